@@ -1,0 +1,268 @@
+//! Turns syntax into trees: resolves names, checks types, and folds what is constant.
+
+use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::expression::{self, Equality};
+use crate::nodes::{self, NodeKind};
+use crate::{
+    Context, Effects, Form, PoolSpec, Problem, Seed, Site, Span, Syntax, Text, Tree, Type, Value,
+    Workspace, limits,
+};
+
+/// The world outside the scenario's text.
+pub trait Inputs {
+    /// Finds the file called `path` in the source file numbered `from`.
+    fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String>;
+    fn env(&mut self, name: &str) -> Option<String>;
+}
+
+/// A file that a scenario names.
+pub trait Input: Send + Sync {
+    /// The same for every mention of one file, and on every machine.
+    fn name(&self) -> &str;
+    fn open(&self) -> std::io::Result<Box<dyn Read + '_>>;
+}
+
+/// The names that one actor's program sees.
+#[derive(Clone, Default)]
+pub struct Frame {
+    pub variables: Vec<(Text, Type)>,
+    /// Innermost last. A name's position is its slot.
+    pub locals: Vec<(Text, Type)>,
+    pub places: Vec<Text>,
+    /// Any unknown name is a value of any type: for checking a tree or net that nothing uses.
+    pub lenient: bool,
+}
+
+/// A tree that is drawn on the agents of some name or tag.
+#[derive(Clone)]
+pub struct RemoteTree {
+    pub name: Text,
+    pub agent: Text,
+    pub tree: Tree,
+}
+
+pub struct Compiler<'a> {
+    pub inputs: &'a mut dyn Inputs,
+    pub kinds: &'a [NodeKind],
+    pub params: BTreeMap<Text, Value>,
+    /// Named trees, each under its full name.
+    pub content: BTreeMap<Text, Syntax>,
+    /// For each source file, what stands before the names it defines: `shop.`, or nothing.
+    pub prefixes: Vec<Text>,
+    pub pools: Vec<PoolSpec>,
+    pub frame: Frame,
+    pub remotes: Vec<RemoteTree>,
+    /// The fields that any `annotate` sets. A field's position is its number.
+    pub annotations: Vec<Text>,
+    /// The named trees being compiled, outermost first.
+    pub(crate) following: Vec<Text>,
+    /// How often the node being compiled is drawn for one value, where that is known.
+    pub(crate) repeats: u64,
+    pub(crate) counters: FxHashMap<Span, usize>,
+    depth: usize,
+    nodes: usize,
+    sites: Site,
+    files: FxHashMap<(TypeId, String), Arc<dyn Any + Send + Sync>>,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(inputs: &'a mut dyn Inputs, kinds: &'a [NodeKind]) -> Self {
+        Self {
+            inputs,
+            kinds,
+            params: BTreeMap::new(),
+            content: BTreeMap::new(),
+            prefixes: Vec::new(),
+            pools: Vec::new(),
+            frame: Frame::default(),
+            remotes: Vec::new(),
+            annotations: Vec::new(),
+            following: Vec::new(),
+            repeats: 1,
+            counters: FxHashMap::default(),
+            depth: 0,
+            nodes: 0,
+            sites: 0,
+            files: FxHashMap::default(),
+        }
+    }
+
+    pub fn tree(&mut self, syntax: &Syntax) -> Result<Tree, Problem> {
+        self.nested(syntax.span, |this| match &syntax.form {
+            Form::Scalar { text, .. } if text.contains("${") => expression::template(this, syntax),
+            Form::Scalar { .. } => {
+                Ok(Tree::constant(syntax.literal().unwrap_or_default(), syntax.span))
+            }
+            Form::List(_) => Err(syntax
+                .problem("a list is not a tree by itself")
+                .hint("write `{list: [...]}` for all of the items, or `{choice: [...]}` for one")),
+            Form::Map(_) => nodes::compile(this, syntax),
+        })
+    }
+
+    pub fn trees(&mut self, items: &[Syntax]) -> Result<Vec<Tree>, Problem> {
+        items.iter().map(|item| self.tree(item)).collect()
+    }
+
+    /// A bare expression such as a `when` or `delay`. A node is accepted in its place.
+    pub fn expression(&mut self, syntax: &Syntax, wanted: &Type) -> Result<Tree, Problem> {
+        match syntax.form {
+            Form::Scalar { .. } => expression::bare(self, syntax),
+            _ => self.tree(syntax),
+        }?
+        .expect(wanted)
+    }
+
+    /// The `a == b` terms that must all hold for the guard `syntax` to.
+    pub fn equalities(&mut self, syntax: &Syntax) -> Result<Vec<Equality>, Problem> {
+        expression::equalities(self, syntax)
+    }
+
+    /// Compiles one level further down, within the limits on depth and size.
+    pub fn nested<T>(
+        &mut self,
+        span: Span,
+        compile: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        self.nodes += 1;
+        if self.nodes > limits::NODES {
+            return Err(Problem::new(span, format!("more than {} nodes", limits::NODES))
+                .hint("each `ref` counts as a copy of its tree; use `repeat` for many draws"));
+        }
+        if self.depth >= 2 * limits::NESTING {
+            return Err(Problem::new(span, "this is nested too deeply").hint(format!(
+                "the limit is {} levels, with `ref`s followed",
+                2 * limits::NESTING
+            )));
+        }
+        self.depth += 1;
+        let result = compile(self);
+        self.depth -= 1;
+        result
+    }
+
+    pub(crate) fn depth(&self) -> u32 {
+        self.depth as u32
+    }
+
+    /// Replaces a tree that reads nothing by its value. One that fails is left to fail when it is
+    /// drawn, since it may stand in a branch that is never taken.
+    pub(crate) fn fold(&self, tree: Tree) -> Tree {
+        if tree.effects != Effects::default() || tree.as_constant().is_some() {
+            return tree;
+        }
+        Self::evaluate(&tree).map_or(tree.clone(), |value| Tree::constant(value, tree.span))
+    }
+
+    pub(crate) fn evaluate(tree: &Tree) -> Result<Value, Problem> {
+        let random = &mut Seed::default().stream();
+        Context::detached(&mut Workspace::default(), random, |cx| tree.value(cx))
+            .map_err(|fault| Problem::from_fault(&fault, tree.span))
+    }
+
+    /// Makes a local name visible until the enclosing [`Compiler::scoped`] ends.
+    pub fn declare(&mut self, name: &str, ty: Type) -> usize {
+        self.frame.locals.push((name.into(), ty));
+        self.frame.locals.len() - 1
+    }
+
+    pub fn scoped<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.frame.locals.len();
+        let result = compile(self);
+        self.frame.locals.truncate(outer);
+        result
+    }
+
+    /// Compiles with `frame` in place of the current one.
+    pub fn within<T>(&mut self, frame: Frame, compile: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.frame, frame);
+        let result = compile(self);
+        self.frame = outer;
+        result
+    }
+
+    pub(crate) fn site(&mut self) -> Site {
+        self.sites += 1;
+        self.sites
+    }
+
+    /// Finds `name` among `defined`: first as the file at `span` would have defined it itself.
+    pub fn qualify<T>(
+        &self,
+        what: &str,
+        name: &str,
+        span: Span,
+        defined: &BTreeMap<Text, T>,
+    ) -> Result<Text, Problem> {
+        let prefix = self.prefixes.get(span.file as usize).map_or("", Text::as_str);
+        [format!("{prefix}{name}").into(), Text::new(name)]
+            .into_iter()
+            .find(|full| defined.contains_key(full))
+            .ok_or_else(|| Problem::unknown(span, what, name, defined.keys()))
+    }
+
+    /// Compiles the named tree in place, so that it sees the caller's variables.
+    pub fn named_tree(&mut self, name: &str, span: Span) -> Result<Tree, Problem> {
+        let name = self.qualify("tree", name, span, &self.content)?;
+        if let Some(first) = self.following.iter().position(|outer| *outer == name) {
+            let cycle = self.following[first..].join(" → ");
+            return Err(Problem::new(span, format!("reference cycle: {cycle} → {name}"))
+                .hint("a tree cannot contain itself; use `repeat` for a value of varying length"));
+        }
+        let syntax = self.content[&name].clone();
+        self.following.push(name);
+        let tree = self.tree(&syntax);
+        self.following.pop();
+        tree
+    }
+
+    pub fn pool(&mut self, syntax: &Syntax) -> Result<u32, Problem> {
+        let name = self.text(syntax)?;
+        let names = self.pools.iter().map(|pool| &pool.name);
+        match self.pools.iter().position(|pool| pool.name == name) {
+            Some(pool) => Ok(pool as u32),
+            None if self.pools.is_empty() => Err(syntax
+                .problem(format!("unknown pool `{name}`"))
+                .hint(format!("declare it at the top level: `pools: {{{name}: {{}}}}`"))),
+            None => Err(Problem::unknown(syntax.span, "pool", &name, names)),
+        }
+    }
+
+    pub fn place(&self, name: &str, span: Span) -> Result<usize, Problem> {
+        let places = &self.frame.places;
+        (places.iter().position(|place| place == name))
+            .ok_or_else(|| Problem::unknown(span, "place", name, places))
+    }
+
+    /// The file that `syntax` names.
+    pub fn input(&mut self, syntax: &Syntax) -> Result<Arc<dyn Input>, Problem> {
+        let path = self.text(syntax)?;
+        self.inputs.find(&path, syntax.span.file).map_err(|cause| {
+            syntax
+                .problem(format!("cannot read `{path}`: {cause}"))
+                .hint("a path is relative to the file that names it")
+        })
+    }
+
+    /// Parses the file that `syntax` names, once however often it is named.
+    pub fn parsed<T: Any + Send + Sync>(
+        &mut self,
+        syntax: &Syntax,
+        parse: impl FnOnce(&dyn Input) -> Result<T, Problem>,
+    ) -> Result<Arc<T>, Problem> {
+        let input = self.input(syntax)?;
+        let key = (TypeId::of::<T>(), input.name().to_owned());
+        if let Some(known) = self.files.get(&key).and_then(|any| any.clone().downcast().ok()) {
+            return Ok(known);
+        }
+        let parsed = Arc::new(parse(&*input)?);
+        self.files.insert(key, parsed.clone());
+        Ok(parsed)
+    }
+}

@@ -1,0 +1,291 @@
+//! Everything that a draw may read or change.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, PoisonError};
+
+use crate::{
+    AgentPools, Fault, Nanos, Need, Pool, PoolScope, PoolSpec, Random, Seed, Value, limits,
+};
+
+pub struct Context<'a> {
+    pub random: &'a mut Random,
+    /// The intended scenario time, from the run's start.
+    pub elapsed: Nanos,
+    pub index: i64,
+    /// The actor's variables.
+    pub variables: &'a [Value],
+    /// The tokens in each place of the actor's net.
+    pub counts: &'a [i64],
+    /// Bound tokens, loop variables and the names that trees bind.
+    pub locals: &'a mut Vec<Value>,
+    pub memory: &'a mut Memory,
+    pub workspace: &'a mut Workspace,
+}
+
+/// What an actor's trees remember between draws. Most remember nothing, so it starts as a null.
+#[derive(Debug, Default)]
+pub struct Memory(Option<Box<Remembered>>);
+
+#[derive(Debug, Default)]
+struct Remembered {
+    visits: Vec<u64>,
+    pools: Vec<Pool>,
+}
+
+impl Memory {
+    fn get(&mut self) -> &mut Remembered {
+        self.0.get_or_insert_default()
+    }
+
+    pub fn pool(&mut self, pool: u32) -> &mut Pool {
+        grown(&mut self.get().pools, pool as usize)
+    }
+}
+
+#[inline]
+fn grown<T: Default>(items: &mut Vec<T>, position: usize) -> &mut T {
+    if position >= items.len() {
+        items.resize_with(position + 1, T::default);
+    }
+    &mut items[position]
+}
+
+/// The number of a node that keeps state.
+pub type Site = u32;
+
+/// The steps with side effects that a blocked draw has taken. When it is drawn again, each step
+/// gives the same answer and is not taken twice.
+#[derive(Debug, Default)]
+pub struct Journal {
+    steps: Vec<Step>,
+    /// Steps before this one have been used in this attempt.
+    used: usize,
+}
+
+#[derive(Debug)]
+struct Step {
+    site: Site,
+    answer: Option<Value>,
+    /// The pool that gave the answer up, and wants it back if it goes unused.
+    lender: Option<u32>,
+}
+
+impl Journal {
+    /// Notes the answer to what a draw needed, and goes back to the first step.
+    pub fn answer(&mut self, site: Site, need: Need, answer: Option<Value>) {
+        let lender = match need {
+            Need::Pooled { pool, remove: true, .. } => Some(pool),
+            _ => None,
+        };
+        self.steps.push(Step { site, answer, lender });
+        self.rewind();
+    }
+
+    pub fn rewind(&mut self) {
+        self.used = 0;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Empties the journal, and gives the popped values that no draw has used.
+    pub fn unused(&mut self) -> impl Iterator<Item = (u32, Value)> + '_ {
+        let used = std::mem::take(&mut self.used);
+        self.steps.drain(..).skip(used).filter_map(|step| Some((step.lender?, step.answer?)))
+    }
+
+    fn recall(&mut self, site: Site) -> Option<Option<Value>> {
+        let ahead = self.steps[self.used..].iter().position(|step| step.site == site)?;
+        self.steps[self.used..=self.used + ahead].rotate_right(1);
+        self.used += 1;
+        Some(self.steps[self.used - 1].answer.clone())
+    }
+
+    fn record(&mut self, site: Site, answer: Option<Value>, lender: Option<u32>) {
+        self.steps.insert(self.used, Step { site, answer, lender });
+        self.used += 1;
+    }
+}
+
+/// An annotation met on the way through a tree.
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub field: u32,
+    pub depth: u32,
+    pub value: Value,
+}
+
+/// A value on its way to a cluster pool.
+#[derive(Clone, Debug)]
+pub struct Pushed {
+    pub pool: u32,
+    pub time: Nanos,
+    pub value: Value,
+}
+
+/// What one worker keeps for all its draws.
+#[derive(Default)]
+pub struct Workspace {
+    pub seed: Seed,
+    /// Scenario time at the run's start, from the Unix epoch.
+    pub start: Nanos,
+    /// A bit for each annotation field that is wanted for the record being drawn.
+    pub wanted: u128,
+    pub notes: Vec<Note>,
+    /// Whether this draw may block, and so must keep `journal`.
+    pub journaling: bool,
+    pub journal: Journal,
+    pub pushed: Vec<Pushed>,
+    pub pools: Arc<[PoolSpec]>,
+    pub agent_pools: Arc<AgentPools>,
+    /// Values evicted from each pool.
+    pub evicted: Vec<u64>,
+    /// Values drawn ahead on other agents, for each remote tree.
+    pub stock: Vec<VecDeque<Value>>,
+    /// Rounds of `repeat`, `map` and `filter` since the engine last reset this.
+    pub rounds: u32,
+    pub(crate) last_second: Option<(i64, [u8; 20])>,
+    buffers: Vec<Vec<u8>>,
+}
+
+impl<'a> Context<'a> {
+    /// Runs `draw` with no actor behind it, as for a constant.
+    pub fn detached<T>(
+        workspace: &mut Workspace,
+        random: &mut Random,
+        draw: impl FnOnce(&mut Context) -> T,
+    ) -> T {
+        workspace.rounds = 0;
+        draw(&mut Context {
+            random,
+            elapsed: 0,
+            index: 0,
+            variables: &[],
+            counts: &[],
+            locals: &mut Vec::new(),
+            memory: &mut Memory::default(),
+            workspace,
+        })
+    }
+
+    /// The same context, seeing these token counts.
+    #[inline]
+    pub fn counting<'b>(&'b mut self, counts: &'b [i64]) -> Context<'b> {
+        self.workspace.rounds = 0;
+        Context {
+            random: self.random,
+            elapsed: self.elapsed,
+            index: self.index,
+            variables: self.variables,
+            counts,
+            locals: self.locals,
+            memory: self.memory,
+            workspace: self.workspace,
+        }
+    }
+
+    /// Runs `draw` on the stream of `seed`, and leaves this context's own where it was.
+    #[inline]
+    pub fn aside<T>(&mut self, seed: Seed, draw: impl FnOnce(&mut Self) -> T) -> T {
+        let own = std::mem::replace(self.random, seed.stream());
+        let result = draw(self);
+        *self.random = own;
+        result
+    }
+
+    /// Runs `draw` without collecting its annotations.
+    #[inline]
+    pub fn unannotated<T>(&mut self, draw: impl FnOnce(&mut Self) -> T) -> T {
+        let wanted = std::mem::take(&mut self.workspace.wanted);
+        let result = draw(self);
+        self.workspace.wanted = wanted;
+        result
+    }
+
+    #[inline]
+    pub fn now(&self) -> Nanos {
+        self.workspace.start.saturating_add(self.elapsed)
+    }
+
+    #[inline]
+    pub fn bind(&mut self, slot: usize, value: Value) {
+        *grown(self.locals, slot) = value;
+    }
+
+    /// Lends `work` an empty buffer that is kept for the next time.
+    pub fn with_buffer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<u8>) -> T) -> T {
+        let mut buffer = self.workspace.buffers.pop().unwrap_or_default();
+        buffer.clear();
+        let result = work(self, &mut buffer);
+        self.workspace.buffers.push(buffer);
+        result
+    }
+
+    /// Accounts for a loop of `rounds` before it starts.
+    #[inline]
+    pub fn spend(&mut self, rounds: usize) -> Result<(), Fault> {
+        let total = rounds.saturating_add(self.workspace.rounds as usize);
+        if total > limits::ROUNDS as usize {
+            let limit = limits::ROUNDS;
+            return Err(Fault::new(format!("a value passes the limit of {limit} repetitions")));
+        }
+        self.workspace.rounds = total as u32;
+        Ok(())
+    }
+
+    /// Takes a step with side effects once, however often the draw is repeated.
+    pub(crate) fn once(
+        &mut self,
+        site: Site,
+        lender: Option<u32>,
+        step: impl FnOnce(&mut Self) -> Result<Option<Value>, Fault>,
+    ) -> Result<Option<Value>, Fault> {
+        if !self.workspace.journaling {
+            return step(self);
+        }
+        if let Some(answer) = self.workspace.journal.recall(site) {
+            return Ok(answer);
+        }
+        let answer = step(self)?;
+        self.workspace.journal.record(site, answer.clone(), lender);
+        Ok(answer)
+    }
+
+    /// How often this actor has been at the `sequence` numbered `counter` before.
+    pub(crate) fn visit(&mut self, counter: usize) -> u64 {
+        let visits = grown(&mut self.memory.get().visits, counter);
+        std::mem::replace(visits, *visits + 1)
+    }
+
+    pub fn push(&mut self, pool: u32, value: Value) -> Result<(), Fault> {
+        let Workspace { pools, agent_pools, pushed, evicted, .. } = &mut *self.workspace;
+        let (spec, time) = (&pools[pool as usize], self.elapsed);
+        let full = match spec.scope {
+            PoolScope::Actor => self.memory.pool(pool).push(spec, time, value)?,
+            PoolScope::Agent => (agent_pools[pool as usize].lock())
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(spec, time, value)?,
+            PoolScope::Cluster => {
+                pushed.push(Pushed { pool, time, value });
+                false
+            }
+        };
+        *grown(evicted, pool as usize) += u64::from(full);
+        Ok(())
+    }
+
+    /// A value, with the time of its push, from a pool of actor or agent scope.
+    pub fn take_nearby(&mut self, pool: u32, remove: bool) -> Option<(Nanos, Value)> {
+        let Workspace { pools, agent_pools, .. } = &*self.workspace;
+        let spec = &pools[pool as usize];
+        // A stream of its own, so that later draws do not depend on how full the pool was.
+        let random = &mut Seed::beside(self.random).with(pool.into()).stream();
+        match spec.scope {
+            PoolScope::Actor => self.memory.pool(pool).take(spec, remove, random),
+            _ => (agent_pools[pool as usize].lock())
+                .unwrap_or_else(PoisonError::into_inner)
+                .take(spec, remove, random),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Values as JSON and as text, appended to a buffer.
+
+use base64::Engine as _;
+
+use crate::units::{SECOND, seconds};
+use crate::{Nanos, Value};
+
+pub fn json(value: &Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => out.extend_from_slice(b"null"),
+        Value::Text(text) => json_string(text, out),
+        Value::Bytes(_) | Value::Time(_) => {
+            out.push(b'"');
+            text(value, out);
+            out.push(b'"');
+        }
+        Value::List(items) => {
+            out.push(b'[');
+            for item in items.iter() {
+                json(item, out);
+                out.push(b',');
+            }
+            close(out, b']');
+        }
+        Value::Record(fields) => {
+            out.push(b'{');
+            for (name, field) in fields.iter() {
+                json_string(name, out);
+                out.push(b':');
+                json(field, out);
+                out.push(b',');
+            }
+            close(out, b'}');
+        }
+        _ => text(value, out),
+    }
+}
+
+/// Ends a list or object whose every item was followed by a comma.
+#[inline]
+pub fn close(out: &mut Vec<u8>, bracket: u8) {
+    out.pop_if(|last| *last == b',');
+    out.push(bracket);
+}
+
+/// As JSON, but without quotes around a scalar, and with null as nothing.
+pub fn text(value: &Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => {}
+        Value::Bool(value) => out.extend_from_slice(if *value { b"true" } else { b"false" }),
+        Value::Int(value) => integer(*value, out),
+        Value::Float(value) | Value::Rate(value) => float(*value, out),
+        Value::Text(text) => out.extend_from_slice(text.as_bytes()),
+        Value::Bytes(bytes) => {
+            out.extend(base64::engine::general_purpose::STANDARD.encode(bytes).into_bytes());
+        }
+        Value::Duration(nanos) => float(seconds(*nanos), out),
+        Value::Time(nanos) => time(*nanos, out),
+        Value::List(_) | Value::Record(_) => json(value, out),
+    }
+}
+
+/// Bytes as they are, and anything else as text.
+pub fn raw(value: &Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Bytes(bytes) => out.extend_from_slice(bytes),
+        _ => text(value, out),
+    }
+}
+
+#[inline]
+pub fn integer(value: i64, out: &mut Vec<u8>) {
+    match u32::try_from(value) {
+        Ok(small @ ..100_000_000) => {
+            let digits = eight_digits(small);
+            let zeros = (digits.trailing_zeros() / 8).min(7);
+            let text = (digits | ASCII_ZEROS) >> (8 * zeros);
+            first_of(&text.to_le_bytes(), 8 - zeros as usize, out);
+        }
+        _ => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
+    }
+}
+
+const ASCII_ZEROS: u64 = 0x3030_3030_3030_3030;
+
+/// The decimal digits of a number below 10^8, one to a byte, the first in the lowest. All are
+/// divided out at once, so no branch depends on a random number's length.
+#[inline]
+fn eight_digits(value: u32) -> u64 {
+    let fours = u64::from(value / 10_000) | u64::from(value % 10_000) << 32;
+    let high = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let twos = (fours - 100 * high) << 16 | high;
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    (twos - 10 * tens) << 8 | tens
+}
+
+/// The last `width` digits of a number below 10^8, with leading zeros.
+#[inline]
+pub(crate) fn padded(value: u32, width: usize, out: &mut Vec<u8>) {
+    let text = (eight_digits(value) | ASCII_ZEROS) >> (8 * (8 - width));
+    first_of(&text.to_le_bytes(), width, out);
+}
+
+/// Appends the first `len` bytes. A copy of fixed size is a few moves; one of `len` is a call.
+#[inline]
+pub(crate) fn first_of<const N: usize>(bytes: &[u8; N], len: usize, out: &mut Vec<u8>) {
+    let end = out.len() + len;
+    out.extend_from_slice(bytes);
+    out.truncate(end);
+}
+
+fn float(value: f64, out: &mut Vec<u8>) {
+    out.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
+}
+
+/// RFC 3339 in UTC with six decimals.
+pub fn time(nanos: Nanos, out: &mut Vec<u8>) {
+    out.extend_from_slice(&whole_second(nanos.div_euclid(SECOND)));
+    fraction_of_second(nanos, out);
+}
+
+/// `2026-01-01T00:00:00.`
+pub(crate) fn whole_second(second: i64) -> [u8; 20] {
+    // Every second that `Nanos` holds is within jiff's range, and has a four-digit year.
+    let instant = jiff::Timestamp::from_second(second).unwrap_or_default();
+    let at = jiff::tz::Offset::UTC.to_datetime(instant);
+    let (century, year) = ((at.year() / 100) as i8, (at.year() % 100) as i8);
+    let mut text = *b"0000-00-00T00:00:00.";
+    let parts = [century, year, at.month(), at.day(), at.hour(), at.minute(), at.second()];
+    for (place, part) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(parts) {
+        text[place] += part as u8 / 10;
+        text[place + 1] += part as u8 % 10;
+    }
+    text
+}
+
+#[inline]
+pub(crate) fn fraction_of_second(nanos: Nanos, out: &mut Vec<u8>) {
+    padded((nanos.rem_euclid(SECOND) / 1000) as u32, 6, out);
+    out.push(b'Z');
+}
+
+pub fn json_string(text: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    let start = out.len();
+    out.extend_from_slice(text.as_bytes());
+    escape_from(start, out);
+    out.push(b'"');
+}
+
+/// Whether `text` stands in a JSON string as it is.
+#[inline]
+pub fn is_clean(text: &[u8]) -> bool {
+    // No early exit, so that the loop is vectorised.
+    !text.iter().fold(false, |found, &b| found | (b < 0x20) | (b == b'"') | (b == b'\\'))
+}
+
+/// Escapes for a JSON string what was appended from `start` on.
+#[inline]
+pub(crate) fn escape_from(start: usize, out: &mut Vec<u8>) {
+    if is_clean(&out[start..]) {
+        return;
+    }
+    let end = out.len();
+    for at in start..end {
+        match out[at] {
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+            byte @ ..0x20 => {
+                out.extend_from_slice(b"\\u00");
+                out.extend_from_slice(&hex(byte.into())[6..]);
+            }
+            byte => out.push(byte),
+        }
+    }
+    out.drain(start..end);
+}
+
+/// Eight lower-case hexadecimal digits.
+#[inline]
+pub fn hex(value: u32) -> [u8; 8] {
+    let mut nibbles = u64::from(value);
+    nibbles = (nibbles | nibbles << 16) & 0x0000_ffff_0000_ffff;
+    nibbles = (nibbles | nibbles << 8) & 0x00ff_00ff_00ff_00ff;
+    nibbles = (nibbles | nibbles << 4) & 0x0f0f_0f0f_0f0f_0f0f;
+    let letters = ((nibbles + 0x0606_0606_0606_0606) >> 4) & 0x0101_0101_0101_0101;
+    (nibbles + ASCII_ZEROS + letters * u64::from(b'a' - b'0' - 10)).to_be_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn as_json(value: Value) -> String {
+        let mut out = Vec::new();
+        json(&value, &mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #[test]
+        fn serde_json_reads_any_string_back(chars in prop::collection::vec(any::<char>(), 0..40)) {
+            let text = String::from_iter(chars);
+            prop_assert_eq!(serde_json::from_str::<String>(&as_json(Value::text(&text))).unwrap(), text);
+        }
+
+        #[test]
+        fn numbers_are_written_as_the_standard_library_does(number: i64, shift in 0..64u32) {
+            prop_assert_eq!(as_json(Value::Int(number >> shift)), (number >> shift).to_string());
+            prop_assert_eq!(hex(number as u32).to_vec(), format!("{:08x}", number as u32).into_bytes());
+        }
+
+        #[test]
+        fn times_are_written_as_jiff_does(nanos: i64) {
+            let micros = jiff::Timestamp::from_microsecond(nanos.div_euclid(1000)).unwrap();
+            prop_assert_eq!(as_json(Value::Time(nanos)), format!("\"{micros:.6}\""));
+        }
+    }
+}

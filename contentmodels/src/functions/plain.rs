@@ -1,0 +1,84 @@
+//! Functions of numbers and strings that draw nothing.
+
+use super::{Call, Function, function};
+use crate::expression::operators::Operator;
+use crate::value::finite;
+use crate::{Fault, Problem, Tree, Type, Value};
+
+pub const FUNCTIONS: &[Function] = &[
+    function("min(a, b, ...)", 1..=usize::MAX, |call| extreme(call, Operator::Less)),
+    function("max(a, b, ...)", 1..=usize::MAX, |call| extreme(call, Operator::Greater)),
+    function("abs(x)", 1..=1, abs),
+    function("sin(x)", 1..=1, |call| real(call, f64::sin)),
+    function("cos(x)", 1..=1, |call| real(call, f64::cos)),
+    function("sqrt(x)", 1..=1, |call| real(call, f64::sqrt)),
+    function("exp(x)", 1..=1, |call| real(call, f64::exp)),
+    function("ln(x)", 1..=1, |call| real(call, f64::ln)),
+    function("pow(x, y)", 2..=2, |call| {
+        let arguments = call.all(&[Type::Float, Type::Float])?;
+        call.pure(arguments, Type::Float, |a| finite(a[0].as_number()?.powf(a[1].as_number()?)))
+    }),
+    function("len(x)", 1..=1, len),
+    function("lower(text)", 1..=1, |call| retext(call, str::to_lowercase)),
+    function("upper(text)", 1..=1, |call| retext(call, str::to_uppercase)),
+];
+
+fn real(call: &mut Call, apply: fn(f64) -> f64) -> Result<Tree, Problem> {
+    let arguments = call.all(&[Type::Float])?;
+    call.pure(arguments, Type::Float, move |arguments| finite(apply(arguments[0].as_number()?)))
+}
+
+fn retext(call: &mut Call, apply: fn(&str) -> String) -> Result<Tree, Problem> {
+    let arguments = call.all(&[Type::Text])?;
+    call.pure(arguments, Type::Text, move |a| Ok(Value::text(apply(a[0].as_text()?))))
+}
+
+/// Of several arguments, or of the items of one list.
+fn extreme(call: &mut Call, beats: Operator) -> Result<Tree, Problem> {
+    let alone = call.arguments.len() == 1;
+    let arguments = call.all(&if alone { [Type::list(Type::Any)] } else { [Type::Any] })?;
+    for pair in arguments.windows(2) {
+        beats.result(&pair[0].ty, &pair[1].ty).map_err(|fault| call.refused(&fault))?;
+    }
+    let types = arguments.iter().map(|a| if alone { a.ty.item() } else { a.ty.clone() });
+    let ty = Type::common(types);
+    call.pure(arguments, ty, move |arguments| {
+        let items = if alone { arguments[0].as_list()? } else { arguments };
+        let mut best = items.first().ok_or_else(|| Fault::new("the list is empty"))?;
+        for item in &items[1..] {
+            if beats.apply(item, best)?.as_bool()? {
+                best = item;
+            }
+        }
+        Ok(best.clone())
+    })
+}
+
+fn abs(call: &mut Call) -> Result<Tree, Problem> {
+    let x = call.argument(0, &Type::Any)?;
+    let x = if x.ty == Type::Duration { x } else { x.expect(&Type::Float)? };
+    let ty = x.ty.clone();
+    call.pure(vec![x], ty, |arguments| match &arguments[0] {
+        Value::Int(x) => x.checked_abs().map(Value::Int).ok_or_else(Fault::overflow),
+        Value::Duration(x) => x.checked_abs().map(Value::Duration).ok_or_else(Fault::overflow),
+        other => Ok(Value::Float(other.as_number()?.abs())),
+    })
+}
+
+fn len(call: &mut Call) -> Result<Tree, Problem> {
+    fn length(arguments: &[Value]) -> Result<Value, Fault> {
+        let length = match &arguments[0] {
+            Value::Text(text) => text.chars().count(),
+            Value::Bytes(bytes) => bytes.len(),
+            Value::List(items) => items.len(),
+            Value::Record(fields) => fields.len(),
+            other => return Err(other.mismatch("a string, bytes, a list or a record")),
+        };
+        Ok(Value::Int(length as i64))
+    }
+    let arguments = call.all(&[])?;
+    if let Some(specimen) = arguments[0].ty.specimen() {
+        length(&[specimen]).map_err(|fault| call.refused(&fault))?;
+    }
+    call.pure(arguments, Type::Int, length)
+}

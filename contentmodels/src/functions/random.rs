@@ -1,0 +1,201 @@
+//! Random numbers and durations.
+
+use rand::{Rng, RngExt};
+use rand_distr::{Distribution, Exp1, Pareto, Poisson, StandardNormal, Weibull, Zipf};
+
+use super::{Call, Function, Prepared, function};
+use crate::value::{finite, whole};
+use crate::{
+    Context, Effects, Fault, Node, Problem, Random, Reads, Span, Tree, Type, Value, encode,
+};
+
+pub const FUNCTIONS: &[Function] = &[
+    function("int(a, b)", 2..=2, |call| draw(call, 2, Type::Int, int)),
+    function("uniform(a, b)", 2..=2, |call| draw(call, 2, Type::Float, uniform)),
+    function("normal(mean, sd)", 2..=2, |call| draw(call, 2, Type::Float, normal)),
+    function("exponential(mean)", 1..=1, |call| draw(call, 1, Type::Float, exponential)),
+    function("lognormal(mu, sigma)", 2..=2, |call| draw(call, 1, Type::Float, lognormal)),
+    function("pareto(scale, shape)", 2..=2, |call| draw(call, 1, Type::Float, pareto)),
+    function("weibull(scale, shape)", 2..=2, |call| draw(call, 1, Type::Float, weibull)),
+    function("poisson(mean)", 1..=1, |call| draw(call, 0, Type::Int, poisson)),
+    function("zipf(n, s)", 2..=2, |call| draw(call, 0, Type::Int, zipf)),
+    function("chance(p)", 1..=1, |call| draw(call, 0, Type::Bool, chance)),
+];
+
+/// A distribution, and whether its numbers are nanoseconds.
+struct Law(Shape, bool);
+
+enum Shape {
+    Int(i64, i64),
+    Uniform { low: f64, width: f64 },
+    Normal { mean: f64, sd: f64 },
+    Exponential { mean: f64 },
+    LogNormal { mu: f64, sigma: f64 },
+    Pareto(Pareto<f64>),
+    Weibull(Weibull<f64>),
+    Poisson(Poisson<f64>),
+    Zipf(Zipf<f64>),
+    Chance(f64),
+}
+
+impl Law {
+    #[inline]
+    fn sample(&self, random: &mut Random) -> Result<Value, Fault> {
+        let normal = |random: &mut Random| random.sample::<f64, _>(StandardNormal);
+        let number = match &self.0 {
+            Shape::Int(low, high) => {
+                let number = between(*low, *high, random);
+                return Ok(if self.1 { Value::Duration(number) } else { Value::Int(number) });
+            }
+            Shape::Uniform { low, width } => low + width * random.random::<f64>(),
+            Shape::Normal { mean, sd } => mean + sd * normal(random),
+            Shape::Exponential { mean } => mean * random.sample::<f64, _>(Exp1),
+            Shape::LogNormal { mu, sigma } => (mu + sigma * normal(random)).exp(),
+            Shape::Pareto(law) => law.sample(random),
+            Shape::Weibull(law) => law.sample(random),
+            Shape::Poisson(law) => return whole(law.sample(random)).map(Value::Int),
+            Shape::Zipf(law) => return whole(law.sample(random)).map(Value::Int),
+            Shape::Chance(p) => return Ok(Value::Bool(random.random::<f64>() < *p)),
+        };
+        // A heavy tail may pass 292 years, which is as good as never: the cast saturates.
+        if self.1 { Ok(Value::Duration(number as i64)) } else { finite(number) }
+    }
+}
+
+#[inline]
+fn between(low: i64, high: i64, random: &mut Random) -> i64 {
+    match high.abs_diff(low) {
+        // One multiplication, whose bias is below 2^-32.
+        width @ ..0xffff_ffff => {
+            low + ((u128::from(random.next_u64()) * u128::from(width + 1)) >> 64) as i64
+        }
+        _ => random.random_range(low..=high),
+    }
+}
+
+struct Draw(Prepared<Law>, Span);
+
+impl Node for Draw {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        self.0.with(cx, |law, cx| law.sample(cx.random)).map_err(|fault| fault.at(self.1))
+    }
+
+    fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        match self.0 {
+            Prepared::Once(Law(Shape::Int(low, high), false)) => {
+                encode::integer(between(low, high, cx.random), out);
+            }
+            _ => encode::json(&self.value(cx)?, out),
+        }
+        Ok(())
+    }
+}
+
+/// The first `scaled` arguments are locations or scales, and may be durations.
+fn draw(
+    call: &mut Call,
+    scaled: usize,
+    plain: Type,
+    prepare: fn(&[Value]) -> Result<Law, Fault>,
+) -> Result<Tree, Problem> {
+    let arguments = call.all(&[])?;
+    let has = |ty: Type| arguments[..scaled].iter().any(|argument| argument.ty == ty);
+    let (timed, unknown) = (has(Type::Duration), has(Type::Any));
+    let checked = arguments.into_iter().enumerate().map(|(position, argument)| {
+        argument.expect(if timed && position < scaled { &Type::Duration } else { &Type::Float })
+    });
+    let arguments = checked.collect::<Result<Vec<_>, _>>()?;
+    let ty = match (timed, unknown) {
+        (true, _) => Type::Duration,
+        (_, true) => Type::Any,
+        _ => plain,
+    };
+    let effects = Effects::of(&arguments) | Reads::RANDOM;
+    let law = Prepared::new(arguments, prepare, call.span)?;
+    Ok(Tree::new(Draw(law, call.span), ty, effects, call.span))
+}
+
+/// The leading arguments as numbers, and whether they were durations.
+fn scales<const N: usize>(arguments: &[Value]) -> Result<([f64; N], bool), Fault> {
+    let timed = arguments[..N].iter().any(|value| matches!(value, Value::Duration(_)));
+    let mut numbers = [0.0; N];
+    for (number, value) in numbers.iter_mut().zip(arguments) {
+        *number = if timed { value.as_duration()? as f64 } else { value.as_number()? };
+    }
+    Ok((numbers, timed))
+}
+
+fn require(holds: bool, rule: &str) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err(Fault::new(rule)) }
+}
+
+const IN_ORDER: &str = "the first bound must not be above the second";
+const POSITIVE: &str = "the scale and the shape must be above zero";
+
+fn int(arguments: &[Value]) -> Result<Law, Fault> {
+    let (_, timed) = scales::<2>(arguments)?;
+    let bound = if timed { Value::as_duration } else { Value::as_int };
+    let (low, high) = (bound(&arguments[0])?, bound(&arguments[1])?);
+    require(low <= high, IN_ORDER)?;
+    Ok(Law(Shape::Int(low, high), timed))
+}
+
+fn uniform(arguments: &[Value]) -> Result<Law, Fault> {
+    let ([low, high], timed) = scales(arguments)?;
+    require(low <= high, IN_ORDER)?;
+    Ok(Law(Shape::Uniform { low, width: high - low }, timed))
+}
+
+fn normal(arguments: &[Value]) -> Result<Law, Fault> {
+    let ([mean, sd], timed) = scales(arguments)?;
+    require(sd >= 0.0, "the standard deviation must not be negative")?;
+    Ok(Law(Shape::Normal { mean, sd }, timed))
+}
+
+fn exponential(arguments: &[Value]) -> Result<Law, Fault> {
+    let ([mean], timed) = scales(arguments)?;
+    require(mean >= 0.0, "the mean must not be negative")?;
+    Ok(Law(Shape::Exponential { mean }, timed))
+}
+
+/// A duration has no logarithm, so one in the place of `mu` is the median.
+fn lognormal(arguments: &[Value]) -> Result<Law, Fault> {
+    let (([mu], timed), sigma) = (scales(arguments)?, arguments[1].as_number()?);
+    require(sigma >= 0.0, "sigma must not be negative")?;
+    require(!timed || mu > 0.0, "the median must be above zero")?;
+    Ok(Law(Shape::LogNormal { mu: if timed { mu.ln() } else { mu }, sigma }, timed))
+}
+
+fn pareto(arguments: &[Value]) -> Result<Law, Fault> {
+    let ([scale], timed) = scales(arguments)?;
+    let law = Pareto::new(scale, arguments[1].as_number()?).map_err(|_| Fault::new(POSITIVE))?;
+    Ok(Law(Shape::Pareto(law), timed))
+}
+
+fn weibull(arguments: &[Value]) -> Result<Law, Fault> {
+    let ([scale], timed) = scales(arguments)?;
+    let law = Weibull::new(scale, arguments[1].as_number()?).map_err(|_| Fault::new(POSITIVE))?;
+    Ok(Law(Shape::Weibull(law), timed))
+}
+
+fn poisson(arguments: &[Value]) -> Result<Law, Fault> {
+    let shape = match arguments[0].as_number()? {
+        0.0 => Shape::Int(0, 0),
+        mean => Poisson::new(mean)
+            .map(Shape::Poisson)
+            .map_err(|_| Fault::new("the mean must be from 0 to 1e19"))?,
+    };
+    Ok(Law(shape, false))
+}
+
+fn zipf(arguments: &[Value]) -> Result<Law, Fault> {
+    let law = Zipf::new(arguments[0].as_int()? as f64, arguments[1].as_number()?)
+        .map_err(|_| Fault::new("n must be 1 or more, and s must not be negative"))?;
+    Ok(Law(Shape::Zipf(law), false))
+}
+
+fn chance(arguments: &[Value]) -> Result<Law, Fault> {
+    let p = arguments[0].as_number()?;
+    require((0.0..=1.0).contains(&p), "a probability must be from 0 to 1")?;
+    Ok(Law(Shape::Chance(p), false))
+}

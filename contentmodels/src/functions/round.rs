@@ -1,0 +1,101 @@
+//! Rounding, with a short cut to the decimal text that prices and readings are written as.
+
+use super::{Call, Function, function};
+use crate::units::{SECOND, seconds};
+use crate::value::{finite, whole};
+use crate::{Context, Fault, Node, Problem, Tree, Type, Value, encode};
+
+pub const FUNCTIONS: &[Function] = &[
+    function("round(x, digits)", 1..=2, round),
+    function("floor(x)", 1..=1, |call| to_whole(call, f64::floor)),
+    function("ceil(x)", 1..=1, |call| to_whole(call, f64::ceil)),
+];
+
+/// A number or a duration.
+fn quantity(call: &mut Call) -> Result<Tree, Problem> {
+    let x = call.argument(0, &Type::Any)?;
+    if x.ty == Type::Duration { Ok(x) } else { x.expect(&Type::Float) }
+}
+
+/// A number becomes an integer, and a duration whole seconds.
+fn to_whole(call: &mut Call, rule: fn(f64) -> f64) -> Result<Tree, Problem> {
+    let x = quantity(call)?;
+    let ty = if x.ty == Type::Float { Type::Int } else { x.ty.clone() };
+    call.pure(vec![x], ty, move |arguments| match &arguments[0] {
+        Value::Int(int) => Ok(Value::Int(*int)),
+        Value::Duration(nanos) => whole(rule(seconds(*nanos)) * SECOND as f64).map(Value::Duration),
+        other => whole(rule(other.as_number()?)).map(Value::Int),
+    })
+}
+
+fn round(call: &mut Call) -> Result<Tree, Problem> {
+    if call.arguments.len() == 1 {
+        return to_whole(call, f64::round);
+    }
+    let (x, digits) = (quantity(call)?, call.argument(1, &Type::Int)?);
+    let ty = x.ty.clone();
+    match digits.as_constant() {
+        Some(&Value::Int(digits @ 1..=4)) => {
+            let (effects, scale) = (x.effects, 10f64.powi(digits as i32));
+            Ok(Tree::new(Decimal { x, digits: digits as usize, scale }, ty, effects, call.span))
+        }
+        _ => call.pure(vec![x, digits], ty, |arguments| {
+            rounded(&arguments[0], arguments[1].as_int()?.clamp(-300, 300) as i32)
+        }),
+    }
+}
+
+/// Halves go away from zero. The result is of the same kind as `x`.
+fn rounded(x: &Value, digits: i32) -> Result<Value, Fault> {
+    let scale = 10f64.powi(digits.abs());
+    let to_digits = |x: f64| match digits {
+        ..0 => (x / scale).round() * scale + 0.0,
+        // From 2^52 up, a float has no fraction left to round.
+        _ if (x * scale).abs() >= 4.5e15 => x,
+        _ => (x * scale).round() / scale + 0.0,
+    };
+    match x {
+        Value::Int(_) if digits >= 0 => Ok(x.clone()),
+        Value::Int(int) => whole(to_digits(*int as f64)).map(Value::Int),
+        Value::Duration(nanos) => {
+            whole((to_digits(seconds(*nanos)) * SECOND as f64).round()).map(Value::Duration)
+        }
+        _ => finite(to_digits(x.as_number()?)),
+    }
+}
+
+struct Decimal {
+    x: Tree,
+    digits: usize,
+    scale: f64,
+}
+
+impl Node for Decimal {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        self.x.get(cx, |x| rounded(x, self.digits as i32))
+    }
+
+    fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        self.x.get(cx, |x| {
+            match x {
+                // With so few digits, the shortest exact form is the decimal itself.
+                Value::Float(x) if (0.0..1e9).contains(x) => {
+                    let scaled = x * self.scale;
+                    let units = scaled as u64 + u64::from(scaled - (scaled as u64) as f64 >= 0.5);
+                    let whole = (units as f64 / self.scale) as u64;
+                    encode::integer(whole as i64, out);
+                    out.push(b'.');
+                    let shortest = out.len() + 1;
+                    encode::padded((units - whole * self.scale as u64) as u32, self.digits, out);
+                    while out.len() > shortest && out.pop_if(|digit| *digit == b'0').is_some() {}
+                }
+                _ => encode::json(&rounded(x, self.digits as i32)?, out),
+            }
+            Ok(())
+        })
+    }
+
+    fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        self.write_json(cx, out)
+    }
+}

@@ -1,0 +1,98 @@
+//! Functions of times and durations.
+
+use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
+use jiff::{Timestamp, ZonedDateTime};
+
+use super::{Call, Function, Prepared, function, values};
+use crate::{Context, Effects, Fault, Node, Problem, Span, Tree, Type, Value, units};
+
+pub const FUNCTIONS: &[Function] = &[
+    function("seconds(duration)", 1..=1, seconds),
+    function("time(text)", 1..=1, time),
+    function("hour(time, zone)", 1..=2, |call| {
+        local(call, &[Type::Time], Type::Int, |at, _| Ok(Value::Int(at.hour().into())))
+    }),
+    function("weekday(time, zone)", 1..=2, |call| {
+        local(call, &[Type::Time], Type::Int, |at, _| {
+            Ok(Value::Int(at.weekday().to_monday_one_offset().into()))
+        })
+    }),
+    function("format(time, pattern, zone)", 2..=3, |call| {
+        local(call, &[Type::Time, Type::Text], Type::Text, |at, arguments| {
+            jiff::fmt::strtime::format(arguments[1].as_text()?, at)
+                .map(Value::text)
+                .map_err(|error| Fault::new(format!("bad time pattern: {error}")))
+        })
+    }),
+];
+
+/// Of a duration, or of a time since the Unix epoch.
+fn seconds(call: &mut Call) -> Result<Tree, Problem> {
+    let x = call.argument(0, &Type::Any)?;
+    let x = if x.ty == Type::Time { x } else { x.expect(&Type::Duration)? };
+    call.pure(vec![x], Type::Float, |arguments| match &arguments[0] {
+        Value::Time(nanos) => Ok(Value::Float(units::seconds(*nanos))),
+        other => Ok(Value::Float(units::seconds(other.as_duration()?))),
+    })
+}
+
+fn time(call: &mut Call) -> Result<Tree, Problem> {
+    fn read(arguments: &[Value]) -> Result<Value, Fault> {
+        let text = arguments[0].as_text()?;
+        (units::time(text).map(Value::Time))
+            .ok_or_else(|| Fault::new(format!("`{text}` is not a time like 2026-01-01T00:00:00Z")))
+    }
+    let arguments = call.all(&[Type::Text])?;
+    if let Some(text) = arguments[0].as_constant() {
+        read(std::slice::from_ref(text)).map_err(|fault| call.refused(&fault))?;
+    }
+    call.pure(arguments, Type::Time, read)
+}
+
+type OfLocalTime = fn(&ZonedDateTime, &[Value]) -> Result<Value, Fault>;
+
+/// A function of the time on the clocks of a zone, which follows the `wanted` arguments.
+fn local(call: &mut Call, wanted: &[Type], ty: Type, apply: OfLocalTime) -> Result<Tree, Problem> {
+    let mut arguments = call.all(&[wanted, &[Type::Text]].concat())?;
+    let (effects, span) = (Effects::of(&arguments), call.span);
+    let zone = Prepared::new(arguments.split_off(wanted.len()), zone, span)?;
+    if let Some(pattern) = arguments.get(1).and_then(Tree::as_constant) {
+        let epoch = Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC);
+        apply(&epoch, &[Value::Null, pattern.clone()]).map_err(|fault| call.refused(&fault))?;
+    }
+    Ok(Tree::new(Local { arguments, zone, apply, span }, ty, effects, span))
+}
+
+/// The rules are the binary's own, so that every agent has the same.
+fn zone(arguments: &[Value]) -> Result<TimeZone, Fault> {
+    let Some(name) = arguments.first() else { return Ok(TimeZone::UTC) };
+    let name = name.as_text()?;
+    let fixed = || {
+        let at = format!("1970-01-01T00:00:00{name}").parse::<Timestamp>().ok()?;
+        Offset::from_seconds(-i32::try_from(at.as_second()).ok()?).ok().map(TimeZone::fixed)
+    };
+    TimeZoneDatabase::bundled().get(name).ok().or_else(fixed).ok_or_else(|| {
+        Fault::new(format!("`{name}` is not a time zone such as Europe/Berlin or +05:30"))
+    })
+}
+
+struct Local {
+    arguments: Vec<Tree>,
+    zone: Prepared<TimeZone>,
+    apply: OfLocalTime,
+    span: Span,
+}
+
+impl Node for Local {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        let arguments = values(&self.arguments, cx)?;
+        let result = self.zone.with(cx, |zone, _| {
+            let Value::Time(nanos) = arguments[0] else {
+                return Err(arguments[0].mismatch("a time"));
+            };
+            let instant = Timestamp::from_nanosecond(nanos.into()).unwrap_or_default();
+            (self.apply)(&instant.to_zoned_datetime(zone.clone()), &arguments)
+        });
+        result.map_err(|fault| fault.at(self.span))
+    }
+}

@@ -1,0 +1,44 @@
+//! Values, expressions, decision trees and pools. Internal to Throng: no stable API.
+//!
+//! A tree is compiled once from [`Syntax`] by a [`Compiler`], which turns names into slots and
+//! folds what is constant. It is then drawn any number of times against a [`Context`], as a
+//! [`Value`] or straight into an output buffer.
+#![doc(hidden)]
+
+mod bag;
+mod compiler;
+mod context;
+pub mod encode;
+mod expression;
+mod fault;
+mod functions;
+pub mod limits;
+mod nodes;
+mod pool;
+mod problem;
+mod random;
+mod settings;
+mod shape;
+mod syntax;
+mod tree;
+mod types;
+pub mod units;
+mod value;
+mod weights;
+
+pub use bag::Bag;
+pub use compiler::{Compiler, Frame, Input, Inputs, RemoteTree};
+pub use context::{Context, Journal, Memory, Note, Pushed, Site, Workspace};
+pub use expression::Equality;
+pub use fault::{Fault, Need};
+pub use nodes::{NODE_KINDS, NodeKind};
+pub use pool::{AgentPools, Pool, PoolOrder, PoolScope, PoolSpec};
+pub use problem::{Problem, Span};
+pub use random::{Random, Seed};
+pub use shape::{Fields, Key, Takes};
+pub use smol_str::SmolStr as Text;
+pub use syntax::{Form, Syntax};
+pub use tree::{Effects, Node, Reads, Tree, Writer};
+pub use types::Type;
+pub use value::{Nanos, Value};
+pub use weights::{AliasTable, Lottery};

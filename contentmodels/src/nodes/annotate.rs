@@ -1,0 +1,91 @@
+//! `annotate`: facts about the path taken through a tree, for the truth channel.
+
+use super::delegate;
+use crate::{
+    Compiler, Context, Effects, Fault, Note, Problem, Reads, Seed, Syntax, Tree, Value, limits,
+};
+
+pub fn wrap(compiler: &mut Compiler, inner: Tree, syntax: &Syntax) -> Result<Tree, Problem> {
+    let notes = compiler.notes(syntax)?;
+    // Annotations draw from streams of their own, so theirs is no randomness of the value's.
+    let mut effects = Effects::of(notes.iter().map(|(_, tree)| tree));
+    effects.reads = effects.reads.without(Reads::RANDOM);
+    effects |= inner.effects | Reads::NOTES;
+    let (ty, clean, span) = (inner.ty.clone(), inner.clean, inner.span);
+    let node = Annotated { notes, depth: compiler.depth(), inner };
+    Ok(Tree::new(node, ty, effects, span).cleanly(clean))
+}
+
+impl Compiler<'_> {
+    /// Compiles `{field: tree}`, with each field as its number.
+    pub fn notes(&mut self, syntax: &Syntax) -> Result<Vec<(u32, Tree)>, Problem> {
+        let mut notes = Vec::new();
+        for (name, tree) in syntax.entries()? {
+            let tree = self.tree(tree)?;
+            if tree.reads(Reads::STATE) {
+                return Err(Problem::new(
+                    tree.span,
+                    "an annotation cannot use a pool or `sequence`",
+                )
+                .hint("asking for the truth must not change the run; draw it in a variable"));
+            }
+            notes.push((self.annotation(name.name(), name)?, tree));
+        }
+        Ok(notes)
+    }
+
+    /// The number of the annotation field called `name`.
+    pub fn annotation(&mut self, name: &str, place: &Syntax) -> Result<u32, Problem> {
+        if !self.annotations.iter().any(|field| field == name) {
+            self.annotations.push(name.into());
+        }
+        match self.annotations.iter().position(|field| field == name) {
+            Some(field @ ..limits::ANNOTATIONS) => Ok(field as u32),
+            _ => Err(place
+                .problem("too many annotation fields")
+                .hint(format!("the limit is {} names", limits::ANNOTATIONS))),
+        }
+    }
+}
+
+impl Context<'_> {
+    /// Draws those of `notes` that are wanted, leaving the random stream as it was.
+    #[inline]
+    pub fn annotate(&mut self, notes: &[(u32, Tree)], depth: u32) -> Result<(), Fault> {
+        for (field, tree) in notes {
+            if self.workspace.wanted >> field & 1 == 0 {
+                continue;
+            }
+            let value = match tree.as_constant() {
+                Some(value) => value.clone(),
+                None => {
+                    let seed =
+                        Seed::beside(self.random).with(u64::from(depth) << 32 | u64::from(*field));
+                    self.unannotated(|cx| cx.aside(seed, |cx| tree.value(cx)))?
+                }
+            };
+            let note = Note { field: *field, depth, value };
+            match self.workspace.notes.iter_mut().find(|known| known.field == *field) {
+                Some(known) if known.depth > depth => {}
+                Some(known) => *known = note,
+                None => self.workspace.notes.push(note),
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Annotated {
+    notes: Vec<(u32, Tree)>,
+    depth: u32,
+    inner: Tree,
+}
+
+impl Annotated {
+    #[inline]
+    fn child(&self, cx: &mut Context) -> Result<&Tree, Fault> {
+        cx.annotate(&self.notes, self.depth).map(|()| &self.inner)
+    }
+}
+
+delegate!(Annotated);

@@ -1,0 +1,91 @@
+//! `dictionary`: a line of a file, by weight.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use super::NodeKind;
+use crate::{
+    AliasTable, Compiler, Context, Fault, Input, Problem, Reads, Syntax, Takes, Text, Tree, Writer,
+    encode,
+};
+
+pub const DICTIONARY: NodeKind = NodeKind {
+    name: "dictionary",
+    takes: Takes::Scalar,
+    about: "a line of a file; an optional second column is its weight",
+    compile,
+};
+
+fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
+    let words = compiler.parsed(body, |input| {
+        let entries = read(input).map_err(|cause| {
+            body.problem(cause).hint("each line is a value, or a value, a tab and a weight")
+        })?;
+        Dictionary::new(&entries).ok_or_else(|| {
+            body.problem(format!("{} has no line with a weight above zero", input.name()))
+                .hint("each line is a value, or a value, a tab and a weight")
+        })
+    })?;
+    let clean = words.clean;
+    Ok(Tree::written(words, clean, Reads::RANDOM, body.span))
+}
+
+fn read(input: &dyn Input) -> Result<Vec<(Text, f64)>, String> {
+    let mut text = String::new();
+    (input.open())
+        .and_then(|file| encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text))
+        .map_err(|error| format!("{}: {error}", input.name()))?;
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    lines
+        .map(|(number, line)| {
+            let (value, weight) = line.split_once('\t').unwrap_or((line, "1"));
+            let weight = weight.trim().parse().ok().filter(|weight: &f64| *weight >= 0.0);
+            let weight = weight.ok_or_else(|| format!("{}:{number}: bad weight", input.name()))?;
+            Ok((value.into(), weight))
+        })
+        .collect()
+}
+
+const SHORT: usize = 15;
+
+struct Dictionary {
+    table: AliasTable,
+    /// Each word's bytes, and in the last its length, so that one move copies it. A length over
+    /// [`SHORT`] sends the reader to `words`.
+    packed: Vec<[u8; SHORT + 1]>,
+    words: Vec<Text>,
+    clean: bool,
+}
+
+impl Dictionary {
+    fn new(entries: &[(Text, f64)]) -> Option<Self> {
+        let (words, weights): (Vec<Text>, Vec<f64>) = entries.iter().cloned().unzip();
+        let pack = |word: &Text| {
+            let mut packed = [u8::MAX; SHORT + 1];
+            if word.len() <= SHORT {
+                packed[..word.len()].copy_from_slice(word.as_bytes());
+                packed[SHORT] = word.len() as u8;
+            }
+            packed
+        };
+        Some(Self {
+            table: AliasTable::new(&weights)?,
+            packed: words.iter().map(pack).collect(),
+            clean: words.iter().all(|word| encode::is_clean(word.as_bytes())),
+            words,
+        })
+    }
+}
+
+impl Writer for Arc<Dictionary> {
+    #[inline]
+    fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let position = self.table.draw(cx.random);
+        let packed = &self.packed[position];
+        match usize::from(packed[SHORT]) {
+            length @ ..=SHORT => encode::first_of(packed, length, out),
+            _ => out.extend_from_slice(self.words[position].as_bytes()),
+        }
+        Ok(())
+    }
+}

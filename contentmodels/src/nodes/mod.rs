@@ -1,0 +1,93 @@
+//! The kinds of node. A new one is a file here and a line in [`NODE_KINDS`].
+
+mod annotate;
+mod branching;
+mod dictionary;
+mod keyed;
+mod pack;
+mod pools;
+mod record;
+mod reference;
+mod repeat;
+mod structure;
+
+pub(crate) use self::structure::{joined, listed};
+use crate::{Compiler, Problem, Syntax, Takes, Tree};
+
+#[derive(Clone, Copy)]
+pub struct NodeKind {
+    /// The key that a scenario writes.
+    pub name: &'static str,
+    pub takes: Takes,
+    pub about: &'static str,
+    /// Compiles what stands under the key.
+    pub compile: fn(&mut Compiler, &Syntax) -> Result<Tree, Problem>,
+}
+
+pub const NODE_KINDS: &[NodeKind] = &[
+    record::RECORD,
+    structure::LIST,
+    structure::CONCAT,
+    structure::LET,
+    repeat::REPEAT,
+    branching::CHOICE,
+    branching::WEIGHTED,
+    branching::SEQUENCE,
+    branching::SCHEDULE,
+    branching::SELECT,
+    dictionary::DICTIONARY,
+    keyed::KEYED,
+    pack::PACK,
+    pools::PUSH,
+    pools::PICK,
+    pools::POP,
+    reference::REF,
+];
+
+/// Compiles a mapping: one kind's key, and perhaps `annotate`.
+pub(crate) fn compile(compiler: &mut Compiler, syntax: &Syntax) -> Result<Tree, Problem> {
+    let kinds = compiler.kinds;
+    let mut found: Option<(&NodeKind, &Syntax)> = None;
+    for (key, body) in syntax.entries()?.iter().filter(|(key, _)| key.name() != "annotate") {
+        let Some(kind) = kinds.iter().find(|kind| kind.name == key.name()) else {
+            let names = kinds.iter().map(|kind| kind.name).chain(["annotate"]);
+            let mut problem = Problem::unknown(key.span, "kind of node", key.name(), names);
+            let hint = problem.hint.get_or_insert_default();
+            *hint += &format!("\nfields go under `record`: `{{record: {{{}: ...}}}}`", key.name());
+            return Err(problem);
+        };
+        if let Some((first, _)) = found.replace((kind, body)) {
+            return Err(key
+                .problem(format!("a node has one kind, but this is also `{}`", first.name))
+                .hint("nest one inside the other, or put fields under `record`"));
+        }
+    }
+    let (kind, body) =
+        found.ok_or_else(|| syntax.mismatch("a node with a kind", "{record: {field: value}}"))?;
+    let tree = (kind.compile)(compiler, body)?;
+    let tree = compiler.fold(tree);
+    match syntax.get("annotate") {
+        Some(notes) => annotate::wrap(compiler, tree, notes),
+        None => Ok(tree),
+    }
+}
+
+/// Implements [`crate::Node`] for a type whose `child` method picks the tree to draw.
+macro_rules! delegate {
+    ($node:ty) => {
+        impl $crate::Node for $node {
+            fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+                self.child(cx)?.value(cx)
+            }
+
+            fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+                self.child(cx)?.write_json(cx, out)
+            }
+
+            fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+                self.child(cx)?.write_text(cx, out)
+            }
+        }
+    };
+}
+use delegate;

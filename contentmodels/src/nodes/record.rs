@@ -1,0 +1,95 @@
+//! `record`: named fields, in the order written.
+
+use super::NodeKind;
+use crate::{
+    Compiler, Context, Effects, Fault, Node, Problem, Syntax, Takes, Text, Tree, Type, Value,
+    encode,
+};
+
+pub const RECORD: NodeKind = NodeKind {
+    name: "record",
+    takes: Takes::Named(&Takes::Tree),
+    about: "named fields, in the order written",
+    compile,
+};
+
+fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
+    let fields = (body.entries()?.iter())
+        .map(|(name, tree)| Ok((Text::new(name.name()), compiler.tree(tree)?)))
+        .collect::<Result<Vec<_>, Problem>>()?;
+    let (mut parts, mut text) = (Vec::new(), vec![b'{']);
+    for (name, tree) in &fields {
+        encode::json_string(name, &mut text);
+        text.push(b':');
+        match tree.as_constant() {
+            Some(value) => encode::json(value, &mut text),
+            None => parts.push((Fixed::new(std::mem::take(&mut text)), tree.clone())),
+        }
+        text.push(b',');
+    }
+    encode::close(&mut text, b'}');
+    let ty = Type::Record(fields.iter().map(|(name, t)| (name.clone(), t.ty.clone())).collect());
+    let effects = Effects::of(fields.iter().map(|(_, tree)| tree));
+    Ok(Tree::new(Record { fields, parts, end: Fixed::new(text) }, ty, effects, body.span))
+}
+
+/// Constant text, which is mostly short enough to copy in one move.
+enum Fixed {
+    Short([u8; 32], usize),
+    Long(Vec<u8>),
+}
+
+impl Fixed {
+    fn new(text: Vec<u8>) -> Self {
+        let mut short = [0; 32];
+        match short.get_mut(..text.len()) {
+            Some(start) => start.copy_from_slice(&text),
+            None => return Self::Long(text),
+        }
+        Self::Short(short, text.len())
+    }
+
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Short(text, length) => encode::first_of(text, *length, out),
+            Self::Long(text) => out.extend_from_slice(text),
+        }
+    }
+}
+
+struct Record {
+    fields: Vec<(Text, Tree)>,
+    /// Each field that varies, after the JSON that leads up to it.
+    parts: Vec<(Fixed, Tree)>,
+    end: Fixed,
+}
+
+impl Node for Record {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        let mut fields = Vec::with_capacity(self.fields.len());
+        for (name, tree) in &self.fields {
+            fields.push((name.clone(), tree.value(cx)?));
+        }
+        Value::record(fields).within_limits()
+    }
+
+    fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let start = out.len();
+        for (before, tree) in &self.parts {
+            before.write(out);
+            tree.write_json(cx, out)?;
+            Fault::check_size(out.len() - start)?;
+        }
+        self.end.write(out);
+        Ok(())
+    }
+
+    fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        self.write_json(cx, out)
+    }
+
+    fn fields(&self) -> Option<&[(Text, Tree)]> {
+        Some(&self.fields)
+    }
+}

@@ -1,0 +1,149 @@
+//! `list`, `concat` and `let`.
+
+use super::{NodeKind, delegate};
+use crate::value::Gathered;
+use crate::{
+    Compiler, Context, Effects, Fault, Key, Node, Problem, Span, Syntax, Takes, Tree, Type, Value,
+    Writer, encode,
+};
+
+pub const LIST: NodeKind = NodeKind {
+    name: "list",
+    takes: Takes::List(&Takes::Tree),
+    about: "a list of the items, in the order written",
+    compile: |compiler, body| Ok(listed(compiler.trees(body.items()?)?, body.span)),
+};
+
+pub const CONCAT: NodeKind = NodeKind {
+    name: "concat",
+    takes: Takes::List(&Takes::Tree),
+    about: "the items end to end: as a list if all are lists, as bytes if any is, else as text",
+    compile: concat,
+};
+
+const LET_KEYS: &[Key] = &[
+    Key::required("vars", Takes::Named(&Takes::Tree), "the variables, drawn in order"),
+    Key::required("in", Takes::Tree, "the tree that uses them"),
+];
+
+pub const LET: NodeKind = NodeKind {
+    name: "let",
+    takes: Takes::Keys(LET_KEYS),
+    about: "draws variables once, for use in a tree",
+    compile: bind,
+};
+
+pub(crate) fn listed(items: Vec<Tree>, span: Span) -> Tree {
+    let ty = Type::list(Type::common(items.iter().map(|item| item.ty.clone())));
+    let effects = Effects::of(&items);
+    Tree::new(List(items), ty, effects, span)
+}
+
+struct List(Vec<Tree>);
+
+impl Node for List {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        let mut items = Gathered::default();
+        self.0.iter().try_for_each(|item| items.push(item.value(cx)?))?;
+        items.into_list()
+    }
+
+    fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let start = out.len();
+        out.push(b'[');
+        for item in &self.0 {
+            item.write_json(cx, out)?;
+            out.push(b',');
+            Fault::check_size(out.len() - start)?;
+        }
+        encode::close(out, b']');
+        Ok(())
+    }
+}
+
+/// The parts as one string.
+pub(crate) fn joined(mut parts: Vec<Tree>, span: Span) -> Tree {
+    parts.retain(|part| part.as_constant() != Some(&Value::text("")));
+    let (clean, effects) = (parts.iter().all(|part| part.clean), Effects::of(&parts));
+    Tree::written(Joined(parts), clean, effects, span)
+}
+
+struct Joined(Vec<Tree>);
+
+impl Writer for Joined {
+    fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let start = out.len();
+        self.0.iter().try_for_each(|part| {
+            part.write_text(cx, out)?;
+            Fault::check_size(out.len() - start)
+        })
+    }
+}
+
+fn concat(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
+    let parts = compiler.trees(body.items()?)?;
+    let any = |ty: Type| parts.iter().any(|part| part.ty == ty);
+    let lists = !parts.is_empty() && parts.iter().all(|part| part.ty.fits(&Type::list(Type::Any)));
+    let ty = match () {
+        () if any(Type::Bytes) => Type::Bytes,
+        () if any(Type::Any) => Type::Any,
+        () if lists => Type::common(parts.iter().map(|part| part.ty.clone())),
+        () => return Ok(joined(parts, body.span)),
+    };
+    let effects = Effects::of(&parts);
+    Ok(Tree::new(Concat(List(parts)), ty, effects, body.span))
+}
+
+struct Concat(List);
+
+impl Node for Concat {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        let parts = self.0.value(cx)?;
+        let parts = parts.as_list()?;
+        if parts.iter().all(|part| matches!(part, Value::List(_))) {
+            let items = parts.iter().flat_map(|part| part.as_list().unwrap_or_default());
+            return Ok(Value::list(items.cloned().collect()));
+        }
+        let mut bytes = Vec::new();
+        parts.iter().for_each(|part| encode::raw(part, &mut bytes));
+        Ok(if parts.iter().any(|part| matches!(part, Value::Bytes(_))) {
+            Value::Bytes(bytes.into())
+        } else {
+            Value::text(String::from_utf8_lossy(&bytes))
+        })
+    }
+}
+
+fn bind(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
+    let fields = body.fields(LET_KEYS)?;
+    compiler.scoped(|compiler| {
+        let (first, mut variables) = (compiler.frame.locals.len(), Vec::new());
+        for (name, tree) in fields.entries("vars")? {
+            let tree = compiler.tree(tree)?;
+            compiler.declare(name.name(), tree.ty.clone());
+            variables.push(tree);
+        }
+        let inner = compiler.tree(fields.need("in")?)?;
+        let effects = (Effects::of(&variables) | inner.effects).binding(first);
+        let (ty, clean) = (inner.ty.clone(), inner.clean);
+        Ok(Tree::new(Let { first, variables, inner }, ty, effects, body.span).cleanly(clean))
+    })
+}
+
+struct Let {
+    first: usize,
+    variables: Vec<Tree>,
+    inner: Tree,
+}
+
+impl Let {
+    fn child(&self, cx: &mut Context) -> Result<&Tree, Fault> {
+        for (slot, variable) in (self.first..).zip(&self.variables) {
+            let value = cx.unannotated(|cx| variable.value(cx))?;
+            cx.bind(slot, value);
+        }
+        Ok(&self.inner)
+    }
+}
+
+delegate!(Let);

@@ -1,0 +1,62 @@
+//! What is wrong with a scenario, and where.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Fault;
+
+/// A range of bytes in one of a scenario's source files.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Span {
+    pub file: u32,
+    pub start: u32,
+    pub end: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub span: Span,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Problem {
+    pub fn new(span: Span, message: impl Into<String>) -> Self {
+        Self { span, message: message.into(), hint: None }
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// `name` is no known `what`: suggests the nearest of `known`, or lists them.
+    pub fn unknown<S: AsRef<str>>(
+        span: Span,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> Self {
+        let problem = Self::new(span, format!("unknown {what} `{name}`"));
+        let mut known: Vec<String> = known.into_iter().map(|s| s.as_ref().to_owned()).collect();
+        let mut seen = std::collections::HashSet::new();
+        known.retain(|candidate| seen.insert(candidate.clone()));
+        let typed: String = name.to_lowercase().chars().take(64).collect();
+        let distance = |other: &String| strsim::damerau_levenshtein(&typed, &other.to_lowercase());
+        let Some(nearest) = known.iter().min_by_key(|candidate| distance(candidate)) else {
+            return problem.hint(format!("no {what} is defined here"));
+        };
+        if distance(nearest) <= typed.len().div_ceil(3) {
+            return problem.hint(format!("did you mean `{nearest}`?"));
+        }
+        let more = if known.len() > 24 { ", ..." } else { "" };
+        let listed: Vec<_> = known.iter().take(24).map(|name| format!("`{name}`")).collect();
+        problem.hint(format!("expected one of {}{more}", listed.join(", ")))
+    }
+
+    /// A fault met while loading, placed at `span` unless it has its own place.
+    pub fn from_fault(fault: &Fault, span: Span) -> Self {
+        Self::new(fault.span().unwrap_or(span), fault.message())
+    }
+}

@@ -1,0 +1,312 @@
+//! A compiled tree or expression, and the interface that its nodes implement.
+
+use std::any::Any;
+use std::ops::{BitOr, BitOrAssign};
+use std::sync::Arc;
+
+use crate::{Context, Fault, Nanos, Problem, Span, Text, Type, Value, encode};
+
+/// One node. All three methods take the same numbers from the random stream, so what is written
+/// is what [`Node::value`] would have given.
+pub trait Node: Any + Send + Sync {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault>;
+
+    fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        encode::json(&self.value(cx)?, out);
+        Ok(())
+    }
+
+    fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        encode::text(&self.value(cx)?, out);
+        Ok(())
+    }
+
+    /// The fields, if the node is a record written out in the scenario.
+    fn fields(&self) -> Option<&[(Text, Tree)]> {
+        None
+    }
+}
+
+/// A node that makes text, which it only has to know how to append. See [`Tree::written`].
+pub trait Writer: Send + Sync + 'static {
+    fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault>;
+}
+
+/// A set of things that a draw depends on or changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reads(u16);
+
+impl Reads {
+    pub const NOTHING: Self = Self(0);
+    pub const RANDOM: Self = Self(1);
+    pub const CLOCK: Self = Self(1 << 1);
+    pub const INDEX: Self = Self(1 << 2);
+    pub const VARIABLES: Self = Self(1 << 3);
+    pub const COUNTS: Self = Self(1 << 4);
+    /// Changes the actor's own memory: a `sequence` or an actor-scope pool.
+    pub const MEMORY: Self = Self(1 << 5);
+    /// Touches a shared pool or a remote tree, so the result depends on other actors.
+    pub const FEEDBACK: Self = Self(1 << 6);
+    /// May have to wait for a value.
+    pub const WAITS: Self = Self(1 << 7);
+    pub const NOTES: Self = Self(1 << 8);
+    /// Depends on the run's seed, though not on the stream.
+    pub const SEED: Self = Self(1 << 9);
+    /// Anything that makes a draw more than a result.
+    pub const STATE: Self = Self(Self::MEMORY.0 | Self::FEEDBACK.0 | Self::WAITS.0);
+
+    #[inline]
+    pub fn any(self, of: Self) -> bool {
+        self.0 & of.0 != 0
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+}
+
+impl BitOr for Reads {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Effects {
+    pub reads: Reads,
+    /// A bit for each local slot that is read. The last bit stands for all later slots too.
+    pub locals: u64,
+}
+
+impl Effects {
+    pub fn local(slot: usize) -> Self {
+        Self { reads: Reads::NOTHING, locals: 1 << slot.min(63) }
+    }
+
+    pub fn of<'a>(trees: impl IntoIterator<Item = &'a Tree>) -> Self {
+        trees.into_iter().fold(Self::default(), |all, tree| all | tree.effects)
+    }
+
+    /// As seen from outside the node that binds the slots from `first` on.
+    pub fn binding(mut self, first: usize) -> Self {
+        if first <= 63 {
+            self.locals &= (1 << first) - 1;
+        }
+        self
+    }
+}
+
+impl From<Reads> for Effects {
+    fn from(reads: Reads) -> Self {
+        Self { reads, locals: 0 }
+    }
+}
+
+impl<T: Into<Effects>> BitOr<T> for Effects {
+    type Output = Self;
+
+    fn bitor(self, other: T) -> Self {
+        let other = other.into();
+        Self { reads: self.reads | other.reads, locals: self.locals | other.locals }
+    }
+}
+
+impl<T: Into<Effects>> BitOrAssign<T> for Effects {
+    fn bitor_assign(&mut self, other: T) {
+        *self = *self | other;
+    }
+}
+
+#[derive(Clone)]
+pub struct Tree {
+    node: Arc<dyn Node>,
+    constant: Option<Value>,
+    pub ty: Type,
+    pub effects: Effects,
+    /// Its text never needs escaping in a JSON string.
+    pub clean: bool,
+    pub span: Span,
+}
+
+impl Tree {
+    pub fn new(node: impl Node, ty: Type, effects: impl Into<Effects>, span: Span) -> Self {
+        let clean =
+            matches!(ty, Type::Bool | Type::Int | Type::Float | Type::Duration | Type::Time);
+        let (ty, effects) = (ty.bounded(4096), effects.into());
+        Self { node: Arc::new(node), constant: None, ty, effects, clean, span }
+    }
+
+    /// A tree that gives what `writer` writes. `clean` promises that JSON need not escape it.
+    pub fn written(
+        writer: impl Writer,
+        clean: bool,
+        effects: impl Into<Effects>,
+        span: Span,
+    ) -> Self {
+        Self::new(Written { writer, clean }, Type::Text, effects, span).cleanly(clean)
+    }
+
+    pub fn constant(value: Value, span: Span) -> Self {
+        let (mut json, mut text) = (Vec::new(), Vec::new());
+        let nested = matches!(value, Value::List(_) | Value::Record(_));
+        // A table of rows is indexed far more often than written, so it is not encoded ahead.
+        let tree = if nested && value.clone().within_limits().is_err() {
+            Self::new(Unencoded(value.clone()), Type::of(&value), Reads::NOTHING, span)
+        } else {
+            encode::json(&value, &mut json);
+            encode::text(&value, &mut text);
+            let clean = encode::is_clean(&text);
+            let node = Constant { value: value.clone(), json: json.into(), text: text.into() };
+            Self::new(node, Type::of(&value), Reads::NOTHING, span).cleanly(clean)
+        };
+        Self { constant: Some(value), ..tree }
+    }
+
+    pub fn cleanly(self, clean: bool) -> Self {
+        Self { clean, ..self }
+    }
+
+    pub fn as_constant(&self) -> Option<&Value> {
+        self.constant.as_ref()
+    }
+
+    #[inline]
+    pub fn reads(&self, any_of: Reads) -> bool {
+        self.effects.reads.any(any_of)
+    }
+
+    pub fn fields(&self) -> Option<&[(Text, Tree)]> {
+        self.node.fields()
+    }
+
+    /// The top node, if it is an `N`.
+    pub(crate) fn node<N: Node>(&self) -> Option<&N> {
+        (&*self.node as &dyn Any).downcast_ref()
+    }
+
+    /// Checks that the tree may give a value of type `wanted`.
+    pub fn expect(self, wanted: &Type) -> Result<Self, Problem> {
+        if *wanted == Type::Duration
+            && let Some(Ok(nanos)) = self.as_constant().map(Value::as_duration)
+        {
+            return Ok(Self::constant(Value::Duration(nanos), self.span));
+        }
+        if self.ty.fits(wanted) {
+            return Ok(self);
+        }
+        let hint = match wanted {
+            Type::Duration => "give it a unit, as in `250ms`, `2s` or `n * 1m`",
+            Type::Bool => "compare it, as in `x > 0` or `x == \"a\"`",
+            Type::Int | Type::Float => "write a number without quotes, or `${...}` that gives one",
+            Type::Rate => "give it a unit, as in `500/s` or `30/m`",
+            Type::Time => "use `now`, or `time(\"2026-01-01T00:00:00Z\")`",
+            Type::List(_) => "make one with `list`, `repeat` or `rows`",
+            _ => "quote it, or make text with \"${...}\" and other characters around it",
+        };
+        Err(Problem::new(self.span, format!("expected {wanted}, found {}", self.ty)).hint(hint))
+    }
+
+    #[inline]
+    pub fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        self.node.value(cx)
+    }
+
+    #[inline]
+    pub fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        self.node.write_json(cx, out)
+    }
+
+    #[inline]
+    pub fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        self.node.write_text(cx, out)
+    }
+
+    /// Draws a value and converts it, with any failure placed at this tree.
+    #[inline]
+    pub fn get<T>(
+        &self,
+        cx: &mut Context,
+        convert: impl FnOnce(&Value) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        match &self.constant {
+            Some(value) => convert(value),
+            None => self.node.value(cx).and_then(|value| convert(&value)),
+        }
+        .map_err(|fault| fault.at(self.span))
+    }
+
+    /// Draws a length of time. A negative one is zero.
+    #[inline]
+    pub fn delay(&self, cx: &mut Context) -> Result<Nanos, Fault> {
+        Ok(self.get(cx, Value::as_duration)?.max(0))
+    }
+
+    /// Draws a weight, which may not be negative.
+    pub fn weight(&self, cx: &mut Context) -> Result<f64, Fault> {
+        self.get(cx, |value| match value.as_number()? {
+            weight if weight >= 0.0 => Ok(weight),
+            weight => Err(Fault::new(format!("a weight cannot be negative, but is {weight}"))),
+        })
+    }
+}
+
+struct Constant {
+    value: Value,
+    json: Box<[u8]>,
+    text: Box<[u8]>,
+}
+
+impl Node for Constant {
+    fn value(&self, _: &mut Context) -> Result<Value, Fault> {
+        Ok(self.value.clone())
+    }
+
+    fn write_json(&self, _: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        out.extend_from_slice(&self.json);
+        Ok(())
+    }
+
+    fn write_text(&self, _: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        out.extend_from_slice(&self.text);
+        Ok(())
+    }
+}
+
+struct Unencoded(Value);
+
+impl Node for Unencoded {
+    fn value(&self, _: &mut Context) -> Result<Value, Fault> {
+        Ok(self.0.clone())
+    }
+}
+
+struct Written<W> {
+    writer: W,
+    clean: bool,
+}
+
+impl<W: Writer> Node for Written<W> {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        cx.with_buffer(|cx, text| {
+            self.writer.write(cx, text)?;
+            Ok(Value::text(String::from_utf8_lossy(text)))
+        })
+    }
+
+    fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        out.push(b'"');
+        let start = out.len();
+        self.writer.write(cx, out)?;
+        if !self.clean {
+            encode::escape_from(start, out);
+        }
+        out.push(b'"');
+        Ok(())
+    }
+
+    fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        self.writer.write(cx, out)
+    }
+}
