@@ -1,0 +1,53 @@
+//! The `SCHEME://HOST:PORT` of a socket target.
+
+use std::fmt;
+use std::net::{SocketAddr, ToSocketAddrs};
+
+use url::{Host, Url};
+
+use crate::{BadTarget, SinkError};
+
+/// A user name and password are dropped while parsing, so nothing can print them.
+#[derive(Clone, Debug)]
+pub(crate) struct Endpoint {
+    scheme: &'static str,
+    host: Host,
+    port: u16,
+}
+
+impl Endpoint {
+    pub(crate) fn parse(scheme: &'static str, rest: &str) -> Result<Self, BadTarget> {
+        let bad = |problem: &str| {
+            BadTarget::new(
+                format!("this `{scheme}:` address {problem}"),
+                format!("write `{scheme}://HOST:PORT`, or for IPv6 `{scheme}://[::1]:PORT`"),
+            )
+        };
+        let url = Url::parse(&format!("{scheme}:{rest}"))
+            .map_err(|error| bad(&format!("is malformed ({error})")))?;
+        let host = url.host().ok_or_else(|| bad("has no host"))?.to_owned();
+        let port = url.port().filter(|&port| port != 0);
+        let port = port.ok_or_else(|| bad("needs a port from 1 to 65535"))?;
+        if !matches!(url.path(), "" | "/") || url.query().is_some() || url.fragment().is_some() {
+            return Err(bad("has something after its port"));
+        }
+        Ok(Self { scheme, host, port })
+    }
+
+    /// IPv4 comes first: UDP cannot tell which address is served, and a receiver started on
+    /// `localhost` is most often on 127.0.0.1.
+    pub(crate) fn resolve(&self) -> Result<Vec<SocketAddr>, SinkError> {
+        let found = format!("{}:{}", self.host, self.port).to_socket_addrs().map_err(|error| {
+            SinkError::new(format!("cannot resolve {self}: {error}"), "check the host's name")
+        })?;
+        let mut addresses: Vec<SocketAddr> = found.collect();
+        addresses.sort_by_key(SocketAddr::is_ipv6);
+        Ok(addresses)
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}:{}", self.scheme, self.host, self.port)
+    }
+}

@@ -1,0 +1,76 @@
+//! What goes wrong with a target, and what to do about it.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
+
+/// A target that is wrong as written, found without any I/O. It never quotes a password.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}; {hint}")]
+pub struct BadTarget {
+    pub message: String,
+    pub hint: String,
+}
+
+impl BadTarget {
+    pub(crate) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: hint.into() }
+    }
+}
+
+/// A failure to open, write to or close a sink.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}; {remedy}")]
+pub struct SinkError {
+    cause: String,
+    remedy: String,
+    closed_pipe: bool,
+}
+
+impl SinkError {
+    /// Whether the reader of standard output or of a named pipe has left, as `head` does.
+    /// A broken TCP connection is the target's failure, and gives `false`.
+    pub fn is_closed_pipe(&self) -> bool {
+        self.closed_pipe
+    }
+
+    pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { cause: cause.into(), remedy: remedy.into(), closed_pipe: false }
+    }
+
+    /// An error from a file or pipe; `verb` completes "cannot ...".
+    pub(crate) fn local(verb: &str, name: impl Display, error: &io::Error) -> Self {
+        let remedy = match error.kind() {
+            ErrorKind::BrokenPipe => "keep the reader running until the run ends",
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                "free some space, or write to another disk"
+            }
+            _ => "check that the path names a file that you may write",
+        };
+        Self {
+            closed_pipe: error.kind() == ErrorKind::BrokenPipe,
+            ..Self::new(format!("cannot {verb} {name}: {error}"), remedy)
+        }
+    }
+
+    /// An error from a socket; `verb` completes "cannot ...".
+    pub(crate) fn network(verb: &str, name: impl Display, error: &io::Error) -> Self {
+        let remedy = match error.kind() {
+            ErrorKind::ConnectionRefused => "check that the target is listening on that port",
+            ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::NotConnected => {
+                "the target closed the connection, so look in its log"
+            }
+            _ => "check the address, and the route and any firewall on the way to it",
+        };
+        Self::new(format!("cannot {verb} {name}: {error}"), remedy)
+    }
+
+    pub(crate) fn closed(name: impl Display) -> Self {
+        Self::new(format!("{name} is closed"), "open it again before sending")
+    }
+}
+
+impl From<BadTarget> for SinkError {
+    fn from(bad: BadTarget) -> Self {
+        Self::new(bad.message, bad.hint)
+    }
+}

@@ -1,0 +1,78 @@
+//! The table of URL schemes.
+
+use crate::{BadTarget, Target, file, null, pcap, stdout, tcp, udp};
+
+struct Scheme {
+    name: &'static str,
+    usage: &'static str,
+    /// Takes what follows the scheme's colon.
+    parse: fn(&str) -> Result<Target, BadTarget>,
+}
+
+const SCHEMES: &[Scheme] = &[
+    Scheme { name: "file", usage: "file:PATH", parse: file::parse },
+    Scheme { name: "stdout", usage: "stdout:", parse: stdout::parse },
+    Scheme { name: "null", usage: "null:", parse: null::parse },
+    Scheme { name: "pcap", usage: "pcap:PATH", parse: pcap::parse },
+    Scheme { name: "tcp", usage: "tcp://HOST:PORT", parse: tcp::parse },
+    Scheme { name: "udp", usage: "udp://HOST:PORT", parse: udp::parse },
+];
+
+/// Part of the scenario format, but without a connector.
+const RESERVED: &[&str] = &[
+    "iface",
+    "http",
+    "https",
+    "kafka",
+    "nats",
+    "memory",
+    "dir",
+    "redis",
+    "postgres",
+    "mongodb",
+    "cassandra",
+    "s3",
+];
+
+pub(crate) fn parse(url: &str) -> Result<Target, BadTarget> {
+    // A missing colon is forgiven because YAML reads an unquoted `stdout:` as a key.
+    let (written_name, rest) = url.split_once(':').unwrap_or((url, ""));
+    let name = written_name.to_ascii_lowercase();
+    match SCHEMES.iter().find(|scheme| scheme.name == name) {
+        Some(scheme) => (scheme.parse)(rest),
+        None => Err(explain_unknown(url, &name, rest)),
+    }
+}
+
+fn explain_unknown(url: &str, name: &str, rest: &str) -> BadTarget {
+    let usages: Vec<String> = SCHEMES.iter().map(|scheme| format!("`{}`", scheme.usage)).collect();
+    let supported = format!("use one of {}", usages.join(", "));
+    if url.is_empty() {
+        BadTarget::new("the target is empty", supported)
+    } else if url.contains('@') && !rest.starts_with("//") {
+        // This may be `user:password@host`, so none of it is quoted.
+        BadTarget::new("the target has no known scheme", supported)
+    } else if RESERVED.contains(&name) {
+        BadTarget::new(format!("`{name}:` is not supported by this release"), supported)
+    } else if url.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+        && !url.contains('/')
+    {
+        let hint = format!("write `tcp://{url}` or `udp://{url}`");
+        BadTarget::new(format!("`{url}` has no scheme"), hint)
+    } else if !url.contains(':') {
+        BadTarget::new(format!("`{url}` has no scheme"), format!("for a file, write `file:{url}`"))
+    } else {
+        BadTarget::new(format!("unknown scheme `{name}:`"), supported)
+    }
+}
+
+/// For schemes that are a whole URL by themselves.
+pub(crate) fn expect_no_address(scheme: &str, rest: &str) -> Result<(), BadTarget> {
+    if matches!(rest, "" | "//") {
+        return Ok(());
+    }
+    Err(BadTarget::new(
+        format!("`{scheme}:` takes no path or address"),
+        format!("write `{scheme}:` alone"),
+    ))
+}

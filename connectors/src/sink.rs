@@ -1,0 +1,77 @@
+//! The interface that every outside system is written through.
+
+use std::path::Path;
+
+use crate::SinkError;
+
+/// What an output's items are.
+#[derive(Clone, Debug)]
+pub enum Content {
+    /// `header`, which may be empty, starts each file, standard output and TCP connection.
+    Records { header: Vec<u8> },
+    /// Whole Ethernet frames.
+    Frames,
+}
+
+pub struct Setup<'a> {
+    /// Relative paths are under this folder.
+    pub folder: &'a Path,
+    pub content: &'a Content,
+    pub options: &'a [(String, String)],
+}
+
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    /// Nanoseconds since the Unix epoch.
+    pub time: i64,
+    /// A record with its newline, or a frame.
+    pub bytes: &'a [u8],
+}
+
+pub trait Sink: Send {
+    /// Hands `items` to the operating system, in order. While it is blocked it asks `patience`
+    /// about every 50 ms, and on `false` returns the untouched items as unsent.
+    fn send(&mut self, items: &[Item], patience: &dyn Fn() -> bool) -> Delivery;
+
+    /// Ends the output. An error means that items counted as sent may not have arrived.
+    fn close(&mut self) -> Result<(), SinkError>;
+}
+
+/// The fate of one call's items: `sent + failed + unsent` is their number.
+#[derive(Debug, Default)]
+pub struct Delivery {
+    pub sent: u64,
+    pub failed: u64,
+    pub unsent: u64,
+    /// The size of the items sent, without file or pcap headers. For a frame sent to a UDP
+    /// socket, the size of its payload.
+    pub bytes: u64,
+    /// Present whenever `failed` is not zero.
+    pub error: Option<SinkError>,
+}
+
+impl Delivery {
+    pub(crate) fn all_failed(items: &[Item], error: SinkError) -> Self {
+        Self { failed: items.len() as u64, error: Some(error), ..Self::default() }
+    }
+
+    pub(crate) fn count_sent(&mut self, bytes: usize) {
+        self.sent += 1;
+        self.bytes += bytes as u64;
+    }
+
+    /// Fails one item that the target cannot carry. Only the first reason is put into words.
+    pub(crate) fn reject(&mut self, reason: impl FnOnce() -> SinkError) {
+        self.failed += 1;
+        self.error.get_or_insert_with(reason);
+    }
+
+    pub(crate) fn fail_rest(&mut self, items: &[Item], error: SinkError) {
+        self.failed = items.len() as u64 - self.sent;
+        self.error = Some(error);
+    }
+
+    pub(crate) fn shed_rest(&mut self, items: &[Item]) {
+        self.unsent = items.len() as u64 - self.sent - self.failed;
+    }
+}
