@@ -1,0 +1,52 @@
+//! What is stored. Times are nanoseconds since the Unix epoch.
+
+#[derive(Clone, Debug)]
+pub struct NewRun {
+    pub id: String,
+    pub name: String,
+    pub seed: u64,
+    pub release: String,
+    /// Wall time.
+    pub started: i64,
+    pub scenario_start: i64,
+    pub paced: bool,
+    /// The name and text of each scenario file.
+    pub sources: Vec<(String, String)>,
+    pub settings_json: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub name: String,
+    pub tags: Vec<String>,
+    pub workers: u32,
+}
+
+/// What one host measured since its previous report.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub host: String,
+    pub number: u64,
+    /// Wall time.
+    pub time: i64,
+    pub samples: Vec<Sample>,
+    pub histograms: Vec<Histogram>,
+}
+
+/// A count. Samples of one series in one report are added together.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    pub resource: &'static str,
+    pub instance: String,
+    pub metric: &'static str,
+    pub value: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Histogram {
+    pub resource: &'static str,
+    pub instance: String,
+    pub metric: &'static str,
+    /// HdrHistogram's V2 encoding, of nanoseconds.
+    pub encoded: Vec<u8>,
+}

@@ -1,0 +1,41 @@
+//! Recognises a warehouse, and brings its tables up to date.
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use crate::error::Problem;
+
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"THRG");
+
+/// Entry N takes a store from version N to N + 1. Append; never edit one that was released.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1_runs.sql")];
+
+pub(crate) const VERSION: usize = MIGRATIONS.len();
+
+/// Zero for an empty database. Only reads.
+pub(crate) fn version(connection: &Connection) -> Result<usize, Problem> {
+    // One statement sees one snapshot, even while another process is creating the tables.
+    let (application, version, has_tables): (i32, i32, bool) = connection.query_row(
+        "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| row.try_into(),
+    )?;
+    match (application, usize::try_from(version), has_tables) {
+        (0, Ok(0), false) => Ok(0),
+        (APPLICATION_ID, Ok(found @ 1..=VERSION), _) => Ok(found),
+        (APPLICATION_ID, Ok(found @ 1..), _) => Err(Problem::Newer { found, known: VERSION }),
+        _ => Err(Problem::Foreign),
+    }
+}
+
+pub(crate) fn migrate(connection: &mut Connection) -> Result<(), Problem> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have done some or all of this while we waited for the lock.
+    for migration in &MIGRATIONS[version(&transaction)?..] {
+        transaction.execute_batch(migration)?;
+    }
+    transaction.execute_batch(&format!(
+        "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
+    ))?;
+    Ok(transaction.commit()?)
+}
