@@ -16,6 +16,8 @@ use crate::{
 
 /// The world outside the scenario's text.
 pub trait Inputs {
+    /// Reads the scenario file called `path` in the one numbered `from`: its number and text.
+    fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String>;
     /// Finds the file called `path` in the source file numbered `from`.
     fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String>;
     fn env(&mut self, name: &str) -> Option<String>;

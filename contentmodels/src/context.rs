@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, PoisonError};
 
+use crate::units::SECOND;
 use crate::{
-    AgentPools, Fault, Nanos, Need, Pool, PoolScope, PoolSpec, Random, Seed, Value, limits,
+    AgentPools, Fault, Journal, Nanos, Pool, PoolScope, PoolSpec, Random, Seed, Site, Value,
+    encode, limits,
 };
 
 pub struct Context<'a> {
@@ -50,64 +52,6 @@ fn grown<T: Default>(items: &mut Vec<T>, position: usize) -> &mut T {
     &mut items[position]
 }
 
-/// The number of a node that keeps state.
-pub type Site = u32;
-
-/// The steps with side effects that a blocked draw has taken. When it is drawn again, each step
-/// gives the same answer and is not taken twice.
-#[derive(Debug, Default)]
-pub struct Journal {
-    steps: Vec<Step>,
-    /// Steps before this one have been used in this attempt.
-    used: usize,
-}
-
-#[derive(Debug)]
-struct Step {
-    site: Site,
-    answer: Option<Value>,
-    /// The pool that gave the answer up, and wants it back if it goes unused.
-    lender: Option<u32>,
-}
-
-impl Journal {
-    /// Notes the answer to what a draw needed, and goes back to the first step.
-    pub fn answer(&mut self, site: Site, need: Need, answer: Option<Value>) {
-        let lender = match need {
-            Need::Pooled { pool, remove: true, .. } => Some(pool),
-            _ => None,
-        };
-        self.steps.push(Step { site, answer, lender });
-        self.rewind();
-    }
-
-    pub fn rewind(&mut self) {
-        self.used = 0;
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.steps.is_empty()
-    }
-
-    /// Empties the journal, and gives the popped values that no draw has used.
-    pub fn unused(&mut self) -> impl Iterator<Item = (u32, Value)> + '_ {
-        let used = std::mem::take(&mut self.used);
-        self.steps.drain(..).skip(used).filter_map(|step| Some((step.lender?, step.answer?)))
-    }
-
-    fn recall(&mut self, site: Site) -> Option<Option<Value>> {
-        let ahead = self.steps[self.used..].iter().position(|step| step.site == site)?;
-        self.steps[self.used..=self.used + ahead].rotate_right(1);
-        self.used += 1;
-        Some(self.steps[self.used - 1].answer.clone())
-    }
-
-    fn record(&mut self, site: Site, answer: Option<Value>, lender: Option<u32>) {
-        self.steps.insert(self.used, Step { site, answer, lender });
-        self.used += 1;
-    }
-}
-
 /// An annotation met on the way through a tree.
 #[derive(Clone, Debug)]
 pub struct Note {
@@ -145,8 +89,29 @@ pub struct Workspace {
     pub stock: Vec<VecDeque<Value>>,
     /// Rounds of `repeat`, `map` and `filter` since the engine last reset this.
     pub rounds: u32,
-    pub(crate) last_second: Option<(i64, [u8; 20])>,
+    last_second: Option<(i64, [u8; 20])>,
     buffers: Vec<Vec<u8>>,
+}
+
+impl Workspace {
+    pub fn new(seed: Seed, start: Nanos) -> Self {
+        Self { seed, start, ..Self::default() }
+    }
+
+    /// Appends the time at `elapsed` as a JSON string. The date is worked out once a second.
+    #[inline]
+    pub fn write_time(&mut self, elapsed: Nanos, out: &mut Vec<u8>) {
+        let now = self.start.saturating_add(elapsed);
+        let second = now.div_euclid(SECOND);
+        let text = match &self.last_second {
+            Some((known, text)) if *known == second => text,
+            _ => &self.last_second.insert((second, encode::whole_second(second))).1,
+        };
+        out.push(b'"');
+        out.extend_from_slice(text);
+        encode::fraction_of_second(now, out);
+        out.push(b'"');
+    }
 }
 
 impl<'a> Context<'a> {

@@ -40,6 +40,12 @@ impl Seed {
         self.0
     }
 
+    /// Appends 32 hexadecimal digits.
+    pub fn write_hex(self, out: &mut Vec<u8>) {
+        let words = [self.0 >> 32, self.0, self.1 >> 32, self.1];
+        out.extend_from_slice(words.map(|word| crate::encode::hex(word as u32)).as_flattened());
+    }
+
     #[inline]
     pub fn stream(self) -> Random {
         Random::new(u128::from(self.0) << 64 | u128::from(self.1))

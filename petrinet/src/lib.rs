@@ -1,1 +1,22 @@
+//! The firing rule of coloured, timed Petri nets. Internal to Throng: no stable API.
+//!
+//! A [`Net`] is the structure, shared by all the actors that run it. An [`Instance`] is one actor's
+//! tokens and timers. It decides what fires and takes the tokens; what a firing then does, and
+//! which tokens it puts, is the engine's business.
+#![doc(hidden)]
 
+mod binding;
+mod instance;
+mod net;
+mod per_token;
+mod rate;
+mod wheel;
+
+pub use instance::Instance;
+pub use net::{Arc, Net, Place, Timing, Transition};
+pub use rate::{Rate, Stage};
+use throng_contentmodels::Nanos;
+pub use wheel::Wheel;
+
+/// The time of what will not happen.
+pub const NEVER: Nanos = Nanos::MAX;

@@ -1,6 +1,5 @@
 //! Names, fields and items: the parts of an expression that look a value up.
 
-use crate::units::SECOND;
 use crate::{
     Compiler, Context, Effects, Fault, Node, Problem, Reads, Span, Text, Tree, Type, Value, encode,
 };
@@ -206,15 +205,7 @@ impl Node for Now {
     }
 
     fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        let (now, second) = (cx.now(), cx.now().div_euclid(SECOND));
-        let text = match &cx.workspace.last_second {
-            Some((known, text)) if *known == second => text,
-            _ => &cx.workspace.last_second.insert((second, encode::whole_second(second))).1,
-        };
-        out.push(b'"');
-        out.extend_from_slice(text);
-        encode::fraction_of_second(now, out);
-        out.push(b'"');
+        cx.workspace.write_time(cx.elapsed, out);
         Ok(())
     }
 }

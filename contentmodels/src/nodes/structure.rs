@@ -11,7 +11,7 @@ pub const LIST: NodeKind = NodeKind {
     name: "list",
     takes: Takes::List(&Takes::Tree),
     about: "a list of the items, in the order written",
-    compile: |compiler, body| Ok(listed(compiler.trees(body.items()?)?, body.span)),
+    compile: |compiler, body| compiler.list(body.items()?, body.span),
 };
 
 pub const CONCAT: NodeKind = NodeKind {
@@ -147,3 +147,11 @@ impl Let {
 }
 
 delegate!(Let);
+
+impl Compiler<'_> {
+    /// A list written without the `list` key, where nothing else could be meant.
+    pub fn list(&mut self, items: &[Syntax], span: Span) -> Result<Tree, Problem> {
+        let items = self.trees(items)?;
+        Ok(self.fold(listed(items, span)))
+    }
+}

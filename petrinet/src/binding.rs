@@ -1,0 +1,284 @@
+//! The search for tokens that pass a transition's guard.
+//!
+//! Three things keep it from trying every combination at every change: an index for each equality
+//! in the guard, the last binding found (while its tokens remain, the transition is enabled), and
+//! a mark below which no combination passes (so only those with a newer token are tried).
+
+use rand::RngExt;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use throng_contentmodels::{Bag, Context, Fault, Seed, Tree, Value};
+
+use crate::net::Rule;
+
+/// A token's serial number for each of some arcs.
+pub(crate) type Serials = SmallVec<[u64; 2]>;
+/// A token's position for each of a transition's coloured arcs.
+pub(crate) type Binding = SmallVec<[usize; 4]>;
+
+const UNBOUND: usize = usize::MAX;
+/// Below this many tokens, a scan beats an index.
+const INDEX_FROM: usize = 16;
+/// Random tries before passing bindings are taken to be rare, and listed.
+const TRIES: usize = 24;
+/// Bindings with a new token that are listed before they are taken to be common.
+const FEW: usize = 32;
+
+/// What earlier searches have learnt about one transition.
+#[derive(Clone, Default)]
+pub(crate) struct Knowledge {
+    witness: Option<Serials>,
+    /// No binding passes whose tokens are all older than these. Empty if nothing is known.
+    barren: Serials,
+    indexes: Vec<Index>,
+}
+
+impl Knowledge {
+    /// The guard may now give other answers for the same tokens.
+    pub fn forget(&mut self) {
+        self.witness = None;
+        self.barren.clear();
+    }
+}
+
+/// The positions of a place's tokens by the hash of a key, brought up to date when it is used.
+#[derive(Clone, Default)]
+struct Index {
+    positions: FxHashMap<u64, Vec<usize>>,
+    generation: u64,
+    next_serial: u64,
+}
+
+pub(crate) struct Search<'a, 'c> {
+    pub rule: &'a Rule,
+    pub guard: Option<&'a Tree>,
+    pub bags: &'a [Bag<Value>],
+    pub knowledge: &'a mut Knowledge,
+    pub cx: &'a mut Context<'c>,
+    pub faults: &'a mut Vec<Fault>,
+    pub chosen: Binding,
+}
+
+/// Called with each complete choice; `true` ends the walk.
+type Visit<'v, 'a, 'c> = &'v mut dyn FnMut(&mut Search<'a, 'c>) -> bool;
+
+impl<'a, 'c> Search<'a, 'c> {
+    pub fn unbound(rule: &Rule) -> Binding {
+        SmallVec::from_elem(UNBOUND, rule.binds.len())
+    }
+
+    fn bag(&self, bind: usize) -> &'a Bag<Value> {
+        &self.bags[self.rule.binds[bind].place]
+    }
+
+    pub fn serials(&self, binds: impl IntoIterator<Item = usize>) -> Serials {
+        binds.into_iter().map(|bind| self.bag(bind).serial(self.chosen[bind])).collect()
+    }
+
+    /// For each coloured arc, the serial number of its place's next token.
+    pub fn marks(&self) -> Serials {
+        (0..self.chosen.len()).map(|bind| self.bag(bind).next_serial()).collect()
+    }
+
+    /// Gives the arc this token, unless it is gone or another arc has it.
+    pub fn bind(&mut self, bind: usize, position: usize) -> bool {
+        let arc = &self.rule.binds[bind];
+        let mut others = self.rule.binds.iter().zip(&self.chosen);
+        let Some(token) = self.bag(bind).get(position) else { return false };
+        if others.any(|(other, at)| *at == position && other.place == arc.place) {
+            return false;
+        }
+        if let Some(slot) = arc.slot {
+            self.cx.bind(slot, token.clone());
+        }
+        self.chosen[bind] = position;
+        true
+    }
+
+    pub fn release(&mut self, binds: &[usize]) {
+        binds.iter().for_each(|bind| self.chosen[*bind] = UNBOUND);
+    }
+
+    /// A guard that fails is reported, and does not pass.
+    pub fn passes(&mut self) -> bool {
+        self.cx.workspace.rounds = 0;
+        let verdict = self.guard.map_or(Ok(true), |guard| guard.get(self.cx, Value::as_bool));
+        verdict.unwrap_or_else(|fault| {
+            self.report(fault);
+            false
+        })
+    }
+
+    fn report(&mut self, fault: Fault) {
+        if self.faults.is_empty() {
+            self.faults.push(fault);
+        }
+    }
+
+    fn hash_of(&mut self, side: usize) -> Option<u64> {
+        self.cx.workspace.rounds = 0;
+        let key = self.rule.joins[side].key.value(self.cx);
+        key.map(|key| key.digest(Seed::default()).short()).map_err(|f| self.report(f)).ok()
+    }
+
+    /// The index and key that narrow down `bind`, given what is bound already.
+    fn lookup(&mut self, bind: usize) -> Option<(usize, u64)> {
+        let (joins, bag) = (&self.rule.joins, self.bag(bind));
+        let usable = |side: &usize| {
+            joins[*side].bind == bind && self.chosen[joins[side ^ 1].bind] != UNBOUND
+        };
+        let side = (0..joins.len()).find(usable).filter(|_| bag.len() >= INDEX_FROM)?;
+        self.knowledge.indexes.resize_with(joins.len(), Index::default);
+        let mut index = std::mem::take(&mut self.knowledge.indexes[side]);
+        if index.generation != bag.generation() {
+            index = Index { generation: bag.generation(), ..Index::default() };
+        }
+        for position in bag.since(index.next_serial) {
+            if let (Some(token), Some(slot)) = (bag.get(position), self.rule.binds[bind].slot) {
+                self.cx.bind(slot, token.clone());
+                if let Some(hash) = self.hash_of(side) {
+                    index.positions.entry(hash).or_default().push(position);
+                }
+            }
+        }
+        index.next_serial = bag.next_serial();
+        self.knowledge.indexes[side] = index;
+        Some((side, self.hash_of(side ^ 1)?))
+    }
+
+    /// Tries each token, oldest first, for each arc of `order`, leaving them bound if `visit` ends
+    /// the walk. `ages` gives the serial numbers that an arc may have.
+    fn walk(
+        &mut self,
+        order: &[usize],
+        ages: &dyn Fn(usize) -> (u64, u64),
+        visit: Visit<'_, 'a, 'c>,
+    ) -> bool {
+        let Some((&bind, rest)) = order.split_first() else { return visit(self) };
+        let (bag, (oldest, too_new)) = (self.bag(bind), ages(bind));
+        let range = bag.since(oldest).start..bag.since(too_new).start;
+        let mut attempt = |this: &mut Self, position| {
+            let ended = this.bind(bind, position) && this.walk(rest, ages, visit);
+            if !ended {
+                this.chosen[bind] = UNBOUND;
+            }
+            ended
+        };
+        let Some((side, hash)) = self.lookup(bind) else {
+            return range.into_iter().any(|position| attempt(self, position));
+        };
+        // Deeper levels bind other arcs, so they have no use for this bucket meanwhile.
+        let Some(bucket) = self.knowledge.indexes[side].positions.remove(&hash) else {
+            return false;
+        };
+        let ended = bucket[bucket.partition_point(|position| *position < range.start)..]
+            .iter()
+            .take_while(|position| **position < range.end)
+            .any(|position| attempt(self, *position));
+        self.knowledge.indexes[side].positions.insert(hash, bucket);
+        ended
+    }
+
+    fn walk_all(&mut self, order: &[usize], visit: Visit<'_, 'a, 'c>) -> bool {
+        self.walk(order, &|_| (0, u64::MAX), visit)
+    }
+
+    /// Walks, once each, the choices for `binds` that have a token as new as `marks` or newer.
+    pub fn walk_new(&mut self, binds: &[usize], marks: &[u64], visit: Visit<'_, 'a, 'c>) -> bool {
+        if marks.is_empty() {
+            return self.walk_all(binds, visit);
+        }
+        (0..binds.len()).any(|first_new| {
+            let mut order = Binding::from_slice(binds);
+            order[..=first_new].rotate_right(1);
+            let ages = |bind| match bind {
+                _ if bind == binds[first_new] => (marks[bind], u64::MAX),
+                _ if binds[..first_new].contains(&bind) => (0, marks[bind]),
+                _ => (0, u64::MAX),
+            };
+            self.walk(&order, &ages, visit)
+        })
+    }
+
+    /// Whether the unbound arcs can be given tokens that pass.
+    pub fn completes(&mut self) -> bool {
+        let open: Binding = (0..self.chosen.len()).filter(|b| self.chosen[*b] == UNBOUND).collect();
+        let found = self.walk_all(&open, &mut Self::passes);
+        self.release(&open);
+        found
+    }
+
+    /// Whether any binding passes.
+    pub fn enabled(&mut self) -> bool {
+        let remains = |(bind, serial): (usize, &u64)| self.bag(bind).find(*serial).is_some();
+        if self.knowledge.witness.as_ref().is_some_and(|w| w.iter().enumerate().all(remains)) {
+            return true;
+        }
+        let (all, barren): (Binding, _) =
+            ((0..self.chosen.len()).collect(), self.knowledge.barren.clone());
+        let found = self.walk_new(&all, &barren, &mut Self::passes);
+        self.knowledge.witness = found.then(|| self.serials(all));
+        if !found {
+            self.knowledge.barren = self.marks();
+        }
+        found
+    }
+
+    /// Binds the arcs that have no timers of their own: the oldest that pass from fifo places, and
+    /// the rest uniformly among those that then pass.
+    pub fn choose(&mut self) -> bool {
+        let rule = self.rule;
+        if rule.per.is_empty() && !self.knowledge.barren.is_empty() && self.choose_among_new() {
+            return true;
+        }
+        self.walk_all(&rule.fifo, &mut |this| {
+            (rule.fifo.is_empty() || this.guard.is_none() || this.completes()) && this.choose_free()
+        })
+    }
+
+    fn choose_free(&mut self) -> bool {
+        let free = &self.rule.free[..];
+        for _ in 0..TRIES {
+            for &bind in free {
+                let bag = self.bag(bind);
+                // The counts were checked, so there is a token that no other arc has.
+                while bag.random(self.cx.random).is_some_and(|at| !self.bind(bind, at)) {}
+            }
+            if self.passes() {
+                return true;
+            }
+            self.release(free);
+        }
+        let (mut passing, mut kept) = (0u64, None);
+        self.walk_all(free, &mut |this| {
+            if this.passes() {
+                passing += 1;
+                if this.cx.random.random_range(0..passing) == 0 {
+                    kept = Some(this.chosen.clone());
+                }
+            }
+            false
+        });
+        kept.map(|kept| self.chosen = kept).is_some()
+    }
+
+    /// Every passing binding has a new token. Chooses among them, unless they prove many.
+    fn choose_among_new(&mut self) -> bool {
+        let (all, barren): (Binding, _) =
+            ((0..self.chosen.len()).collect(), self.knowledge.barren.clone());
+        let mut passing: SmallVec<[Binding; 2]> = SmallVec::new();
+        let many = self.walk_new(&all, &barren, &mut |this| {
+            if this.passes() {
+                passing.push(this.chosen.clone());
+            }
+            passing.len() > FEW
+        });
+        self.release(&all);
+        let age =
+            |binding: &Binding| self.rule.fifo.iter().map(|b| binding[*b]).collect::<Binding>();
+        let Some(oldest) = passing.iter().map(age).min().filter(|_| !many) else { return false };
+        passing.retain(|binding| age(binding) == oldest);
+        self.chosen = passing.swap_remove(self.cx.random.random_range(0..passing.len()));
+        true
+    }
+}

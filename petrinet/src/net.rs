@@ -1,0 +1,163 @@
+//! The structure of a net, with the tables that make its firing rule quick.
+
+use throng_contentmodels::{Equality, Reads, Span, Text, Tree};
+
+use crate::Rate;
+
+#[derive(Clone)]
+pub struct Place {
+    pub name: Text,
+    pub fifo: bool,
+    /// Its tokens have values or are told apart. A plain place is only a count.
+    pub coloured: bool,
+}
+
+/// An input arc.
+#[derive(Clone, Copy)]
+pub struct Arc {
+    pub place: usize,
+    /// How many tokens. Only an arc from a plain place has more than one.
+    pub weight: i64,
+    /// Takes its tokens, where a read arc leaves them.
+    pub takes: bool,
+    /// The local slot that its token is bound to.
+    pub slot: Option<usize>,
+}
+
+#[derive(Clone)]
+pub enum Timing {
+    Immediate { priority: i64, weight: Tree },
+    Delay(Tree),
+    Rate(Rate),
+}
+
+#[derive(Clone)]
+pub struct Transition {
+    pub name: Text,
+    pub span: Span,
+    pub arcs: Vec<Arc>,
+    /// Places that must be empty.
+    pub unless: Vec<usize>,
+    pub guard: Option<Tree>,
+    /// Terms of the guard that may be served by an index.
+    pub equalities: Vec<Equality>,
+    pub timing: Timing,
+    /// The slots of the tokens that have timers of their own.
+    pub per: Vec<usize>,
+}
+
+/// One side of an equality between two bound tokens.
+pub(crate) struct JoinSide {
+    /// The position in [`Rule::binds`] of the token that `key` reads.
+    pub bind: usize,
+    pub key: Tree,
+}
+
+/// What is worked out about a transition ahead of the run.
+pub(crate) struct Rule {
+    /// The tokens that each place must hold.
+    pub needs: Vec<(usize, i64)>,
+    /// The arcs from coloured places, which a binding chooses tokens for.
+    pub binds: Vec<Arc>,
+    /// Positions in `binds`: those with timers of their own, then of the rest the fifo ones and
+    /// those taken at random.
+    pub per: Vec<usize>,
+    pub fifo: Vec<usize>,
+    pub free: Vec<usize>,
+    /// Sides 2n and 2n + 1 belong together.
+    pub joins: Vec<JoinSide>,
+    /// Enabled by counts alone, with one timer.
+    pub simple: bool,
+}
+
+pub struct Net {
+    pub name: Text,
+    pub places: Vec<Place>,
+    pub transitions: Vec<Transition>,
+    pub(crate) rules: Vec<Rule>,
+    /// For each place, the transitions that its tokens matter to. See [`bit`].
+    pub(crate) watchers: Vec<u64>,
+    pub(crate) variable_watchers: u64,
+    /// Highest priority first, each with its priority.
+    pub(crate) immediate: Vec<(usize, i64)>,
+    pub(crate) timed: Vec<usize>,
+    /// An instance needs more than its counts and deadlines.
+    pub(crate) detailed: bool,
+}
+
+/// Sets of transitions are 64 bits. In a larger net several share one, and are looked at together.
+pub(crate) fn bit(transition: usize) -> u64 {
+    1 << (transition % 64)
+}
+
+impl Net {
+    pub fn new(name: Text, places: Vec<Place>, transitions: Vec<Transition>) -> Self {
+        let rules: Vec<_> = transitions.iter().map(|t| Rule::new(t, &places)).collect();
+        let (mut watchers, mut variable_watchers) = (vec![0; places.len()], 0);
+        let (mut immediate, mut timed) = (Vec::new(), Vec::new());
+        for (number, transition) in transitions.iter().enumerate() {
+            for place in transition.arcs.iter().map(|arc| &arc.place).chain(&transition.unless) {
+                watchers[*place] |= bit(number);
+            }
+            if transition.guard_reads(Reads::COUNTS) {
+                watchers.iter_mut().for_each(|watcher| *watcher |= bit(number));
+            }
+            if transition.guard_reads(Reads::VARIABLES) {
+                variable_watchers |= bit(number);
+            }
+            match transition.timing {
+                Timing::Immediate { priority, .. } => immediate.push((number, priority)),
+                _ => timed.push(number),
+            }
+        }
+        immediate.sort_by_key(|(_, priority)| std::cmp::Reverse(*priority));
+        let detailed = places.iter().any(|place| place.coloured)
+            || transitions.iter().any(|t| t.guard.is_some() || matches!(t.timing, Timing::Rate(_)));
+        Self {
+            name,
+            places,
+            transitions,
+            rules,
+            watchers,
+            variable_watchers,
+            immediate,
+            timed,
+            detailed,
+        }
+    }
+}
+
+impl Transition {
+    pub(crate) fn guard_reads(&self, what: Reads) -> bool {
+        self.guard.as_ref().is_some_and(|guard| guard.reads(what))
+    }
+}
+
+impl Rule {
+    fn new(transition: &Transition, places: &[Place]) -> Self {
+        let mut needs: Vec<(usize, i64)> = Vec::new();
+        for arc in &transition.arcs {
+            match needs.iter_mut().find(|(place, _)| *place == arc.place) {
+                Some((_, count)) => *count += arc.weight,
+                None => needs.push((arc.place, arc.weight)),
+            }
+        }
+        let binds: Vec<Arc> =
+            transition.arcs.iter().filter(|arc| places[arc.place].coloured).copied().collect();
+        let (per, rest): (Vec<_>, Vec<_>) = (0..binds.len())
+            .partition(|&bind| binds[bind].slot.is_some_and(|slot| transition.per.contains(&slot)));
+        let (fifo, free) = rest.into_iter().partition(|&bind| places[binds[bind].place].fifo);
+        let side = |key: &Tree| {
+            let alone = key.effects.reads == Reads::NOTHING && key.effects.locals.is_power_of_two();
+            let slot = Some(key.effects.locals.trailing_zeros() as usize).filter(|s| *s < 63);
+            let bind = binds.iter().position(|arc| alone && slot.is_some() && arc.slot == slot)?;
+            Some(JoinSide { bind, key: key.clone() })
+        };
+        let joins = (transition.equalities.iter())
+            .filter_map(|[a, b]| Some([side(a)?, side(b)?]).filter(|[a, b]| a.bind != b.bind))
+            .flatten()
+            .collect();
+        let simple = transition.guard.is_none() && per.is_empty();
+        Self { needs, binds, per, fifo, free, joins, simple }
+    }
+}
