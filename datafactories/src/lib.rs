@@ -1,1 +1,22 @@
+//! Data factories: values into records and frames. Internal to Throng: no stable API.
+//!
+//! Each kind of factory owns one action of the scenario language. It compiles that action to a
+//! [`Command`], and each worker has one [`Factory`] of the kind, which turns commands into items
+//! in the worker's [`Outputs`].
+#![doc(hidden)]
 
+mod events;
+mod factory;
+mod label;
+mod outputs;
+mod voip;
+pub mod wire;
+
+pub use factory::{Command, Factory, FactoryKind, Job};
+pub use outputs::{
+    Batch, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload, Role, Truth,
+    number_truth,
+};
+
+/// A new factory is a module and a line here.
+pub const FACTORY_KINDS: &[FactoryKind] = &[events::EMIT, label::LABEL, voip::CALL];

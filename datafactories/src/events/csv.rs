@@ -1,0 +1,108 @@
+//! Records as the lines of a CSV file (RFC 4180, with `\n` at the end of a line).
+
+use throng_contentmodels::{Context, Fault, Problem, Text, Tree, Type, Value, encode};
+
+pub enum Layout {
+    /// The tree is a record with just the columns, in their order.
+    Direct,
+    /// Fields are found by name, and a missing one is empty.
+    Named(Vec<Text>),
+    /// A list is a row, and a scalar a row of one.
+    Positional,
+}
+
+impl Layout {
+    /// The first record sent to an output gives it its `columns`, unless they were written out.
+    pub fn new(value: &Tree, columns: &mut Option<Vec<Text>>) -> Result<Self, Problem> {
+        let (fields, columns) = match (&value.ty, columns) {
+            (Type::Record(fields), columns) => {
+                let names = || fields.iter().map(|(name, _)| name.clone()).collect();
+                (&fields[..], columns.get_or_insert_with(names))
+            }
+            (Type::Any, Some(columns)) => (&[][..], columns),
+            (Type::Any, None) => {
+                return Err(Problem::new(value.span, "the columns of this value are not known")
+                    .hint("write it out as a `record`, or give the output `columns: [a, b]`"));
+            }
+            _ => return Ok(Self::Positional),
+        };
+        if let Some((extra, _)) = fields.iter().find(|(name, _)| !columns.contains(name)) {
+            return Err(Problem::new(
+                value.span,
+                format!("the CSV output has no column `{extra}`"),
+            )
+            .hint("a file has one header: list every column in the output's `columns`"));
+        }
+        let written = value.fields().map(|fields| fields.iter().map(|(name, _)| name));
+        let direct = written.is_some_and(|names| names.eq(columns.iter()));
+        Ok(if direct { Self::Direct } else { Self::Named(columns.clone()) })
+    }
+
+    pub fn write(&self, tree: &Tree, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let start = out.len();
+        if let (Self::Direct, Some(fields)) = (self, tree.fields()) {
+            for (_, field) in fields {
+                let cell = out.len();
+                field.write_text(cx, out)?;
+                end_cell(cell, out);
+            }
+        } else {
+            tree.get(cx, |value| self.write_value(value, out))?;
+        }
+        end_row(start, out);
+        Ok(())
+    }
+
+    fn write_value(&self, value: &Value, out: &mut Vec<u8>) -> Result<(), Fault> {
+        match (self, value) {
+            (Self::Named(columns), Value::Record(fields)) => {
+                if let Some((extra, _)) = fields.iter().find(|(name, _)| !columns.contains(name)) {
+                    return Err(Fault::new(format!("the CSV output has no column `{extra}`")));
+                }
+                columns
+                    .iter()
+                    .for_each(|name| cell(value.field(name).unwrap_or(&Value::Null), out));
+            }
+            (_, Value::List(items)) => items.iter().for_each(|item| cell(item, out)),
+            _ => cell(value, out),
+        }
+        Ok(())
+    }
+}
+
+pub fn header(columns: &[Text]) -> Vec<u8> {
+    let mut out = Vec::new();
+    columns.iter().for_each(|name| cell(&Value::Text(name.clone()), &mut out));
+    end_row(0, &mut out);
+    out.push(b'\n');
+    out
+}
+
+fn cell(value: &Value, out: &mut Vec<u8>) {
+    let start = out.len();
+    encode::text(value, out);
+    end_cell(start, out);
+}
+
+/// Quotes the cell at `start` if it needs that, and follows it with a comma.
+fn end_cell(start: usize, out: &mut Vec<u8>) {
+    let end = out.len();
+    if out[start..].iter().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
+        out.push(b'"');
+        for at in start..end {
+            let byte = out[at];
+            out.extend(std::iter::repeat_n(byte, if byte == b'"' { 2 } else { 1 }));
+        }
+        out.push(b'"');
+        out.drain(start..end);
+    }
+    out.push(b',');
+}
+
+fn end_row(start: usize, out: &mut Vec<u8>) {
+    out.truncate(start.max(out.len().saturating_sub(1)));
+    // Readers skip an empty line.
+    if out.len() == start {
+        out.extend_from_slice(b"\"\"");
+    }
+}

@@ -1,0 +1,89 @@
+//! The interface that all factories share.
+
+use std::any::Any;
+
+use serde::{Deserialize, Serialize};
+use throng_contentmodels::{Compiler, Context, Fault, Fields, Key, Nanos, Problem, Reads, Seed};
+
+use crate::{Channels, Order, Outputs};
+
+#[derive(Clone, Copy)]
+pub struct FactoryKind {
+    /// The action that a scenario writes.
+    pub action: &'static str,
+    pub keys: &'static [Key],
+    pub about: &'static str,
+    pub compile: fn(&mut Compiler, Fields, &mut Channels) -> Result<Box<dyn Command>, Problem>,
+    pub initialise: fn() -> Box<dyn Factory>,
+}
+
+/// One action of a scenario, compiled.
+pub trait Command: Any + Send + Sync {
+    /// The channel that a failure of the action is counted against.
+    fn channel(&self) -> usize;
+
+    /// What any of its trees read.
+    fn reads(&self) -> Reads;
+
+    /// How long the action keeps its actor, worked out without making its content.
+    fn lasts(&self, _job: &Job, _cx: &mut Context) -> Result<Nanos, Fault> {
+        Ok(0)
+    }
+}
+
+impl dyn Command {
+    /// The command as the type that its factory compiled it to.
+    #[inline]
+    pub(crate) fn open<C: Command>(&self) -> Result<&C, Fault> {
+        (self as &dyn Any).downcast_ref().ok_or_else(|| Fault::limit("a command went astray"))
+    }
+}
+
+/// One performance of a command by an actor.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// Where its first item stands among all the run's.
+    pub order: Order,
+    /// The seed of the content stream.
+    pub seed: Seed,
+    /// A small number that differs between nearby jobs, for ports and the like.
+    pub serial: u32,
+    /// When the actor must end, and whatever the job leaves open with it.
+    pub deadline: Nanos,
+}
+
+impl Job {
+    /// The seed of what decides timing, so that a change of content moves none.
+    pub fn timing(&self) -> Seed {
+        self.seed.with(u64::MAX)
+    }
+}
+
+pub trait Factory: Send {
+    /// Writes what the command sends at once, and gives what [`Command::lasts`] would. On failure
+    /// it has written nothing and kept nothing, since the engine may try again.
+    fn process(
+        &mut self,
+        command: &dyn Command,
+        job: &Job,
+        cx: &mut Context,
+        outputs: &mut Outputs,
+    ) -> Result<Nanos, Fault>;
+
+    /// When a job that is still open next sends something.
+    fn next_due(&self) -> Option<Nanos> {
+        None
+    }
+
+    /// Sends, in order of time, what is due up to and including `until`. It stops early, having
+    /// sent something, when the outputs are full.
+    fn advance(&mut self, _until: Nanos, _outputs: &mut Outputs) {}
+
+    /// How many jobs are still open.
+    fn open_jobs(&self) -> usize {
+        0
+    }
+
+    /// Brings every open job's end forward to `at`. It still takes [`Factory::advance`] to get there.
+    fn finish(&mut self, _at: Nanos) {}
+}

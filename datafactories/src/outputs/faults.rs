@@ -1,0 +1,124 @@
+//! Late, duplicate, dropped and corrupt items.
+//!
+//! An item's fate is drawn from a stream of its own, so faults change no other item's bytes.
+
+use rand::RngExt;
+use throng_contentmodels::{Context, Nanos, Note, Random, Seed};
+
+use super::truth::Line;
+use super::{Faults, Format, Order, Outputs, Payload};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Sound,
+    Late,
+    Duplicate,
+    Drop,
+    Corrupt,
+}
+
+impl Faults {
+    fn fate(&self, random: &mut Random) -> Fate {
+        let mut left = random.random::<f64>();
+        let shares = [
+            (self.late.as_ref().map_or(0.0, |(share, _)| *share), Fate::Late),
+            (self.duplicate, Fate::Duplicate),
+            (self.drop, Fate::Drop),
+            (self.corrupt, Fate::Corrupt),
+        ];
+        let met = shares.into_iter().find(|(share, _)| {
+            left -= share;
+            left < 0.0
+        });
+        met.map_or(Fate::Sound, |(_, fate)| fate)
+    }
+}
+
+impl Outputs {
+    pub(super) fn commit_with_faults(
+        &mut self,
+        channel: usize,
+        start: usize,
+        order: Order,
+        notes: Option<&[Note]>,
+    ) {
+        let id = [order.root, order.lineage, order.ordinal, order.time as u64]
+            .into_iter()
+            .fold(self.workspace.seed, Seed::with);
+        let (spec, random) = (&self.specs[channel], &mut id.with(0).stream());
+        let fate = spec.faults.as_ref().map_or(Fate::Sound, |faults| faults.fate(random));
+        let mut line = Line { id, time: order.time, order, fate, notes };
+        let batch = &mut self.channels[channel].batch;
+        match fate {
+            Fate::Sound => batch.seal(start, order),
+            Fate::Drop => batch.bytes.truncate(start),
+            Fate::Corrupt => {
+                let shape = spec.format.unwrap_or_default();
+                let shape =
+                    if spec.payload == Some(Payload::Frames) { Format::Bytes } else { shape };
+                corrupt(shape, start, &mut batch.bytes, random);
+                batch.seal(start, order);
+            }
+            Fate::Duplicate => {
+                let end = batch.bytes.len();
+                batch.seal(start, order);
+                batch.bytes.extend_from_within(start..);
+                line.order.ordinal |= 1;
+                batch.seal(end, line.order);
+                self.tell_truth(channel, &Line { order, fate: Fate::Sound, ..line });
+            }
+            Fate::Late => {
+                line.order.time = order.time.saturating_add(self.lateness(channel, order, random));
+                line.order.time = line.order.time.min(Nanos::MAX - 1);
+                self.hold(channel, start, line.order);
+            }
+        }
+        self.tell_truth(channel, &line);
+    }
+
+    fn lateness(&mut self, channel: usize, order: Order, random: &mut Random) -> Nanos {
+        let Some(Faults { late: Some((_, by)), .. }) = &self.specs[channel].faults else {
+            return 0;
+        };
+        let lateness = Context::detached(&mut self.workspace, random, |cx| {
+            cx.elapsed = order.time;
+            by.delay(cx)
+        });
+        lateness.unwrap_or_else(|fault| {
+            self.failures.push(fault);
+            0
+        })
+    }
+
+    /// Takes the bytes from `start` on out of the buffer until `order` comes.
+    pub(super) fn hold(&mut self, channel: usize, start: usize, order: Order) {
+        let bytes: Box<[u8]> = self.buffer(channel).drain(start..).collect();
+        self.late_bytes += bytes.len() + size_of::<Order>();
+        self.late.insert((order, channel), bytes);
+    }
+}
+
+/// Damages the item at `start` and nothing around it. A line stays one line of valid UTF-8, so
+/// that a reader loses this record alone; JSON no longer parses.
+fn corrupt(format: Format, start: usize, bytes: &mut Vec<u8>, random: &mut Random) {
+    if format == Format::Bytes {
+        match bytes.len() - start {
+            0 => bytes.push(0),
+            length => {
+                bytes[start + random.random_range(0..length)] ^= 1 << random.random_range(0..8)
+            }
+        }
+        return;
+    }
+    bytes.pop();
+    let mut keep = start + random.random_range(0..(bytes.len() - start).max(1));
+    while keep > start && bytes[keep] & 0xc0 == 0x80 {
+        keep -= 1;
+    }
+    bytes.truncate(keep);
+    bytes.extend_from_slice("\u{fffd}".as_bytes());
+    if format == Format::Csv && bytes[start..].iter().filter(|b| **b == b'"').count() % 2 == 1 {
+        bytes.push(b'"');
+    }
+    bytes.push(b'\n');
+}

@@ -1,0 +1,156 @@
+//! A worker's output buffers, where items meet their faults and get their truth lines.
+
+mod batch;
+mod faults;
+mod spec;
+mod truth;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use throng_contentmodels::{Fault, Nanos, Note, Seed, Workspace};
+
+pub use self::batch::{Batch, Item, Mark, Order};
+pub use self::spec::{ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
+pub use self::truth::number_truth;
+
+/// A batch is handed on at this size: large enough to make the handover cheap, and small enough
+/// to stay in the cache.
+const BATCH_BYTES: usize = 128 << 10;
+/// The most that a worker holds because it is late, or cannot yet be put in order.
+const HELD_BYTES: usize = 512 << 20;
+
+pub struct Outputs {
+    specs: Arc<[ChannelSpec]>,
+    channels: Vec<Channel>,
+    /// Late items and their truth lines, by order and channel.
+    late: BTreeMap<(Order, usize), Box<[u8]>>,
+    late_bytes: usize,
+    /// The bytes kept at the last cut, and those added since, with some for each item.
+    kept: usize,
+    added: usize,
+    /// For drawing lateness.
+    workspace: Workspace,
+    /// What went wrong in that.
+    pub failures: Vec<Fault>,
+}
+
+struct Channel {
+    batch: Batch,
+    /// It has neither faults nor truth.
+    plain: bool,
+    /// The annotations that its truth channel asks for.
+    wanted: u128,
+}
+
+impl Outputs {
+    pub fn new(specs: Arc<[ChannelSpec]>, seed: Seed, start: Nanos) -> Self {
+        let channel = |spec: &ChannelSpec| Channel {
+            batch: Batch::default(),
+            plain: spec.faults.is_none() && spec.truth.is_none(),
+            wanted: (spec.truth.iter().flat_map(|truth| &truth.fields))
+                .fold(0, |wanted, (field, _)| wanted | 1 << field),
+        };
+        Self {
+            channels: specs.iter().map(channel).collect(),
+            specs,
+            late: BTreeMap::new(),
+            late_bytes: 0,
+            kept: 0,
+            added: 0,
+            workspace: Workspace::new(seed, start),
+            failures: Vec::new(),
+        }
+    }
+
+    pub fn spec(&self, channel: usize) -> &ChannelSpec {
+        &self.specs[channel]
+    }
+
+    /// A bit for each annotation that the channel's truth lines hold.
+    #[inline]
+    pub fn wanted(&self, channel: usize) -> u128 {
+        self.channels[channel].wanted
+    }
+
+    /// Where an item is appended, before [`Outputs::commit`].
+    #[inline]
+    pub fn buffer(&mut self, channel: usize) -> &mut Vec<u8> {
+        &mut self.channels[channel].batch.bytes
+    }
+
+    /// Makes an item of what was appended from `start` on. It has a truth line if it has `notes`,
+    /// even an empty list of them, or if it meets a fault.
+    #[inline]
+    pub fn commit(&mut self, channel: usize, start: usize, order: Order, notes: Option<&[Note]>) {
+        let Channel { batch, plain, .. } = &mut self.channels[channel];
+        self.added += batch.bytes.len() - start + 8;
+        if *plain {
+            batch.seal(start, order);
+        } else {
+            self.commit_with_faults(channel, start, order, notes);
+        }
+    }
+
+    /// Whether it is time to cut. Waiting for as much again as was kept makes copying linear.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.added >= BATCH_BYTES.max(self.kept)
+    }
+
+    /// Ends the run if too much is held.
+    pub fn check_room(&self) -> Result<(), Fault> {
+        if self.kept + self.added + self.late_bytes <= HELD_BYTES {
+            return Ok(());
+        }
+        Err(Fault::limit(format!(
+            "a worker passed the limit of {} MiB of held records: late ones, or those of one actor \
+             at one instant",
+            HELD_BYTES >> 20
+        )))
+    }
+
+    /// When the first late item is to be sent.
+    #[inline]
+    pub fn next_late(&self) -> Option<Nanos> {
+        self.late.first_key_value().map(|((order, _), _)| order.time)
+    }
+
+    /// Moves late items that are due up to and including `until` to their buffers, until full.
+    pub fn release_late(&mut self, until: Nanos) {
+        while let Some(first) = self.late.first_entry().filter(|first| first.key().0.time <= until)
+        {
+            let ((order, channel), bytes) = first.remove_entry();
+            self.late_bytes -= bytes.len() + size_of::<Order>();
+            self.added += bytes.len() + 8;
+            self.channels[channel].batch.add(&bytes, order);
+            if self.is_full() {
+                break;
+            }
+        }
+    }
+
+    /// Hands over each channel's items from before `mark`, in order. `receive` may keep a batch
+    /// by leaving another in its place; whatever it leaves is reused.
+    pub fn cut(&mut self, mark: Mark, mut receive: impl FnMut(usize, &mut Batch)) {
+        let mut rest = Batch::default();
+        (self.kept, self.added) = (0, 0);
+        for (number, Channel { batch, .. }) in self.channels.iter_mut().enumerate() {
+            if self.specs[number].ordered {
+                batch.split_off(mark, &mut rest);
+            }
+            if !batch.items.is_empty() {
+                receive(number, batch);
+            }
+            batch.clear();
+            self.kept += rest.bytes.len() + 8 * rest.items.len();
+            batch.bytes.append(&mut rest.bytes);
+            batch.items.append(&mut rest.items);
+        }
+    }
+
+    /// The time of the first item that was kept back at the last cut.
+    pub fn first_kept(&self) -> Option<Nanos> {
+        self.channels.iter().filter_map(|c| c.batch.items.first()).map(|i| i.order.time).min()
+    }
+}

@@ -1,0 +1,91 @@
+//! The truth channel: a JSON line for each record, kept apart from what the target sees.
+//!
+//! A record's `seq` is known only once the workers' items are merged. A truth line has the same
+//! order as its record, so the merged truth can be numbered by counting. Until then each line
+//! begins with a flag in place of `{"seq":N,`.
+
+use throng_contentmodels::{Nanos, Note, Seed, encode};
+
+use super::faults::Fate;
+use super::{Order, Outputs, Role};
+
+/// The record is in the output.
+const PRESENT: u8 = b'#';
+/// The record was dropped.
+const ABSENT: u8 = b'-';
+/// A frame is in the output, and has no line.
+const UNTOLD: u8 = b'+';
+
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub id: Seed,
+    /// The record's own time, which a late record is sent after.
+    pub time: Nanos,
+    pub order: Order,
+    pub fate: Fate,
+    pub notes: Option<&'a [Note]>,
+}
+
+/// Appends the finished line for the next merged item of a numbered truth channel, if it has one.
+pub fn number_truth(item: &[u8], next_seq: &mut i64, out: &mut Vec<u8>) {
+    let Some((&flag, line)) = item.split_first() else { return };
+    if flag != UNTOLD {
+        out.extend_from_slice(b"{\"seq\":");
+        match flag {
+            PRESENT => encode::integer(*next_seq, out),
+            _ => out.extend_from_slice(b"null"),
+        }
+        out.push(b',');
+        out.extend_from_slice(line);
+    }
+    *next_seq += i64::from(flag != ABSENT);
+}
+
+impl Outputs {
+    pub(super) fn tell_truth(&mut self, channel: usize, line: &Line) {
+        let Some(truth) = &self.specs[channel].truth else { return };
+        let channel = truth.channel;
+        let numbered = self.specs[channel].role == Role::Truth { numbered: true };
+        let batch = &mut self.channels[channel].batch;
+        let (start, out) = (batch.bytes.len(), &mut batch.bytes);
+        if line.notes.is_none() && line.fate == Fate::Sound {
+            if numbered {
+                batch.add(&[UNTOLD], line.order);
+            }
+            return;
+        }
+        match (numbered, line.fate) {
+            (true, Fate::Drop) => out.push(ABSENT),
+            (true, _) => out.push(PRESENT),
+            (false, _) => out.extend_from_slice(b"{\"seq\":null,"),
+        }
+        out.extend_from_slice(b"\"id\":\"");
+        line.id.write_hex(out);
+        out.extend_from_slice(b"\",\"time\":");
+        self.workspace.write_time(line.time, out);
+        out.extend_from_slice(match line.fate {
+            Fate::Sound => b",\"fault\":null",
+            Fate::Late => b",\"fault\":\"late\",\"sent\":",
+            Fate::Duplicate => b",\"fault\":\"duplicate\"",
+            Fate::Drop => b",\"fault\":\"drop\"",
+            Fate::Corrupt => b",\"fault\":\"corrupt\"",
+        });
+        if line.fate == Fate::Late {
+            self.workspace.write_time(line.order.time, out);
+        }
+        for (field, lead) in &truth.fields {
+            out.extend_from_slice(lead);
+            match line.notes.unwrap_or_default().iter().find(|note| note.field == *field) {
+                Some(note) => encode::json(&note.value, out),
+                None => out.extend_from_slice(b"null"),
+            }
+        }
+        out.extend_from_slice(b"}\n");
+        self.added += out.len() - start;
+        if line.fate == Fate::Late {
+            self.hold(channel, start, line.order);
+        } else {
+            batch.seal(start, line.order);
+        }
+    }
+}

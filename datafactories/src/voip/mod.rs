@@ -1,0 +1,100 @@
+//! The VoIP factory: SIP calls with two-way RTP, as whole Ethernet frames.
+
+mod audio;
+mod call;
+mod command;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use throng_contentmodels::{Context, Fault, Nanos};
+
+use self::audio::PACKET_TIME;
+use self::call::Call;
+use self::command::Dial;
+use crate::{Command, Factory, FactoryKind, Job, Outputs};
+
+pub const CALL: FactoryKind = FactoryKind {
+    action: "call",
+    keys: command::KEYS,
+    about: "a SIP call with an RTP packet each way every 20 ms",
+    compile: command::compile,
+    initialise: || Box::<Exchange>::default(),
+};
+
+/// The calls that one worker has open.
+#[derive(Default)]
+struct Exchange {
+    calls: Vec<Option<Call>>,
+    vacant: Vec<usize>,
+    /// Calls that are talking. All send at one pace, so a queue keeps them in order.
+    talking: VecDeque<(Nanos, usize)>,
+    /// Calls whose next step is off that beat: an answer, or an end.
+    others: BinaryHeap<Reverse<(Nanos, usize)>>,
+}
+
+impl Factory for Exchange {
+    fn process(
+        &mut self,
+        command: &dyn Command,
+        job: &Job,
+        cx: &mut Context,
+        outputs: &mut Outputs,
+    ) -> Result<Nanos, Fault> {
+        let dial: &Dial = command.open()?;
+        let (ring, length) = dial.timing(job, cx)?;
+        let mut call = Call::new(&dial.terms(cx)?, job, dial.channel, (ring, length))?;
+        let due = call.invite(&cx.workspace.notes, outputs);
+        let line = self.vacant.pop().unwrap_or_else(|| {
+            self.calls.push(None);
+            self.calls.len() - 1
+        });
+        self.calls[line] = Some(call);
+        self.others.push(Reverse((due, line)));
+        Ok(ring.saturating_add(length))
+    }
+
+    #[inline]
+    fn next_due(&self) -> Option<Nanos> {
+        match (self.talking.front(), self.others.peek()) {
+            (Some(a), Some(Reverse(b))) => Some(a.0.min(b.0)),
+            (Some(first), None) | (None, Some(Reverse(first))) => Some(first.0),
+            (None, None) => None,
+        }
+    }
+
+    fn advance(&mut self, until: Nanos, outputs: &mut Outputs) {
+        while let Some(now) = self.next_due().filter(|due| *due <= until) {
+            let first = self.talking.pop_front_if(|(due, _)| *due == now);
+            let Some((_, line)) = first.or_else(|| self.others.pop().map(|Reverse(x)| x)) else {
+                break;
+            };
+            match self.calls[line].as_mut().and_then(|call| call.step(now, outputs)) {
+                Some(due)
+                    if due - now == PACKET_TIME
+                        && self.talking.back().is_none_or(|b| b.0 <= due) =>
+                {
+                    self.talking.push_back((due, line));
+                }
+                Some(due) => self.others.push(Reverse((due, line))),
+                None => {
+                    self.calls[line] = None;
+                    self.vacant.push(line);
+                }
+            }
+            if outputs.is_full() {
+                break;
+            }
+        }
+    }
+
+    fn open_jobs(&self) -> usize {
+        self.calls.len() - self.vacant.len()
+    }
+
+    fn finish(&mut self, at: Nanos) {
+        self.calls.iter_mut().flatten().for_each(|call| call.cut_short(at));
+        let waiting = self.talking.drain(..).chain(self.others.drain().map(|Reverse(x)| x));
+        self.others = waiting.map(|(due, line)| Reverse((due.min(at), line))).collect();
+    }
+}

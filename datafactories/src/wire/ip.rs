@@ -1,0 +1,99 @@
+//! The Ethernet and IP headers of one direction of a flow, built once and patched for each frame.
+
+use std::net::IpAddr;
+
+use pnet::packet::ethernet::{EtherTypes, MutableEthernetPacket};
+use pnet::packet::ip::IpNextHeaderProtocol;
+use pnet::packet::ipv4::{Ipv4Flags, MutableIpv4Packet};
+use pnet::packet::ipv6::MutableIpv6Packet;
+use pnet::util::MacAddr;
+
+use super::checksum;
+
+const ETHERNET: usize = 14;
+const IPV4: usize = 20;
+const IPV6: usize = 40;
+const TTL: u8 = 64;
+
+#[derive(Clone)]
+pub struct Path {
+    header: [u8; ETHERNET + IPV6],
+    v4: bool,
+    /// The sum of the IPv4 header without its length and identification.
+    header_sum: u32,
+    /// The sum of the transport's pseudo-header without its length.
+    pub pseudo_sum: u32,
+    next_id: u16,
+}
+
+impl Path {
+    /// `None` if the addresses are of different families.
+    pub fn new(from: IpAddr, to: IpAddr, protocol: IpNextHeaderProtocol) -> Option<Self> {
+        let mut header = [0; ETHERNET + IPV6];
+        let mut ethernet = MutableEthernetPacket::new(&mut header)?;
+        ethernet.set_source(mac(from));
+        ethernet.set_destination(mac(to));
+        ethernet.set_ethertype(if from.is_ipv4() { EtherTypes::Ipv4 } else { EtherTypes::Ipv6 });
+        let addresses = match (from, to) {
+            (IpAddr::V4(from), IpAddr::V4(to)) => {
+                let mut ip = MutableIpv4Packet::new(&mut header[ETHERNET..])?;
+                ip.set_version(4);
+                ip.set_header_length(5);
+                ip.set_flags(Ipv4Flags::DontFragment);
+                ip.set_ttl(TTL);
+                ip.set_next_level_protocol(protocol);
+                ip.set_source(from.octets().into());
+                ip.set_destination(to.octets().into());
+                12..IPV4
+            }
+            (IpAddr::V6(from), IpAddr::V6(to)) => {
+                let mut ip = MutableIpv6Packet::new(&mut header[ETHERNET..])?;
+                ip.set_version(6);
+                ip.set_hop_limit(TTL);
+                ip.set_next_header(protocol);
+                ip.set_source(from.octets().into());
+                ip.set_destination(to.octets().into());
+                8..IPV6
+            }
+            _ => return None,
+        };
+        Some(Self {
+            v4: from.is_ipv4(),
+            header_sum: checksum::sum(&header[ETHERNET..ETHERNET + IPV4]),
+            pseudo_sum: checksum::sum(&header[ETHERNET..][addresses]) + u32::from(protocol.0),
+            next_id: 0,
+            header,
+        })
+    }
+
+    /// Appends the headers of a frame that carries `length` bytes of transport.
+    #[inline]
+    pub fn write(&mut self, length: u16, out: &mut Vec<u8>) {
+        let start = out.len() + ETHERNET;
+        if self.v4 {
+            let (length, id) = (length + IPV4 as u16, self.next_id);
+            self.next_id = id.wrapping_add(1);
+            let check = checksum::finish(self.header_sum + u32::from(length) + u32::from(id));
+            out.extend_from_slice(&self.header[..ETHERNET + IPV4]);
+            let ip = &mut out[start..start + IPV4];
+            ip[2..4].copy_from_slice(&length.to_be_bytes());
+            ip[4..6].copy_from_slice(&id.to_be_bytes());
+            ip[10..12].copy_from_slice(&check.to_be_bytes());
+        } else {
+            out.extend_from_slice(&self.header);
+            out[start + 4..start + 6].copy_from_slice(&length.to_be_bytes());
+        }
+    }
+}
+
+/// A locally administered address that every agent derives alike from the IP address.
+fn mac(address: IpAddr) -> MacAddr {
+    let (family, [a, b, c, d]) = match address {
+        IpAddr::V4(address) => (0, address.octets()),
+        IpAddr::V6(address) => {
+            let words = (0..4).map(|word| (address.to_bits() >> (32 * word)) as u32);
+            (6, words.fold(0, |all, word| all ^ word).to_be_bytes())
+        }
+    };
+    MacAddr::new(0x02, family, a, b, c, d)
+}

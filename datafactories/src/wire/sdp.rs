@@ -1,0 +1,29 @@
+//! A session description that offers or answers one audio stream (RFC 8866, RFC 3264).
+
+use std::io::Write as _;
+use std::net::SocketAddr;
+
+pub struct Audio {
+    /// Where the describing party receives.
+    pub at: SocketAddr,
+    pub session: u32,
+    pub payload_type: u8,
+    pub encoding: &'static str,
+}
+
+impl Audio {
+    pub fn describe(&self) -> Vec<u8> {
+        let Self { at, session, payload_type, encoding } = self;
+        let address = format!("IN IP{} {}", if at.is_ipv4() { 4 } else { 6 }, at.ip());
+        let mut text = Vec::with_capacity(256);
+        // Writing to a vector cannot fail.
+        let _ = write!(
+            text,
+            "v=0\r\no=- {session} 1 {address}\r\ns=-\r\nc={address}\r\nt=0 0\r\n\
+             m=audio {} RTP/AVP {payload_type}\r\na=rtpmap:{payload_type} {encoding}/8000\r\n\
+             a=ptime:20\r\na=sendrecv\r\n",
+            at.port()
+        );
+        text
+    }
+}

@@ -1,0 +1,86 @@
+//! UDP datagrams (RFC 768) as whole Ethernet frames.
+
+use std::net::SocketAddr;
+
+use pnet::packet::ip::IpNextHeaderProtocols;
+
+use super::checksum;
+use super::ip::Path;
+
+const HEADER: u16 = 8;
+
+/// One direction between two ports.
+#[derive(Clone)]
+pub struct Flow {
+    path: Path,
+    ports: [u16; 2],
+}
+
+impl Flow {
+    /// `None` if the addresses are of different families.
+    pub fn new(from: SocketAddr, to: SocketAddr) -> Option<Self> {
+        let path = Path::new(from.ip(), to.ip(), IpNextHeaderProtocols::Udp)?;
+        Some(Self { path, ports: [from.port(), to.port()] })
+    }
+
+    /// Appends a frame. `payload` is under 64,000 bytes.
+    pub fn write(&mut self, payload: &[u8], out: &mut Vec<u8>) {
+        self.write_headers(payload.len() as u16, checksum::sum(payload), out);
+        out.extend_from_slice(payload);
+    }
+
+    /// Appends a frame up to its payload, which has this length and [`checksum::sum`].
+    #[inline]
+    pub fn write_headers(&mut self, length: u16, sum: u32, out: &mut Vec<u8>) {
+        let (length, [from, to]) = (length + HEADER, self.ports);
+        let words = [from, to, length, length].map(u32::from);
+        let check = match checksum::finish(self.path.pseudo_sum + words.iter().sum::<u32>() + sum) {
+            // Zero would mean "no checksum", so it is sent in its other form.
+            0 => 0xffff,
+            check => check,
+        };
+        self.path.write(length, out);
+        out.extend_from_slice([from, to, length, check].map(u16::to_be_bytes).as_flattened());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use etherparse::{NetHeaders, PacketHeaders, TransportHeader};
+
+    use super::*;
+
+    #[test]
+    fn k1_the_checksum_is_right_and_never_zero() {
+        for ends in [
+            ["198.18.0.1:5004", "198.19.255.254:40000"],
+            ["[2001:db8::1]:1", "[2001:db8::ffff]:65535"],
+        ] {
+            let mut flow = Flow::new(ends[0].parse().unwrap(), ends[1].parse().unwrap()).unwrap();
+            for tail in [&b"even"[..], b"odd"] {
+                let mut all_ones = 0;
+                for word in 0..=u16::MAX {
+                    let (payload, mut frame) = ([&word.to_be_bytes(), tail].concat(), Vec::new());
+                    flow.write(&payload, &mut frame);
+                    let parsed = PacketHeaders::from_ethernet_slice(&frame).unwrap();
+                    let Some(TransportHeader::Udp(udp)) = parsed.transport else {
+                        panic!("not UDP")
+                    };
+                    let expected = match parsed.net.unwrap() {
+                        NetHeaders::Ipv4(ip, _) => {
+                            assert_eq!(ip.header_checksum, ip.calc_header_checksum());
+                            udp.calc_checksum_ipv4(&ip, &payload)
+                        }
+                        NetHeaders::Ipv6(ip, _) => udp.calc_checksum_ipv6(&ip, &payload),
+                        other => panic!("{other:?}"),
+                    };
+                    assert_eq!(parsed.payload.slice(), payload);
+                    assert_eq!(udp.checksum, expected.unwrap());
+                    assert_ne!(udp.checksum, 0);
+                    all_ones += u32::from(udp.checksum == 0xffff);
+                }
+                assert!(all_ones > 0, "the case that sums to zero was met");
+            }
+        }
+    }
+}
