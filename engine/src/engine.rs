@@ -1,0 +1,429 @@
+//! One worker's event loop: arrivals, timers, dispatches and factories, in order of time.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use throng_contentmodels::{AgentPools, Fault, Nanos, Value};
+use throng_datafactories::{Batch, Mark};
+use throng_petrinet::{NEVER, Wheel};
+
+use crate::actor::{Actor, Task};
+use crate::arrivals::Arrivals;
+use crate::exchange::Link;
+use crate::messages::{Birth, Dispatch, Identity, Mail, Role};
+use crate::perform::too_many_actors;
+use crate::stage::{Stage, Turn};
+use crate::{Load, Plan, Roster, Tally, limits};
+
+/// Events in one call of [`Engine::advance`], so that its caller can look up now and then.
+const EVENTS_PER_CALL: u32 = 2048;
+
+/// Wakes an actor. At one instant children go before parents, so a parent that awaits several
+/// finds all that have ended, whichever slots they had.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Alarm(u64);
+
+impl Alarm {
+    #[inline]
+    fn new(actor: &Actor, id: u32) -> Self {
+        Self(u64::from(!actor.depth) << 48 | u64::from(id) << 16 | u64::from(actor.stamp))
+    }
+
+    #[inline]
+    pub fn id(self) -> u32 {
+        (self.0 >> 16) as u32
+    }
+
+    /// Whether the actor still wants it.
+    #[inline]
+    pub fn holds(self, time: Nanos, actors: &[Actor]) -> bool {
+        let actor = &actors[self.id() as usize];
+        actor.wake == time && actor.stamp == self.0 as u16
+    }
+}
+
+pub struct Engine {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) stage: Stage,
+    pub(crate) link: Link,
+    pub(crate) actors: Vec<Actor>,
+    pub(crate) vacant: Vec<u32>,
+    pub(crate) wheel: Wheel<Alarm>,
+    /// Actors at their deadline that may yet get an answer for an earlier time.
+    pub(crate) expiring: BinaryHeap<Reverse<(Nanos, Alarm)>>,
+    pub(crate) arrivals: Vec<Arrivals>,
+    /// The time and the entry of the next arrival.
+    next_arrival: (Nanos, usize),
+    pub(crate) dispatched: VecDeque<Dispatch>,
+    /// Nothing before this can be sent any more.
+    pub(crate) published: Mark,
+    /// The time of the latest event.
+    latest: Nanos,
+    pub(crate) stopped: bool,
+}
+
+impl Engine {
+    pub fn new(
+        plan: Arc<Plan>,
+        roster: &Roster,
+        participant: usize,
+        pools: Arc<AgentPools>,
+    ) -> Result<Self, Fault> {
+        let stage = Stage::new(&plan, participant, pools);
+        let mut arrivals = Vec::new();
+        for entry in &plan.entries {
+            let mut share = Arrivals::new(entry, stage.workspace.seed, roster, participant);
+            if entry.after.is_none() {
+                share.open(entry, 0, plan.end())?;
+            }
+            arrivals.push(share);
+        }
+        let mut engine = Self {
+            link: Link::new(&plan, participant == roster.central()),
+            plan,
+            stage,
+            actors: Vec::new(),
+            vacant: Vec::new(),
+            wheel: Wheel::default(),
+            expiring: BinaryHeap::new(),
+            arrivals,
+            next_arrival: (NEVER, 0),
+            dispatched: VecDeque::new(),
+            published: Mark::default(),
+            latest: -1,
+            stopped: false,
+        };
+        engine.find_next_arrival();
+        engine.update_bound();
+        Ok(engine)
+    }
+
+    /// Does some of what is due before `limit`. An error ends the run; [`Engine::stop`] follows.
+    pub fn advance(&mut self, limit: Nanos) -> Result<(), Fault> {
+        let plan = &*self.plan.clone();
+        self.feed_from_agent_pools();
+        for _ in 0..EVENTS_PER_CALL {
+            let limit = limit.min(self.link.bound);
+            let (timer, dispatch) = (self.wheel.next_time(), self.next_dispatch());
+            let (others, sends) = (timer.min(dispatch), self.next_send());
+            let actors = others.min(self.next_arrival.0);
+            if actors.min(sends) >= limit {
+                break;
+            } else if sends <= actors {
+                self.send_due(actors.min(limit - 1));
+            } else if actors < others {
+                self.arrive(plan)?;
+            } else if timer <= dispatch {
+                self.wake(plan)?;
+            } else {
+                self.start_dispatch(plan)?;
+            }
+            while let Some(birth) = self.stage.births.pop() {
+                self.start(plan, birth)?;
+            }
+            if self.link.gated {
+                self.count_watches();
+                self.update_bound();
+            }
+            if self.stage.outputs.is_full() {
+                break;
+            }
+        }
+        self.feed_from_agent_pools();
+        if self.wheel.len() > 2 * self.alive() + 4096 {
+            self.wheel.retain(|time, alarm| alarm.holds(time, &self.actors));
+        }
+        self.stage.outputs.check_room()
+    }
+
+    #[inline]
+    fn next_dispatch(&self) -> Nanos {
+        self.dispatched.front().map_or(NEVER, Dispatch::time)
+    }
+
+    #[inline]
+    fn next_send(&self) -> Nanos {
+        self.stage.factories_due.min(self.stage.outputs.next_late().unwrap_or(NEVER))
+    }
+
+    /// When an actor next acts, unless an answer comes first.
+    pub(crate) fn next_action(&self) -> Nanos {
+        self.wheel.next_time().min(self.next_dispatch()).min(self.next_arrival.0)
+    }
+
+    /// When there is next something to do, or [`NEVER`] if that waits for the conductor.
+    pub fn next_time(&self) -> Nanos {
+        Some(self.next_action().min(self.next_send()))
+            .filter(|next| *next < self.link.bound)
+            .unwrap_or(NEVER)
+    }
+
+    fn send_due(&mut self, until: Nanos) {
+        let Stage { factories, outputs, factories_due, .. } = &mut self.stage;
+        outputs.release_late(until);
+        factories.iter_mut().for_each(|factory| factory.advance(until, outputs));
+        *factories_due = factories.iter().filter_map(|f| f.next_due()).min().unwrap_or(NEVER);
+    }
+
+    #[inline]
+    pub(crate) fn find_next_arrival(&mut self) {
+        let times = self.arrivals.iter().enumerate().map(|(entry, share)| (share.time, entry));
+        self.next_arrival = times.min().unwrap_or((NEVER, 0));
+    }
+
+    #[inline]
+    fn arrive(&mut self, plan: &Plan) -> Result<(), Fault> {
+        let (time, number) = self.next_arrival;
+        let (entry, share) = (&plan.entries[number], &mut self.arrivals[number]);
+        let mut birth = Birth {
+            identity: Identity::of_entry(share.seed, number, share.index),
+            program: entry.program as u32,
+            first_op: entry.first_op,
+            variables: Vec::new(),
+            time,
+            deadline: plan.end(),
+            role: Role::Own,
+            parent: None,
+            depth: 0,
+            generation: 0,
+        };
+        match entry.load {
+            Load::Replay(_) => birth.variables.extend(share.row()?),
+            // It has no arrivals to stop, so `for` ends the actor itself.
+            Load::Central => {
+                birth.role = Role::Central;
+                birth.deadline = time.saturating_add(entry.window.unwrap_or(NEVER)).min(plan.end());
+            }
+            Load::Rate(_) | Load::Count(_) => {}
+        }
+        share.step(entry)?;
+        self.find_next_arrival();
+        self.start(plan, birth)
+    }
+
+    fn start_dispatch(&mut self, plan: &Plan) -> Result<(), Fault> {
+        self.link.consumed += 1;
+        match self.dispatched.pop_front() {
+            Some(Dispatch::Child(birth)) => self.start(plan, birth),
+            Some(Dispatch::Action(errand)) => {
+                self.latest = self.latest.max(errand.job.order.time);
+                self.stage.run_errand(plan, *errand)
+            }
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn start(&mut self, plan: &Plan, mut birth: Birth) -> Result<(), Fault> {
+        let program = &plan.programs[birth.program as usize];
+        let (time, task) = (birth.time, self.stage.new_task(birth.first_op, birth.time));
+        self.stage.tally.actors += u64::from(!matches!(birth.role, Role::Shadow | Role::Server));
+        if birth.role.counts_for_entry() {
+            self.arrivals[birth.identity.entry()].alive += 1;
+        }
+        let id = match self.vacant.pop() {
+            Some(id) => {
+                let slot = &mut self.actors[id as usize];
+                if birth.variables.capacity() == 0 {
+                    birth.variables = std::mem::take(&mut slot.variables);
+                }
+                *slot = Actor::new(birth, program.net.as_ref(), slot.stamp, slot.agenda.take());
+                id
+            }
+            None if self.actors.len() >= limits::ACTORS => return Err(too_many_actors()),
+            None => {
+                self.actors.push(Actor::new(birth, program.net.as_ref(), 0, None));
+                self.actors.len() as u32 - 1
+            }
+        };
+        self.actors[id as usize].variables.resize(program.variables, Value::Null);
+        self.give_turn(plan, id, time, Some(task))
+    }
+
+    #[inline]
+    fn wake(&mut self, plan: &Plan) -> Result<(), Fault> {
+        let in_hand = self.wheel.upcoming().len();
+        let Some((time, alarm)) = self.wheel.pop() else { return Ok(()) };
+        if self.wheel.upcoming().len() > in_hand {
+            self.warm_up();
+        }
+        if !alarm.holds(time, &self.actors) {
+            return Ok(());
+        }
+        self.give_turn(plan, alarm.id(), time, None)
+    }
+
+    /// Touches the actors whose turns come next. These cache misses overlap, where those met one
+    /// turn at a time would not.
+    fn warm_up(&self) {
+        let touched = self.wheel.upcoming().iter().rev().take(1024).map(|(_, alarm)| {
+            let actor = &self.actors[alarm.id() as usize];
+            actor.wake as u64 ^ u64::from(actor.agenda.is_some()) ^ actor.identity.root
+        });
+        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
+    }
+
+    #[inline]
+    fn give_turn(
+        &mut self,
+        plan: &Plan,
+        id: u32,
+        time: Nanos,
+        first: Option<Box<Task>>,
+    ) -> Result<(), Fault> {
+        let actor = &mut self.actors[id as usize];
+        self.link.steps += 1;
+        self.latest = self.latest.max(time);
+        let waits = |actor: &Actor| actor.agenda.as_ref().is_some_and(|a| a.waits_for_others());
+        if time >= actor.deadline {
+            if self.link.coupled && waits(actor) {
+                self.expiring.push(Reverse((time, Alarm::new(actor, id))));
+            } else {
+                self.end(id, time);
+            }
+            return Ok(());
+        }
+        actor.wake = NEVER;
+        if time > actor.instant {
+            (actor.instant, actor.steps, actor.generation) = (time, 0, 0);
+        }
+        let program = &plan.programs[actor.program as usize];
+        let next = self.stage.take_turn(&mut Turn { plan, program, actor, id }, first)?;
+        let actor = &self.actors[id as usize];
+        if next == NEVER && !waits(actor) {
+            self.end(id, actor.instant);
+        } else {
+            self.set_alarm(id, next);
+        }
+        Ok(())
+    }
+
+    /// Wakes the actor at `time`, unless its deadline or another alarm comes first.
+    #[inline]
+    pub(crate) fn set_alarm(&mut self, id: u32, time: Nanos) {
+        let actor = &mut self.actors[id as usize];
+        let time = time.min(actor.deadline);
+        if time < actor.wake {
+            (actor.wake, actor.stamp) = (time, actor.stamp.wrapping_add(1));
+            self.wheel.insert(time, Alarm::new(actor, id));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end(&mut self, id: u32, time: Nanos) {
+        let actor = &mut self.actors[id as usize];
+        if actor.agenda.is_some() {
+            self.stage.cancel_tasks(actor);
+        }
+        actor.wake = NEVER;
+        actor.variables.clear();
+        self.vacant.push(id);
+        let (entry, counts, parent) =
+            (actor.identity.entry(), actor.role.counts_for_entry(), actor.parent.take());
+        match parent {
+            Some(to) if to.participant == self.stage.participant => {
+                self.answer(to.ticket, time, Ok(None))
+            }
+            Some(to) => {
+                self.stage.post(Mail::Answer { to, time, values: Ok(Vec::new()), lender: None })
+            }
+            None => {}
+        }
+        if counts {
+            self.leave_entry(entry, time);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn leave_entry(&mut self, entry: usize, time: Nanos) {
+        let share = &mut self.arrivals[entry];
+        share.alive -= 1;
+        share.last_end = share.last_end.max(time);
+    }
+
+    fn count_watches(&mut self) {
+        self.stage.waiting.new_watches.drain(..).for_each(|entry| self.arrivals[entry].alive += 1);
+    }
+
+    pub fn alive(&self) -> usize {
+        self.actors.len() - self.vacant.len()
+    }
+
+    /// The first time at which something may still be sent.
+    pub(crate) fn open_from(&self) -> Nanos {
+        self.published.time.saturating_add(Nanos::from(self.published.root > 0))
+    }
+
+    /// Hands over each channel's items that nothing can come before any more, and gives the
+    /// watermark. `limit` is as for [`Engine::advance`].
+    pub fn cut(&mut self, limit: Nanos, receive: impl FnMut(usize, &mut Batch)) -> Mark {
+        let (time, entry) = self.next_arrival;
+        let root = Identity::of_entry(
+            Default::default(),
+            entry,
+            self.arrivals.get(entry).map_or(0, |a| a.index),
+        )
+        .root;
+        let others = self.wheel.next_time().min(self.next_dispatch()).min(self.next_send());
+        let limit = if self.is_exhausted() { NEVER } else { limit };
+        let others = others.min(limit).min(self.link.bound).min(self.answers_from());
+        let mark = Mark::at(others).min(Mark { time, root });
+        self.published = self.published.max(if mark.time == NEVER { Mark::END } else { mark });
+        self.stage.outputs.cut(self.published, receive);
+        self.published
+    }
+
+    /// The time of the last watermark.
+    pub fn reached(&self) -> Nanos {
+        self.published.time
+    }
+
+    /// Ends every actor at the first instant that is still open. Open calls close at that instant,
+    /// and with late records are left for [`Engine::advance`] to send.
+    pub fn stop(&mut self) {
+        if std::mem::replace(&mut self.stopped, true) {
+            return;
+        }
+        let at = self.open_from().max(self.latest + 1).min(NEVER - 1);
+        self.arrivals.iter_mut().for_each(Arrivals::close);
+        self.find_next_arrival();
+        (self.actors, self.vacant, self.wheel, self.expiring, self.dispatched) = Default::default();
+        self.stage.births.clear();
+        self.stage.waiting.claims.clear();
+        self.stage.factories.iter_mut().for_each(|factory| factory.finish(at));
+        self.stage.factories_due = self.stage.factories_due.min(at);
+        self.update_bound();
+    }
+
+    /// Whether everything has been handed over by [`Engine::cut`].
+    pub fn is_done(&self) -> bool {
+        self.published == Mark::END
+    }
+
+    /// Whether there is nothing left to make, now or later.
+    fn is_exhausted(&self) -> bool {
+        self.link.bound == NEVER
+            && self.next_action().min(self.next_send()) == NEVER
+            && self.answers_from() == NEVER
+    }
+
+    pub fn take_tally(&mut self) -> Tally {
+        let mut tally = std::mem::take(&mut self.stage.tally);
+        tally.evicted = std::mem::take(&mut self.stage.workspace.evicted);
+        self.stage
+            .outputs
+            .failures
+            .drain(..)
+            .for_each(|fault| tally.note(&fault, Default::default()));
+        tally
+    }
+}
+
+impl Role {
+    /// A dispatched child is accounted for by its shadow, or by a watch.
+    #[inline]
+    fn counts_for_entry(self) -> bool {
+        matches!(self, Self::Own | Self::Central | Self::Shadow)
+    }
+}

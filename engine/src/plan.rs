@@ -1,0 +1,201 @@
+//! A scenario with every name resolved to a number.
+//!
+//! Whatever an actor does is a run of [`Op`]s: its `with`, its initial tokens, a `do` list, and a
+//! transition's `let`, `do` and `put`. So there is one place where work can wait, or fail.
+
+use std::sync::{Arc, Mutex};
+
+use throng_contentmodels::{AgentPools, Nanos, PoolSpec, Reads, Span, Text, Tree};
+use throng_datafactories::{ChannelSpec, Command, FactoryKind};
+use throng_petrinet::{NEVER, Net, Rate};
+
+use crate::Trace;
+
+#[derive(Default)]
+pub struct Plan {
+    pub seed: u64,
+    /// Scenario time at the beginning, from the Unix epoch.
+    pub start: Nanos,
+    pub duration: Option<Nanos>,
+    pub channels: Arc<[ChannelSpec]>,
+    pub pools: Arc<[PoolSpec]>,
+    pub remotes: Vec<Remote>,
+    /// The factories that something uses.
+    pub factories: Vec<FactoryKind>,
+    pub sendings: Vec<Sending>,
+    pub ops: Vec<Op>,
+    pub programs: Vec<Program>,
+    pub entries: Vec<Entry>,
+    /// The agent names and tags that the scenario mentions.
+    pub selectors: Vec<Text>,
+}
+
+pub struct Entry {
+    pub name: Text,
+    pub span: Span,
+    pub load: Load,
+    pub program: usize,
+    /// The op that starts an actor: its `with`, and then the program's own start.
+    pub first_op: u32,
+    pub selector: Option<usize>,
+    pub begin: Nanos,
+    /// How long actors go on arriving.
+    pub window: Option<Nanos>,
+    pub after: Option<usize>,
+}
+
+pub enum Load {
+    Rate(Rate),
+    Count(u64),
+    /// Each row is the actor's first variable.
+    Replay(Arc<dyn Trace>),
+    Central,
+}
+
+/// A `do` list or a net, compiled for one set of variables.
+#[derive(Default)]
+pub struct Program {
+    /// As a message would name it: "net `exchange`".
+    pub title: String,
+    pub variables: usize,
+    pub first_op: u32,
+    pub net: Option<Net>,
+    /// The first op of each transition.
+    pub bodies: Vec<u32>,
+    pub initial_tokens: u64,
+    /// It, or a child of it, depends on other actors, so its end cannot be worked out ahead.
+    pub feedback: bool,
+}
+
+/// A tree that other agents draw on request.
+pub struct Remote {
+    pub name: Text,
+    pub selector: usize,
+    /// Serves one request.
+    pub program: usize,
+    /// Its draws depend on nothing, so they can be fetched before they are needed.
+    pub stockable: bool,
+}
+
+/// An action that a factory performs.
+pub struct Sending {
+    pub factory: usize,
+    pub command: Box<dyn Command>,
+    pub channel: usize,
+    pub reads: Reads,
+}
+
+pub struct Op {
+    pub kind: Kind,
+    pub span: Span,
+    /// What its trees read.
+    pub reads: Reads,
+    /// Where to go on if it fails.
+    pub on_failure: u32,
+}
+
+pub enum Kind {
+    Send(usize),
+    Set {
+        variable: usize,
+        value: Tree,
+    },
+    Let {
+        slot: usize,
+        value: Tree,
+    },
+    /// Draws a tree for its side effects.
+    Draw(Tree),
+    Wait(Tree),
+    /// Makes a token. The next `Release` puts all such in their places together.
+    Stage {
+        place: usize,
+        token: Option<Tree>,
+    },
+    Release {
+        hold: Option<Tree>,
+    },
+    /// Puts plain tokens at once.
+    Put(Vec<(usize, i64)>),
+    /// The initial tokens are in place: transitions may fire.
+    Open,
+    Unless {
+        condition: Tree,
+        to: u32,
+    },
+    Jump(u32),
+    /// Goes from a load entry's `with` to its program's first op.
+    Start,
+    /// Goes back for another round of a `while`.
+    Again(u32),
+    /// Puts the next item of the list or count in `slot` into `slot + 2`, counting in `slot + 1`.
+    Next {
+        slot: usize,
+        done: u32,
+    },
+    /// Goes to one of the choices, or on to the next op if none holds.
+    Branch(Vec<Choice>),
+    Spawn(Spawn),
+    /// Answers a request for as many draws as the first variable says.
+    Serve(Tree),
+    End,
+}
+
+pub struct Choice {
+    pub when: Option<Tree>,
+    pub weight: Tree,
+    pub to: u32,
+}
+
+pub struct Spawn {
+    pub program: usize,
+    /// The local slots that hold the child's first variables.
+    pub with: std::ops::Range<usize>,
+    pub selector: Option<usize>,
+    pub lifetime: Option<Tree>,
+    pub awaits: bool,
+}
+
+impl Plan {
+    /// Whether actors depend on each other through shared pools or remote trees. Such a run is
+    /// kept in step by the conductor, and is not reproducible.
+    pub fn has_feedback(&self) -> bool {
+        self.programs.iter().any(|program| program.feedback)
+    }
+
+    pub fn has_central(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry.load, Load::Central))
+    }
+
+    /// Whether another entry waits for this one to end.
+    pub(crate) fn is_awaited(&self, entry: usize) -> bool {
+        self.entries.iter().any(|other| other.after == Some(entry))
+    }
+
+    pub fn end(&self) -> Nanos {
+        self.duration.unwrap_or(NEVER)
+    }
+}
+
+/// A new set of agent-scope pools, for the workers of one agent to share.
+pub fn agent_pools(plan: &Plan) -> Arc<AgentPools> {
+    plan.pools.iter().map(|_| Mutex::default()).collect()
+}
+
+/// The workers of a run. Each is a participant with its number; the central engine comes last.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Roster {
+    pub workers: usize,
+    /// For each of the plan's selectors, the workers of the agents that it matches.
+    pub selected: Vec<Vec<usize>>,
+}
+
+impl Roster {
+    pub fn central(&self) -> usize {
+        self.workers
+    }
+
+    pub(crate) fn members(&self, selector: Option<usize>) -> Vec<usize> {
+        selector.map_or_else(|| (0..self.workers).collect(), |s| self.selected[s].clone())
+    }
+}

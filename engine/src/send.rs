@@ -1,0 +1,148 @@
+//! Actions that send: performed on a worker, or timed and handed over on the coordinator.
+
+use throng_contentmodels::{Context, Fault, Memory, Nanos, Reads};
+use throng_datafactories::{Job, Order, Outputs};
+
+use crate::actor::{Purpose, Task, index_of};
+use crate::messages::{Dispatch, Errand, Role};
+use crate::stage::{Stage, Turn};
+use crate::{Kind, Op, Plan, Sending};
+
+impl Stage {
+    /// Gives how long the action lasts. That holds even if its content fails, so that a shadow,
+    /// which makes no content, keeps the same time.
+    #[inline]
+    pub fn send(
+        &mut self,
+        turn: &mut Turn,
+        task: &mut Task,
+        op: &Op,
+        sending: &Sending,
+    ) -> Result<Nanos, Fault> {
+        let (ordinal, identity) = (task.ordinal(turn.actor, Purpose::Send), &turn.actor.identity);
+        let job = Job {
+            order: Order {
+                time: task.now,
+                root: identity.root,
+                lineage: identity.lineage,
+                ordinal: ordinal << Order::PART_BITS,
+            },
+            seed: identity.seed_for(Purpose::Send, ordinal),
+            serial: identity.serial_of(ordinal),
+            deadline: turn.actor.deadline,
+        };
+        if matches!(turn.actor.role, Role::Central | Role::Shadow) {
+            return self.send_from_afar(turn, task, sending, &job);
+        }
+        let mut cx = turn.actor.context(turn.program.net.as_ref(), task, &mut self.workspace);
+        let factory = &mut self.factories[sending.factory];
+        let made = process(&mut **factory, sending, &job, &mut cx, &mut self.outputs);
+        match made {
+            Ok(lasts) => {
+                self.factories_due =
+                    self.factories_due.min(factory.next_due().unwrap_or(Nanos::MAX));
+                self.outputs.check_room().map(|()| lasts)
+            }
+            Err(fault) if fault.need().is_some() => Err(fault),
+            Err(fault) => {
+                let lasts = sending.command.lasts(&job, &mut cx).unwrap_or(0);
+                self.count_unmade(sending.channel);
+                self.note_failure(turn.actor.role, fault, op.span).map(|()| lasts)
+            }
+        }
+    }
+
+    fn send_from_afar(
+        &mut self,
+        turn: &mut Turn,
+        task: &mut Task,
+        sending: &Sending,
+        job: &Job,
+    ) -> Result<Nanos, Fault> {
+        let (plan, net) = (turn.plan, turn.program.net.as_ref());
+        let stateful = sending.reads.any(Reads::STATE);
+        self.workspace.journaling = stateful;
+        let mut cx = turn.actor.context(net, task, &mut self.workspace);
+        // Pools and sequences are this actor's, so they are drawn here, and the worker is told
+        // what they gave. The bytes that this rehearsal makes are thrown away.
+        let rehearsed = stateful.then(|| {
+            let outputs = &mut Outputs::new(plan.channels.clone(), cx.workspace.seed, plan.start);
+            process(
+                &mut *(plan.factories[sending.factory].initialise)(),
+                sending,
+                job,
+                &mut cx,
+                outputs,
+            )
+        });
+        let lasts = match rehearsed {
+            Some(Ok(lasts)) => lasts,
+            Some(Err(fault)) if fault.need().is_some() || fault.ends_run() => return Err(fault),
+            // A failure happens again on the worker, and is counted there.
+            _ => sending.command.lasts(job, &mut cx).unwrap_or(0),
+        };
+        let (variables, counts) = (cx.variables, cx.counts);
+        let needed = |what| sending.reads.any(what);
+        let variables = if needed(Reads::VARIABLES) { variables.to_vec() } else { Vec::new() };
+        let counts = if needed(Reads::COUNTS) { counts.to_vec() } else { Vec::new() };
+        self.workspace.journaling = false;
+        let mut journal = std::mem::take(&mut self.workspace.journal);
+        self.give_back(turn.actor, task.now, &mut journal);
+        journal.rewind();
+        if turn.actor.role == Role::Central {
+            let locals = task.locals.clone();
+            let errand = Errand { op: task.op - 1, job: *job, variables, locals, counts, journal };
+            self.dispatches.push((None, Dispatch::Action(Box::new(errand))));
+        }
+        Ok(lasts)
+    }
+
+    /// Performs a central actor's action.
+    pub fn run_errand(&mut self, plan: &Plan, mut errand: Errand) -> Result<(), Fault> {
+        let op = &plan.ops[errand.op as usize];
+        let Kind::Send(sending) = op.kind else { return Ok(()) };
+        let (sending, job) = (&plan.sendings[sending], &errand.job);
+        self.workspace.rounds = 0;
+        self.workspace.journaling = !errand.journal.is_empty();
+        self.workspace.journal = errand.journal;
+        let mut cx = Context {
+            random: &mut job.seed.stream(),
+            elapsed: job.order.time,
+            index: index_of(job.order.root),
+            variables: &errand.variables,
+            counts: &errand.counts,
+            locals: &mut errand.locals,
+            memory: &mut Memory::default(),
+            workspace: &mut self.workspace,
+        };
+        let factory = &mut self.factories[sending.factory];
+        let made = process(&mut **factory, sending, job, &mut cx, &mut self.outputs);
+        self.factories_due = self.factories_due.min(factory.next_due().unwrap_or(Nanos::MAX));
+        (self.workspace.journaling, self.workspace.journal) = Default::default();
+        made.map(drop).or_else(|fault| {
+            self.count_unmade(sending.channel);
+            self.note_failure(Role::Dispatched, fault, op.span)
+        })
+    }
+
+    pub fn count_unmade(&mut self, channel: usize) {
+        let failed = &mut self.tally.failed;
+        failed.resize(failed.len().max(channel + 1), 0);
+        failed[channel] += 1;
+    }
+}
+
+#[inline]
+fn process(
+    factory: &mut dyn throng_datafactories::Factory,
+    sending: &Sending,
+    job: &Job,
+    cx: &mut Context,
+    outputs: &mut Outputs,
+) -> Result<Nanos, Fault> {
+    cx.workspace.wanted = outputs.wanted(sending.channel);
+    let made = cx.aside(job.seed, |cx| factory.process(&*sending.command, job, cx, outputs));
+    cx.workspace.wanted = 0;
+    cx.workspace.notes.clear();
+    made
+}

@@ -1,0 +1,59 @@
+//! A whole run on one thread, in virtual time and with no I/O: for previews and tests.
+
+use std::sync::Arc;
+
+use throng_contentmodels::Fault;
+use throng_datafactories::{Batch, Mark};
+use throng_petrinet::NEVER;
+
+use crate::{Conductor, Engine, Plan, Roster, Tally, agent_pools};
+
+pub struct Simulation {
+    /// The workers, and then the central engine.
+    engines: Vec<Engine>,
+    conductor: Conductor,
+}
+
+impl Simulation {
+    /// The workers are those of one agent, which answers to every name.
+    pub fn new(plan: Arc<Plan>, workers: usize) -> Result<Self, Fault> {
+        let roster =
+            Roster { workers, selected: vec![(0..workers).collect(); plan.selectors.len()] };
+        let shared = agent_pools(&plan);
+        let engines = (0..=workers).map(|number| {
+            let pools = if number < workers { shared.clone() } else { agent_pools(&plan) };
+            Engine::new(plan.clone(), &roster, number, pools)
+        });
+        Ok(Self {
+            engines: engines.collect::<Result<_, _>>()?,
+            conductor: Conductor::new(plan, &roster),
+        })
+    }
+
+    /// Gives every engine a turn, and says whether there is more to do. Each worker's batches
+    /// reach `receive` in order, with their channel.
+    pub fn step(&mut self, mut receive: impl FnMut(usize, &Batch)) -> Result<bool, Fault> {
+        let (central, mut reached) = (self.engines.len() - 1, Mark::END);
+        for (number, engine) in self.engines.iter_mut().enumerate() {
+            if number != central || !self.conductor.is_ahead() {
+                engine.advance(NEVER)?;
+            }
+            if let Some(report) = engine.report(NEVER) {
+                self.conductor.receive(number, report)?;
+            }
+            if number != central {
+                reached = reached.min(engine.cut(NEVER, |channel, batch| receive(channel, batch)));
+            }
+        }
+        for (number, orders) in self.conductor.orders() {
+            self.engines[number].receive(orders)?;
+        }
+        Ok(reached != Mark::END)
+    }
+
+    pub fn take_tally(&mut self) -> Tally {
+        let mut tally = self.conductor.take_tally();
+        self.engines.iter_mut().for_each(|engine| tally.add(&engine.take_tally()));
+        tally
+    }
+}

@@ -1,0 +1,215 @@
+//! An actor's turn: the order in which its tasks resume and its transitions fire.
+
+use std::sync::Arc;
+
+use throng_contentmodels::{Fault, Memory, Nanos, Seed, Value, Workspace};
+use throng_datafactories::{Factory, Outputs};
+use throng_petrinet::{NEVER, Net};
+
+use crate::actor::{Actor, Task};
+use crate::messages::{Birth, Dispatch, Mail, Role};
+use crate::perform::Flow;
+use crate::waiting::Waiting;
+use crate::{Plan, Program, Tally, limits};
+
+/// Everything that actors act on.
+pub(crate) struct Stage {
+    pub participant: usize,
+    pub workspace: Workspace,
+    pub outputs: Outputs,
+    pub factories: Vec<Box<dyn Factory>>,
+    /// No factory has anything to send before this.
+    pub factories_due: Nanos,
+    pub waiting: Waiting,
+    pub tally: Tally,
+    /// Children that are yet to be started here, and work for others.
+    pub births: Vec<Birth>,
+    pub dispatches: Vec<(Option<usize>, Dispatch)>,
+    pub mail: Vec<Mail>,
+    /// Shared by all the draws made for other agents, so that a `sequence` goes on.
+    pub served: Memory,
+    #[expect(clippy::vec_box, reason = "tasks move between here and agendas without being copied")]
+    spare_tasks: Vec<Box<Task>>,
+    guard_locals: Vec<Value>,
+    guard_faults: Vec<Fault>,
+}
+
+/// The actor whose turn it is.
+pub(crate) struct Turn<'a> {
+    pub plan: &'a Plan,
+    pub program: &'a Program,
+    pub actor: &'a mut Actor,
+    pub id: u32,
+}
+
+impl Stage {
+    pub fn new(
+        plan: &Plan,
+        participant: usize,
+        agent_pools: Arc<throng_contentmodels::AgentPools>,
+    ) -> Self {
+        let seed = Seed::new(plan.seed);
+        let mut workspace = Workspace::new(seed, plan.start);
+        workspace.pools = plan.pools.clone();
+        workspace.agent_pools = agent_pools;
+        workspace.stock.resize_with(plan.remotes.len(), Default::default);
+        Self {
+            participant,
+            workspace,
+            outputs: Outputs::new(plan.channels.clone(), seed, plan.start),
+            factories: plan.factories.iter().map(|kind| (kind.initialise)()).collect(),
+            factories_due: NEVER,
+            waiting: Waiting::new(plan, seed.with(participant as u64)),
+            tally: Tally::default(),
+            births: Vec::new(),
+            dispatches: Vec::new(),
+            mail: Vec::new(),
+            served: Memory::default(),
+            spare_tasks: Vec::new(),
+            guard_locals: Vec::new(),
+            guard_faults: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn new_task(&mut self, op: u32, now: Nanos) -> Box<Task> {
+        let mut task = self.spare_tasks.pop().unwrap_or_default();
+        (task.op, task.now) = (op, now);
+        task
+    }
+
+    #[inline]
+    pub fn retire(&mut self, mut task: Box<Task>) {
+        task.locals.clear();
+        task.staged.clear();
+        (task.releasing, task.retry) = (false, None);
+        self.spare_tasks.push(task);
+    }
+
+    /// Does all that the actor has to do at its `instant`, beginning with `first`, and gives the
+    /// time of its next turn.
+    #[inline]
+    pub fn take_turn(&mut self, turn: &mut Turn, first: Option<Box<Task>>) -> Result<Nanos, Fault> {
+        let (now, program) = (turn.actor.instant, turn.program);
+        if let Some(task) = first {
+            self.run(turn, task)?;
+        }
+        loop {
+            let mut next = NEVER;
+            if turn.actor.agenda.is_some() {
+                self.feed_from_own_pools(turn.actor);
+                next = turn.actor.agenda().next_time();
+                if let Some(task) = (next <= now).then(|| turn.actor.agenda().pop()).flatten() {
+                    self.run(turn, task)?;
+                    continue;
+                }
+            }
+            let Some(net) = program.net.as_ref().filter(|_| turn.actor.open) else {
+                return Ok(next);
+            };
+            if !turn.actor.net.may_fire(net, now) {
+                return Ok(next.min(turn.actor.net.deadline(net)));
+            }
+            let mut task = self.new_task(0, now);
+            let (instance, mut cx) =
+                turn.actor.net_and_context(&mut self.guard_locals, &mut self.workspace);
+            let fired = instance.fire(net, &mut cx, &mut task.locals, &mut self.guard_faults);
+            self.note_guard_faults(turn)?;
+            let Some(transition) = fired else {
+                self.retire(task);
+                return Ok(next.min(turn.actor.net.deadline(net)));
+            };
+            self.tally.firings += u64::from(turn.actor.role != Role::Shadow);
+            turn.count_step(limits::ROUNDS_PER_STEP).map_err(|limit| {
+                let transition = &net.transitions[transition];
+                let doing = format!("transition `{}` of {}", transition.name, program.title);
+                endless(&doing, limit, "a `delay` or `hold`").at(transition.span)
+            })?;
+            task.op = program.bodies[transition];
+            self.run(turn, task)?;
+        }
+    }
+
+    /// Runs a task until it ends or has to wait, and puts it where it waits.
+    #[inline]
+    fn run(&mut self, turn: &mut Turn, mut task: Box<Task>) -> Result<(), Fault> {
+        match self.perform(turn, &mut task)? {
+            Flow::Ended => {
+                self.retire(task);
+                return Ok(());
+            }
+            Flow::Sleeps => {
+                let place = turn.actor.agenda().next_turn();
+                turn.actor.agenda().add(place, task);
+            }
+            Flow::Parks(reason) => self.park(turn, task, reason),
+        }
+        if turn.actor.agenda().under_way() > limits::UNDER_WAY {
+            let (title, limit) = (&turn.program.title, limits::UNDER_WAY);
+            return Err(Fault::limit(format!(
+                "{title} passed the limit of {limit} firings under way"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Brings the net's timers up to date after its tokens or the actor's variables have changed.
+    #[inline]
+    pub fn settle(&mut self, turn: &mut Turn, net: &Net) -> Result<(), Fault> {
+        if turn.actor.open {
+            let (instance, mut cx) =
+                turn.actor.net_and_context(&mut self.guard_locals, &mut self.workspace);
+            instance.settle(net, &mut cx, &mut self.guard_faults);
+        }
+        self.note_guard_faults(turn)
+    }
+
+    #[inline]
+    fn note_guard_faults(&mut self, turn: &Turn) -> Result<(), Fault> {
+        while let Some(fault) = self.guard_faults.pop() {
+            self.note_failure(turn.actor.role, fault, Default::default())?;
+        }
+        Ok(())
+    }
+
+    /// Counts a failed action, unless it is one that ends the run.
+    #[cold]
+    pub fn note_failure(
+        &mut self,
+        role: Role,
+        fault: Fault,
+        span: throng_contentmodels::Span,
+    ) -> Result<(), Fault> {
+        if fault.ends_run() {
+            return Err(fault.at(span));
+        }
+        // The actor that a shadow stands for fails alike, and is counted.
+        if role != Role::Shadow {
+            self.tally.note(&fault, span);
+        }
+        Ok(())
+    }
+}
+
+impl Turn<'_> {
+    /// Counts work done at this instant, in rounds of an `each`. Gives the limit once it is passed.
+    #[inline]
+    pub fn count_step(&mut self, rounds: u64) -> Result<(), u64> {
+        self.actor.steps += rounds as u32;
+        let limit =
+            limits::STEPS_PER_INSTANT + 10 * self.program.initial_tokens.min(limits::TOKENS as u64);
+        if u64::from(self.actor.steps) > limit * limits::ROUNDS_PER_STEP {
+            Err(limit)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[cold]
+pub(crate) fn endless(doing: &str, limit: u64, remedy: &str) -> Fault {
+    Fault::limit(format!(
+        "{doing} loops with no time passing, past the limit of {limit} steps at one instant; \
+         give the loop {remedy}"
+    ))
+}
