@@ -1,1 +1,28 @@
+//! Scenario files into a checked, indexed plan. Internal to Throng: no stable API.
+//!
+//! The coordinator loads from disk, and notes all that it read in a [`Recipe`]. Each agent loads
+//! from that recipe, and the hashes of the two must agree.
+#![doc(hidden)]
 
+mod actions;
+mod builder;
+pub mod builtin;
+mod definitions;
+mod diagnostics;
+mod entries;
+mod nets;
+mod outputs;
+mod rates;
+mod recipe;
+mod scenario;
+mod schema;
+mod thresholds;
+mod top_level;
+mod yaml;
+
+pub use diagnostics::{LoadError, Sources, without_passwords};
+pub use outputs::Destination;
+pub use recipe::{FileId, Overrides, Recipe};
+pub use scenario::{Extensions, Scenario, Start};
+pub use schema::json_schema;
+pub use thresholds::{Comparison, Counter, Metric, Statistic, Threshold, Timer};

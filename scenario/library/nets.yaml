@@ -1,0 +1,2 @@
+# Reusable nets.
+version: 1

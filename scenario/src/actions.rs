@@ -1,0 +1,338 @@
+//! `do` lists into ops.
+
+use throng_contentmodels::{
+    Fields, Form, Key, NODE_KINDS, Problem, Reads, Span, Syntax, Takes, Text, Tree, Type, Value,
+};
+use throng_datafactories::FactoryKind;
+use throng_engine::{Choice, Kind, Sending, Spawn};
+
+use crate::builder::{Builder, reads_of};
+use crate::top_level::refuse_unsupported;
+
+const BRANCH_KEYS: &[Key] = &[
+    Key::optional("weight", Takes::Scalar, "how likely, relative to the others; by default 1"),
+    Key::optional("when", Takes::Scalar, "the block is in the running only if this holds"),
+    Key::optional("do", Takes::Actions, "the block"),
+];
+
+const SPAWN_KEYS: &[Key] = &[
+    Key::optional("net", Takes::Scalar, "the net that the child runs"),
+    Key::optional("do", Takes::Actions, "what the child does"),
+    Key::optional("with", Takes::Named(&Takes::Tree), "the child's variables"),
+    Key::optional("agent", Takes::Scalar, "the name or tag of the agents that may run it"),
+    Key::optional("for", Takes::Tree, "ends the child after this long"),
+    Key::optional("await", Takes::Scalar, "whether the action lasts until the child ends"),
+];
+
+pub const TOKENS: Takes = Takes::Either(&[
+    Takes::Scalar,
+    Takes::List(&Takes::Scalar),
+    Takes::Named(&Takes::Either(&[Takes::List(&Takes::Tree), Takes::Tree])),
+]);
+
+/// The actions that the engine performs itself. Factories add theirs.
+const CONTROL: &[Key] = &[
+    Key::optional("wait", Takes::Either(&[Takes::Scalar, Takes::Tree]), "pauses for a duration"),
+    Key::optional("set", Takes::Named(&Takes::Tree), "assigns variables of the actor's"),
+    Key::optional("put", TOKENS, "adds tokens to the actor's net"),
+    Key::optional("do", Takes::Actions, "a block, or with `while` or `each` a loop"),
+    Key::optional("branch", Takes::List(&Takes::Keys(BRANCH_KEYS)), "one of the blocks, by weight"),
+    Key::optional("spawn", Takes::Keys(SPAWN_KEYS), "starts a child"),
+];
+
+const SIBLINGS: &[Key] = &[
+    Key::optional("when", Takes::Scalar, "the action is taken only if this holds"),
+    Key::optional("while", Takes::Scalar, "repeats the `do` block as long as this holds"),
+    Key::optional(
+        "each",
+        Takes::Either(&[Takes::List(&Takes::Tree), Takes::Tree]),
+        "repeats the `do` block for each item, or so many times",
+    ),
+    Key::optional("as", Takes::Scalar, "a name for the item of `each`"),
+];
+
+/// Every key that an action may have.
+pub fn keys(factories: &[FactoryKind]) -> Vec<Key> {
+    let sending =
+        factories.iter().map(|kind| Key::optional(kind.action, Takes::Keys(kind.keys), kind.about));
+    let push = NODE_KINDS.iter().filter(|kind| kind.name == "push");
+    let push = push.map(|kind| Key::optional(kind.name, kind.takes, "adds a value to a pool"));
+    sending.chain(push).chain([CONTROL, SIBLINGS].concat()).collect()
+}
+
+/// What must be known of a whole program before any part of it is compiled.
+#[derive(Default)]
+pub struct Survey {
+    /// The variables that a `set` assigns.
+    pub assigned: Vec<Text>,
+    /// The places that a `put` action gives tokens with values.
+    pub filled: Vec<Text>,
+}
+
+impl Survey {
+    pub fn of_actions(actions: &Syntax) -> Self {
+        let mut survey = Self::default();
+        survey.visit(actions);
+        survey
+    }
+
+    pub fn of_net(net: &Syntax) -> Self {
+        let mut survey = Self::default();
+        let transitions =
+            net.get("transitions").and_then(|all| all.entries().ok()).unwrap_or_default();
+        transitions
+            .iter()
+            .filter_map(|(_, transition)| transition.get("do"))
+            .for_each(|d| survey.visit(d));
+        survey
+    }
+
+    fn visit(&mut self, actions: &Syntax) {
+        for action in actions.one_or_many() {
+            for (key, names) in [("set", &mut self.assigned), ("put", &mut self.filled)] {
+                let entries =
+                    action.get(key).and_then(|body| body.entries().ok()).unwrap_or_default();
+                names.extend(entries.iter().map(|(name, _)| name.name().into()));
+            }
+            let blocks = action.get("branch").map_or(&[][..], Syntax::one_or_many);
+            blocks
+                .iter()
+                .chain([action])
+                .filter_map(|block| block.get("do"))
+                .for_each(|d| self.visit(d));
+        }
+    }
+}
+
+impl Builder<'_> {
+    pub fn actions(&mut self, actions: &Syntax) -> Result<(), Problem> {
+        if actions.scalar().is_some() && !actions.is_null() {
+            return Err(actions.mismatch("a list of actions", "do: [{wait: 1s}]"));
+        }
+        actions.one_or_many().iter().try_for_each(|action| self.action(action))
+    }
+
+    fn action(&mut self, action: &Syntax) -> Result<(), Problem> {
+        self.compiler.nested(action.span, |_| Ok(()))?;
+        let known = keys(self.factories);
+        let lacking = ["chat", "storage"]
+            .into_iter()
+            .filter(|name| !known.iter().any(|key| key.name == *name));
+        refuse_unsupported(action, &lacking.collect::<Vec<_>>())?;
+        let fields = action.fields(&known)?;
+        let mut kinds = action
+            .entries()?
+            .iter()
+            .filter(|(key, _)| !SIBLINGS.iter().any(|s| s.name == key.name()));
+        let (kind, body) =
+            kinds.next().ok_or_else(|| action.mismatch("an action", "{wait: 1s}"))?;
+        if let Some((second, _)) = kinds.next() {
+            return Err(second
+                .problem(format!(
+                    "one item has two actions, `{}` and `{}`",
+                    kind.name(),
+                    second.name()
+                ))
+                .hint("start each action with its own `- `"));
+        }
+        if let Some(looping) = ["while", "each", "as"]
+            .iter()
+            .find_map(|key| fields.get(key))
+            .filter(|_| kind.name() != "do")
+        {
+            return Err(looping
+                .problem("only a `do` block loops")
+                .hint("put the action in a `do` list beside this key"));
+        }
+        let skip = fields.get("when").map(|when| self.unless(when)).transpose()?;
+        match kind.name() {
+            "wait" => {
+                let delay = self.compiler.expression(body, &Type::Duration)?;
+                self.op_of(delay, Kind::Wait);
+            }
+            "set" => self.assign(body)?,
+            "put" => self.put(Some(body), None)?,
+            "do" => self.block(fields, body)?,
+            "branch" => self.branch(body)?,
+            "spawn" => self.spawn(body)?,
+            "push" => {
+                let node = Syntax {
+                    span: action.span,
+                    form: Form::Map([(kind.clone(), body.clone())].into()),
+                };
+                let push = self.compiler.tree(&node)?;
+                self.op_of(push, Kind::Draw);
+            }
+            name => self.send(name, kind.span, body)?,
+        }
+        skip.into_iter().for_each(|jump| self.land(jump));
+        Ok(())
+    }
+
+    fn unless(&mut self, condition: &Syntax) -> Result<usize, Problem> {
+        let condition = self.compiler.expression(condition, &Type::Bool)?;
+        Ok(self.op_of(condition, |condition| Kind::Unless { condition, to: 0 }))
+    }
+
+    fn send(&mut self, action: &str, span: Span, body: &Syntax) -> Result<(), Problem> {
+        let is_this = |kind: &FactoryKind| kind.action == action;
+        if !self.plan.factories.iter().any(is_this) {
+            self.plan.factories.extend(self.factories.iter().copied().find(is_this));
+        }
+        let factory = self.plan.factories.iter().position(is_this).unwrap_or_default();
+        let kind = self.plan.factories[factory];
+        let command =
+            (kind.compile)(&mut self.compiler, body.fields(kind.keys)?, &mut self.channels)?;
+        let (channel, reads) = (command.channel(), command.reads());
+        self.op(Kind::Send(self.plan.sendings.len()), reads, span);
+        self.plan.sendings.push(Sending { factory, command, channel, reads });
+        Ok(())
+    }
+
+    fn assign(&mut self, body: &Syntax) -> Result<(), Problem> {
+        for (name, value) in body.entries()? {
+            let frame = &self.compiler.frame;
+            if frame.locals.iter().any(|(local, _)| local == name.name()) {
+                return Err(name
+                    .problem(format!(
+                        "`{}` is a token, a `let` or a loop's item, and cannot be set",
+                        name.name()
+                    ))
+                    .hint("`set` assigns a variable of the actor's; give it another name"));
+            }
+            let variable = frame
+                .variables
+                .iter()
+                .position(|(known, _)| known == name.name())
+                .unwrap_or_default();
+            let value = self.compiler.tree(value)?;
+            self.op_of(value, |value| Kind::Set { variable, value });
+        }
+        Ok(())
+    }
+
+    /// Draws `value` into a new local, and gives its slot.
+    pub fn local(&mut self, name: &str, value: Tree) -> usize {
+        let slot = self.compiler.declare(name, value.ty.clone());
+        self.op_of(value, |value| Kind::Let { slot, value });
+        slot
+    }
+
+    fn block(&mut self, fields: Fields, body: &Syntax) -> Result<(), Problem> {
+        match (fields.get("while"), fields.get("each"), fields.get("as")) {
+            (None, None, None) => self.actions(body),
+            (Some(condition), None, None) => {
+                let (top, exit) = (self.here(), self.unless(condition)?);
+                self.actions(body)?;
+                self.op(Kind::Again(top), Reads::NOTHING, condition.span);
+                self.land(exit);
+                Ok(())
+            }
+            (None, Some(items), name) => {
+                let name =
+                    name.map(|name| self.compiler.text(name)).transpose()?.unwrap_or_default();
+                let items = match &items.form {
+                    Form::List(listed) => self.compiler.list(listed, items.span)?,
+                    _ => self.compiler.expression(items, &Type::Any)?,
+                };
+                self.each(items, &name, |this| this.actions(body))
+            }
+            (Some(wrong), ..) | (_, _, Some(wrong)) => Err(wrong
+                .problem("a loop has `while`, or else `each` with an optional `as`")
+                .hint("nest one `do` block in another to use both")),
+        }
+    }
+
+    /// Repeats `body` for each item of a list, or each number below a count.
+    pub fn each(
+        &mut self,
+        items: Tree,
+        name: &str,
+        body: impl FnOnce(&mut Self) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        let (item, span) = match items.ty {
+            Type::Any | Type::List(_) => (items.ty.item(), items.span),
+            _ => (Type::Int, items.clone().expect(&Type::Int)?.span),
+        };
+        let (first, slot) = (self.here(), self.local("", items));
+        self.local("", Tree::constant(Value::Int(0), span));
+        self.compiler.declare(name, item);
+        let next = self.op(Kind::Next { slot, done: 0 }, Reads::NOTHING, span);
+        body(self)?;
+        self.op(Kind::Jump(next as u32), Reads::NOTHING, span);
+        self.land(next);
+        self.fail_to_here(first..next as u32);
+        self.compiler.frame.locals.truncate(slot);
+        Ok(())
+    }
+
+    fn branch(&mut self, body: &Syntax) -> Result<(), Problem> {
+        let decision = self.op(Kind::End, Reads::NOTHING, body.span);
+        let (mut choices, mut exits) =
+            (Vec::new(), vec![self.op(Kind::Jump(0), Reads::NOTHING, body.span)]);
+        for block in body.items()? {
+            let fields = block.fields(BRANCH_KEYS)?;
+            let when = fields
+                .get("when")
+                .map(|when| self.compiler.expression(when, &Type::Bool))
+                .transpose()?;
+            choices.push(Choice {
+                when,
+                weight: self.weight(fields, block.span)?,
+                to: self.here(),
+            });
+            fields.get("do").map_or(Ok(()), |actions| self.actions(actions))?;
+            exits.push(self.op(Kind::Jump(0), Reads::NOTHING, block.span));
+        }
+        exits.into_iter().for_each(|exit| self.land(exit));
+        let op = &mut self.plan.ops[decision];
+        op.reads =
+            reads_of(choices.iter().flat_map(|choice| choice.when.iter().chain([&choice.weight])));
+        op.kind = Kind::Branch(choices);
+        Ok(())
+    }
+
+    pub fn weight(&mut self, fields: Fields, span: Span) -> Result<Tree, Problem> {
+        fields
+            .get("weight")
+            .map_or(Ok(Tree::constant(Value::Int(1), span)), |weight| self.compiler.weight(weight))
+    }
+
+    fn spawn(&mut self, body: &Syntax) -> Result<(), Problem> {
+        let fields = body.fields(SPAWN_KEYS)?;
+        let selector = match fields.get("agent") {
+            Some(agent) if !self.central => {
+                return Err(agent
+                    .problem("only a central actor names an `agent`")
+                    .hint("give the load entry `central: true`, or put `agent` on the entry"));
+            }
+            agent => agent
+                .map(|agent| self.compiler.text(agent))
+                .transpose()?
+                .map(|name| self.selector(name)),
+        };
+        let awaits = fields.get("await").map_or(Ok(false), |flag| self.compiler.flag(flag))?;
+        let (first_op, first_slot, mut variables) =
+            (self.here(), self.compiler.frame.locals.len(), Vec::new());
+        for (name, value) in fields.entries("with")? {
+            let (name, value, frame) =
+                (name.name(), self.compiler.tree(value)?, &self.compiler.frame);
+            variables.push((Text::new(name), value.ty.clone()));
+            // The parent's own names stay in view, so that `{a: "${b}", b: "${a}"}` swaps them.
+            let taken = frame.locals.iter().chain(&frame.variables).any(|(known, _)| known == name);
+            self.local(if taken { "" } else { name }, value);
+        }
+        let lifetime = fields
+            .get("for")
+            .map(|time| self.compiler.expression(time, &Type::Duration))
+            .transpose()?;
+        let with = first_slot..self.compiler.frame.locals.len();
+        self.compiler.frame.locals.truncate(first_slot);
+        let program = self.program(body, fields, "a `spawn`", variables, false)?;
+        self.spawns.push((self.current, program));
+        let reads = reads_of(&lifetime);
+        self.op(Kind::Spawn(Spawn { program, with, selector, lifetime, awaits }), reads, body.span);
+        self.fail_to_here(first_op..self.here());
+        Ok(())
+    }
+}

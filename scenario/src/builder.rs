@@ -1,0 +1,263 @@
+//! The plan under construction, and the programs that are still to be compiled for it.
+//!
+//! A net's variables are whatever its user gives it in `with`. So it is compiled once for each
+//! such set, and its names and types are checked against that.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use throng_contentmodels::{
+    Compiler, Effects, Fields, Frame, Problem, Reads, Span, Syntax, Text, Tree, Type,
+};
+use throng_datafactories::{Channels, FactoryKind};
+use throng_engine::{Kind, Op, Plan, Program, Remote};
+
+use crate::actions::Survey;
+
+/// Past this many sets of types for one net, they are forgotten: a net that spawns itself could
+/// otherwise ask for new ones for ever.
+const VARIANTS: usize = 8;
+
+pub type Variables = Vec<(Text, Type)>;
+
+pub struct Builder<'a> {
+    pub compiler: Compiler<'a>,
+    pub factories: &'a [FactoryKind],
+    pub channels: Channels,
+    pub plan: Plan,
+    /// The program being compiled is a central actor's.
+    pub central: bool,
+    /// For each place of the net being compiled, whether its tokens are told apart.
+    pub coloured: Vec<bool>,
+    nets: BTreeMap<Text, Syntax>,
+    variants: HashMap<Span, Vec<(Variables, bool, usize)>>,
+    pending: VecDeque<Pending>,
+    /// The number of the program being compiled.
+    pub current: usize,
+    /// Which programs spawn which.
+    pub spawns: Vec<(usize, usize)>,
+}
+
+struct Pending {
+    program: usize,
+    /// A net's name, if `body` is one and not a `do` list.
+    net: Option<Text>,
+    body: Syntax,
+    variables: Variables,
+    central: bool,
+    lenient: bool,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(
+        compiler: Compiler<'a>,
+        factories: &'a [FactoryKind],
+        nets: BTreeMap<Text, Syntax>,
+    ) -> Self {
+        let (channels, plan, variants, pending, spawns, coloured) = Default::default();
+        Self {
+            compiler,
+            factories,
+            channels,
+            plan,
+            central: false,
+            coloured,
+            nets,
+            variants,
+            pending,
+            current: 0,
+            spawns,
+        }
+    }
+
+    pub fn here(&self) -> u32 {
+        self.plan.ops.len() as u32
+    }
+
+    /// Appends an op that goes on to the next if it fails, and gives its number.
+    pub fn op(&mut self, kind: Kind, reads: Reads, span: Span) -> usize {
+        self.plan.ops.push(Op { kind, span, reads, on_failure: self.here() + 1 });
+        self.plan.ops.len() - 1
+    }
+
+    pub fn op_of(&mut self, tree: Tree, kind: impl FnOnce(Tree) -> Kind) -> usize {
+        let (reads, span) = (tree.effects.reads, tree.span);
+        self.op(kind(tree), reads, span)
+    }
+
+    /// Makes these ops skip to here if they fail.
+    pub fn fail_to_here(&mut self, ops: std::ops::Range<u32>) {
+        let here = self.here();
+        self.plan.ops[ops.start as usize..ops.end as usize]
+            .iter_mut()
+            .for_each(|op| op.on_failure = here);
+    }
+
+    /// Points a forward jump, and its failure, at the next op.
+    pub fn land(&mut self, jump: usize) {
+        let here = self.here();
+        let op = &mut self.plan.ops[jump];
+        op.on_failure = here;
+        if let Kind::Unless { to, .. } | Kind::Jump(to) | Kind::Next { done: to, .. } = &mut op.kind
+        {
+            *to = here;
+        }
+    }
+
+    /// The number of an agent name or tag.
+    pub fn selector(&mut self, name: Text) -> usize {
+        let selectors = &mut self.plan.selectors;
+        selectors.iter().position(|known| *known == name).unwrap_or_else(|| {
+            selectors.push(name);
+            selectors.len() - 1
+        })
+    }
+
+    /// The program for the `net` or the `do` of a load entry or spawn.
+    pub fn program(
+        &mut self,
+        whole: &Syntax,
+        fields: Fields,
+        owner: &str,
+        variables: Variables,
+        central: bool,
+    ) -> Result<usize, Problem> {
+        let (net, body) = match (fields.get("net"), fields.get("do")) {
+            (Some(name), None) => {
+                let text = self.compiler.text(name)?;
+                let name = self.compiler.qualify("net", &text, name.span, &self.nets)?;
+                (Some(name.clone()), self.nets[&name].clone())
+            }
+            (None, Some(actions)) => (None, actions.clone()),
+            _ => {
+                return Err(whole
+                    .problem("this needs either `do` or `net`")
+                    .hint("write `do: [actions]`, or `net: NAME` for one of the `nets`"));
+            }
+        };
+        let lenient = self.compiler.frame.lenient;
+        Ok(self.request(Pending { program: 0, net, body, variables, central, lenient }, owner))
+    }
+
+    fn request(&mut self, mut wanted: Pending, owner: &str) -> usize {
+        let variants = self.variants.entry(wanted.body.span).or_default();
+        if variants.len() >= VARIANTS {
+            wanted.variables.iter_mut().for_each(|(_, ty)| *ty = Type::Any);
+        }
+        if let Some(known) =
+            variants.iter().find(|v| v.0 == wanted.variables && v.1 == wanted.central)
+        {
+            return known.2;
+        }
+        let program = self.plan.programs.len();
+        variants.push((wanted.variables.clone(), wanted.central, program));
+        let title = wanted
+            .net
+            .as_ref()
+            .map_or_else(|| format!("the `do` list of {owner}"), |net| format!("net `{net}`"));
+        self.plan.programs.push(Program { title, ..Program::default() });
+        self.pending.push_back(Pending { program, ..wanted });
+        program
+    }
+
+    pub fn compile_pending(&mut self) -> Result<(), Problem> {
+        while let Some(pending) = self.pending.pop_front() {
+            self.compile(pending)?;
+        }
+        while let Some(remote) = self.compiler.remotes.get(self.plan.remotes.len()).cloned() {
+            let (selector, program) = (self.selector(remote.agent), self.plan.programs.len());
+            let stockable =
+                !remote.tree.reads(Reads::CLOCK | Reads::INDEX | Reads::FEEDBACK | Reads::WAITS);
+            let (title, first_op, span) =
+                (format!("tree `{}`", remote.name), self.here(), remote.tree.span);
+            self.op_of(remote.tree, Kind::Serve);
+            self.op(Kind::End, Reads::NOTHING, span);
+            self.plan.programs.push(Program {
+                title,
+                variables: 1,
+                first_op,
+                feedback: true,
+                ..Program::default()
+            });
+            self.plan.remotes.push(Remote { name: remote.name, selector, program, stockable });
+        }
+        Ok(())
+    }
+
+    fn compile(&mut self, pending: Pending) -> Result<(), Problem> {
+        let Pending { program, net, body, mut variables, central, lenient } = pending;
+        (self.current, self.central) = (program, central);
+        let survey = if net.is_some() { Survey::of_net(&body) } else { Survey::of_actions(&body) };
+        let first_op = self.here();
+        for name in &survey.assigned {
+            match variables.iter_mut().find(|(known, _)| known == name) {
+                Some((_, ty)) => *ty = Type::Any,
+                None => {
+                    // A variable that hides a param starts with the param's value.
+                    if let Some(value) = self.compiler.params.get(name).cloned() {
+                        let variable = variables.len();
+                        self.op_of(Tree::constant(value, body.span), |value| Kind::Set {
+                            variable,
+                            value,
+                        });
+                    }
+                    variables.push((name.clone(), Type::Any));
+                }
+            }
+        }
+        let count = variables.len();
+        self.compiler.frame = Frame { variables, lenient, ..Frame::default() };
+        match net {
+            Some(name) => self.net(name, &body, &survey)?,
+            None => {
+                self.actions(&body)?;
+                self.op(Kind::End, Reads::NOTHING, body.span);
+            }
+        }
+        self.compiler.frame = Frame::default();
+        let program = &mut self.plan.programs[program];
+        (program.first_op, program.variables) = (first_op, count);
+        program.feedback |=
+            self.plan.ops[first_op as usize..].iter().any(|op| op.reads.any(Reads::FEEDBACK));
+        Ok(())
+    }
+
+    /// Checks the main file's trees and nets that nothing uses, as far as can be done without
+    /// knowing their variables, and leaves the plan as it was.
+    pub fn check_unused(&mut self) -> Result<(), Problem> {
+        let (plan, channels) = (std::mem::take(&mut self.plan), self.channels.0.clone());
+        let (spawns, used) = (std::mem::take(&mut self.spawns), std::mem::take(&mut self.variants));
+        let own = |defined: &BTreeMap<Text, Syntax>| -> Vec<(Text, Syntax)> {
+            defined.clone().into_iter().filter(|(_, syntax)| syntax.span.file == 0).collect()
+        };
+        for (name, syntax) in own(&self.compiler.content) {
+            let lenient = Frame { lenient: true, ..Frame::default() };
+            self.compiler.within(lenient, |compiler| compiler.named_tree(&name, syntax.span))?;
+        }
+        for (name, body) in
+            own(&self.nets).into_iter().filter(|(_, net)| !used.contains_key(&net.span))
+        {
+            let (net, variables) = (Some(name), Vec::new());
+            self.request(
+                Pending { program: 0, net, body, variables, central: true, lenient: true },
+                "",
+            );
+        }
+        self.compile_pending()?;
+        (self.plan, self.channels.0, self.spawns) = (plan, channels, spawns);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Plan {
+        let programs = &mut self.plan.programs;
+        while let Some((parent, _)) =
+            self.spawns.iter().find(|(p, c)| programs[*c].feedback && !programs[*p].feedback)
+        {
+            programs[*parent].feedback = true;
+        }
+        Plan { channels: self.channels.0.into(), pools: self.compiler.pools.into(), ..self.plan }
+    }
+}
+
+pub fn reads_of<'t>(trees: impl IntoIterator<Item = &'t Tree>) -> Reads {
+    Effects::of(trees).reads
+}

@@ -1,0 +1,100 @@
+//! Problems shown in the scenario's own text, as rustc shows them.
+
+use std::collections::BTreeMap;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use throng_contentmodels::{Fault, Problem, Span};
+
+/// The place of a problem that is on the command line, not in a file.
+pub(crate) const NOWHERE: Span = Span { file: u32::MAX, start: 0, end: 0 };
+
+/// The scenario's source files, numbered as spans number them, and its secrets.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    /// Each one's name and text.
+    pub files: Vec<(String, String)>,
+    pub(crate) env: BTreeMap<String, Option<String>>,
+}
+
+impl Sources {
+    /// `orders.yaml:12`
+    pub fn place(&self, span: Span) -> String {
+        let Some((name, text)) = self.files.get(span.file as usize) else {
+            return "command line".into();
+        };
+        let before = text.get(..span.start as usize).unwrap_or_default();
+        format!("{name}:{}", before.matches('\n').count() + 1)
+    }
+
+    /// A fault's message, after its place if it has one.
+    pub fn describe(&self, fault: &Fault) -> String {
+        let place = fault.span().map(|span| format!("{}: ", self.place(span)));
+        place.unwrap_or_default() + &self.redact(fault.message())
+    }
+
+    /// Takes out of `text` whatever came from the environment, and any password in a URL.
+    pub fn redact(&self, text: &str) -> String {
+        // A very short value is no secret, and would be found inside other words.
+        let values = self.env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let text = values
+            .filter(|(_, value)| value.len() >= 4)
+            .fold(text.to_owned(), |text, (name, value)| {
+                text.replace(value, &format!("${{env(\"{name}\")}}"))
+            });
+        without_passwords(&text)
+    }
+
+    pub fn render(&self, problem: &Problem, coloured: bool) -> String {
+        let (message, hint) =
+            (self.redact(&problem.message), problem.hint.as_ref().map(|h| self.redact(h)));
+        let mut group = Group::with_title(Level::ERROR.primary_title(&message));
+        if let Some((name, text)) = self.files.get(problem.span.file as usize) {
+            let start = text.floor_char_boundary(problem.span.start as usize);
+            // A whole mapping is pointed at by its first line.
+            let line_end = start + text[start..].find(['\r', '\n']).unwrap_or(text.len() - start);
+            let end = text.floor_char_boundary(problem.span.end as usize).clamp(start, line_end);
+            let snippet = Snippet::source(text)
+                .path(name)
+                .annotation(AnnotationKind::Primary.span(start..end));
+            group = group.element(snippet);
+        }
+        let group = group
+            .elements(hint.iter().flat_map(|h| h.lines()).map(|line| Level::HELP.message(line)));
+        (if coloured { Renderer::styled() } else { Renderer::plain() }).render(&[group])
+    }
+}
+
+/// Masks the password of every URL in `text`.
+pub fn without_passwords(text: &str) -> String {
+    let mut parts = text.split("://").map(str::to_owned).collect::<Vec<_>>();
+    for part in parts.iter_mut().skip(1) {
+        let authority = part.split(['/', ' ', '\n']).next().unwrap_or_default();
+        if let (Some(colon), Some(at)) = (authority.find(':'), authority.rfind('@'))
+            && colon < at
+            && !authority[colon..at].contains("${")
+        {
+            part.replace_range(colon + 1..at, "***");
+        }
+    }
+    parts.join("://")
+}
+
+#[derive(Debug)]
+pub struct LoadError {
+    pub(crate) problem: Problem,
+    pub(crate) sources: Box<Sources>,
+}
+
+impl LoadError {
+    pub fn render(&self, coloured: bool) -> String {
+        self.sources.render(&self.problem, coloured)
+    }
+}
+
+impl std::fmt::Display for LoadError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+impl std::error::Error for LoadError {}

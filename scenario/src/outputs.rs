@@ -1,0 +1,274 @@
+//! The entries under `outputs`, with their faults and truth channels.
+
+use std::path::Path;
+
+use throng_connectors::{BadTarget, Content, Route, Setup, Sink, SinkError, Target};
+use throng_contentmodels::{
+    Compiler, Fields, Key, Problem, Reads, Span, Syntax, Takes, Type, encode,
+};
+use throng_datafactories::{ChannelSpec, Faults, Format, Payload, Role, Truth};
+
+use crate::builder::Builder;
+use crate::diagnostics::NOWHERE;
+use crate::top_level::{refuse_unsupported, unsupported};
+
+const FORMATS: &[&str] = &["json", "csv", "text", "bytes"];
+/// What every truth line may hold, besides the annotations asked for.
+const TRUTH_FIELDS: [&str; 5] = ["seq", "id", "time", "fault", "sent"];
+
+const LATE_KEYS: &[Key] = &[
+    Key::required("share", Takes::Scalar, "how many are late, as in `2%`"),
+    Key::required("by", Takes::Tree, "how late, as in `uniform(1s, 30s)`"),
+];
+
+const FAULT_KEYS: &[Key] = &[
+    Key::optional("late", Takes::Keys(LATE_KEYS), "records that are sent after their time"),
+    Key::optional("duplicate", Takes::Scalar, "the share that is sent twice"),
+    Key::optional("drop", Takes::Scalar, "the share that is not sent"),
+    Key::optional("corrupt", Takes::Scalar, "the share that is damaged"),
+];
+
+const OPTIONS: Key =
+    Key::optional("options", Takes::Named(&Takes::Scalar), "settings of the connector");
+
+const TRUTH_KEYS: &[Key] = &[
+    Key::required("to", Takes::Scalar, "where the truth lines go, as a URL"),
+    Key::optional("fields", Takes::List(&Takes::Scalar), "the annotations that each line holds"),
+    OPTIONS,
+];
+
+pub const KEYS: &[Key] = &[
+    Key::required("to", Takes::Scalar, "where it goes, as a URL such as `file:orders.jsonl`"),
+    Key::optional("format", Takes::Word(FORMATS), "how a record is written; by default `json`"),
+    Key::optional("columns", Takes::List(&Takes::Scalar), "the header of a CSV output"),
+    Key::optional(
+        "faults",
+        Takes::Keys(FAULT_KEYS),
+        "late, duplicate, dropped and corrupt records",
+    ),
+    Key::optional("truth", Takes::Keys(TRUTH_KEYS), "a second channel with a line for each record"),
+    OPTIONS,
+];
+
+/// Where one channel's items go.
+#[derive(Clone)]
+pub struct Destination {
+    pub target: Target,
+    /// As the target's own, except that truth which needs numbering is always gathered.
+    pub route: Route,
+    pub content: Content,
+    options: Vec<(String, String)>,
+    span: Span,
+}
+
+impl Destination {
+    fn new(url: &str, span: Span, options: Vec<(String, String)>) -> Result<Self, Problem> {
+        let target = Target::parse(url).map_err(|bad| refusal(bad, span))?;
+        target.check_options(&options).map_err(|bad| refusal(bad, span))?;
+        Ok(Self {
+            route: target.route(),
+            target,
+            content: Content::Records { header: Vec::new() },
+            options,
+            span,
+        })
+    }
+
+    /// `folder` is what relative paths are under.
+    pub fn open(&self, folder: &Path) -> Result<Box<dyn Sink>, SinkError> {
+        self.target.open(&Setup { folder, content: &self.content, options: &self.options })
+    }
+}
+
+fn refusal(bad: BadTarget, span: Span) -> Problem {
+    Problem::new(span, bad.message).hint(bad.hint)
+}
+
+/// The channels that were written out, with the `fields` of each one that is a truth channel.
+pub struct Declared(Vec<(Destination, Option<(usize, Option<Syntax>)>)>);
+
+pub fn declare(
+    builder: &mut Builder,
+    outputs: &[(Syntax, Syntax)],
+    to: &[(String, String)],
+) -> Result<Declared, Problem> {
+    let (compiler, channels, mut declared) =
+        (&mut builder.compiler, &mut builder.channels.0, Vec::new());
+    for (name, body) in outputs {
+        refuse_unsupported(body, &["schema", "registry"])?;
+        let (name, fields) = (name.name(), body.fields(KEYS)?);
+        let output = destination(compiler, name, fields, to)?;
+        let mut spec =
+            ChannelSpec::new(name.into(), Role::Output, output.route != Route::Discarded);
+        spec.format = fields.get("format").map(|syntax| format(compiler, syntax)).transpose()?;
+        if let Some(columns) = fields.get("columns") {
+            if spec.format != Some(Format::Csv) {
+                return Err(columns
+                    .problem("only a CSV output has `columns`")
+                    .hint("add `format: csv`"));
+            }
+            spec.columns = Some(
+                columns
+                    .items()?
+                    .iter()
+                    .map(|name| compiler.text(name))
+                    .collect::<Result<_, _>>()?,
+            );
+        }
+        spec.faults = fields.get("faults").map(|syntax| faults(compiler, syntax)).transpose()?;
+        let (number, in_file) = (channels.len(), output.route == Route::Gathered);
+        channels.push(spec);
+        declared.push((output, None));
+        if let Some(truth) = fields.get("truth") {
+            let (name, fields) = (format!("{name}.truth"), truth.fields(TRUTH_KEYS)?);
+            let mut truth = destination(compiler, &name, fields, to)?;
+            let ordered = truth.route != Route::Discarded;
+            if in_file && ordered {
+                truth.route = Route::Gathered;
+            }
+            channels.push(ChannelSpec::new(
+                name.into(),
+                Role::Truth { numbered: in_file && ordered },
+                ordered,
+            ));
+            declared.push((truth, Some((number, fields.get("fields").cloned()))));
+        }
+    }
+    if let Some((name, _)) =
+        to.iter().find(|(name, _)| !channels.iter().any(|channel| channel.name == name))
+    {
+        let mut problem =
+            Problem::unknown(NOWHERE, "output", name, channels.iter().map(|channel| &channel.name));
+        problem.message += " in `--to`";
+        return Err(problem);
+    }
+    Ok(Declared(declared))
+}
+
+fn destination(
+    compiler: &mut Compiler,
+    name: &str,
+    fields: Fields,
+    to: &[(String, String)],
+) -> Result<Destination, Problem> {
+    let options = fields
+        .entries("options")?
+        .iter()
+        .map(|(key, value)| Ok((key.name().into(), compiler.text(value)?.into())));
+    let options = options.collect::<Result<Vec<_>, Problem>>()?;
+    let written = fields.need("to")?;
+    match to.iter().rfind(|(overridden, _)| overridden == name) {
+        // The options were written for the scenario's own target, and may not suit this one.
+        Some((_, url)) => Destination::new(url, NOWHERE, options)
+            .or_else(|_| Destination::new(url, NOWHERE, Vec::new())),
+        None if written.name() == "null" => Destination::new("null:", written.span, options),
+        None => Destination::new(&compiler.text(written)?, written.span, options),
+    }
+}
+
+fn format(compiler: &mut Compiler, syntax: &Syntax) -> Result<Format, Problem> {
+    match &*compiler.text(syntax)? {
+        name @ ("avro" | "protobuf") => Err(unsupported(syntax, name)),
+        _ => Ok([Format::Json, Format::Csv, Format::Text, Format::Bytes]
+            [compiler.word(syntax, "format", FORMATS)?]),
+    }
+}
+
+fn faults(compiler: &mut Compiler, syntax: &Syntax) -> Result<Faults, Problem> {
+    let fields = syntax.fields(FAULT_KEYS)?;
+    let mut share = |key| {
+        fields.get(key).map_or(Ok(0.0), |given| compiler.share(given.get("share").unwrap_or(given)))
+    };
+    let mut faults = Faults {
+        duplicate: share("duplicate")?,
+        drop: share("drop")?,
+        corrupt: share("corrupt")?,
+        late: None,
+    };
+    if let Some(late) = fields.get("late") {
+        let fields = late.fields(LATE_KEYS)?;
+        let by = compiler.expression(fields.need("by")?, &Type::Duration)?;
+        if by.reads(Reads::STATE | Reads::INDEX) {
+            return Err(Problem::new(
+                by.span,
+                "lateness is drawn for the output, not for an actor",
+            )
+            .hint("it may use params, the clock and random functions"));
+        }
+        faults.late = Some((compiler.share(fields.need("share")?)?, by));
+    }
+    if faults.duplicate
+        + faults.drop
+        + faults.corrupt
+        + faults.late.as_ref().map_or(0.0, |late| late.0)
+        > 1.0 + 1e-9
+    {
+        return Err(syntax
+            .problem("the shares add up to more than 100%")
+            .hint("a record meets at most one fault"));
+    }
+    Ok(faults)
+}
+
+/// Settles what depends on the actions: what each channel carries, and which annotations exist.
+pub fn finish(builder: &mut Builder, declared: Declared) -> Result<Vec<Destination>, Problem> {
+    let (compiler, channels, mut destinations) =
+        (&mut builder.compiler, &mut builder.channels.0, Vec::new());
+    for (channel, (destination, truth)) in declared.0.into_iter().enumerate() {
+        destinations.push(destination);
+        if let Some((output, fields)) = truth {
+            let fields = fields.as_ref().map_or(&[][..], Syntax::one_or_many);
+            let fields = fields
+                .iter()
+                .map(|field| truth_field(compiler, field))
+                .collect::<Result<_, _>>()?;
+            channels[output].truth = Some(Truth { channel, fields });
+        }
+    }
+    let mut files = vec![Path::new("summary.json").to_owned()];
+    if channels.len() > destinations.len() {
+        files.push("labels.jsonl".into());
+    }
+    for (destination, channel) in destinations.iter_mut().zip(&*channels) {
+        let records = Content::Records { header: channel.header() };
+        // An output that nothing sends to is whatever its target takes.
+        let frames = channel
+            .payload
+            .map_or(destination.target.accepts(&records).is_err(), |p| p == Payload::Frames);
+        destination.content = if frames { Content::Frames } else { records };
+        destination
+            .target
+            .accepts(&destination.content)
+            .map_err(|bad| refusal(bad, destination.span))?;
+        if let Some(path) = destination.target.path() {
+            if files.iter().any(|taken| taken == path) && !path.starts_with("/dev") {
+                return Err(Problem::new(
+                    destination.span,
+                    format!("something else also writes `{}`", path.display()),
+                )
+                .hint("give each output a file of its own"));
+            }
+            files.push(path.to_owned());
+        }
+    }
+    if channels.len() > destinations.len() {
+        destinations.push(Destination::new("file:labels.jsonl", NOWHERE, Vec::new())?);
+    }
+    Ok(destinations)
+}
+
+fn truth_field(compiler: &mut Compiler, field: &Syntax) -> Result<(u32, Vec<u8>), Problem> {
+    let name = compiler.text(field)?;
+    if TRUTH_FIELDS.contains(&&*name) {
+        return Err(field
+            .problem(format!("a truth line has a `{name}` of its own"))
+            .hint("give the annotation another name"));
+    }
+    if !compiler.annotations.contains(&name) {
+        return Err(Problem::unknown(field.span, "annotation", &name, &compiler.annotations));
+    }
+    let mut lead = vec![b','];
+    encode::json_string(&name, &mut lead);
+    lead.push(b':');
+    Ok((compiler.annotation(&name, field)?, lead))
+}

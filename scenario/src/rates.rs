@@ -1,0 +1,75 @@
+//! A `rate` in any of its forms, for a load entry or a transition.
+
+use throng_contentmodels::{Compiler, Fields, Key, Problem, Syntax, Takes};
+use throng_petrinet::{Rate, Stage};
+
+use crate::top_level::refuse_unsupported;
+
+const STAGE_KEYS: &[Key] = &[
+    Key::required("to", Takes::Scalar, "the rate at the end of the stage"),
+    Key::required("over", Takes::Scalar, "how long the stage takes; 0s is a step"),
+];
+
+const RAMP_KEYS: &[Key] = &[
+    Key::optional("from", Takes::Scalar, "the rate at the beginning; by default 0/s"),
+    Key::required(
+        "stages",
+        Takes::List(&Takes::Keys(STAGE_KEYS)),
+        "linear ramps, one after another",
+    ),
+    Key::optional("repeat", Takes::Scalar, "whether to start again after the last stage"),
+];
+
+const SPACINGS: &[&str] = &["even", "poisson"];
+
+pub const RATE: Key = Key::optional(
+    "rate",
+    Takes::Either(&[Takes::Scalar, Takes::Keys(RAMP_KEYS)]),
+    "how many a second, as in `1000/s`, or ramps",
+);
+pub const ARRIVALS: Key = Key::optional(
+    "arrivals",
+    Takes::Word(SPACINGS),
+    "how a `rate` is spaced: `even` (the default) or `poisson`",
+);
+
+/// Reads `rate` and its sibling `arrivals`.
+pub fn compile(compiler: &mut Compiler, fields: Fields) -> Result<Option<Rate>, Problem> {
+    let Some(syntax) = fields.get("rate") else {
+        let stray = |key: &Syntax| {
+            key.problem("`arrivals` spaces a `rate`, and there is none")
+                .hint("add a `rate`, or remove this")
+        };
+        return fields.get("arrivals").map_or(Ok(None), |key| Err(stray(key)));
+    };
+    let rate = match syntax.scalar() {
+        Some(_) => Rate::steady(compiler.rate(syntax)?),
+        None => ramps(compiler, syntax)?,
+    };
+    let mut rate = rate.ok_or_else(|| {
+        syntax
+            .problem("this rate is zero, or out of range")
+            .hint("a rate is from 0.001/d to 1000000000/s")
+    })?;
+    rate.poisson = fields
+        .get("arrivals")
+        .map_or(Ok(0), |word| compiler.word(word, "kind of arrivals", SPACINGS))?
+        == 1;
+    Ok(Some(rate))
+}
+
+fn ramps(compiler: &mut Compiler, syntax: &Syntax) -> Result<Option<Rate>, Problem> {
+    refuse_unsupported(syntax, &["base", "spike"])?;
+    let fields = syntax.fields(RAMP_KEYS)?;
+    let from = fields.get("from").map_or(Ok(0.0), |from| compiler.rate(from))?;
+    let mut stages = Vec::new();
+    for stage in fields.need("stages")?.items()? {
+        let fields = stage.fields(STAGE_KEYS)?;
+        stages.push(Stage {
+            to: compiler.rate(fields.need("to")?)?,
+            over: compiler.duration(fields.need("over")?)?,
+        });
+    }
+    let repeat = fields.get("repeat").map_or(Ok(false), |flag| compiler.flag(flag))?;
+    Ok(Rate::ramps(from, &stages, repeat))
+}

@@ -1,0 +1,195 @@
+//! All that a plan is compiled from, and the reading of it from disk or from a coordinator's copy.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use throng_contentmodels::{Input, Inputs, Nanos};
+
+use crate::{Sources, builtin};
+
+/// The most text in one scenario file.
+const SOURCE_BYTES: u64 = 16 << 20;
+
+/// What the command line changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Overrides {
+    pub seed: Option<u64>,
+    /// The seed if neither the scenario nor the command line gives one.
+    pub spare_seed: u64,
+    pub duration: Option<Nanos>,
+    /// Params, and outputs' URLs, by name.
+    pub set: Vec<(String, String)>,
+    pub to: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Recipe {
+    pub(crate) main: String,
+    pub overrides: Overrides,
+    pub(crate) sources: BTreeMap<String, String>,
+    /// The input files by name. Their content travels apart, in chunks.
+    pub files: BTreeMap<String, FileId>,
+    pub(crate) env: BTreeMap<String, Option<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileId {
+    pub size: u64,
+    /// BLAKE3, in hexadecimal.
+    pub hash: String,
+}
+
+/// Where a scenario's files and environment come from. It notes what is read.
+pub(crate) struct Origin<'a> {
+    /// A recipe with the place of each of its files, or `None` for this machine's own.
+    shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
+    pub noted: Recipe,
+    /// The names of the source files, in the order of their numbers.
+    order: Vec<String>,
+}
+
+impl<'a> Origin<'a> {
+    pub fn new(
+        main: &str,
+        overrides: Overrides,
+        shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
+    ) -> Self {
+        Self {
+            shipped,
+            noted: Recipe { main: main.into(), overrides, ..Recipe::default() },
+            order: Vec::new(),
+        }
+    }
+
+    pub fn sources(&self) -> Sources {
+        let files = self.order.iter().map(|name| (name.clone(), self.noted.sources[name].clone()));
+        Sources { files: files.collect(), env: self.noted.env.clone() }
+    }
+
+    /// The full name of the file called `path` in source file `from`.
+    fn resolve(&self, path: &str, from: u32) -> String {
+        match self.order.get(from as usize) {
+            Some(naming) if !path.starts_with(builtin::PREFIX) => {
+                let (prefix, naming) = naming.split_at(
+                    naming.strip_prefix(builtin::PREFIX).map_or(0, |_| builtin::PREFIX.len()),
+                );
+                format!("{prefix}{}", Path::new(naming).with_file_name("").join(path).display())
+            }
+            _ => path.to_owned(),
+        }
+    }
+
+    fn read_source(&self, name: &str) -> Result<String, String> {
+        let file: Box<dyn Read> = match (self.shipped, name.strip_prefix(builtin::PREFIX)) {
+            (Some((recipe, _)), _) => {
+                return recipe.sources.get(name).cloned().ok_or_else(not_shipped);
+            }
+            (None, Some(name)) => Box::new(embedded(name)?),
+            (None, None) => Box::new(File::open(name).map_err(cause)?),
+        };
+        let mut text = String::new();
+        let mut decoded = encoding_rs_io::DecodeReaderBytes::new(file).take(SOURCE_BYTES + 1);
+        if decoded.read_to_string(&mut text).map_err(cause)? as u64 > SOURCE_BYTES {
+            return Err(format!("it is over the limit of {} MiB", SOURCE_BYTES >> 20));
+        }
+        Ok(text)
+    }
+}
+
+fn embedded(name: &str) -> Result<&'static [u8], String> {
+    builtin::find(name).map(|(_, content)| content).ok_or_else(|| {
+        let known: Vec<_> = builtin::examples().chain(builtin::libraries()).collect();
+        format!("nothing built in has that name; there are {}", known.join(", "))
+    })
+}
+
+fn not_shipped() -> String {
+    "it did not come with the scenario".into()
+}
+
+fn cause(error: io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "there is no such file".into(),
+        io::ErrorKind::InvalidData => "it is not UTF-8 text; save it as UTF-8".into(),
+        _ => error.to_string(),
+    }
+}
+
+impl Inputs for Origin<'_> {
+    fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String> {
+        let name = self.resolve(path, from);
+        if !self.order.contains(&name) {
+            let text = self.read_source(&name)?;
+            self.noted.sources.insert(name.clone(), text);
+            self.order.push(name.clone());
+        }
+        let number = self.order.iter().position(|known| *known == name).unwrap_or_default();
+        Ok((number as u32, self.noted.sources[&name].clone()))
+    }
+
+    fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String> {
+        let name = self.resolve(path, from);
+        if let Some(content) = name.strip_prefix(builtin::PREFIX).map(embedded).transpose()? {
+            return Ok(Arc::new(Embedded { name, content }));
+        }
+        let path = match self.shipped {
+            Some((_, places)) => places.get(&name).ok_or_else(not_shipped)?.clone(),
+            None => PathBuf::from(&name),
+        };
+        if !self.noted.files.contains_key(&name) {
+            if !path.metadata().map_err(cause)?.is_file() {
+                return Err("it is not an ordinary file".into());
+            }
+            let mut hasher = blake3::Hasher::new();
+            File::open(&path)
+                .and_then(|file| hasher.update_reader(file).map(drop))
+                .map_err(cause)?;
+            let id = FileId { size: hasher.count(), hash: hasher.finalize().to_string() };
+            self.noted.files.insert(name.clone(), id);
+        }
+        Ok(Arc::new(OnDisk { name, path }))
+    }
+
+    fn env(&mut self, name: &str) -> Option<String> {
+        let value = match self.shipped {
+            Some((recipe, _)) => recipe.env.get(name).cloned().flatten(),
+            None => std::env::var(name).ok(),
+        };
+        self.noted.env.insert(name.to_owned(), value.clone());
+        value
+    }
+}
+
+struct Embedded {
+    name: String,
+    content: &'static [u8],
+}
+
+impl Input for Embedded {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn open(&self) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(self.content))
+    }
+}
+
+struct OnDisk {
+    name: String,
+    path: PathBuf,
+}
+
+impl Input for OnDisk {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn open(&self) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(File::open(&self.path)?))
+    }
+}

@@ -1,0 +1,102 @@
+//! A scenario that has loaded.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use throng_contentmodels::{Compiler, NODE_KINDS, Nanos, NodeKind, Problem, Span};
+use throng_datafactories::{FACTORY_KINDS, FactoryKind};
+use throng_engine::Plan;
+
+use crate::recipe::Origin;
+use crate::{Destination, LoadError, Overrides, Recipe, Sources, Threshold, top_level};
+
+/// The kinds of node and of factory that scenarios may use.
+#[derive(Clone)]
+pub struct Extensions {
+    pub nodes: Vec<NodeKind>,
+    pub factories: Vec<FactoryKind>,
+}
+
+impl Default for Extensions {
+    fn default() -> Self {
+        Self { nodes: NODE_KINDS.to_vec(), factories: FACTORY_KINDS.to_vec() }
+    }
+}
+
+/// Scenario time at the beginning.
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    At(Nanos),
+    /// This long after the wall clock's time.
+    FromNow(Nanos),
+}
+
+impl Start {
+    pub fn given(self, wall: Nanos) -> Nanos {
+        match self {
+            Self::At(time) => time,
+            Self::FromNow(offset) => wall.saturating_add(offset),
+        }
+    }
+}
+
+pub struct Scenario {
+    pub name: String,
+    /// Its `start` is left for the host to fill in, once the run's beginning is chosen.
+    pub plan: Plan,
+    pub start: Start,
+    pub backfill: bool,
+    /// By channel.
+    pub destinations: Vec<Destination>,
+    pub thresholds: Vec<Threshold>,
+    /// A load entry whose actors never stop arriving.
+    pub endless: Option<Span>,
+    pub sources: Sources,
+    pub recipe: Recipe,
+}
+
+impl Scenario {
+    /// Loads the file at `path`, or `builtin:NAME`.
+    pub fn load(
+        path: &str,
+        overrides: Overrides,
+        extensions: &Extensions,
+    ) -> Result<Self, LoadError> {
+        Self::from_origin(Origin::new(path, overrides, None), extensions)
+    }
+
+    /// Loads what another process did. `files` has the place of each of the recipe's input files,
+    /// and nothing else on this machine, file or environment, is read.
+    pub fn follow(
+        recipe: &Recipe,
+        files: &BTreeMap<String, PathBuf>,
+        extensions: &Extensions,
+    ) -> Result<Self, LoadError> {
+        Self::from_origin(
+            Origin::new(&recipe.main, recipe.overrides.clone(), Some((recipe, files))),
+            extensions,
+        )
+    }
+
+    fn from_origin(mut origin: Origin, extensions: &Extensions) -> Result<Self, LoadError> {
+        let (main, overrides) = (origin.noted.main.clone(), origin.noted.overrides.clone());
+        let compiler = Compiler::new(&mut origin, &extensions.nodes);
+        let loaded: Result<Self, Problem> =
+            top_level::load(compiler, &main, &overrides, &extensions.factories);
+        match loaded {
+            Ok(scenario) => {
+                Ok(Self { sources: origin.sources(), recipe: origin.noted, ..scenario })
+            }
+            Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
+        }
+    }
+
+    /// Equal in two processes if they are one release, read the same bytes, and made the same plan.
+    pub fn hash(&self) -> String {
+        let plan = &self.plan;
+        let ops: Vec<_> = plan.ops.iter().map(|op| (op.span, op.on_failure)).collect();
+        let shape = (plan.seed, plan.duration, plan.channels.len(), plan.programs.len(), ops);
+        let described = postcard::to_stdvec(&(env!("CARGO_PKG_VERSION"), &self.recipe, shape));
+        blake3::hash(&described.unwrap_or_default()).to_string()
+    }
+}

@@ -1,0 +1,161 @@
+//! Thresholds: `payments.failed == 0`, `payments.response.p99 < 50ms`.
+
+use throng_contentmodels::{Form, Problem, Span, Syntax, Type, Value};
+use throng_datafactories::Role;
+
+use crate::builder::Builder;
+
+#[derive(Clone, Debug)]
+pub struct Threshold {
+    /// As written.
+    pub text: String,
+    pub metric: Metric,
+    pub comparison: Comparison,
+    /// A count, events a second, or nanoseconds.
+    pub limit: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Metric {
+    Count {
+        channel: usize,
+        counter: Counter,
+    },
+    /// Items sent in a second of the wall clock.
+    Rate {
+        channel: usize,
+    },
+    Time {
+        channel: usize,
+        timer: Timer,
+        statistic: Statistic,
+    },
+    Errors,
+    Firings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    Planned,
+    Sent,
+    Failed,
+    Unsent,
+    Unknown,
+    Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    Response,
+    Service,
+    Lag,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Statistic {
+    /// From 0, the least, to 1, the greatest.
+    Quantile(f64),
+    Mean,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Comparison(&'static str);
+
+impl Comparison {
+    pub fn holds(self, value: f64, limit: f64) -> bool {
+        match self.0 {
+            "<" => value < limit,
+            "<=" => value <= limit,
+            ">" => value > limit,
+            ">=" => value >= limit,
+            "==" => value == limit,
+            _ => value != limit,
+        }
+    }
+}
+
+const COUNTERS: [(&str, Counter); 6] = [
+    ("planned", Counter::Planned),
+    ("sent", Counter::Sent),
+    ("failed", Counter::Failed),
+    ("unsent", Counter::Unsent),
+    ("unknown", Counter::Unknown),
+    ("bytes", Counter::Bytes),
+];
+
+const TIMERS: [(&str, Timer); 4] = [
+    ("latency", Timer::Response),
+    ("response", Timer::Response),
+    ("service", Timer::Service),
+    ("lag", Timer::Lag),
+];
+
+pub fn compile(builder: &mut Builder, syntax: &Syntax) -> Result<Threshold, Problem> {
+    let text = syntax.name();
+    let symbols = ["<=", ">=", "==", "!=", "<", ">"].into_iter();
+    let (at, symbol) = (symbols
+        .filter_map(|symbol| Some((text.find(symbol)?, symbol)))
+        .min_by_key(|(at, _)| *at))
+    .ok_or_else(|| syntax.mismatch("a metric, a comparison and a limit", "orders.failed == 0"))?;
+    let name = text[..at].trim_end();
+    let metric = metric(builder, name, syntax.span_of(0..name.len()))?;
+
+    let rest = text[at + symbol.len()..].trim_start();
+    let span = syntax.span_of(text.len() - rest.len()..text.len());
+    let form = Form::Scalar {
+        text: rest.into(),
+        plain: true,
+        offset: (span != syntax.span).then_some(span.start),
+    };
+    let wanted = match metric {
+        Metric::Time { .. } => Type::Duration,
+        Metric::Rate { .. } => Type::Rate,
+        _ => Type::Float,
+    };
+    let limit = match builder.compiler.expression(&Syntax { span, form }, &wanted)?.as_constant() {
+        Some(Value::Duration(nanos) | Value::Int(nanos)) => *nanos as f64,
+        Some(Value::Rate(number) | Value::Float(number)) => *number,
+        _ => {
+            return Err(Problem::new(span, "the limit must be known when the file loads")
+                .hint("it may use params"));
+        }
+    };
+    Ok(Threshold { text: text.into(), metric, comparison: Comparison(symbol), limit })
+}
+
+fn metric(builder: &Builder, name: &str, span: Span) -> Result<Metric, Problem> {
+    let mut known =
+        vec![("errors".to_owned(), Metric::Errors), ("firings".to_owned(), Metric::Firings)];
+    let percentile =
+        name.rsplit_once(".p").and_then(|(_, digits)| Some((digits, digits.parse::<f64>().ok()?)));
+    let (digits, percent) =
+        percentile.filter(|(_, percent)| (0.0..=100.0).contains(percent)).unwrap_or(("99", 99.0));
+    let statistics = [
+        (format!("p{digits}"), Statistic::Quantile(percent / 100.0)),
+        ("min".into(), Statistic::Quantile(0.0)),
+        ("max".into(), Statistic::Quantile(1.0)),
+        ("mean".into(), Statistic::Mean),
+    ];
+    for (channel, spec) in
+        builder.channels.0.iter().enumerate().filter(|(_, spec)| spec.role == Role::Output)
+    {
+        let output = &spec.name;
+        known.extend(COUNTERS.map(|(word, counter)| {
+            (format!("{output}.{word}"), Metric::Count { channel, counter })
+        }));
+        known.push((format!("{output}.rate"), Metric::Rate { channel }));
+        for (word, timer) in TIMERS {
+            let timed = |(ending, statistic): &(String, Statistic)| {
+                (
+                    format!("{output}.{word}.{ending}"),
+                    Metric::Time { channel, timer, statistic: *statistic },
+                )
+            };
+            known.extend(statistics.iter().map(timed));
+        }
+    }
+    match known.iter().find(|(candidate, _)| candidate == name) {
+        Some((_, metric)) => Ok(*metric),
+        None => Err(Problem::unknown(span, "metric", name, known.iter().map(|(name, _)| name))),
+    }
+}

@@ -1,0 +1,143 @@
+//! The top level of a scenario file, and the order in which its parts are compiled.
+
+use std::path::Path;
+
+use throng_contentmodels::{Compiler, Key, Problem, Syntax, Takes, units};
+use throng_datafactories::FactoryKind;
+
+use crate::builder::Builder;
+use crate::diagnostics::NOWHERE;
+use crate::{Overrides, Scenario, Start, definitions, entries, nets, outputs, thresholds};
+
+pub const KEYS: &[Key] = &[
+    Key::required("version", Takes::Scalar, "the format's version, which is 1"),
+    Key::optional("name", Takes::Scalar, "the run's name; by default the file's stem"),
+    Key::optional("seed", Takes::Scalar, "the seed of every random draw; by default a random one"),
+    Key::optional(
+        "start",
+        Takes::Scalar,
+        "scenario time at the beginning: RFC 3339, or `now - 7d`",
+    ),
+    Key::optional("duration", Takes::Scalar, "no action starts at or after this"),
+    Key::optional(
+        "backfill",
+        Takes::Scalar,
+        "run unpaced until scenario time reaches the wall clock",
+    ),
+    Key::optional(
+        "params",
+        Takes::Named(&Takes::Anything),
+        "named constants, which `--set` overrides",
+    ),
+    Key::optional(
+        "include",
+        definitions::INCLUDE,
+        "files or `builtin:NAME` whose trees and nets to use",
+    ),
+    Key::optional("content", Takes::Named(&Takes::Tree), "named decision trees"),
+    Key::optional(
+        "pools",
+        Takes::Named(&Takes::Keys(definitions::POOL_KEYS)),
+        "named containers of values",
+    ),
+    Key::optional("outputs", Takes::Named(&Takes::Keys(outputs::KEYS)), "where things go"),
+    Key::optional(
+        "nets",
+        Takes::Named(&Takes::Keys(nets::KEYS)),
+        "named coloured, timed Petri nets",
+    ),
+    Key::optional("load", Takes::Named(&Takes::Keys(entries::KEYS)), "what runs"),
+    Key::optional("thresholds", Takes::List(&Takes::Scalar), "what must hold for the run to pass"),
+];
+
+/// Refuses the keys of the format that this release does not have.
+pub fn refuse_unsupported(syntax: &Syntax, keys: &[&str]) -> Result<(), Problem> {
+    match syntax.entries().unwrap_or_default().iter().find(|(key, _)| keys.contains(&key.name())) {
+        Some((key, _)) => Err(unsupported(key, key.name())),
+        None => Ok(()),
+    }
+}
+
+pub fn unsupported(place: &Syntax, what: &str) -> Problem {
+    place
+        .problem(format!("`{what}` is not supported by this release"))
+        .hint("docs/limits.md lists what is not supported")
+}
+
+/// The sources and the recipe of the result are left for the caller.
+pub fn load<'a>(
+    mut compiler: Compiler<'a>,
+    main: &str,
+    overrides: &Overrides,
+    factories: &'a [FactoryKind],
+) -> Result<Scenario, Problem> {
+    let (number, text) = compiler.inputs.source(main, NOWHERE.file).map_err(|cause| {
+        Problem::new(NOWHERE, format!("cannot read `{main}`: {cause}")).hint(
+            "name a scenario file, or an example as in `builtin:orders`; `throng init` writes one",
+        )
+    })?;
+    let root = crate::yaml::parse(&text, number)?;
+    refuse_unsupported(&root, &["observe", "spikes"])?;
+    let fields = root.fields(KEYS)?;
+    definitions::check_version(fields.need("version")?)?;
+    let nets = definitions::define(&mut compiler, &root, &overrides.set)?;
+
+    let stem = Path::new(main.trim_start_matches(crate::builtin::PREFIX)).file_stem();
+    let name = fields.get("name").map(|name| compiler.text(name)).transpose()?;
+    let name = name.map_or_else(|| stem.unwrap_or_default().to_string_lossy().into(), String::from);
+    let seed = fields.get("seed").map(|seed| read_seed(&mut compiler, seed)).transpose()?;
+    let start =
+        fields.get("start").map_or(Ok(Start::FromNow(0)), |s| read_start(&mut compiler, s))?;
+    let duration =
+        fields.get("duration").map(|duration| compiler.duration(duration)).transpose()?;
+    let backfill = fields.get("backfill").map_or(Ok(false), |flag| compiler.flag(flag))?;
+
+    let mut builder = Builder::new(compiler, factories, nets);
+    builder.plan.seed = overrides.seed.or(seed).unwrap_or(overrides.spare_seed);
+    builder.plan.duration = overrides.duration.or(duration);
+    let declared = outputs::declare(&mut builder, fields.entries("outputs")?, &overrides.to)?;
+    let endless = entries::compile(&mut builder, fields.entries("load")?)?;
+    builder.compile_pending()?;
+    builder.check_unused()?;
+    let destinations = outputs::finish(&mut builder, declared)?;
+    let thresholds = fields.get("thresholds").map_or(&[][..], Syntax::one_or_many);
+    let thresholds = thresholds
+        .iter()
+        .map(|t| thresholds::compile(&mut builder, t))
+        .collect::<Result<_, _>>()?;
+    let (sources, recipe) = Default::default();
+    Ok(Scenario {
+        name,
+        plan: builder.finish(),
+        start,
+        backfill,
+        destinations,
+        thresholds,
+        endless,
+        sources,
+        recipe,
+    })
+}
+
+fn read_seed(compiler: &mut Compiler, syntax: &Syntax) -> Result<u64, Problem> {
+    compiler.text(syntax)?.parse().map_err(|_| syntax.mismatch("a whole number, 0 or more", "42"))
+}
+
+fn read_start(compiler: &mut Compiler, syntax: &Syntax) -> Result<Start, Problem> {
+    let text = compiler.text(syntax)?;
+    let relative = |rest: &str| match rest.split_whitespace().collect::<String>().as_str() {
+        "" => Some(0),
+        offset if offset.starts_with('-') => units::duration(offset),
+        offset => units::duration(offset.strip_prefix('+')?),
+    };
+    match text.strip_prefix("now") {
+        Some(rest) => relative(rest).map(Start::FromNow),
+        None => {
+            units::time(&text).or_else(|| units::time(&format!("{text}T00:00:00Z"))).map(Start::At)
+        }
+    }
+    .ok_or_else(|| {
+        let problem = syntax.mismatch("a time with its zone, between the years 1678 and 2261", "");
+        problem.hint("write it like `2026-01-01T09:00:00Z`, `now` or `now - 7d`")
+    })
+}
