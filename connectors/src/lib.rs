@@ -8,6 +8,7 @@ mod endpoint;
 mod error;
 mod file;
 mod framing;
+mod meter;
 mod null;
 mod patience;
 mod pcap;
@@ -20,5 +21,6 @@ mod tcp;
 mod udp;
 
 pub use error::{BadTarget, SinkError};
+pub use meter::{Counts, Meter, Times};
 pub use sink::{Content, Delivery, Item, Setup, Sink};
 pub use target::{Route, Target};

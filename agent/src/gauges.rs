@@ -1,0 +1,69 @@
+//! What a worker and its outlets have counted since the agent last reported.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use throng_connectors::Meter;
+use throng_contentmodels::Nanos;
+use throng_engine::Tally;
+use throng_proto::{Channel, Metrics, pack};
+
+/// Locked once for a batch, and once a second by the agent.
+#[derive(Clone)]
+pub struct Gauges(Arc<Mutex<Readings>>);
+
+#[derive(Default)]
+pub struct Readings {
+    /// By channel.
+    pub meters: Vec<Meter>,
+    pub tally: Tally,
+    pub reached: Nanos,
+    pub troubles: Vec<String>,
+}
+
+impl Gauges {
+    pub fn new(channels: usize) -> Self {
+        Self(Arc::new(Mutex::new(Readings {
+            meters: vec![Meter::default(); channels],
+            ..Readings::default()
+        })))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Readings> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Empties the gauges into one report.
+pub fn collect(all: &[Gauges], number: u64, last: bool) -> Metrics {
+    let mut total = Readings { reached: Nanos::MAX, ..Readings::default() };
+    for gauges in all {
+        let mut readings = gauges.lock();
+        total.meters.resize(readings.meters.len(), Meter::default());
+        for (total, meter) in total.meters.iter_mut().zip(&mut readings.meters) {
+            total.add(&std::mem::take(meter));
+        }
+        total.tally.add(&std::mem::take(&mut readings.tally));
+        total.troubles.append(&mut readings.troubles);
+        total.reached = total.reached.min(readings.reached);
+    }
+    let channel = |(number, meter): (u32, &Meter)| Channel {
+        number,
+        planned: meter.counts.planned,
+        sent: meter.counts.sent,
+        failed: meter.counts.failed,
+        unsent: meter.counts.unsent,
+        bytes: meter.counts.bytes,
+        response: meter.response.encode().into(),
+        service: meter.service.encode().into(),
+        lag: meter.lag.encode().into(),
+    };
+    let channels = (0..).zip(&total.meters).map(channel).collect();
+    Metrics {
+        number,
+        last,
+        reached: total.reached,
+        channels,
+        tally: pack(&total.tally),
+        troubles: total.troubles,
+    }
+}

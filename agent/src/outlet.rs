@@ -1,0 +1,211 @@
+//! A worker's connection to one network output, on a thread of its own.
+//!
+//! A slow target holds up only this thread. A paced run then sheds what has grown too old, as
+//! `unsent`; an unpaced one waits, unless the target takes nothing at all for a long time.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, Sender};
+use throng_connectors::{Delivery, Item, Sink};
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::{SECOND, show};
+use throng_datafactories::Batch;
+use throng_proto::clock;
+
+use crate::gauges::Gauges;
+use crate::pacer::MAX_LAG;
+
+/// The most that waits for one connection.
+const QUEUE_BYTES: usize = 16 << 20;
+/// Waiting batches are joined into one send up to this size.
+const SEND_BYTES: usize = 256 << 10;
+/// An unpaced run gives up on a target that takes nothing for this long.
+const STALL: Nanos = 5 * SECOND;
+
+/// What turns the agent's clock into scenario time.
+#[derive(Clone, Copy)]
+pub struct Timeline {
+    /// The agent's clock when scenario time is at its beginning.
+    pub zero: Nanos,
+    /// That beginning, from the Unix epoch.
+    pub start: Nanos,
+}
+
+impl Timeline {
+    pub fn elapsed(&self) -> Nanos {
+        clock() - self.zero
+    }
+
+    pub fn items<'a>(&self, batch: &'a Batch) -> impl Iterator<Item = Item<'a>> + use<'a> {
+        let start = self.start;
+        (batch.items.iter()).map(move |item| Item {
+            time: start.saturating_add(item.order.time),
+            bytes: batch.bytes_of(item),
+        })
+    }
+}
+
+pub struct Outlet {
+    queue: Sender<(Batch, bool)>,
+    shared: Arc<Shared>,
+    thread: JoinHandle<()>,
+}
+
+#[derive(Default)]
+struct Shared {
+    queued_bytes: AtomicUsize,
+    /// The run has been stopped, so what waits is not worth a long wait.
+    hurry: AtomicBool,
+    /// The queue has been full in a paced run.
+    overflowed: AtomicBool,
+}
+
+fn weight(batch: &Batch) -> usize {
+    batch.bytes.len() + size_of_val(&batch.items[..])
+}
+
+impl Outlet {
+    pub fn start(
+        sink: Box<dyn Sink>,
+        name: &str,
+        channel: usize,
+        timeline: Timeline,
+        gauges: Gauges,
+    ) -> Self {
+        let (queue, waiting) = crossbeam_channel::unbounded();
+        let shared = Arc::<Shared>::default();
+        let name = name.to_owned();
+        let pump = Pump {
+            sink,
+            name,
+            channel,
+            timeline,
+            gauges,
+            shared: shared.clone(),
+            told: Vec::new(),
+            given_up: false,
+        };
+        Self { queue, shared, thread: std::thread::spawn(move || pump.run(&waiting)) }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.shared.queued_bytes.load(Relaxed) > QUEUE_BYTES
+    }
+
+    /// Takes a copy of the batch, unless it is `paced` and there is no room.
+    pub fn offer(&self, batch: &Batch, paced: bool) -> bool {
+        if paced && self.is_full() {
+            self.shared.overflowed.store(true, Relaxed);
+            return false;
+        }
+        self.shared.queued_bytes.fetch_add(weight(batch), Relaxed);
+        self.queue.send((batch.clone(), paced)).is_ok()
+    }
+
+    pub fn hurry(&self) {
+        self.shared.hurry.store(true, Relaxed);
+    }
+
+    /// Lets the thread finish what waits and close the connection.
+    pub fn close(self) -> JoinHandle<()> {
+        self.thread
+    }
+}
+
+struct Pump {
+    sink: Box<dyn Sink>,
+    name: String,
+    channel: usize,
+    timeline: Timeline,
+    gauges: Gauges,
+    shared: Arc<Shared>,
+    /// The kinds of trouble that have been reported, each once.
+    told: Vec<&'static str>,
+    given_up: bool,
+}
+
+impl Pump {
+    fn run(mut self, waiting: &Receiver<(Batch, bool)>) {
+        while let Ok((first, mut paced)) = waiting.recv() {
+            let (mut bytes, mut batches) = (weight(&first), vec![first]);
+            while bytes < SEND_BYTES
+                && let Ok((next, next_paced)) = waiting.try_recv()
+            {
+                (bytes, paced) = (bytes + weight(&next), paced && next_paced);
+                batches.push(next);
+            }
+            let items: Vec<Item> =
+                batches.iter().flat_map(|batch| self.timeline.items(batch)).collect();
+            self.send(&items, paced);
+            self.shared.queued_bytes.fetch_sub(bytes, Relaxed);
+            if self.shared.overflowed.load(Relaxed) {
+                self.too_slow();
+            }
+        }
+        if let Err(error) = self.sink.close() {
+            self.tell("error", &error.to_string());
+        }
+    }
+
+    fn send(&mut self, mut items: &[Item], paced: bool) {
+        let timeline = self.timeline;
+        let now = || timeline.start.saturating_add(timeline.elapsed());
+        while !items.is_empty() {
+            let began = now();
+            let stale = match () {
+                () if self.given_up => items.len(),
+                () if paced => items.partition_point(|item| began - item.time > MAX_LAG),
+                () => 0,
+            };
+            if stale > 0 {
+                self.gauges.lock().meters[self.channel].counts.unsent += stale as u64;
+                items = &items[stale..];
+                self.too_slow();
+                continue;
+            }
+            let (first, hurry) = (items[0].time.min(began), &self.shared.hurry);
+            let patience = || match () {
+                () if paced => now() - first <= MAX_LAG,
+                () => now() - began <= if hurry.load(Relaxed) { MAX_LAG } else { STALL },
+            };
+            let delivery = self.sink.send(items, &patience);
+            let (ended, settled) = (now(), items.len() - delivery.unsent as usize);
+            // What the sink has not touched is tried again, or shed above.
+            let done = Delivery { unsent: 0, error: None, ..delivery };
+            self.gauges.lock().meters[self.channel].deliver(
+                items,
+                &done,
+                ended - began,
+                paced.then_some(ended),
+            );
+            let impatient = settled < items.len();
+            self.given_up |= impatient
+                && (self.shared.hurry.load(Relaxed) || (settled == 0 && ended - began > STALL));
+            if paced && impatient && items[settled].time > ended - MAX_LAG && settled == 0 {
+                // Only late records, flushed ahead of their time, are this young after such a wait.
+                self.given_up = true;
+            }
+            if let Some(error) = delivery.error {
+                self.tell("error", &error.to_string());
+            }
+            items = &items[settled..];
+        }
+    }
+
+    fn too_slow(&mut self) {
+        let cause = format!(
+            "the target did not take items as fast as they came, so some are unsent (they wait at most {} in a paced run)",
+            show(MAX_LAG)
+        );
+        self.tell("slow", &cause);
+    }
+
+    fn tell(&mut self, kind: &'static str, cause: &str) {
+        if !self.told.contains(&kind) {
+            self.told.push(kind);
+            self.gauges.lock().troubles.push(format!("output `{}`: {cause}", self.name));
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! A worker thread: one engine, held to the clock, with its items handed to their outputs.
+
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use throng_contentmodels::units::{MILLISECOND, show};
+use throng_contentmodels::{Fault, Nanos};
+use throng_datafactories::Batch;
+use throng_engine::Engine;
+use throng_proto::from_agent::Message;
+use throng_proto::{Abort, FromAgent, Relay, pack, unpack};
+use throng_scenario::Sources;
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::courier::{Courier, PARCEL_AGE};
+use crate::gauges::Gauges;
+use crate::outlet::{Outlet, Timeline};
+use crate::pacer::{MAX_LAG, Pacer};
+
+const NEVER: Nanos = Nanos::MAX;
+/// How soon a worker that waits for room in an output looks again.
+const RETRY: Nanos = MILLISECOND / 5;
+
+pub enum Instruction {
+    Orders(bytes::Bytes),
+    Stop,
+}
+
+/// Where one channel's items go from here.
+pub enum Exit {
+    Discard,
+    Coordinator,
+    Network(Outlet),
+}
+
+pub enum Pace {
+    Unpaced,
+    /// Unpaced until scenario time reaches the wall clock.
+    Backfill,
+    Paced(Pacer),
+}
+
+pub struct Worker {
+    pub number: u32,
+    pub engine: Engine,
+    pub end: Nanos,
+    pub timeline: Timeline,
+    pub pace: Pace,
+    pub exits: Vec<Exit>,
+    pub courier: Option<Courier>,
+    pub inbox: Receiver<Instruction>,
+    pub uplink: UnboundedSender<FromAgent>,
+    pub gauges: Gauges,
+    pub sources: std::sync::Arc<Sources>,
+    pub progress: Progress,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    stopped: bool,
+    /// The time spent waiting for room at the coordinator.
+    held_up: Nanos,
+    told_behind: bool,
+}
+
+impl Worker {
+    pub fn run(mut self) {
+        while !self.engine.is_done() {
+            let rest = self.work();
+            self.listen(rest);
+        }
+        while !self.courier.as_mut().is_none_or(|courier| courier.flush(true)) {
+            self.listen(RETRY);
+        }
+        let closing: Vec<_> = (self.exits.into_iter())
+            .filter_map(
+                |exit| if let Exit::Network(outlet) = exit { Some(outlet.close()) } else { None },
+            )
+            .collect();
+        closing.into_iter().for_each(|thread| drop(thread.join()));
+    }
+
+    /// Does one round of work, and gives how long to rest before the next.
+    fn work(&mut self) -> Nanos {
+        let (now, next) = (self.timeline.elapsed(), self.engine.next_time());
+        let limit = self.limit(now, next);
+        let paced = matches!(self.pace, Pace::Paced(_));
+        let full =
+            |exit: &Exit| matches!(exit, Exit::Network(outlet) if !paced && outlet.is_full());
+        if self.exits.iter().any(full)
+            || !self.courier.as_mut().is_none_or(|courier| courier.flush(false))
+        {
+            self.progress.held_up += RETRY;
+            self.report(limit);
+            return RETRY;
+        }
+        if let Err(fault) = self.engine.advance(limit) {
+            self.abort(&fault);
+        }
+        self.report(limit);
+        self.hand_over(limit, paced);
+        let next = self.engine.next_time();
+        match &mut self.pace {
+            _ if next < limit || self.engine.is_done() => 0,
+            Pace::Paced(pacer) if limit != NEVER => {
+                pacer.wake(next.min(self.end), now + PARCEL_AGE) - self.timeline.elapsed()
+            }
+            // It waits for the coordinator, which may in turn be waiting for this watermark.
+            _ if self.courier.as_mut().is_none_or(|courier| courier.flush(true)) => PARCEL_AGE,
+            _ => RETRY,
+        }
+    }
+
+    fn limit(&mut self, now: Nanos, next: Nanos) -> Nanos {
+        if matches!(self.pace, Pace::Backfill) && self.engine.reached() >= now - PARCEL_AGE {
+            self.pace = Pace::Paced(self.new_pacer(now));
+        }
+        let limit = match &mut self.pace {
+            _ if self.progress.stopped => NEVER,
+            Pace::Unpaced => NEVER,
+            Pace::Backfill => now,
+            Pace::Paced(pacer) => {
+                let limit = pacer.limit(now, next);
+                if now.saturating_sub(next) > MAX_LAG {
+                    self.tell_behind(now);
+                }
+                limit
+            }
+        };
+        // What is left at the end, open calls and late records, goes at once.
+        if limit > self.end { NEVER } else { limit }
+    }
+
+    pub fn new_pacer(&self, now: Nanos) -> Pacer {
+        Pacer::new(now, self.exits.iter().any(|exit| matches!(exit, Exit::Network(_))))
+    }
+
+    fn tell_behind(&mut self, now: Nanos) {
+        if std::mem::replace(&mut self.progress.told_behind, true) {
+            return;
+        }
+        let cause = if self.progress.held_up > MAX_LAG / 2 {
+            "the files and standard output are not written as fast as items are made"
+        } else {
+            "the generator is the limit, not the target; add threads or agents, or lower the rate"
+        };
+        let trouble = format!(
+            "the rate was not reached: {} behind after {}, as {cause}",
+            show(MAX_LAG),
+            show(now)
+        );
+        self.gauges.lock().troubles.push(trouble);
+    }
+
+    fn hand_over(&mut self, limit: Nanos, paced: bool) {
+        let mut readings = self.gauges.lock();
+        let (now, mut stale) = (paced.then(|| self.timeline.elapsed()), false);
+        let mark = self.engine.cut(limit, |channel, batch: &mut Batch| {
+            let meter = &mut readings.meters[channel];
+            meter.plan(batch.items.iter().map(|item| item.order.time), now);
+            match (&self.exits[channel], &mut self.courier) {
+                (Exit::Coordinator, Some(courier)) => courier.add(channel, batch, paced),
+                (Exit::Network(outlet), _) => {
+                    // What is too old already is shed here, so that the target is not blamed.
+                    let old = now.map_or(0, |now| {
+                        batch.items.partition_point(|i| now - i.order.time > MAX_LAG * 9 / 10)
+                    });
+                    stale |= old > 0;
+                    batch.items.drain(..old);
+                    let refused = !batch.items.is_empty() && !outlet.offer(batch, paced);
+                    meter.counts.unsent +=
+                        (old + if refused { batch.items.len() } else { 0 }) as u64;
+                }
+                _ => {
+                    meter.counts.sent += batch.items.len() as u64;
+                    meter.counts.bytes += batch.bytes.len() as u64;
+                }
+            }
+        });
+        readings.tally.add(&self.engine.take_tally());
+        readings.reached = mark.time;
+        drop(readings);
+        self.courier.iter_mut().for_each(|courier| courier.promise(mark));
+        if let Some(now) = now.filter(|_| stale) {
+            self.tell_behind(now);
+        }
+    }
+
+    fn report(&mut self, limit: Nanos) {
+        if let Some(report) = self.engine.report(limit) {
+            self.tell(Message::Report(Relay { worker: self.number, body: pack(&report) }));
+        }
+    }
+
+    fn tell(&self, message: Message) {
+        // If the coordinator is gone, the agent stops this worker.
+        let _ = self.uplink.send(message.into());
+    }
+
+    /// Takes the instructions that have come, waiting up to `rest` for the first.
+    fn listen(&mut self, rest: Nanos) {
+        let mut next = match u64::try_from(rest) {
+            Ok(rest @ 1..) => self.inbox.recv_timeout(Duration::from_nanos(rest)),
+            _ => self.inbox.try_recv().map_err(|_| RecvTimeoutError::Timeout),
+        };
+        while let Ok(instruction) = next {
+            match instruction {
+                Instruction::Stop => self.stop(),
+                Instruction::Orders(body) => {
+                    let received = unpack(&body)
+                        .map_err(Fault::limit)
+                        .and_then(|orders| self.engine.receive(orders));
+                    received.unwrap_or_else(|fault| self.abort(&fault));
+                }
+            }
+            next = self.inbox.try_recv().map_err(|_| RecvTimeoutError::Timeout);
+        }
+    }
+
+    fn abort(&mut self, fault: &Fault) {
+        if !self.progress.stopped {
+            self.tell(Message::Abort(Abort { cause: self.sources.describe(fault) }));
+        }
+        self.stop();
+    }
+
+    fn stop(&mut self) {
+        self.progress.stopped = true;
+        self.engine.stop();
+        for exit in &self.exits {
+            if let Exit::Network(outlet) = exit {
+                outlet.hurry();
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The counts and times of one output.
+
+use hdrhistogram::Histogram;
+use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
+
+use crate::{Delivery, Item};
+
+/// Items whose times agree to this many bits of nanoseconds, 16 µs, are recorded together.
+const TOGETHER_BITS: u32 = 14;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub planned: u64,
+    pub sent: u64,
+    pub failed: u64,
+    pub unsent: u64,
+    pub bytes: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.planned += other.planned;
+        self.sent += other.sent;
+        self.failed += other.failed;
+        self.unsent += other.unsent;
+        self.bytes += other.bytes;
+    }
+}
+
+/// Nanoseconds, to three significant digits.
+#[derive(Clone, Debug)]
+pub struct Times(pub Histogram<u64>);
+
+impl Default for Times {
+    fn default() -> Self {
+        Self(Histogram::new(3).expect("three digits are within the library's range"))
+    }
+}
+
+impl Times {
+    /// A negative time is zero: a late record that is flushed at the end goes before its time.
+    pub fn record(&mut self, nanos: i64, count: u64) {
+        // The histogram grows to fit, so only a value of centuries is refused.
+        let _ = self.0.record_n(nanos.max(0) as u64, count);
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        if !other.0.is_empty() {
+            let _ = self.0.add(&other.0);
+        }
+    }
+
+    /// In HdrHistogram's V2 encoding, or nothing if there is no sample.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if !self.0.is_empty() && V2Serializer::new().serialize(&self.0, &mut bytes).is_err() {
+            bytes.clear();
+        }
+        bytes
+    }
+
+    pub fn decode(mut bytes: &[u8]) -> Self {
+        Deserializer::new().deserialize(&mut bytes).map(Self).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Meter {
+    pub counts: Counts,
+    /// From when an item was meant to be sent until the target had it.
+    pub response: Times,
+    /// From when the sending began until then.
+    pub service: Times,
+    /// From when an item was meant to be sent until the generator had made it.
+    pub lag: Times,
+}
+
+impl Meter {
+    /// Counts items as planned. `now` is the scenario time that the wall clock shows, if paced.
+    pub fn plan(&mut self, times: impl ExactSizeIterator<Item = i64>, now: Option<i64>) {
+        self.counts.planned += times.len() as u64;
+        if let Some(now) = now {
+            record_ages(&mut self.lag, times, now);
+        }
+    }
+
+    /// Counts what became of `items` in a send that took `service` and ended at `now`.
+    pub fn deliver(&mut self, items: &[Item], delivery: &Delivery, service: i64, now: Option<i64>) {
+        let Delivery { sent, failed, unsent, bytes, .. } = *delivery;
+        self.counts += Counts { planned: 0, sent, failed, unsent, bytes };
+        if sent > 0 {
+            self.service.record(service, sent);
+        }
+        if let Some(now) = now {
+            record_ages(&mut self.response, items.iter().take(sent as usize).map(|i| i.time), now);
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.counts += other.counts;
+        self.response.add(&other.response);
+        self.service.add(&other.service);
+        self.lag.add(&other.lag);
+    }
+}
+
+fn record_ages(ages: &mut Times, times: impl Iterator<Item = i64>, now: i64) {
+    let mut times = times.peekable();
+    while let Some(first) = times.next() {
+        let mut count = 1;
+        while times.next_if(|time| time >> TOGETHER_BITS == first >> TOGETHER_BITS).is_some() {
+            count += 1;
+        }
+        ages.record(now.saturating_sub(first), count);
+    }
+}

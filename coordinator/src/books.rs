@@ -1,0 +1,174 @@
+//! All that is noted of a run while it goes, by the coordinator's threads together.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use throng_datafactories::Role;
+use throng_proto::RELEASE;
+use throng_scenario::{Sources, Threshold};
+
+use crate::gather::Written;
+use crate::launch::Member;
+use crate::ledger::{Ledger, Readings};
+use crate::summary::{self, Status, Summary};
+use crate::verdict;
+
+pub(crate) struct Books {
+    pub ledger: Ledger,
+    /// What the coordinator's own threads have counted since that was last entered.
+    pub own: Readings,
+    /// By channel: items that were planned only to keep a truth channel's numbering.
+    placeholders: Vec<u64>,
+    /// The member that each worker belongs to.
+    owners: Vec<usize>,
+    reasons: Vec<String>,
+    aborted: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct SharedBooks(Arc<Mutex<Books>>);
+
+impl SharedBooks {
+    pub fn new(plan: &throng_engine::Plan, members: &[Member]) -> Self {
+        let outputs: Vec<bool> =
+            plan.channels.iter().map(|channel| channel.role == Role::Output).collect();
+        Self(Arc::new(Mutex::new(Books {
+            own: Readings::new(outputs.len()),
+            placeholders: vec![0; outputs.len()],
+            owners: (0..)
+                .zip(members)
+                .flat_map(|(seat, member)| member.workers.clone().map(move |_| seat))
+                .collect(),
+            ledger: Ledger::new(outputs, members.len()),
+            reasons: Vec::new(),
+            aborted: false,
+        })))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Books> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What a summary says that does not come from the books.
+pub(crate) struct Facts<'a> {
+    pub run: &'a str,
+    pub name: &'a str,
+    pub plan: &'a throng_engine::Plan,
+    pub sources: &'a Sources,
+    pub thresholds: &'a [Threshold],
+    pub members: &'a [Member],
+    pub paced: bool,
+    pub wall_seconds: f64,
+}
+
+impl Books {
+    /// Of reasons that differ only in their figures or their agent, the first is kept.
+    pub fn degrade(&mut self, reason: String) {
+        let gist = |reason: &str| {
+            reason
+                .split(" (on agent")
+                .next()
+                .unwrap_or_default()
+                .replace(|c: char| c.is_ascii_digit() || c == '.', "")
+        };
+        let about_agent = reason.starts_with("agent ");
+        if about_agent || !self.reasons.iter().any(|known| gist(known) == gist(&reason)) {
+            tracing::debug!(reason, "the run is degraded");
+            self.reasons.push(reason);
+        }
+    }
+
+    pub fn abort(&mut self, reason: String) {
+        self.aborted = true;
+        self.degrade(reason);
+    }
+
+    pub fn add_written(&mut self, written: &Written) {
+        self.own.meters[written.channel].add(&written.meter);
+        self.placeholders[written.channel] += written.placeholders;
+        for (worker, sent) in written.sent.iter().enumerate() {
+            self.ledger.credit(self.owners[worker], written.channel, *sent);
+        }
+    }
+
+    /// Enters what the coordinator's own threads have counted, and gives it.
+    pub fn enter_own(&mut self) -> Readings {
+        let fresh = Readings::new(self.own.meters.len());
+        let mut own = std::mem::replace(&mut self.own, fresh);
+        self.ledger.add_own(&mut own);
+        own
+    }
+
+    pub fn summarise(&mut self, facts: &Facts) -> Summary {
+        let (Facts { plan, sources, .. }, totals) = (facts, &mut self.ledger.totals);
+        for (meter, placeholders) in totals.meters.iter_mut().zip(&mut self.placeholders) {
+            meter.counts.planned =
+                meter.counts.planned.saturating_sub(std::mem::take(placeholders));
+        }
+        let channels = |outputs: bool| {
+            let channels = plan
+                .channels
+                .iter()
+                .zip(&totals.meters)
+                .filter(|(c, _)| (c.role == Role::Output) == outputs);
+            channels
+                .map(|(channel, meter)| (channel.name.to_string(), verdict::output(meter)))
+                .collect::<Vec<_>>()
+        };
+        let thresholds: Vec<_> = facts
+            .thresholds
+            .iter()
+            .map(|t| verdict::judge(t, totals, facts.wall_seconds))
+            .collect();
+        let tally = &mut totals.tally.clone();
+        tally.failures.sort_by_key(|failure| failure.span);
+        tally.evicted.resize(plan.pools.len(), 0);
+        let starved =
+            format!("{} actor(s) ended while waiting for a value from a pool", tally.starved);
+        let agent = |(member, account): (&Member, &crate::ledger::Account)| summary::Agent {
+            name: member.name().into(),
+            sent: account.sent,
+            firings: account.firings,
+            actors: account.actors,
+        };
+        let error = |failure: &throng_engine::Failure| summary::ActionError {
+            at: sources.place(failure.span),
+            message: sources.redact(&failure.message),
+            count: failure.count,
+        };
+        Summary {
+            version: summary::VERSION,
+            run: facts.run.into(),
+            name: sources.redact(facts.name),
+            release: RELEASE,
+            status: match () {
+                () if self.aborted => Status::Aborted,
+                () if !self.reasons.is_empty() => Status::Degraded,
+                () if thresholds.iter().any(|outcome| !outcome.passed) => Status::Failed,
+                () => Status::Passed,
+            },
+            reasons: self.reasons.iter().map(|reason| sources.redact(reason)).collect(),
+            warnings: (tally.starved > 0).then_some(starved).into_iter().collect(),
+            seed: plan.seed,
+            start: jiff::Timestamp::from_nanosecond(plan.start.into())
+                .unwrap_or_default()
+                .to_string(),
+            paced: facts.paced,
+            reproducible: !plan.has_feedback() && self.reasons.is_empty(),
+            wall_seconds: facts.wall_seconds,
+            firings: tally.firings,
+            actors: tally.actors,
+            outputs: channels(true),
+            truth: channels(false),
+            pools: plan
+                .pools
+                .iter()
+                .zip(&tally.evicted)
+                .map(|(pool, &evicted)| (pool.name.to_string(), summary::Pool { evicted }))
+                .collect(),
+            errors: tally.failures.iter().map(error).collect(),
+            agents: facts.members.iter().zip(&self.ledger.agents).map(agent).collect(),
+            thresholds,
+        }
+    }
+}

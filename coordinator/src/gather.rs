@@ -1,0 +1,210 @@
+//! The merge of all workers' items into the files and standard output, in one order.
+//!
+//! It always waits for the worker whose watermark is lowest. So it holds about a parcel for each
+//! worker, and one that is ahead is held back by its stream.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use bytes::Bytes;
+use throng_connectors::{Meter, Sink, SinkError};
+use throng_contentmodels::Nanos;
+use throng_datafactories::{Item, Mark, Order, number_truth};
+use throng_proto::{Parcel, clock};
+use tokio::sync::mpsc::Receiver;
+
+/// A worker's stream of parcels.
+pub(crate) struct Source {
+    pub parcels: Receiver<Parcel>,
+    pub mark: Mark,
+}
+
+/// One channel that is written here.
+pub(crate) struct Writer {
+    channel: usize,
+    sink: Box<dyn Sink>,
+    /// The next `seq`, if this is a truth channel to be numbered.
+    next_seq: Option<i64>,
+    /// By worker.
+    waiting: Vec<VecDeque<Chunk>>,
+}
+
+struct Chunk {
+    content: Bytes,
+    items: VecDeque<Item>,
+    paced: bool,
+}
+
+/// What one write did.
+pub(crate) struct Written {
+    pub channel: usize,
+    pub meter: Meter,
+    /// By worker.
+    pub sent: Vec<u64>,
+    /// Items that were planned, but stood only for a place in the numbering.
+    pub placeholders: u64,
+    pub error: Option<SinkError>,
+}
+
+pub(crate) struct Gather {
+    pub sources: Vec<Source>,
+    pub writers: Vec<Writer>,
+    /// Scenario time at the beginning, and the clock's reading at that scenario time.
+    pub start: Nanos,
+    pub zero: Nanos,
+}
+
+impl Gather {
+    /// Runs until every stream has ended. `patience` says whether a blocked write should go on.
+    pub fn run(mut self, patience: &dyn Fn() -> bool, mut account: impl FnMut(Written)) {
+        while let Some(worker) = self.laggard() {
+            let source = &mut self.sources[worker];
+            // A stream that breaks off has no more to come either.
+            let parcel = source.parcels.blocking_recv();
+            source.mark = parcel
+                .as_ref()
+                .map_or(Mark::END, |p| Mark { time: p.mark_time, root: p.mark_root });
+            for batch in parcel.into_iter().flat_map(|parcel| parcel.batches) {
+                let Some(writer) =
+                    self.writers.iter_mut().find(|w| w.channel == batch.channel as usize)
+                else {
+                    continue;
+                };
+                let items =
+                    batch.index.as_chunks::<8>().0.as_chunks().0.iter().map(Item::from_bytes);
+                let items = items
+                    .filter(|item| {
+                        item.start <= item.end && item.end as usize <= batch.content.len()
+                    })
+                    .collect();
+                writer.waiting[worker].push_back(Chunk {
+                    content: batch.content,
+                    items,
+                    paced: batch.paced,
+                });
+            }
+            let floor = self.laggard().map_or(Mark::END, |worker| self.sources[worker].mark);
+            for writer in &mut self.writers {
+                writer.write(floor, self.start, self.zero, patience).map(&mut account);
+            }
+        }
+        for mut writer in self.writers {
+            let (meter, sent) = Default::default();
+            account(Written {
+                channel: writer.channel,
+                meter,
+                sent,
+                placeholders: 0,
+                error: writer.sink.close().err(),
+            });
+        }
+    }
+
+    fn laggard(&self) -> Option<usize> {
+        let marks = self.sources.iter().enumerate().map(|(worker, source)| (source.mark, worker));
+        marks.min().filter(|(mark, _)| *mark != Mark::END).map(|(_, worker)| worker)
+    }
+}
+
+impl Writer {
+    pub fn new(channel: usize, sink: Box<dyn Sink>, numbered: bool, workers: usize) -> Self {
+        Self {
+            channel,
+            sink,
+            next_seq: numbered.then_some(0),
+            waiting: (0..workers).map(|_| VecDeque::new()).collect(),
+        }
+    }
+
+    fn write(
+        &mut self,
+        floor: Mark,
+        start: Nanos,
+        zero: Nanos,
+        patience: &dyn Fn() -> bool,
+    ) -> Option<Written> {
+        let mut taken = vec![0; self.waiting.len()];
+        let (mut items, mut makers) = (Vec::new(), Vec::new());
+        merge(&self.waiting, floor, |worker, order, bytes| {
+            items.push(throng_connectors::Item { time: start.saturating_add(order.time), bytes });
+            makers.push(worker);
+            taken[worker] += 1;
+        });
+        let (planned, mut lines) = (items.len(), Vec::new());
+        if planned == 0 {
+            return None;
+        }
+        if let Some(next_seq) = &mut self.next_seq {
+            let mut ranges = Vec::with_capacity(planned);
+            for item in &items {
+                let from = lines.len();
+                number_truth(item.bytes, next_seq, &mut lines);
+                ranges.push(from..lines.len());
+            }
+            items.iter_mut().zip(ranges).for_each(|(item, range)| item.bytes = &lines[range]);
+            items.retain(|item| !item.bytes.is_empty());
+        }
+        let began = clock();
+        let mut delivery = self.sink.send(&items, patience);
+        let (ended, mut meter, mut sent) = (clock(), Meter::default(), vec![0; taken.len()]);
+        let paced = self.waiting.iter().filter_map(VecDeque::front).all(|chunk| chunk.paced);
+        meter.deliver(
+            &items,
+            &delivery,
+            ended - began,
+            paced.then(|| start.saturating_add(ended - zero)),
+        );
+        makers.iter().take(delivery.sent as usize).for_each(|worker| sent[*worker] += 1);
+        let placeholders = (planned - items.len()) as u64;
+        self.waiting.iter_mut().zip(taken).for_each(|(chunks, count)| discard(chunks, count));
+        Some(Written {
+            channel: self.channel,
+            meter,
+            sent,
+            placeholders,
+            error: delivery.error.take(),
+        })
+    }
+}
+
+/// Visits the items before `floor` in order, each with its worker.
+fn merge<'a>(
+    waiting: &'a [VecDeque<Chunk>],
+    floor: Mark,
+    mut visit: impl FnMut(usize, &Order, &'a [u8]),
+) {
+    let ready = |chunks: &'a VecDeque<Chunk>| {
+        let items = chunks
+            .iter()
+            .flat_map(|chunk| chunk.items.iter().map(move |item| (item, &chunk.content)));
+        items.take_while(move |(item, _)| item.order.mark() < floor).peekable()
+    };
+    let mut streams: Vec<_> = waiting.iter().map(ready).collect();
+    let heads = streams
+        .iter_mut()
+        .enumerate()
+        .filter_map(|(worker, s)| Some(Reverse((s.peek()?.0.order, worker))));
+    let mut heads: BinaryHeap<_> = heads.collect();
+    while let Some(Reverse((_, worker))) = heads.pop() {
+        let (stream, rival) =
+            (&mut streams[worker], heads.peek().map(|Reverse((order, _))| *order));
+        while let Some((item, content)) =
+            stream.next_if(|(item, _)| rival.is_none_or(|rival| item.order <= rival))
+        {
+            visit(worker, &item.order, &content[item.start as usize..item.end as usize]);
+        }
+        heads.extend(stream.peek().map(|(item, _)| Reverse((item.order, worker))));
+    }
+}
+
+fn discard(chunks: &mut VecDeque<Chunk>, mut count: usize) {
+    while let Some(chunk) = chunks.front_mut() {
+        let here = count.min(chunk.items.len());
+        chunk.items.drain(..here);
+        count -= here;
+        if !chunk.items.is_empty() {
+            break;
+        }
+        chunks.pop_front();
+    }
+}

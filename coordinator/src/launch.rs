@@ -1,0 +1,126 @@
+//! Getting agents ready for a run: their seats, their plans and their clocks.
+
+use throng_contentmodels::{Nanos, Text};
+use throng_engine::Roster;
+use throng_proto::{Prepare, clock, from_agent, pack, to_agent};
+use throng_scenario::Scenario;
+
+use crate::Coordinator;
+use crate::service::{Agent, Event};
+
+/// Of so many round trips, the quickest tells the clocks' offset best.
+const PINGS: u32 = 3;
+
+/// An agent's part in one run.
+pub(crate) struct Member {
+    pub agent: Agent,
+    pub workers: std::ops::Range<usize>,
+    /// Its clock less the coordinator's, to within half of `round_trip`.
+    pub offset: Nanos,
+    pub round_trip: Nanos,
+    pub finished: bool,
+}
+
+impl Member {
+    pub fn name(&self) -> &str {
+        &self.agent.hello.name
+    }
+}
+
+impl Coordinator {
+    /// Seats every agent that has joined, in order of name. Fails if a selector matches none.
+    pub(crate) fn seat(&self, selectors: &[Text]) -> Result<(Vec<Member>, Roster), String> {
+        let mut agents: Vec<Agent> = self.shared.agents.iter().map(|agent| agent.clone()).collect();
+        agents.sort_by_key(|agent| (agent.hello.name.len(), agent.hello.name.clone()));
+        let (mut members, mut roster) = (Vec::new(), Roster::default());
+        for agent in agents {
+            let workers = roster.workers..roster.workers + agent.hello.workers as usize;
+            roster.workers = workers.end;
+            members.push(Member {
+                agent,
+                workers,
+                offset: 0,
+                round_trip: Nanos::MAX,
+                finished: false,
+            });
+        }
+        for selector in selectors {
+            let matches = |member: &&Member| {
+                member.name() == selector
+                    || member.agent.hello.tags.iter().any(|tag| tag == selector)
+            };
+            roster.selected.push(
+                members.iter().filter(matches).flat_map(|member| member.workers.clone()).collect(),
+            );
+            if roster.selected.last().is_some_and(Vec::is_empty) {
+                return Err(format!("no agent has the name or tag `{selector}`"));
+            }
+        }
+        Ok((members, roster))
+    }
+
+    /// Has every member compile the plan and open its outputs, and measures its clock.
+    pub(crate) async fn prepare(
+        &mut self,
+        run: &str,
+        scenario: &Scenario,
+        members: &mut [Member],
+        roster: &Roster,
+    ) -> Result<(), String> {
+        for name in scenario.recipe.files.keys() {
+            self.shared.files.insert((run.into(), name.clone()));
+        }
+        let (recipe, roster, hash) = (pack(&scenario.recipe), pack(roster), scenario.hash());
+        for member in &*members {
+            let first_worker = member.workers.start as u32;
+            let order = Prepare {
+                run: run.into(),
+                recipe: recipe.clone(),
+                roster: roster.clone(),
+                first_worker,
+            };
+            member.agent.tell(to_agent::Message::Prepare(order));
+        }
+        // For each member that has prepared, the pongs still to come.
+        let mut awaited: Vec<Option<u32>> = vec![None; members.len()];
+        while awaited.iter().any(|pongs| *pongs != Some(0)) {
+            let (name, message) = match self.events.recv().await {
+                Some(Event::Message(name, message)) => (name, message),
+                Some(Event::Lost(name, how)) => {
+                    return Err(format!("agent `{name}` was lost before the start: {how}"));
+                }
+                _ => continue,
+            };
+            let Some(seat) = members.iter().position(|member| member.name() == name) else {
+                continue;
+            };
+            let member = &mut members[seat];
+            match (message, &mut awaited[seat]) {
+                (from_agent::Message::Prepared(prepared), pongs) => {
+                    if !prepared.refusal.is_empty() {
+                        return Err(format!("{} (on agent `{name}`)", prepared.refusal));
+                    }
+                    if prepared.plan_hash != hash {
+                        return Err(format!(
+                            "agent `{name}` made another plan of the scenario; did an input file change?"
+                        ));
+                    }
+                    *pongs = Some(PINGS);
+                    member.agent.ping();
+                }
+                (from_agent::Message::Pong(pong), Some(pongs @ 1..)) => {
+                    let round_trip = clock() - pong.coordinator_clock;
+                    if round_trip < member.round_trip {
+                        member.round_trip = round_trip;
+                        member.offset =
+                            pong.agent_clock - (pong.coordinator_clock + round_trip / 2);
+                    }
+                    *pongs -= 1;
+                    member.agent.ping();
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Writes a run to the warehouse, on a thread of its own so that a slow disk delays no heartbeat.
+
+use std::thread::JoinHandle;
+
+use crossbeam_channel::Sender;
+use throng_connectors::Counts;
+use throng_datafactories::Role;
+use throng_engine::Plan;
+use throng_warehouse::{Histogram, Report, Sample, Warehouse, WarehouseError};
+
+use crate::ledger::Readings;
+
+pub(crate) struct Recorder {
+    reports: Sender<Report>,
+    thread: JoinHandle<(Warehouse, Result<(), WarehouseError>)>,
+}
+
+impl Recorder {
+    pub fn start(mut warehouse: Warehouse, run: String) -> Self {
+        let (reports, waiting) = crossbeam_channel::unbounded::<Report>();
+        let thread = std::thread::spawn(move || {
+            // One report that cannot be stored is no reason to lose the rest.
+            let outcomes = waiting.iter().map(|report| warehouse.add_report(&run, &report));
+            let outcome = outcomes.fold(Ok(()), Result::and);
+            (warehouse, outcome)
+        });
+        Self { reports, thread }
+    }
+
+    pub fn record(&self, plan: &Plan, host: &str, number: u64, readings: &Readings) {
+        let (mut samples, mut histograms, tally) = (Vec::new(), Vec::new(), &readings.tally);
+        let mut sample = |resource, instance: &str, metric, value: u64| {
+            samples.push(Sample {
+                resource,
+                instance: instance.into(),
+                metric,
+                value: value as f64,
+            });
+        };
+        for (channel, meter) in
+            plan.channels.iter().zip(&readings.meters).filter(|(c, _)| c.role == Role::Output)
+        {
+            let Counts { planned, sent, failed, unsent, bytes } = meter.counts;
+            let counts = [
+                ("planned", planned),
+                ("sent", sent),
+                ("failed", failed),
+                ("unsent", unsent),
+                ("bytes", bytes),
+            ];
+            counts
+                .into_iter()
+                .for_each(|(metric, count)| sample("output", &channel.name, metric, count));
+            for (metric, times) in
+                [("response", &meter.response), ("service", &meter.service), ("lag", &meter.lag)]
+            {
+                let histogram = || Histogram {
+                    resource: "output",
+                    instance: channel.name.to_string(),
+                    metric,
+                    encoded: times.encode(),
+                };
+                histograms.extend((!times.0.is_empty()).then(histogram));
+            }
+        }
+        for (metric, count) in
+            [("firings", tally.firings), ("actors", tally.actors), ("errors", tally.errors())]
+        {
+            sample("engine", "", metric, count);
+        }
+        plan.pools
+            .iter()
+            .zip(&tally.evicted)
+            .for_each(|(pool, count)| sample("pool", &pool.name, "evicted", *count));
+        let _ = self.reports.send(Report {
+            host: host.into(),
+            number,
+            time: crate::wall_clock(),
+            samples,
+            histograms,
+        });
+    }
+
+    /// Gives the warehouse back, with the first error in writing to it.
+    pub fn finish(self) -> (Warehouse, Result<(), WarehouseError>) {
+        drop(self.reports);
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}

@@ -1,0 +1,82 @@
+//! From a run's totals to its figures and its thresholds' outcomes.
+
+use throng_connectors::{Counts, Meter, Times};
+use throng_contentmodels::units::{SECOND, show};
+use throng_scenario::{Counter, Metric, Statistic, Threshold, Timer};
+
+use crate::ledger::Readings;
+use crate::summary::{self, Outcome};
+
+pub(crate) fn output(meter: &Meter) -> summary::Output {
+    let Counts { planned, sent, failed, unsent, bytes } = meter.counts;
+    // A lost agent may have delivered items that it never got to report as planned.
+    let planned = planned.max(sent + failed + unsent);
+    let [response, service, lag] = [&meter.response, &meter.service, &meter.lag].map(times);
+    summary::Output {
+        planned,
+        sent,
+        failed,
+        unsent,
+        unknown: planned - sent - failed - unsent,
+        bytes,
+        response,
+        service,
+        lag,
+    }
+}
+
+fn times(Times(histogram): &Times) -> Option<summary::Times> {
+    let [p50, p90, p99, p999, max] =
+        [0.5, 0.9, 0.99, 0.999, 1.0].map(|q| histogram.value_at_quantile(q) as f64 / SECOND as f64);
+    let (samples, mean) = (histogram.len(), histogram.mean().round() / SECOND as f64);
+    (samples > 0).then_some(summary::Times { samples, mean, p50, p90, p99, p999, max })
+}
+
+/// A threshold with no samples fails: a check that had nothing to look at has shown nothing.
+pub(crate) fn judge(threshold: &Threshold, totals: &Readings, wall_seconds: f64) -> Outcome {
+    let tally = &totals.tally;
+    let counted = |samples: u64, count: u64| (samples, count as f64, 1.0, count.to_string());
+    let (samples, value, unit, found) = match threshold.metric {
+        Metric::Errors => counted(tally.actors, tally.errors()),
+        Metric::Firings => counted(tally.actors, tally.firings),
+        Metric::Count { channel, counter } => {
+            let output = output(&totals.meters[channel]);
+            counted(
+                output.planned,
+                match counter {
+                    Counter::Planned => output.planned,
+                    Counter::Sent => output.sent,
+                    Counter::Failed => output.failed,
+                    Counter::Unsent => output.unsent,
+                    Counter::Unknown => output.unknown,
+                    Counter::Bytes => output.bytes,
+                },
+            )
+        }
+        Metric::Rate { channel } => {
+            let counts = totals.meters[channel].counts;
+            let rate = counts.sent as f64 / wall_seconds;
+            (counts.planned, rate, 1.0, format!("{rate:.1}/s"))
+        }
+        Metric::Time { channel, timer, statistic } => {
+            let meter = &totals.meters[channel];
+            let Times(histogram) = match timer {
+                Timer::Response => &meter.response,
+                Timer::Service => &meter.service,
+                Timer::Lag => &meter.lag,
+            };
+            let nanos = match statistic {
+                Statistic::Quantile(quantile) => histogram.value_at_quantile(quantile) as f64,
+                Statistic::Mean => histogram.mean(),
+            };
+            (histogram.len(), nanos, SECOND as f64, show(nanos as i64))
+        }
+    };
+    Outcome {
+        threshold: threshold.text.clone(),
+        passed: samples > 0 && threshold.comparison.holds(value, threshold.limit),
+        value: (samples > 0).then_some(value / unit),
+        samples,
+        found: if samples > 0 { found } else { "0 samples".into() },
+    }
+}

@@ -1,0 +1,184 @@
+//! What people see: data on standard output, and everything else on standard error.
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::{SECOND, show};
+use throng_coordinator::{Progress, Summary};
+use throng_scenario::Scenario;
+
+use crate::Stopped;
+use crate::local_agents::LocalAgents;
+
+/// Where there is no terminal, progress is a line this often.
+const LOG_EVERY: Duration = Duration::from_secs(10);
+
+pub fn coloured() -> bool {
+    std::io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Unlike `eprintln!`, this does not panic when nobody is reading.
+pub fn tell(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+pub fn print(data: &[u8]) -> Result<(), Stopped> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(data).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Stopped::broken(error)),
+        _ => Ok(()),
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn announce(scenario: &Scenario, agents: &LocalAgents) {
+    let (count, threads) =
+        (counted(agents.count as u64, "agent"), counted(agents.threads.into(), "worker"));
+    tell(&format!(
+        "{}: seed {}, {count} with {threads}{}",
+        scenario.sources.redact(&scenario.name),
+        scenario.plan.seed,
+        if agents.count > 1 { " each" } else { "" }
+    ));
+}
+
+pub struct LiveDisplay {
+    bar: ProgressBar,
+    duration: Option<Nanos>,
+    began: Instant,
+    logged: Instant,
+}
+
+impl LiveDisplay {
+    pub fn new(duration: Option<Nanos>) -> Self {
+        let (bar, template) = match duration {
+            Some(duration) => {
+                (ProgressBar::new(duration as u64), "{bar:20} {percent:>3}% {wide_msg}")
+            }
+            None => (ProgressBar::new_spinner(), "{spinner} {wide_msg}"),
+        };
+        let bar = bar.with_style(
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+        );
+        Self { bar, duration, began: Instant::now(), logged: Instant::now() }
+    }
+
+    pub fn show(&mut self, progress: &Progress) {
+        let Progress { reached, counts, firings } = progress;
+        let reached = (*reached).min(self.duration.unwrap_or(Nanos::MAX));
+        let mut line = if reached == Nanos::MAX {
+            "closing".into()
+        } else {
+            format!("at {} s", reached / SECOND)
+        };
+        // Reports come on whole seconds.
+        let seconds = self.began.elapsed().as_secs().max(1) as f64;
+        if counts.planned > 0 {
+            let (rate, bits) = (
+                HumanCount((counts.sent as f64 / seconds) as u64),
+                bit_rate(counts.bytes, seconds),
+            );
+            line += &format!(", {} sent, {rate}/s, {bits}", HumanCount(counts.sent));
+        } else if *firings > 0 {
+            line += &format!(", {}", counted(*firings, "firing"));
+        }
+        if counts.failed + counts.unsent > 0 {
+            line += &format!(
+                ", {} failed, {} unsent",
+                HumanCount(counts.failed),
+                HumanCount(counts.unsent)
+            );
+        }
+        if self.bar.is_hidden() && self.logged.elapsed() >= LOG_EVERY {
+            self.logged = Instant::now();
+            tell(&line);
+        }
+        self.bar.set_position(reached as u64);
+        self.bar.set_message(line);
+    }
+}
+
+impl Drop for LiveDisplay {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+fn bit_rate(bytes: u64, seconds: f64) -> String {
+    DecimalBytes((8.0 * bytes as f64 / seconds) as u64).to_string().replace('B', "b/s")
+}
+
+/// The closing table and the verdict.
+pub fn close(summary: &Summary, out: &Path) {
+    let seconds = summary.wall_seconds;
+    let mut table = Table::new();
+    let mut header =
+        vec!["output", "sent", "failed", "unsent", "unknown", "size", "rate", "throughput"];
+    header.extend(["response p99", "lag p99"].into_iter().filter(|_| summary.paced));
+    table.load_style(presets::NOTHING).set_header(&header);
+    for (name, output) in summary.outputs.iter().chain(&summary.truth) {
+        let mut row = vec![name.clone()];
+        row.extend(
+            [output.sent, output.failed, output.unsent, output.unknown]
+                .map(|count| HumanCount(count).to_string()),
+        );
+        let rate = output.sent as f64 / seconds;
+        let rate = if rate < 100.0 {
+            format!("{rate:.1}/s")
+        } else {
+            format!("{}/s", HumanCount(rate.round() as u64))
+        };
+        row.extend([DecimalBytes(output.bytes).to_string(), rate, bit_rate(output.bytes, seconds)]);
+        row.extend(
+            [&output.response, &output.lag]
+                .map(|times| times.as_ref().map_or("-".into(), |t| show((t.p99 * 1e9) as Nanos))),
+        );
+        row.truncate(header.len());
+        table.add_row(row);
+    }
+    table
+        .column_iter_mut()
+        .skip(1)
+        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    if table.row_count() > 0 {
+        tell(&format!("\n{}\n", table.trim_fmt()));
+    }
+    for outcome in &summary.thresholds {
+        tell(&format!(
+            "{} {} ({})",
+            if outcome.passed { "ok    " } else { "FAILED" },
+            outcome.threshold,
+            outcome.found
+        ));
+    }
+    for error in &summary.errors {
+        tell(&format!(
+            "warning: {}: {} ({} failed)",
+            error.at,
+            error.message,
+            counted(error.count, "action")
+        ));
+    }
+    for (name, pool) in summary.pools.iter().filter(|(_, pool)| pool.evicted > 0) {
+        tell(&format!("note: pool `{name}` evicted {}", counted(pool.evicted, "value")));
+    }
+    summary.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    summary.reasons.iter().for_each(|reason| tell(&format!("error: {reason}")));
+    let firings = if summary.firings > 0 {
+        format!(" and {}", counted(summary.firings, "firing"))
+    } else {
+        String::new()
+    };
+    let (status, wall, actors) =
+        (summary.status.name(), show((seconds * 1e9) as Nanos), counted(summary.actors, "actor"));
+    tell(&format!("{status} in {wall}, with {actors}{firings}; results are in {}", out.display()));
+}

@@ -1,0 +1,103 @@
+//! `throng preview`
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use throng_contentmodels::{Nanos, Value, encode, units};
+use throng_datafactories::{ChannelSpec, Format, Payload, Role, number_truth, wire};
+use throng_engine::Simulation;
+
+use crate::loading::ScenarioArgs;
+use crate::{Stopped, console};
+
+/// How long to look for the first items of an output that seldom has one.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Show the first items of each output, and send nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example: throng preview builtin:orders --count 3")]
+pub struct Preview {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// How many items of each output
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    count: u32,
+}
+
+#[derive(Clone, Default)]
+struct Sample {
+    text: Vec<u8>,
+    items: u32,
+    next_seq: i64,
+}
+
+impl Preview {
+    pub fn execute(self) -> Result<(), Stopped> {
+        let scenario = self.scenario.load()?;
+        let (mut plan, sources) = (scenario.plan, scenario.sources);
+        plan.start = scenario.start.given(jiff::Timestamp::now().as_nanosecond() as Nanos);
+        // Even what a run would discard is shown in order.
+        plan.channels = plan
+            .channels
+            .iter()
+            .map(|channel| ChannelSpec { ordered: true, ..channel.clone() })
+            .collect();
+        let (channels, ended) =
+            (plan.channels.clone(), |fault| Stopped::broken(sources.describe(&fault)));
+        let mut samples = vec![Sample::default(); channels.len()];
+        let (mut simulation, began) =
+            (Simulation::new(Arc::new(plan), 1).map_err(ended)?, Instant::now());
+        loop {
+            let more = simulation.step(|channel, batch| {
+                for item in &batch.items {
+                    if samples[channel].items < self.count {
+                        samples[channel].add(
+                            &channels[channel],
+                            item.order.time,
+                            batch.bytes_of(item),
+                        );
+                    }
+                }
+            });
+            let wanting = channels
+                .iter()
+                .zip(&samples)
+                .any(|(c, sample)| c.payload.is_some() && sample.items < self.count);
+            if !(more.map_err(ended)? && wanting) || began.elapsed() > PATIENCE {
+                break;
+            }
+        }
+        for (channel, sample) in channels.iter().zip(samples) {
+            console::tell(&format!(
+                "{}:{}",
+                channel.name,
+                if sample.items == 0 { " nothing" } else { "" }
+            ));
+            console::print(&[channel.header(), sample.text].concat())?;
+        }
+        for failure in simulation.take_tally().failures {
+            let (place, message) = (sources.place(failure.span), sources.redact(&failure.message));
+            console::tell(&format!("warning: {place}: {message} ({} so far)", failure.count));
+        }
+        Ok(())
+    }
+}
+
+impl Sample {
+    fn add(&mut self, channel: &ChannelSpec, time: Nanos, bytes: &[u8]) {
+        let before = self.text.len();
+        if channel.payload == Some(Payload::Frames) {
+            self.text.extend(
+                format!("{:11.6}  {}\n", units::seconds(time), wire::describe(bytes)).into_bytes(),
+            );
+        } else if channel.role == (Role::Truth { numbered: true }) {
+            number_truth(bytes, &mut self.next_seq, &mut self.text);
+        } else if channel.format == Some(Format::Bytes) {
+            encode::text(&Value::Bytes(bytes.into()), &mut self.text);
+            self.text.push(b'\n');
+        } else {
+            self.text.extend_from_slice(bytes);
+        }
+        self.items += u32::from(self.text.len() > before);
+    }
+}
