@@ -1,0 +1,4 @@
+//! Tests against other people's programs and data. `tests/interop/run` installs them.
+
+#[path = "../support/mod.rs"]
+mod support;
