@@ -107,10 +107,10 @@ impl Workspace {
             Some((known, text)) if *known == second => text,
             _ => &self.last_second.insert((second, encode::whole_second(second))).1,
         };
-        out.push(b'"');
-        out.extend_from_slice(text);
-        encode::fraction_of_second(now, out);
-        out.push(b'"');
+        let mut whole = [b'"'; 29];
+        whole[1..21].copy_from_slice(text);
+        whole[21..].copy_from_slice(&encode::fraction_of_second(now));
+        out.extend_from_slice(&whole);
     }
 }
 

@@ -94,11 +94,17 @@ fn eight_digits(value: u32) -> u64 {
     (twos - 10 * tens) << 8 | tens
 }
 
-/// The last `width` digits of a number below 10^8, with leading zeros.
+/// A number of `units` below 10^8, of which the last 1 to 7 digits are `decimals`, with no more
+/// zeros than one on each side of the point.
 #[inline]
-pub(crate) fn padded(value: u32, width: usize, out: &mut Vec<u8>) {
-    let text = (eight_digits(value) | ASCII_ZEROS) >> (8 * (8 - width));
-    first_of(&text.to_le_bytes(), width, out);
+pub(crate) fn decimal(units: u32, decimals: u32, out: &mut Vec<u8>) {
+    let (digits, whole) = (eight_digits(units), 8 - decimals);
+    let leading = (digits.trailing_zeros() / 8).min(whole - 1);
+    let trailing = (digits.leading_zeros() / 8).min(decimals - 1);
+    let text = digits | ASCII_ZEROS;
+    first_of(&(text >> (8 * leading)).to_le_bytes(), (whole - leading) as usize, out);
+    let fraction = (text >> (8 * whole)) << 8 | u64::from(b'.');
+    first_of(&fraction.to_le_bytes(), (1 + decimals - trailing) as usize, out);
 }
 
 /// Appends the first `len` bytes. A copy of fixed size is a few moves; one of `len` is a call.
@@ -116,7 +122,7 @@ fn float(value: f64, out: &mut Vec<u8>) {
 /// RFC 3339 in UTC with six decimals.
 pub fn time(nanos: Nanos, out: &mut Vec<u8>) {
     out.extend_from_slice(&whole_second(nanos.div_euclid(SECOND)));
-    fraction_of_second(nanos, out);
+    out.extend_from_slice(&fraction_of_second(nanos)[..7]);
 }
 
 /// `2026-01-01T00:00:00.`
@@ -134,10 +140,11 @@ pub(crate) fn whole_second(second: i64) -> [u8; 20] {
     text
 }
 
+/// `123456Z"`
 #[inline]
-pub(crate) fn fraction_of_second(nanos: Nanos, out: &mut Vec<u8>) {
-    padded((nanos.rem_euclid(SECOND) / 1000) as u32, 6, out);
-    out.push(b'Z');
+pub(crate) fn fraction_of_second(nanos: Nanos) -> [u8; 8] {
+    let digits = eight_digits((nanos.rem_euclid(SECOND) / 1000) as u32) | ASCII_ZEROS;
+    (digits >> 16 | u64::from_le_bytes(*b"\0\0\0\0\0\0Z\"")).to_le_bytes()
 }
 
 pub fn json_string(text: &str, out: &mut Vec<u8>) {

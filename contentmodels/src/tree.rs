@@ -21,6 +21,11 @@ pub trait Node: Any + Send + Sync {
         Ok(())
     }
 
+    /// As [`Writer::write_many`].
+    fn write_many(&self, _: usize, _: u8, _: &mut Context, _: &mut Vec<u8>) -> bool {
+        false
+    }
+
     /// The fields, if the node is a record written out in the scenario.
     fn fields(&self) -> Option<&[(Text, Tree)]> {
         None
@@ -30,6 +35,11 @@ pub trait Node: Any + Send + Sync {
 /// A node that makes text, which it only has to know how to append. See [`Tree::written`].
 pub trait Writer: Send + Sync + 'static {
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault>;
+
+    /// Appends `times` draws, each followed by `after`, if there is a quicker way than one by one.
+    fn write_many(&self, _times: usize, _after: u8, _: &mut Context, _: &mut Vec<u8>) -> bool {
+        false
+    }
 }
 
 /// A set of things that a draw depends on or changes.
@@ -223,6 +233,11 @@ impl Tree {
         self.node.write_text(cx, out)
     }
 
+    #[inline]
+    pub(crate) fn write_many(&self, times: usize, after: u8, cx: &mut Context, out: &mut Vec<u8>) -> bool {
+        self.node.write_many(times, after, cx, out)
+    }
+
     /// Draws a value and converts it, with any failure placed at this tree.
     #[inline]
     pub fn get<T>(
@@ -308,5 +323,9 @@ impl<W: Writer> Node for Written<W> {
 
     fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
         self.writer.write(cx, out)
+    }
+
+    fn write_many(&self, times: usize, after: u8, cx: &mut Context, out: &mut Vec<u8>) -> bool {
+        self.writer.write_many(times, after, cx, out)
     }
 }

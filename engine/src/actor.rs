@@ -62,7 +62,7 @@ pub(crate) fn index_of(root: u64) -> i64 {
 }
 
 /// What a firing touches comes first, so that it lies in two cache lines.
-#[repr(C, align(64))]
+#[repr(C, align(128))]
 pub(crate) struct Actor {
     pub random: Random,
     /// When the wheel is to wake it, and a count of such requests that tells stale ones apart.
@@ -80,6 +80,7 @@ pub(crate) struct Actor {
     pub generation: u16,
     pub net: Instance,
     pub agenda: Option<Box<Agenda>>,
+    pub index: i64,
     pub variables: Vec<Value>,
     pub identity: Identity,
     pub memory: Memory,
@@ -106,6 +107,7 @@ impl Actor {
             generation: birth.generation,
             net: net.map(Instance::new).unwrap_or_default(),
             agenda,
+            index: index_of(birth.identity.root),
             variables: birth.variables,
             identity: birth.identity,
             memory: Memory::default(),
@@ -131,7 +133,7 @@ impl Actor {
         Context {
             random: &mut self.random,
             elapsed: task.now,
-            index: index_of(self.identity.root),
+            index: self.index,
             variables: &self.variables,
             counts: net.map_or(&[], |net| self.net.counts(net)),
             locals: &mut task.locals,
@@ -144,14 +146,16 @@ impl Actor {
     #[inline]
     pub fn net_and_context<'a>(
         &'a mut self,
+        has_variables: bool,
         locals: &'a mut Vec<Value>,
         workspace: &'a mut Workspace,
     ) -> (&'a mut Instance, Context<'a>) {
         let cx = Context {
             random: &mut self.random,
             elapsed: self.instant,
-            index: index_of(self.identity.root),
-            variables: &self.variables,
+            index: self.index,
+            // Even an empty list's length would be a third cache line.
+            variables: if has_variables { &self.variables } else { &[] },
             counts: &[],
             locals,
             memory: &mut self.memory,

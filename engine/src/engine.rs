@@ -259,7 +259,7 @@ impl Engine {
     fn warm_up(&self) {
         let touched = self.wheel.upcoming().iter().rev().take(1024).map(|(_, alarm)| {
             let actor = &self.actors[alarm.id() as usize];
-            actor.wake as u64 ^ u64::from(actor.agenda.is_some()) ^ actor.identity.root
+            actor.wake as u64 ^ actor.index as u64
         });
         std::hint::black_box(touched.fold(0, |all, one| all ^ one));
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use throng_contentmodels::{Fault, Journal, Nanos, Need, PoolScope, Random, Seed, Site, Value};
 
 use crate::Plan;
-use crate::actor::{Actor, Task, index_of};
+use crate::actor::{Actor, Task};
 use crate::messages::{Address, Mail};
 use crate::stage::{Stage, Turn};
 
@@ -128,7 +128,7 @@ impl Stage {
             Reason::Child(ticket) => ticket,
             Reason::Value(..) => self.waiting.new_ticket(),
         };
-        let (time, index) = (task.now, index_of(turn.actor.identity.root));
+        let (time, index) = (task.now, turn.actor.index);
         let (from, agenda) =
             (Address { participant: self.participant, ticket }, turn.actor.agenda());
         match reason {

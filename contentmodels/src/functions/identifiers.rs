@@ -108,7 +108,7 @@ impl Network {
 
 /// Each octet's digits and a dot, and how many bytes that is.
 const OCTETS: [([u8; 4], u8); 256] = {
-    let mut table = [([b'.'; 4], 0); 256];
+    let mut table = [([0; 4], 0); 256];
     let mut octet = 0;
     while octet < 256 {
         let digits = 1 + (octet >= 10) as usize + (octet >= 100) as usize;
@@ -118,6 +118,7 @@ const OCTETS: [([u8; 4], u8); 256] = {
             table[octet].0[place] = b'0' + (rest % 10) as u8;
             rest /= 10;
         }
+        table[octet].0[digits] = b'.';
         table[octet].1 = digits as u8 + 1;
         octet += 1;
     }
@@ -139,11 +140,13 @@ impl Writer for Address {
                 None => cx.random.random::<u128>() & network.host_mask,
             };
             if network.v4 {
-                for octet in ((network.first | host) as u32).to_be_bytes() {
-                    let (text, length) = &OCTETS[usize::from(octet)];
-                    encode::first_of(text, usize::from(*length), out);
+                let (mut text, mut length) = (0u128, 0);
+                for octet in ((network.first | host) as u32).to_le_bytes() {
+                    let (digits, width) = OCTETS[usize::from(octet)];
+                    text = text << (8 * width) | u128::from(u32::from_le_bytes(digits));
+                    length += usize::from(width);
                 }
-                out.pop();
+                encode::first_of(&text.to_le_bytes(), length - 1, out);
             } else {
                 // Writing to a vector cannot fail.
                 let _ = write!(out, "{}", Ipv6Addr::from_bits(network.first | host));

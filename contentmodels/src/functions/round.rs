@@ -79,15 +79,10 @@ impl Node for Decimal {
         self.x.get(cx, |x| {
             match x {
                 // With so few digits, the shortest exact form is the decimal itself.
-                Value::Float(x) if (0.0..1e9).contains(x) => {
-                    let scaled = x * self.scale;
-                    let units = scaled as u64 + u64::from(scaled - (scaled as u64) as f64 >= 0.5);
-                    let whole = (units as f64 / self.scale) as u64;
-                    encode::integer(whole as i64, out);
-                    out.push(b'.');
-                    let shortest = out.len() + 1;
-                    encode::padded((units - whole * self.scale as u64) as u32, self.digits, out);
-                    while out.len() > shortest && out.pop_if(|digit| *digit == b'0').is_some() {}
+                Value::Float(x) if (0.0..9e7).contains(&(x * self.scale)) => {
+                    let (scaled, floor) = (x * self.scale, (x * self.scale) as i32);
+                    let units = floor + i32::from(scaled - f64::from(floor) >= 0.5);
+                    encode::decimal(units as u32, self.digits as u32, out);
                 }
                 _ => encode::json(&rounded(x, self.digits as i32)?, out),
             }

@@ -80,12 +80,51 @@ impl Dictionary {
 impl Writer for Arc<Dictionary> {
     #[inline]
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        let position = self.table.draw(cx.random);
+        self.append(self.table.draw(cx.random), out);
+        Ok(())
+    }
+
+    /// Looks several words up before writing any, so that their cache misses overlap.
+    fn write_many(&self, mut times: usize, after: u8, cx: &mut Context, out: &mut Vec<u8>) -> bool {
+        const GROUP: usize = 8;
+        let mut random = cx.random.clone();
+        while times > 0 {
+            let mut drawn = [(0, [0; SHORT + 1]); GROUP];
+            let drawn = &mut drawn[..times.min(GROUP)];
+            for (position, packed) in &mut *drawn {
+                *position = self.table.draw(&mut random);
+                *packed = self.packed[*position];
+            }
+            times -= drawn.len();
+            if drawn.iter().any(|(_, packed)| usize::from(packed[SHORT]) > SHORT) {
+                for (position, _) in drawn {
+                    self.append(*position, out);
+                    out.push(after);
+                }
+                continue;
+            }
+            let mut end = out.len();
+            out.extend_from_slice(&[0; GROUP * (SHORT + 1)]);
+            let room = &mut out[..];
+            for (_, packed) in drawn {
+                room[end..][..SHORT + 1].copy_from_slice(packed);
+                end += usize::from(packed[SHORT]) + 1;
+                room[end - 1] = after;
+            }
+            out.truncate(end);
+        }
+        *cx.random = random;
+        true
+    }
+}
+
+impl Dictionary {
+    #[inline]
+    fn append(&self, position: usize, out: &mut Vec<u8>) {
         let packed = &self.packed[position];
         match usize::from(packed[SHORT]) {
             length @ ..=SHORT => encode::first_of(packed, length, out),
             _ => out.extend_from_slice(self.words[position].as_bytes()),
         }
-        Ok(())
     }
 }

@@ -7,6 +7,9 @@ use crate::{
     limits,
 };
 
+/// So many words are drawn with no check of the size in between.
+const SHORT_RUN: usize = 64;
+
 const KEYS: &[Key] = &[
     Key::required("times", Takes::Tree, "how many draws"),
     Key::required("of", Takes::Tree, "the tree to draw"),
@@ -66,13 +69,18 @@ struct Repeat {
 
 impl Repeat {
     #[inline]
+    fn times(&self, cx: &mut Context) -> Result<usize, Fault> {
+        let times = self.times.get(cx, rounds)?;
+        cx.spend(times).map(|()| times).map_err(|fault| fault.at(self.times.span))
+    }
+
+    #[inline]
     fn each(
         &self,
+        times: usize,
         cx: &mut Context,
         mut draw: impl FnMut(usize, &mut Context) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let times = self.times.get(cx, rounds)?;
-        cx.spend(times).map_err(|fault| fault.at(self.times.span))?;
         (0..times).try_for_each(|round| {
             if let Some(slot) = self.slot {
                 cx.bind(slot, Value::Int(round as i64));
@@ -85,14 +93,14 @@ impl Repeat {
 impl Node for Repeat {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         let mut items = Gathered::default();
-        self.each(cx, |_, cx| items.push(self.of.value(cx)?))?;
+        self.each(self.times(cx)?, cx, |_, cx| items.push(self.of.value(cx)?))?;
         items.into_list()
     }
 
     fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
         let start = out.len();
         out.push(b'[');
-        self.each(cx, |_, cx| {
+        self.each(self.times(cx)?, cx, |_, cx| {
             self.of.write_json(cx, out)?;
             out.push(b',');
             Fault::check_size(out.len() - start)
@@ -110,8 +118,14 @@ struct Sentence {
 impl Writer for Sentence {
     #[inline]
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        let start = out.len();
-        self.repeat.each(cx, |round, cx| {
+        let (start, times) = (out.len(), self.repeat.times(cx)?);
+        if let ([after], 1..=SHORT_RUN) = (&self.between[..], times)
+            && self.repeat.of.write_many(times, *after, cx, out)
+        {
+            out.pop();
+            return Ok(());
+        }
+        self.repeat.each(times, cx, |round, cx| {
             match self.between[..] {
                 _ if round == 0 => {}
                 [byte] => out.push(byte),
