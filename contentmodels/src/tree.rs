@@ -234,7 +234,13 @@ impl Tree {
     }
 
     #[inline]
-    pub(crate) fn write_many(&self, times: usize, after: u8, cx: &mut Context, out: &mut Vec<u8>) -> bool {
+    pub(crate) fn write_many(
+        &self,
+        times: usize,
+        after: u8,
+        cx: &mut Context,
+        out: &mut Vec<u8>,
+    ) -> bool {
         self.node.write_many(times, after, cx, out)
     }
 

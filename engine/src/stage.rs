@@ -111,8 +111,11 @@ impl Stage {
                 return Ok(next.min(turn.actor.net.deadline(net)));
             }
             let mut task = self.new_task(0, now);
-            let (instance, mut cx) =
-                turn.actor.net_and_context(turn.program.variables > 0, &mut self.guard_locals, &mut self.workspace);
+            let (instance, mut cx) = turn.actor.net_and_context(
+                turn.program.variables > 0,
+                &mut self.guard_locals,
+                &mut self.workspace,
+            );
             let fired = instance.fire(net, &mut cx, &mut task.locals, &mut self.guard_faults);
             self.note_guard_faults(turn)?;
             let Some(transition) = fired else {
@@ -157,8 +160,11 @@ impl Stage {
     #[inline]
     pub fn settle(&mut self, turn: &mut Turn, net: &Net) -> Result<(), Fault> {
         if turn.actor.open {
-            let (instance, mut cx) =
-                turn.actor.net_and_context(turn.program.variables > 0, &mut self.guard_locals, &mut self.workspace);
+            let (instance, mut cx) = turn.actor.net_and_context(
+                turn.program.variables > 0,
+                &mut self.guard_locals,
+                &mut self.workspace,
+            );
             instance.settle(net, &mut cx, &mut self.guard_faults);
         }
         self.note_guard_faults(turn)

@@ -114,8 +114,7 @@ impl Reader<'_> {
             .hint(format!("the limit is {} nodes", limits::NODES)));
         }
         if self.open.len() + further > limits::NESTING {
-            return Err(Problem::new(span, "this is nested too deeply")
-                .hint(format!("the limit is {} levels", limits::NESTING)));
+            return Err(too_deep(span));
         }
         Ok(())
     }
@@ -198,6 +197,10 @@ impl Reader<'_> {
 
     fn not_yaml(&self, error: &ScanError) -> Problem {
         let span = self.span(error.marker().index(), error.marker().index() + 1);
+        // The parser looks ahead through brackets, and so meets its own limit before ours.
+        if error.info().contains("recursion limit") {
+            return too_deep(span);
+        }
         let (start, line) = self.line_at(span.start);
         if let Some((range, key)) = unquoted_expression(line) {
             let fixed = format!("{key}{}", quoted(&line[range.clone()]));
@@ -264,6 +267,11 @@ fn quoted(text: &str) -> String {
     } else {
         format!("\"{text}\"")
     }
+}
+
+fn too_deep(span: Span) -> Problem {
+    Problem::new(span, "this is nested too deeply")
+        .hint(format!("the limit is {} levels", limits::NESTING))
 }
 
 fn cut_apart(span: Span, fixed: &str) -> Problem {

@@ -2,3 +2,7 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod shared_scenarios;
+mod tshark;
+mod voip;

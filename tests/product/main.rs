@@ -2,3 +2,12 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod determinism;
+mod diagnostics;
+mod distributions;
+mod field_cases;
+mod first_steps;
+mod outputs;
+mod queueing;
+mod stopping;

@@ -1,6 +1,8 @@
 //! Runs the binary as a user would, in a folder of its own.
 #![allow(dead_code, reason = "each test program uses its own part")]
 
+pub mod running;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -25,6 +27,14 @@ impl Folder {
         let folder = Self::new();
         folder.write("scenario.yaml", text);
         folder
+    }
+
+    /// A folder that holds one of `examples/` as `scenario.yaml`.
+    pub fn with_example(name: &str) -> Self {
+        let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
+        Self::with_scenario(
+            &std::fs::read_to_string(examples.join(format!("{name}.yaml"))).unwrap(),
+        )
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -70,6 +80,18 @@ impl Folder {
         self.throng(&format!("run scenario.yaml --fast --out out {more_arguments}")).expect(0);
         self.json("out/summary.json")
     }
+
+    /// Like `run`, but paced. A busy machine may fall behind, which is the one trouble let pass.
+    #[track_caller]
+    pub fn run_paced(&self, more_arguments: &str) -> Value {
+        let ended = self.throng(&format!("run scenario.yaml --out out {more_arguments}"));
+        assert!(matches!(ended.status, Some(0 | 3)), "{}", ended.stderr);
+        let summary = self.json("out/summary.json");
+        for reason in summary["reasons"].as_array().unwrap() {
+            assert!(reason.as_str().unwrap().contains("the rate was not reached"), "{reason}");
+        }
+        summary
+    }
 }
 
 impl From<Output> for Ended {
@@ -95,6 +117,28 @@ impl Ended {
     pub fn says(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "no `{text}` in:\n{}", self.stderr);
         self
+    }
+}
+
+/// An output's entry in a summary.
+#[derive(Debug)]
+pub struct Counts {
+    pub planned: u64,
+    pub sent: u64,
+    pub failed: u64,
+    pub unsent: u64,
+    pub unknown: u64,
+}
+
+impl Counts {
+    /// Checks that they add up.
+    #[track_caller]
+    pub fn of(summary: &Value, output: &str) -> Self {
+        let [planned, sent, failed, unsent, unknown] =
+            ["planned", "sent", "failed", "unsent", "unknown"]
+                .map(|key| summary["outputs"][output][key].as_u64().unwrap());
+        assert_eq!(planned, sent + failed + unsent + unknown, "{summary}");
+        Self { planned, sent, failed, unsent, unknown }
     }
 }
 

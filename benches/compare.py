@@ -1,0 +1,179 @@
+"""Runs Throng beside its peers, and prints each figure with its denominator, ratio and target.
+
+Exits with 1 if a target is missed. To add a line, add its runs to RUNS and a Line to LINES.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from measure import ROOT, SHARED, Bench, Sample, Unavailable, build_release
+
+Run = Callable[[Bench], Sample]
+
+
+def shared(name: str, options: str = "", threads: int = 1) -> Run:
+    scenario = SHARED / f"scenarios/bench-{name}.yaml"
+    return lambda bench: bench.throng(scenario, f"--threads {threads} {options}", cores=threads)
+
+
+def central(options: str = "") -> Run:
+    scenario = ROOT / "benches/central.yaml"
+    return lambda bench: bench.throng(scenario, f"--agents 2 --threads 1 {options}", cores=2)
+
+
+# Each round takes these in order, so a figure and its denominator are measured close together.
+RUNS: dict[str, Run] = {
+    "limits event": lambda bench: bench.limits("event", SHARED / "scenarios/words.tsv"),
+    "events": shared("events"),
+    "events, 2 threads": shared("events", threads=2),
+    "events with truth": lambda bench: bench.throng(bench.events_with_truth, "--threads 1"),
+    "k6": Bench.k6,
+    "limits rtp": lambda bench: bench.limits("rtp"),
+    "calls": shared("calls"),
+    "calls, 2 threads": shared("calls", threads=2),
+    "calls to pcap": shared("calls", "--set calls=2000 --to tap=pcap:calls.pcap"),
+    "trafgen to pcap": Bench.trafgen,
+    "SimPy": Bench.simpy,
+    "actors": shared("actors"),
+    "actors, 2 threads": shared("actors", threads=2),
+    "a million actors": shared("actors", "--set actors=1000000"),
+    "central": central(),
+    "central, awaited": central("--set awaited=true"),
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    run: str
+    # Another run, or a fixed number.
+    against: str | float
+    at_least: float | None = None
+    at_most: float | None = None
+    # Whether the figure is peak memory in MB, and not a rate.
+    memory: bool = False
+
+
+LINES = [
+    Line("events", "events", "limits event", at_least=0.5),
+    Line("events-threads", "events, 2 threads", "events", at_least=1.7),
+    Line("events-truth", "events with truth", "events", at_least=0.5),
+    Line("events-k6", "events", "k6"),
+    Line("calls", "calls", "limits rtp", at_least=0.18),
+    Line("calls-threads", "calls, 2 threads", "calls", at_least=1.7),
+    Line("calls-trafgen", "calls to pcap", "trafgen to pcap"),
+    Line("actors", "actors", "SimPy", at_least=25),
+    Line("actors-threads", "actors, 2 threads", "actors", at_least=1.7),
+    Line("million", "a million actors", "actors", at_least=0.5),
+    Line("million-memory", "a million actors", 600, at_most=1, memory=True),
+    Line("central", "central", 100_000, at_least=1),
+    Line("central-awaited", "central, awaited", 100_000, at_least=1),
+]
+
+Results = dict[str, list[Sample] | Unavailable]
+
+
+def measure(bench: Bench, lines: list[Line], repeat: int) -> Results:
+    wanted = [name for name in RUNS if any(name in (line.run, line.against) for line in lines)]
+    results: Results = {name: [] for name in wanted}
+    for turn in range(1, repeat + 1):
+        for name, samples in results.items():
+            if isinstance(samples, Unavailable):
+                continue
+            try:
+                samples.append(RUNS[name](bench))
+                print(f"{turn}/{repeat} {name}: {samples[-1].per_second:,.0f}/s", file=sys.stderr)
+            except Unavailable as reason:
+                results[name] = reason
+    return results
+
+
+def median(results: Results, name: str) -> Sample:
+    samples = results[name]
+    if isinstance(samples, Unavailable):
+        raise samples
+    return Sample(
+        statistics.median(sample.per_second for sample in samples),
+        statistics.median(sample.peak_megabytes for sample in samples),
+        statistics.median(sample.gigabits_per_second for sample in samples),
+    )
+
+
+HEADER = ["line", "figure", "Gb/s", "against", "denominator", "ratio", "target", "result"]
+MISSED = "MISSED"
+
+
+def row(line: Line, results: Results) -> list[str]:
+    def figure_of(sample: Sample) -> float:
+        return sample.peak_megabytes if line.memory else sample.per_second
+
+    try:
+        sample = median(results, line.run)
+        if isinstance(line.against, str):
+            against, denominator = line.against, figure_of(median(results, line.against))
+        else:
+            against, denominator = "fixed", line.against
+    except Unavailable as reason:
+        return [line.name, *["-"] * (len(HEADER) - 2), f"not run: {reason}"]
+    ratio, unit = figure_of(sample) / denominator, " MB" if line.memory else "/s"
+    target, result = "-", ""
+    if line.at_least is not None:
+        target, result = f">= {line.at_least}", "met" if ratio >= line.at_least else MISSED
+    elif line.at_most is not None:
+        target, result = f"<= {line.at_most}", "met" if ratio <= line.at_most else MISSED
+    return [
+        line.name,
+        f"{figure_of(sample):,.0f}{unit}",
+        f"{sample.gigabits_per_second:.2f}" if sample.gigabits_per_second else "-",
+        against,
+        f"{denominator:,.0f}{unit}",
+        f"{ratio:.3f}",
+        target,
+        result,
+    ]
+
+
+def print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for cells in rows:
+        aligned = zip(cells, "<>><>><<", widths, strict=True)
+        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in aligned).rstrip())
+
+
+def main() -> int:
+    names = [line.name for line in LINES]
+    parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
+    parser.add_argument("--binary", type=Path, help="a throng binary; by default, one is built")
+    parser.add_argument("--k6", default="k6", help="a k6 binary; by default, the one on PATH")
+    parser.add_argument("--repeat", type=int, default=3, help="rounds to take the median of")
+    parser.add_argument(
+        "--only", action="append", choices=names, metavar="NAME", help=f"of: {', '.join(names)}"
+    )
+    options = parser.parse_args()
+    if options.repeat < 1:
+        parser.error("--repeat must be 1 or more")
+    if not (SHARED / "bench").is_dir():
+        parser.error(f"{SHARED}/bench is missing; THRONG_SHARED names the folder that holds it")
+    if options.binary and not options.binary.is_file():
+        parser.error(f"there is no file {options.binary}")
+
+    lines = [line for line in LINES if line.name in (options.only or names)]
+    binary = options.binary.resolve() if options.binary else build_release()
+    k6 = shutil.which(options.k6)
+    with tempfile.TemporaryDirectory(prefix="throng-bench-") as scratch:
+        bench = Bench(binary, k6 and os.path.abspath(k6), Path(scratch))
+        results = measure(bench, lines, options.repeat)
+    rows = [row(line, results) for line in lines]
+    print_table([HEADER, *rows])
+    return int(any(cells[-1] == MISSED for cells in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

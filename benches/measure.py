@@ -1,0 +1,154 @@
+"""How each program is run and timed: Throng, and the peers that it is compared with."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("THRONG_SHARED", ROOT.parent / "shared")).resolve()
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "throng"
+SIMPY = "simpy==4.1.1"
+
+Command = Sequence[str | Path]
+
+
+class Unavailable(Exception):
+    """This machine cannot take a measurement, and the others can go on without it."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    per_second: float
+    peak_megabytes: float = 0
+    gigabits_per_second: float = 0
+
+
+@dataclass(frozen=True)
+class Finished:
+    stdout: str
+    seconds: float
+    peak_megabytes: float
+
+
+def set_up(command: Command) -> str:
+    """Runs a step that is not timed, and gives its standard output."""
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def build_release() -> Path:
+    built = set_up(["cargo", "build", "--release", "--message-format=json-render-diagnostics"])
+    paths = (json.loads(line).get("executable") for line in built.splitlines())
+    return next(Path(path) for path in paths if path and Path(path).name == "throng")
+
+
+@dataclass
+class Bench:
+    """The programs, each made ready at its first use, and a folder for what they write."""
+
+    binary: Path
+    k6_binary: str | None
+    scratch: Path
+
+    def timed(self, command: Command, cores: int = 1) -> Finished:
+        """Times a whole process, which is pinned with its children to so many cores."""
+        allowed = sorted(os.sched_getaffinity(0))
+        if len(allowed) < cores:
+            raise Unavailable(f"needs {cores} cores")
+        pinned: Command = ["taskset", "-c", ",".join(map(str, allowed[:cores])), *command]
+        out, err = self.scratch / "stdout", self.scratch / "stderr"
+        with out.open("w") as stdout, err.open("w") as stderr:
+            began = time.perf_counter()
+            process = subprocess.Popen(pinned, cwd=self.scratch, stdout=stdout, stderr=stderr)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            sys.exit(f"{command[0]} exited with {process.returncode}:\n{err.read_text()}")
+        return Finished(out.read_text(), seconds, usage.ru_maxrss * 1024 / 1e6)
+
+    def throng(self, scenario: Path, options: str, cores: int = 1) -> Sample:
+        """Counts the items sent, or the firings of a scenario that has no outputs."""
+        out = self.scratch / "out"
+        command: Command = [self.binary, "run", scenario, "--fast", "--out", out, *options.split()]
+        run = self.timed([*command, "--warehouse", out / "warehouse.sqlite"], cores)
+        summary = json.loads((out / "summary.json").read_text())
+        shutil.rmtree(out)
+        if summary["errors"]:
+            sys.exit(f"actions of {scenario} failed: {summary['errors']}")
+        outputs = summary["outputs"].values()
+        count = sum(output["sent"] for output in outputs) if outputs else summary["firings"]
+        gigabits = sum(output["bytes"] for output in outputs) * 8 / 1e9
+        return Sample(count / run.seconds, run.peak_megabytes, gigabits / run.seconds)
+
+    @cached_property
+    def events_with_truth(self) -> Path:
+        """A copy of bench-events whose records each have a truth line of three fields."""
+        text = (SHARED / "scenarios/bench-events.yaml").read_text()
+        truth = 'truth: { to: "null:", fields: [story, risk, channel] }'
+        notes = 'annotate: { story: ordinary, risk: "${int(1, 100)}", channel: web }'
+        for old, new in [
+            ('{ to: "null:" }', f'{{ to: "null:", {truth} }}'),
+            ("            record:\n", f"            {notes}\n            record:\n"),
+        ]:
+            if text.count(old) != 1:
+                sys.exit(f"bench-events.yaml no longer has exactly one {old.strip()!r}")
+            text = text.replace(old, new)
+        shutil.copyfile(SHARED / "scenarios/words.tsv", self.scratch / "words.tsv")
+        copy = self.scratch / "bench-truth.yaml"
+        copy.write_text(text)
+        return copy
+
+    @cached_property
+    def limits_binary(self) -> Path:
+        binary = self.scratch / "limits"
+        set_up(["cc", "-O2", "-o", binary, SHARED / "bench/limits.c", "-lm"])
+        return binary
+
+    def limits(self, *arguments: str | Path) -> Sample:
+        return Sample(float(self.timed([self.limits_binary, *arguments]).stdout))
+
+    @cached_property
+    def simpy_python(self) -> Path:
+        venv = CACHE / "bench-venv"
+        if not (venv / "bin/pip").exists():
+            set_up([sys.executable, "-m", "venv", venv])
+        set_up([venv / "bin/pip", "install", "--quiet", "--disable-pip-version-check", SIMPY])
+        return venv / "bin/python"
+
+    def simpy(self) -> Sample:
+        run = self.timed([self.simpy_python, SHARED / "bench/simpy-actors.py"])
+        return Sample(float(run.stdout))
+
+    def k6(self) -> Sample:
+        if self.k6_binary is None:
+            raise Unavailable("k6 is not on PATH; see --k6")
+        report = self.scratch / "k6.json"
+        options: Command = [
+            "--no-usage-report",
+            "--quiet",
+            "--address=",
+            "--summary-export",
+            report,
+        ]
+        self.timed([self.k6_binary, "run", *options, SHARED / "bench/k6-events.js"])
+        return Sample(json.loads(report.read_text())["metrics"]["records"]["rate"])
+
+    def trafgen(self) -> Sample:
+        """Writes frames of the size of Throng's to a pcap file, and to no interface."""
+        binary = shutil.which("trafgen") or shutil.which("trafgen", path="/usr/sbin")
+        if binary is None:
+            raise Unavailable("trafgen is not installed; Debian has it in netsniff-ng")
+        frames, capture = 1_000_000, self.scratch / "trafgen.pcap"
+        options = f"-P 1 -n {frames} --no-sock-mem -Q".split()
+        run = self.timed([binary, "-o", capture, "-c", SHARED / "bench/trafgen-rtp.cfg", *options])
+        # A file header of 24 bytes, then 16 before each frame.
+        written = (capture.stat().st_size - 24) // (16 + 214)
+        capture.unlink()
+        return Sample(written / run.seconds)
