@@ -21,6 +21,7 @@ mod random;
 mod settings;
 mod shape;
 mod syntax;
+pub mod table;
 mod tree;
 mod types;
 pub mod units;

@@ -14,3 +14,9 @@ pub const NODES: usize = 1_000_000;
 pub const POOL_VALUES: usize = 10_000_000;
 /// Distinct fields in a scenario's annotations.
 pub const ANNOTATIONS: usize = u128::BITS as usize;
+/// Cells in a `rows` file, and lines in a dictionary, which are held in memory.
+pub const TABLE_CELLS: u64 = 50_000_000;
+/// Columns in a table.
+pub const COLUMNS: usize = 4000;
+/// Bytes in one row of a table.
+pub const ROW_BYTES: usize = 16 << 20;

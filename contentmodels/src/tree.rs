@@ -174,6 +174,12 @@ impl Tree {
         Self { constant: Some(value), ..tree }
     }
 
+    /// A constant of a known type, made in constant time however large it is.
+    pub(crate) fn unencoded(value: Value, ty: Type, span: Span) -> Self {
+        let tree = Self::new(Unencoded(value.clone()), ty, Reads::NOTHING, span);
+        Self { constant: Some(value), ..tree }
+    }
+
     pub fn cleanly(self, clean: bool) -> Self {
         Self { clean, ..self }
     }

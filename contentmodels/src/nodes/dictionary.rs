@@ -1,49 +1,38 @@
 //! `dictionary`: a line of a file, by weight.
 
-use std::io::Read;
 use std::sync::Arc;
 
 use super::NodeKind;
+use crate::table::{self, Flaw};
 use crate::{
-    AliasTable, Compiler, Context, Fault, Input, Problem, Reads, Syntax, Takes, Text, Tree, Writer,
+    AliasTable, Compiler, Context, Fault, Key, Problem, Reads, Syntax, Takes, Text, Tree, Writer,
     encode,
 };
 
+const KEYS: &[Key] = &[
+    Key::required("file", Takes::Scalar, "a value on each line, with or without a weight"),
+    table::SEPARATOR,
+    table::DECIMAL,
+    table::HEADER,
+    table::QUOTES,
+];
+
 pub const DICTIONARY: NodeKind = NodeKind {
     name: "dictionary",
-    takes: Takes::Scalar,
+    takes: Takes::Either(&[Takes::Scalar, Takes::Keys(KEYS)]),
     about: "a line of a file; an optional second column is its weight",
     compile,
 };
 
 fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
-    let words = compiler.parsed(body, |input| {
-        let entries = read(input).map_err(|cause| {
-            body.problem(cause).hint("each line is a value, or a value, a tab and a weight")
-        })?;
-        Dictionary::new(&entries).ok_or_else(|| {
-            body.problem(format!("{} has no line with a weight above zero", input.name()))
-                .hint("each line is a value, or a value, a tab and a weight")
+    let words = compiler.table(body, KEYS, |input, options| {
+        Dictionary::new(&table::weighted_words(input, options)?).map(Arc::new).ok_or_else(|| {
+            let hint = "each line is a value, or a value, a tab and a weight";
+            Flaw::whole("it has no line with a weight above zero", hint)
         })
     })?;
     let clean = words.clean;
     Ok(Tree::written(words, clean, Reads::RANDOM, body.span))
-}
-
-fn read(input: &dyn Input) -> Result<Vec<(Text, f64)>, String> {
-    let mut text = String::new();
-    (input.open())
-        .and_then(|file| encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text))
-        .map_err(|error| format!("{}: {error}", input.name()))?;
-    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-    lines
-        .map(|(number, line)| {
-            let (value, weight) = line.split_once('\t').unwrap_or((line, "1"));
-            let weight = weight.trim().parse().ok().filter(|weight: &f64| *weight >= 0.0);
-            let weight = weight.ok_or_else(|| format!("{}:{number}: bad weight", input.name()))?;
-            Ok((value.into(), weight))
-        })
-        .collect()
 }
 
 const SHORT: usize = 15;

@@ -9,6 +9,7 @@ mod pools;
 mod record;
 mod reference;
 mod repeat;
+mod rows;
 mod structure;
 
 pub(crate) use self::structure::{joined, listed};
@@ -36,6 +37,7 @@ pub const NODE_KINDS: &[NodeKind] = &[
     branching::SCHEDULE,
     branching::SELECT,
     dictionary::DICTIONARY,
+    rows::ROWS,
     keyed::KEYED,
     pack::PACK,
     pools::PUSH,

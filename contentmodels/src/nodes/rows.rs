@@ -1,0 +1,34 @@
+//! `rows`: a file's records as a list.
+
+use super::NodeKind;
+use crate::table::{self, Table};
+use crate::{Compiler, Key, Problem, Syntax, Takes, Tree, Type, Value, limits};
+
+const KEYS: &[Key] = &[
+    Key::required("file", Takes::Scalar, "a CSV or JSON Lines file"),
+    table::SEPARATOR,
+    table::DECIMAL,
+    table::HEADER,
+    table::QUOTES,
+    table::TEXT,
+];
+
+pub const ROWS: NodeKind = NodeKind {
+    name: "rows",
+    takes: Takes::Either(&[Takes::Scalar, Takes::Keys(KEYS)]),
+    about: "the records of a CSV or JSON Lines file, as a list to index or choose from",
+    compile,
+};
+
+fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
+    let (list, row) = compiler.table(body, KEYS, |input, options| {
+        let (table, mut rows) =
+            (Table::survey(input, options, Some(limits::TABLE_CELLS))?, Vec::new());
+        table.each(|_, row| {
+            rows.push(row);
+            Ok(())
+        })?;
+        Ok((Value::list(rows), table.ty))
+    })?;
+    Ok(Tree::unencoded(list, Type::list(row), body.span))
+}

@@ -1,0 +1,202 @@
+//! The columns of delimited text: their names, and the type that all of a column's cells share.
+
+use rustc_hash::FxHashSet;
+
+use super::cells::{Cells, Dialect, Row};
+use super::number::{self, Decimal, Evidence, Number};
+use super::options::Header;
+use super::{Flaw, Options, layout, shown};
+use crate::{Input, Text, Type, Value, limits};
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Text,
+    Bool,
+    Int(Decimal),
+    Float(Decimal),
+}
+
+pub(super) struct Columns {
+    dialect: Dialect,
+    first_line: u64,
+    /// The header has a space after each separator, so such spaces are not part of the cells.
+    padded: bool,
+    /// Each field's position in a row, and how it is read.
+    fields: Vec<(Text, (usize, Kind))>,
+}
+
+#[derive(Clone)]
+struct Seen {
+    filled: bool,
+    boolean: bool,
+    /// Every cell is like `555 123 456`, which is more often a telephone number than an amount.
+    spaced: bool,
+    numbers: Evidence,
+}
+
+impl Columns {
+    pub fn survey(
+        input: &dyn Input,
+        options: &Options,
+        count: &mut impl FnMut(u64, usize) -> Result<(), Flaw>,
+    ) -> Result<Self, Flaw> {
+        let layout::Layout { dialect, header, .. } = layout::find(input, options)?;
+        let named = options.header != Some(Header::Absent);
+        let names = names(&header, named, options)?;
+        let width = names.len();
+        let padded = width > 1 && (1..width).all(|at| header.cells[at].starts_with(' '));
+        let first_line = header.line + u64::from(named);
+        let mut columns = Self { dialect, first_line, padded, fields: Vec::new() };
+
+        let numbers = Evidence::new(options.decimal);
+        let mut seen = vec![Seen { filled: false, boolean: true, spaced: true, numbers }; width];
+        columns.rows(input, |row| {
+            if !layout::fits(row, width) {
+                return Err(ragged(row, &header, width));
+            }
+            for (at, seen) in
+                seen.iter_mut().enumerate().filter(|(at, _)| !row.cell(*at).is_empty())
+            {
+                let cell = row.cell(at);
+                seen.filled = true;
+                seen.boolean &= boolean(cell).is_some();
+                seen.spaced = seen.spaced && cell.contains(' ') && !cell.contains([',', '.']);
+                seen.numbers.add(row.line, cell);
+            }
+            count(row.line, width)
+        })?;
+
+        let mut as_text = vec![false; width];
+        for name in &options.text {
+            as_text[names.iter().position(|known| known == name).ok_or_else(|| {
+                let message = format!("`text` names {}, which is not a column", shown(name));
+                Flaw::at(header.line, message, "spell it as the header does")
+            })?] = true;
+        }
+        let proven = |decimal| {
+            (0..width).any(|at| !as_text[at] && seen[at].numbers.proven() == Some(decimal))
+        };
+        let elsewhere = match Decimal::BOTH.map(proven) {
+            [true, false] => Some(Decimal::Point),
+            // Beside commas that separate, `1.234` is no thousand because of a cell like `"1,2"`.
+            [false, true] if dialect.separator != b',' => Some(Decimal::Comma),
+            _ => None,
+        };
+        for (at, (name, seen)) in names.into_iter().zip(&seen).enumerate() {
+            let kind = match seen {
+                Seen { filled: false, .. } if named && header.cell(at).is_empty() => continue,
+                _ if as_text[at] || !seen.filled => Kind::Text,
+                Seen { boolean: true, .. } => Kind::Bool,
+                _ if seen.spaced || !seen.numbers.is_numeric() => Kind::Text,
+                Seen { numbers, .. } => match numbers.decide(elsewhere, dialect.separator)? {
+                    decimal if numbers.would_round(decimal) => Kind::Text,
+                    decimal if numbers.is_fractional(decimal) => Kind::Float(decimal),
+                    decimal => Kind::Int(decimal),
+                },
+            };
+            columns.fields.push((name, (at, kind)));
+        }
+        Ok(columns)
+    }
+
+    pub fn ty(&self) -> Type {
+        let ty = |kind: &Kind| match kind {
+            Kind::Text => Type::Text,
+            Kind::Bool => Type::Bool,
+            Kind::Int(_) => Type::Int,
+            Kind::Float(_) => Type::Float,
+        };
+        Type::Record(self.fields.iter().map(|(name, (_, kind))| (name.clone(), ty(kind))).collect())
+    }
+
+    pub fn each(
+        &self,
+        input: &dyn Input,
+        mut visit: impl FnMut(u64, Value) -> Result<(), Flaw>,
+    ) -> Result<(), Flaw> {
+        self.rows(input, |row| {
+            let fields = self.fields.iter();
+            let fields =
+                fields.map(|(name, (at, kind))| (name.clone(), self.value(row, *at, *kind)));
+            visit(row.line, Value::record(fields.collect()))
+        })
+    }
+
+    fn value(&self, row: &Row, at: usize, kind: Kind) -> Value {
+        let cell = row.cell(at);
+        match kind {
+            Kind::Text if self.padded => Some(Value::text(cell)),
+            Kind::Text => row.cells.get(at).map(Value::text),
+            Kind::Bool => boolean(cell).map(Value::Bool),
+            Kind::Float(decimal) => number::parse(cell, decimal).map(|n| Value::Float(n.float())),
+            Kind::Int(decimal) => number::parse(cell, decimal).map(|number| match number {
+                Number::Int(int) => Value::Int(int),
+                Number::Float(float) => Value::Float(float),
+            }),
+        }
+        .unwrap_or_default()
+    }
+
+    fn rows(
+        &self,
+        input: &dyn Input,
+        mut visit: impl FnMut(&Row) -> Result<(), Flaw>,
+    ) -> Result<(), Flaw> {
+        let mut cells = Cells::open(input, self.dialect)?;
+        while let Some(row) = cells.next()? {
+            if row.line >= self.first_line {
+                visit(row)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A column with no name is called `column1` and so on, by its position.
+fn names(header: &Row, named: bool, options: &Options) -> Result<Vec<Text>, Flaw> {
+    let flaw = |message: String, hint| Err(Flaw::at(header.line, message, hint));
+    let width = if named { header.width() } else { header.cells.len() };
+    if width > limits::COLUMNS {
+        return flaw(format!("more than {} columns", limits::COLUMNS), "drop some columns");
+    }
+    if options.header.is_none() && header.filled().all(number::is_number) {
+        let first = shown(header.filled().next().unwrap_or_default());
+        let hint = "add a header, or `header: false` beside `file` to name the columns `column1` \
+                    and so on; if this is the header, add `header: true`";
+        return flaw(format!("the first row holds numbers such as {first}, not names"), hint);
+    }
+    let (mut names, mut taken) = (Vec::new(), FxHashSet::default());
+    for at in 0..width {
+        let name: Text = match header.cell(at) {
+            name if named && !name.is_empty() => name.into(),
+            _ => format!("column{}", at + 1).into(),
+        };
+        if !taken.insert(name.clone()) {
+            let hint = "rename one; if this is not the header, give its line beside `file`, as \
+                        in `header: 3`";
+            return flaw(format!("two columns are called {}", shown(&name)), hint);
+        }
+        names.push(name);
+    }
+    Ok(names)
+}
+
+fn boolean(cell: &str) -> Option<bool> {
+    let is = |word| cell.eq_ignore_ascii_case(word);
+    (is("true") || is("false")).then(|| is("true"))
+}
+
+fn ragged(row: &Row, header: &Row, width: usize) -> Flaw {
+    let found = if row.cells.len() < width { row.cells.len() } else { row.width() };
+    Flaw::at(
+        row.line,
+        format!(
+            "the row that starts with {} has {found} cell{}, but the header on line {} has {width}",
+            shown(row.filled().next().unwrap_or_default()),
+            if found == 1 { "" } else { "s" },
+            header.line
+        ),
+        "give every row a cell for each column, and quote a cell that holds the separator; \
+         if the layout was misread, add `separator: \";\"` or `header: LINE` beside `file`",
+    )
+}

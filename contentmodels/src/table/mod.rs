@@ -1,0 +1,112 @@
+//! Tables that users bring: delimited text as spreadsheets save it, and JSON Lines.
+//!
+//! A file is streamed, and opened again for each pass. What cannot be told from the file is a
+//! [`Flaw`] that names the option which settles it.
+
+mod cells;
+mod columns;
+mod json;
+mod layout;
+mod lines;
+mod number;
+mod options;
+#[cfg(test)]
+mod tests;
+mod words;
+
+pub use self::options::{DECIMAL, HEADER, Options, QUOTES, SEPARATOR, TEXT};
+pub(crate) use self::words::weighted_words;
+use crate::{Input, Problem, Span, Type, Value};
+
+/// What is wrong with a file.
+#[derive(Debug)]
+pub struct Flaw {
+    line: Option<u64>,
+    message: String,
+    hint: String,
+    misquoted: bool,
+}
+
+impl Flaw {
+    pub fn at(line: u64, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { line: Some(line), ..Self::whole(message, hint) }
+    }
+
+    pub fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { line: None, message: message.into(), hint: hint.into(), misquoted: false }
+    }
+
+    /// As a problem of the scenario that names `input` at `span`.
+    pub fn of(self, input: &dyn Input, span: Span) -> Problem {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        Problem::new(span, format!("{}{line}: {}", input.name(), self.message)).hint(self.hint)
+    }
+}
+
+/// A cell for a message: short, on one line, in backquotes.
+pub fn shown(cell: &str) -> String {
+    let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
+    let start: String = cell.chars().take(60).map(printable).collect();
+    format!("`{start}{}`", if cell.chars().nth(60).is_some() { "..." } else { "" })
+}
+
+fn has_extension(input: &dyn Input, extensions: &[&str]) -> bool {
+    let extension = input.name().rsplit_once('.').map_or("", |(_, extension)| extension);
+    extensions.iter().any(|known| known.eq_ignore_ascii_case(extension))
+}
+
+/// A file of records, all of which have been checked.
+pub struct Table<'a> {
+    input: &'a dyn Input,
+    /// `None` for JSON Lines.
+    columns: Option<columns::Columns>,
+    /// The type of a row.
+    pub ty: Type,
+}
+
+impl<'a> Table<'a> {
+    /// Reads the whole file once. With `most_cells`, a larger file is refused as soon as it shows.
+    pub fn survey(
+        input: &'a dyn Input,
+        options: &Options,
+        most_cells: Option<u64>,
+    ) -> Result<Self, Flaw> {
+        let (mut rows, mut cells) = (0u64, 0);
+        let mut count = |line, width: usize| {
+            rows += 1;
+            cells += width.max(1) as u64;
+            most_cells.filter(|most| cells > *most).map_or(Ok(()), |most| {
+                let message = format!("the table passes the limit of {most} cells");
+                Err(Flaw::at(line, message, "drop rows or columns, or stream it with `replay`"))
+            })
+        };
+        let (columns, ty) = if json::is_json(input)? {
+            if *options != Options::default() {
+                let hint = "remove `separator`, `decimal`, `header`, `quotes` and `text`";
+                return Err(Flaw::whole("JSON Lines takes none of the options for CSV", hint));
+            }
+            (None, json::survey(input, &mut count)?)
+        } else {
+            let columns = columns::Columns::survey(input, options, &mut count)?;
+            let ty = columns.ty();
+            (Some(columns), ty)
+        };
+        if rows == 0 {
+            return Err(no_rows());
+        }
+        Ok(Self { input, columns, ty })
+    }
+
+    /// Gives each row and its line, in the file's order.
+    pub fn each(&self, visit: impl FnMut(u64, Value) -> Result<(), Flaw>) -> Result<(), Flaw> {
+        match &self.columns {
+            Some(columns) => columns.each(self.input, visit),
+            None => json::each(self.input, visit),
+        }
+    }
+}
+
+fn no_rows() -> Flaw {
+    let hint = "a table is a header and rows below it, or a JSON object on each line";
+    Flaw::whole("the file has no rows", hint)
+}

@@ -1,0 +1,107 @@
+//! The keys beside `file` that settle what a table leaves open.
+
+use super::number::Decimal;
+use crate::{Compiler, Key, Problem, Syntax, Takes, Text};
+
+pub const SEPARATOR: Key = Key::optional(
+    "separator",
+    Takes::Scalar,
+    "what stands between cells: one character, `tab`, or `none` for a single column",
+);
+pub const DECIMAL: Key =
+    Key::optional("decimal", Takes::Word(&[".", ","]), "the decimal mark of the file's numbers");
+pub const HEADER: Key = Key::optional(
+    "header",
+    Takes::Scalar,
+    "the header's line number, `true` for the first row, or `false` if there is none",
+);
+pub const QUOTES: Key =
+    Key::optional("quotes", Takes::Scalar, "`false` if quotation marks are ordinary characters");
+pub const TEXT: Key = Key::optional(
+    "text",
+    Takes::Either(&[Takes::Scalar, Takes::List(&Takes::Scalar)]),
+    "columns that stay text, whatever they look like",
+);
+
+/// The separator of a single column: a byte that UTF-8 never has.
+pub(super) const NO_SEPARATOR: u8 = 0xFF;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Header {
+    Absent,
+    /// The first row on or after this line.
+    From(u64),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    pub(super) separator: Option<u8>,
+    pub(super) decimal: Option<Decimal>,
+    pub(super) header: Option<Header>,
+    pub(super) quotes: Option<bool>,
+    pub(super) text: Vec<Text>,
+}
+
+impl Options {
+    /// Reads a path, or a mapping of `keys`. Gives the path's syntax too.
+    pub fn compile<'a>(
+        compiler: &mut Compiler,
+        body: &'a Syntax,
+        keys: &[Key],
+    ) -> Result<(&'a Syntax, Self), Problem> {
+        let mut options = Self::default();
+        if body.scalar().is_some() {
+            return Ok((body, options));
+        }
+        let fields = body.fields(keys)?;
+        if let Some(separator) = fields.get("separator") {
+            options.separator = Some(match compiler.text(separator)?.as_bytes() {
+                b"tab" | b"\\t" => b'\t',
+                b"none" => NO_SEPARATOR,
+                [byte] if !b"\"\r\n".contains(byte) => *byte,
+                _ => return Err(separator.mismatch("one character, `tab` or `none`", "\";\"")),
+            });
+        }
+        if let Some(decimal) = fields.get("decimal") {
+            let mark = compiler.word(decimal, "decimal mark", &[".", ","])?;
+            options.decimal = Some(Decimal::BOTH[mark]);
+        }
+        if let Some(header) = fields.get("header") {
+            options.header = Some(match compiler.flag(header) {
+                Ok(true) => Header::From(1),
+                Ok(false) => Header::Absent,
+                Err(_) => Header::From(
+                    (compiler.count(header, u64::MAX))
+                        .map_err(|_| header.mismatch("a line number, `true` or `false`", "3"))?,
+                ),
+            });
+        }
+        options.quotes = fields.get("quotes").map(|quotes| compiler.flag(quotes)).transpose()?;
+        for column in fields.get("text").map_or(&[][..], Syntax::one_or_many) {
+            options.text.push(compiler.text(column)?);
+        }
+        Ok((fields.need("file")?, options))
+    }
+}
+
+impl Compiler<'_> {
+    /// Parses the table that `body` names, once however often it is named with the same options.
+    pub(crate) fn table<T: Clone + Send + 'static>(
+        &mut self,
+        body: &Syntax,
+        keys: &[Key],
+        parse: impl FnOnce(&dyn crate::Input, &Options) -> Result<T, super::Flaw>,
+    ) -> Result<T, Problem> {
+        let (file, options) = Options::compile(self, body, keys)?;
+        let readings =
+            self.parsed(file, |_| Ok(std::sync::Mutex::<Vec<(Options, T)>>::default()))?;
+        let mut readings = readings.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some((_, known)) = readings.iter().find(|(known, _)| *known == options) {
+            return Ok(known.clone());
+        }
+        let input = self.input(file)?;
+        let parsed = parse(&*input, &options).map_err(|flaw| flaw.of(&*input, file.span))?;
+        readings.push((options, parsed.clone()));
+        Ok(parsed)
+    }
+}

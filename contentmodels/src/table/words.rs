@@ -1,0 +1,143 @@
+//! A dictionary's file: values, with or without weights and a header.
+
+use super::cells::{Cells, Dialect, Row, declared_separator};
+use super::layout::SEPARATORS;
+use super::number::{self, Evidence};
+use super::options::{Header, NO_SEPARATOR};
+use super::{Flaw, Options, has_extension, shown};
+use crate::{Input, Text, limits};
+
+const LAYOUT: &str = "each line is a value, or each is a value and a weight; if the whole line is \
+                      the value, write `{file: ..., separator: none}`";
+/// A single column that starts with one of these may have a header.
+const USUAL_HEADERS: [&str; 8] =
+    ["value", "values", "word", "words", "name", "names", "term", "text"];
+
+pub(crate) fn weighted_words(
+    input: &dyn Input,
+    options: &Options,
+) -> Result<Vec<(Text, f64)>, Flaw> {
+    match read(input, options, options.quotes.unwrap_or(true)) {
+        // No spreadsheet wrote this, so its quotes are part of the values.
+        Err(flaw) if flaw.misquoted && options.quotes.is_none() => read(input, options, false),
+        read => read,
+    }
+}
+
+fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text, f64)>, Flaw> {
+    let separator = match options.separator.or(declared_separator(input)?) {
+        Some(separator) => separator,
+        None => find_separator(input, quotes)?,
+    };
+    let dialect = Dialect { separator, quotes };
+    let from = if let Some(Header::From(line)) = options.header { line } else { 1 };
+    let (top, _) = Cells::open(input, dialect)?.sample(from);
+    let first_line = match (options.header, top.first()) {
+        (Some(Header::From(_)), Some(header)) => header.line + 1,
+        (None, Some(_)) => first_line(input, &top)?,
+        _ => from,
+    };
+    let weighted = top.iter().any(|row| row.line >= first_line && row.width() > 1);
+
+    let (mut entries, mut evidence) = (Vec::new(), Evidence::new(options.decimal));
+    let mut cells = Cells::open(input, dialect)?;
+    while let Some(row) = cells.next()? {
+        if row.line < first_line {
+            continue;
+        }
+        let flaw =
+            |cause: &str| Flaw::at(row.line, format!("{} {cause}", shown(row.cell(0))), LAYOUT);
+        match (row.width(), weighted) {
+            (1, false) | (2, true) => {}
+            (1, true) => return Err(flaw("has no weight, though other lines have")),
+            (2, false) => return Err(flaw("has a weight, though the first lines have none")),
+            (width, _) => return Err(flaw(&format!("starts a row of {width} cells"))),
+        }
+        // A stray quote and a later one would make one value of all the lines between them.
+        if options.quotes.is_none() && row.cell(0).contains('\n') && row.cell(0).contains('\t') {
+            return Err(Flaw::at(
+                row.line,
+                format!("{} is ambiguous: one quoted value, or several lines", shown(row.cell(0))),
+                "write `{file: ..., quotes: true}` or `{file: ..., quotes: false}`",
+            ));
+        }
+        let (digits, scale) = if weighted { weight(row) } else { ("1", 1.0) };
+        evidence.add(row.line, digits);
+        if !evidence.is_numeric() || digits.starts_with(['-', '−']) {
+            return Err(Flaw::at(
+                row.line,
+                format!("{} is not a weight", shown(row.cell(1))),
+                "a weight is a number, 0 or more, with the same decimal mark throughout the file",
+            ));
+        }
+        if entries.len() as u64 >= limits::TABLE_CELLS {
+            let message =
+                format!("the dictionary passes the limit of {} lines", limits::TABLE_CELLS);
+            return Err(Flaw::at(row.line, message, "keep the most frequent values"));
+        }
+        entries.push((Text::new(row.cell(0)), Text::new(digits), scale));
+    }
+    let decimal = evidence.decide(None, separator)?;
+    let number = |digits: &str| number::parse(digits, decimal).map_or(0.0, number::Number::float);
+    Ok(entries.into_iter().map(|(word, digits, scale)| (word, number(&digits) / scale)).collect())
+}
+
+/// The number in a row's second cell, and what to divide it by.
+fn weight(row: &Row) -> (&str, f64) {
+    let cell = row.cell(1).trim_start_matches('+');
+    cell.strip_suffix('%').map_or((cell, 1.0), |percent| (percent.trim_end(), 100.0))
+}
+
+fn has_weight(row: &Row) -> bool {
+    number::is_number(weight(row).0)
+}
+
+/// Values may hold commas and the like, so those separate only where weights follow them.
+fn find_separator(input: &dyn Input, quotes: bool) -> Result<u8, Flaw> {
+    for separator in SEPARATORS {
+        let (rows, _) = Cells::open(input, Dialect { separator, quotes })?.sample(1);
+        let Some(split) = rows.iter().find(|row| row.cells.len() > 1) else { continue };
+        let below_titles = rows.iter().skip_while(|row| row.width() < 2).count();
+        let weights = rows.iter().filter(|row| has_weight(row)).count();
+        let weighted = weights > 0 && 2 * weights >= below_titles && 4 * weights >= rows.len();
+        let padded = rows.iter().all(|row| row.cells.len() > 1 && row.width() == 1);
+        let is_csv = has_extension(input, &["csv"]);
+        let numbers = rows.iter().all(|row| number::is_number(row.cell(0)));
+        if separator == b',' && weighted && numbers && !is_csv {
+            let line = split.cells.iter().collect::<Vec<_>>().join(",");
+            return Err(Flaw::at(
+                split.line,
+                format!("{} is ambiguous: one number, or a value and its weight", shown(&line)),
+                "write `{file: ..., separator: none}` or `{file: ..., separator: \",\"}`",
+            ));
+        }
+        if separator == b'\t' || weighted || (padded && is_csv) {
+            return Ok(separator);
+        }
+    }
+    Ok(NO_SEPARATOR)
+}
+
+/// The line of the first value, below any titles and header. `top` is not empty.
+fn first_line(input: &dyn Input, top: &[Row]) -> Result<u64, Flaw> {
+    let Some(first) = top.iter().position(has_weight) else {
+        let name = top[0].cell(0).to_lowercase();
+        let file = input.name().rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
+        let stem = file.split('.').next().unwrap_or_default();
+        let plural = [format!("{name}s"), format!("{}ies", name.trim_end_matches('y'))];
+        let usual =
+            USUAL_HEADERS.contains(&&*name) || stem == name || plural.contains(&stem.into());
+        if usual && top.len() > 1 {
+            return Err(Flaw::at(
+                top[0].line,
+                format!("{} is ambiguous: a header, or the first value", shown(top[0].cell(0))),
+                "write `{file: ..., header: true}` or `{file: ..., header: false}`",
+            ));
+        }
+        return Ok(1);
+    };
+    let is_header =
+        |row: &Row| row.width() > 1 && !row.cell(1).starts_with(|c: char| c.is_numeric());
+    let titled = first > 0 && (top[first].after_gap || is_header(&top[first - 1]));
+    Ok(if titled { top[first].line } else { 1 })
+}
