@@ -4,11 +4,12 @@ use throng_contentmodels::{Fields, Frame, Key, Problem, Reads, Span, Syntax, Tak
 use throng_engine::{Entry, Kind, Load, limits};
 
 use crate::builder::Builder;
-use crate::rates;
+use crate::{rates, replay};
 
 pub const KEYS: &[Key] = &[
     rates::RATE,
     rates::ARRIVALS,
+    replay::REPLAY,
     Key::optional("count", Takes::Scalar, "so many actors, all at the beginning"),
     Key::optional(
         "central",
@@ -132,6 +133,12 @@ fn load(builder: &mut Builder, name: &Syntax, fields: Fields) -> Result<Load, Pr
         rates::compile(compiler, fields)?.map(Load::Rate).into_iter().collect();
     if let Some(count) = fields.get("count") {
         given.push(Load::Count(compiler.count(count, 1 << limits::INDEX_BITS)?));
+    }
+    if let Some(body) = fields.get("replay") {
+        let (load, row) = replay::compile(compiler, body)?;
+        // The engine gives the row to the actor as its first variable.
+        compiler.frame.variables.push(("row".into(), row));
+        given.push(load);
     }
     if fields.get("central").map_or(Ok(false), |flag| compiler.flag(flag))? {
         given.push(Load::Central);

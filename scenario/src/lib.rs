@@ -14,6 +14,7 @@ mod nets;
 mod outputs;
 mod rates;
 mod recipe;
+mod replay;
 mod scenario;
 mod schema;
 mod thresholds;

@@ -1,0 +1,101 @@
+//! `replay`: an actor for each row of a recorded trace.
+
+mod clock;
+mod spelling;
+mod spill;
+
+use std::sync::Arc;
+
+use throng_contentmodels::table::{self, Flaw, Options, Table};
+use throng_contentmodels::{Compiler, Key, Problem, Syntax, Takes, Text, Type, Value, units};
+use throng_engine::Load;
+
+use self::clock::Survey;
+use self::spill::Sorter;
+
+const LONGEST_YEARS: i64 = 100;
+const UNITS: &[&str] = &["d", "h", "m", "s", "ms", "us", "ns"];
+
+const KEYS: &[Key] = &[
+    Key::required("file", Takes::Scalar, "a CSV or JSON Lines file"),
+    Key::required("time", Takes::Scalar, "the column, or dotted path, that holds each row's time"),
+    Key::optional("speed", Takes::Scalar, "how many times faster than recorded; 1 by default"),
+    Key::optional("unit", Takes::Word(UNITS), "the unit of times that are plain numbers"),
+    Key::optional("time_format", Takes::Scalar, "`day-first`, `month-first` or a strftime pattern"),
+    table::SEPARATOR,
+    table::DECIMAL,
+    table::HEADER,
+    table::QUOTES,
+    table::TEXT,
+];
+
+pub const REPLAY: Key = Key::optional(
+    "replay",
+    Takes::Keys(KEYS),
+    "an actor for each row of a file, at its time's offset from the earliest",
+);
+
+/// Checks and sorts the whole trace. Gives the type of `row` too.
+pub fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<(Load, Type), Problem> {
+    let fields = body.fields(KEYS)?;
+    let (file, options) = Options::compile(compiler, body, KEYS)?;
+    let speed = fields.get("speed").map_or(Ok(1.0), |speed| match compiler.number(speed)? {
+        factor if factor > 0.0 => Ok(factor),
+        _ => Err(speed.mismatch("a number above zero", "2")),
+    })?;
+    let unit = fields.get("unit").map(|unit| compiler.word(unit, "unit", UNITS)).transpose()?;
+    let format = fields.get("time_format").map(|format| match compiler.text(format)? {
+        text if text.contains('%') || text == "day-first" || text == "month-first" => Ok(text),
+        _ => Err(format.mismatch("`day-first`, `month-first` or a pattern", "\"%d/%m/%Y %H:%M\"")),
+    });
+    let mut survey = Survey::new(unit.and_then(|at| units::unit(UNITS[at])), format.transpose()?);
+    let column = fields.need("time")?;
+    let (name, input) = (compiler.text(column)?, compiler.input(file)?);
+    let placed = |flaw: Flaw| flaw.of(&*input, file.span);
+
+    let table = Table::survey(&*input, &options, None).map_err(placed)?;
+    let path = path(&table.ty, &name, column)?;
+    table.each(|line, row| survey.add(line, time_of(line, &row, &path)?)).map_err(placed)?;
+    let clock = survey.finish().map_err(placed)?;
+    let mut sorter = Sorter::new(spill::RUN_BYTES).map_err(no_room).map_err(placed)?;
+    let sorted = table.each(|line, row| {
+        sorter.add(clock.read(line, time_of(line, &row, &path)?)?, &row).map_err(no_room)
+    });
+    let trace = sorted.and_then(|()| sorter.finish(speed).map_err(no_room)).map_err(placed)?;
+    if trace.length() > LONGEST_YEARS * 365 * 86_400 * units::SECOND {
+        let message = format!("replaying it would take over the limit of {LONGEST_YEARS} years");
+        return Err(placed(Flaw::whole(message, "raise `speed`, or name the times' `unit`")));
+    }
+    Ok((Load::Replay(Arc::new(trace)), table.ty))
+}
+
+/// The fields that lead to `name`, which may itself hold dots.
+fn path(ty: &Type, name: &str, syntax: &Syntax) -> Result<Vec<Text>, Problem> {
+    let Type::Record(fields) = ty else { return Ok(name.split('.').map(Text::new).collect()) };
+    let find = |name: &str| fields.iter().find(|(field, _)| field == name);
+    if find(name).is_some() {
+        return Ok(vec![name.into()]);
+    }
+    let nested = name.split_once('.').and_then(|(outer, inner)| Some((find(outer)?, inner)));
+    let names = fields.iter().map(|(name, _)| name);
+    let ((outer, ty), inner) =
+        nested.ok_or_else(|| Problem::unknown(syntax.span, "column", name, names))?;
+    Ok([vec![outer.clone()], path(ty, inner, syntax)?].concat())
+}
+
+fn time_of<'a>(line: u64, row: &'a Value, path: &[Text]) -> Result<&'a Value, Flaw> {
+    let found = path.iter().try_fold(row, |value, name| value.field(name));
+    let empty =
+        |value: &Value| *value == Value::Null || matches!(value, Value::Text(t) if t.is_empty());
+    found.filter(|value| !empty(value)).ok_or_else(|| {
+        let message = format!("the row has no time in `{}`", path.join("."));
+        Flaw::at(line, message, "give every row a time, or remove this one")
+    })
+}
+
+fn no_room(error: std::io::Error) -> Flaw {
+    Flaw::whole(
+        format!("cannot sort it in a temporary file: {error}"),
+        "set TMPDIR to a folder with room for a few times the trace's size",
+    )
+}
