@@ -41,6 +41,7 @@ pub const KEYS: &[Key] = &[
     Key::required("to", Takes::Scalar, "where it goes, as a URL such as `file:orders.jsonl`"),
     Key::optional("format", Takes::Word(FORMATS), "how a record is written; by default `json`"),
     Key::optional("columns", Takes::List(&Takes::Scalar), "the header of a CSV output"),
+    Key::optional("escape_formulas", Takes::Scalar, "`true` if a spreadsheet will open the CSV"),
     Key::optional(
         "faults",
         Takes::Keys(FAULT_KEYS),
@@ -101,12 +102,15 @@ pub fn declare(
         let mut spec =
             ChannelSpec::new(name.into(), Role::Output, output.route != Route::Discarded);
         spec.format = fields.get("format").map(|syntax| format(compiler, syntax)).transpose()?;
-        if let Some(columns) = fields.get("columns") {
-            if spec.format != Some(Format::Csv) {
-                return Err(columns
-                    .problem("only a CSV output has `columns`")
-                    .hint("add `format: csv`"));
+        for key in ["columns", "escape_formulas"] {
+            if let Some(given) = fields.get(key).filter(|_| spec.format != Some(Format::Csv)) {
+                let message = format!("only a CSV output has `{key}`");
+                return Err(given.problem(message).hint("add `format: csv`"));
             }
+        }
+        spec.escape_formulas =
+            fields.get("escape_formulas").map_or(Ok(false), |flag| compiler.flag(flag))?;
+        if let Some(columns) = fields.get("columns") {
             spec.columns = Some(
                 columns
                     .items()?

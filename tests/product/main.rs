@@ -8,6 +8,8 @@ mod diagnostics;
 mod distributions;
 mod field_cases;
 mod first_steps;
+mod input_files;
 mod outputs;
 mod queueing;
+mod replay;
 mod stopping;

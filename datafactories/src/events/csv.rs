@@ -1,4 +1,7 @@
 //! Records as the lines of a CSV file (RFC 4180, with `\n` at the end of a line).
+//!
+//! A cell holds its text exactly, since the system under test is to receive it, unless the output
+//! asks for `escape_formulas`.
 
 use throng_contentmodels::{Context, Fault, Problem, Text, Tree, Type, Value, encode};
 
@@ -38,22 +41,28 @@ impl Layout {
         Ok(if direct { Self::Direct } else { Self::Named(columns.clone()) })
     }
 
-    pub fn write(&self, tree: &Tree, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+    pub fn write(
+        &self,
+        tree: &Tree,
+        cells: Cells,
+        cx: &mut Context,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
         let start = out.len();
         if let (Self::Direct, Some(fields)) = (self, tree.fields()) {
             for (_, field) in fields {
                 let cell = out.len();
                 field.write_text(cx, out)?;
-                end_cell(cell, out);
+                cells.end(cell, out);
             }
         } else {
-            tree.get(cx, |value| self.write_value(value, out))?;
+            tree.get(cx, |value| self.write_value(value, cells, out))?;
         }
         end_row(start, out);
         Ok(())
     }
 
-    fn write_value(&self, value: &Value, out: &mut Vec<u8>) -> Result<(), Fault> {
+    fn write_value(&self, value: &Value, cells: Cells, out: &mut Vec<u8>) -> Result<(), Fault> {
         match (self, value) {
             (Self::Named(columns), Value::Record(fields)) => {
                 if let Some((extra, _)) = fields.iter().find(|(name, _)| !columns.contains(name)) {
@@ -61,27 +70,52 @@ impl Layout {
                 }
                 columns
                     .iter()
-                    .for_each(|name| cell(value.field(name).unwrap_or(&Value::Null), out));
+                    .for_each(|name| cells.write(value.field(name).unwrap_or(&Value::Null), out));
             }
-            (_, Value::List(items)) => items.iter().for_each(|item| cell(item, out)),
-            _ => cell(value, out),
+            (_, Value::List(items)) => items.iter().for_each(|item| cells.write(item, out)),
+            _ => cells.write(value, out),
         }
         Ok(())
     }
 }
 
-pub fn header(columns: &[Text]) -> Vec<u8> {
-    let mut out = Vec::new();
-    columns.iter().for_each(|name| cell(&Value::Text(name.clone()), &mut out));
-    end_row(0, &mut out);
-    out.push(b'\n');
-    out
+#[derive(Clone, Copy)]
+pub struct Cells {
+    pub escape_formulas: bool,
 }
 
-fn cell(value: &Value, out: &mut Vec<u8>) {
-    let start = out.len();
-    encode::text(value, out);
-    end_cell(start, out);
+impl Cells {
+    pub fn header(self, columns: &[Text]) -> Vec<u8> {
+        let mut out = Vec::new();
+        columns.iter().for_each(|name| self.write(&Value::Text(name.clone()), &mut out));
+        end_row(0, &mut out);
+        out.push(b'\n');
+        out
+    }
+
+    fn write(self, value: &Value, out: &mut Vec<u8>) {
+        let start = out.len();
+        encode::text(value, out);
+        self.end(start, out);
+    }
+
+    fn end(self, start: usize, out: &mut Vec<u8>) {
+        if self.escape_formulas && is_formula(&out[start..]) {
+            out.insert(start, b'\'');
+        }
+        end_cell(start, out);
+    }
+}
+
+/// Whether a spreadsheet might compute the cell. A negative number is just a number.
+fn is_formula(cell: &[u8]) -> bool {
+    let is_number =
+        || str::from_utf8(cell).is_ok_and(|text| text.parse().is_ok_and(f64::is_finite));
+    match cell.trim_ascii_start().first() {
+        Some(b'=' | b'+' | b'@') => true,
+        Some(b'-') => !is_number(),
+        _ => false,
+    }
 }
 
 /// Quotes the cell at `start` if it needs that, and follows it with a comma.

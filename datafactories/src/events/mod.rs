@@ -6,7 +6,7 @@ use throng_contentmodels::{
     Compiler, Context, Effects, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Tree, encode,
 };
 
-pub(crate) use self::csv::header as csv_header;
+pub(crate) use self::csv::Cells as CsvCells;
 use crate::{Channels, Command, Factory, FactoryKind, Format, Job, Outputs, Payload};
 
 pub const EMIT: FactoryKind = FactoryKind {
@@ -23,7 +23,7 @@ pub const EMIT: FactoryKind = FactoryKind {
 
 enum Encoding {
     Json,
-    Csv(csv::Layout),
+    Csv(csv::Layout, CsvCells),
     Text,
     Bytes,
 }
@@ -46,7 +46,9 @@ fn compile(
     let spec = &mut channels.0[channel];
     let encoding = match spec.format.unwrap_or_default() {
         Format::Json => Encoding::Json,
-        Format::Csv => Encoding::Csv(csv::Layout::new(&value, &mut spec.columns)?),
+        Format::Csv => {
+            Encoding::Csv(csv::Layout::new(&value, &mut spec.columns)?, spec.csv_cells())
+        }
         Format::Text => Encoding::Text,
         Format::Bytes => Encoding::Bytes,
     };
@@ -68,7 +70,7 @@ impl Emit {
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
         match &self.encoding {
             Encoding::Json => self.value.write_json(cx, out)?,
-            Encoding::Csv(layout) => layout.write(&self.value, cx, out)?,
+            Encoding::Csv(layout, cells) => layout.write(&self.value, *cells, cx, out)?,
             Encoding::Text => self.value.write_text(cx, out)?,
             Encoding::Bytes => encode::raw(&self.value.value(cx)?, out),
         }

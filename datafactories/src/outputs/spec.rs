@@ -2,6 +2,8 @@
 
 use throng_contentmodels::{Compiler, Problem, Syntax, Text, Tree};
 
+use crate::events::CsvCells;
+
 /// An output, the truth channel of one, or the labels.
 #[derive(Clone)]
 pub struct ChannelSpec {
@@ -13,6 +15,8 @@ pub struct ChannelSpec {
     pub format: Option<Format>,
     /// The fields of a CSV output.
     pub columns: Option<Vec<Text>>,
+    /// Whether CSV cells that a spreadsheet would compute are marked as text.
+    pub escape_formulas: bool,
     /// Whether its items must come in order. They need not where they are discarded.
     pub ordered: bool,
     pub faults: Option<Faults>,
@@ -69,6 +73,7 @@ impl ChannelSpec {
             payload,
             format: None,
             columns: None,
+            escape_formulas: false,
             ordered,
             faults: None,
             truth: None,
@@ -77,7 +82,11 @@ impl ChannelSpec {
 
     /// What stands at the top of a file or connection.
     pub fn header(&self) -> Vec<u8> {
-        self.columns.as_deref().map(crate::events::csv_header).unwrap_or_default()
+        self.columns.as_deref().map(|names| self.csv_cells().header(names)).unwrap_or_default()
+    }
+
+    pub(crate) fn csv_cells(&self) -> CsvCells {
+        CsvCells { escape_formulas: self.escape_formulas }
     }
 }
 
