@@ -43,7 +43,7 @@ fn duration(text: &str) -> Result<Nanos, &'static str> {
         .ok_or("write a number and a unit, as in 250ms, 30s, 5m, 1h or 7d")
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.into(), value.into()))
         .ok_or("write it as NAME=VALUE")

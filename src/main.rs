@@ -6,6 +6,7 @@ mod console;
 mod init;
 mod loading;
 mod local_agents;
+mod net;
 mod preview;
 mod run;
 mod schema;
@@ -33,6 +34,8 @@ enum Command {
     Preview(preview::Preview),
     Init(init::Init),
     Schema(schema::Schema),
+    #[command(subcommand)]
+    Net(net::Net),
     #[command(hide = true)]
     Agent(agent::Agent),
 }
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Command::Check(command) => command.execute(),
         Command::Preview(command) => command.execute(),
         Command::Init(command) => command.execute(),
+        Command::Net(command) => command.execute(),
         Command::Schema(command) => command.execute(),
     };
     let (status, text) = match outcome {

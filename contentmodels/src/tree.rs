@@ -88,11 +88,17 @@ pub struct Effects {
     pub reads: Reads,
     /// A bit for each local slot that is read. The last bit stands for all later slots too.
     pub locals: u64,
+    /// Likewise for the actor's variables.
+    pub variables: u64,
 }
 
 impl Effects {
     pub fn local(slot: usize) -> Self {
-        Self { reads: Reads::NOTHING, locals: 1 << slot.min(63) }
+        Self { reads: Reads::NOTHING, locals: 1 << slot.min(63), variables: 0 }
+    }
+
+    pub fn variable(slot: usize) -> Self {
+        Self { reads: Reads::VARIABLES, locals: 0, variables: 1 << slot.min(63) }
     }
 
     pub fn of<'a>(trees: impl IntoIterator<Item = &'a Tree>) -> Self {
@@ -110,7 +116,7 @@ impl Effects {
 
 impl From<Reads> for Effects {
     fn from(reads: Reads) -> Self {
-        Self { reads, locals: 0 }
+        Self { reads, locals: 0, variables: 0 }
     }
 }
 
@@ -119,7 +125,11 @@ impl<T: Into<Effects>> BitOr<T> for Effects {
 
     fn bitor(self, other: T) -> Self {
         let other = other.into();
-        Self { reads: self.reads | other.reads, locals: self.locals | other.locals }
+        Self {
+            reads: self.reads | other.reads,
+            locals: self.locals | other.locals,
+            variables: self.variables | other.variables,
+        }
     }
 }
 

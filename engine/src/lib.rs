@@ -19,6 +19,7 @@ mod send;
 mod simulation;
 mod stage;
 mod tally;
+mod untimed;
 mod waiting;
 
 pub use arrivals::{Rows, Trace};
@@ -30,3 +31,4 @@ pub use plan::{
 };
 pub use simulation::Simulation;
 pub use tally::{Failure, Tally};
+pub use untimed::{Explored, Subject};

@@ -319,7 +319,7 @@ fn count_round(turn: &mut Turn, rounds: u64) -> Result<(), Fault> {
     })
 }
 
-fn next_item(locals: &mut Vec<Value>, slot: usize) -> Result<bool, Fault> {
+pub(crate) fn next_item(locals: &mut Vec<Value>, slot: usize) -> Result<bool, Fault> {
     locals.resize(locals.len().max(slot + 3), Value::Null);
     let round = locals[slot + 1].as_int()?;
     let item = match &locals[slot] {

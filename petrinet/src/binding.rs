@@ -236,6 +236,26 @@ impl<'a, 'c> Search<'a, 'c> {
         })
     }
 
+    /// Every binding that [`Search::choose`] can give, for any tokens that have timers of their
+    /// own. Gives `None` if there are more than `limit`.
+    pub fn list(&mut self, limit: usize) -> Option<Vec<Binding>> {
+        let (rule, mut all) = (self.rule, Vec::new());
+        let too_many = self.walk_all(&rule.per, &mut |this| {
+            let before = all.len();
+            this.walk_all(&rule.fifo, &mut |this| {
+                this.walk_all(&rule.free, &mut |this| {
+                    all.extend(this.passes().then(|| this.chosen.clone()));
+                    all.len() > limit
+                });
+                all.len() > before
+            });
+            this.release(&rule.fifo);
+            this.release(&rule.free);
+            all.len() > limit
+        });
+        (!too_many).then_some(all)
+    }
+
     fn choose_free(&mut self) -> bool {
         let free = &self.rule.free[..];
         for _ in 0..TRIES {

@@ -1,5 +1,7 @@
 //! One running copy of a net: its tokens, its timers, and the choice of what fires next.
 
+mod moves;
+
 use smallvec::SmallVec;
 use throng_contentmodels::{Bag, Context, Fault, Lottery, Nanos, Reads, Value};
 

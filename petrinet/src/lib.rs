@@ -6,14 +6,22 @@
 #![doc(hidden)]
 
 mod binding;
+mod draw;
+mod explore;
 mod instance;
 mod net;
 mod per_token;
+mod pnml;
 mod rate;
 mod wheel;
 
+pub use draw::{Diagram, Figure, Link, LinkKind, Shape};
+pub use explore::{
+    Deadlock, Findings, Finish, Folding, Halt, Holding, State, Step, Surroundings, explore,
+};
 pub use instance::Instance;
 pub use net::{Arc, Net, Place, Timing, Transition};
+pub use pnml::Pnml;
 pub use rate::{Rate, Stage};
 use throng_contentmodels::Nanos;
 pub use wheel::Wheel;

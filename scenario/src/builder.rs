@@ -28,8 +28,8 @@ pub struct Builder<'a> {
     pub central: bool,
     /// For each place of the net being compiled, whether its tokens are told apart.
     pub coloured: Vec<bool>,
-    nets: BTreeMap<Text, Syntax>,
-    variants: HashMap<Span, Vec<(Variables, bool, usize)>>,
+    pub nets: BTreeMap<Text, Syntax>,
+    pub variants: HashMap<Span, Vec<(Variables, bool, usize)>>,
     pending: VecDeque<Pending>,
     /// The number of the program being compiled.
     pub current: usize,
@@ -37,14 +37,14 @@ pub struct Builder<'a> {
     pub spawns: Vec<(usize, usize)>,
 }
 
-struct Pending {
-    program: usize,
+pub struct Pending {
+    pub program: usize,
     /// A net's name, if `body` is one and not a `do` list.
-    net: Option<Text>,
-    body: Syntax,
-    variables: Variables,
-    central: bool,
-    lenient: bool,
+    pub net: Option<Text>,
+    pub body: Syntax,
+    pub variables: Variables,
+    pub central: bool,
+    pub lenient: bool,
 }
 
 impl<'a> Builder<'a> {
@@ -138,7 +138,7 @@ impl<'a> Builder<'a> {
         Ok(self.request(Pending { program: 0, net, body, variables, central, lenient }, owner))
     }
 
-    fn request(&mut self, mut wanted: Pending, owner: &str) -> usize {
+    pub fn request(&mut self, mut wanted: Pending, owner: &str) -> usize {
         let variants = self.variants.entry(wanted.body.span).or_default();
         if variants.len() >= VARIANTS {
             wanted.variables.iter_mut().for_each(|(_, ty)| *ty = Type::Any);

@@ -7,9 +7,11 @@
 mod actions;
 mod builder;
 pub mod builtin;
+mod chosen_net;
 mod definitions;
 mod diagnostics;
 mod entries;
+mod net_diagram;
 mod nets;
 mod outputs;
 mod rates;
@@ -21,6 +23,7 @@ mod thresholds;
 mod top_level;
 mod yaml;
 
+pub use chosen_net::ChosenNet;
 pub use diagnostics::{LoadError, Sources, without_passwords};
 pub use outputs::Destination;
 pub use recipe::{FileId, Overrides, Recipe};

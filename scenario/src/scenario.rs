@@ -62,7 +62,7 @@ impl Scenario {
         overrides: Overrides,
         extensions: &Extensions,
     ) -> Result<Self, LoadError> {
-        Self::from_origin(Origin::new(path, overrides, None), extensions)
+        Self::from_origin(Origin::new(path, overrides, None), extensions, &mut |_| Ok(()))
     }
 
     /// Loads what another process did. `files` has the place of each of the recipe's input files,
@@ -75,14 +75,19 @@ impl Scenario {
         Self::from_origin(
             Origin::new(&recipe.main, recipe.overrides.clone(), Some((recipe, files))),
             extensions,
+            &mut |_| Ok(()),
         )
     }
 
-    fn from_origin(mut origin: Origin, extensions: &Extensions) -> Result<Self, LoadError> {
+    pub(crate) fn from_origin(
+        mut origin: Origin,
+        extensions: &Extensions,
+        inspect: top_level::Inspect,
+    ) -> Result<Self, LoadError> {
         let (main, overrides) = (origin.noted.main.clone(), origin.noted.overrides.clone());
         let compiler = Compiler::new(&mut origin, &extensions.nodes);
         let loaded: Result<Self, Problem> =
-            top_level::load(compiler, &main, &overrides, &extensions.factories);
+            top_level::load(compiler, &main, &overrides, &extensions.factories, inspect);
         match loaded {
             Ok(scenario) => {
                 Ok(Self { sources: origin.sources(), recipe: origin.noted, ..scenario })

@@ -64,12 +64,16 @@ pub fn unsupported(place: &Syntax, what: &str) -> Problem {
         .hint("docs/limits.md lists what is not supported")
 }
 
+/// Is given the builder once all that runs has been compiled.
+pub type Inspect<'i> = &'i mut dyn FnMut(&mut Builder) -> Result<(), Problem>;
+
 /// The sources and the recipe of the result are left for the caller.
 pub fn load<'a>(
     mut compiler: Compiler<'a>,
     main: &str,
     overrides: &Overrides,
     factories: &'a [FactoryKind],
+    inspect: Inspect,
 ) -> Result<Scenario, Problem> {
     let (number, text) = compiler.inputs.source(main, NOWHERE.file).map_err(|cause| {
         Problem::new(NOWHERE, format!("cannot read `{main}`: {cause}")).hint(
@@ -98,6 +102,7 @@ pub fn load<'a>(
     let declared = outputs::declare(&mut builder, fields.entries("outputs")?, &overrides.to)?;
     let endless = entries::compile(&mut builder, fields.entries("load")?)?;
     builder.compile_pending()?;
+    inspect(&mut builder)?;
     builder.check_unused()?;
     let destinations = outputs::finish(&mut builder, declared)?;
     let thresholds = fields.get("thresholds").map_or(&[][..], Syntax::one_or_many);

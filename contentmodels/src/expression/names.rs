@@ -19,7 +19,7 @@ pub fn resolve(compiler: &Compiler, name: &str, span: Span) -> Result<Tree, Prob
     }
     if let Some((slot, ty)) = find(&frame.variables) {
         let node = Stored { home: Home::Variable(slot), path: Vec::new(), span };
-        return Ok(Tree::new(node, ty, Reads::VARIABLES, span));
+        return Ok(Tree::new(node, ty, Effects::variable(slot), span));
     }
     if let Some(value) = compiler.params.get(name) {
         return Ok(Tree::constant(value.clone(), span));

@@ -1,0 +1,166 @@
+//! Every way that one firing's ops can go, with sends, waits and spawns left out.
+
+use throng_contentmodels::{Fault, Problem, Reads, Tree, Type, Value};
+use throng_petrinet::{Halt, Net, State, Surroundings};
+
+use super::slice::{Slice, bit, block_end, effects, own_bit, refusal, undecided};
+use crate::perform::next_item;
+use crate::{Choice, Kind, Op};
+
+/// Ops of one firing, over all the ways that it can go.
+const STEPS: usize = 100_000;
+/// Draws of a random condition, in search of both its outcomes.
+const DRAWS: usize = 100_000;
+
+pub(super) struct Firings<'a> {
+    pub ops: &'a [Op],
+    pub net: &'a Net,
+    pub slice: &'a Slice,
+}
+
+/// One way through a firing.
+#[derive(Clone)]
+struct Path {
+    op: usize,
+    state: State,
+    locals: Vec<Value>,
+    /// A bit for each local that was not worked out.
+    unknown: u64,
+    staged: Vec<(usize, Value)>,
+}
+
+impl Firings<'_> {
+    pub fn finish(
+        &self,
+        first: u32,
+        state: State,
+        locals: Vec<Value>,
+        surroundings: &mut Surroundings,
+    ) -> Result<Vec<State>, Halt> {
+        let start = Path { op: first as usize, state, locals, unknown: 0, staged: Vec::new() };
+        let (mut paths, mut ends) = (vec![start], Vec::new());
+        for _ in 0..STEPS {
+            let Some(mut path) = paths.pop() else { return Ok(ends) };
+            let op = &self.ops[path.op];
+            if let Kind::End = op.kind {
+                ends.push(path.state);
+                continue;
+            }
+            let outcomes = self.outcomes(&mut path, surroundings).map_err(Halt::Refused)?;
+            let copies = std::iter::repeat_n(path, outcomes.len());
+            for (mut path, outcome) in copies.zip(outcomes) {
+                if let Err(fault) = outcome.and_then(|value| self.apply(&mut path, value)) {
+                    surroundings.note(fault.at(op.span));
+                    path.op = op.on_failure as usize;
+                }
+                paths.push(path);
+            }
+        }
+        Err(Halt::Limit(format!("{STEPS} steps in one firing")))
+    }
+
+    /// The values that the op's trees can give. `None` stands for any, where it does not matter.
+    fn outcomes(
+        &self,
+        path: &mut Path,
+        surroundings: &mut Surroundings,
+    ) -> Result<Vec<Result<Option<Value>, Fault>>, Problem> {
+        let (op, needed) = (&self.ops[path.op], self.slice.needed[path.op]);
+        let effects = effects(&op.kind);
+        let known =
+            effects.locals & path.unknown == 0 && effects.variables & !self.slice.variables == 0;
+        let outside = undecided(effects.reads).or((!known).then_some("a value that is not known"));
+        let (variables, counts) = (&path.state.variables, path.state.marking.counts(self.net));
+        let mut draw = |tree: &Tree| {
+            tree.value(&mut surroundings.context(variables, counts, &mut path.locals))
+        };
+        let tree = match &op.kind {
+            Kind::Set { value, .. } | Kind::Let { value, .. } => Some(value),
+            Kind::Stage { token, .. } => token.as_ref(),
+            Kind::Unless { condition, .. } => Some(condition),
+            _ => None,
+        };
+        match (outside, tree, &op.kind) {
+            (Some(_), ..) if !needed => Ok(vec![Ok(None)]),
+            (Some(source), ..) => {
+                // Once a boolean has come out both ways, all its outcomes are known.
+                let by_chance = known && undecided(effects.reads.without(Reads::RANDOM)).is_none();
+                let tree = tree.filter(|tree| by_chance && tree.ty == Type::Bool);
+                let both = [false, true].map(Value::Bool);
+                let mut gives =
+                    |tree, wanted| (0..DRAWS).any(|_| draw(tree).ok().as_ref() == wanted);
+                match tree {
+                    Some(tree) if both.iter().all(|wanted| gives(tree, Some(wanted))) => {
+                        Ok(both.iter().map(|value| Ok(Some(value.clone()))).collect())
+                    }
+                    _ => Err(refusal(op.span, source)),
+                }
+            }
+            (None, Some(tree), kind) => {
+                let value = draw(tree);
+                let last = &self.ops[block_end(self.ops, path.op) - 1].kind;
+                let loops = matches!(last, Kind::Again(top) if *top as usize == path.op);
+                if loops && !needed && matches!(value, Ok(Value::Bool(true))) {
+                    return Err(Problem::new(op.span, "cannot explore: this loop never ends")
+                        .hint("a firing is explored as one step; make the loop a transition"));
+                }
+                let ignored = !needed && !matches!(kind, Kind::Let { .. });
+                Ok(vec![if ignored { Ok(None) } else { value.map(Some) }])
+            }
+            (None, None, Kind::Branch(choices)) if needed => Ok(match arms(choices, draw) {
+                Ok(arms) if arms.is_empty() => vec![Ok(None)],
+                Ok(arms) => arms.into_iter().map(|to| Ok(Some(Value::Int(to.into())))).collect(),
+                Err(fault) => vec![Err(fault)],
+            }),
+            (None, None, _) => Ok(vec![Ok(needed.then_some(Value::Null))]),
+        }
+    }
+
+    /// Takes the op with one of its outcomes.
+    fn apply(&self, path: &mut Path, outcome: Option<Value>) -> Result<(), Fault> {
+        let (at, marking) = (path.op, &mut path.state.marking);
+        path.op += 1;
+        match (&self.ops[at].kind, outcome) {
+            (Kind::Set { variable, .. }, Some(value)) => path.state.variables[*variable] = value,
+            (Kind::Let { slot, .. }, Some(value)) => {
+                path.locals.resize(path.locals.len().max(slot + 1), Value::Null);
+                path.locals[*slot] = value;
+                path.unknown &= !own_bit(*slot);
+            }
+            (Kind::Let { slot, .. }, None) => path.unknown |= bit(*slot),
+            (Kind::Stage { place, .. }, Some(token)) => path.staged.push((*place, token)),
+            (Kind::Release { .. }, _) => {
+                path.staged.drain(..).for_each(|(at, token)| marking.put(self.net, at, 1, &token));
+            }
+            (Kind::Put(tokens), _) => {
+                tokens.iter().for_each(|(at, n)| marking.put(self.net, *at, *n, &Value::Null));
+            }
+            (Kind::Jump(to) | Kind::Again(to), _) => path.op = *to as usize,
+            (Kind::Unless { .. }, Some(holds)) if holds.as_bool()? => {}
+            (Kind::Next { slot, .. }, Some(_)) if next_item(&mut path.locals, *slot)? => {
+                path.unknown &= !own_bit(slot + 2);
+            }
+            (Kind::Branch(_), Some(to)) => path.op = to.as_int()? as usize,
+            _ => path.op = block_end(self.ops, at),
+        }
+        Ok(())
+    }
+}
+
+/// The first op of each arm that has a chance.
+fn arms(
+    choices: &[Choice],
+    mut draw: impl FnMut(&Tree) -> Result<Value, Fault>,
+) -> Result<Vec<u32>, Fault> {
+    let mut arms = Vec::new();
+    for Choice { when, weight, to } in choices {
+        if when.as_ref().map_or(Ok(true), |when| draw(when)?.as_bool())? {
+            match draw(weight)?.as_number()? {
+                0.0 => {}
+                ..0.0 => return Err(Fault::new("a weight cannot be negative")),
+                _ => arms.push(*to),
+            }
+        }
+    }
+    Ok(arms)
+}

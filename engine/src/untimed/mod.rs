@@ -1,0 +1,126 @@
+//! A scenario's net with time ignored, for exploring its states.
+//!
+//! The first state is made by the engine, for an entry's first actor. From there on, only the ops
+//! that tokens and guards depend on have to be worked out; one of those that chance, the clock or a
+//! pool decides is refused.
+
+mod firing;
+mod slice;
+
+use firing::Firings;
+use slice::Slice;
+use throng_contentmodels::{Problem, Reads, Text, Value};
+use throng_petrinet::{Findings, Folding, NEVER, State, Surroundings, explore};
+
+use crate::actor::Actor;
+use crate::arrivals::Arrivals;
+use crate::messages::{Birth, Identity, Role};
+use crate::perform::Flow;
+use crate::stage::{Stage, Turn};
+use crate::{Kind, Load, Plan, Roster, agent_pools};
+
+/// The net to explore.
+pub struct Subject {
+    /// The load entry whose first actor runs it.
+    pub entry: usize,
+    /// The names of the actor's first variables.
+    pub variables: Vec<Text>,
+    /// How many of those, from the first, have no known value.
+    pub unknown: usize,
+    /// For each transition, the names of its bound tokens.
+    pub slots: Vec<Vec<Text>>,
+}
+
+pub struct Explored {
+    pub folding: Folding,
+    pub findings: Findings,
+    /// Some firing takes time, so a run has markings in between those that were explored.
+    pub lasting: bool,
+}
+
+impl Subject {
+    pub fn explore(&self, mut plan: Plan, max_states: u32) -> Result<Explored, Problem> {
+        let entry = &plan.entries[self.entry];
+        let (number, span) = (entry.program, entry.span);
+        let no_net = || Problem::new(span, "this load entry runs no net");
+        let program = &plan.programs[number];
+        let mut slice =
+            Slice::of_firings(&plan, program, program.net.as_ref().ok_or_else(no_net)?)?;
+        let kept = slice.variables;
+        slice.extend(&plan.ops, &[entry.first_op, program.first_op]);
+        if let Some(name) = (0..self.unknown).find(|v| slice.needs(*v)).map(|v| &self.variables[v])
+        {
+            let title = &program.title;
+            return Err(Problem::new(span, format!("the states of {title} depend on `{name}`"))
+                .hint(format!("no load entry gives it a value; add `--with {name}=VALUE`")));
+        }
+        for first in [entry.first_op, program.first_op] {
+            slice.skip_pools(&mut plan.ops, first)?;
+        }
+        slice.variables = kept;
+
+        let surroundings = Surroundings::new(plan.seed, plan.start);
+        let mut first = self.first_state(&plan)?;
+        let variables = first.variables.iter_mut().enumerate();
+        variables.filter(|(v, _)| !slice.needs(*v)).for_each(|(_, value)| *value = Value::Null);
+        let program = &plan.programs[number];
+        let net = program.net.as_ref().ok_or_else(no_net)?;
+        let firings = Firings { ops: &plan.ops, net, slice: &slice };
+        let finish = |transition: usize, state, locals, surroundings: &mut Surroundings| {
+            firings.finish(program.bodies[transition], state, locals, surroundings)
+        };
+        let folding = Folding::none(net, self.slots.clone());
+        let findings = explore(net, &folding, &first, &finish, surroundings, max_states)?;
+        let mut ops = program.bodies.iter().flat_map(|first| slice::run(&plan.ops, *first));
+        let lasting = ops.any(|at| match &plan.ops[at].kind {
+            Kind::Wait(_) | Kind::Release { hold: Some(_) } => true,
+            Kind::Spawn(spawn) => spawn.awaits,
+            Kind::Send(sending) => plan.factories[plan.sendings[*sending].factory].action != "emit",
+            _ => plan.ops[at].reads.any(Reads::WAITS),
+        });
+        Ok(Explored { folding, findings, lasting })
+    }
+
+    /// Draws the `with` and the initial tokens as a run does.
+    fn first_state(&self, plan: &Plan) -> Result<State, Problem> {
+        let entry = &plan.entries[self.entry];
+        let (program, failed) =
+            (&plan.programs[entry.program], |fault| Problem::from_fault(&fault, entry.span));
+        let roster = Roster { workers: 1, selected: vec![vec![0]; plan.selectors.len()] };
+        let host = if matches!(entry.load, Load::Central) { roster.central() } else { 0 };
+        let mut stage = Stage::new(plan, host, agent_pools(plan));
+        let mut arrivals = Arrivals::new(entry, stage.workspace.seed, &roster, host);
+        arrivals.open(entry, 0, NEVER).map_err(failed)?;
+        let mut variables = Vec::new();
+        if let Load::Replay(_) = entry.load {
+            variables.extend(arrivals.row().map_err(failed)?);
+        }
+        variables.resize(program.variables, Value::Null);
+        let time = if arrivals.time == NEVER { entry.begin } else { arrivals.time };
+        let birth = Birth {
+            identity: Identity::of_entry(arrivals.seed, self.entry, 0),
+            program: entry.program as u32,
+            first_op: entry.first_op,
+            variables,
+            time,
+            deadline: NEVER,
+            role: Role::Own,
+            parent: None,
+            depth: 0,
+            generation: 0,
+        };
+        let mut actor = Actor::new(birth, program.net.as_ref(), 0, None);
+        let mut task = stage.new_task(entry.first_op, time);
+        let turn = &mut Turn { plan, program, actor: &mut actor, id: 0 };
+        let flow = stage.perform(turn, &mut task).map_err(failed)?;
+        if let Some(failure) = stage.tally.failures.first() {
+            return Err(Problem::new(failure.span, failure.message.clone())
+                .hint("the first actor meets this as it starts, so there is no state to explore"));
+        }
+        if !matches!(flow, Flow::Ended) {
+            return Err(Problem::new(plan.ops[task.op as usize].span, "this waits for a pool")
+                .hint("the first state must follow from the seed; give the pool an `else`"));
+        }
+        Ok(State { marking: actor.net, variables: actor.variables })
+    }
+}
