@@ -1,6 +1,8 @@
 //! One running copy of a net: its tokens, its timers, and the choice of what fires next.
 
 mod moves;
+#[cfg(test)]
+mod tests;
 
 use smallvec::SmallVec;
 use throng_contentmodels::{Bag, Context, Fault, Lottery, Nanos, Reads, Value};
