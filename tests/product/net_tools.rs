@@ -130,6 +130,21 @@ fn a_symmetric_net_is_reported_in_its_own_colours() {
 }
 
 #[test]
+fn multisets_are_added_scaled_and_subtracted() {
+    let term = |tag: &str, parts: &[&str]| {
+        format!("<{tag}><subterm>{}</subterm></{tag}>", parts.join("</subterm><subterm>"))
+    };
+    let all = r#"<all><usersort declaration="post"/></all>"#;
+    let [east, west] = ["e", "w"].map(|id| format!("<useroperator declaration='{id}'/>"));
+    let thrice = term("numberof", &["<numberconstant value='3'/>", &east, &west]);
+    let marking = term("subtract", &[&term("add", &[all, &thrice]), &west]);
+    let found = explore(&pnml(RING.replace(all, &marking)), "net.pnml", 0);
+    // One runner in the north, four in the east and one in the south can move.
+    assert_eq!(found["states"], 2 * 5 * 2);
+    assert_eq!(found["marking"]["ready"], json!([{"value": "west", "count": 3}]));
+}
+
+#[test]
 fn pnml_that_is_not_understood_is_refused_with_its_name_and_line() {
     let deep = "<page>".repeat(300);
     let huge = r#"<finiteintrange start="1" end="999999999"/></variabledecl>

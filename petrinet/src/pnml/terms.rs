@@ -64,18 +64,24 @@ impl Terms<'_> {
                 (Multiset::All(size), sort, element.tag.to_string())
             }
             "numberof" | "scalarproduct" => {
-                let (times, of) = match operands(element)?[..] {
-                    [of] => (1, of),
-                    [times, of] if times.tag == "numberconstant" => (times.integer("value")?, of),
-                    [times, _] => {
+                let (times, of) = match &operands(element)?[..] {
+                    [of] => (1, vec![*of]),
+                    [times, of @ ..] if times.tag == "numberconstant" => {
+                        (times.integer("value")?, of.to_vec())
+                    }
+                    [times, ..] => {
                         return Err(times.unsupported(format!("`<{}>` as a count", times.tag)));
                     }
-                    _ => return Err(element.problem("needs a count and a term")),
+                    [] => return Err(element.problem("is empty")),
                 };
                 if times < 0 {
                     return Err(element.problem("has a negative count"));
                 }
-                let Read { term, sort, shown } = self.multiset(of)?;
+                // Some tools put several terms after one count.
+                let Read { term, sort, shown } = match of[..] {
+                    [only] => self.multiset(only)?,
+                    _ => self.sum(&of, element)?,
+                };
                 let shown = match (times, &term) {
                     (1, _) => shown,
                     (_, Multiset::Sum(_) | Multiset::Difference(_)) => format!("{times}'({shown})"),
@@ -83,11 +89,7 @@ impl Terms<'_> {
                 };
                 (Multiset::Times(times, Box::new(term)), sort, shown)
             }
-            "add" => {
-                let parts = self.each(element, Self::multiset)?;
-                let (sort, shown) = (common_sort(&parts, element)?, join(&parts, " + "));
-                (Multiset::Sum(bare(parts)), sort, shown)
-            }
+            "add" => return self.sum(&operands(element)?, element),
             "subtract" => {
                 let parts = self.each(element, Self::multiset)?;
                 let (sort, shown) = (common_sort(&parts, element)?, join(&parts, ") - ("));
@@ -100,6 +102,12 @@ impl Terms<'_> {
             }
         };
         Ok(Read { term, sort, shown })
+    }
+
+    fn sum(&mut self, terms: &[&Element], at: &Element) -> Result<Read<Multiset>, Problem> {
+        let parts = terms.iter().map(|term| self.multiset(term)).collect::<Result<Vec<_>, _>>()?;
+        let (sort, shown) = (common_sort(&parts, at)?, join(&parts, " + "));
+        Ok(Read { term: Multiset::Sum(bare(parts)), sort, shown })
     }
 
     pub fn colour(&mut self, element: &Element) -> Result<Read<Colour>, Problem> {
