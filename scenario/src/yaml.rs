@@ -210,7 +210,18 @@ impl Reader<'_> {
         if line.contains(": !") {
             return self.tagged(span);
         }
+        // The parser notices a missing space after a colon only on the next line.
+        let (above, _) = self.line_at(start.saturating_sub(1) as u32);
+        if let Some(at) = self.text[above..start + line.len()].find(":\u{a0}") {
+            let at = (above + at + 1) as u32;
+            return Problem::new(
+                Span { start: at, end: at + 2, ..span },
+                "this is a no-break space",
+            )
+            .hint("replace it with an ordinary space");
+        }
         let hint = match () {
+            () if line.starts_with("```") => "remove the Markdown fence around the scenario",
             () if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
             () => "check the indentation, and quote a value that holds `: `, `#`, `{`, `[` or `,`",
         };

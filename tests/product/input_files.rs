@@ -135,3 +135,17 @@ fn json_lines_are_rows_too() {
     folder.run("");
     assert_eq!(folder.lines("out/feed"), [json!(rows)]);
 }
+
+#[test]
+fn a_scenario_pasted_from_a_page_runs_or_names_the_cause() {
+    let folder = emitting(1, "'${max(1,\u{a0}2)\u{a0}}'", "");
+    folder.run("");
+    assert_eq!(folder.lines("out/feed"), [2]);
+    for (text, cause, place) in [
+        ("version: 1\nseed:\u{a0}1\nname: a\n", "no-break space", "scenario.yaml:2:6"),
+        ("version:\u{a0}1\nseed: 1\n", "no-break space", "scenario.yaml:1:9"),
+        ("```yaml\nversion: 1\n```\n", "Markdown", "scenario.yaml:1:1"),
+    ] {
+        Folder::with_scenario(text).throng("check scenario.yaml").expect(2).says(cause).says(place);
+    }
+}

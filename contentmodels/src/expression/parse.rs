@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use winnow::ascii::{digit1, multispace0};
+use winnow::ascii::digit1;
 use winnow::combinator::{alt, opt};
 use winnow::error::EmptyError;
 use winnow::prelude::*;
@@ -80,13 +80,16 @@ impl<'a> Reader<'a> {
     }
 
     fn skip_space(&mut self) -> usize {
-        let _ = multispace0::<_, EmptyError>(&mut self.rest);
+        self.rest = self.rest.trim_start();
         self.at()
     }
 
     /// Takes the next token if `token` matches it.
     fn eat<T>(&mut self, token: impl Parser<&'a str, T, EmptyError>) -> Option<T> {
-        opt((multispace0, token)).parse_next(&mut self.rest).ok()?.map(|(_, token)| token)
+        opt((take_while(0.., char::is_whitespace), token))
+            .parse_next(&mut self.rest)
+            .ok()?
+            .map(|(_, token)| token)
     }
 
     fn unexpected(&mut self, hint: &'static str) -> Mistake {

@@ -14,6 +14,7 @@ const KEYS: &[Key] = &[
     table::SEPARATOR,
     table::DECIMAL,
     table::HEADER,
+    table::TOTALS,
     table::QUOTES,
 ];
 

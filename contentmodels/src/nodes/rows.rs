@@ -9,6 +9,7 @@ const KEYS: &[Key] = &[
     table::SEPARATOR,
     table::DECIMAL,
     table::HEADER,
+    table::TOTALS,
     table::QUOTES,
     table::TEXT,
 ];

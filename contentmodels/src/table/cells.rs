@@ -77,7 +77,7 @@ impl<'a> Cells<'a> {
     }
 
     /// The next row that is not empty.
-    pub fn next(&mut self) -> Result<Option<&Row>, Flaw> {
+    pub fn next(&mut self) -> Result<Option<&mut Row>, Flaw> {
         loop {
             let read = self.reader.read_record(&mut self.row.cells);
             let feed = self.reader.get_mut();
@@ -88,7 +88,7 @@ impl<'a> Cells<'a> {
                 Ok(true) => {
                     (self.row.line, self.row.after_gap) =
                         (feed.line, std::mem::take(&mut feed.gap));
-                    return Ok(Some(&self.row));
+                    return Ok(Some(&mut self.row));
                 }
             }
         }

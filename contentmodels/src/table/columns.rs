@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::cells::{Cells, Dialect, Row};
+use super::body::Body;
+use super::cells::Row;
 use super::number::{self, Decimal, Evidence, Number};
 use super::options::Header;
 use super::{Flaw, Options, layout, shown};
@@ -17,21 +18,54 @@ enum Kind {
 }
 
 pub(super) struct Columns {
-    dialect: Dialect,
-    first_line: u64,
+    body: Body,
     /// The header has a space after each separator, so such spaces are not part of the cells.
     padded: bool,
     /// Each field's position in a row, and how it is read.
     fields: Vec<(Text, (usize, Kind))>,
 }
 
-#[derive(Clone)]
+/// What the cells of a column have shown, leaving out empty ones.
+#[derive(Clone, Default)]
 struct Seen {
-    filled: bool,
-    boolean: bool,
-    /// Every cell is like `555 123 456`, which is more often a telephone number than an amount.
-    spaced: bool,
+    cells: u64,
+    booleans: u64,
+    /// Cells like `555 123 456`, which is more often a telephone number than an amount.
+    spaced: u64,
+    /// Cells that are numbers, each taken alone.
+    numeric: u64,
+    /// The first cell that is neither a number like those above it, nor a code like `007`.
+    stray: Option<(u64, String)>,
     numbers: Evidence,
+}
+
+impl Seen {
+    fn add(&mut self, line: u64, cell: &str) {
+        let was_numeric = self.numbers.is_numeric();
+        self.numbers.add(line, cell);
+        let numeric = self.numbers.is_numeric() || number::is_number(cell);
+        self.cells += 1;
+        self.booleans += u64::from(boolean(cell).is_some());
+        self.spaced += u64::from(cell.contains(' ') && !cell.contains([',', '.']));
+        self.numeric += u64::from(numeric);
+        let fits = numeric && was_numeric == self.numbers.is_numeric();
+        let is_code = || cell.bytes().all(|byte| byte.is_ascii_digit() || b"+ ".contains(&byte));
+        if self.stray.is_none() && !fits && !is_code() {
+            self.stray = Some((line, cell.to_owned()));
+        }
+    }
+
+    /// One `n/a` must not turn a column of numbers into text unnoticed.
+    fn check_text(&self, name: &str) -> Result<Kind, Flaw> {
+        match &self.stray {
+            Some((line, cell)) if 2 * self.numeric > self.cells => Err(Flaw::at(
+                *line,
+                format!("{} is not a number like the others in {}", shown(cell), shown(name)),
+                format!("correct or empty the cell, or add `text: {name:?}` beside `file`"),
+            )),
+            _ => Ok(Kind::Text),
+        }
+    }
 }
 
 impl Columns {
@@ -46,22 +80,19 @@ impl Columns {
         let width = names.len();
         let padded = width > 1 && (1..width).all(|at| header.cells[at].starts_with(' '));
         let first_line = header.line + u64::from(named);
-        let mut columns = Self { dialect, first_line, padded, fields: Vec::new() };
+        let body = Body { dialect, first_line, totals: options.totals };
+        let mut columns = Self { body, padded, fields: Vec::new() };
 
-        let numbers = Evidence::new(options.decimal);
-        let mut seen = vec![Seen { filled: false, boolean: true, spaced: true, numbers }; width];
-        columns.rows(input, |row| {
+        let mut seen =
+            vec![Seen { numbers: Evidence::new(options.decimal), ..Seen::default() }; width];
+        columns.body.each(input, |row| {
             if !layout::fits(row, width) {
                 return Err(ragged(row, &header, width));
             }
             for (at, seen) in
                 seen.iter_mut().enumerate().filter(|(at, _)| !row.cell(*at).is_empty())
             {
-                let cell = row.cell(at);
-                seen.filled = true;
-                seen.boolean &= boolean(cell).is_some();
-                seen.spaced = seen.spaced && cell.contains(' ') && !cell.contains([',', '.']);
-                seen.numbers.add(row.line, cell);
+                seen.add(row.line, row.cell(at));
             }
             count(row.line, width)
         })?;
@@ -84,10 +115,10 @@ impl Columns {
         };
         for (at, (name, seen)) in names.into_iter().zip(&seen).enumerate() {
             let kind = match seen {
-                Seen { filled: false, .. } if named && header.cell(at).is_empty() => continue,
-                _ if as_text[at] || !seen.filled => Kind::Text,
-                Seen { boolean: true, .. } => Kind::Bool,
-                _ if seen.spaced || !seen.numbers.is_numeric() => Kind::Text,
+                Seen { cells: 0, .. } if named && header.cell(at).is_empty() => continue,
+                _ if as_text[at] || seen.cells == 0 || seen.spaced == seen.cells => Kind::Text,
+                _ if seen.booleans == seen.cells => Kind::Bool,
+                _ if !seen.numbers.is_numeric() => seen.check_text(&name)?,
                 Seen { numbers, .. } => match numbers.decide(elsewhere, dialect.separator)? {
                     decimal if numbers.would_round(decimal) => Kind::Text,
                     decimal if numbers.is_fractional(decimal) => Kind::Float(decimal),
@@ -114,7 +145,7 @@ impl Columns {
         input: &dyn Input,
         mut visit: impl FnMut(u64, Value) -> Result<(), Flaw>,
     ) -> Result<(), Flaw> {
-        self.rows(input, |row| {
+        self.body.each(input, |row| {
             let fields = self.fields.iter();
             let fields =
                 fields.map(|(name, (at, kind))| (name.clone(), self.value(row, *at, *kind)));
@@ -135,20 +166,6 @@ impl Columns {
             }),
         }
         .unwrap_or_default()
-    }
-
-    fn rows(
-        &self,
-        input: &dyn Input,
-        mut visit: impl FnMut(&Row) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
-        let mut cells = Cells::open(input, self.dialect)?;
-        while let Some(row) = cells.next()? {
-            if row.line >= self.first_line {
-                visit(row)?;
-            }
-        }
-        Ok(())
     }
 }
 

@@ -6,7 +6,8 @@ use super::lines::Lines;
 use super::{Flaw, has_extension, shown};
 use crate::{Input, Type, Value, limits};
 
-const HINT: &str = "each line is one whole JSON object, as `jq -c` writes them";
+const HINT: &str =
+    "each line is one whole JSON object, and `jq -c '.[]'` makes those from an array";
 
 pub(super) fn is_json(input: &dyn Input) -> Result<bool, Flaw> {
     if has_extension(input, &["jsonl", "ndjson", "json"]) {

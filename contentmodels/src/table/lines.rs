@@ -49,7 +49,7 @@ impl<'a> Lines<'a> {
             Ok(text) if !text.contains('\0') => Ok(Some((self.number, text))),
             _ => Err(Flaw::at(
                 self.number,
-                "this is not UTF-8 text",
+                "this is not UTF-8 text, or it holds a NUL byte",
                 "save the file as UTF-8; in a spreadsheet, as \"CSV UTF-8\"",
             )),
         }

@@ -3,6 +3,7 @@
 //! A file is streamed, and opened again for each pass. What cannot be told from the file is a
 //! [`Flaw`] that names the option which settles it.
 
+mod body;
 mod cells;
 mod columns;
 mod json;
@@ -14,7 +15,7 @@ mod options;
 mod tests;
 mod words;
 
-pub use self::options::{DECIMAL, HEADER, Options, QUOTES, SEPARATOR, TEXT};
+pub use self::options::{DECIMAL, HEADER, Options, QUOTES, SEPARATOR, TEXT, TOTALS};
 pub(crate) use self::words::weighted_words;
 use crate::{Input, Problem, Span, Type, Value};
 
@@ -82,7 +83,7 @@ impl<'a> Table<'a> {
         };
         let (columns, ty) = if json::is_json(input)? {
             if *options != Options::default() {
-                let hint = "remove `separator`, `decimal`, `header`, `quotes` and `text`";
+                let hint = "remove `separator`, `decimal`, `header`, `totals`, `quotes` and `text`";
                 return Err(Flaw::whole("JSON Lines takes none of the options for CSV", hint));
             }
             (None, json::survey(input, &mut count)?)

@@ -15,6 +15,8 @@ pub const HEADER: Key = Key::optional(
     Takes::Scalar,
     "the header's line number, `true` for the first row, or `false` if there is none",
 );
+pub const TOTALS: Key =
+    Key::optional("totals", Takes::Scalar, "`true` if the last row is one of totals, to skip");
 pub const QUOTES: Key =
     Key::optional("quotes", Takes::Scalar, "`false` if quotation marks are ordinary characters");
 pub const TEXT: Key = Key::optional(
@@ -38,6 +40,7 @@ pub struct Options {
     pub(super) separator: Option<u8>,
     pub(super) decimal: Option<Decimal>,
     pub(super) header: Option<Header>,
+    pub(super) totals: Option<bool>,
     pub(super) quotes: Option<bool>,
     pub(super) text: Vec<Text>,
 }
@@ -76,6 +79,7 @@ impl Options {
                 ),
             });
         }
+        options.totals = fields.get("totals").map(|totals| compiler.flag(totals)).transpose()?;
         options.quotes = fields.get("quotes").map(|quotes| compiler.flag(quotes)).transpose()?;
         for column in fields.get("text").map_or(&[][..], Syntax::one_or_many) {
             options.text.push(compiler.text(column)?);

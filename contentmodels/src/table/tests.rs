@@ -89,7 +89,7 @@ fn a_column_has_one_type_and_identifiers_stay_text() {
 
 #[test]
 fn the_option_that_a_message_names_settles_the_file() {
-    let cases: [(_, _, _, _, Options, _); 5] = [
+    let cases: [(_, _, _, _, Options, _); 8] = [
         (
             "a;b\nx;1.234\n",
             2,
@@ -130,6 +130,30 @@ fn the_option_that_a_message_names_settles_the_file() {
             options(|o| o.header = Some(Header::From(2))),
             json!([{ "b": "x", "c": "y" }]),
         ),
+        (
+            "a,b\nx,1\nTotal,1\n",
+            3,
+            "totals",
+            "totals: true",
+            options(|o| o.totals = Some(true)),
+            json!([{ "a": "x", "b": 1 }]),
+        ),
+        (
+            "a,b\nsum,1\n",
+            2,
+            "totals",
+            "totals: false",
+            options(|o| o.totals = Some(false)),
+            json!([{ "a": "sum", "b": 1 }]),
+        ),
+        (
+            "a\n1\nn/a\n2\n",
+            3,
+            "`n/a` is not a number",
+            "text: \"a\"",
+            options(|o| o.text = vec!["a".into()]),
+            json!([{ "a": "1" }, { "a": "n/a" }, { "a": "2" }]),
+        ),
     ];
     for (content, line, cause, remedy, settled, wanted) in cases {
         names(read("t.csv", content, &Options::default()).unwrap_err(), line, cause, remedy);
@@ -143,6 +167,7 @@ fn damage_is_refused_with_its_line() {
     names(flaw("t.csv", b"a,b\r\n\"x\r\ny\",1\r\nz,2\r\np,q,r\r\n"), 5, "3 cells", "");
     names(flaw("t.csv", b"a,b\nx,1\nZo\xeb,2\n"), 3, "not UTF-8", "CSV UTF-8");
     names(flaw("t.jsonl", b"{\"a\":1}\n\n{\"a\":\n"), 3, "not JSON", "one whole");
+    names(flaw("t.csv", b"a;b\nx;1.5\ny;1,5\n"), 3, "`1,5` is not a number like", "correct");
     names(flaw("t.jsonl", b"[1]\n"), 1, "not a JSON object", "one whole");
     names(flaw("t.csv", "a,b\n".repeat(600).as_bytes()), 502, "limit of 1000 cells", "replay");
 }
@@ -160,6 +185,7 @@ fn a_dictionary_is_the_same_however_it_was_saved() {
     for saved in [
         "red, dark\t1500\ngrün\t0.5\n",
         "\u{feff}word\tweight\r\n\"red, dark\"\t1,500.0\t\r\n\t\t\r\ngrün\t50%",
+        "# Exported today\nred, dark\t1500\ngrün\t0.5\n",
         "colour;count\nred, dark;1.500\ngrün;0,5\n",
         "Colours,\n,\n\"red, dark\",1500\ngrün,0.5\n",
     ] {
@@ -181,6 +207,8 @@ fn a_doubtful_dictionary_is_refused() {
     names(flaw("a\t1\nb\n"), 2, "no weight", "separator: none");
     names(flaw("a\t1\nb\t-2\n"), 2, "`-2` is not a weight", "0 or more");
     names(flaw("a\t1\n\"\t2\nb\t3\n5\"\t4\n"), 2, "several lines", "quotes: false");
+    names(flaw("a\tn/a\nb\t2\n"), 1, "`n/a` is not a weight", "header:");
+    names(flaw("a\t1\nb\t2\nTotal\t3\n"), 3, "a row of totals", "totals: true");
     names(flaw("1,5\n2,5\n"), 1, "one number, or", "separator: none");
     let whole = words("1,5\n", &options(|o| o.separator = Some(NO_SEPARATOR)));
     assert_eq!(whole.unwrap(), [("1,5".to_owned(), 1.0)]);

@@ -1,5 +1,6 @@
 //! A dictionary's file: values, with or without weights and a header.
 
+use super::body::Body;
 use super::cells::{Cells, Dialect, Row, declared_separator};
 use super::layout::SEPARATORS;
 use super::number::{self, Evidence};
@@ -40,11 +41,7 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
     let weighted = top.iter().any(|row| row.line >= first_line && row.width() > 1);
 
     let (mut entries, mut evidence) = (Vec::new(), Evidence::new(options.decimal));
-    let mut cells = Cells::open(input, dialect)?;
-    while let Some(row) = cells.next()? {
-        if row.line < first_line {
-            continue;
-        }
+    Body { dialect, first_line, totals: options.totals }.each(input, |row| {
         let flaw =
             |cause: &str| Flaw::at(row.line, format!("{} {cause}", shown(row.cell(0))), LAYOUT);
         match (row.width(), weighted) {
@@ -67,7 +64,8 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
             return Err(Flaw::at(
                 row.line,
                 format!("{} is not a weight", shown(row.cell(1))),
-                "a weight is a number, 0 or more, with the same decimal mark throughout the file",
+                "a weight is a number, 0 or more, with the same decimal mark throughout; if this \
+                 line is the header, write `{file: ..., header: LINE}`",
             ));
         }
         if entries.len() as u64 >= limits::TABLE_CELLS {
@@ -76,7 +74,8 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
             return Err(Flaw::at(row.line, message, "keep the most frequent values"));
         }
         entries.push((Text::new(row.cell(0)), Text::new(digits), scale));
-    }
+        Ok(())
+    })?;
     let decimal = evidence.decide(None, separator)?;
     let number = |digits: &str| number::parse(digits, decimal).map_or(0.0, number::Number::float);
     Ok(entries.into_iter().map(|(word, digits, scale)| (word, number(&digits) / scale)).collect())
@@ -136,8 +135,16 @@ fn first_line(input: &dyn Input, top: &[Row]) -> Result<u64, Flaw> {
         }
         return Ok(1);
     };
-    let is_header =
-        |row: &Row| row.width() > 1 && !row.cell(1).starts_with(|c: char| c.is_numeric());
-    let titled = first > 0 && (top[first].after_gap || is_header(&top[first - 1]));
+    let commented =
+        top[..first].iter().all(|row| row.width() == 1 && row.cell(0).starts_with("# "));
+    let titled =
+        first > 0 && (commented || top[first].after_gap || is_name(top[first - 1].cell(1)));
     Ok(if titled { top[first].line } else { 1 })
+}
+
+/// Whether the cell above the weights names them, and is not a spoilt one such as `#N/A`.
+fn is_name(cell: &str) -> bool {
+    cell.starts_with(char::is_alphabetic)
+        && !cell.contains(char::is_numeric)
+        && !["n/a", "na", "nan", "inf", "infinity", "null", "none"].contains(&&*cell.to_lowercase())
 }

@@ -25,6 +25,7 @@ const KEYS: &[Key] = &[
     table::SEPARATOR,
     table::DECIMAL,
     table::HEADER,
+    table::TOTALS,
     table::QUOTES,
     table::TEXT,
 ];
