@@ -10,6 +10,7 @@ mod net;
 mod preview;
 mod run;
 mod schema;
+mod train;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,7 @@ enum Command {
     Schema(schema::Schema),
     #[command(subcommand)]
     Net(net::Net),
+    Train(train::Train),
     #[command(hide = true)]
     Agent(agent::Agent),
 }
@@ -73,6 +75,7 @@ fn main() -> ExitCode {
         Command::Init(command) => command.execute(),
         Command::Net(command) => command.execute(),
         Command::Schema(command) => command.execute(),
+        Command::Train(command) => command.execute(),
     };
     let (status, text) = match outcome {
         Ok(()) => (0, None),

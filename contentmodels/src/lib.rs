@@ -14,6 +14,7 @@ mod fault;
 mod functions;
 mod journal;
 pub mod limits;
+pub mod ngram;
 mod nodes;
 mod pool;
 mod problem;

@@ -34,6 +34,11 @@ impl AliasTable {
         Some(Self { columns })
     }
 
+    /// For a caller that lays the table out among its own data.
+    pub(crate) fn columns(&self) -> &[(u32, u32)] {
+        &self.columns
+    }
+
     #[inline]
     pub fn draw(&self, random: &mut Random) -> usize {
         let product = u128::from(random.next_u64()) * self.columns.len() as u128;

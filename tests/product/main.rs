@@ -14,3 +14,4 @@ mod outputs;
 mod queueing;
 mod replay;
 mod stopping;
+mod training;

@@ -4,6 +4,7 @@ mod annotate;
 mod branching;
 mod dictionary;
 mod keyed;
+mod ngram;
 mod pack;
 mod pools;
 mod record;
@@ -36,8 +37,9 @@ pub const NODE_KINDS: &[NodeKind] = &[
     branching::SEQUENCE,
     branching::SCHEDULE,
     branching::SELECT,
-    dictionary::DICTIONARY,
     rows::ROWS,
+    ngram::DICTIONARY,
+    ngram::NGRAM,
     keyed::KEYED,
     pack::PACK,
     pools::PUSH,
