@@ -9,6 +9,7 @@ mod distributions;
 mod field_cases;
 mod first_steps;
 mod input_files;
+mod libraries;
 mod net_tools;
 mod outputs;
 mod queueing;
