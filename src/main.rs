@@ -16,6 +16,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// A distributed load generator that knows the truth about what it sent.
 #[derive(Parser)]
@@ -66,7 +68,11 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let logs =
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(console::coloured());
-    logs.with_max_level(cli.log).init();
+    // The libraries log every HTTP/2 frame at `debug`, which would bury our own lines.
+    let libraries =
+        if cli.log == LevelFilter::TRACE { cli.log } else { cli.log.min(LevelFilter::WARN) };
+    let filter = Targets::new().with_target("throng", cli.log).with_default(libraries);
+    logs.with_max_level(cli.log).finish().with(filter).init();
     let outcome = match cli.command {
         Command::Run(command) => on_runtime(command.execute()),
         Command::Agent(command) => on_runtime(command.execute()),

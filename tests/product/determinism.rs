@@ -116,3 +116,27 @@ load:
     assert!(before.len() > 500);
     assert!(before == times(r#"id: "${uuid()}", size: "${normal(0, 1)}","#));
 }
+
+/// Nodes write straight into the buffer by paths of their own, which must change no byte.
+#[test]
+fn a_tree_is_written_as_its_value_would_be() {
+    let tree = r#"{ list: [
+        "${round(lognormal(3, 6), 1)}", "${round(normal(0, 9), 2)}", "${round(uniform(0, 0.01), 4)}",
+        "${round(int(0, 999) / 8, 2)}", '${ip("0.0.0.0/0")}', '${ip("2001:db8::/32")}', "${uuid()}",
+        "${now}", "a${int(-9, 9)}${chance(0.5)}", { weighted: { 'q"': 1, 7: 1 } },
+        { repeat: { times: "${int(0, 20)}", of: { dictionary: words.tsv }, join: " " } },
+        { repeat: { times: 2, of: { record: { n: "${pareto(1, 0.1)}" } } } }] }"#;
+    let written = |value: &str| {
+        let folder = Folder::with_scenario(&format!(
+            "version: 1\nseed: 6\nstart: 1999-12-31T23:59:58Z\nduration: 5s\n\
+             outputs: {{ out: {{ to: 'file:out.jsonl' }} }}\n\
+             load: {{ all: {{ rate: 999/s, do: [{{ emit: {{ output: out, value: {value} }} }}] }} }}"
+        ));
+        folder.write("words.tsv", "a\t9\nfifteen-letters\t9\nsixteen--letters\t1\n水\\\t3\n");
+        folder.run("");
+        folder.text("out/out.jsonl")
+    };
+    let direct = written(tree);
+    assert_eq!(direct.lines().count(), 4995);
+    assert!(direct == written(&format!("{{ let: {{ vars: {{ x: {tree} }}, in: '${{x}}' }} }}")));
+}

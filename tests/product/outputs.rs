@@ -167,7 +167,7 @@ fn secrets_reach_the_target_and_nowhere_else() {
         (hundred(file, secret, &format!("name: {secret}")), 0, true),
         (hundred(file, failing, ""), 0, false),
         (hundred(file, "1", &format!("seed: {secret}")), 2, false),
-        (hundred(&url, "1", ""), 2, false),
+        (hundred(&url, "1", ""), 3, false),
         (hundred(r#"to: 'file:scenario/${env("SECRET")}/..'"#, "1", ""), 2, false),
     ] {
         let mut command =
