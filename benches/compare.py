@@ -23,6 +23,11 @@ def shared(name: str, options: str = "", threads: int = 1) -> Run:
     return lambda bench: bench.throng(scenario, f"--threads {threads} {options}", cores=threads)
 
 
+def sharing(name: str) -> Run:
+    scenario = ROOT / f"benches/{name}.yaml"
+    return lambda bench: bench.throng(scenario, "--agents 3 --threads 1", cores=2)
+
+
 def central(options: str = "") -> Run:
     scenario = ROOT / "benches/central.yaml"
     return lambda bench: bench.throng(scenario, f"--agents 2 --threads 1 {options}", cores=2)
@@ -46,6 +51,8 @@ RUNS: dict[str, Run] = {
     "a million actors": shared("actors", "--set actors=1000000"),
     "central": central(),
     "central, awaited": central("--set awaited=true"),
+    "pool": sharing("pool"),
+    "remote": sharing("remote"),
 }
 
 
@@ -75,6 +82,8 @@ LINES = [
     Line("million-memory", "a million actors", 600, at_most=1, memory=True),
     Line("central", "central", 100_000, at_least=1),
     Line("central-awaited", "central, awaited", 100_000, at_least=1),
+    Line("pool", "pool", 50_000, at_least=1),
+    Line("remote", "remote", 200_000, at_least=1),
 ]
 
 Results = dict[str, list[Sample] | Unavailable]
