@@ -14,5 +14,8 @@ mod net_tools;
 mod outputs;
 mod queueing;
 mod replay;
+mod sharing;
 mod stopping;
 mod training;
+mod timing;
+mod truth;

@@ -142,6 +142,17 @@ impl Counts {
     }
 }
 
+#[track_caller]
+pub fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+/// An RFC 3339 time, in seconds since the Unix epoch.
+#[track_caller]
+pub fn seconds_of(time: &Value) -> f64 {
+    text_of(time).parse::<jiff::Timestamp>().unwrap().as_duration().as_secs_f64()
+}
+
 /// A file of the folder of other people's data, which is beside the checkout unless
 /// `THRONG_SHARED` says where.
 pub fn shared(name: &str) -> PathBuf {
