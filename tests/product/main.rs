@@ -6,6 +6,7 @@ mod support;
 mod determinism;
 mod diagnostics;
 mod distributions;
+mod examples;
 mod field_cases;
 mod first_steps;
 mod input_files;
