@@ -12,6 +12,7 @@ mod first_steps;
 mod input_files;
 mod libraries;
 mod net_tools;
+mod manual;
 mod outputs;
 mod queueing;
 mod replay;
