@@ -7,13 +7,15 @@ use throng_contentmodels::{Compiler, Context, Fault, Fields, Key, Nanos, Problem
 
 use crate::{Channels, Order, Outputs};
 
+type Compile = fn(&mut Compiler, Fields, &mut Channels) -> Result<Box<dyn Command>, Problem>;
+
 #[derive(Clone, Copy)]
 pub struct FactoryKind {
     /// The action that a scenario writes.
     pub action: &'static str,
     pub keys: &'static [Key],
     pub about: &'static str,
-    pub compile: fn(&mut Compiler, Fields, &mut Channels) -> Result<Box<dyn Command>, Problem>,
+    pub compile: Compile,
     pub initialise: fn() -> Box<dyn Factory>,
 }
 

@@ -9,6 +9,7 @@ mod events;
 mod factory;
 mod label;
 mod outputs;
+mod party;
 mod voip;
 pub mod wire;
 

@@ -54,8 +54,8 @@ impl Call {
         (ring, length): (Nanos, Nanos),
     ) -> Result<Self, Fault> {
         let Terms { parties: [(caller, from), (callee, to)], codec, id } = terms;
-        let both_ways = |ends: [SocketAddr; 2]| {
-            let flows = udp::Flow::new(ends[0], ends[1]).zip(udp::Flow::new(ends[1], ends[0]));
+        let both_ways = |[a, b]: [u16; 2]| {
+            let flows = udp::Flow::new(from, to, [a, b]).zip(udp::Flow::new(to, from, [b, a]));
             flows
                 .map(<[_; 2]>::from)
                 .ok_or_else(|| Fault::new("one party is IPv4 and the other IPv6"))
@@ -68,10 +68,10 @@ impl Call {
             None => format!("{nonce:016x}-{root:x}-{lineage:x}-{:x}", ordinal >> Order::PART_BITS),
         };
         let ports = media_ports(job.serial);
-        let media = [SocketAddr::new(*from, ports[0]), SocketAddr::new(*to, ports[1])];
+        let media = [SocketAddr::new(from.ip, ports[0]), SocketAddr::new(to.ip, ports[1])];
         let mut sources =
             [0, 1].map(|side| (job.serial << 1 | side).wrapping_mul(0x85eb_ca6b)).into_iter();
-        let streams = both_ways(media)?.map(|flow| rtp::Stream {
+        let streams = both_ways(ports)?.map(|flow| rtp::Stream {
             flow,
             payload_type: codec.payload_type(),
             ssrc: sources.next().unwrap_or_default() ^ 0x5bd1_e995,
@@ -80,8 +80,8 @@ impl Call {
             marker: true,
         });
         let signalling = Box::new(Signalling {
-            dialog: Dialog::new([(caller, *from), (callee, *to)], &call_id, nonce),
-            flows: both_ways([*from, *to].map(|ip| SocketAddr::new(ip, sip::PORT)))?,
+            dialog: Dialog::new([(caller, from.ip), (callee, to.ip)], &call_id, nonce),
+            flows: both_ways([sip::PORT; 2])?,
             media,
             codec: *codec,
             session: nonce as u32,

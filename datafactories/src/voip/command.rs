@@ -1,13 +1,13 @@
 //! The `call` action: its keys, and the values that one performance of it draws.
 
-use std::net::IpAddr;
-
 use throng_contentmodels::{
-    Compiler, Context, Effects, Fault, Fields, Key, Nanos, Problem, Reads, Syntax, Takes, Text,
-    Tree, Type, Value,
+    Compiler, Context, Effects, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Text, Tree, Type,
+    Value,
 };
 
 use super::audio::{BUILT_IN_LENGTH, Codec};
+use crate::party::{self, Party, check_constant};
+use crate::wire::ip::Host;
 use crate::{Channels, Command, Job, Payload};
 
 /// Keeps every SIP message within one frame, even with each byte escaped.
@@ -15,7 +15,10 @@ const NAME_BYTES: usize = 64;
 
 const PARTY_KEYS: &[Key] = &[
     Key::required("user", Takes::Tree, "the user part of the party's SIP address"),
-    Key::required("ip", Takes::Tree, "the party's IPv4 or IPv6 address"),
+    party::IP,
+    party::MAC,
+    party::TTL,
+    party::VLAN,
 ];
 const PARTY: Takes = Takes::Either(&[Takes::Keys(PARTY_KEYS), Takes::Tree]);
 
@@ -40,14 +43,9 @@ pub struct Dial {
     notes: Vec<(u32, Tree)>,
 }
 
-enum Party {
-    Written { user: Tree, ip: Tree },
-    Drawn(Tree),
-}
-
 /// What a call is, once drawn.
 pub struct Terms {
-    pub parties: [(Text, IpAddr); 2],
+    pub parties: [(Text, Host); 2],
     pub codec: Codec,
     pub id: Option<Text>,
 }
@@ -64,8 +62,8 @@ pub fn compile(
     Ok(Box::new(Dial {
         channel: channels.output(compiler, fields.need("output")?, Payload::Frames)?,
         parties: [
-            party(compiler, fields.need("caller")?)?,
-            party(compiler, fields.need("callee")?)?,
+            Party::compile(compiler, fields.need("caller")?, PARTY_KEYS, name)?,
+            Party::compile(compiler, fields.need("callee")?, PARTY_KEYS, name)?,
         ],
         notes: fields.get("annotate").map_or(Ok(Vec::new()), |notes| compiler.notes(notes))?,
         length,
@@ -75,73 +73,17 @@ pub fn compile(
     }))
 }
 
-fn party(compiler: &mut Compiler, syntax: &Syntax) -> Result<Party, Problem> {
-    let is_node = compiler.kinds.iter().any(|kind| syntax.get(kind.name).is_some());
-    if syntax.scalar().is_some() || is_node {
-        let tree = compiler.tree(syntax)?;
-        return match &tree.ty {
-            Type::Any => Ok(Party::Drawn(tree)),
-            Type::Record(has) if PARTY_KEYS.iter().all(|k| has.iter().any(|f| f.0 == k.name)) => {
-                Ok(Party::Drawn(tree))
-            }
-            _ => Err(syntax
-                .problem("a party is a record with `user` and `ip`")
-                .hint("write it like `{user: alice, ip: 198.18.0.1}`")),
-        };
-    }
-    let fields = syntax.fields(PARTY_KEYS)?;
-    let user = compiler.tree(fields.need("user")?)?;
-    let ip = compiler.tree(fields.need("ip")?)?.expect(&Type::Text)?;
-    check_constant(&user, name)?;
-    check_constant(&ip, address)?;
-    Ok(Party::Written { user, ip })
-}
-
-fn check_constant<T>(tree: &Tree, read: fn(&Value) -> Result<T, Fault>) -> Result<(), Problem> {
-    tree.as_constant().map_or(Ok(()), |value| read(value).map(drop)).map_err(|fault| {
-        Problem::from_fault(&fault, tree.span).hint("every call made here would fail")
-    })
-}
-
 fn codec(value: &Value) -> Result<Codec, Fault> {
     Codec::named(value.as_text()?)
         .ok_or_else(|| Fault::new(format!("unknown codec `{value}`: use `pcmu` or `pcma`")))
 }
 
-fn address(value: &Value) -> Result<IpAddr, Fault> {
-    value.as_text()?.parse().map_err(|_| Fault::new(format!("`{value}` is not an IP address")))
-}
-
 fn name(value: &Value) -> Result<Text, Fault> {
-    let text = match value {
-        Value::Text(text) => text.clone(),
-        other => other.to_string().into(),
-    };
+    let text = party::text(value);
     if text.len() > NAME_BYTES {
         return Err(Fault::new(format!("a SIP user or Call-ID has at most {NAME_BYTES} bytes")));
     }
     Ok(text)
-}
-
-impl Party {
-    fn draw(&self, cx: &mut Context) -> Result<(Text, IpAddr), Fault> {
-        match self {
-            Self::Written { user, ip } => Ok((user.get(cx, name)?, ip.get(cx, address)?)),
-            Self::Drawn(tree) => {
-                tree.get(cx, |party| match (party.field("user"), party.field("ip")) {
-                    (Some(user), Some(ip)) => Ok((name(user)?, address(ip)?)),
-                    _ => Err(party.mismatch("a record with `user` and `ip`")),
-                })
-            }
-        }
-    }
-
-    fn effects(&self) -> Effects {
-        match self {
-            Self::Written { user, ip } => user.effects | ip.effects,
-            Self::Drawn(tree) => tree.effects,
-        }
-    }
 }
 
 impl Dial {

@@ -6,6 +6,7 @@ use pnet::packet::ethernet::{EtherTypes, MutableEthernetPacket};
 use pnet::packet::ip::IpNextHeaderProtocol;
 use pnet::packet::ipv4::{Ipv4Flags, MutableIpv4Packet};
 use pnet::packet::ipv6::MutableIpv6Packet;
+use pnet::packet::vlan::MutableVlanPacket;
 use pnet::util::MacAddr;
 
 use super::checksum;
@@ -13,11 +14,31 @@ use super::checksum;
 const ETHERNET: usize = 14;
 const IPV4: usize = 20;
 const IPV6: usize = 40;
-const TTL: u8 = 64;
+const VLAN_TAG: usize = 4;
+const LONGEST: usize = ETHERNET + VLAN_TAG + IPV6;
+
+/// One end of a flow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Host {
+    pub ip: IpAddr,
+    pub mac: MacAddr,
+    /// Of the frames that it sends.
+    pub ttl: u8,
+    /// The 802.1Q tag of the frames that it sends, and of those sent to it by a host with none.
+    pub vlan: Option<u16>,
+}
+
+impl From<IpAddr> for Host {
+    fn from(ip: IpAddr) -> Self {
+        Self { ip, mac: mac(ip), ttl: 64, vlan: None }
+    }
+}
 
 #[derive(Clone)]
 pub struct Path {
-    header: [u8; ETHERNET + IPV6],
+    header: [u8; LONGEST],
+    /// Where the IP header starts.
+    link: u8,
     v4: bool,
     /// The sum of the IPv4 header without its length and identification.
     header_sum: u32,
@@ -28,28 +49,36 @@ pub struct Path {
 
 impl Path {
     /// `None` if the addresses are of different families.
-    pub fn new(from: IpAddr, to: IpAddr, protocol: IpNextHeaderProtocol) -> Option<Self> {
-        let mut header = [0; ETHERNET + IPV6];
+    pub fn new(from: &Host, to: &Host, protocol: IpNextHeaderProtocol) -> Option<Self> {
+        let (mut header, vlan) = ([0; LONGEST], from.vlan.or(to.vlan));
+        let carried = if from.ip.is_ipv4() { EtherTypes::Ipv4 } else { EtherTypes::Ipv6 };
         let mut ethernet = MutableEthernetPacket::new(&mut header)?;
-        ethernet.set_source(mac(from));
-        ethernet.set_destination(mac(to));
-        ethernet.set_ethertype(if from.is_ipv4() { EtherTypes::Ipv4 } else { EtherTypes::Ipv6 });
+        ethernet.set_source(from.mac);
+        ethernet.set_destination(to.mac);
+        ethernet.set_ethertype(vlan.map_or(carried, |_| EtherTypes::Vlan));
+        if let Some(vlan) = vlan {
+            let mut tag = MutableVlanPacket::new(&mut header[ETHERNET..])?;
+            tag.set_vlan_identifier(vlan);
+            tag.set_ethertype(carried);
+        }
+        let link = ETHERNET + vlan.map_or(0, |_| VLAN_TAG);
+        let (ttl, from, to) = (from.ttl, from.ip, to.ip);
         let addresses = match (from, to) {
             (IpAddr::V4(from), IpAddr::V4(to)) => {
-                let mut ip = MutableIpv4Packet::new(&mut header[ETHERNET..])?;
+                let mut ip = MutableIpv4Packet::new(&mut header[link..])?;
                 ip.set_version(4);
                 ip.set_header_length(5);
                 ip.set_flags(Ipv4Flags::DontFragment);
-                ip.set_ttl(TTL);
+                ip.set_ttl(ttl);
                 ip.set_next_level_protocol(protocol);
                 ip.set_source(from.octets().into());
                 ip.set_destination(to.octets().into());
                 12..IPV4
             }
             (IpAddr::V6(from), IpAddr::V6(to)) => {
-                let mut ip = MutableIpv6Packet::new(&mut header[ETHERNET..])?;
+                let mut ip = MutableIpv6Packet::new(&mut header[link..])?;
                 ip.set_version(6);
-                ip.set_hop_limit(TTL);
+                ip.set_hop_limit(ttl);
                 ip.set_next_header(protocol);
                 ip.set_source(from.octets().into());
                 ip.set_destination(to.octets().into());
@@ -59,9 +88,10 @@ impl Path {
         };
         Some(Self {
             v4: from.is_ipv4(),
-            header_sum: checksum::sum(&header[ETHERNET..ETHERNET + IPV4]),
-            pseudo_sum: checksum::sum(&header[ETHERNET..][addresses]) + u32::from(protocol.0),
+            header_sum: checksum::sum(&header[link..link + IPV4]),
+            pseudo_sum: checksum::sum(&header[link..][addresses]) + u32::from(protocol.0),
             next_id: 0,
+            link: link as u8,
             header,
         })
     }
@@ -69,18 +99,19 @@ impl Path {
     /// Appends the headers of a frame that carries `length` bytes of transport.
     #[inline]
     pub fn write(&mut self, length: u16, out: &mut Vec<u8>) {
-        let start = out.len() + ETHERNET;
+        let start = out.len() + usize::from(self.link);
+        // A copy of fixed size is a few moves, where one of the true size would be a call.
+        out.extend_from_slice(&self.header);
+        out.truncate(start + if self.v4 { IPV4 } else { IPV6 });
         if self.v4 {
             let (length, id) = (length + IPV4 as u16, self.next_id);
             self.next_id = id.wrapping_add(1);
             let check = checksum::finish(self.header_sum + u32::from(length) + u32::from(id));
-            out.extend_from_slice(&self.header[..ETHERNET + IPV4]);
             let ip = &mut out[start..start + IPV4];
             ip[2..4].copy_from_slice(&length.to_be_bytes());
             ip[4..6].copy_from_slice(&id.to_be_bytes());
             ip[10..12].copy_from_slice(&check.to_be_bytes());
         } else {
-            out.extend_from_slice(&self.header);
             out[start + 4..start + 6].copy_from_slice(&length.to_be_bytes());
         }
     }

@@ -1,11 +1,9 @@
 //! UDP datagrams (RFC 768) as whole Ethernet frames.
 
-use std::net::SocketAddr;
-
 use pnet::packet::ip::IpNextHeaderProtocols;
 
 use super::checksum;
-use super::ip::Path;
+use super::ip::{Host, Path};
 
 const HEADER: u16 = 8;
 
@@ -18,9 +16,8 @@ pub struct Flow {
 
 impl Flow {
     /// `None` if the addresses are of different families.
-    pub fn new(from: SocketAddr, to: SocketAddr) -> Option<Self> {
-        let path = Path::new(from.ip(), to.ip(), IpNextHeaderProtocols::Udp)?;
-        Some(Self { path, ports: [from.port(), to.port()] })
+    pub fn new(from: &Host, to: &Host, ports: [u16; 2]) -> Option<Self> {
+        Some(Self { path: Path::new(from, to, IpNextHeaderProtocols::Udp)?, ports })
     }
 
     /// Appends a frame. `payload` is under 64,000 bytes.
@@ -52,11 +49,13 @@ mod tests {
 
     #[test]
     fn k1_the_checksum_is_right_and_never_zero() {
-        for ends in [
-            ["198.18.0.1:5004", "198.19.255.254:40000"],
-            ["[2001:db8::1]:1", "[2001:db8::ffff]:65535"],
+        for (ends, ports, vlan) in [
+            (["198.18.0.1", "198.19.255.254"], [5004, 40000], None),
+            (["198.18.0.1", "198.19.255.254"], [5004, 40000], Some(4094)),
+            (["2001:db8::1", "2001:db8::ffff"], [1, 65535], None),
         ] {
-            let mut flow = Flow::new(ends[0].parse().unwrap(), ends[1].parse().unwrap()).unwrap();
+            let [from, to] = ends.map(|ip| Host::from(ip.parse::<std::net::IpAddr>().unwrap()));
+            let mut flow = Flow::new(&Host { vlan, ..from }, &to, ports).unwrap();
             for tail in [&b"even"[..], b"odd"] {
                 let mut all_ones = 0;
                 for word in 0..=u16::MAX {
