@@ -152,6 +152,15 @@ pub fn close(summary: &Summary, out: &Path) {
     if table.row_count() > 0 {
         tell(&format!("\n{}\n", table.trim_fmt()));
     }
+    for (name, output) in &summary.outputs {
+        for (timer, times) in output.timers.iter().filter_map(|(n, t)| Some((n, t.as_ref()?))) {
+            let [p50, p99, max] =
+                [times.p50, times.p99, times.max].map(|t| show((t * 1e9) as Nanos));
+            let samples = counted(times.samples, "sample");
+            tell(&format!("{name}.{timer}: p50 {p50}, p99 {p99}, max {max}, of {samples}"));
+        }
+        output.via.iter().for_each(|via| tell(&format!("note: output `{name}` used {via}")));
+    }
     for outcome in &summary.thresholds {
         tell(&format!(
             "{} {} ({})",

@@ -56,6 +56,8 @@ pub fn collect(all: &[Gauges], number: u64, last: bool) -> Metrics {
         response: meter.response.encode().into(),
         service: meter.service.encode().into(),
         lag: meter.lag.encode().into(),
+        timers: meter.timers.iter().map(|(name, t)| (name.clone(), t.encode().into())).collect(),
+        via: meter.via.iter().cloned().collect(),
     };
     let channels = (0..).zip(&total.meters).map(channel).collect();
     Metrics {

@@ -4,11 +4,14 @@
 //! `unsent`; an unpaced one waits, unless the target takes nothing at all for a long time.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicUsize,
+    Ordering::{Acquire, Relaxed, Release},
+};
 use std::thread::JoinHandle;
 
-use crossbeam_channel::{Receiver, Sender};
-use throng_connectors::{Delivery, Item, Sink};
+use crossbeam_channel::{Receiver, Sender, never, select};
+use throng_connectors::{Delivery, Item, Reply, Sink};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
 use throng_datafactories::Batch;
@@ -38,6 +41,11 @@ impl Timeline {
         clock() - self.zero
     }
 
+    /// The scenario time that the wall clock shows, from the Unix epoch.
+    fn now(&self) -> Nanos {
+        self.start.saturating_add(self.elapsed())
+    }
+
     pub fn items<'a>(&self, batch: &'a Batch) -> impl Iterator<Item = Item<'a>> + use<'a> {
         let start = self.start;
         (batch.items.iter()).map(move |item| Item {
@@ -56,6 +64,8 @@ pub struct Outlet {
 #[derive(Default)]
 struct Shared {
     queued_bytes: AtomicUsize,
+    /// Items that the sink has taken, and will tell the fate of in a reply.
+    unanswered: AtomicUsize,
     /// The run has been stopped, so what waits is not worth a long wait.
     hurry: AtomicBool,
     /// The queue has been full in a paced run.
@@ -86,12 +96,18 @@ impl Outlet {
             shared: shared.clone(),
             told: Vec::new(),
             given_up: false,
+            paced_from: Nanos::MAX,
         };
         Self { queue, shared, thread: std::thread::spawn(move || pump.run(&waiting)) }
     }
 
     pub fn is_full(&self) -> bool {
         self.shared.queued_bytes.load(Relaxed) > QUEUE_BYTES
+    }
+
+    /// Whether the fate of some item is still open.
+    pub fn is_busy(&self) -> bool {
+        self.shared.queued_bytes.load(Acquire) + self.shared.unanswered.load(Relaxed) > 0
     }
 
     /// Takes a copy of the batch, unless it is `paced` and there is no room.
@@ -124,11 +140,23 @@ struct Pump {
     /// The kinds of trouble that have been reported, each once.
     told: Vec<&'static str>,
     given_up: bool,
+    /// The time of the first item that was made to the wall clock.
+    paced_from: Nanos,
 }
 
 impl Pump {
     fn run(mut self, waiting: &Receiver<(Batch, bool)>) {
-        while let Ok((first, mut paced)) = waiting.recv() {
+        self.gauges.lock().meters[self.channel].via.extend(self.sink.via().map(String::from));
+        let mut replies = self.sink.replies().unwrap_or_else(never);
+        loop {
+            let next = select! {
+                recv(waiting) -> next => next,
+                recv(replies) -> reply => {
+                    reply.map_or_else(|_| replies = never(), |reply| self.answer(reply));
+                    continue;
+                }
+            };
+            let Ok((first, mut paced)) = next else { break };
             let (mut bytes, mut batches) = (weight(&first), vec![first]);
             while bytes < SEND_BYTES
                 && let Ok((next, next_paced)) = waiting.try_recv()
@@ -139,7 +167,7 @@ impl Pump {
             let items: Vec<Item> =
                 batches.iter().flat_map(|batch| self.timeline.items(batch)).collect();
             self.send(&items, paced);
-            self.shared.queued_bytes.fetch_sub(bytes, Relaxed);
+            self.shared.queued_bytes.fetch_sub(bytes, Release);
             if self.shared.overflowed.load(Relaxed) {
                 self.too_slow();
             }
@@ -147,11 +175,24 @@ impl Pump {
         if let Err(error) = self.sink.close() {
             self.tell("error", &error.to_string());
         }
+        replies.try_iter().for_each(|reply| self.answer(reply));
+    }
+
+    fn answer(&mut self, reply: Reply) {
+        let now = (reply.time >= self.paced_from).then(|| self.timeline.now());
+        self.gauges.lock().meters[self.channel].answer(&reply, now);
+        self.shared.unanswered.fetch_sub(1, Relaxed);
+        if let Err(error) = reply.outcome {
+            self.tell("error", &error.to_string());
+        }
     }
 
     fn send(&mut self, mut items: &[Item], paced: bool) {
         let timeline = self.timeline;
-        let now = || timeline.start.saturating_add(timeline.elapsed());
+        let now = || timeline.now();
+        if let Some(first) = items.first().filter(|_| paced) {
+            self.paced_from = self.paced_from.min(first.time);
+        }
         while !items.is_empty() {
             let began = now();
             let stale = match () {
@@ -172,6 +213,8 @@ impl Pump {
             };
             let delivery = self.sink.send(items, &patience);
             let (ended, settled) = (now(), items.len() - delivery.unsent as usize);
+            let unanswered = settled - (delivery.sent + delivery.failed) as usize;
+            self.shared.unanswered.fetch_add(unanswered, Relaxed);
             // What the sink has not touched is tried again, or shed above.
             let done = Delivery { unsent: 0, error: None, ..delivery };
             self.gauges.lock().meters[self.channel].deliver(

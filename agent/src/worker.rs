@@ -69,6 +69,9 @@ impl Worker {
             let rest = self.work();
             self.listen(rest);
         }
+        while !self.report(NEVER) {
+            self.listen(RETRY);
+        }
         while !self.courier.as_mut().is_none_or(|courier| courier.flush(true)) {
             self.listen(RETRY);
         }
@@ -97,8 +100,10 @@ impl Worker {
         if let Err(fault) = self.engine.advance(limit) {
             self.abort(&fault);
         }
-        self.report(limit);
         self.hand_over(limit, paced);
+        if !self.report(limit) {
+            return RETRY;
+        }
         let next = self.engine.next_time();
         match &mut self.pace {
             _ if next < limit || self.engine.is_done() => 0,
@@ -186,10 +191,17 @@ impl Worker {
         }
     }
 
-    fn report(&mut self, limit: Nanos) {
+    /// Gives false if it holds back the end of an entry, whose items the target does not yet have.
+    fn report(&mut self, limit: Nanos) -> bool {
+        let busy = |exit: &Exit| matches!(exit, Exit::Network(outlet) if outlet.is_busy());
+        if self.engine.has_ending_to_tell() && self.exits.iter().any(busy) && !self.progress.stopped
+        {
+            return false;
+        }
         if let Some(report) = self.engine.report(limit) {
             self.tell(Message::Report(Relay { worker: self.number, body: pack(&report) }));
         }
+        true
     }
 
     fn tell(&self, message: Message) {

@@ -22,5 +22,5 @@ mod udp;
 
 pub use error::{BadTarget, SinkError};
 pub use meter::{Counts, Meter, Times};
-pub use sink::{Content, Delivery, Item, Setup, Sink};
+pub use sink::{Content, Delivery, Item, Reply, Setup, Sink};
 pub use target::{Route, Target};

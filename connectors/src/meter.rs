@@ -1,9 +1,11 @@
 //! The counts and times of one output.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
 
-use crate::{Delivery, Item};
+use crate::{Delivery, Item, Reply};
 
 /// Items whose times agree to this many bits of nanoseconds, 16 µs, are recorded together.
 const TOGETHER_BITS: u32 = 14;
@@ -73,6 +75,10 @@ pub struct Meter {
     pub service: Times,
     /// From when an item was meant to be sent until the generator had made it.
     pub lag: Times,
+    /// The response times of particular items, such as the set-up of a call.
+    pub timers: BTreeMap<String, Times>,
+    /// The means that its sinks sent by.
+    pub via: BTreeSet<String>,
 }
 
 impl Meter {
@@ -96,11 +102,37 @@ impl Meter {
         }
     }
 
+    /// Counts a reply. `now` is the scenario time, if paced. Unpaced, an item has no intended time
+    /// to count from, so its timer counts from the actual send.
+    pub fn answer(&mut self, reply: &Reply, now: Option<i64>) {
+        let Ok(bytes) = reply.outcome else { return self.counts.failed += 1 };
+        self.counts += Counts { sent: 1, bytes, ..Counts::default() };
+        let service = reply.ended.saturating_duration_since(reply.began).as_nanos() as i64;
+        let response = now.map(|now| now - reply.ended.elapsed().as_nanos() as i64 - reply.time);
+        self.service.record(service, 1);
+        response.into_iter().for_each(|response| self.response.record(response, 1));
+        if let Some(timer) = reply.timer {
+            self.timers.entry(timer.into()).or_default().record(response.unwrap_or(service), 1);
+        }
+    }
+
+    /// Each of its histograms, by name.
+    pub fn times(&self) -> impl Iterator<Item = (&str, &Times)> {
+        let named = self.timers.iter().map(|(name, times)| (name.as_str(), times));
+        [("response", &self.response), ("service", &self.service), ("lag", &self.lag)]
+            .into_iter()
+            .chain(named)
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.counts += other.counts;
         self.response.add(&other.response);
         self.service.add(&other.service);
         self.lag.add(&other.lag);
+        for (name, times) in &other.timers {
+            self.timers.entry(name.clone()).or_default().add(times);
+        }
+        self.via.extend(other.via.iter().cloned());
     }
 }
 

@@ -1,6 +1,9 @@
 //! The interface that every outside system is written through.
 
 use std::path::Path;
+use std::time::Instant;
+
+use crossbeam_channel::Receiver;
 
 use crate::SinkError;
 
@@ -33,11 +36,37 @@ pub trait Sink: Send {
     /// about every 50 ms, and on `false` returns the untouched items as unsent.
     fn send(&mut self, items: &[Item], patience: &dyn Fn() -> bool) -> Delivery;
 
+    /// Where a sink whose target answers tells the fate of each item that `send` took and did not
+    /// count. Every such item gets one reply, by a timeout if need be, at the latest in `close`.
+    fn replies(&self) -> Option<Receiver<Reply>> {
+        None
+    }
+
+    /// The means that it sends by, if it had to choose.
+    fn via(&self) -> Option<&str> {
+        None
+    }
+
     /// Ends the output. An error means that items counted as sent may not have arrived.
     fn close(&mut self) -> Result<(), SinkError>;
 }
 
-/// The fate of one call's items: `sent + failed + unsent` is their number.
+/// The fate of one item that the target had to answer.
+#[derive(Debug)]
+pub struct Reply {
+    /// As in [`Item`].
+    pub time: i64,
+    /// When the sink began on it, and when it had the answer.
+    pub began: Instant,
+    pub ended: Instant,
+    /// One of [`crate::Target::timers`] that the item's response time also counts for.
+    pub timer: Option<&'static str>,
+    /// The bytes sent.
+    pub outcome: Result<u64, SinkError>,
+}
+
+/// The fate of one call's items: `sent + failed + unsent` is their number, less those that will
+/// get a [`Reply`]. The unsent ones are the last.
 #[derive(Debug, Default)]
 pub struct Delivery {
     pub sent: u64,

@@ -29,6 +29,10 @@ pub(crate) trait Connector: Debug + Display + Send + Sync {
         Ok(())
     }
 
+    fn timers(&self, _content: &Content) -> &'static [&'static str] {
+        &[]
+    }
+
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
         match options.first() {
             None => Ok(()),
@@ -69,6 +73,11 @@ impl Target {
 
     pub fn accepts(&self, content: &Content) -> Result<(), BadTarget> {
         self.connector.accepts(content)
+    }
+
+    /// The names of what it times besides response, service and lag.
+    pub fn timers(&self, content: &Content) -> &'static [&'static str] {
+        self.connector.timers(content)
     }
 
     pub fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {

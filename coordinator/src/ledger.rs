@@ -74,6 +74,8 @@ impl Ledger {
                 response,
                 service,
                 lag,
+                timers: channel.timers.iter().map(|(n, h)| (n.clone(), Times::decode(h))).collect(),
+                via: channel.via.iter().cloned().collect(),
             };
             self.credit(agent, channel.number as usize, sent);
         }

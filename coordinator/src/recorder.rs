@@ -51,13 +51,11 @@ impl Recorder {
             counts
                 .into_iter()
                 .for_each(|(metric, count)| sample("output", &channel.name, metric, count));
-            for (metric, times) in
-                [("response", &meter.response), ("service", &meter.service), ("lag", &meter.lag)]
-            {
+            for (metric, times) in meter.times() {
                 let histogram = || Histogram {
                     resource: "output",
                     instance: channel.name.to_string(),
-                    metric,
+                    metric: metric.into(),
                     encoded: times.encode(),
                 };
                 histograms.extend((!times.0.is_empty()).then(histogram));

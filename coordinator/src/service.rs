@@ -218,7 +218,9 @@ async fn listen(shared: &Shared, name: &str, mut uplink: Streaming<FromAgent>) -
             message = uplink.message() => {
                 let Ok(Some(FromAgent { message })) = message else { return "its connection closed".into() };
                 silence = 0;
-                message.map(|message| shared.events.send(Event::Message(name.into(), message)));
+                if let Some(message) = message {
+                    let _ = shared.events.send(Event::Message(name.into(), message));
+                }
             }
             _ = beats.tick() => {
                 silence += 1;

@@ -67,6 +67,11 @@ pub struct Output {
     pub response: Option<Times>,
     pub service: Option<Times>,
     pub lag: Option<Times>,
+    /// What its connector times besides, such as `delivery`.
+    #[serde(flatten)]
+    pub timers: std::collections::BTreeMap<String, Option<Times>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub via: Vec<String>,
 }
 
 /// In seconds.

@@ -2,7 +2,7 @@
 
 use throng_connectors::{Counts, Meter, Times};
 use throng_contentmodels::units::{SECOND, show};
-use throng_scenario::{Counter, Metric, Statistic, Threshold, Timer};
+use throng_scenario::{Counter, Metric, Statistic, Threshold};
 
 use crate::ledger::Readings;
 use crate::summary::{self, Outcome};
@@ -22,6 +22,8 @@ pub(crate) fn output(meter: &Meter) -> summary::Output {
         response,
         service,
         lag,
+        timers: meter.timers.iter().map(|(name, timer)| (name.clone(), times(timer))).collect(),
+        via: meter.via.iter().cloned().collect(),
     }
 }
 
@@ -59,12 +61,9 @@ pub(crate) fn judge(threshold: &Threshold, totals: &Readings, wall_seconds: f64)
             (counts.planned, rate, 1.0, format!("{rate:.1}/s"))
         }
         Metric::Time { channel, timer, statistic } => {
-            let meter = &totals.meters[channel];
-            let Times(histogram) = match timer {
-                Timer::Response => &meter.response,
-                Timer::Service => &meter.service,
-                Timer::Lag => &meter.lag,
-            };
+            let (found, none) =
+                (totals.meters[channel].times().find(|(name, _)| *name == timer), Times::default());
+            let Times(histogram) = found.map_or(&none, |(_, times)| times);
             let nanos = match statistic {
                 Statistic::Quantile(quantile) => histogram.value_at_quantile(quantile) as f64,
                 Statistic::Mean => histogram.mean(),

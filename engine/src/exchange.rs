@@ -242,6 +242,14 @@ impl Engine {
         };
     }
 
+    /// Whether the next report would tell of the end of an entry that another waits for.
+    pub fn has_ending_to_tell(&self) -> bool {
+        let told =
+            |entry: usize| self.link.reported.as_ref().is_some_and(|s| s.endings[entry].certain);
+        let mut awaited = self.plan.entries.iter().filter_map(|entry| entry.after);
+        self.link.gated && awaited.any(|entry| self.arrivals[entry].has_ended() && !told(entry))
+    }
+
     /// What the conductor has not heard yet, if anything. `limit` is as for [`Engine::advance`].
     pub fn report(&mut self, limit: Nanos) -> Option<Report> {
         self.stage.post_pushes();

@@ -29,4 +29,4 @@ pub use outputs::Destination;
 pub use recipe::{FileId, Overrides, Recipe};
 pub use scenario::{Extensions, Scenario, Start};
 pub use schema::json_schema;
-pub use thresholds::{Comparison, Counter, Metric, Statistic, Threshold, Timer};
+pub use thresholds::{Comparison, Counter, Metric, Statistic, Threshold};

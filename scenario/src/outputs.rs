@@ -85,8 +85,11 @@ fn refusal(bad: BadTarget, span: Span) -> Problem {
     Problem::new(span, bad.message).hint(bad.hint)
 }
 
-/// The channels that were written out, with the `fields` of each one that is a truth channel.
-pub struct Declared(Vec<(Destination, Option<(usize, Option<Syntax>)>)>);
+/// The channels that were written out.
+pub struct Declared(Vec<(Destination, Option<TruthOf>)>);
+
+/// The output that a truth channel tells of, and its `fields`.
+type TruthOf = (usize, Option<Syntax>);
 
 pub fn declare(
     builder: &mut Builder,

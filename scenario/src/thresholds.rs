@@ -3,6 +3,7 @@
 use throng_contentmodels::{Form, Problem, Span, Syntax, Type, Value};
 use throng_datafactories::Role;
 
+use crate::Destination;
 use crate::builder::Builder;
 
 #[derive(Clone, Debug)]
@@ -27,7 +28,7 @@ pub enum Metric {
     },
     Time {
         channel: usize,
-        timer: Timer,
+        timer: &'static str,
         statistic: Statistic,
     },
     Errors,
@@ -42,13 +43,6 @@ pub enum Counter {
     Unsent,
     Unknown,
     Bytes,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timer {
-    Response,
-    Service,
-    Lag,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,14 +77,15 @@ const COUNTERS: [(&str, Counter); 6] = [
     ("bytes", Counter::Bytes),
 ];
 
-const TIMERS: [(&str, Timer); 4] = [
-    ("latency", Timer::Response),
-    ("response", Timer::Response),
-    ("service", Timer::Service),
-    ("lag", Timer::Lag),
-];
+/// What every output times: each spelling, and the histogram's name.
+const TIMERS: [(&str, &str); 4] =
+    [("latency", "response"), ("response", "response"), ("service", "service"), ("lag", "lag")];
 
-pub fn compile(builder: &mut Builder, syntax: &Syntax) -> Result<Threshold, Problem> {
+pub fn compile(
+    builder: &mut Builder,
+    destinations: &[Destination],
+    syntax: &Syntax,
+) -> Result<Threshold, Problem> {
     let text = syntax.name();
     let symbols = ["<=", ">=", "==", "!=", "<", ">"].into_iter();
     let (at, symbol) = (symbols
@@ -98,7 +93,7 @@ pub fn compile(builder: &mut Builder, syntax: &Syntax) -> Result<Threshold, Prob
         .min_by_key(|(at, _)| *at))
     .ok_or_else(|| syntax.mismatch("a metric, a comparison and a limit", "orders.failed == 0"))?;
     let name = text[..at].trim_end();
-    let metric = metric(builder, name, syntax.span_of(0..name.len()))?;
+    let metric = metric(builder, destinations, name, syntax.span_of(0..name.len()))?;
 
     let rest = text[at + symbol.len()..].trim_start();
     let span = syntax.span_of(text.len() - rest.len()..text.len());
@@ -123,7 +118,12 @@ pub fn compile(builder: &mut Builder, syntax: &Syntax) -> Result<Threshold, Prob
     Ok(Threshold { text: text.into(), metric, comparison: Comparison(symbol), limit })
 }
 
-fn metric(builder: &Builder, name: &str, span: Span) -> Result<Metric, Problem> {
+fn metric(
+    builder: &Builder,
+    destinations: &[Destination],
+    name: &str,
+    span: Span,
+) -> Result<Metric, Problem> {
     let mut known =
         vec![("errors".to_owned(), Metric::Errors), ("firings".to_owned(), Metric::Firings)];
     let percentile =
@@ -144,7 +144,9 @@ fn metric(builder: &Builder, name: &str, span: Span) -> Result<Metric, Problem> 
             (format!("{output}.{word}"), Metric::Count { channel, counter })
         }));
         known.push((format!("{output}.rate"), Metric::Rate { channel }));
-        for (word, timer) in TIMERS {
+        let Destination { target, content, .. } = &destinations[channel];
+        let own = target.timers(content).iter().map(|timer| (*timer, *timer));
+        for (word, timer) in TIMERS.into_iter().chain(own) {
             let timed = |(ending, statistic): &(String, Statistic)| {
                 (
                     format!("{output}.{word}.{ending}"),

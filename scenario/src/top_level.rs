@@ -108,7 +108,7 @@ pub fn load<'a>(
     let thresholds = fields.get("thresholds").map_or(&[][..], Syntax::one_or_many);
     let thresholds = thresholds
         .iter()
-        .map(|t| thresholds::compile(&mut builder, t))
+        .map(|t| thresholds::compile(&mut builder, &destinations, t))
         .collect::<Result<_, _>>()?;
     let (sources, recipe) = Default::default();
     Ok(Scenario {

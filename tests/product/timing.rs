@@ -68,3 +68,30 @@ fn a_backfill_hurries_through_the_past_and_sends_nothing_ahead_of_the_clock() {
     assert!(lines.iter().map(|line| seconds_of(&line["at"])).is_sorted());
     assert!(seconds_of(&lines[36_019]["at"]) <= ended);
 }
+
+#[test]
+fn after_waits_until_the_target_has_taken_the_earlier_entry() {
+    use std::io::Read;
+    let [slow, quick] = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let folder = Folder::with_scenario(&format!(
+        "
+version: 1
+outputs:
+  slow: {{ to: 'tcp://{}', format: bytes }}
+  quick: {{ to: 'tcp://{}' }}
+load:
+  fill: {{ count: 15, do: [{{ emit: {{ output: slow, value: '${{bytes(1000000)}}' }} }}] }}
+  then: {{ count: 1, after: fill, do: [{{ emit: {{ output: quick, value: 1 }} }}] }}",
+        slow.local_addr().unwrap(),
+        quick.local_addr().unwrap()
+    ));
+    std::thread::scope(|scope| {
+        scope.spawn(|| folder.run("--threads 1"));
+        let [mut slow, mut quick] = [slow, quick].map(|listener| listener.accept().unwrap().0);
+        // 15 MB fit in the worker's queue, but not in the kernel's buffers.
+        quick.set_read_timeout(Some(std::time::Duration::from_secs(2))).unwrap();
+        assert!(quick.read(&mut [0]).is_err(), "the later entry began too soon");
+        assert_eq!(std::io::copy(&mut slow, &mut std::io::sink()).unwrap(), 15_000_000);
+        assert_eq!(std::io::read_to_string(quick).unwrap(), "1\n");
+    });
+}

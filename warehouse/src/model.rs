@@ -46,7 +46,7 @@ pub struct Sample {
 pub struct Histogram {
     pub resource: &'static str,
     pub instance: String,
-    pub metric: &'static str,
+    pub metric: String,
     /// HdrHistogram's V2 encoding, of nanoseconds.
     pub encoded: Vec<u8>,
 }

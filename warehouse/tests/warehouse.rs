@@ -31,7 +31,12 @@ fn report(host: &str, number: u64, value: f64) -> Report {
         number,
         time: 1_700_000_000_500_000_000,
         samples: vec![Sample { resource, instance: instance.clone(), metric: "sent", value }],
-        histograms: vec![Histogram { resource, instance, metric: "lag", encoded: vec![0, 255] }],
+        histograms: vec![Histogram {
+            resource,
+            instance,
+            metric: "lag".into(),
+            encoded: vec![0, 255],
+        }],
     }
 }
 
