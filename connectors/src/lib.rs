@@ -8,7 +8,11 @@ mod endpoint;
 mod error;
 mod file;
 mod framing;
+#[cfg(target_os = "linux")]
+mod iface;
 mod meter;
+#[cfg(target_os = "linux")]
+mod mmsg;
 mod null;
 mod patience;
 mod pcap;

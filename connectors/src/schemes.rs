@@ -14,12 +14,15 @@ const SCHEMES: &[Scheme] = &[
     Scheme { name: "stdout", usage: "stdout:", parse: stdout::parse },
     Scheme { name: "null", usage: "null:", parse: null::parse },
     Scheme { name: "pcap", usage: "pcap:PATH", parse: pcap::parse },
+    #[cfg(target_os = "linux")]
+    Scheme { name: "iface", usage: "iface:NAME", parse: crate::iface::parse },
     Scheme { name: "tcp", usage: "tcp://HOST:PORT", parse: tcp::parse },
     Scheme { name: "udp", usage: "udp://HOST:PORT", parse: udp::parse },
 ];
 
 /// Part of the scenario format, but without a connector.
 const RESERVED: &[&str] = &[
+    #[cfg(not(target_os = "linux"))]
     "iface",
     "http",
     "https",

@@ -6,9 +6,10 @@ use std::os::fd::AsRawFd;
 
 use nix::sys::socket::{ControlMessage, MsgFlags, getsockopt, sendmsg, sockopt::UdpGsoSegment};
 use rustix::io::{Errno, Result};
-use rustix::net::{MMsgHdr, SendAncillaryBuffer, SendFlags, send, sendmmsg};
+use rustix::net::{SendFlags, send};
 
 use super::{MAX_BATCH, MAX_IPV4_PAYLOAD};
+use crate::mmsg::send_each;
 
 /// A shorter run is not worth breaking a `sendmmsg` batch for.
 const MIN_RUN: usize = 4;
@@ -69,15 +70,6 @@ fn send_segmented(socket: &UdpSocket, run: &[IoSlice], size: u16) -> Result<()> 
     sendmsg::<()>(socket.as_raw_fd(), run, &control, MsgFlags::empty(), None)
         .map(drop)
         .map_err(|errno| Errno::from_raw_os_error(errno as i32))
-}
-
-fn send_each(socket: &UdpSocket, datagrams: &[IoSlice]) -> Result<usize> {
-    // Fixed arrays keep this off the heap. The headers past the last datagram go unused.
-    let mut controls: [_; MAX_BATCH] = std::array::from_fn(|_| SendAncillaryBuffer::default());
-    let mut parts = datagrams.chunks(1);
-    let mut headers =
-        controls.each_mut().map(|control| MMsgHdr::new(parts.next().unwrap_or(&[]), control));
-    sendmmsg(socket, &mut headers[..datagrams.len()], SendFlags::empty())
 }
 
 #[cfg(test)]
