@@ -9,6 +9,9 @@ use throng_contentmodels::units::MILLISECOND;
 
 /// The least time between wakes. At high rates, all that falls due in it goes as one batch.
 const TICK: Nanos = MILLISECOND / 4;
+/// A delay up to this is no stall, but a moment of other work on the core. It is made up for at once,
+/// since spreading it out would make four times as many items late.
+const HICCUP: Nanos = 20 * MILLISECOND;
 /// The most of a stall that is made up for at once.
 const BURST: Nanos = 2 * MILLISECOND;
 /// A backlog older than this is released uncapped: by then smoothness is lost, and time is short.
@@ -35,7 +38,9 @@ impl Pacer {
     /// The time before which events may happen, given that the `next` is still to.
     pub fn limit(&mut self, now: Nanos, next: Nanos) -> Nanos {
         if next >= self.released {
-            let counted = now.min(self.wake.max(self.released_at) + BURST) - self.released_at;
+            let expected = self.wake.max(self.released_at);
+            let counted =
+                if now - expected > HICCUP { expected + BURST } else { now } - self.released_at;
             let capped = (self.released + counted + counted / 4 + 1).max(now - CAPPED_BACKLOG);
             self.released = if self.smooth { capped.min(now + 1) } else { now + 1 };
             self.released_at = now;
@@ -87,6 +92,14 @@ mod tests {
             "{sent:?}"
         );
         assert_eq!(sent.len(), 5);
+    }
+
+    #[test]
+    fn a_hiccup_delays_only_what_fell_due_in_it() {
+        let hiccup = |wake| if (SECOND..SECOND + TICK).contains(&wake) { HICCUP } else { 0 };
+        let sent = send_times(10_000, 2, hiccup);
+        let late = sent.iter().zip(0..).filter(|(at, n)| *at - n * 100_000 > MILLISECOND).count();
+        assert!((180..=200).contains(&late), "{late}");
     }
 
     #[test]
