@@ -32,6 +32,7 @@ impl Framing {
     }
 
     /// Leaves `out` as it was if the item does not fit.
+    #[inline]
     pub(crate) fn append(self, item: &Item, out: &mut Vec<u8>) -> Result<(), Unfit> {
         if let Self::Pcap = self {
             out.extend_from_slice(pcap_frame_header(item)?.as_flattened());

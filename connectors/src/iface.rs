@@ -23,6 +23,8 @@ const VLAN_TAG: usize = 4;
 const GROUP: usize = 32;
 /// `poll` cannot tell when a device's queue has room again.
 const FULL_QUEUE_PAUSE: Duration = Duration::from_micros(50);
+/// Looking at the link takes longer than such a pause.
+const PAUSES_PER_LOOK: u32 = 64;
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     let name = rest.trim_start_matches("//");
@@ -174,16 +176,18 @@ impl InterfaceSink {
         patience: &mut Patience,
         delivery: &mut Delivery,
     ) -> Result<bool, SinkError> {
+        let mut pauses = 0;
         while !rest.is_empty() {
-            let progress = self.socket.transmit(rest);
             // A link that has gone down shows as an error, a drop or a full queue, by driver.
-            if !matches!(progress, Ok(Progress { taken: 1.., dropped: false })) {
-                self.interface.usable_link()?;
-            }
-            let Progress { taken, dropped } =
-                progress.map_err(|cause| self.interface.failure("send to", &cause))?;
+            let Progress { taken, dropped } = self.socket.transmit(rest).or_else(|cause| {
+                self.interface.usable_link().and(Err(self.interface.failure("send to", &cause)))
+            })?;
             rest[..taken].iter().for_each(|frame| delivery.count_sent(frame.len()));
             rest = &rest[taken + usize::from(dropped)..];
+            pauses = if taken == 0 { pauses + 1 } else { 0 };
+            if dropped || pauses % PAUSES_PER_LOOK == PAUSES_PER_LOOK - 1 {
+                self.interface.usable_link()?;
+            }
             if dropped {
                 let cause = || format!("the device of {} dropped frames", self.interface);
                 delivery.reject(|| SinkError::new(cause(), "lower the rate"));

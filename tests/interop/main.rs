@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod interfaces;
 mod nets;
 mod shared_scenarios;
 mod tshark;

@@ -7,7 +7,9 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use nix::errno::Errno;
+use nix::ifaddrs::getifaddrs;
 use nix::libc;
+use nix::net::if_::InterfaceFlags;
 use rustix::net::xdp::XdpRingOffset;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 
@@ -20,7 +22,7 @@ pub(super) struct Link {
 }
 
 impl Link {
-    /// By ioctl, since `/sys` may show another network namespace. `name` has at most 15 bytes.
+    /// Not from `/sys`, which may show another network namespace. `name` has at most 15 bytes.
     pub(super) fn named(name: &str) -> io::Result<Option<Self>> {
         let socket =
             socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
@@ -33,22 +35,21 @@ impl Link {
                     .map(|_| query.ifr_ifru)
             }
         };
-        let index = match ask(libc::SIOCGIFINDEX) {
-            Err(Errno::ENODEV) => return Ok(None),
-            index => index?,
+        // Only netlink has the carrier as it is now: the ioctl's "running" lags by up to a second.
+        let Some(listed) = getifaddrs()?.find(|listed| listed.interface_name == name) else {
+            return Ok(None);
         };
-        let (mtu, flags) = (ask(libc::SIOCGIFMTU)?, ask(libc::SIOCGIFFLAGS)?);
+        let (index, mtu) = (ask(libc::SIOCGIFINDEX)?, ask(libc::SIOCGIFMTU)?);
         let address = ask(libc::SIOCGIFHWADDR)?;
         // SAFETY: each is the member that its request fills, and any bits are a valid integer.
-        let (index, mtu, flags, kind) = unsafe {
-            (index.ifru_ifindex, mtu.ifru_mtu, flags.ifru_flags, address.ifru_hwaddr.sa_family)
-        };
+        let (index, mtu, kind) =
+            unsafe { (index.ifru_ifindex, mtu.ifru_mtu, address.ifru_hwaddr.sa_family) };
         Ok(Some(Self {
             index: index as u32,
             mtu: mtu as usize,
             is_ethernet: matches!(kind, libc::ARPHRD_ETHER | libc::ARPHRD_LOOPBACK),
-            is_up: i32::from(flags) & libc::IFF_UP != 0,
-            has_carrier: i32::from(flags) & libc::IFF_RUNNING != 0,
+            is_up: listed.flags.contains(InterfaceFlags::IFF_UP),
+            has_carrier: listed.flags.contains(InterfaceFlags::IFF_LOWER_UP),
         }))
     }
 }

@@ -20,6 +20,8 @@ use super::{ETHERNET_HEADER, Progress, Transmitter, VLAN_TAG};
 
 /// Frames in flight. Their memory is locked, and an ordinary user may lock 8 MiB.
 const SLOTS: u32 = 512;
+/// Marks a withdrawn entry, which some kernels hand back as completed.
+const NO_SLOT: u64 = 1 << 40;
 /// The kernel frees the queue of a socket that has just closed a moment later.
 const RELEASE_WAIT: Duration = Duration::from_millis(200);
 
@@ -65,7 +67,6 @@ impl XdpSocket {
     }
 
     fn offer(&mut self, frames: &[IoSlice]) {
-        self.completed.consume(|slot| self.free.push(slot));
         let count = frames.len().min(self.free.len());
         // The slots that were used last are still in the cache.
         self.offered.extend(self.free.drain(self.free.len() - count..));
@@ -96,7 +97,8 @@ fn bind_to_free_queue(socket: &OwnedFd, link: &Link) -> io::Result<()> {
 
 impl Transmitter for XdpSocket {
     fn transmit(&mut self, frames: &[IoSlice]) -> io::Result<Progress> {
-        if self.offered.is_empty() {
+        self.completed.consume(|slot| self.free.extend((slot != NO_SLOT).then_some(slot)));
+        if self.outgoing.unread() == 0 {
             self.offer(frames);
         }
         // In copy mode the kernel reads the ring during this call, and at no other time.
@@ -113,10 +115,13 @@ impl Transmitter for XdpSocket {
     }
 
     /// The kernel remembers how far the ring was filled, so entries cannot be taken back. It skips
-    /// those of no length instead.
+    /// invalid ones instead.
     fn withdraw(&mut self) {
-        self.outgoing.replace_unread(XdpDesc { addr: 0, len: 0, options: XdpDescOptions::empty() });
+        self.outgoing.replace_unread(XdpDesc {
+            addr: NO_SLOT,
+            len: 0,
+            options: XdpDescOptions::empty(),
+        });
         self.free.extend(self.offered.drain(..));
-        let _ = send(&self.socket, &[], SendFlags::DONTWAIT);
     }
 }
