@@ -10,9 +10,10 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
+import wire
 from measure import ROOT, SHARED, Bench, Sample, Unavailable, build_release
 
 Run = Callable[[Bench], Sample]
@@ -43,8 +44,14 @@ RUNS: dict[str, Run] = {
     "limits rtp": lambda bench: bench.limits("rtp"),
     "calls": shared("calls"),
     "calls, 2 threads": shared("calls", threads=2),
-    "calls to pcap": shared("calls", "--set calls=2000 --to tap=pcap:calls.pcap"),
-    "trafgen to pcap": Bench.trafgen,
+    "calls to pcap": wire.calls_to_pcap,
+    "trafgen to pcap": wire.trafgen_to_pcap,
+    "calls to veth": wire.calls_to_veth,
+    "trafgen to veth": wire.trafgen_to_veth,
+    "calls to UDP": wire.calls_to_udp,
+    "iperf3": wire.iperf3,
+    "paced calls": wire.paced_calls,
+    "chat": lambda bench: bench.throng(ROOT / "benches/chat.yaml", "--threads 1"),
     "SimPy": Bench.simpy,
     "actors": shared("actors"),
     "actors, 2 threads": shared("actors", threads=2),
@@ -64,8 +71,16 @@ class Line:
     against: str | float
     at_least: float | None = None
     at_most: float | None = None
-    # Whether the figure is peak memory in MB, and not a rate.
-    memory: bool = False
+    # The field of a Sample that is compared.
+    figure: str = "per_second"
+
+
+UNITS = {
+    "per_second": "/s",
+    "peak_megabytes": " MB",
+    "megabits_per_second": " Mb/s",
+    "p99_microseconds": " us",
+}
 
 
 LINES = [
@@ -75,11 +90,15 @@ LINES = [
     Line("events-k6", "events", "k6"),
     Line("calls", "calls", "limits rtp", at_least=0.18),
     Line("calls-threads", "calls, 2 threads", "calls", at_least=1.7),
-    Line("calls-trafgen", "calls to pcap", "trafgen to pcap"),
+    Line("pcap", "calls to pcap", "trafgen to pcap", at_least=2),
+    Line("veth", "calls to veth", "trafgen to veth", at_least=1.3),
+    Line("udp", "calls to UDP", "iperf3", at_least=4),
+    Line("timing", "paced calls", 2000, at_most=1, figure="p99_microseconds"),
+    Line("chat", "chat", 1000, at_least=1, figure="megabits_per_second"),
     Line("actors", "actors", "SimPy", at_least=25),
     Line("actors-threads", "actors, 2 threads", "actors", at_least=1.7),
     Line("million", "a million actors", "actors", at_least=0.5),
-    Line("million-memory", "a million actors", 600, at_most=1, memory=True),
+    Line("million-memory", "a million actors", 600, at_most=1, figure="peak_megabytes"),
     Line("central", "central", 100_000, at_least=1),
     Line("central-awaited", "central, awaited", 100_000, at_least=1),
     Line("pool", "pool", 50_000, at_least=1),
@@ -108,11 +127,7 @@ def median(results: Results, name: str) -> Sample:
     samples = results[name]
     if isinstance(samples, Unavailable):
         raise samples
-    return Sample(
-        statistics.median(sample.per_second for sample in samples),
-        statistics.median(sample.peak_megabytes for sample in samples),
-        statistics.median(sample.gigabits_per_second for sample in samples),
-    )
+    return Sample(*map(statistics.median, zip(*map(astuple, samples), strict=True)))
 
 
 HEADER = ["line", "figure", "Gb/s", "against", "denominator", "ratio", "target", "result"]
@@ -121,7 +136,7 @@ MISSED = "MISSED"
 
 def row(line: Line, results: Results) -> list[str]:
     def figure_of(sample: Sample) -> float:
-        return sample.peak_megabytes if line.memory else sample.per_second
+        return float(getattr(sample, line.figure))
 
     try:
         sample = median(results, line.run)
@@ -131,7 +146,7 @@ def row(line: Line, results: Results) -> list[str]:
             against, denominator = "fixed", line.against
     except Unavailable as reason:
         return [line.name, *["-"] * (len(HEADER) - 2), f"not run: {reason}"]
-    ratio, unit = figure_of(sample) / denominator, " MB" if line.memory else "/s"
+    ratio, unit = figure_of(sample) / denominator, UNITS[line.figure]
     target, result = "-", ""
     if line.at_least is not None:
         target, result = f">= {line.at_least}", "met" if ratio >= line.at_least else MISSED
@@ -140,7 +155,7 @@ def row(line: Line, results: Results) -> list[str]:
     return [
         line.name,
         f"{figure_of(sample):,.0f}{unit}",
-        f"{sample.gigabits_per_second:.2f}" if sample.gigabits_per_second else "-",
+        f"{sample.megabits_per_second / 1000:.2f}" if sample.megabits_per_second else "-",
         against,
         f"{denominator:,.0f}{unit}",
         f"{ratio:.3f}",

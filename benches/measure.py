@@ -27,7 +27,8 @@ class Unavailable(Exception):
 class Sample:
     per_second: float
     peak_megabytes: float = 0
-    gigabits_per_second: float = 0
+    megabits_per_second: float = 0
+    p99_microseconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -73,19 +74,23 @@ class Bench:
             sys.exit(f"{command[0]} exited with {process.returncode}:\n{err.read_text()}")
         return Finished(out.read_text(), seconds, usage.ru_maxrss * 1024 / 1e6)
 
+    def throng_command(self, scenario: Path, options: str) -> Command:
+        out = self.scratch / "out"
+        stores: Command = ["--out", out, "--warehouse", out / "warehouse.sqlite"]
+        return [self.binary, "run", scenario, *stores, *options.split()]
+
     def throng(self, scenario: Path, options: str, cores: int = 1) -> Sample:
         """Counts the items sent, or the firings of a scenario that has no outputs."""
         out = self.scratch / "out"
-        command: Command = [self.binary, "run", scenario, "--fast", "--out", out, *options.split()]
-        run = self.timed([*command, "--warehouse", out / "warehouse.sqlite"], cores)
+        run = self.timed(self.throng_command(scenario, f"--fast {options}"), cores)
         summary = json.loads((out / "summary.json").read_text())
         shutil.rmtree(out)
         if summary["errors"]:
             sys.exit(f"actions of {scenario} failed: {summary['errors']}")
         outputs = summary["outputs"].values()
         count = sum(output["sent"] for output in outputs) if outputs else summary["firings"]
-        gigabits = sum(output["bytes"] for output in outputs) * 8 / 1e9
-        return Sample(count / run.seconds, run.peak_megabytes, gigabits / run.seconds)
+        megabits = sum(output["bytes"] for output in outputs) * 8 / 1e6
+        return Sample(count / run.seconds, run.peak_megabytes, megabits / run.seconds)
 
     @cached_property
     def events_with_truth(self) -> Path:
@@ -139,16 +144,3 @@ class Bench:
         ]
         self.timed([self.k6_binary, "run", *options, SHARED / "bench/k6-events.js"])
         return Sample(json.loads(report.read_text())["metrics"]["records"]["rate"])
-
-    def trafgen(self) -> Sample:
-        """Writes frames of the size of Throng's to a pcap file, and to no interface."""
-        binary = shutil.which("trafgen") or shutil.which("trafgen", path="/usr/sbin")
-        if binary is None:
-            raise Unavailable("trafgen is not installed; Debian has it in netsniff-ng")
-        frames, capture = 1_000_000, self.scratch / "trafgen.pcap"
-        options = f"-P 1 -n {frames} --no-sock-mem -Q".split()
-        run = self.timed([binary, "-o", capture, "-c", SHARED / "bench/trafgen-rtp.cfg", *options])
-        # A file header of 24 bytes, then 16 before each frame.
-        written = (capture.stat().st_size - 24) // (16 + 214)
-        capture.unlink()
-        return Sample(written / run.seconds)
