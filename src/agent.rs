@@ -34,6 +34,7 @@ impl Agent {
             tags,
             threads,
             extensions: Default::default(),
+            hatch: None,
         };
         throng_agent::serve(settings)
             .await

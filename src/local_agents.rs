@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use throng_agent::Settings;
 use throng_contentmodels::Text;
+use throng_coordinator::Coordinator;
 use tokio::process::Command;
 use tokio::task::JoinSet;
 
@@ -24,7 +25,7 @@ pub struct LocalAgents {
 
 impl LocalAgents {
     pub fn start(
-        url: &str,
+        coordinator: &Coordinator,
         token: &str,
         processes: Option<u32>,
         threads: Option<u32>,
@@ -37,12 +38,13 @@ impl LocalAgents {
         let mut lives = JoinSet::new();
         for (name, tags) in names.iter().cloned().zip(deal_tags(selectors, &names)) {
             let settings = Settings {
-                join: url.into(),
+                join: coordinator.url().into(),
                 token: token.into(),
                 name,
                 tags,
                 threads,
                 extensions: Default::default(),
+                hatch: processes.is_none().then(|| coordinator.hatch()),
             };
             if processes.is_none() {
                 lives.spawn(async {

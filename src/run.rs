@@ -64,11 +64,10 @@ impl Run {
 
         let mut interrupt = pin!(interruption().map_err(Stopped::broken)?);
         let token = format!("{:032x}", rand::random::<u128>());
-        let mut coordinator = Coordinator::listen_locally(&token).map_err(|error| {
-            Stopped::broken(format!("cannot listen on the loopback address: {error}"))
-        })?;
+        let mut coordinator = Coordinator::listen_locally(&options.id, &token)
+            .map_err(|error| Stopped::broken(format!("cannot listen for agents: {error}")))?;
         let mut agents = LocalAgents::start(
-            &coordinator.url(),
+            &coordinator,
             &token,
             self.agents,
             self.threads,

@@ -26,11 +26,11 @@ impl Courier {
         Self { stream, parcel, bytes: 0, mark: Mark::default(), sent: (Mark::default(), clock()) }
     }
 
-    pub fn add(&mut self, channel: usize, batch: &Batch, paced: bool) {
+    pub fn add(&mut self, channel: usize, batch: &mut Batch, paced: bool) {
         let index: Vec<_> = batch.items.iter().map(|item| item.to_bytes()).collect();
         let index = index.into_flattened().into_flattened();
         self.bytes += batch.bytes.len() + index.len();
-        let (content, index) = (batch.bytes.clone().into(), index.into());
+        let (content, index) = (batch.take_bytes().into(), index.into());
         self.parcel.batches.push(throng_proto::Batch {
             channel: channel as u32,
             content,

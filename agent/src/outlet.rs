@@ -20,8 +20,10 @@ use throng_proto::clock;
 use crate::gauges::Gauges;
 use crate::pacer::MAX_LAG;
 
-/// The most that waits for one connection.
+/// The most that waits for one connection. An unpaced worker has no need to get far ahead, and what
+/// it has made is sent faster while it is still in the cache.
 const QUEUE_BYTES: usize = 16 << 20;
+const UNPACED_QUEUE_BYTES: usize = 1 << 20;
 /// Waiting batches are joined into one send up to this size.
 const SEND_BYTES: usize = 256 << 10;
 /// An unpaced run gives up on a target that takes nothing for this long.
@@ -73,7 +75,7 @@ struct Shared {
 }
 
 fn weight(batch: &Batch) -> usize {
-    batch.bytes.len() + size_of_val(&batch.items[..])
+    batch.bytes.capacity() + size_of_val(&batch.items[..])
 }
 
 impl Outlet {
@@ -101,8 +103,9 @@ impl Outlet {
         Self { queue, shared, thread: std::thread::spawn(move || pump.run(&waiting)) }
     }
 
-    pub fn is_full(&self) -> bool {
-        self.shared.queued_bytes.load(Relaxed) > QUEUE_BYTES
+    pub fn is_full(&self, paced: bool) -> bool {
+        self.shared.queued_bytes.load(Relaxed)
+            > if paced { QUEUE_BYTES } else { UNPACED_QUEUE_BYTES }
     }
 
     /// Whether the fate of some item is still open.
@@ -110,14 +113,15 @@ impl Outlet {
         self.shared.queued_bytes.load(Acquire) + self.shared.unanswered.load(Relaxed) > 0
     }
 
-    /// Takes a copy of the batch, unless it is `paced` and there is no room.
-    pub fn offer(&self, batch: &Batch, paced: bool) -> bool {
-        if paced && self.is_full() {
+    /// Takes the batch, unless it is `paced` and there is no room.
+    pub fn offer(&self, batch: &mut Batch, paced: bool) -> bool {
+        if paced && self.is_full(paced) {
             self.shared.overflowed.store(true, Relaxed);
             return false;
         }
-        self.shared.queued_bytes.fetch_add(weight(batch), Relaxed);
-        self.queue.send((batch.clone(), paced)).is_ok()
+        let taken = Batch { bytes: batch.take_bytes(), items: batch.items.clone() };
+        self.shared.queued_bytes.fetch_add(weight(&taken), Relaxed);
+        self.queue.send((taken, paced)).is_ok()
     }
 
     pub fn hurry(&self) {

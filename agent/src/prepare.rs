@@ -8,7 +8,7 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 use throng_connectors::{Route, Sink};
 use throng_engine::{Engine, Roster, agent_pools};
-use throng_proto::{FileRequest, FromAgent, Parcel, Prepare, Start, clock, unpack};
+use throng_proto::{FileRequest, FromAgent, Hatch, Parcel, Prepare, Start, clock, unpack};
 use throng_scenario::{Recipe, Scenario};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
@@ -75,9 +75,10 @@ pub async fn prepare(settings: Arc<Settings>, order: Prepare) -> Result<Ready, S
     });
     let (sinks, scenario) = opening.await.map_err(|error| error.to_string())??;
     let (mut seats, mut deliveries) = (Vec::new(), JoinSet::new());
+    let gathers = scenario.destinations.iter().any(|to| to.route == Route::Gathered);
     for sinks in sinks {
         let mut parcels = None;
-        if scenario.destinations.iter().any(|destination| destination.route == Route::Gathered) {
+        if gathers && settings.hatch.is_none() {
             // A connection of its own, so that a worker that is ahead holds up no other.
             let mut client = connect(&settings).await.map_err(|error| error.to_string())?;
             let (sender, receiver) = mpsc::channel(PARCELS);
@@ -129,6 +130,7 @@ impl Ready {
         self,
         start: &Start,
         uplink: &mpsc::UnboundedSender<FromAgent>,
+        hatch: Option<&Hatch>,
     ) -> Result<Running, String> {
         let Scenario { mut plan, destinations, sources, .. } = self.scenario;
         plan.start = start.scenario_start;
@@ -157,7 +159,8 @@ impl Ready {
                 timeline,
                 pace: Pace::Unpaced,
                 exits: seat.sinks.into_iter().enumerate().map(exit).collect(),
-                courier: seat.parcels.map(|stream| Courier::new(stream, self.run.clone(), number)),
+                courier: (seat.parcels.or_else(|| hatch?(&self.run, number)))
+                    .map(|stream| Courier::new(stream, self.run.clone(), number)),
                 inbox,
                 uplink: uplink.clone(),
                 gauges: gauges.clone(),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use throng_proto::coordinator_client::CoordinatorClient;
 use throng_proto::{
-    Abort, FromAgent, HEARTBEAT, Hello, LEASE, MESSAGE_BYTES, Pong, Prepared, RELEASE, clock,
-    from_agent, to_agent,
+    Abort, FromAgent, HEARTBEAT, Hatch, Hello, LEASE, MESSAGE_BYTES, Pong, Prepared, RELEASE,
+    clock, from_agent, socket_url, to_agent,
 };
 use throng_scenario::Extensions;
 use tokio::sync::mpsc;
@@ -29,6 +29,7 @@ pub struct Settings {
     pub tags: Vec<String>,
     pub threads: u32,
     pub extensions: Extensions,
+    pub hatch: Option<Hatch>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +60,7 @@ pub async fn connect(
     let bearer =
         Bearer(format!("Bearer {}", settings.token).parse().map_err(|_| AgentError::Token)?);
     let channel =
-        Endpoint::from_shared(settings.join.clone())?.connect_timeout(LEASE).connect().await?;
+        Endpoint::from_shared(socket_url(&settings.join))?.connect_timeout(LEASE).connect().await?;
     Ok(CoordinatorClient::with_interceptor(channel, bearer)
         .max_decoding_message_size(MESSAGE_BYTES))
 }
@@ -152,7 +153,11 @@ impl Session {
             }
             to_agent::Message::Start(start) => {
                 self.reports = 0;
-                match self.ready.take().map(|ready| ready.start(&start, &self.uplink)) {
+                match self
+                    .ready
+                    .take()
+                    .map(|ready| ready.start(&start, &self.uplink, self.settings.hatch.as_ref()))
+                {
                     Some(Ok(running)) => self.running = Some(running),
                     Some(Err(cause)) => {
                         self.tell(from_agent::Message::Abort(Abort { cause }));

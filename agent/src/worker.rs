@@ -89,7 +89,7 @@ impl Worker {
         let limit = self.limit(now, next);
         let paced = matches!(self.pace, Pace::Paced(_));
         let full =
-            |exit: &Exit| matches!(exit, Exit::Network(outlet) if !paced && outlet.is_full());
+            |exit: &Exit| matches!(exit, Exit::Network(outlet) if !paced && outlet.is_full(paced));
         if self.exits.iter().any(full)
             || !self.courier.as_mut().is_none_or(|courier| courier.flush(false))
         {

@@ -84,7 +84,8 @@ impl Books {
     }
 
     pub fn add_written(&mut self, written: &Written) {
-        self.own.meters[written.channel].add(&written.meter);
+        let Written { items, delivery, service, now, .. } = written;
+        self.own.meters[written.channel].deliver(items, delivery, *service, *now);
         self.placeholders[written.channel] += written.placeholders;
         for (worker, sent) in written.sent.iter().enumerate() {
             self.ledger.credit(self.owners[worker], written.channel, *sent);

@@ -1,13 +1,13 @@
 //! The merge of all workers' items into the files and standard output, in one order.
 //!
-//! It always waits for the worker whose watermark is lowest. So it holds about a parcel for each
+//! It always waits for the worker whose watermark is lowest. So it holds a few parcels for each
 //! worker, and one that is ahead is held back by its stream.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use bytes::Bytes;
-use throng_connectors::{Meter, Sink, SinkError};
+use throng_connectors::{Delivery, Sink};
 use throng_contentmodels::Nanos;
 use throng_datafactories::{Item, Mark, Order, number_truth};
 use throng_proto::{Parcel, clock};
@@ -36,14 +36,18 @@ struct Chunk {
 }
 
 /// What one write did.
-pub(crate) struct Written {
+#[derive(Default)]
+pub(crate) struct Written<'a> {
     pub channel: usize,
-    pub meter: Meter,
+    /// As [`throng_connectors::Meter::deliver`] takes them.
+    pub items: &'a [throng_connectors::Item<'a>],
+    pub delivery: Delivery,
+    pub service: Nanos,
+    pub now: Option<Nanos>,
     /// By worker.
     pub sent: Vec<u64>,
     /// Items that were planned, but stood only for a place in the numbering.
     pub placeholders: u64,
-    pub error: Option<SinkError>,
 }
 
 pub(crate) struct Gather {
@@ -72,31 +76,24 @@ impl Gather {
                 };
                 let items =
                     batch.index.as_chunks::<8>().0.as_chunks().0.iter().map(Item::from_bytes);
-                let items = items
-                    .filter(|item| {
-                        item.start <= item.end && item.end as usize <= batch.content.len()
-                    })
-                    .collect();
+                let mut items: Vec<_> = items.collect();
+                items.retain(|item| {
+                    item.start <= item.end && item.end as usize <= batch.content.len()
+                });
                 writer.waiting[worker].push_back(Chunk {
                     content: batch.content,
-                    items,
+                    items: items.into(),
                     paced: batch.paced,
                 });
             }
             let floor = self.laggard().map_or(Mark::END, |worker| self.sources[worker].mark);
             for writer in &mut self.writers {
-                writer.write(floor, self.start, self.zero, patience).map(&mut account);
+                writer.write(floor, self.start, self.zero, patience, &mut account);
             }
         }
         for mut writer in self.writers {
-            let (meter, sent) = Default::default();
-            account(Written {
-                channel: writer.channel,
-                meter,
-                sent,
-                placeholders: 0,
-                error: writer.sink.close().err(),
-            });
+            let delivery = Delivery { error: writer.sink.close().err(), ..Delivery::default() };
+            account(Written { channel: writer.channel, delivery, ..Written::default() });
         }
     }
 
@@ -122,9 +119,11 @@ impl Writer {
         start: Nanos,
         zero: Nanos,
         patience: &dyn Fn() -> bool,
-    ) -> Option<Written> {
+        account: &mut impl FnMut(Written),
+    ) {
         let mut taken = vec![0; self.waiting.len()];
-        let (mut items, mut makers) = (Vec::new(), Vec::new());
+        let most = self.waiting.iter().flatten().map(|chunk| chunk.items.len()).sum();
+        let (mut items, mut makers) = (Vec::with_capacity(most), Vec::with_capacity(most));
         merge(&self.waiting, floor, |worker, order, bytes| {
             items.push(throng_connectors::Item { time: start.saturating_add(order.time), bytes });
             makers.push(worker);
@@ -132,7 +131,7 @@ impl Writer {
         });
         let (planned, mut lines) = (items.len(), Vec::new());
         if planned == 0 {
-            return None;
+            return;
         }
         if let Some(next_seq) = &mut self.next_seq {
             let mut ranges = Vec::with_capacity(planned);
@@ -145,25 +144,15 @@ impl Writer {
             items.retain(|item| !item.bytes.is_empty());
         }
         let began = clock();
-        let mut delivery = self.sink.send(&items, patience);
-        let (ended, mut meter, mut sent) = (clock(), Meter::default(), vec![0; taken.len()]);
+        let delivery = self.sink.send(&items, patience);
+        let (ended, mut sent) = (clock(), vec![0; taken.len()]);
         let paced = self.waiting.iter().filter_map(VecDeque::front).all(|chunk| chunk.paced);
-        meter.deliver(
-            &items,
-            &delivery,
-            ended - began,
-            paced.then(|| start.saturating_add(ended - zero)),
-        );
+        let (service, now) = (ended - began, paced.then(|| start.saturating_add(ended - zero)));
         makers.iter().take(delivery.sent as usize).for_each(|worker| sent[*worker] += 1);
         let placeholders = (planned - items.len()) as u64;
+        let (channel, items) = (self.channel, &items[..]);
+        account(Written { channel, items, delivery, service, now, sent, placeholders });
         self.waiting.iter_mut().zip(taken).for_each(|(chunks, count)| discard(chunks, count));
-        Some(Written {
-            channel: self.channel,
-            meter,
-            sent,
-            placeholders,
-            error: delivery.error.take(),
-        })
     }
 }
 

@@ -1,19 +1,18 @@
 //! The gRPC service, and the roster of agents that have joined.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use dashmap::{DashMap, Entry};
 use throng_proto::coordinator_server::{self, CoordinatorServer};
 use throng_proto::{
-    Chunk, FileRequest, FromAgent, HEARTBEAT, Hello, LEASE, MESSAGE_BYTES, Parcel, Ping, RELEASE,
-    Receipt, ToAgent, WINDOW_BYTES, clock, from_agent, to_agent,
+    Chunk, FileRequest, FromAgent, HEARTBEAT, Hatch, Hello, LEASE, MESSAGE_BYTES, Parcel, Ping,
+    RELEASE, Receipt, ToAgent, WINDOW_BYTES, clock, from_agent, socket_url, to_agent,
 };
 use tokio::io::AsyncReadExt;
 use tokio::sync::{mpsc, watch};
-use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
+use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream, UnixListenerStream};
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::server::{Server, TcpIncoming};
+use tonic::transport::server::Server;
 use tonic::{Request, Response, Status, Streaming};
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -21,7 +20,7 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub struct Coordinator {
     pub(crate) shared: Arc<Shared>,
     pub(crate) events: mpsc::UnboundedReceiver<Event>,
-    address: SocketAddr,
+    url: String,
     server: tokio::task::JoinHandle<()>,
 }
 
@@ -69,11 +68,15 @@ impl Agent {
 }
 
 impl Coordinator {
-    /// Listens on a free port of the loopback address. Agents must present `token`, since other
-    /// users of the machine can reach that too.
-    pub fn listen_locally(token: &str) -> std::io::Result<Self> {
-        let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
-        let (address, (sender, events)) = (incoming.local_addr()?, mpsc::unbounded_channel());
+    /// Listens on a Unix socket named after `run`, which works even in a network namespace whose
+    /// loopback is down. Agents must present `token`, since other users can reach that too.
+    pub fn listen_locally(run: &str, token: &str) -> std::io::Result<Self> {
+        // Linux's abstract names leave no file behind.
+        let place = if cfg!(target_os = "linux") { "@" } else { "/tmp/" };
+        let url = format!("unix:{place}throng-{run}");
+        let path = socket_url(&url).replacen("unix:", "", 1);
+        let incoming = UnixListenerStream::new(tokio::net::UnixListener::bind(path)?);
+        let (sender, events) = mpsc::unbounded_channel();
         let (agents, files, inlets) = Default::default();
         let shared = Arc::new(Shared { agents, files, inlets, events: sender });
         // Hashes compare in constant time.
@@ -92,11 +95,16 @@ impl Coordinator {
         let server = tokio::spawn(async {
             serving.await.unwrap_or_else(|error| tracing::error!(%error, "the server failed"))
         });
-        Ok(Self { shared, events, address, server })
+        Ok(Self { shared, events, url, server })
     }
 
-    pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn hatch(&self) -> Hatch {
+        let shared = self.shared.clone();
+        Arc::new(move |run, worker| Some(shared.inlets.remove(&(run.into(), worker))?.1.parcels))
     }
 
     pub async fn wait_for_agents(&mut self, count: usize) {
@@ -115,6 +123,9 @@ impl Coordinator {
 impl Drop for Coordinator {
     fn drop(&mut self) {
         self.server.abort();
+        if let Some(path) = self.url.strip_prefix("unix:").filter(|path| path.starts_with('/')) {
+            let _ = std::fs::remove_file(path);
+        }
     }
 }
 

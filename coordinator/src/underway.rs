@@ -28,6 +28,10 @@ use crate::service::{Event, Inlet};
 const WRITE_GRACE: Nanos = 2 * SECOND;
 const STOP_GRACE: Nanos = 15 * SECOND;
 
+/// Parcels that may wait for the merge, for each worker: enough to keep it busy while a worker that
+/// found no room rests.
+const PARCELS: usize = 8;
+
 /// How far a run has got.
 pub struct Progress {
     /// Scenario time from the beginning that every agent has reached.
@@ -71,7 +75,7 @@ impl Underway<'_> {
             .iter()
             .flat_map(|member| member.workers.clone().map(move |worker| (member, worker)))
         {
-            let (parcels, receiver) = mpsc::channel(2);
+            let (parcels, receiver) = mpsc::channel(PARCELS);
             coordinator.shared.inlets.insert(
                 (self.run.into(), worker as u32),
                 Inlet { parcels, from: member.agent.clone() },
@@ -86,7 +90,7 @@ impl Underway<'_> {
             let patience = || clock().saturating_sub(stopped_at.load(Relaxed)) < WRITE_GRACE;
             gather.run(&patience, |written| {
                 books.lock().add_written(&written);
-                if let Some(error) = written.error {
+                if let Some(error) = written.delivery.error {
                     let cause =
                         format!("output `{}`: {error}", plan.channels[written.channel].name);
                     books.lock().abort(cause.clone());

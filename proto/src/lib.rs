@@ -1,7 +1,7 @@
 //! The gRPC service between a coordinator and its agents. Internal to Throng: no stable API.
 #![doc(hidden)]
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -16,6 +16,15 @@ pub const LEASE: Duration = Duration::from_secs(10);
 pub const MESSAGE_BYTES: usize = 1 << 30;
 /// HTTP/2's own 64 KiB would stall a stream of batches at every one.
 pub const WINDOW_BYTES: u32 = 1 << 20;
+
+/// Gives a worker in the coordinator's own process the far end of `Deliver`, by run and number.
+/// Encoding parcels and copying them through a socket costs three times what making them does.
+pub type Hatch = Arc<dyn Fn(&str, u32) -> Option<tokio::sync::mpsc::Sender<Parcel>> + Send + Sync>;
+
+/// An abstract Unix socket is written `unix:@name`, since an argument cannot hold its leading NUL.
+pub fn socket_url(written: &str) -> String {
+    written.replacen("unix:@", "unix:\0", 1)
+}
 
 /// This process's monotonic clock, in nanoseconds.
 pub fn clock() -> i64 {

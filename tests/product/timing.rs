@@ -80,7 +80,7 @@ outputs:
   slow: {{ to: 'tcp://{}', format: bytes }}
   quick: {{ to: 'tcp://{}' }}
 load:
-  fill: {{ count: 15, do: [{{ emit: {{ output: slow, value: '${{bytes(1000000)}}' }} }}] }}
+  fill: {{ count: 1, do: [{{ emit: {{ output: slow, value: '${{bytes(15000000)}}' }} }}] }}
   then: {{ count: 1, after: fill, do: [{{ emit: {{ output: quick, value: 1 }} }}] }}",
         slow.local_addr().unwrap(),
         quick.local_addr().unwrap()
@@ -88,7 +88,7 @@ load:
     std::thread::scope(|scope| {
         scope.spawn(|| folder.run("--threads 1"));
         let [mut slow, mut quick] = [slow, quick].map(|listener| listener.accept().unwrap().0);
-        // 15 MB fit in the worker's queue, but not in the kernel's buffers.
+        // 15 MB do not fit in the kernel's buffers.
         quick.set_read_timeout(Some(std::time::Duration::from_secs(2))).unwrap();
         assert!(quick.read(&mut [0]).is_err(), "the later entry began too soon");
         assert_eq!(std::io::copy(&mut slow, &mut std::io::sink()).unwrap(), 15_000_000);

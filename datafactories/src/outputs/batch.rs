@@ -94,6 +94,12 @@ impl Batch {
         self.seal(start, order);
     }
 
+    /// Leaves room for the next batch, which is likely to be as large.
+    pub fn take_bytes(&mut self) -> Vec<u8> {
+        let room = Vec::with_capacity(self.bytes.len() + self.bytes.len() / 8);
+        std::mem::replace(&mut self.bytes, room)
+    }
+
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.items.clear();
