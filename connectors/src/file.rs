@@ -10,6 +10,7 @@ use rustix::event::PollFlags;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
+use crate::framing::Framing;
 use crate::patience::{WAKE_INTERVAL, wait_for};
 use crate::stream::{Outlet, Stream};
 use crate::target::Connector;
@@ -76,7 +77,8 @@ impl Connector for FileTarget {
     }
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError> {
-        Ok(Box::new(FileSink::create(&setup.folder.join(&self.path), setup.content)?))
+        let framing = Framing::of_file(&self.path, setup.content);
+        Ok(Box::new(FileSink::create(&setup.folder.join(&self.path), setup.content, framing)?))
     }
 }
 
@@ -96,11 +98,16 @@ pub(crate) struct FileSink {
 }
 
 impl FileSink {
-    pub(crate) fn create(path: &Path, content: &Content) -> Result<Self, SinkError> {
+    pub(crate) fn create(
+        path: &Path,
+        content: &Content,
+        framing: Framing,
+    ) -> Result<Self, SinkError> {
         let file = create_file(path)?;
         let may_truncate = file.metadata().is_ok_and(|metadata| metadata.is_file());
         let name = path.display().to_string();
-        let sink = Self { name, stream: Ok(Stream::new(file, content)), may_truncate }.start();
+        let sink =
+            Self { name, stream: Ok(Stream::framed(file, content, framing)), may_truncate }.start();
         match &sink.stream {
             Ok(_) => Ok(sink),
             Err(error) => Err(error.clone()),

@@ -1,24 +1,34 @@
-//! `pcap:PATH` is a file that takes only frames.
+//! `pcap:PATH` and `pcapng:PATH` are files that take only frames.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::file::{FileSink, parse_path};
+use crate::framing::Framing;
 use crate::target::Connector;
 use crate::{BadTarget, Content, Route, Setup, Sink, SinkError, Target};
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
-    Ok(Target::new(Capture { path: parse_path("pcap", rest)? }))
+    let path = parse_path("pcap", rest)?;
+    let framing = Framing::of_file(&path, &Content::Frames);
+    Ok(Target::new(Capture { scheme: "pcap", path, framing }))
+}
+
+pub(crate) fn parse_pcapng(rest: &str) -> Result<Target, BadTarget> {
+    let path = parse_path("pcapng", rest)?;
+    Ok(Target::new(Capture { scheme: "pcapng", path, framing: Framing::Pcapng }))
 }
 
 #[derive(Debug)]
 struct Capture {
+    scheme: &'static str,
     path: PathBuf,
+    framing: Framing,
 }
 
 impl fmt::Display for Capture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "pcap:{}", self.path.display())
+        write!(f, "{}:{}", self.scheme, self.path.display())
     }
 }
 
@@ -42,6 +52,6 @@ impl Connector for Capture {
     }
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError> {
-        Ok(Box::new(FileSink::create(&setup.folder.join(&self.path), setup.content)?))
+        Ok(Box::new(FileSink::create(&setup.folder.join(&self.path), setup.content, self.framing)?))
     }
 }

@@ -14,6 +14,7 @@ const SCHEMES: &[Scheme] = &[
     Scheme { name: "stdout", usage: "stdout:", parse: stdout::parse },
     Scheme { name: "null", usage: "null:", parse: null::parse },
     Scheme { name: "pcap", usage: "pcap:PATH", parse: pcap::parse },
+    Scheme { name: "pcapng", usage: "pcapng:PATH", parse: pcap::parse_pcapng },
     #[cfg(target_os = "linux")]
     Scheme { name: "iface", usage: "iface:NAME", parse: crate::iface::parse },
     Scheme { name: "tcp", usage: "tcp://HOST:PORT", parse: tcp::parse },

@@ -46,7 +46,11 @@ enum Interruption {
 
 impl<O: Outlet> Stream<O> {
     pub(crate) fn new(outlet: O, content: &Content) -> Self {
-        let (framing, owed) = Framing::with_header(content);
+        Self::framed(outlet, content, Framing::of(content))
+    }
+
+    pub(crate) fn framed(outlet: O, content: &Content, framing: Framing) -> Self {
+        let owed = framing.header(content);
         Self { outlet, framing, owed, chunk: Vec::new(), staged: Vec::new(), whole_length: 0 }
     }
 
