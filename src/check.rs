@@ -34,6 +34,9 @@ impl Check {
         if plan.has_feedback() {
             report += "  not reproducible: it uses shared pools or remote trees\n";
         }
+        for warning in &scenario.warnings {
+            console::tell(&scenario.sources.redact(&format!("warning: {warning}")));
+        }
         console::print(scenario.sources.redact(&report).as_bytes())
     }
 }

@@ -62,6 +62,8 @@ pub struct Compiler<'a> {
     pub remotes: Vec<RemoteTree>,
     /// The fields that any `annotate` sets. A field's position is its number.
     pub annotations: Vec<Text>,
+    /// What the user should know of an input that was accepted.
+    pub warnings: Vec<String>,
     /// The named trees being compiled, outermost first.
     pub(crate) following: Vec<Text>,
     /// How often the node being compiled is drawn for one value, where that is known.
@@ -85,6 +87,7 @@ impl<'a> Compiler<'a> {
             frame: Frame::default(),
             remotes: Vec::new(),
             annotations: Vec::new(),
+            warnings: Vec::new(),
             following: Vec::new(),
             repeats: 1,
             counters: FxHashMap::default(),

@@ -75,7 +75,7 @@ impl Coordinator {
         let start = scenario.start.given(wall);
         warehouse.begin_run(&new_run(&scenario, options, wall, start))?;
         members.iter().try_for_each(|member| warehouse.add_node(id, &node(member)))?;
-        let Scenario { name, mut plan, sources, thresholds, backfill, .. } = scenario;
+        let Scenario { name, mut plan, sources, thresholds, backfill, warnings, .. } = scenario;
         plan.start = start;
         let (plan, recorder) = (Arc::new(plan), Recorder::start(warehouse, id.clone()));
         let books = SharedBooks::new(&plan, &members);
@@ -135,7 +135,8 @@ impl Coordinator {
             paced: *paced,
             wall_seconds,
         };
-        let summary = books.lock().summarise(&facts);
+        let mut summary = books.lock().summarise(&facts);
+        summary.warnings.extend(warnings.iter().map(|warning| sources.redact(warning)));
         Ok(store(summary, recorder, options))
     }
 }

@@ -10,6 +10,7 @@ mod factory;
 mod label;
 mod outputs;
 mod party;
+mod play;
 mod voip;
 pub mod wire;
 
@@ -20,4 +21,4 @@ pub use outputs::{
 };
 
 /// A new factory is a module and a line here.
-pub const FACTORY_KINDS: &[FactoryKind] = &[events::EMIT, label::LABEL, voip::CALL];
+pub const FACTORY_KINDS: &[FactoryKind] = &[events::EMIT, label::LABEL, play::PLAY, voip::CALL];

@@ -51,6 +51,8 @@ pub struct Scenario {
     pub thresholds: Vec<Threshold>,
     /// A load entry whose actors never stop arriving.
     pub endless: Option<Span>,
+    /// What was done to an input so that it could be used.
+    pub warnings: Vec<String>,
     pub sources: Sources,
     pub recipe: Recipe,
 }

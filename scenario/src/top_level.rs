@@ -113,6 +113,7 @@ pub fn load<'a>(
     let (sources, recipe) = Default::default();
     Ok(Scenario {
         name,
+        warnings: std::mem::take(&mut builder.compiler.warnings),
         plan: builder.finish(),
         start,
         backfill,

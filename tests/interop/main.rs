@@ -4,6 +4,7 @@
 mod support;
 
 mod interfaces;
+mod captures;
 mod nets;
 mod shared_scenarios;
 mod tshark;

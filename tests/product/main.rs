@@ -14,6 +14,7 @@ mod libraries;
 mod manual;
 mod net_tools;
 mod outputs;
+mod play;
 mod queueing;
 mod replay;
 mod sharing;

@@ -1,6 +1,7 @@
 //! Runs the binary as a user would, in a folder of its own.
 #![allow(dead_code, reason = "each test program uses its own part")]
 
+pub mod capture;
 pub mod running;
 
 use std::path::{Path, PathBuf};

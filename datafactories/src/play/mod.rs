@@ -1,0 +1,149 @@
+//! The factory of `play`: copies of a user's capture, each with addresses of its own.
+//!
+//! All parsing is done when the scenario loads. It leaves a [`tape::Tape`] of sound Ethernet
+//! frames, each with a list of edits, so sending one is a copy and a few stores.
+
+mod addresses;
+mod command;
+mod edit;
+mod file;
+mod layout;
+mod link;
+mod remarks;
+mod segment;
+mod tape;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::sync::Arc;
+
+use throng_contentmodels::{Context, Fault, Nanos, Note};
+
+use self::addresses::Addresses;
+use self::command::Play;
+use self::tape::Tape;
+use crate::{Command, Factory, FactoryKind, Job, Order, Outputs};
+
+pub const PLAY: FactoryKind = FactoryKind {
+    action: "play",
+    keys: command::KEYS,
+    about: "the frames of a pcap or pcapng file, with addresses of their own",
+    compile: command::compile,
+    initialise: || Box::<Player>::default(),
+};
+
+/// How many items of one action can be told apart at one instant.
+const PARTS: u8 = 128;
+
+/// The copies that one worker has under way.
+#[derive(Default)]
+struct Player {
+    copies: Vec<Option<Playing>>,
+    vacant: Vec<usize>,
+    due: BinaryHeap<Reverse<(Nanos, usize)>>,
+}
+
+struct Playing {
+    tape: Arc<Tape>,
+    addresses: Addresses,
+    speed: f64,
+    /// The next frame, and how many went before it at its instant.
+    position: usize,
+    part: u8,
+    order: Order,
+    deadline: Nanos,
+    channel: usize,
+}
+
+/// `offset` into the capture, at this speed.
+#[inline]
+fn scaled(offset: Nanos, speed: f64) -> Nanos {
+    // A float has too few digits for the nanoseconds of a capture that lasts months.
+    if speed == 1.0 { offset } else { (offset as f64 / speed).round() as Nanos }
+}
+
+impl Playing {
+    /// Sends the next frame at `now`, and says when the one after it is due.
+    #[inline]
+    fn step(&mut self, now: Nanos, notes: Option<&[Note]>, outputs: &mut Outputs) -> Option<Nanos> {
+        let (bytes, edits) = self.tape.frame(self.position);
+        let out = outputs.buffer(self.channel);
+        let start = out.len();
+        out.extend_from_slice(bytes);
+        self.addresses.rewrite(&mut out[start..], edits);
+        outputs.commit(self.channel, start, self.order.part(now, self.part), notes);
+        self.position += 1;
+        let offset = scaled(self.tape.offset(self.position)?, self.speed);
+        let earliest = now.saturating_add(Nanos::from(self.part + 1 == PARTS));
+        let due = self.order.time.saturating_add(offset).max(earliest);
+        self.part = if due == now { self.part + 1 } else { 0 };
+        (due < self.deadline).then_some(due)
+    }
+}
+
+impl Factory for Player {
+    fn process(
+        &mut self,
+        command: &dyn Command,
+        job: &Job,
+        cx: &mut Context,
+        outputs: &mut Outputs,
+    ) -> Result<Nanos, Fault> {
+        let play: &Play = command.open()?;
+        let speed = play.speed(job, cx)?;
+        cx.annotate(&play.notes, 0)?;
+        let mut copy = Playing {
+            addresses: play.rewrite.draw(job, cx)?,
+            tape: play.tape.clone(),
+            speed,
+            position: 0,
+            part: 0,
+            order: job.order,
+            deadline: job.deadline,
+            channel: play.channel,
+        };
+        if let Some(due) = copy.step(job.order.time, Some(&cx.workspace.notes), outputs) {
+            let slot = self.vacant.pop().unwrap_or_else(|| {
+                self.copies.push(None);
+                self.copies.len() - 1
+            });
+            self.copies[slot] = Some(copy);
+            self.due.push(Reverse((due, slot)));
+        }
+        Ok(scaled(play.tape.length(), speed))
+    }
+
+    #[inline]
+    fn next_due(&self) -> Option<Nanos> {
+        self.due.peek().map(|Reverse((due, _))| *due)
+    }
+
+    fn advance(&mut self, until: Nanos, outputs: &mut Outputs) {
+        while let Some(mut first) = self.due.peek_mut().filter(|first| first.0.0 <= until) {
+            let Reverse((now, slot)) = *first;
+            let copy = self.copies[slot].as_mut().filter(|copy| now < copy.deadline);
+            match copy.and_then(|copy| copy.step(now, None, outputs)) {
+                Some(due) => *first = Reverse((due, slot)),
+                None => {
+                    PeekMut::pop(first);
+                    self.copies[slot] = None;
+                    self.vacant.push(slot);
+                }
+            }
+            if outputs.is_full() {
+                break;
+            }
+        }
+    }
+
+    fn open_jobs(&self) -> usize {
+        self.due.len()
+    }
+
+    fn finish(&mut self, at: Nanos) {
+        self.copies.iter_mut().flatten().for_each(|copy| copy.deadline = copy.deadline.min(at));
+        let sooner = |Reverse((due, slot)): Reverse<(Nanos, usize)>| Reverse((due.min(at), slot));
+        self.due = self.due.drain().map(sooner).collect();
+    }
+}

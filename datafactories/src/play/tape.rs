@@ -1,0 +1,205 @@
+//! A capture made ready to play: sound Ethernet frames in order of time, with their edits.
+
+use throng_contentmodels::Nanos;
+
+use super::edit::{Edit, Finder, Hosts};
+use super::file::{self, Captured, File};
+use super::layout::{self, ARP, IPV4, IPV6, Packet};
+use super::remarks::{Refusal, Remark, Remarks};
+use super::{link, segment};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Handling {
+    pub mtu: usize,
+    pub repair: bool,
+    pub snapped: Snapped,
+    pub backwards: Backwards,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Snapped {
+    Refuse,
+    Pad,
+    Skip,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Backwards {
+    Hold,
+    Sort,
+    Shift,
+}
+
+/// It has at least one frame.
+#[derive(Default)]
+pub struct Tape {
+    frames: Vec<Frame>,
+    bytes: Vec<u8>,
+    edits: Vec<Edit>,
+    pub hosts: Hosts,
+}
+
+struct Frame {
+    /// From the first frame.
+    offset: Nanos,
+    bytes: [u32; 2],
+    edits: [u32; 2],
+}
+
+impl Tape {
+    pub fn make(file: &File, handling: Handling) -> Result<(Self, Remarks), Refusal> {
+        let (mut tape, mut remarks, mut frame) = (Self::default(), Remarks::default(), Vec::new());
+        if file.cut_off {
+            remarks.add(Remark::CutOff, file.frames.len() + 1);
+        }
+        let mut first = None;
+        for (time, position) in schedule(&file.frames, handling.backwards, &mut remarks) {
+            let (captured, number) = (&file.frames[position], position + 1);
+            let mut remark = |remark| remarks.add(remark, number);
+            let bytes = file.bytes_of(captured);
+            if bytes.len() < captured.length && handling.snapped == Snapped::Skip {
+                remark(Remark::Skipped);
+                continue;
+            }
+            let offset = time - *first.get_or_insert(time);
+            link::to_ethernet(captured.link, bytes, &mut frame)
+                .and_then(|()| pad(&mut frame, captured.length - bytes.len(), handling))
+                .and_then(|padded| tape.add(&mut frame, offset, padded, handling, &mut remark))
+                .map_err(|refusal| refusal.in_frame(number))?;
+            if tape.bytes.len() > file::MOST_BYTES {
+                return Err(file::too_large());
+            }
+        }
+        if tape.frames.is_empty() {
+            return Err(Refusal::new("it has no whole frame", "give a capture with frames in it"));
+        }
+        Ok((tape, remarks))
+    }
+
+    fn add(
+        &mut self,
+        frame: &mut [u8],
+        offset: Nanos,
+        padded: bool,
+        Handling { mtu, repair, .. }: Handling,
+        remark: &mut impl FnMut(Remark),
+    ) -> Result<(), Refusal> {
+        let (kind, start) = layout::carried(frame);
+        let packet = read_packet(frame);
+        let whole = packet.filter(|packet| packet.is_whole(frame));
+        if padded {
+            let is_fragment = packet.is_some_and(|packet| packet.fragment.is_some());
+            remark(if is_fragment { Remark::PaddedFragment } else { Remark::Padded });
+        }
+        match kind {
+            IPV4 | IPV6 if whole.is_none() => remark(Remark::Malformed),
+            IPV4 | IPV6 | ARP => {}
+            _ => remark(Remark::Foreign),
+        }
+        let size = whole.map_or(frame.len(), |packet| packet.end).saturating_sub(start);
+        if size > mtu {
+            let segments = whole.and_then(|packet| segment::split(frame, &packet, mtu));
+            let segments = segments.ok_or_else(|| {
+                Refusal::new(
+                    format!("carries {size} bytes, over the MTU of {mtu}, and cannot be split"),
+                    "only TCP is split; raise `mtu` if the link takes such frames",
+                )
+            })?;
+            remark(Remark::Segmented);
+            segments.iter().for_each(|segment| self.push(segment, offset));
+            return Ok(());
+        }
+        if let Some(packet) = packet.filter(|_| repair || padded) {
+            segment::set_length(frame, &packet, packet.end);
+            if packet.repair(frame) && !padded {
+                remark(Remark::Repaired);
+            }
+        }
+        self.push(frame, offset);
+        Ok(())
+    }
+
+    fn push(&mut self, frame: &[u8], offset: Nanos) {
+        let (bytes, edits) = (self.bytes.len() as u32, self.edits.len() as u32);
+        let mut finder = Finder::new(frame, &mut self.hosts, &mut self.edits);
+        match (read_packet(frame), layout::carried(frame)) {
+            (Some(packet), _) => finder.packet(&packet, false),
+            (None, (ARP, start)) => finder.arp(start),
+            // Even a header that makes no sense must not carry a real address onto the wire.
+            (None, (IPV4, at)) => finder.address(at + 12, false) | finder.address(at + 16, false),
+            (None, (IPV6, at)) => finder.address(at + 8, true) | finder.address(at + 24, true),
+            (None, _) => 0,
+        };
+        self.bytes.extend_from_slice(frame);
+        let (bytes, edits) = ([bytes, self.bytes.len() as u32], [edits, self.edits.len() as u32]);
+        self.frames.push(Frame { offset, bytes, edits });
+    }
+
+    #[inline]
+    pub fn frame(&self, position: usize) -> (&[u8], &[Edit]) {
+        let Frame { bytes, edits, .. } = &self.frames[position];
+        let range = |[start, end]: [u32; 2]| start as usize..end as usize;
+        (&self.bytes[range(*bytes)], &self.edits[range(*edits)])
+    }
+
+    /// `None` past the last frame.
+    #[inline]
+    pub fn offset(&self, position: usize) -> Option<Nanos> {
+        self.frames.get(position).map(|frame| frame.offset)
+    }
+
+    pub fn length(&self) -> Nanos {
+        self.frames.last().map_or(0, |frame| frame.offset)
+    }
+}
+
+fn read_packet(frame: &[u8]) -> Option<Packet> {
+    let (kind, start) = layout::carried(frame);
+    [IPV4, IPV6].contains(&kind).then(|| Packet::read(frame, start, kind == IPV6))?
+}
+
+/// Makes up the `missing` bytes of a snapped frame. Gives whether there were any.
+fn pad(frame: &mut Vec<u8>, missing: usize, handling: Handling) -> Result<bool, Refusal> {
+    if missing == 0 {
+        return Ok(false);
+    }
+    if handling.snapped == Snapped::Refuse {
+        return Err(Refusal::new(
+            format!("was snapped: its last {missing} bytes were not captured"),
+            "set `snapped: pad` to fill such frames with zeros, or `skip` to leave them out",
+        ));
+    }
+    if [IPV4, IPV6].contains(&layout::carried(frame).0) && read_packet(frame).is_none() {
+        return Err(Refusal::new("was snapped within its IP header", "set `snapped: skip`"));
+    }
+    frame.resize(frame.len() + missing, 0);
+    Ok(true)
+}
+
+/// The time and position of each frame, in the order of sending. The times never fall.
+fn schedule(
+    frames: &[Captured],
+    backwards: Backwards,
+    remarks: &mut Remarks,
+) -> Vec<(Nanos, usize)> {
+    let mut previous = frames.iter().find_map(|frame| frame.time).unwrap_or(0);
+    let (mut sent, mut times) = (previous, Vec::with_capacity(frames.len()));
+    for (position, frame) in frames.iter().enumerate() {
+        let time = frame.time.unwrap_or_else(|| {
+            remarks.add(Remark::Timeless, position + 1);
+            previous
+        });
+        if time < if backwards == Backwards::Hold { sent } else { previous } {
+            remarks.add(Remark::Backwards, position + 1);
+        }
+        sent = match backwards {
+            Backwards::Hold => sent.max(time),
+            Backwards::Sort => time,
+            Backwards::Shift => sent.saturating_add((time - previous).max(0)),
+        };
+        previous = time;
+        times.push((sent, position));
+    }
+    times.sort_unstable();
+    times
+}
