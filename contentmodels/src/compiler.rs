@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::expression::{self, Equality};
 use crate::nodes::{self, NodeKind};
+use crate::outcomes::Mention;
 use crate::{
     Context, Effects, Form, PoolSpec, Problem, Seed, Site, Span, Syntax, Text, Tree, Type, Value,
     Workspace, limits,
@@ -20,6 +21,11 @@ pub trait Inputs {
     fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String>;
     /// Finds the file called `path` in the source file numbered `from`.
     fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String>;
+    /// The recordings in and below the folder called `path`, in order, by their paths from it.
+    /// `None` if it is not a folder.
+    fn recordings(&mut self, path: &str, from: u32) -> Result<Option<Vec<String>>, String>;
+    /// Has `text` spoken, and gives a path by which [`Inputs::find`] finds the recording.
+    fn speak(&mut self, text: &str, voice: &str) -> Result<String, String>;
     fn env(&mut self, name: &str) -> Option<String>;
 }
 
@@ -69,6 +75,7 @@ pub struct Compiler<'a> {
     /// How often the node being compiled is drawn for one value, where that is known.
     pub(crate) repeats: u64,
     pub(crate) counters: FxHashMap<Span, usize>,
+    pub(crate) mentions: BTreeMap<Span, Mention>,
     depth: usize,
     nodes: usize,
     sites: Site,
@@ -91,6 +98,7 @@ impl<'a> Compiler<'a> {
             following: Vec::new(),
             repeats: 1,
             counters: FxHashMap::default(),
+            mentions: BTreeMap::new(),
             depth: 0,
             nodes: 0,
             sites: 0,
@@ -109,6 +117,7 @@ impl<'a> Compiler<'a> {
                 .hint("write `{list: [...]}` for all of the items, or `{choice: [...]}` for one")),
             Form::Map(_) => nodes::compile(this, syntax),
         })
+        .inspect(|tree| self.mention_constant(tree))
     }
 
     pub fn trees(&mut self, items: &[Syntax]) -> Result<Vec<Tree>, Problem> {
@@ -262,11 +271,20 @@ impl<'a> Compiler<'a> {
         parse: impl FnOnce(&dyn Input) -> Result<T, Problem>,
     ) -> Result<Arc<T>, Problem> {
         let input = self.input(syntax)?;
-        let key = (TypeId::of::<T>(), input.name().to_owned());
+        self.shared(input.name(), || parse(&*input))
+    }
+
+    /// The one `T` called `name`, which is made at the first call.
+    pub fn shared<T: Any + Send + Sync>(
+        &mut self,
+        name: &str,
+        make: impl FnOnce() -> Result<T, Problem>,
+    ) -> Result<Arc<T>, Problem> {
+        let key = (TypeId::of::<T>(), name.to_owned());
         if let Some(known) = self.files.get(&key).and_then(|any| any.clone().downcast().ok()) {
             return Ok(known);
         }
-        let parsed = Arc::new(parse(&*input)?);
+        let parsed = Arc::new(make()?);
         self.files.insert(key, parsed.clone());
         Ok(parsed)
     }

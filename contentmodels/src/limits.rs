@@ -20,3 +20,5 @@ pub const TABLE_CELLS: u64 = 50_000_000;
 pub const COLUMNS: usize = 4000;
 /// Bytes in one row of a table.
 pub const ROW_BYTES: usize = 16 << 20;
+/// Recordings that one `audio` may give.
+pub const RECORDINGS: usize = 100_000;

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::{BitOr, BitOrAssign};
 use std::sync::Arc;
 
-use crate::{Context, Fault, Nanos, Problem, Span, Text, Type, Value, encode};
+use crate::{Context, Fault, Nanos, Outcome, Problem, Span, Text, Type, Value, encode};
 
 /// One node. All three methods take the same numbers from the random stream, so what is written
 /// is what [`Node::value`] would have given.
@@ -26,6 +26,11 @@ pub trait Node: Any + Send + Sync {
         false
     }
 
+    /// Adds all that the node at `span` may give, or says that this is not known.
+    fn outcomes(&self, _span: Span, _found: &mut Vec<Outcome>) -> bool {
+        false
+    }
+
     /// The fields, if the node is a record written out in the scenario.
     fn fields(&self) -> Option<&[(Text, Tree)]> {
         None
@@ -35,6 +40,11 @@ pub trait Node: Any + Send + Sync {
 /// A node that makes text, which it only has to know how to append. See [`Tree::written`].
 pub trait Writer: Send + Sync + 'static {
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault>;
+
+    /// Every text that it may write, if it chooses among some.
+    fn texts(&self) -> Option<&[Text]> {
+        None
+    }
 
     /// Appends `times` draws, each followed by `after`, if there is a quicker way than one by one.
     fn write_many(&self, _times: usize, _after: u8, _: &mut Context, _: &mut Vec<u8>) -> bool {
@@ -207,6 +217,11 @@ impl Tree {
         self.node.fields()
     }
 
+    pub(crate) fn add_outcomes(&self, found: &mut Vec<Outcome>) -> bool {
+        found.extend(self.constant.clone().map(|value| (value, self.span)));
+        self.constant.is_some() || self.node.outcomes(self.span, found)
+    }
+
     /// The top node, if it is an `N`.
     pub(crate) fn node<N: Node>(&self) -> Option<&N> {
         (&*self.node as &dyn Any).downcast_ref()
@@ -349,5 +364,11 @@ impl<W: Writer> Node for Written<W> {
 
     fn write_many(&self, times: usize, after: u8, cx: &mut Context, out: &mut Vec<u8>) -> bool {
         self.writer.write_many(times, after, cx, out)
+    }
+
+    fn outcomes(&self, span: Span, found: &mut Vec<Outcome>) -> bool {
+        let texts = self.writer.texts();
+        found.extend(texts.into_iter().flatten().map(|text| (Value::Text(text.clone()), span)));
+        texts.is_some()
     }
 }

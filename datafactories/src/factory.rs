@@ -27,6 +27,11 @@ pub trait Command: Any + Send + Sync {
     /// What any of its trees read.
     fn reads(&self) -> Reads;
 
+    /// Called once every action is compiled, to read the files that any of them may lead it to.
+    fn complete(&mut self, _compiler: &mut Compiler) -> Result<(), Problem> {
+        Ok(())
+    }
+
     /// How long the action keeps its actor, worked out without making its content.
     fn lasts(&self, _job: &Job, _cx: &mut Context) -> Result<Nanos, Fault> {
         Ok(0)

@@ -75,7 +75,7 @@ impl Party {
     }
 
     pub fn draw(&self, cx: &mut Context) -> Result<(Text, Host), Fault> {
-        let (key, read_name) = self.name;
+        let (_, read_name) = self.name;
         match &self.form {
             Form::Written { name, ip, settings } => {
                 let (name, mut host) = (name.get(cx, read_name)?, ip.get(cx, address)?);
@@ -84,17 +84,26 @@ impl Party {
                 }
                 Ok((name, host))
             }
-            Form::Drawn(tree) => tree.get(cx, |party| {
-                let (Some(name), Some(ip)) = (party.field(key), party.field(IP.name)) else {
-                    return Err(party.mismatch(&format!("a record with `{key}` and `ip`")));
-                };
-                let mut host = address(ip)?;
-                for (key, set) in SETTINGS {
-                    party.field(key).map_or(Ok(()), |value| apply(set, &mut host, value))?;
-                }
-                Ok((read_name(name)?, host))
-            }),
+            Form::Drawn(tree) => tree.get(cx, |party| self.read(party)),
         }
+    }
+
+    /// The tree that gives its record, unless it is written out.
+    pub fn record(&self) -> Option<&Tree> {
+        if let Form::Drawn(tree) = &self.form { Some(tree) } else { None }
+    }
+
+    /// Reads what [`Party::record`] gave.
+    pub fn read(&self, party: &Value) -> Result<(Text, Host), Fault> {
+        let (key, read_name) = self.name;
+        let (Some(name), Some(ip)) = (party.field(key), party.field(IP.name)) else {
+            return Err(party.mismatch(&format!("a record with `{key}` and `ip`")));
+        };
+        let mut host = address(ip)?;
+        for (key, set) in SETTINGS {
+            party.field(key).map_or(Ok(()), |value| apply(set, &mut host, value))?;
+        }
+        Ok((read_name(name)?, host))
     }
 
     pub fn effects(&self) -> Effects {

@@ -19,6 +19,7 @@ mod recipe;
 mod replay;
 mod scenario;
 mod schema;
+mod speech;
 mod thresholds;
 mod top_level;
 mod yaml;

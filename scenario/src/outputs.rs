@@ -14,7 +14,7 @@ use crate::top_level::{refuse_unsupported, unsupported};
 
 const FORMATS: &[&str] = &["json", "csv", "text", "bytes"];
 /// What every truth line may hold, besides the annotations asked for.
-const TRUTH_FIELDS: [&str; 5] = ["seq", "id", "time", "fault", "sent"];
+const TRUTH_FIELDS: [&str; 7] = ["seq", "id", "time", "fault", "sent", "ssrc", "rtp_seq"];
 
 const LATE_KEYS: &[Key] = &[
     Key::required("share", Takes::Scalar, "how many are late, as in `2%`"),
@@ -34,6 +34,7 @@ const OPTIONS: Key =
 const TRUTH_KEYS: &[Key] = &[
     Key::required("to", Takes::Scalar, "where the truth lines go, as a URL"),
     Key::optional("fields", Takes::List(&Takes::Scalar), "the annotations that each line holds"),
+    Key::optional("per_packet", Takes::Scalar, "`true` for a small line for every frame"),
     OPTIONS,
 ];
 
@@ -88,8 +89,8 @@ fn refusal(bad: BadTarget, span: Span) -> Problem {
 /// The channels that were written out.
 pub struct Declared(Vec<(Destination, Option<TruthOf>)>);
 
-/// The output that a truth channel tells of, and its `fields`.
-type TruthOf = (usize, Option<Syntax>);
+/// The output that a truth channel tells of, its `fields`, and its `per_packet`.
+type TruthOf = (usize, Option<Syntax>, bool);
 
 pub fn declare(
     builder: &mut Builder,
@@ -138,7 +139,8 @@ pub fn declare(
                 Role::Truth { numbered: in_file && ordered },
                 ordered,
             ));
-            declared.push((truth, Some((number, fields.get("fields").cloned()))));
+            let per_packet = fields.get("per_packet").map_or(Ok(false), |f| compiler.flag(f))?;
+            declared.push((truth, Some((number, fields.get("fields").cloned(), per_packet))));
         }
     }
     if let Some((name, _)) =
@@ -223,13 +225,13 @@ pub fn finish(builder: &mut Builder, declared: Declared) -> Result<Vec<Destinati
         (&mut builder.compiler, &mut builder.channels.0, Vec::new());
     for (channel, (destination, truth)) in declared.0.into_iter().enumerate() {
         destinations.push(destination);
-        if let Some((output, fields)) = truth {
+        if let Some((output, fields, per_packet)) = truth {
             let fields = fields.as_ref().map_or(&[][..], Syntax::one_or_many);
             let fields = fields
                 .iter()
                 .map(|field| truth_field(compiler, field))
                 .collect::<Result<_, _>>()?;
-            channels[output].truth = Some(Truth { channel, fields });
+            channels[output].truth = Some(Truth { channel, fields, per_packet });
         }
     }
     let mut files = vec![Path::new("summary.json").to_owned()];

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throng_contentmodels::{Input, Inputs, Nanos};
+use throng_contentmodels::{Input, Inputs, Nanos, is_recording, limits};
 
-use crate::{Sources, builtin};
+use crate::{Sources, builtin, speech};
 
 /// The most text in one scenario file.
 const SOURCE_BYTES: u64 = 16 << 20;
+/// Also what ends a loop of links.
+const FOLDER_DEPTH: usize = 16;
 
 /// What the command line changes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,6 +35,10 @@ pub struct Recipe {
     pub(crate) sources: BTreeMap<String, String>,
     /// The input files by name. Their content travels apart, in chunks.
     pub files: BTreeMap<String, FileId>,
+    /// The recordings in each folder that was listed.
+    folders: BTreeMap<String, Vec<String>>,
+    /// The input file that holds each spoken text.
+    speech: BTreeMap<String, String>,
     pub(crate) env: BTreeMap<String, Option<String>>,
 }
 
@@ -72,6 +78,9 @@ impl<'a> Origin<'a> {
 
     /// The full name of the file called `path` in source file `from`.
     fn resolve(&self, path: &str, from: u32) -> String {
+        if let Some(file) = self.noted.speech.get(path) {
+            return file.clone();
+        }
         match self.order.get(from as usize) {
             Some(naming) if !path.starts_with(builtin::PREFIX) => {
                 let (prefix, naming) = naming.split_at(
@@ -105,6 +114,28 @@ fn embedded(name: &str) -> Result<&'static [u8], String> {
         let known: Vec<_> = builtin::examples().chain(builtin::libraries()).collect();
         format!("nothing built in has that name; there are {}", known.join(", "))
     })
+}
+
+/// Adds the recordings in and below `folder`, each after `lead`. Hidden files are passed over.
+fn list(folder: &Path, lead: &str, found: &mut Vec<String>) -> Result<(), String> {
+    if lead.matches('/').count() > FOLDER_DEPTH {
+        return Err(format!("its folders are nested more than {FOLDER_DEPTH} deep"));
+    }
+    for entry in folder.read_dir().map_err(cause)? {
+        let path = entry.map_err(cause)?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with('.') {
+            continue;
+        } else if path.is_dir() {
+            list(&path, &format!("{lead}{name}/"), found)?;
+        } else if is_recording(&name) {
+            found.push(format!("{lead}{name}"));
+        }
+        if found.len() > limits::RECORDINGS {
+            return Err(format!("it has over {} recordings", limits::RECORDINGS));
+        }
+    }
+    Ok(())
 }
 
 fn not_shipped() -> String {
@@ -152,6 +183,35 @@ impl Inputs for Origin<'_> {
             self.noted.files.insert(name.clone(), id);
         }
         Ok(Arc::new(OnDisk { name, path }))
+    }
+
+    fn recordings(&mut self, path: &str, from: u32) -> Result<Option<Vec<String>>, String> {
+        let name = self.resolve(path, from);
+        let found = match self.shipped {
+            Some((recipe, _)) => recipe.folders.get(&name).cloned(),
+            None if self.noted.folders.contains_key(&name) => {
+                self.noted.folders.get(&name).cloned()
+            }
+            None if Path::new(&name).is_dir() => {
+                let mut found = Vec::new();
+                list(Path::new(&name), "", &mut found)?;
+                found.sort_unstable();
+                Some(found)
+            }
+            None => None,
+        };
+        self.noted.folders.extend(found.clone().map(|found| (name, found)));
+        Ok(found)
+    }
+
+    fn speak(&mut self, text: &str, voice: &str) -> Result<String, String> {
+        let name = speech::name(text, voice);
+        let file = match self.shipped {
+            Some((recipe, _)) => recipe.speech.get(&name).cloned().ok_or_else(not_shipped)?,
+            None => speech::recording(text, voice)?,
+        };
+        self.noted.speech.insert(name.clone(), file);
+        Ok(name)
     }
 
     fn env(&mut self, name: &str) -> Option<String> {

@@ -102,6 +102,9 @@ pub fn load<'a>(
     let declared = outputs::declare(&mut builder, fields.entries("outputs")?, &overrides.to)?;
     let endless = entries::compile(&mut builder, fields.entries("load")?)?;
     builder.compile_pending()?;
+    for sending in &mut builder.plan.sendings {
+        sending.command.complete(&mut builder.compiler)?;
+    }
     inspect(&mut builder)?;
     builder.check_unused()?;
     let destinations = outputs::finish(&mut builder, declared)?;

@@ -55,6 +55,11 @@ fn the_call_centre_is_the_same_everywhere() {
 }
 
 #[test]
+fn impaired_calls_are_the_same_everywhere() {
+    is_the_same_everywhere("sniffers", "--duration 15s", "--duration 1s --set rate=20/s");
+}
+
+#[test]
 fn fraud_is_the_same_everywhere() {
     is_the_same_everywhere("fraud", "--duration 30s --set rate=200/s", "--duration 1s");
 }

@@ -114,7 +114,9 @@ impl Source<'_, '_> {
         let (span, syntax) = (self.span(expr), self.syntax);
         self.compiler.nested(span, |compiler| {
             let tree = Source { compiler, syntax }.unfolded(expr, span)?;
-            Ok(compiler.fold(tree))
+            let tree = compiler.fold(tree);
+            compiler.mention_constant(&tree);
+            Ok(tree)
         })
     }
 

@@ -82,10 +82,14 @@ struct Annotated {
 }
 
 impl Annotated {
+    fn children(&self) -> &[Tree] {
+        std::slice::from_ref(&self.inner)
+    }
+
     #[inline]
     fn child(&self, cx: &mut Context) -> Result<&Tree, Fault> {
         cx.annotate(&self.notes, self.depth).map(|()| &self.inner)
     }
 }
 
-delegate!(Annotated);
+delegate!(Annotated, Annotated::children);

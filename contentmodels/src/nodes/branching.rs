@@ -80,6 +80,10 @@ struct Branch {
 }
 
 impl Branch {
+    fn children(&self) -> &[Tree] {
+        &self.options
+    }
+
     #[inline]
     fn child(&self, cx: &mut Context) -> Result<&Tree, Fault> {
         Ok(&self.options[self.decide(cx).map_err(|fault| fault.at(self.span))?])
@@ -113,7 +117,7 @@ impl Branch {
     }
 }
 
-delegate!(Branch);
+delegate!(Branch, Branch::children);
 
 fn branch(rule: Rule, own: Effects, options: Vec<Tree>, body: &Syntax) -> Result<Tree, Problem> {
     if options.is_empty() {
@@ -135,6 +139,14 @@ fn choice(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
                 let position = (u128::from(share) * items.len() as u128) >> 64;
                 items.get(position as usize).cloned().ok_or_else(|| Fault::new("the list is empty"))
             })
+        }
+
+        fn outcomes(&self, _: Span, found: &mut Vec<crate::Outcome>) -> bool {
+            let Some(lists) = self.0.outcomes() else { return false };
+            for (list, span) in lists {
+                found.extend(list.as_list().unwrap_or_default().iter().map(|x| (x.clone(), span)));
+            }
+            true
         }
     }
     if let Form::List(items) = &body.form {

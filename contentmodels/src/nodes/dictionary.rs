@@ -33,7 +33,7 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
         })
     })?;
     let clean = words.clean;
-    Ok(Tree::written(words, clean, Reads::RANDOM, body.span))
+    compiler.mention_table(Tree::written(words, clean, Reads::RANDOM, body.span), body)
 }
 
 const SHORT: usize = 15;
@@ -72,6 +72,10 @@ impl Writer for Arc<Dictionary> {
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
         self.append(self.table.draw(cx.random), out);
         Ok(())
+    }
+
+    fn texts(&self) -> Option<&[Text]> {
+        Some(&self.words)
     }
 
     /// Looks several words up before writing any, so that their cache misses overlap.

@@ -56,6 +56,10 @@ impl Keyed {
 }
 
 impl Node for Keyed {
+    fn outcomes(&self, _: crate::Span, found: &mut Vec<crate::Outcome>) -> bool {
+        self.of.add_outcomes(found)
+    }
+
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         let seed = self.seed(cx)?;
         cx.aside(seed, |cx| self.of.value(cx))

@@ -11,6 +11,7 @@ mod record;
 mod reference;
 mod repeat;
 mod rows;
+mod say;
 mod structure;
 
 pub(crate) use self::structure::{joined, listed};
@@ -40,6 +41,7 @@ pub const NODE_KINDS: &[NodeKind] = &[
     rows::ROWS,
     ngram::DICTIONARY,
     ngram::NGRAM,
+    say::SAY,
     keyed::KEYED,
     pack::PACK,
     pools::PUSH,
@@ -76,10 +78,15 @@ pub(crate) fn compile(compiler: &mut Compiler, syntax: &Syntax) -> Result<Tree, 
     }
 }
 
-/// Implements [`crate::Node`] for a type whose `child` method picks the tree to draw.
+/// Implements [`crate::Node`] for a type whose `child` method picks the tree to draw. A second
+/// argument gives all the trees that it picks among.
 macro_rules! delegate {
-    ($node:ty) => {
+    ($node:ty $(, $children:path)?) => {
         impl $crate::Node for $node {
+            $(fn outcomes(&self, _: $crate::Span, found: &mut Vec<$crate::Outcome>) -> bool {
+                $children(self).iter().all(|child| child.add_outcomes(found))
+            })?
+
             fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
                 self.child(cx)?.value(cx)
             }

@@ -31,5 +31,5 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
         })?;
         Ok((Value::list(rows), table.ty))
     })?;
-    Ok(Tree::unencoded(list, Type::list(row), body.span))
+    compiler.mention_table(Tree::unencoded(list, Type::list(row), body.span), body)
 }

@@ -5,7 +5,7 @@
 use rand::RngExt;
 use throng_contentmodels::{Context, Nanos, Note, Random, Seed};
 
-use super::truth::Line;
+use super::truth::{Line, RtpLabel};
 use super::{Faults, Format, Order, Outputs, Payload};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,13 +41,15 @@ impl Outputs {
         start: usize,
         order: Order,
         notes: Option<&[Note]>,
+        packet: Option<RtpLabel>,
     ) {
         let id = [order.root, order.lineage, order.ordinal, order.time as u64]
             .into_iter()
             .fold(self.workspace.seed, Seed::with);
         let (spec, random) = (&self.specs[channel], &mut id.with(0).stream());
         let fate = spec.faults.as_ref().map_or(Fate::Sound, |faults| faults.fate(random));
-        let mut line = Line { id, time: order.time, order, fate, notes };
+        let fate = if packet.is_some_and(|packet| packet.lost) { Fate::Drop } else { fate };
+        let mut line = Line { id, time: order.time, order, fate, notes, packet };
         let batch = &mut self.channels[channel].batch;
         match fate {
             Fate::Sound => batch.seal(start, order),

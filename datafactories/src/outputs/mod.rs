@@ -12,6 +12,7 @@ use throng_contentmodels::{Fault, Nanos, Note, Seed, Workspace};
 
 pub use self::batch::{Batch, Item, Mark, Order};
 pub use self::spec::{ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
+pub(crate) use self::truth::RtpLabel;
 pub use self::truth::number_truth;
 
 /// A batch is handed on at this size: large enough to make the handover cheap, and small enough
@@ -88,7 +89,25 @@ impl Outputs {
         if *plain {
             batch.seal(start, order);
         } else {
-            self.commit_with_faults(channel, start, order, notes);
+            self.commit_with_faults(channel, start, order, notes, None);
+        }
+    }
+
+    /// As [`Outputs::commit`], for an RTP packet: its line says which, and a lost one is dropped.
+    pub(crate) fn commit_rtp(
+        &mut self,
+        channel: usize,
+        start: usize,
+        order: Order,
+        notes: Option<&[Note]>,
+        packet: RtpLabel,
+    ) {
+        let Channel { batch, plain, .. } = &mut self.channels[channel];
+        self.added += batch.bytes.len() - start + 8;
+        match (*plain, packet.lost) {
+            (true, true) => batch.bytes.truncate(start),
+            (true, false) => batch.seal(start, order),
+            (false, _) => self.commit_with_faults(channel, start, order, notes, Some(packet)),
         }
     }
 

@@ -62,6 +62,8 @@ pub struct Truth {
     pub channel: usize,
     /// Each annotation's number, and the JSON that leads up to its value.
     pub fields: Vec<(u32, Vec<u8>)>,
+    /// Whether every frame has a line.
+    pub per_packet: bool,
 }
 
 impl ChannelSpec {

@@ -24,6 +24,14 @@ pub(super) struct Line<'a> {
     pub order: Order,
     pub fate: Fate,
     pub notes: Option<&'a [Note]>,
+    pub packet: Option<RtpLabel>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RtpLabel {
+    pub ssrc: u32,
+    pub sequence: u16,
+    pub lost: bool,
 }
 
 /// Appends the finished line for the next merged item of a numbered truth channel, if it has one.
@@ -48,7 +56,7 @@ impl Outputs {
         let numbered = self.specs[channel].role == Role::Truth { numbered: true };
         let batch = &mut self.channels[channel].batch;
         let (start, out) = (batch.bytes.len(), &mut batch.bytes);
-        if line.notes.is_none() && line.fate == Fate::Sound {
+        if line.notes.is_none() && line.fate == Fate::Sound && !truth.per_packet {
             if numbered {
                 batch.add(&[UNTOLD], line.order);
             }
@@ -73,7 +81,15 @@ impl Outputs {
         if line.fate == Fate::Late {
             self.workspace.write_time(line.order.time, out);
         }
-        for (field, lead) in &truth.fields {
+        if let Some(packet) = line.packet {
+            out.extend_from_slice(b",\"ssrc\":");
+            encode::integer(packet.ssrc.into(), out);
+            out.extend_from_slice(b",\"rtp_seq\":");
+            encode::integer(packet.sequence.into(), out);
+        }
+        // A frame whose facts were told with another keeps its line small.
+        let brief = line.notes.is_none() && (line.packet.is_some() || line.fate == Fate::Sound);
+        for (field, lead) in truth.fields.iter().filter(|_| !brief) {
             out.extend_from_slice(lead);
             match line.notes.unwrap_or_default().iter().find(|note| note.field == *field) {
                 Some(note) => encode::json(&note.value, out),

@@ -1,38 +1,45 @@
 //! Audio, encoded once into the payloads of 20 ms packets.
 
 use std::f64::consts::{PI, TAU};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::MILLISECOND;
 
-use crate::wire::{checksum, g711};
+use super::resample::resample;
+use crate::wire::{checksum, g711, g722};
 
 pub const PACKET_TIME: Nanos = 20 * MILLISECOND;
-/// Samples in a packet, at 8 kHz. G.711 has a byte for each.
+/// Ticks of the RTP clock in a packet, with a byte for each. G.722 samples twice as fast, but
+/// keeps this clock (RFC 3551 section 4.5.2).
 pub const PACKET_SAMPLES: usize = 160;
 const SAMPLE_RATE: f64 = 8000.0;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Codec {
     Pcmu,
     Pcma,
+    G722,
 }
 
 impl Codec {
+    pub const ALL: [Self; 3] = [Self::Pcmu, Self::Pcma, Self::G722];
+
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Pcmu, Self::Pcma]
-            .into_iter()
-            .find(|codec| codec.encoding().eq_ignore_ascii_case(name))
+        Self::ALL.into_iter().find(|codec| codec.name().eq_ignore_ascii_case(name))
+    }
+
+    pub fn name(self) -> &'static str {
+        ["pcmu", "pcma", "g722"][self as usize]
     }
 
     pub fn encoding(self) -> &'static str {
-        ["PCMU", "PCMA"][self as usize]
+        ["PCMU", "PCMA", "G722"][self as usize]
     }
 
     /// From table 4 of RFC 3551.
     pub fn payload_type(self) -> u8 {
-        [0, 8][self as usize]
+        [0, 8, 9][self as usize]
     }
 }
 
@@ -42,10 +49,21 @@ pub struct Packet {
     pub sum: u32,
 }
 
-fn encode(samples: &[i16], codec: Codec) -> Vec<Packet> {
-    let compand = [g711::mu_law, g711::a_law][codec as usize];
-    let payloads = samples.as_chunks::<PACKET_SAMPLES>().0.iter().map(|chunk| chunk.map(compand));
-    payloads.map(|payload| Packet { sum: checksum::sum(&payload), payload }).collect()
+/// What one party says. It is never empty.
+pub type Track = Arc<[Packet]>;
+
+/// Encodes samples taken `rate` times a second. Silence fills the last packet.
+pub fn encode(samples: &[i16], rate: u32, codec: Codec) -> Track {
+    let per_byte = if codec == Codec::G722 { 2 } else { 1 };
+    let mut samples = resample(samples, rate, 8000 * per_byte as u32);
+    samples.resize(samples.len().max(1).next_multiple_of(PACKET_SAMPLES * per_byte), 0);
+    let bytes: Vec<u8> = match codec {
+        Codec::Pcmu => samples.into_iter().map(g711::mu_law).collect(),
+        Codec::Pcma => samples.into_iter().map(g711::a_law).collect(),
+        Codec::G722 => g722::encode(&samples),
+    };
+    let payloads = bytes.as_chunks().0.iter();
+    payloads.map(|payload| Packet { sum: checksum::sum(payload), payload: *payload }).collect()
 }
 
 /// How long the built-in voices go before they repeat.
@@ -53,9 +71,10 @@ pub const BUILT_IN_LENGTH: Nanos = SYLLABLES as Nanos * 250 * MILLISECOND;
 const SYLLABLES: usize = 16;
 
 /// The built-in voices of the caller and the callee.
-pub fn built_in(codec: Codec) -> &'static [Vec<Packet>; 2] {
-    static VOICES: [OnceLock<[Vec<Packet>; 2]>; 2] = [const { OnceLock::new() }; 2];
-    VOICES[codec as usize].get_or_init(|| [120.0, 210.0].map(|pitch| encode(&voice(pitch), codec)))
+pub fn built_in(codec: Codec) -> &'static [Track; 2] {
+    static VOICES: [OnceLock<[Track; 2]>; 3] = [const { OnceLock::new() }; 3];
+    let sing = |pitch| encode(&voice(pitch), SAMPLE_RATE as u32, codec);
+    VOICES[codec as usize].get_or_init(|| [120.0, 210.0].map(sing))
 }
 
 /// Sung vowels: a buzz at the voice's pitch, through a resonator for each of two formants.

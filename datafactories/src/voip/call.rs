@@ -1,43 +1,60 @@
-//! One call in progress, as a sniffer between its parties sees it.
+//! One call in progress, as the sniffers between its parties see it.
 
 use std::net::SocketAddr;
 
 use rand::RngExt;
-use throng_contentmodels::{Fault, Nanos, Note};
+use throng_contentmodels::{Context, Fault, Nanos, Workspace};
 
-use super::audio::{self, Codec, PACKET_SAMPLES, PACKET_TIME, Packet};
-use super::command::Terms;
+use super::audio::{PACKET_SAMPLES, PACKET_TIME, Track};
+use super::command::Dial;
+use super::media::Media;
+use super::reports::Reports;
+use super::signalling::{Outcome, Signalling};
+use super::terms::{Side, Terms};
 use crate::wire::sip::{self, Dialog, Message};
-use crate::wire::{rtp, sdp, udp};
+use crate::wire::{rtp, udp};
 use crate::{Job, Order, Outputs};
 
 /// The parts of a call's order. Frames of one instant go in this sequence.
 const SET_UP: u8 = 0;
-const ANSWER: u8 = 8;
-const MEDIA: u8 = 16;
-const END: u8 = 24;
+const DECISION: u8 = 8;
+pub const MEDIA: u8 = 16;
+pub const REPORTS: u8 = 112;
+const END: u8 = 120;
 
 /// What each packet needs. The rest is boxed, to keep this in few cache lines.
 pub struct Call {
-    streams: [rtp::Stream; 2],
-    voices: &'static [Vec<Packet>; 2],
-    /// The next packet of the voices.
-    position: usize,
-    /// When it is answered, until it has been. A call that ends first is cancelled.
-    answers: Option<Nanos>,
+    voices: [Voice; 2],
     ends: Nanos,
     order: Order,
-    channel: usize,
-    signalling: Box<Signalling>,
+    stage: Stage,
+    rest: Box<Rest>,
 }
 
-struct Signalling {
-    dialog: Dialog,
-    /// From the caller, and from the callee.
-    flows: [udp::Flow; 2],
-    media: [SocketAddr; 2],
-    codec: Codec,
-    session: u32,
+/// One party's stream.
+pub struct Voice {
+    pub stream: rtp::Stream,
+    pub track: Track,
+    pub channel: u32,
+    /// The next packet of the track, in a plain call.
+    position: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Ringing,
+    /// Talking, with nothing that needs [`Media`].
+    Plain,
+    Talking,
+    /// It has ended, but delayed packets may still be under way.
+    Over,
+}
+
+struct Rest {
+    signalling: Signalling,
+    /// When it stops ringing, and how. A call that ends first is cancelled.
+    decided: (Nanos, Outcome),
+    media: Option<Box<Media>>,
 }
 
 /// Even ports from 16384 to 49150: a different pair for each serial number below 2^28.
@@ -46,66 +63,84 @@ fn media_ports(serial: u32) -> [u16; 2] {
     [mixed >> 14, mixed & 0x3fff].map(|slot| 16_384 + 2 * slot as u16)
 }
 
+fn both_ways([from, to]: &[Side; 2], [a, b]: [u16; 2]) -> Result<[udp::Flow; 2], Fault> {
+    let there = udp::Flow::new(&from.host, &to.host, [a, b]);
+    (there.zip(udp::Flow::new(&to.host, &from.host, [b, a])).map(<[_; 2]>::from))
+        .ok_or_else(|| Fault::new("one party is IPv4 and the other IPv6"))
+}
+
 impl Call {
-    pub fn new(
-        terms: &Terms,
+    /// Places the call, and says when there is more to send.
+    pub fn invite(
+        dial: &Dial,
+        terms: Terms,
         job: &Job,
-        channel: usize,
-        (ring, length): (Nanos, Nanos),
-    ) -> Result<Self, Fault> {
-        let Terms { parties: [(caller, from), (callee, to)], codec, id } = terms;
-        let both_ways = |[a, b]: [u16; 2]| {
-            let flows = udp::Flow::new(from, to, [a, b]).zip(udp::Flow::new(to, from, [b, a]));
-            flows
-                .map(<[_; 2]>::from)
-                .ok_or_else(|| Fault::new("one party is IPv4 and the other IPv6"))
-        };
+        cx: &Context,
+        outputs: &mut Outputs,
+    ) -> Result<(Self, Nanos), Fault> {
+        let Terms { ref sides, timing, codec, rtcp, .. } = terms;
+        let (order, channels) = (job.order, dial.channels);
         let random = &mut job.seed.with(0).stream();
         let nonce: u64 = random.random();
-        let Order { root, lineage, ordinal, .. } = job.order;
-        let call_id = match id {
+        let Order { root, lineage, ordinal, .. } = order;
+        let call_id = match &terms.id {
             Some(id) => id.to_string(),
             None => format!("{nonce:016x}-{root:x}-{lineage:x}-{:x}", ordinal >> Order::PART_BITS),
         };
         let ports = media_ports(job.serial);
-        let media = [SocketAddr::new(from.ip, ports[0]), SocketAddr::new(to.ip, ports[1])];
-        let mut sources =
-            [0, 1].map(|side| (job.serial << 1 | side).wrapping_mul(0x85eb_ca6b)).into_iter();
-        let streams = both_ways(ports)?.map(|flow| rtp::Stream {
-            flow,
-            payload_type: codec.payload_type(),
-            ssrc: sources.next().unwrap_or_default() ^ 0x5bd1_e995,
-            sequence: random.random(),
-            timestamp: random.random(),
-            marker: true,
+        let [from_caller, from_callee] = both_ways(sides, ports)?;
+        let voices = [(0, from_caller), (1, from_callee)].map(|(side, flow)| {
+            let (drawn, first): ((u16, u32), _) = (random.random(), sides[side].first);
+            let stream = rtp::Stream {
+                flow,
+                payload_type: codec.payload_type(),
+                ssrc: (job.serial << 1 | side as u32).wrapping_mul(0x85eb_ca6b) ^ 0x5bd1_e995,
+                sequence: first[0].map_or(drawn.0, |sequence| sequence as u16),
+                timestamp: first[1].unwrap_or(drawn.1),
+                marker: true,
+            };
+            let (track, channel) = (sides[side].track.clone(), channels[side] as u32);
+            Voice { stream, track, channel, position: 0 }
         });
-        let signalling = Box::new(Signalling {
-            dialog: Dialog::new([(caller, from.ip), (callee, to.ip)], &call_id, nonce),
-            flows: both_ways([sip::PORT; 2])?,
-            media,
-            codec: *codec,
+        let mut signalling = Signalling {
+            dialog: Dialog::new(sides.each_ref().map(|s| (&*s.user, s.host.ip)), &call_id, nonce),
+            flows: both_ways(sides, [sip::PORT; 2])?,
+            media: [0, 1].map(|side| SocketAddr::new(sides[side].host.ip, ports[side])),
+            events: sides.iter().any(|side| side.presses.is_some()),
             session: nonce as u32,
-        });
-        let (voices, order) = (audio::built_in(*codec), job.order);
-        let answers = order.time.saturating_add(ring);
-        let ends = answers.saturating_add(length).min(job.deadline);
-        Ok(Self {
-            streams,
-            voices,
-            position: 0,
-            answers: Some(answers),
-            ends,
-            order,
-            channel,
-            signalling,
-        })
-    }
+            channels,
+            codec,
+        };
+        let decided = order.time.saturating_add(timing.ring);
+        let ends = decided.saturating_add(timing.length).min(job.deadline);
+        let reports = match rtcp {
+            Some(interval) => Some(Reports {
+                due: decided.saturating_add(interval),
+                flows: both_ways(sides, ports.map(|port| port + 1))?,
+                names: sides.each_ref().map(|side| format!("{}@{}", side.user, side.host.ip)),
+                last: None,
+                scratch: Vec::new(),
+                interval,
+            }),
+            None => None,
+        };
 
-    /// Starts the call, and says when there is more to send.
-    pub fn invite(&mut self, notes: &[Note], outputs: &mut Outputs) -> Nanos {
-        let messages = [Message::Invite, Message::Trying, Message::Ringing];
-        self.signal(&messages, self.order.time, SET_UP, Some(notes), outputs);
-        self.answers.unwrap_or(self.ends).min(self.ends)
+        let has_truth = channels.iter().any(|channel| outputs.spec(*channel).truth.is_some());
+        let mut facts = has_truth
+            .then(|| dial.facts.facts(&terms, &signalling.dialog.call_id, cx.workspace.wanted));
+        let of_streams = facts.take_if(|facts| facts.by_stream && decided < ends);
+        let notes = facts.as_ref().map(|facts| &facts.notes);
+        signalling.send(timing.outcome.opening(), (order, SET_UP), notes, outputs);
+
+        let impaired = sides.iter().any(|side| side.loss.is_some() || side.delay.is_some());
+        let media = (has_truth || impaired || signalling.events || rtcp.is_some()).then(|| {
+            let (talk, seed) = ([decided, ends], job.seed.with(1));
+            let mut media = Media::new(terms.sides, &voices, (codec, reports), talk, seed);
+            media.untold = of_streams.map(|facts| facts.notes.map(Some)).unwrap_or_default();
+            Box::new(media)
+        });
+        let rest = Box::new(Rest { signalling, decided: (decided, timing.outcome), media });
+        Ok((Self { voices, ends, order, stage: Stage::Ringing, rest }, decided.min(ends)))
     }
 
     pub fn cut_short(&mut self, at: Nanos) {
@@ -114,61 +149,66 @@ impl Call {
 
     /// Sends what is due at `now`, and says when there is more.
     #[inline]
-    pub fn step(&mut self, now: Nanos, outputs: &mut Outputs) -> Option<Nanos> {
-        if let Some(answers) = self.answers.take() {
-            if answers > now {
-                use Message::{AckTerminated, Cancel, CancelOk, Terminated};
-                self.signal(
-                    &[Cancel, CancelOk, Terminated, AckTerminated],
-                    now,
-                    END,
-                    None,
-                    outputs,
-                );
-                return None;
+    pub fn step(
+        &mut self,
+        now: Nanos,
+        workspace: &mut Workspace,
+        outputs: &mut Outputs,
+    ) -> Option<Nanos> {
+        if self.stage != Stage::Plain || now >= self.ends {
+            let next = self.step_aside(now, workspace, outputs);
+            if self.stage != Stage::Plain {
+                return next;
             }
-            self.signal(&[Message::Answer, Message::Ack], now, ANSWER, None, outputs);
         }
-        if now >= self.ends {
-            self.signal(&[Message::Bye, Message::ByeOk], now, END, None, outputs);
-            return None;
-        }
-        for ((stream, voice), part) in self.streams.iter_mut().zip(self.voices).zip(MEDIA..) {
-            let (packet, out) = (&voice[self.position], outputs.buffer(self.channel));
+        for (voice, part) in self.voices.iter_mut().zip(MEDIA..) {
+            let (packet, channel) = (&voice.track[voice.position as usize], voice.channel as usize);
+            let out = outputs.buffer(channel);
             let start = out.len();
-            stream.write(&packet.payload, packet.sum, PACKET_SAMPLES as u32, out);
-            outputs.commit(self.channel, start, self.order.part(now, part), None);
-        }
-        self.position += 1;
-        if self.position == self.voices[0].len() {
-            self.position = 0;
+            voice.stream.write(&packet.payload, packet.sum, PACKET_SAMPLES as u32, out);
+            outputs.commit(channel, start, self.order.part(now, part), None);
+            voice.position += 1;
+            if voice.position as usize == voice.track.len() {
+                voice.position = 0;
+            }
         }
         Some(now.saturating_add(PACKET_TIME).min(self.ends))
     }
 
-    /// The first message carries the `notes`.
-    fn signal(
+    /// All but the packets of a plain call.
+    #[inline(never)]
+    fn step_aside(
         &mut self,
-        messages: &[Message],
         now: Nanos,
-        first_part: u8,
-        mut notes: Option<&[Note]>,
+        workspace: &mut Workspace,
         outputs: &mut Outputs,
-    ) {
-        let Signalling { dialog, flows, media, codec, session } = &mut *self.signalling;
-        let mut text = Vec::with_capacity(1024);
-        for (message, part) in messages.iter().zip(first_part..) {
-            let side = usize::from(message.status().is_some());
-            let (payload_type, encoding) = (codec.payload_type(), codec.encoding());
-            let audio = sdp::Audio { at: media[side], session: *session, payload_type, encoding };
-            let body =
-                matches!(message, Message::Invite | Message::Answer).then(|| audio.describe());
-            text.clear();
-            dialog.write(*message, &body.unwrap_or_default(), &mut text);
-            let start = outputs.buffer(self.channel).len();
-            flows[side].write(&text, outputs.buffer(self.channel));
-            outputs.commit(self.channel, start, self.order.part(now, part), notes.take());
+    ) -> Option<Nanos> {
+        let Rest { signalling, decided: (decided, outcome), media } = &mut *self.rest;
+        let order = Order { time: now, ..self.order };
+        if self.stage == Stage::Ringing {
+            let outcome = if *decided > now { Outcome::Cancelled } else { *outcome };
+            let media_if_silent = media.as_mut().filter(|_| now >= self.ends);
+            let notes = media_if_silent.and_then(|media| media.never_told());
+            signalling.send(outcome.decision(), (order, DECISION), notes.as_ref(), outputs);
+            self.stage = match (outcome, &media) {
+                (Outcome::Answered, None) => Stage::Plain,
+                (Outcome::Answered, Some(_)) => Stage::Talking,
+                _ => Stage::Over,
+            };
         }
+        if let Some(media) = media {
+            media.talk(&mut self.voices, (order, self.ends), workspace, outputs);
+        }
+        if self.stage != Stage::Over && now >= self.ends {
+            if let Some(media) = media {
+                media.report(&self.voices, order, workspace.start, true, outputs);
+            }
+            signalling.send(&[Message::Bye, Message::ByeOk], (order, END), None, outputs);
+            self.stage = Stage::Over;
+        }
+        let media = media.as_ref()?;
+        let sending = (self.stage != Stage::Over).then(|| media.next_sending().min(self.ends));
+        sending.into_iter().chain(media.next_arrival()).min()
     }
 }
 

@@ -1,17 +1,23 @@
-//! The `call` action: its keys, and the values that one performance of it draws.
+//! The `call` action: its keys, and what they compile to.
 
+use throng_contentmodels::units::SECOND;
 use throng_contentmodels::{
     Compiler, Context, Effects, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Text, Tree, Type,
     Value,
 };
 
-use super::audio::{BUILT_IN_LENGTH, Codec};
-use crate::party::{self, Party, check_constant};
-use crate::wire::ip::Host;
-use crate::{Channels, Command, Job, Payload};
+use super::audio::{self, Codec, PACKET_TIME};
+use super::corpus::Corpus;
+use super::direction::{ANNOTATE, AUDIO, DELAY, DTMF, Direction, LOSS, OUTPUT, RTP};
+use super::facts::BuiltIn;
+use super::signalling::Outcome;
+use crate::party::{self, Party};
+use crate::{Channels, Command, Job};
 
 /// Keeps every SIP message within one frame, even with each byte escaped.
 const NAME_BYTES: usize = 64;
+/// The least that RFC 3550 recommends, in section 6.2.
+const REPORT_INTERVAL: Nanos = 5 * SECOND;
 
 const PARTY_KEYS: &[Key] = &[
     Key::required("user", Takes::Tree, "the user part of the party's SIP address"),
@@ -19,35 +25,51 @@ const PARTY_KEYS: &[Key] = &[
     party::MAC,
     party::TTL,
     party::VLAN,
+    OUTPUT,
+    AUDIO,
+    LOSS,
+    DELAY,
+    DTMF,
+    RTP,
+    ANNOTATE,
 ];
 const PARTY: Takes = Takes::Either(&[Takes::Keys(PARTY_KEYS), Takes::Tree]);
 
 pub const KEYS: &[Key] = &[
-    Key::required("output", Takes::Scalar, "the name of an output"),
+    OUTPUT,
     Key::required("caller", PARTY, "who calls: `{user, ip}`"),
     Key::required("callee", PARTY, "who answers: `{user, ip}`"),
     Key::optional("length", Takes::Tree, "how long they talk; by default, the recording's length"),
-    Key::optional("ring", Takes::Tree, "how long until the answer; by default 0s"),
-    Key::optional("codec", Takes::Tree, "`pcmu` (the default) or `pcma`"),
+    Key::optional("ring", Takes::Tree, "how long until the outcome; by default 0s"),
+    Key::optional("outcome", Takes::Tree, "`answered`, `busy`, `unanswered` or `cancelled`"),
+    Key::optional("codec", Takes::Tree, "`pcmu` (the default), `pcma` or `g722`"),
     Key::optional("id", Takes::Tree, "the Call-ID; by default one that never repeats"),
-    Key::optional("annotate", Takes::Named(&Takes::Tree), "facts for the call's truth line"),
+    Key::optional("rtcp", Takes::Tree, "`true` for reports every 5s, or the time between them"),
+    AUDIO,
+    LOSS,
+    DELAY,
+    DTMF,
+    RTP,
+    ANNOTATE,
 ];
 
+/// Pairs hold the caller's, then the callee's.
 pub struct Dial {
-    pub channel: usize,
-    parties: [Party; 2],
-    length: Option<Tree>,
-    ring: Option<Tree>,
-    codec: Option<Tree>,
-    id: Option<Tree>,
-    notes: Vec<(u32, Tree)>,
-}
-
-/// What a call is, once drawn.
-pub struct Terms {
-    pub parties: [(Text, Host); 2],
-    pub codec: Codec,
-    pub id: Option<Text>,
+    /// Where each party's media goes. Both get the SIP.
+    pub channels: [usize; 2],
+    pub parties: [Party; 2],
+    /// What stands on the call, and inside each party.
+    pub shared: Direction,
+    pub own: [Direction; 2],
+    /// What the `audio` of a party that is drawn as a record may name.
+    pub corpus: Corpus,
+    pub length: Option<Tree>,
+    pub ring: Option<Tree>,
+    pub outcome: Option<Tree>,
+    pub codec: Option<Tree>,
+    pub id: Option<Tree>,
+    pub rtcp: Option<Tree>,
+    pub facts: BuiltIn,
 }
 
 pub fn compile(
@@ -57,28 +79,58 @@ pub fn compile(
 ) -> Result<Box<dyn Command>, Problem> {
     let mut optional = |key, ty| fields.get(key).map(|s| compiler.tree(s)?.expect(&ty)).transpose();
     let (length, ring) = (optional("length", Type::Duration)?, optional("ring", Type::Duration)?);
-    let (chosen_codec, id) = (optional("codec", Type::Text)?, optional("id", Type::Any)?);
-    chosen_codec.iter().try_for_each(|tree| check_constant(tree, codec))?;
+    let (outcome, chosen_codec) =
+        (optional("outcome", Type::Text)?, optional("codec", Type::Text)?);
+    let (id, rtcp) = (optional("id", Type::Any)?, optional("rtcp", Type::Any)?);
+    possible(&outcome, Outcome::read)?;
+    possible(&chosen_codec, codec)?;
+    possible(&rtcp, report_interval)?;
+    let shared = Direction::compile(compiler, |key| fields.get(key), channels)?;
+    let mut side = |key| {
+        let syntax = fields.need(key)?;
+        let party = Party::compile(compiler, syntax, PARTY_KEYS, name)?;
+        let own = match party.record() {
+            Some(_) => Direction::default(),
+            None => Direction::compile(compiler, |key| syntax.get(key), channels)?,
+        };
+        let channel = own.channel.or(shared.channel).ok_or_else(|| {
+            syntax.problem("`output` is missing").hint("add it to the call, or to each party")
+        })?;
+        Ok::<_, Problem>((channel, party, own))
+    };
+    let (caller, callee) = (side("caller")?, side("callee")?);
     Ok(Box::new(Dial {
-        channel: channels.output(compiler, fields.need("output")?, Payload::Frames)?,
-        parties: [
-            Party::compile(compiler, fields.need("caller")?, PARTY_KEYS, name)?,
-            Party::compile(compiler, fields.need("callee")?, PARTY_KEYS, name)?,
-        ],
-        notes: fields.get("annotate").map_or(Ok(Vec::new()), |notes| compiler.notes(notes))?,
+        channels: [caller.0, callee.0],
+        parties: [caller.1, callee.1],
+        own: [caller.2, callee.2],
+        corpus: Corpus::default(),
+        facts: BuiltIn::declare(compiler, fields.need("caller")?)?,
+        codec: chosen_codec,
+        shared,
         length,
         ring,
-        codec: chosen_codec,
+        outcome,
         id,
+        rtcp,
     }))
 }
 
-fn codec(value: &Value) -> Result<Codec, Fault> {
-    Codec::named(value.as_text()?)
-        .ok_or_else(|| Fault::new(format!("unknown codec `{value}`: use `pcmu` or `pcma`")))
+/// All that a setting may be, if that is known. Refuses a value that `read` would.
+fn possible<T>(
+    tree: &Option<Tree>,
+    read: fn(&Value) -> Result<T, Fault>,
+) -> Result<Option<Vec<T>>, Problem> {
+    let read = |(value, span)| read(&value).map_err(|fault| Problem::from_fault(&fault, span));
+    let outcomes = tree.as_ref().and_then(Tree::outcomes);
+    outcomes.map(|all| all.into_iter().map(read).collect()).transpose()
 }
 
-fn name(value: &Value) -> Result<Text, Fault> {
+pub fn codec(value: &Value) -> Result<Codec, Fault> {
+    Codec::named(value.as_text()?)
+        .ok_or_else(|| Fault::new(format!("unknown codec `{value}`: use `pcmu`, `pcma` or `g722`")))
+}
+
+pub fn name(value: &Value) -> Result<Text, Fault> {
     let text = party::text(value);
     if text.len() > NAME_BYTES {
         return Err(Fault::new(format!("a SIP user or Call-ID has at most {NAME_BYTES} bytes")));
@@ -86,37 +138,45 @@ fn name(value: &Value) -> Result<Text, Fault> {
     Ok(text)
 }
 
-impl Dial {
-    /// How long it rings, and how long they talk.
-    pub fn timing(&self, job: &Job, cx: &mut Context) -> Result<(Nanos, Nanos), Fault> {
-        cx.aside(job.timing(), |cx| {
-            let ring = self.ring.as_ref().map_or(Ok(0), |ring| ring.delay(cx))?;
-            Ok((ring, self.length.as_ref().map_or(Ok(BUILT_IN_LENGTH), |length| length.delay(cx))?))
-        })
-    }
-
-    pub fn terms(&self, cx: &mut Context) -> Result<Terms, Fault> {
-        cx.annotate(&self.notes, 0)?;
-        Ok(Terms {
-            parties: [self.parties[0].draw(cx)?, self.parties[1].draw(cx)?],
-            codec: self.codec.as_ref().map_or(Ok(Codec::Pcmu), |tree| tree.get(cx, codec))?,
-            id: self.id.as_ref().map(|id| id.get(cx, name)).transpose()?,
-        })
+pub fn report_interval(value: &Value) -> Result<Option<Nanos>, Fault> {
+    match (value, value.as_duration()) {
+        (Value::Bool(wanted), _) => Ok(wanted.then_some(REPORT_INTERVAL)),
+        (_, Ok(interval @ PACKET_TIME..)) => Ok(Some(interval)),
+        _ => Err(Fault::new("`rtcp` is `true`, `false`, or a duration of 20ms or more")),
     }
 }
 
 impl Command for Dial {
     fn channel(&self) -> usize {
-        self.channel
+        self.channels[0]
     }
 
     fn reads(&self) -> Reads {
-        let settings = [&self.length, &self.ring, &self.codec, &self.id].into_iter().flatten();
-        let trees = settings.chain(self.notes.iter().map(|(_, tree)| tree));
-        (Effects::of(trees) | self.parties[0].effects() | self.parties[1].effects()).reads
+        let settings = [&self.length, &self.ring, &self.outcome, &self.codec, &self.id, &self.rtcp];
+        let [caller, callee] = [0, 1].map(|n| self.parties[n].effects() | self.own[n].effects());
+        (Effects::of(settings.into_iter().flatten()) | self.shared.effects() | caller | callee)
+            .reads
+    }
+
+    fn complete(&mut self, compiler: &mut Compiler) -> Result<(), Problem> {
+        let unknown = if self.codec.is_some() { &Codec::ALL[..] } else { &[Codec::Pcmu] };
+        let codecs = possible(&self.codec, codec)?.unwrap_or_else(|| unknown.to_vec());
+        codecs.iter().for_each(|codec| _ = audio::built_in(*codec));
+        for direction in self.own.iter_mut().chain([&mut self.shared]) {
+            direction.audio.iter_mut().try_for_each(|audio| audio.load(compiler, &codecs))?;
+        }
+        let types = || self.parties.iter().filter_map(Party::record).map(|tree| &tree.ty);
+        let has_audio = types().any(|ty| {
+            matches!(ty, Type::Record(fields) if fields.iter().any(|(key, _)| key == AUDIO.name))
+        });
+        if has_audio || types().any(|ty| *ty == Type::Any) {
+            self.corpus = Corpus::mentioned(compiler, &codecs, has_audio)?;
+        }
+        Ok(())
     }
 
     fn lasts(&self, job: &Job, cx: &mut Context) -> Result<Nanos, Fault> {
-        self.timing(job, cx).map(|(ring, length)| ring.saturating_add(length))
+        let cast = self.length.is_none().then(|| self.cast(job, cx)).transpose()?;
+        Ok(self.timing(cast.as_ref(), job, cx)?.lasts())
     }
 }

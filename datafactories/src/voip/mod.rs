@@ -3,11 +3,22 @@
 mod audio;
 mod call;
 mod command;
+mod corpus;
+mod direction;
+mod dtmf;
+mod facts;
+mod impair;
+mod media;
+mod reports;
+mod resample;
+mod signalling;
+mod terms;
+mod wav;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use throng_contentmodels::{Context, Fault, Nanos};
+use throng_contentmodels::{Context, Fault, Nanos, Workspace};
 
 use self::audio::PACKET_TIME;
 use self::call::Call;
@@ -29,8 +40,10 @@ struct Exchange {
     vacant: Vec<usize>,
     /// Calls that are talking. All send at one pace, so a queue keeps them in order.
     talking: VecDeque<(Nanos, usize)>,
-    /// Calls whose next step is off that beat: an answer, or an end.
+    /// Calls whose next step is off that beat: an answer, an end or a delayed packet.
     others: BinaryHeap<Reverse<(Nanos, usize)>>,
+    /// For drawing each packet's delay.
+    workspace: Workspace,
 }
 
 impl Factory for Exchange {
@@ -42,16 +55,17 @@ impl Factory for Exchange {
         outputs: &mut Outputs,
     ) -> Result<Nanos, Fault> {
         let dial: &Dial = command.open()?;
-        let (ring, length) = dial.timing(job, cx)?;
-        let mut call = Call::new(&dial.terms(cx)?, job, dial.channel, (ring, length))?;
-        let due = call.invite(&cx.workspace.notes, outputs);
+        let terms = dial.terms(job, cx, outputs)?;
+        let lasts = terms.timing.lasts();
+        let (call, due) = Call::invite(dial, terms, job, cx, outputs)?;
+        (self.workspace.seed, self.workspace.start) = (cx.workspace.seed, cx.workspace.start);
         let line = self.vacant.pop().unwrap_or_else(|| {
             self.calls.push(None);
             self.calls.len() - 1
         });
         self.calls[line] = Some(call);
         self.others.push(Reverse((due, line)));
-        Ok(ring.saturating_add(length))
+        Ok(lasts)
     }
 
     #[inline]
@@ -69,7 +83,8 @@ impl Factory for Exchange {
             let Some((_, line)) = first.or_else(|| self.others.pop().map(|Reverse(x)| x)) else {
                 break;
             };
-            match self.calls[line].as_mut().and_then(|call| call.step(now, outputs)) {
+            let call = self.calls[line].as_mut();
+            match call.and_then(|call| call.step(now, &mut self.workspace, outputs)) {
                 Some(due)
                     if due - now == PACKET_TIME
                         && self.talking.back().is_none_or(|b| b.0 <= due) =>

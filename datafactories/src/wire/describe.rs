@@ -36,6 +36,7 @@ fn datagram(frame: &[u8]) -> Option<String> {
         text if udp.get_destination() == sip::PORT => {
             String::from_utf8_lossy(text).lines().next()?.to_owned()
         }
+        [_, 200, ..] => "RTCP sender report".into(),
         [_, kind, high, low, ..] => {
             format!("RTP type {} sequence {}", kind & 0x7f, u16::from_be_bytes([*high, *low]))
         }

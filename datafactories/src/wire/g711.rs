@@ -16,9 +16,32 @@ pub fn a_law(sample: i16) -> u8 {
     (code | if sample < 0 { 0 } else { 0x80 }) ^ 0x55
 }
 
+/// The middle of the step that a µ-law code stands for.
+pub fn from_mu_law(code: u8) -> i16 {
+    let code = i16::from(!code);
+    let magnitude = (((2 * (code & 0x0f) + 33) << (code >> 4 & 7)) - 33) << 2;
+    if code & 0x80 == 0 { magnitude } else { -magnitude }
+}
+
+pub fn from_a_law(code: u8) -> i16 {
+    let code = i16::from(code ^ 0x55);
+    let (segment, middle) = (code >> 4 & 7, 2 * (code & 0x0f) + 1);
+    let magnitude = if segment == 0 { middle } else { (middle + 32) << (segment - 1) } << 3;
+    if code & 0x80 == 0 { -magnitude } else { magnitude }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_code_survives_decoding() {
+        for code in 0..=u8::MAX {
+            assert_eq!(a_law(from_a_law(code)), code);
+            // µ-law has two codes for zero.
+            assert_eq!(mu_law(from_mu_law(code)), if code == 0x7f { 0xff } else { code });
+        }
+    }
 
     #[test]
     fn silence_and_full_scale_have_their_known_codes() {

@@ -5,7 +5,9 @@
 pub mod checksum;
 mod describe;
 pub mod g711;
+pub mod g722;
 pub mod ip;
+pub mod rtcp;
 pub mod rtp;
 pub mod sdp;
 pub mod sip;

@@ -3,25 +3,34 @@
 use std::io::Write as _;
 use std::net::SocketAddr;
 
+/// The payload type that a description gives to key presses.
+pub const EVENT_TYPE: u8 = 101;
+
 pub struct Audio {
     /// Where the describing party receives.
     pub at: SocketAddr,
     pub session: u32,
     pub payload_type: u8,
     pub encoding: &'static str,
+    /// Whether it also takes key presses (RFC 4733).
+    pub events: bool,
 }
 
 impl Audio {
     pub fn describe(&self) -> Vec<u8> {
-        let Self { at, session, payload_type, encoding } = self;
+        let Self { at, session, payload_type, encoding, events } = self;
+        let (event_type, event_map) = match events {
+            true => (" 101", "a=rtpmap:101 telephone-event/8000\r\na=fmtp:101 0-15\r\n"),
+            false => ("", ""),
+        };
         let address = format!("IN IP{} {}", if at.is_ipv4() { 4 } else { 6 }, at.ip());
         let mut text = Vec::with_capacity(256);
         // Writing to a vector cannot fail.
         let _ = write!(
             text,
             "v=0\r\no=- {session} 1 {address}\r\ns=-\r\nc={address}\r\nt=0 0\r\n\
-             m=audio {} RTP/AVP {payload_type}\r\na=rtpmap:{payload_type} {encoding}/8000\r\n\
-             a=ptime:20\r\na=sendrecv\r\n",
+             m=audio {} RTP/AVP {payload_type}{event_type}\r\n\
+             a=rtpmap:{payload_type} {encoding}/8000\r\n{event_map}a=ptime:20\r\na=sendrecv\r\n",
             at.port()
         );
         text

@@ -19,6 +19,9 @@ pub enum Message {
     Cancel,
     CancelOk,
     Terminated,
+    Busy,
+    Unavailable,
+    /// Acknowledges any failure of the INVITE.
     AckTerminated,
 }
 
@@ -30,6 +33,8 @@ impl Message {
             Self::Ringing => Some("180 Ringing"),
             Self::Answer | Self::ByeOk | Self::CancelOk => Some("200 OK"),
             Self::Terminated => Some("487 Request Terminated"),
+            Self::Busy => Some("486 Busy Here"),
+            Self::Unavailable => Some("480 Temporarily Unavailable"),
             _ => None,
         }
     }

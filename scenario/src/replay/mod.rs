@@ -4,10 +4,13 @@ mod clock;
 mod spelling;
 mod spill;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use throng_contentmodels::table::{self, Flaw, Options, Table};
-use throng_contentmodels::{Compiler, Key, Problem, Syntax, Takes, Text, Type, Value, units};
+use throng_contentmodels::{
+    Compiler, Key, Problem, Syntax, Takes, Text, Tree, Type, Value, limits, recordings_in, units,
+};
 use throng_engine::Load;
 
 use self::clock::Survey;
@@ -56,7 +59,16 @@ pub fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<(Load, Type), P
 
     let table = Table::survey(&*input, &options, None).map_err(placed)?;
     let path = path(&table.ty, &name, column)?;
-    table.each(|line, row| survey.add(line, time_of(line, &row, &path)?)).map_err(placed)?;
+    let mut recordings = BTreeSet::new();
+    let surveyed = table.each(|line, row| {
+        if recordings.len() <= limits::RECORDINGS {
+            recordings_in(&row, &mut |name| _ = recordings.insert(name.clone()));
+        }
+        survey.add(line, time_of(line, &row, &path)?)
+    });
+    surveyed.map_err(placed)?;
+    let recordings = Value::list(recordings.into_iter().map(Value::Text).collect());
+    compiler.mention_table(Tree::constant(recordings, file.span), body)?;
     let clock = survey.finish().map_err(placed)?;
     let mut sorter = Sorter::new(spill::RUN_BYTES).map_err(no_room).map_err(placed)?;
     let sorted = table.each(|line, row| {

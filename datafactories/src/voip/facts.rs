@@ -1,0 +1,53 @@
+//! What a call tells its truth channel: a line for each stream, or one for the whole call.
+
+use throng_contentmodels::{Compiler, Note, Problem, Syntax, Value};
+
+use super::terms::Terms;
+
+/// The first [`OF_A_STREAM`] differ between the parties.
+const NAMES: [&str; 6] = ["speaker", "role", "audio", "call", "codec", "outcome"];
+const OF_A_STREAM: usize = 3;
+
+/// The numbers of the annotations that every call has.
+pub struct BuiltIn([u32; NAMES.len()]);
+
+pub struct Facts {
+    /// Of each party's stream, with the call's. The first note of a field counts.
+    pub notes: [Vec<Note>; 2],
+    /// Whether anything is wanted that is a party's own.
+    pub by_stream: bool,
+}
+
+impl BuiltIn {
+    pub fn declare(compiler: &mut Compiler, place: &Syntax) -> Result<Self, Problem> {
+        let mut fields = [0; NAMES.len()];
+        for (field, name) in fields.iter_mut().zip(NAMES) {
+            *field = compiler.annotation(name, place)?;
+        }
+        Ok(Self(fields))
+    }
+
+    /// A party's annotations come before the call's, and those before the built-in ones.
+    pub fn facts(&self, terms: &Terms, call_id: &str, wanted: u128) -> Facts {
+        let is_used = |field: &u32| {
+            wanted >> field & 1 == 1 && terms.notes.iter().all(|note| note.field != *field)
+        };
+        let notes = [0, 1].map(|number| {
+            let side = &terms.sides[number];
+            let values = [
+                Value::Text(side.user.clone()),
+                Value::text(["caller", "callee"][number]),
+                side.recording.clone().map_or(Value::Null, Value::Text),
+                Value::text(call_id),
+                Value::text(terms.codec.name()),
+                Value::text(terms.timing.outcome.name()),
+            ];
+            let built_in = self.0.into_iter().zip(values).filter(|(field, _)| is_used(field));
+            let built_in = built_in.map(|(field, value)| Note { field, depth: 0, value });
+            side.notes.iter().chain(&terms.notes).cloned().chain(built_in).collect()
+        });
+        let by_stream = self.0[..OF_A_STREAM].iter().any(is_used)
+            || terms.sides.iter().any(|side| !side.notes.is_empty());
+        Facts { notes, by_stream }
+    }
+}

@@ -1,0 +1,173 @@
+//! The media of a call that has loss, delay, key presses, reports or truth.
+//!
+//! A packet is known by its number in the stream. A delayed one waits as that number, and its
+//! frame is written when it arrives.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use throng_contentmodels::{Nanos, Note, Random, Seed, Workspace};
+
+use super::audio::{Codec, PACKET_SAMPLES, PACKET_TIME};
+use super::call::{MEDIA, REPORTS, Voice};
+use super::dtmf::Presses;
+use super::impair::{Delay, Loss};
+use super::reports::{Counts, Reports};
+use super::terms::Side;
+use crate::outputs::RtpLabel;
+use crate::wire::{checksum, sdp};
+use crate::{Order, Outputs};
+
+/// Each direction's share of the parts, so that packets that arrive together differ in order.
+const PARTS: u8 = (REPORTS - MEDIA) / 2;
+
+pub struct Media {
+    legs: [Leg; 2],
+    counts: [Counts; 2],
+    /// The arrival, direction and number of each packet under way, and whether it is lost.
+    flying: BinaryHeap<Reverse<(Nanos, u8, u64, bool)>>,
+    /// When the talk begins, and when the next packets are sent.
+    begins: Nanos,
+    beat: Nanos,
+    codec: Codec,
+    reports: Option<Reports>,
+    /// The facts that each stream has yet to tell.
+    pub untold: [Option<Vec<Note>>; 2],
+}
+
+struct Leg {
+    loss: Option<(Loss, Random)>,
+    delay: Delay,
+    presses: Option<Presses>,
+}
+
+impl Media {
+    /// The parties talk from `begins` until `ends`.
+    pub fn new(
+        sides: [Side; 2],
+        voices: &[Voice; 2],
+        (codec, reports): (Codec, Option<Reports>),
+        [begins, ends]: [Nanos; 2],
+        seed: Seed,
+    ) -> Self {
+        let mut number = 0;
+        let legs = sides.map(|Side { loss, delay, mut presses, .. }| {
+            number += 1;
+            presses.iter_mut().for_each(|presses| presses.fit(ends.saturating_sub(begins)));
+            let loss = loss.map(|loss| (loss, seed.with(number).stream()));
+            Leg { loss, delay: delay.unwrap_or(Delay::Fixed(0)), presses }
+        });
+        let counts = voices.each_ref().map(|Voice { stream, .. }| {
+            Counts::new(stream.ssrc, stream.sequence, stream.timestamp)
+        });
+        let (flying, untold) = Default::default();
+        Self { legs, counts, flying, begins, beat: begins, codec, reports, untold }
+    }
+
+    /// Sends what is due at `order`'s time, in a talk that lasts until `ends`.
+    pub fn talk(
+        &mut self,
+        voices: &mut [Voice; 2],
+        (order, ends): (Order, Nanos),
+        workspace: &mut Workspace,
+        outputs: &mut Outputs,
+    ) {
+        let now = order.time;
+        if self.beat <= now && now < ends {
+            self.beat = self.beat.saturating_add(PACKET_TIME);
+            for (side, (leg, counts)) in (0..).zip(self.legs.iter_mut().zip(&mut self.counts)) {
+                let lost = leg.loss.as_mut().is_some_and(|(loss, random)| loss.takes_next(random));
+                let delay = leg.delay.next(now, workspace).unwrap_or_else(|fault| {
+                    outputs.failures.push(fault);
+                    0
+                });
+                let arrives = now.saturating_add(delay).min(Nanos::MAX - 1);
+                self.flying.push(Reverse((arrives, side, counts.sent, lost)));
+                let event = leg.presses.as_ref().and_then(|presses| presses.event(counts.sent));
+                counts.octets += event.map_or(PACKET_SAMPLES, |event| event.payload.len()) as u64;
+                counts.sent += 1;
+            }
+        }
+        while let Some(&Reverse((arrives, side, packet, lost))) = self.flying.peek()
+            && arrives <= now
+        {
+            self.flying.pop();
+            let order = order.part(now, MEDIA + side * PARTS + (packet % u64::from(PARTS)) as u8);
+            let side = usize::from(side);
+            self.arrive(side, &mut voices[side], (packet, lost), order, outputs);
+        }
+        if now < ends && self.reports.as_ref().is_some_and(|reports| reports.due <= now) {
+            self.report(voices, order, workspace.start, false, outputs);
+        }
+    }
+
+    fn arrive(
+        &mut self,
+        side: usize,
+        Voice { stream, track, channel, .. }: &mut Voice,
+        (packet, lost): (u64, bool),
+        order: Order,
+        outputs: &mut Outputs,
+    ) {
+        let (counts, channel) = (&mut self.counts[side], *channel as usize);
+        let event = self.legs[side].presses.as_ref().and_then(|presses| presses.event(packet));
+        let stamped = event.as_ref().map_or(packet, |event| event.began);
+        let ticks = (stamped as u32).wrapping_mul(PACKET_SAMPLES as u32);
+        stream.sequence = counts.first_sequence.wrapping_add(packet as u16);
+        stream.timestamp = counts.first_timestamp.wrapping_add(ticks);
+        let label = RtpLabel { ssrc: stream.ssrc, sequence: stream.sequence, lost };
+        let out = outputs.buffer(channel);
+        let start = out.len();
+        if let Some(event) = event {
+            (stream.payload_type, stream.marker) = (sdp::EVENT_TYPE, stamped == packet);
+            stream.write(&event.payload, checksum::sum(&event.payload), 0, out);
+        } else {
+            let sound = &track[(packet % track.len() as u64) as usize];
+            (stream.payload_type, stream.marker) = (self.codec.payload_type(), packet == 0);
+            stream.write(&sound.payload, sound.sum, 0, out);
+        }
+        outputs.commit_rtp(channel, start, order, self.untold[side].take().as_deref(), label);
+        if !lost && self.reports.is_some() {
+            counts.receive(packet, order.time - self.begins - stamped as Nanos * PACKET_TIME);
+        }
+    }
+
+    /// Sends both parties' reports, if the call has them. `start` is the run's.
+    pub fn report(
+        &mut self,
+        voices: &[Voice; 2],
+        order: Order,
+        start: Nanos,
+        goodbye: bool,
+        outputs: &mut Outputs,
+    ) {
+        let Some(reports) = self.reports.as_mut().filter(|_| self.counts[0].sent > 0) else {
+            return;
+        };
+        let (now, time) = (order.time, start.saturating_add(order.time));
+        for (side, voice) in voices.iter().enumerate() {
+            let channel = voice.channel as usize;
+            let out = outputs.buffer(channel);
+            let start = out.len();
+            reports.write(side, &mut self.counts, (time, now - self.begins), goodbye, out);
+            outputs.commit(channel, start, order.part(now, REPORTS + side as u8), None);
+        }
+        (reports.last, reports.due) = (Some(time), now.saturating_add(reports.interval));
+    }
+
+    /// When the parties next send.
+    pub fn next_sending(&self) -> Nanos {
+        self.reports.as_ref().map_or(self.beat, |reports| reports.due.min(self.beat))
+    }
+
+    pub fn next_arrival(&self) -> Option<Nanos> {
+        self.flying.peek().map(|Reverse((arrives, ..))| *arrives)
+    }
+
+    /// The facts of streams that ended before their first packet.
+    pub fn never_told(&mut self) -> Option<[Vec<Note>; 2]> {
+        let [caller, callee] =
+            self.untold.each_mut().map(|n| n.take_if(|_| self.counts[0].sent == 0));
+        Some([caller?, callee?])
+    }
+}

@@ -1,0 +1,98 @@
+//! The SIP of one call, which every sniffer of the call sees.
+
+use std::net::SocketAddr;
+
+use throng_contentmodels::{Fault, Note, Value};
+
+use super::audio::Codec;
+use crate::wire::sip::{Dialog, Message};
+use crate::wire::{sdp, udp};
+use crate::{Order, Outputs};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Answered,
+    Busy,
+    Unanswered,
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn read(value: &Value) -> Result<Self, Fault> {
+        let name = value.as_text()?;
+        let name = if name.eq_ignore_ascii_case("canceled") { "cancelled" } else { name };
+        let all = [Self::Answered, Self::Busy, Self::Unanswered, Self::Cancelled];
+        all.into_iter().find(|known| known.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let known = "`answered`, `busy`, `unanswered` or `cancelled`";
+            Fault::new(format!("unknown outcome `{name}`: use {known}"))
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        ["answered", "busy", "unanswered", "cancelled"][self as usize]
+    }
+
+    /// What is said when the call is placed.
+    pub fn opening(self) -> &'static [Message] {
+        match self {
+            Self::Busy => &[Message::Invite, Message::Trying],
+            _ => &[Message::Invite, Message::Trying, Message::Ringing],
+        }
+    }
+
+    /// What is said when it stops ringing.
+    pub fn decision(self) -> &'static [Message] {
+        use Message::*;
+        match self {
+            Self::Answered => &[Answer, Ack],
+            Self::Busy => &[Busy, AckTerminated],
+            Self::Unanswered => &[Unavailable, AckTerminated],
+            Self::Cancelled => &[Cancel, CancelOk, Terminated, AckTerminated],
+        }
+    }
+}
+
+pub struct Signalling {
+    pub dialog: Dialog,
+    /// From the caller, and from the callee.
+    pub flows: [udp::Flow; 2],
+    pub channels: [usize; 2],
+    pub media: [SocketAddr; 2],
+    pub codec: Codec,
+    /// Whether a party presses keys.
+    pub events: bool,
+    pub session: u32,
+}
+
+impl Signalling {
+    /// Sends the messages from `part` of `order` on. The first carries each channel's `notes`.
+    pub fn send(
+        &mut self,
+        messages: &[Message],
+        (order, part): (Order, u8),
+        mut notes: Option<&[Vec<Note>; 2]>,
+        outputs: &mut Outputs,
+    ) {
+        let Self { codec, events, session, channels, .. } = *self;
+        let (mut text, mut frame) = (Vec::with_capacity(1024), Vec::with_capacity(1024));
+        let sniffers = &channels[..if channels[0] == channels[1] { 1 } else { 2 }];
+        for (message, part) in messages.iter().zip(part..) {
+            let side = usize::from(message.status().is_some());
+            let (payload_type, encoding) = (codec.payload_type(), codec.encoding());
+            let audio =
+                sdp::Audio { at: self.media[side], session, payload_type, encoding, events };
+            let body =
+                matches!(message, Message::Invite | Message::Answer).then(|| audio.describe());
+            text.clear();
+            frame.clear();
+            self.dialog.write(*message, &body.unwrap_or_default(), &mut text);
+            self.flows[side].write(&text, &mut frame);
+            for (side, &channel) in sniffers.iter().enumerate() {
+                let (start, notes) = (outputs.buffer(channel).len(), notes.map(|n| &n[side][..]));
+                outputs.buffer(channel).extend_from_slice(&frame);
+                outputs.commit(channel, start, order.part(order.time, part), notes);
+            }
+            notes = None;
+        }
+    }
+}
