@@ -3,9 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod interfaces;
 mod captures;
+mod interfaces;
 mod nets;
 mod shared_scenarios;
 mod tshark;
 mod voip;
+mod voip_audio;
+mod voip_network;

@@ -50,12 +50,19 @@ impl Capture {
         self.tshark(&arguments).lines().map(|line| row(line).unwrap()).collect()
     }
 
-    /// The frames that are malformed, draw a warning, are not SIP or RTP, or whose checksums are
+    /// The frames that are malformed, draw a warning, are not SIP, RTP or RTCP, or whose checksums are
     /// not known to be right.
     pub fn flawed_voip_frames(&self) -> Vec<[String; 2]> {
-        let filter = "_ws.malformed || _ws.expert.severity >= warning || !(sip || rtp) \
+        let filter = "_ws.malformed || _ws.expert.severity >= warning || !(sip || rtp || rtcp) \
                       || !(udp.checksum.status == 1) || (ip && !(ip.checksum.status == 1))";
         self.fields(filter, ["frame.number", "_ws.expert.message"])
+    }
+
+    /// The cells of the table of RTP streams.
+    pub fn stream_table(&self) -> Vec<Vec<String>> {
+        let table = self.tshark(&["-q", "-z", "rtp,streams"]);
+        let rows = table.lines().filter(|line| line.contains(" 0x"));
+        rows.map(|line| line.split_whitespace().map(String::from).collect()).collect()
     }
 
     /// Checks that every stream has a packet each 20 ms, with no loss, jitter or other problem.

@@ -9,12 +9,12 @@ use crate::support::{Counts, Folder};
 use crate::tshark::{Capture, output_of};
 
 const ANSWERED: [&str; 7] = ["INVITE", "100", "180", "200", "ACK", "BYE", "200"];
-const V4: [&str; 2] = ["198.18.0.1", "198.18.0.2"];
+pub const V4: [&str; 2] = ["198.18.0.1", "198.18.0.2"];
 
 #[derive(Debug, Default)]
-struct Dialog {
+pub struct Dialog {
     /// Methods and status codes.
-    messages: Vec<String>,
+    pub messages: Vec<String>,
     /// Seconds from the Unix epoch.
     begins: f64,
     users: [String; 2],
@@ -23,7 +23,7 @@ struct Dialog {
 }
 
 /// In the order in which they begin.
-fn dialogs(capture: &Capture) -> Vec<Dialog> {
+pub fn dialogs(capture: &Capture) -> Vec<Dialog> {
     let fields = [
         "sip.Call-ID",
         "frame.time_epoch",
@@ -75,13 +75,18 @@ fn tshark_finds_every_call_of_the_call_centre() {
     assert_eq!(Counts::of(&summary, "tap").sent, frames);
 }
 
-/// One call in a run of ten seconds, whose frames are all sound.
-fn call([caller, callee]: [&str; 2], settings: &str) -> (Folder, Capture) {
-    let folder = Folder::with_scenario(&format!(
+/// One call in a run of ten seconds.
+pub fn scenario([caller, callee]: [&str; 2], settings: &str) -> String {
+    format!(
         "version: 1\nseed: 1\nduration: 10s\noutputs: {{ tap: {{ to: 'pcap:tap.pcap' }} }}\n\
          load: {{ l: {{ count: 1, do: [call: {{ output: tap, {settings}, \
          caller: {{ user: ann, ip: '{caller}' }}, callee: {{ user: bob, ip: '{callee}' }} }}] }} }}"
-    ));
+    )
+}
+
+/// Runs that, and checks that its frames are all sound.
+pub fn call(parties: [&str; 2], settings: &str) -> (Folder, Capture) {
+    let folder = Folder::with_scenario(&scenario(parties, settings));
     folder.run("");
     let capture = Capture::new(&folder, "out/tap.pcap");
     assert_eq!(capture.flawed_voip_frames(), [[""; 2]; 0]);
@@ -135,19 +140,24 @@ fn tshark_would_notice_one_wrong_bit() {
     assert_eq!(capture.flawed_voip_frames().len(), 1);
 }
 
-/// What one party says, from -1 to 1. `encoding` is sox's name for the codec.
-fn heard(folder: &Folder, capture: &Capture, party: &str, encoding: &str) -> Vec<f64> {
+/// All that one party's RTP packets carry.
+pub fn payload(capture: &Capture, party: &str) -> Vec<u8> {
     let payloads = capture.fields(&format!("rtp && ip.src == {party}"), ["rtp.payload"]);
     let hex = payloads.concat().concat().replace(':', "");
     let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
-    folder.write("voice", Vec::from_iter((0..hex.len()).step_by(2).map(byte)));
+    (0..hex.len()).step_by(2).map(byte).collect()
+}
+
+/// What one party says, from -1 to 1. `encoding` is sox's name for the codec.
+fn heard(folder: &Folder, capture: &Capture, party: &str, encoding: &str) -> Vec<f64> {
+    folder.write("voice", payload(capture, party));
     let mut sox = Command::new("sox");
     sox.args(["-t", encoding, "-r", "8000", "-c", "1"]).arg(folder.path("voice"));
     let samples = output_of(sox.args(["-t", "s16", "-L", "-"]));
     samples.as_chunks().0.iter().map(|s| f64::from(i16::from_le_bytes(*s)) / 32768.0).collect()
 }
 
-fn power(samples: &[f64]) -> f64 {
+pub fn power(samples: &[f64]) -> f64 {
     samples.iter().map(|sample| sample * sample).sum::<f64>() / samples.len() as f64
 }
 

@@ -120,6 +120,10 @@ impl Audio {
             let form = Form::Scalar { text: written[..=slash].into(), plain: false, offset: None };
             compiler.text(&Syntax { span: syntax.span, form }).ok()
         });
+        let is_pieced = !(written.starts_with("${") && written.ends_with('}'));
+        if syntax.scalar().is_some() && is_pieced && folder.is_none() && tree.outcomes().is_none() {
+            return Err(unknowable(syntax.span));
+        }
         Ok(Self { tree, folder, corpus: Corpus::default() })
     }
 
@@ -137,10 +141,7 @@ impl Audio {
         } else {
             self.corpus = Corpus::mentioned(compiler, codecs, true)?;
             if self.corpus.0.is_empty() {
-                return Err(Problem::new(span, "cannot tell which recordings this may give").hint(
-                    "they are read before the run: name each `.wav` file in the scenario or in a \
-                     table, or begin with their folder, as in \"calls/${id}.wav\"",
-                ));
+                return Err(unknowable(span));
             }
         }
         Ok(())
@@ -171,6 +172,13 @@ fn clips(
         }
     };
     names.iter().map(|name| clip(compiler, name, span, codecs)).collect()
+}
+
+fn unknowable(span: Span) -> Problem {
+    Problem::new(span, "cannot tell which recordings this may give").hint(
+        "they are read before the run: name each `.wav` file in the scenario or in a table, or \
+         begin with their folder, as in \"calls/${id}.wav\"",
+    )
 }
 
 fn unreadable(path: &str, cause: &str, span: Span) -> Problem {
