@@ -187,7 +187,7 @@ impl Pump {
         self.gauges.lock().meters[self.channel].answer(&reply, now);
         self.shared.unanswered.fetch_sub(1, Relaxed);
         if let Err(error) = reply.outcome {
-            self.tell("error", &error.to_string());
+            self.tell(error.kind(), &error.to_string());
         }
     }
 

@@ -24,6 +24,7 @@ pub struct SinkError {
     cause: String,
     remedy: String,
     closed_pipe: bool,
+    kind: &'static str,
 }
 
 impl SinkError {
@@ -34,7 +35,16 @@ impl SinkError {
     }
 
     pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { cause: cause.into(), remedy: remedy.into(), closed_pipe: false }
+        Self { cause: cause.into(), remedy: remedy.into(), closed_pipe: false, kind: "error" }
+    }
+
+    /// A run reports the first failure of each kind.
+    pub fn kind(&self) -> &'static str {
+        self.kind
+    }
+
+    pub(crate) fn of_kind(self, kind: &'static str) -> Self {
+        Self { kind, ..self }
     }
 
     /// An error from a file or pipe; `verb` completes "cannot ...".

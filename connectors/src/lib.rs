@@ -4,6 +4,7 @@
 //! function and a `Connector`, and register it in `schemes.rs`.
 #![doc(hidden)]
 
+mod chat;
 mod endpoint;
 mod error;
 mod file;

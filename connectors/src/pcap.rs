@@ -44,7 +44,7 @@ impl Connector for Capture {
     fn accepts(&self, content: &Content) -> Result<(), BadTarget> {
         match content {
             Content::Frames => Ok(()),
-            Content::Records { .. } => Err(BadTarget::new(
+            _ => Err(BadTarget::new(
                 format!("`{self}` holds network frames, but this output is given records"),
                 "write records to `file:PATH`",
             )),

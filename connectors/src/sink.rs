@@ -14,6 +14,8 @@ pub enum Content {
     Records { header: Vec<u8> },
     /// Whole Ethernet frames.
     Frames,
+    /// The chat factory's requests, for a target that [hosts chat](crate::Target::hosts_chat).
+    Chat,
 }
 
 pub struct Setup<'a> {

@@ -29,6 +29,10 @@ pub(crate) trait Connector: Debug + Display + Send + Sync {
         Ok(())
     }
 
+    fn hosts_chat(&self) -> bool {
+        false
+    }
+
     fn timers(&self, _content: &Content) -> &'static [&'static str] {
         &[]
     }
@@ -73,6 +77,11 @@ impl Target {
 
     pub fn accepts(&self, content: &Content) -> Result<(), BadTarget> {
         self.connector.accepts(content)
+    }
+
+    /// Whether chat that is sent to it is spoken live, and not as frames.
+    pub fn hosts_chat(&self) -> bool {
+        self.connector.hosts_chat()
     }
 
     /// The names of what it times besides response, service and lag.

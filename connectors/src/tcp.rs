@@ -13,7 +13,7 @@ use crate::endpoint::Endpoint;
 use crate::patience::WAKE_INTERVAL;
 use crate::stream::Stream;
 use crate::target::Connector;
-use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, SinkError, Target};
+use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, SinkError, Target, chat};
 use connection::Connection;
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(500);
@@ -36,7 +36,23 @@ impl Connector for Tcp {
         Route::Network
     }
 
+    fn hosts_chat(&self) -> bool {
+        true
+    }
+
+    fn timers(&self, content: &Content) -> &'static [&'static str] {
+        if matches!(content, Content::Chat) { chat::TIMERS } else { &[] }
+    }
+
+    fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
+        chat::Settings::read(options).map(drop)
+    }
+
     fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError> {
+        if matches!(setup.content, Content::Chat) {
+            let address = Connection::open(&self.0)?.address();
+            return chat::open(&self.0, address, setup.options);
+        }
         let mut sink = TcpSink {
             endpoint: self.0.clone(),
             content: setup.content.clone(),

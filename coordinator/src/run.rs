@@ -185,11 +185,7 @@ fn new_run(
         started,
         scenario_start,
         paced: options.paced,
-        sources: sources
-            .files
-            .iter()
-            .map(|(name, text)| (name.clone(), throng_scenario::without_passwords(text)))
-            .collect(),
+        sources: sources.storable().collect(),
         settings_json: settings.to_string(),
     }
 }

@@ -36,6 +36,12 @@ pub trait Command: Any + Send + Sync {
     fn lasts(&self, _job: &Job, _cx: &mut Context) -> Result<Nanos, Fault> {
         Ok(0)
     }
+
+    /// Whether its factory keeps something for the actor until [`Factory::release`]. All of such an
+    /// actor's jobs must then go to one worker.
+    fn keeps_connections(&self) -> bool {
+        false
+    }
 }
 
 impl dyn Command {
@@ -57,6 +63,8 @@ pub struct Job {
     pub serial: u32,
     /// When the actor must end, and whatever the job leaves open with it.
     pub deadline: Nanos,
+    /// A small number that no other living actor of the worker has.
+    pub actor: u32,
 }
 
 impl Job {
@@ -76,6 +84,9 @@ pub trait Factory: Send {
         cx: &mut Context,
         outputs: &mut Outputs,
     ) -> Result<Nanos, Fault>;
+
+    /// Closes what it keeps for a [`Job::actor`] that has ended.
+    fn release(&mut self, _actor: u32, _at: Nanos, _outputs: &mut Outputs) {}
 
     /// When a job that is still open next sends something.
     fn next_due(&self) -> Option<Nanos> {

@@ -5,6 +5,7 @@
 //! in the worker's [`Outputs`].
 #![doc(hidden)]
 
+mod chat;
 mod events;
 mod factory;
 mod label;
@@ -14,6 +15,7 @@ mod play;
 mod voip;
 pub mod wire;
 
+pub use chat::live as live_chat;
 pub use factory::{Command, Factory, FactoryKind, Job};
 pub use outputs::{
     Batch, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload, Role, Truth,
@@ -21,4 +23,5 @@ pub use outputs::{
 };
 
 /// A new factory is a module and a line here.
-pub const FACTORY_KINDS: &[FactoryKind] = &[events::EMIT, label::LABEL, play::PLAY, voip::CALL];
+pub const FACTORY_KINDS: &[FactoryKind] =
+    &[chat::CHAT, events::EMIT, label::LABEL, play::PLAY, voip::CALL];

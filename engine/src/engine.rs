@@ -316,6 +316,10 @@ impl Engine {
         if actor.agenda.is_some() {
             self.stage.cancel_tasks(actor);
         }
+        if self.stage.keeps_connections {
+            let Stage { factories, outputs, .. } = &mut self.stage;
+            factories.iter_mut().for_each(|factory| factory.release(id, time, outputs));
+        }
         actor.wake = NEVER;
         actor.variables.clear();
         self.vacant.push(id);

@@ -30,6 +30,7 @@ impl Stage {
             seed: identity.seed_for(Purpose::Send, ordinal),
             serial: identity.serial_of(ordinal),
             deadline: turn.actor.deadline,
+            actor: turn.id,
         };
         if matches!(turn.actor.role, Role::Central | Role::Shadow) {
             return self.send_from_afar(turn, task, sending, &job);

@@ -20,6 +20,8 @@ pub(crate) struct Stage {
     pub factories: Vec<Box<dyn Factory>>,
     /// No factory has anything to send before this.
     pub factories_due: Nanos,
+    /// Some factory keeps connections for actors, and is told when one ends.
+    pub keeps_connections: bool,
     pub waiting: Waiting,
     pub tally: Tally,
     /// Children that are yet to be started here, and work for others.
@@ -59,6 +61,7 @@ impl Stage {
             outputs: Outputs::new(plan.channels.clone(), seed, plan.start),
             factories: plan.factories.iter().map(|kind| (kind.initialise)()).collect(),
             factories_due: NEVER,
+            keeps_connections: plan.sendings.iter().any(|s| s.command.keeps_connections()),
             waiting: Waiting::new(plan, seed.with(participant as u64)),
             tally: Tally::default(),
             births: Vec::new(),

@@ -115,9 +115,8 @@ impl Builder<'_> {
     fn action(&mut self, action: &Syntax) -> Result<(), Problem> {
         self.compiler.nested(action.span, |_| Ok(()))?;
         let known = keys(self.factories);
-        let lacking = ["chat", "storage"]
-            .into_iter()
-            .filter(|name| !known.iter().any(|key| key.name == *name));
+        let lacking =
+            ["storage"].into_iter().filter(|name| !known.iter().any(|key| key.name == *name));
         refuse_unsupported(action, &lacking.collect::<Vec<_>>())?;
         let fields = action.fields(&known)?;
         let mut kinds = action
@@ -183,6 +182,10 @@ impl Builder<'_> {
         let kind = self.plan.factories[factory];
         let command =
             (kind.compile)(&mut self.compiler, body.fields(kind.keys)?, &mut self.channels)?;
+        if self.central && command.keeps_connections() {
+            return Err(Problem::new(span, format!("a central actor cannot `{action}` itself"))
+                .hint("a connection stays on one worker, so `spawn` a child that owns it"));
+        }
         let (channel, reads) = (command.channel(), command.reads());
         self.op(Kind::Send(self.plan.sendings.len()), reads, span);
         self.plan.sendings.push(Sending { factory, command, channel, reads });

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use throng_contentmodels::{Fault, Problem, Span};
 
+use crate::secrets;
+
 /// The place of a problem that is on the command line, not in a file.
 pub(crate) const NOWHERE: Span = Span { file: u32::MAX, start: 0, end: 0 };
 
@@ -14,6 +16,8 @@ pub struct Sources {
     /// Each one's name and text.
     pub files: Vec<(String, String)>,
     pub(crate) env: BTreeMap<String, Option<String>>,
+    /// The values of options such as `password`, once the scenario has loaded.
+    pub(crate) secrets: Box<[String]>,
 }
 
 impl Sources {
@@ -32,7 +36,7 @@ impl Sources {
         place.unwrap_or_default() + &self.redact(fault.message())
     }
 
-    /// Takes out of `text` whatever came from the environment, and any password in a URL.
+    /// Takes out of `text` whatever came from the environment, and any password.
     pub fn redact(&self, text: &str) -> String {
         // A very short value is no secret, and would be found inside other words.
         let values = self.env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
@@ -41,20 +45,33 @@ impl Sources {
             .fold(text.to_owned(), |text, (name, value)| {
                 text.replace(value, &format!("${{env(\"{name}\")}}"))
             });
-        without_passwords(&text)
+        self.without_secrets(&text)
+    }
+
+    /// Each file's name and text, fit to be stored.
+    pub fn storable(&self) -> impl Iterator<Item = (String, String)> {
+        let clean = |text| self.without_secrets(&secrets::masked(text));
+        self.files.iter().map(move |(name, text)| (name.clone(), clean(text)))
+    }
+
+    fn without_secrets(&self, text: &str) -> String {
+        let secrets = self.secrets.iter().filter(|secret| secret.len() >= 4);
+        secrets.fold(without_passwords(text), |text, secret| text.replace(secret, "***"))
     }
 
     pub fn render(&self, problem: &Problem, coloured: bool) -> String {
         let (message, hint) =
             (self.redact(&problem.message), problem.hint.as_ref().map(|h| self.redact(h)));
         let mut group = Group::with_title(Level::ERROR.primary_title(&message));
-        if let Some((name, text)) = self.files.get(problem.span.file as usize) {
+        let file = self.files.get(problem.span.file as usize);
+        let file = file.map(|(name, text)| (name, secrets::masked(text)));
+        if let Some((name, text)) = &file {
             let start = text.floor_char_boundary(problem.span.start as usize);
             // A whole mapping is pointed at by its first line.
             let line_end = start + text[start..].find(['\r', '\n']).unwrap_or(text.len() - start);
             let end = text.floor_char_boundary(problem.span.end as usize).clamp(start, line_end);
             let snippet = Snippet::source(text)
-                .path(name)
+                .path(*name)
                 .annotation(AnnotationKind::Primary.span(start..end));
             group = group.element(snippet);
         }
@@ -65,7 +82,7 @@ impl Sources {
 }
 
 /// Masks the password of every URL in `text`.
-pub fn without_passwords(text: &str) -> String {
+fn without_passwords(text: &str) -> String {
     let mut parts = text.split("://").map(str::to_owned).collect::<Vec<_>>();
     for part in parts.iter_mut().skip(1) {
         let authority = part.split(['/', ' ', '\n']).next().unwrap_or_default();

@@ -19,13 +19,14 @@ mod recipe;
 mod replay;
 mod scenario;
 mod schema;
+mod secrets;
 mod speech;
 mod thresholds;
 mod top_level;
 mod yaml;
 
 pub use chosen_net::ChosenNet;
-pub use diagnostics::{LoadError, Sources, without_passwords};
+pub use diagnostics::{LoadError, Sources};
 pub use outputs::Destination;
 pub use recipe::{FileId, Overrides, Recipe};
 pub use scenario::{Extensions, Scenario, Start};

@@ -10,6 +10,7 @@ use throng_datafactories::{ChannelSpec, Faults, Format, Payload, Role, Truth};
 
 use crate::builder::Builder;
 use crate::diagnostics::NOWHERE;
+use crate::secrets::is_secret;
 use crate::top_level::{refuse_unsupported, unsupported};
 
 const FORMATS: &[&str] = &["json", "csv", "text", "bytes"];
@@ -76,6 +77,10 @@ impl Destination {
         })
     }
 
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
+        self.options.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone())
+    }
+
     /// `folder` is what relative paths are under.
     pub fn open(&self, folder: &Path) -> Result<Box<dyn Sink>, SinkError> {
         self.target.open(&Setup { folder, content: &self.content, options: &self.options })
@@ -105,6 +110,7 @@ pub fn declare(
         let output = destination(compiler, name, fields, to)?;
         let mut spec =
             ChannelSpec::new(name.into(), Role::Output, output.route != Route::Discarded);
+        spec.hosts_chat = output.target.hosts_chat();
         spec.format = fields.get("format").map(|syntax| format(compiler, syntax)).transpose()?;
         for key in ["columns", "escape_formulas"] {
             if let Some(given) = fields.get(key).filter(|_| spec.format != Some(Format::Csv)) {
@@ -245,6 +251,14 @@ pub fn finish(builder: &mut Builder, declared: Declared) -> Result<Vec<Destinati
             .payload
             .map_or(destination.target.accepts(&records).is_err(), |p| p == Payload::Frames);
         destination.content = if frames { Content::Frames } else { records };
+        if channel.payload == Some(Payload::Chat) {
+            destination.content = Content::Chat;
+        } else if let Some((name, _)) = destination.options.first()
+            && destination.target.hosts_chat()
+        {
+            return Err(Problem::new(destination.span, format!("unknown option `{name}`"))
+                .hint(format!("`{}` takes options only for `chat`", destination.target)));
+        }
         destination
             .target
             .accepts(&destination.content)

@@ -73,7 +73,7 @@ impl<'a> Origin<'a> {
 
     pub fn sources(&self) -> Sources {
         let files = self.order.iter().map(|name| (name.clone(), self.noted.sources[name].clone()));
-        Sources { files: files.collect(), env: self.noted.env.clone() }
+        Sources { files: files.collect(), env: self.noted.env.clone(), secrets: Box::default() }
     }
 
     /// The full name of the file called `path` in source file `from`.

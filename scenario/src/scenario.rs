@@ -92,7 +92,9 @@ impl Scenario {
             top_level::load(compiler, &main, &overrides, &extensions.factories, inspect);
         match loaded {
             Ok(scenario) => {
-                Ok(Self { sources: origin.sources(), recipe: origin.noted, ..scenario })
+                let secrets = scenario.destinations.iter().flat_map(Destination::secrets).collect();
+                let sources = Sources { secrets, ..origin.sources() };
+                Ok(Self { sources, recipe: origin.noted, ..scenario })
             }
             Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
         }

@@ -24,6 +24,7 @@ const MAX_READS_AT_ONCE: usize = 64;
 
 pub(super) struct Connection {
     socket: TcpStream,
+    address: SocketAddr,
     replies: Vec<u8>,
     /// The target has shut down its own side. It may well still be reading.
     replies_ended: bool,
@@ -48,7 +49,13 @@ impl Connection {
         let socket = TcpStream::connect_timeout(address, timeout)?;
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
-        Ok(Self { socket, replies: vec![0; REPLY_BUFFER_BYTES], replies_ended: false })
+        let replies = vec![0; REPLY_BUFFER_BYTES];
+        Ok(Self { socket, address: *address, replies, replies_ended: false })
+    }
+
+    /// That of the endpoint's addresses which answered.
+    pub(super) fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// Says whether there were any.

@@ -19,6 +19,8 @@ pub struct ChannelSpec {
     pub escape_formulas: bool,
     /// Whether its items must come in order. They need not where they are discarded.
     pub ordered: bool,
+    /// Whether its target is taken for a real chat server, if `chat` sends to it.
+    pub hosts_chat: bool,
     pub faults: Option<Faults>,
     pub truth: Option<Truth>,
 }
@@ -37,6 +39,8 @@ pub enum Role {
 pub enum Payload {
     Records,
     Frames,
+    /// Requests for the connector that speaks to a chat server.
+    Chat,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,6 +81,7 @@ impl ChannelSpec {
             columns: None,
             escape_formulas: false,
             ordered,
+            hosts_chat: false,
             faults: None,
             truth: None,
         }
@@ -111,14 +116,26 @@ impl Channels {
             return Err(Problem::unknown(name.span, "output", &text, known));
         };
         let channel = &mut self.0[number];
-        if payload == Payload::Frames && channel.format.is_some() {
+        let payload = match payload {
+            Payload::Chat if !channel.hosts_chat => Payload::Frames,
+            Payload::Chat if channel.faults.is_some() => {
+                return Err(name
+                    .problem(format!("output `{text}` has `faults`, but is a live chat server"))
+                    .hint("remove the `faults`, or send the chat to `pcap:` or `iface:`"));
+            }
+            payload => payload,
+        };
+        if payload != Payload::Records && channel.format.is_some() {
             return Err(name
                 .problem(format!("output `{text}` has a `format`, but frames have their own"))
                 .hint("remove the `format`, or send the frames to an output of their own"));
         }
-        if *channel.payload.get_or_insert(payload) != payload {
+        let carried = *channel.payload.get_or_insert(payload);
+        if carried != payload {
+            let is_live = [carried, payload].contains(&Payload::Chat);
+            let both = if is_live { "a live chat and other items" } else { "records and frames" };
             return Err(name
-                .problem(format!("output `{text}` would carry both records and frames"))
+                .problem(format!("output `{text}` would carry both {both}"))
                 .hint("give each an output of its own"));
         }
         Ok(number)

@@ -4,9 +4,13 @@ use std::net::{IpAddr, SocketAddr};
 
 use pnet::packet::Packet;
 use pnet::packet::ethernet::{EtherTypes, EthernetPacket};
+use pnet::packet::ip::IpNextHeaderProtocols;
 use pnet::packet::ipv4::Ipv4Packet;
 use pnet::packet::ipv6::Ipv6Packet;
+use pnet::packet::tcp::TcpFlags::{ACK, FIN, RST, SYN};
+use pnet::packet::tcp::TcpPacket;
 use pnet::packet::udp::UdpPacket;
+use pnet::packet::vlan::VlanPacket;
 
 use super::sip;
 
@@ -16,21 +20,35 @@ pub fn describe(frame: &[u8]) -> String {
 
 fn datagram(frame: &[u8]) -> Option<String> {
     let ethernet = EthernetPacket::new(frame)?;
-    let (from, to, segment): (IpAddr, IpAddr, _) = if ethernet.get_ethertype() == EtherTypes::Ipv4 {
-        let ip = Ipv4Packet::new(ethernet.payload())?;
+    let (carried, packet) = match ethernet.get_ethertype() {
+        EtherTypes::Vlan => {
+            (VlanPacket::new(ethernet.payload())?.get_ethertype(), &ethernet.payload()[4..])
+        }
+        carried => (carried, ethernet.payload()),
+    };
+    let (from, to, protocol, segment): (IpAddr, IpAddr, _, _) = if carried == EtherTypes::Ipv4 {
+        let ip = Ipv4Packet::new(packet)?;
         (
             ip.get_source().octets().into(),
             ip.get_destination().octets().into(),
+            ip.get_next_level_protocol(),
             ip.payload().to_vec(),
         )
     } else {
-        let ip = Ipv6Packet::new(ethernet.payload())?;
+        let ip = Ipv6Packet::new(packet)?;
         (
             ip.get_source().octets().into(),
             ip.get_destination().octets().into(),
+            ip.get_next_header(),
             ip.payload().to_vec(),
         )
     };
+    if protocol == IpNextHeaderProtocols::Tcp {
+        let tcp = TcpPacket::new(&segment)?;
+        let (from, to) = ((from, tcp.get_source()), (to, tcp.get_destination()));
+        let content = tcp_content(&tcp);
+        return Some(format!("{} > {}  {content}", SocketAddr::from(from), SocketAddr::from(to)));
+    }
     let udp = UdpPacket::new(&segment)?;
     let content = match udp.payload() {
         text if udp.get_destination() == sip::PORT => {
@@ -47,4 +65,19 @@ fn datagram(frame: &[u8]) -> Option<String> {
         SocketAddr::new(from, udp.get_source()),
         SocketAddr::new(to, udp.get_destination())
     ))
+}
+
+/// The start of a segment's text, or else its flags.
+fn tcp_content(tcp: &TcpPacket) -> String {
+    const SHOWN: usize = 200;
+    if tcp.payload().is_empty() {
+        let flags = [(SYN, " SYN"), (FIN, " FIN"), (RST, " RST"), (ACK, " ACK")].into_iter();
+        let set = flags.filter(|(flag, _)| tcp.get_flags() & flag != 0);
+        return set.fold("TCP".to_owned(), |text, (_, name)| text + name);
+    }
+    let (text, mut shown) = (String::from_utf8_lossy(tcp.payload()), String::new());
+    for c in text.chars().take(SHOWN) {
+        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown + if text.chars().count() > SHOWN { "..." } else { "" }
 }

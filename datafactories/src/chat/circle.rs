@@ -1,0 +1,198 @@
+//! The users that one actor has logged in, and the rooms that they are in.
+
+use std::cell::RefCell;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use rustc_hash::FxHashMap;
+use throng_contentmodels::{Fault, Seed, Text};
+
+use super::command::{Protocol, Terms};
+use super::tap::FIRST_ORDINAL;
+use crate::Order;
+use crate::wire::ip::Host;
+use crate::wire::{irc, tcp, xmpp};
+
+const DOMAIN: &str = "chat.example";
+const SERVER_V4: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
+const SERVER_V6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 0xfffe);
+/// Odd, and the golden share of the 32,768 ports: an actor's connections stay as far as they can
+/// from each other, and so from those of the next actors.
+const PORT_STRIDE: u64 = 20_251;
+
+#[derive(Clone)]
+pub struct Server {
+    pub domain: Text,
+    /// By default it depends on the user's family of addresses.
+    host: Option<Host>,
+    port: Option<u16>,
+}
+
+impl Server {
+    /// The one that `terms` name, with what they leave out taken from `usual`.
+    pub fn of(terms: &Terms, usual: Option<&Self>) -> Self {
+        let mut server = usual.cloned().unwrap_or(Self {
+            domain: Text::new_static(DOMAIN),
+            host: None,
+            port: None,
+        });
+        if let Some((domain, host)) = &terms.server {
+            (server.domain, server.host) = (domain.clone(), Some(*host));
+        }
+        Self { port: terms.port.or(server.port), ..server }
+    }
+}
+
+pub struct User {
+    pub name: Text,
+    pub channel: usize,
+    pub protocol: Protocol,
+    pub server: Server,
+    pub contacts: Vec<Text>,
+    pub rooms: Vec<Text>,
+    /// Its address as others see it: a full JID, or the source of an IRC line.
+    pub address: String,
+    /// Tells it from all other connections of the worker.
+    pub serial: u64,
+    /// An event writes to several users' connections while it reads their names.
+    pub tcp: RefCell<tcp::Connection>,
+}
+
+/// A connection that an action opens.
+pub struct Opening<'a> {
+    pub party: &'a (Text, Host),
+    pub channel: usize,
+    pub protocol: Protocol,
+    pub server: Server,
+    pub contacts: Vec<Text>,
+    /// How many the actor has opened before, and how many the worker has.
+    pub ordinal: u64,
+    pub serial: u64,
+    pub initial_sequence: Option<u32>,
+}
+
+impl User {
+    pub fn new(opening: Opening, actor: &Order, seed: Seed) -> Result<Self, Fault> {
+        let Opening { party: (name, host), channel, protocol, server, contacts, .. } = opening;
+        contacts.iter().chain([name]).try_for_each(|name| protocol.check_name(name))?;
+        let usual_ip = if host.ip.is_ipv4() { IpAddr::from(SERVER_V4) } else { SERVER_V6.into() };
+        let usual_port = if protocol == Protocol::Irc { irc::PORT } else { xmpp::PORT };
+        // The low bits of `root` are the actor's index, and the others its load entry.
+        let base = Seed::new(actor.root >> 32).with(actor.lineage).short().wrapping_add(actor.root);
+        let port = base.wrapping_add(opening.ordinal * PORT_STRIDE) as u16 | 0x8000;
+        let random = seed.with(opening.ordinal).short();
+        let first =
+            opening.initial_sequence.map_or([random as u32, (random >> 32) as u32], |n| [n; 2]);
+        let ports = [port, server.port.unwrap_or(usual_port)];
+        let tcp = tcp::Connection::new(host, &server.host.unwrap_or(usual_ip.into()), ports, first)
+            .ok_or_else(|| {
+                Fault::new("of a user and the server, one is IPv4 and the other IPv6")
+            })?;
+        let address = match protocol {
+            Protocol::Xmpp => [name, "@", &server.domain, "/desk"].concat(),
+            Protocol::Irc => host.ip.to_string(),
+        };
+        let (name, rooms, serial, tcp) = (name.clone(), Vec::new(), opening.serial, tcp.into());
+        Ok(Self { name, channel, protocol, server, contacts, rooms, address, serial, tcp })
+    }
+
+    /// Rooms of one name are the same only on one output and server.
+    fn room_key(&self, room: &Text) -> RoomKey {
+        (self.channel, self.protocol, self.server.domain.clone(), room.clone())
+    }
+}
+
+type RoomKey = (usize, Protocol, Text, Text);
+
+/// A user is known by its seat: its position in `seats`.
+#[derive(Default)]
+pub struct Circle {
+    seats: Vec<Option<User>>,
+    vacant: Vec<usize>,
+    by_name: FxHashMap<(usize, Text), usize>,
+    /// The members of each room, oldest first.
+    rooms: FxHashMap<RoomKey, Vec<usize>>,
+    /// How many connections it has opened, and how many stanzas have had an id.
+    pub opened: u64,
+    pub stanzas: u64,
+    /// Of the actor's next item.
+    pub order: Order,
+}
+
+impl Circle {
+    /// Makes it the circle of the actor whose action has this `order`.
+    #[inline]
+    pub fn enter(&mut self, order: Order) {
+        if self.order.ordinal == 0 {
+            self.order = Order { ordinal: FIRST_ORDINAL, ..order };
+        }
+        // A task that waited for an answer may be behind the actor's others.
+        self.order.time = self.order.time.max(order.time);
+    }
+
+    /// Leaves it ready for another actor.
+    pub fn clear(&mut self) {
+        self.seats.clear();
+        self.vacant.clear();
+        self.by_name.clear();
+        self.rooms.clear();
+        (self.opened, self.stanzas, self.order) = Default::default();
+    }
+
+    #[inline]
+    pub fn find(&self, channel: usize, name: &Text) -> Option<usize> {
+        self.by_name.get(&(channel, name.clone())).copied()
+    }
+
+    #[inline]
+    pub fn user(&self, seat: usize) -> &User {
+        self.seats[seat].as_ref().expect("a seat is forgotten when its user leaves")
+    }
+
+    pub fn taken_seats(&self) -> impl Iterator<Item = usize> {
+        (0..self.seats.len()).filter(|seat| self.seats[*seat].is_some())
+    }
+
+    /// The contact of `user` with this name, if it is logged in here.
+    pub fn contact(&self, user: &User, name: &Text) -> Option<&User> {
+        let contact = self.user(self.find(user.channel, name)?);
+        (contact.protocol == user.protocol && contact.serial != user.serial).then_some(contact)
+    }
+
+    #[inline]
+    pub fn members(&self, user: &User, room: &Text) -> &[usize] {
+        self.rooms.get(&user.room_key(room)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn add(&mut self, user: User) -> usize {
+        let seat = self.vacant.pop().unwrap_or(self.seats.len());
+        self.by_name.insert((user.channel, user.name.clone()), seat);
+        self.seats.resize_with(self.seats.len().max(seat + 1), || None);
+        self.seats[seat] = Some(user);
+        self.opened += 1;
+        seat
+    }
+
+    /// Gives false if the user was in the room already.
+    #[inline]
+    pub fn join(&mut self, seat: usize, room: &Text) -> bool {
+        let Some(user) = self.seats[seat].as_mut().filter(|user| !user.rooms.contains(room)) else {
+            return false;
+        };
+        user.rooms.push(room.clone());
+        self.rooms.entry(user.room_key(room)).or_default().push(seat);
+        true
+    }
+
+    pub fn remove(&mut self, seat: usize) {
+        let Some(user) = self.seats[seat].take() else { return };
+        for key in user.rooms.iter().map(|room| user.room_key(room)) {
+            let members = self.rooms.entry(key.clone()).or_default();
+            members.retain(|member| *member != seat);
+            if members.is_empty() {
+                self.rooms.remove(&key);
+            }
+        }
+        self.by_name.remove(&(user.channel, user.name));
+        self.vacant.push(seat);
+    }
+}

@@ -1,0 +1,39 @@
+//! The facts that a chat's truth lines hold without any `annotate`.
+
+use throng_contentmodels::{Compiler, Note, Problem, Syntax, Value};
+
+use super::Event;
+
+const NAMES: [&str; 6] = ["op", "protocol", "user", "peer", "room", "text"];
+
+/// The annotation number of each of [`NAMES`].
+#[derive(Clone, Copy, Default)]
+pub struct Fields([u32; NAMES.len()]);
+
+impl Fields {
+    pub fn declare(compiler: &mut Compiler, place: &Syntax) -> Result<Self, Problem> {
+        let mut fields = Self::default();
+        for (number, name) in fields.0.iter_mut().zip(NAMES) {
+            *number = compiler.annotation(name, place)?;
+        }
+        Ok(fields)
+    }
+
+    /// Adds the `wanted` ones after any annotation of the same name, which therefore wins.
+    pub fn note(&self, wanted: u128, event: &Event, notes: &mut Vec<Note>) {
+        let Event { op, user, peer, room, text, .. } = *event;
+        let facts = [
+            Some(op.name()),
+            Some(user.protocol.name()),
+            Some(&*user.name),
+            peer.map(|peer| &*peer.name),
+            room,
+            text,
+        ];
+        for (&field, fact) in self.0.iter().zip(facts) {
+            if let Some(fact) = fact.filter(|_| wanted >> field & 1 == 1) {
+                notes.push(Note { field, depth: 0, value: Value::text(fact) });
+            }
+        }
+    }
+}
