@@ -4,6 +4,8 @@
 mod support;
 
 mod captures;
+mod chat;
+mod chat_servers;
 mod interfaces;
 mod nets;
 mod shared_scenarios;

@@ -145,3 +145,8 @@ fn a_tree_is_written_as_its_value_would_be() {
     assert_eq!(direct.lines().count(), 4995);
     assert!(direct == written(&format!("{{ let: {{ vars: {{ x: {tree} }}, in: '${{x}}' }} }}")));
 }
+
+#[test]
+fn chat_is_the_same_everywhere() {
+    is_the_same_everywhere("chat", "--duration 1m", "--duration 1s --set chat_think=200ms");
+}

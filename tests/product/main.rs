@@ -4,6 +4,8 @@
 mod support;
 
 mod calls;
+mod chat;
+mod chat_live;
 mod determinism;
 mod diagnostics;
 mod distributions;
