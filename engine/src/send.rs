@@ -71,7 +71,8 @@ impl Stage {
             process(
                 &mut *(plan.factories[sending.factory].initialise)(),
                 sending,
-                job,
+                // It is the only actor that this factory will see.
+                &Job { actor: 0, ..*job },
                 &mut cx,
                 outputs,
             )

@@ -40,7 +40,8 @@ fn draws(library: &str) -> Vec<Value> {
         defined("content").into_iter().filter(|name| name.split('.').next() == Some(library));
     let fields: String = trees.map(|name| format!("{name}: {{ ref: {name} }}, ")).collect();
     let load = format!(
-        "count: 300, do: [emit: {{ output: events, value: {{ record: {{ {fields} }} }} }}]"
+        "count: 300, with: {{ number: '${{index}}' }}, \
+         do: [emit: {{ output: events, value: {{ record: {{ {fields} }} }} }}]"
     );
     let records = records(library, "", &load);
     assert_eq!(records.len(), 300);
@@ -71,7 +72,7 @@ fn every_tree_draws_and_varies() {
 #[test]
 fn every_net_sends_the_scenarios_data() {
     assert!(defined("nets").len() >= 5);
-    for net in defined("nets") {
+    for net in defined("nets").into_iter().filter(|net| net.starts_with("nets.")) {
         let more = "duration: 1m\ncontent: { nets.data: mine }";
         let records = records(&net, more, &format!("count: 10, net: {net}"));
         assert!(share(&records, "data", "mine") > 0.3, "{net}");
