@@ -190,6 +190,13 @@ fn a_check_sequence_is_taken_off_and_a_frame_without_a_time_follows_its_neighbou
 }
 
 #[test]
+fn a_preview_takes_no_other_frame_for_rtp() {
+    let folder = folder(&PCAP.of(&timed(assortment())), "count: 1", "");
+    let shown = folder.throng("preview scenario.yaml -n 30").expect(0).stdout;
+    assert!(shown.contains("198.18.0.1 > 198.18.0.2  IP protocol 1 ") && !shown.contains("RTP"));
+}
+
+#[test]
 fn what_cannot_be_played_is_refused_by_frame() {
     let frames = timed([udp(false, b"a"), udp(false, &[0; 3000])]);
     refused(&PCAP.of(&frames), "").says("frame 2 carries 3028 bytes, over the MTU of 1500");

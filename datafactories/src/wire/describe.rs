@@ -26,8 +26,14 @@ fn datagram(frame: &[u8]) -> Option<String> {
         }
         carried => (carried, ethernet.payload()),
     };
+    if ![EtherTypes::Ipv4, EtherTypes::Ipv6].contains(&carried) {
+        return Some(format!("EtherType {:#06x}", carried.0));
+    }
     let (from, to, protocol, segment): (IpAddr, IpAddr, _, _) = if carried == EtherTypes::Ipv4 {
         let ip = Ipv4Packet::new(packet)?;
+        if ip.get_fragment_offset() > 0 {
+            return Some(format!("{} > {}  a fragment", ip.get_source(), ip.get_destination()));
+        }
         (
             ip.get_source().octets().into(),
             ip.get_destination().octets().into(),
@@ -49,13 +55,16 @@ fn datagram(frame: &[u8]) -> Option<String> {
         let content = tcp_content(&tcp);
         return Some(format!("{} > {}  {content}", SocketAddr::from(from), SocketAddr::from(to)));
     }
+    if protocol != IpNextHeaderProtocols::Udp {
+        return Some(format!("{from} > {to}  IP protocol {}", protocol.0));
+    }
     let udp = UdpPacket::new(&segment)?;
     let content = match udp.payload() {
         text if udp.get_destination() == sip::PORT => {
-            String::from_utf8_lossy(text).lines().next()?.to_owned()
+            String::from_utf8_lossy(text).lines().next()?.replace(char::is_control, " ")
         }
-        [_, 200, ..] => "RTCP sender report".into(),
-        [_, kind, high, low, ..] => {
+        [0x80..=0xbf, 200, ..] => "RTCP sender report".into(),
+        [0x80..=0xbf, kind, high, low, ..] => {
             format!("RTP type {} sequence {}", kind & 0x7f, u16::from_be_bytes([*high, *low]))
         }
         _ => "UDP".into(),
