@@ -159,6 +159,7 @@ pub fn close(summary: &Summary, out: &Path) {
             let samples = counted(times.samples, "sample");
             tell(&format!("{name}.{timer}: p50 {p50}, p99 {p99}, max {max}, of {samples}"));
         }
+        output.failures.iter().for_each(|(kind, n)| tell(&format!("{name}: {n} failed: {kind}")));
         output.via.iter().for_each(|via| tell(&format!("note: output `{name}` used {via}")));
     }
     for outcome in &summary.thresholds {

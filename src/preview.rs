@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use throng_contentmodels::{Nanos, Value, encode, units};
 use throng_datafactories::live_chat::Request;
-use throng_datafactories::{ChannelSpec, Format, Payload, Role, number_truth, wire};
+use throng_datafactories::{ChannelSpec, Format, Payload, Role, live_calls, number_truth, wire};
 use throng_engine::Simulation;
 
 use crate::loading::ScenarioArgs;
@@ -94,6 +94,9 @@ impl Sample {
         } else if channel.payload == Some(Payload::Chat) {
             let request = Request::decode(bytes).map(|r| r.describe()).unwrap_or_default();
             self.text.extend(format!("{:11.6}  {request}\n", units::seconds(time)).into_bytes());
+        } else if channel.payload == Some(Payload::Calls) {
+            let call = live_calls::Request::decode(bytes).map(|r| r.describe()).unwrap_or_default();
+            self.text.extend(format!("{:11.6}  {call}\n", units::seconds(time)).into_bytes());
         } else if channel.role == (Role::Truth { numbered: true }) {
             number_truth(bytes, &mut self.next_seq, &mut self.text);
         } else if channel.format == Some(Format::Bytes) {

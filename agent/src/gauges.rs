@@ -57,6 +57,7 @@ pub fn collect(all: &[Gauges], number: u64, last: bool) -> Metrics {
         service: meter.service.encode().into(),
         lag: meter.lag.encode().into(),
         timers: meter.timers.iter().map(|(name, t)| (name.clone(), t.encode().into())).collect(),
+        failures: meter.failures.clone().into_iter().collect(),
         via: meter.via.iter().cloned().collect(),
     };
     let channels = (0..).zip(&total.meters).map(channel).collect();

@@ -69,7 +69,7 @@ struct Shared {
     /// Items that the sink has taken, and will tell the fate of in a reply.
     unanswered: AtomicUsize,
     /// The run has been stopped, so what waits is not worth a long wait.
-    hurry: AtomicBool,
+    hurry: Arc<AtomicBool>,
     /// The queue has been full in a paced run.
     overflowed: AtomicBool,
 }
@@ -87,7 +87,8 @@ impl Outlet {
         gauges: Gauges,
     ) -> Self {
         let (queue, waiting) = crossbeam_channel::unbounded();
-        let shared = Arc::<Shared>::default();
+        let hurry = sink.hurry_flag().unwrap_or_default();
+        let shared = Arc::new(Shared { hurry, ..Shared::default() });
         let name = name.to_owned();
         let pump = Pump {
             sink,
@@ -129,8 +130,12 @@ impl Outlet {
     }
 
     /// Lets the thread finish what waits and close the connection.
-    pub fn close(self) -> JoinHandle<()> {
-        self.thread
+    pub fn close(&mut self) {
+        self.queue = crossbeam_channel::bounded(0).0;
+    }
+
+    pub fn has_closed(&self) -> bool {
+        self.thread.is_finished()
     }
 }
 
@@ -142,7 +147,7 @@ struct Pump {
     gauges: Gauges,
     shared: Arc<Shared>,
     /// The kinds of trouble that have been reported, each once.
-    told: Vec<&'static str>,
+    told: Vec<String>,
     given_up: bool,
     /// The time of the first item that was made to the wall clock.
     paced_from: Nanos,
@@ -249,9 +254,9 @@ impl Pump {
         self.tell("slow", &cause);
     }
 
-    fn tell(&mut self, kind: &'static str, cause: &str) {
-        if !self.told.contains(&kind) {
-            self.told.push(kind);
+    fn tell(&mut self, kind: &str, cause: &str) {
+        if !self.told.iter().any(|told| told == kind) {
+            self.told.push(kind.into());
             self.gauges.lock().troubles.push(format!("output `{}`: {cause}", self.name));
         }
     }

@@ -75,12 +75,16 @@ impl Worker {
         while !self.courier.as_mut().is_none_or(|courier| courier.flush(true)) {
             self.listen(RETRY);
         }
-        let closing: Vec<_> = (self.exits.into_iter())
-            .filter_map(
-                |exit| if let Exit::Network(outlet) = exit { Some(outlet.close()) } else { None },
-            )
-            .collect();
-        closing.into_iter().for_each(|thread| drop(thread.join()));
+        for exit in &mut self.exits {
+            if let Exit::Network(outlet) = exit {
+                outlet.close();
+            }
+        }
+        // Live calls may go on for long, and a stop must still reach them.
+        let closing = |exit: &Exit| matches!(exit, Exit::Network(outlet) if !outlet.has_closed());
+        while self.exits.iter().any(closing) {
+            self.listen(MILLISECOND);
+        }
     }
 
     /// Does one round of work, and gives how long to rest before the next.

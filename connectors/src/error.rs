@@ -1,5 +1,6 @@
 //! What goes wrong with a target, and what to do about it.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
 
@@ -24,7 +25,7 @@ pub struct SinkError {
     cause: String,
     remedy: String,
     closed_pipe: bool,
-    kind: &'static str,
+    kind: Cow<'static, str>,
 }
 
 impl SinkError {
@@ -35,16 +36,21 @@ impl SinkError {
     }
 
     pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { cause: cause.into(), remedy: remedy.into(), closed_pipe: false, kind: "error" }
+        Self {
+            cause: cause.into(),
+            remedy: remedy.into(),
+            closed_pipe: false,
+            kind: "error".into(),
+        }
     }
 
-    /// A run reports the first failure of each kind.
-    pub fn kind(&self) -> &'static str {
-        self.kind
+    /// A run reports the first failure of each kind, and counts replies by it.
+    pub fn kind(&self) -> &str {
+        &self.kind
     }
 
-    pub(crate) fn of_kind(self, kind: &'static str) -> Self {
-        Self { kind, ..self }
+    pub(crate) fn of_kind(self, kind: impl Into<Cow<'static, str>>) -> Self {
+        Self { kind: kind.into(), ..self }
     }
 
     /// An error from a file or pipe; `verb` completes "cannot ...".

@@ -35,7 +35,7 @@ pub(crate) enum Unfit {
 impl Framing {
     pub(crate) fn of(content: &Content) -> Self {
         match content {
-            Content::Records { .. } | Content::Chat => Self::Plain,
+            Content::Records { .. } | Content::Chat | Content::Calls => Self::Plain,
             Content::Frames => Self::Pcap,
         }
     }
@@ -53,7 +53,7 @@ impl Framing {
     pub(crate) fn header(self, content: &Content) -> Vec<u8> {
         match (content, self) {
             (Content::Records { header }, _) => header.clone(),
-            (Content::Chat, _) => Vec::new(),
+            (Content::Chat | Content::Calls, _) => Vec::new(),
             (Content::Frames, Self::Pcapng) => pcapng_file_header(),
             (Content::Frames, _) => pcap_file_header(),
         }

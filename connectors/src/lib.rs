@@ -19,6 +19,7 @@ mod patience;
 mod pcap;
 mod schemes;
 mod sink;
+mod sip;
 mod stdout;
 mod stream;
 mod target;

@@ -79,6 +79,8 @@ pub struct Meter {
     pub timers: BTreeMap<String, Times>,
     /// The means that its sinks sent by.
     pub via: BTreeSet<String>,
+    /// The replies that were failures, by kind.
+    pub failures: BTreeMap<String, u64>,
 }
 
 impl Meter {
@@ -105,7 +107,13 @@ impl Meter {
     /// Counts a reply. `now` is the scenario time, if paced. Unpaced, an item has no intended time
     /// to count from, so its timer counts from the actual send.
     pub fn answer(&mut self, reply: &Reply, now: Option<i64>) {
-        let Ok(bytes) = reply.outcome else { return self.counts.failed += 1 };
+        let bytes = match &reply.outcome {
+            Ok(bytes) => *bytes,
+            Err(error) => {
+                *self.failures.entry(error.kind().into()).or_default() += 1;
+                return self.counts.failed += 1;
+            }
+        };
         self.counts += Counts { sent: 1, bytes, ..Counts::default() };
         let service = reply.ended.saturating_duration_since(reply.began).as_nanos() as i64;
         let response = now.map(|now| now - reply.ended.elapsed().as_nanos() as i64 - reply.time);
@@ -131,6 +139,9 @@ impl Meter {
         self.lag.add(&other.lag);
         for (name, times) in &other.timers {
             self.timers.entry(name.clone()).or_default().add(times);
+        }
+        for (kind, count) in &other.failures {
+            *self.failures.entry(kind.clone()).or_default() += count;
         }
         self.via.extend(other.via.iter().cloned());
     }

@@ -1,6 +1,6 @@
 //! The table of URL schemes.
 
-use crate::{BadTarget, Target, file, null, pcap, stdout, tcp, udp};
+use crate::{BadTarget, Target, file, null, pcap, sip, stdout, tcp, udp};
 
 struct Scheme {
     name: &'static str,
@@ -19,6 +19,7 @@ const SCHEMES: &[Scheme] = &[
     Scheme { name: "iface", usage: "iface:NAME", parse: crate::iface::parse },
     Scheme { name: "tcp", usage: "tcp://HOST:PORT", parse: tcp::parse },
     Scheme { name: "udp", usage: "udp://HOST:PORT", parse: udp::parse },
+    Scheme { name: "sip", usage: "sip://HOST:PORT", parse: sip::parse },
 ];
 
 /// Part of the scenario format, but without a connector.

@@ -1,6 +1,8 @@
 //! The interface that every outside system is written through.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use crossbeam_channel::Receiver;
@@ -16,6 +18,8 @@ pub enum Content {
     Frames,
     /// The chat factory's requests, for a target that [hosts chat](crate::Target::hosts_chat).
     Chat,
+    /// The requests of `call`, for a target that [takes calls](crate::Target::takes_calls).
+    Calls,
 }
 
 pub struct Setup<'a> {
@@ -41,6 +45,12 @@ pub trait Sink: Send {
     /// Where a sink whose target answers tells the fate of each item that `send` took and did not
     /// count. Every such item gets one reply, by a timeout if need be, at the latest in `close`.
     fn replies(&self) -> Option<Receiver<Reply>> {
+        None
+    }
+
+    /// Set when the run is stopped, for a sink that would otherwise go on with items that it has
+    /// taken, even in `close`.
+    fn hurry_flag(&self) -> Option<Arc<AtomicBool>> {
         None
     }
 

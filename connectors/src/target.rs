@@ -33,6 +33,10 @@ pub(crate) trait Connector: Debug + Display + Send + Sync {
         false
     }
 
+    fn takes_calls(&self) -> bool {
+        false
+    }
+
     fn timers(&self, _content: &Content) -> &'static [&'static str] {
         &[]
     }
@@ -82,6 +86,11 @@ impl Target {
     /// Whether chat that is sent to it is spoken live, and not as frames.
     pub fn hosts_chat(&self) -> bool {
         self.connector.hosts_chat()
+    }
+
+    /// Whether it is a SIP peer, which calls are placed to live.
+    pub fn takes_calls(&self) -> bool {
+        self.connector.takes_calls()
     }
 
     /// The names of what it times besides response, service and lag.

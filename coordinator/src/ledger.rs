@@ -75,6 +75,7 @@ impl Ledger {
                 service,
                 lag,
                 timers: channel.timers.iter().map(|(n, h)| (n.clone(), Times::decode(h))).collect(),
+                failures: channel.failures.clone().into_iter().collect(),
                 via: channel.via.iter().cloned().collect(),
             };
             self.credit(agent, channel.number as usize, sent);

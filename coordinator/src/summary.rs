@@ -72,6 +72,9 @@ pub struct Output {
     pub timers: std::collections::BTreeMap<String, Option<Times>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub via: Vec<String>,
+    /// Of the items that the target had to answer, those that failed, by kind.
+    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub failures: std::collections::BTreeMap<String, u64>,
 }
 
 /// In seconds.

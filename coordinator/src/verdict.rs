@@ -23,6 +23,7 @@ pub(crate) fn output(meter: &Meter) -> summary::Output {
         service,
         lag,
         timers: meter.timers.iter().map(|(name, timer)| (name.clone(), times(timer))).collect(),
+        failures: meter.failures.clone(),
         via: meter.via.iter().cloned().collect(),
     }
 }

@@ -21,6 +21,7 @@ pub use outputs::{
     Batch, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload, Role, Truth,
     number_truth,
 };
+pub use voip::live as live_calls;
 
 /// A new factory is a module and a line here.
 pub const FACTORY_KINDS: &[FactoryKind] =

@@ -111,6 +111,7 @@ pub fn declare(
         let mut spec =
             ChannelSpec::new(name.into(), Role::Output, output.route != Route::Discarded);
         spec.hosts_chat = output.target.hosts_chat();
+        spec.takes_calls = output.target.takes_calls();
         spec.format = fields.get("format").map(|syntax| format(compiler, syntax)).transpose()?;
         for key in ["columns", "escape_formulas"] {
             if let Some(given) = fields.get(key).filter(|_| spec.format != Some(Format::Csv)) {
@@ -251,7 +252,9 @@ pub fn finish(builder: &mut Builder, declared: Declared) -> Result<Vec<Destinati
             .payload
             .map_or(destination.target.accepts(&records).is_err(), |p| p == Payload::Frames);
         destination.content = if frames { Content::Frames } else { records };
-        if channel.payload == Some(Payload::Chat) {
+        if channel.takes_calls {
+            destination.content = Content::Calls;
+        } else if channel.payload == Some(Payload::Chat) {
             destination.content = Content::Chat;
         } else if let Some((name, _)) = destination.options.first()
             && destination.target.hosts_chat()

@@ -9,6 +9,7 @@ mod chat_servers;
 mod interfaces;
 mod nets;
 mod shared_scenarios;
+mod sipp;
 mod tshark;
 mod voip;
 mod voip_audio;

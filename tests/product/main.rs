@@ -14,6 +14,7 @@ mod field_cases;
 mod first_steps;
 mod input_files;
 mod libraries;
+mod live_calls;
 mod manual;
 mod net_tools;
 mod outputs;

@@ -3,6 +3,7 @@
 
 pub mod capture;
 pub mod running;
+pub mod sip;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -21,6 +21,8 @@ pub struct ChannelSpec {
     pub ordered: bool,
     /// Whether its target is taken for a real chat server, if `chat` sends to it.
     pub hosts_chat: bool,
+    /// Whether its target is a real SIP peer.
+    pub takes_calls: bool,
     pub faults: Option<Faults>,
     pub truth: Option<Truth>,
 }
@@ -41,6 +43,8 @@ pub enum Payload {
     Frames,
     /// Requests for the connector that speaks to a chat server.
     Chat,
+    /// Requests for the connector that calls a SIP peer.
+    Calls,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +86,7 @@ impl ChannelSpec {
             escape_formulas: false,
             ordered,
             hosts_chat: false,
+            takes_calls: false,
             faults: None,
             truth: None,
         }
@@ -122,6 +127,19 @@ impl Channels {
                 return Err(name
                     .problem(format!("output `{text}` has `faults`, but is a live chat server"))
                     .hint("remove the `faults`, or send the chat to `pcap:` or `iface:`"));
+            }
+            Payload::Calls if !channel.takes_calls => Payload::Frames,
+            Payload::Calls if channel.faults.is_some() => {
+                return Err(name
+                    .problem(format!("output `{text}` has `faults`, but is a live SIP peer"))
+                    .hint("remove the `faults`, and give the call a `loss`"));
+            }
+            _ if channel.takes_calls && payload != Payload::Calls => {
+                return Err(name
+                    .problem(format!(
+                        "output `{text}` is a SIP peer, and takes only the `call` action"
+                    ))
+                    .hint("send this to an output of its own"));
             }
             payload => payload,
         };

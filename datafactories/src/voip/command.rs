@@ -99,6 +99,7 @@ pub fn compile(
         Ok::<_, Problem>((channel, party, own))
     };
     let (caller, callee) = (side("caller")?, side("callee")?);
+    super::live::check(compiler, fields, channels, [caller.0, callee.0])?;
     Ok(Box::new(Dial {
         channels: [caller.0, callee.0],
         parties: [caller.1, callee.1],

@@ -65,7 +65,7 @@ impl Direction {
         }
         let output = get(OUTPUT.name);
         Ok(Self {
-            channel: output.map(|s| channels.output(compiler, s, Payload::Frames)).transpose()?,
+            channel: output.map(|s| channels.output(compiler, s, Payload::Calls)).transpose()?,
             audio: get(AUDIO.name).map(|s| Audio::compile(compiler, s)).transpose()?,
             loss: get(LOSS.name).map(|s| LossRule::compile(compiler, s)).transpose()?,
             delay: get(DELAY.name).map(|s| impair::compile_delay(compiler, s)).transpose()?,

@@ -34,7 +34,7 @@ pub struct Dialling {
 }
 
 /// Times are in packets.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Presses {
     codes: Vec<u8>,
     at: u64,

@@ -22,7 +22,7 @@ pub struct LossRule {
 }
 
 /// Gilbert's model: a packet's chance of being lost depends on whether the last one was.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Loss {
     /// For the next packet.
     chance: f64,

@@ -8,6 +8,7 @@ mod direction;
 mod dtmf;
 mod facts;
 mod impair;
+pub mod live;
 mod media;
 mod reports;
 mod resample;
@@ -23,7 +24,7 @@ use throng_contentmodels::{Context, Fault, Nanos, Workspace};
 use self::audio::PACKET_TIME;
 use self::call::Call;
 use self::command::Dial;
-use crate::{Command, Factory, FactoryKind, Job, Outputs};
+use crate::{Command, Factory, FactoryKind, Job, Outputs, Payload};
 
 pub const CALL: FactoryKind = FactoryKind {
     action: "call",
@@ -57,6 +58,10 @@ impl Factory for Exchange {
         let dial: &Dial = command.open()?;
         let terms = dial.terms(job, cx, outputs)?;
         let lasts = terms.timing.lasts();
+        if outputs.spec(dial.channels[0]).payload == Some(Payload::Calls) {
+            live::place(dial, terms, job, cx, outputs);
+            return Ok(lasts);
+        }
         let (call, due) = Call::invite(dial, terms, job, cx, outputs)?;
         (self.workspace.seed, self.workspace.start) = (cx.workspace.seed, cx.workspace.start);
         let line = self.vacant.pop().unwrap_or_else(|| {

@@ -9,7 +9,7 @@ use crate::wire::sip::{Dialog, Message};
 use crate::wire::{sdp, udp};
 use crate::{Order, Outputs};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Outcome {
     Answered,
     Busy,

@@ -6,17 +6,17 @@ use std::net::SocketAddr;
 /// The payload type that a description gives to key presses.
 pub const EVENT_TYPE: u8 = 101;
 
-pub struct Audio {
+pub struct Audio<'a> {
     /// Where the describing party receives.
     pub at: SocketAddr,
     pub session: u32,
     pub payload_type: u8,
-    pub encoding: &'static str,
+    pub encoding: &'a str,
     /// Whether it also takes key presses (RFC 4733).
     pub events: bool,
 }
 
-impl Audio {
+impl Audio<'_> {
     pub fn describe(&self) -> Vec<u8> {
         let Self { at, session, payload_type, encoding, events } = self;
         let (event_type, event_map) = match events {

@@ -6,6 +6,9 @@ use std::net::IpAddr;
 use throng_contentmodels::encode;
 
 pub const PORT: u16 = 5060;
+/// What is not [`escaped`] in a user, and in a Call-ID.
+pub const USER_MARKS: &str = "-_.!~*'()+";
+pub const CALL_ID_MARKS: &str = "-_.!~*'()+@:/";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Message {
@@ -64,11 +67,11 @@ pub struct Dialog {
 impl Dialog {
     /// Each party is a user and an address. Users' text is escaped, so it cannot add a header.
     pub fn new(parties: [(&str, IpAddr); 2], call_id: &str, nonce: u64) -> Self {
-        let [caller, callee] = parties.map(|(user, ip)| match escaped(user, "-_.!~*'()+") {
+        let [caller, callee] = parties.map(|(user, ip)| match escaped(user, USER_MARKS) {
             user if user.is_empty() => format!("sip:{}", host(ip)),
             user => format!("sip:{user}@{}", host(ip)),
         });
-        let (call_id, nonce) = (escaped(call_id, "-_.!~*'()+@:/"), format!("{nonce:016x}"));
+        let (call_id, nonce) = (escaped(call_id, CALL_ID_MARKS), format!("{nonce:016x}"));
         Self { caller, callee, caller_host: host(parties[0].1), call_id, nonce }
     }
 
@@ -111,7 +114,7 @@ fn host(ip: IpAddr) -> String {
 }
 
 /// Percent-encodes all but letters, digits and `marks` (section 19.1.2).
-fn escaped(text: &str, marks: &str) -> String {
+pub fn escaped(text: &str, marks: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for byte in text.bytes() {
         if byte.is_ascii_alphanumeric() || marks.as_bytes().contains(&byte) {

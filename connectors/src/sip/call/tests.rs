@@ -1,0 +1,156 @@
+//! Calls in virtual time, against the timers and flows of RFC 3261.
+
+use throng_contentmodels::units::SECOND;
+
+use super::*;
+
+const SILENT_ANSWER: &str = "Contact: <sip:b@198.18.0.9>\r\n\
+    Record-Route: <sip:far;lr>, <sip:near;lr>\r\n\r\n\
+    v=0\r\nc=IN IP4 127.0.0.1\r\nm=audio 4000 RTP/AVP 0\r\na=inactive\r\n";
+
+/// The time in milliseconds, and what was sent when.
+#[derive(Default)]
+struct Log(u64, Vec<(u64, String)>);
+
+impl Line for Log {
+    fn signal(&mut self, text: &str) {
+        self.1.push((self.0, text.into()));
+    }
+
+    fn speak(&mut self, _: &mut Speaker, _: SocketAddr) -> Result<usize, ErrorKind> {
+        panic!("no answer here asks for RTP")
+    }
+}
+
+struct Trial {
+    call: Call,
+    log: Log,
+}
+
+impl Trial {
+    fn new(outcome: Outcome) -> Self {
+        let request = Request {
+            users: ["a>\r\nX: 1".into(), "b".into()],
+            call_id: "id\r\nY: 2".into(),
+            nonce: 1,
+            ring: SECOND,
+            length: 10 * SECOND,
+            limit: i64::MAX,
+            payload_type: 0,
+            encoding: "PCMU".into(),
+            voice: Default::default(),
+            outcome,
+        };
+        let [peer, local, media] = [1, 2, 4].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+        let site = Site { settings: Settings::read(&[]).unwrap(), peer, local, media };
+        let mut log = Log::default();
+        Self { call: Call::place(request, 1, site, Instant::now(), &mut log), log }
+    }
+
+    fn run_until(&mut self, end: u64) {
+        while let due = (self.call.due() - self.call.began).as_millis() as u64
+            && due <= end
+            && self.call.stage != Stage::Over
+        {
+            self.log.0 = self.log.0.max(due);
+            self.call.tick(self.call.began + Duration::from_millis(self.log.0), &mut self.log);
+        }
+    }
+
+    fn hear(&mut self, at: u64, text: &str) {
+        self.run_until(at);
+        self.log.0 = at;
+        let now = self.call.began + Duration::from_millis(at);
+        self.call.receive(&Message::parse(text).unwrap(), now, &mut self.log);
+    }
+
+    fn respond(&mut self, at: u64, status: u16, method: &str, tag: &str) {
+        let head = format!("SIP/2.0 {status} Why\r\nTo: <sip:b>;tag={tag}\r\nCSeq: 1 {method}\r\n");
+        self.hear(at, &(head + SILENT_ANSWER));
+    }
+
+    fn sent(&self, start: &str) -> Vec<&(u64, String)> {
+        self.log.1.iter().filter(|(_, text)| text.starts_with(start)).collect()
+    }
+
+    fn times(&self, start: &str) -> Vec<u64> {
+        self.sent(start).iter().map(|(time, _)| *time).collect()
+    }
+
+    /// When it ends, and how.
+    fn end(&mut self) -> (u64, Option<Failure>) {
+        self.run_until(u64::MAX);
+        (self.log.0, self.call.failure.clone())
+    }
+}
+
+#[test]
+fn timers_a_and_b_send_an_invite_seven_times_in_32_seconds() {
+    // It may not be cancelled before a provisional response (section 9.1).
+    let mut trial = Trial::new(Outcome::Cancelled);
+    assert_eq!(trial.end(), (32_000, Some(Failure::Silence("INVITE"))));
+    assert_eq!(trial.times(""), [0, 500, 1500, 3500, 7500, 15_500, 31_500]);
+    assert!(!trial.log.1[0].1.contains("\nX:") && !trial.log.1[0].1.contains("\nY:"));
+    trial.respond(33_000, 200, "INVITE", "late");
+    assert_eq!([trial.times("ACK"), trial.times("BYE")], [[33_000]; 2]);
+}
+
+#[test]
+fn timers_e_and_f_send_a_bye_eleven_times_along_the_route() {
+    let mut trial = Trial::new(Outcome::Answered);
+    trial.respond(0, 200, "INVITE", "x");
+    trial.respond(500, 200, "INVITE", "x");
+    assert_eq!(trial.end(), (42_000, Some(Failure::Silence("BYE"))));
+    assert_eq!(trial.times("ACK sip:b@198.18.0.9 "), [0, 500]);
+    let after = [0, 500, 1500, 3500, 7500, 11_500, 15_500, 19_500, 23_500, 27_500, 31_500];
+    assert_eq!(trial.times("BYE sip:b@198.18.0.9 "), after.map(|after| 10_000 + after));
+    assert!(trial.sent("BYE")[0].1.contains("Route: <sip:near;lr>\r\nRoute: <sip:far;lr>\r\n"));
+}
+
+#[test]
+fn a_call_that_rings_for_ever_is_cancelled_in_the_invites_transaction() {
+    let mut trial = Trial::new(Outcome::Answered);
+    trial.respond(100, 180, "INVITE", "x");
+    trial.respond(60_700, 200, "CANCEL", "x");
+    assert_eq!(trial.end(), (92_000, Some(Failure::Unanswered)));
+    assert_eq!((trial.times("INVITE"), trial.times("CANCEL")), (vec![0], vec![60_000, 60_500]));
+    let via = |method| trial.sent(method)[0].1.lines().nth(1).unwrap().to_owned();
+    assert_eq!(via("INVITE"), via("CANCEL"));
+}
+
+#[test]
+fn an_answer_that_crosses_the_cancel_and_a_second_fork_are_hung_up_on() {
+    let mut trial = Trial::new(Outcome::Cancelled);
+    trial.respond(100, 180, "INVITE", "x");
+    trial.respond(1100, 200, "INVITE", "x");
+    trial.respond(1200, 200, "INVITE", "y");
+    trial.respond(1300, 200, "BYE", "y");
+    trial.respond(1400, 200, "BYE", "x");
+    assert_eq!(trial.end(), (1400, None));
+    assert_eq!((trial.times("CANCEL"), trial.times("BYE")), (vec![1000], vec![1100, 1200]));
+}
+
+#[test]
+fn a_refusal_is_acknowledged_each_time_and_fails_unless_expected() {
+    let refused = Some(Failure::Refused("INVITE", 486, "Why".into()));
+    for (outcome, failure) in [(Outcome::Answered, refused), (Outcome::Busy, None)] {
+        let mut trial = Trial::new(outcome);
+        trial.respond(100, 486, "INVITE", "x");
+        trial.respond(600, 486, "INVITE", "x");
+        assert_eq!((trial.end().1, trial.times("ACK")), (failure, vec![100, 600]));
+    }
+}
+
+#[test]
+fn only_the_peers_own_bye_ends_a_call() {
+    let mut trial = Trial::new(Outcome::Answered);
+    trial.respond(0, 200, "INVITE", "x");
+    for (at, method, tag) in [(1, "BYE", "y"), (2, "INVITE", "x"), (3, "BYE", "x"), (4, "BYE", "x")]
+    {
+        trial.hear(at, &format!("{method} sip:a SIP/2.0\r\nf: b;tag={tag}\r\nt: a;tag=1\r\n\r\n"));
+        assert_eq!(trial.call.stage == Stage::Over, at >= 3);
+    }
+    let statuses = Vec::from_iter(trial.sent("SIP/2.0").iter().map(|(_, text)| &text[8..11]));
+    assert_eq!(statuses, ["481", "488", "200", "200"]);
+    assert!(trial.end().1.is_none() && trial.sent("BYE").is_empty());
+}

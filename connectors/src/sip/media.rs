@@ -1,0 +1,60 @@
+//! What a peer's session description says of its first audio stream (RFC 3264 section 6).
+
+use std::net::SocketAddr;
+
+use super::failure::Failure;
+
+pub struct Answer {
+    /// `None` if the peer wants no packets.
+    pub to: Option<SocketAddr>,
+    /// Its payload type for key presses.
+    pub event_type: Option<u8>,
+}
+
+pub fn read(description: &str, payload_type: u8) -> Result<Answer, Failure> {
+    let mut sections = description.split("\nm=");
+    let session = sections.next().unwrap_or_default();
+    let audio = sections.find(|media| media.starts_with("audio ")).ok_or(Failure::NoMedia)?;
+    let words: Vec<_> = audio.lines().next().unwrap_or_default().split_whitespace().collect();
+    let [_, port, "RTP/AVP", formats @ ..] = &words[..] else { return Err(Failure::NoMedia) };
+    // The stream's own lines override the session's.
+    let lines = || audio.lines().chain(session.lines()).map(str::trim);
+    let port = port.split('/').next().and_then(|port| port.parse().ok()).filter(|port| *port != 0);
+    let host = lines().find(|line| line.starts_with("c=")).and_then(|c| c.rsplit(' ').next());
+    let at = host.and_then(|host| host.parse().ok()).zip(port).ok_or(Failure::NoMedia)?;
+    let at = SocketAddr::new(at.0, at.1);
+    if !formats.iter().any(|format| format.parse() == Ok(payload_type)) {
+        return Err(Failure::NoCodec);
+    }
+    let receives = lines().find_map(|line| match line {
+        "a=sendrecv" | "a=recvonly" => Some(true),
+        "a=sendonly" | "a=inactive" => Some(false),
+        _ => None,
+    });
+    let event_type = lines().find_map(|line| {
+        let (number, encoding) = line.strip_prefix("a=rtpmap:")?.split_once(' ')?;
+        let number = number.parse().ok().filter(|number| *number < 128);
+        number.filter(|_| encoding.eq_ignore_ascii_case("telephone-event/8000"))
+    });
+    let to = (receives != Some(false) && !at.ip().is_unspecified()).then_some(at);
+    Ok(Answer { to, event_type })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_audio_stream_says_where_and_whether_to_send() {
+        let to = |rest| read(&format!("v=0\r\nc=IN IP4 198.18.0.1\r\n{rest}"), 8).map(|a| a.to);
+        let video = "m=video 9 RTP/AVP 31\r\nc=IN IP4 198.18.0.9\r\na=inactive\r\n";
+        let audio = "m=audio 4000 RTP/AVP 0 8\r\n";
+        assert_eq!(to(format!("{video}{audio}{video}")), Ok("198.18.0.1:4000".parse().ok()));
+        assert_eq!(to(format!("{audio}c=IN IP6 ::1\r\n")), Ok("[::1]:4000".parse().ok()));
+        assert_eq!(to(format!("a=sendonly\r\n{audio}")), Ok(None));
+        assert_eq!(to(format!("{audio}c=IN IP4 0.0.0.0\r\n")), Ok(None));
+        assert_eq!(to("m=audio 4000 RTP/AVP 18\r\n".into()), Err(Failure::NoCodec));
+        assert_eq!(to("m=audio 0 RTP/AVP 8\r\n".into()), Err(Failure::NoMedia));
+        assert_eq!(to(video.into()), Err(Failure::NoMedia));
+    }
+}

@@ -1,0 +1,181 @@
+//! What a call sends in place of frames when its output is a real SIP peer.
+//!
+//! Both ends are in one process, so this is no stored format, and audio goes by reference.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use throng_contentmodels::units::show;
+use throng_contentmodels::{Compiler, Context, Fields, Nanos, Problem, Random, Seed};
+
+use super::audio::{PACKET_SAMPLES, Packet, Track};
+use super::command::Dial;
+use super::dtmf::Presses;
+use super::impair::Loss;
+pub use super::signalling::Outcome;
+use super::terms::{Side, Terms};
+use crate::{Channels, Job, Outputs, Payload};
+
+/// The tracks that requests have named, by address, which a weak reference keeps from being reused.
+/// The plan owns them.
+static TRACKS: Mutex<BTreeMap<usize, Weak<[Packet]>>> = Mutex::new(BTreeMap::new());
+
+fn tracks() -> MutexGuard<'static, BTreeMap<usize, Weak<[Packet]>>> {
+    TRACKS.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+/// One call to place.
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    /// The caller's and the callee's, not yet escaped.
+    pub users: [String; 2],
+    pub call_id: String,
+    pub nonce: u64,
+    /// What the scenario expects of it.
+    pub outcome: Outcome,
+    /// How long it rings if it is to be cancelled, and how long they talk after an answer.
+    pub ring: Nanos,
+    pub length: Nanos,
+    /// How long after its start the caller must hang up.
+    pub limit: Nanos,
+    pub payload_type: u8,
+    pub encoding: String,
+    pub voice: Voice,
+}
+
+/// What the caller sends.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Voice {
+    track: usize,
+    loss: Option<Loss>,
+    presses: Option<Presses>,
+    first: [Option<u32>; 2],
+    seed: Seed,
+}
+
+impl Request {
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        postcard::from_bytes(bytes).ok()
+    }
+
+    pub fn describe(&self) -> String {
+        let Self { users: [caller, callee], encoding, length, outcome, .. } = self;
+        format!("{caller:?} calls {callee:?}: {}, {} of {encoding}", outcome.name(), show(*length))
+    }
+}
+
+impl Voice {
+    pub fn has_presses(&self) -> bool {
+        self.presses.is_some()
+    }
+
+    /// The payload types are those of its sound, and of its key presses.
+    pub fn speaker(
+        &self,
+        length: Nanos,
+        payload_type: u8,
+        event_type: Option<u8>,
+    ) -> Option<Speaker> {
+        let mut random = self.seed.stream();
+        let mut presses = self.presses.clone();
+        presses.iter_mut().for_each(|presses| presses.fit(length));
+        Some(Speaker {
+            track: tracks().get(&self.track)?.upgrade()?,
+            payload_type,
+            presses: presses.zip(event_type),
+            loss: self.loss,
+            ssrc: random.random(),
+            first: self.first.map(|first| first.unwrap_or_else(|| random.random())),
+            next: 0,
+            random,
+        })
+    }
+}
+
+pub struct Speaker {
+    track: Track,
+    payload_type: u8,
+    presses: Option<(Presses, u8)>,
+    loss: Option<Loss>,
+    random: Random,
+    ssrc: u32,
+    /// The first sequence number and timestamp.
+    first: [u32; 2],
+    next: u64,
+}
+
+impl Speaker {
+    /// Replaces `out` by the next RTP packet. Gives false if that is to be lost.
+    pub fn speak(&mut self, out: &mut Vec<u8>) -> bool {
+        let packet = self.next;
+        self.next += 1;
+        let event = self.presses.as_ref().and_then(|(all, kind)| Some((all.event(packet)?, *kind)));
+        let sound = &self.track[(packet % self.track.len() as u64) as usize].payload;
+        let (payload, kind, stamped, marker) = match &event {
+            Some((event, kind)) => (&event.payload[..], *kind, event.began, event.began == packet),
+            None => (&sound[..], self.payload_type, packet, packet == 0),
+        };
+        let ticks = (stamped as u32).wrapping_mul(PACKET_SAMPLES as u32);
+        out.clear();
+        out.extend([0x80, u8::from(marker) << 7 | kind]);
+        out.extend((self.first[0] as u16).wrapping_add(packet as u16).to_be_bytes());
+        out.extend(self.first[1].wrapping_add(ticks).to_be_bytes());
+        out.extend(self.ssrc.to_be_bytes());
+        out.extend_from_slice(payload);
+        !self.loss.as_mut().is_some_and(|loss| loss.takes_next(&mut self.random))
+    }
+}
+
+/// Refuses a call that is only half live, and warns of what a live one leaves out.
+pub(super) fn check(
+    compiler: &mut Compiler,
+    fields: Fields,
+    channels: &Channels,
+    used: [usize; 2],
+) -> Result<(), Problem> {
+    let Some(live) = used.iter().find(|n| channels.0[**n].payload == Some(Payload::Calls)) else {
+        return Ok(());
+    };
+    let (name, caller) = (&channels.0[*live].name, fields.need("caller")?);
+    if used[0] != used[1] {
+        return Err(caller
+            .problem(format!("output `{name}` is a SIP peer, so it takes the whole call"))
+            .hint("give both parties that output"));
+    }
+    for key in ["delay", "rtcp"] {
+        let warning = format!("output `{name}` is a SIP peer, so a call's `{key}` has no effect");
+        if fields.get(key).or(caller.get(key)).is_some() && !compiler.warnings.contains(&warning) {
+            compiler.warnings.push(warning);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn place(dial: &Dial, terms: Terms, job: &Job, cx: &Context, outputs: &mut Outputs) {
+    // A peer remembers calls for a while, so a run must not repeat those of the last.
+    let nonce: u64 = job.seed.with(cx.workspace.start as u64).stream().random();
+    let call_id = terms.id.as_ref().map_or_else(|| format!("{nonce:016x}"), ToString::to_string);
+    let facts = dial.facts.facts(&terms, &call_id, cx.workspace.wanted);
+    let Terms { sides: [caller, callee], timing, codec, .. } = terms;
+    let track = Arc::as_ptr(&caller.track).addr();
+    tracks().entry(track).or_insert_with(|| Arc::downgrade(&caller.track));
+    let Side { loss, presses, first, .. } = caller;
+    let request = Request {
+        users: [caller.user, callee.user].map(String::from),
+        outcome: timing.outcome,
+        ring: timing.ring,
+        length: timing.length,
+        limit: job.deadline.saturating_sub(job.order.time),
+        payload_type: codec.payload_type(),
+        encoding: codec.encoding().into(),
+        voice: Voice { track, loss, presses, first, seed: job.seed.with(1) },
+        call_id,
+        nonce,
+    };
+    let out = outputs.buffer(dial.channels[0]);
+    let start = out.len();
+    postcard::to_io(&request, out).expect("a vector takes any bytes");
+    outputs.commit(dial.channels[0], start, job.order, Some(&facts.notes[0]));
+}
