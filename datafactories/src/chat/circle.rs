@@ -15,9 +15,9 @@ use crate::wire::{irc, tcp, xmpp};
 const DOMAIN: &str = "chat.example";
 const SERVER_V4: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
 const SERVER_V6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 0xfffe);
-/// Odd, and the golden share of the 32,768 ports: an actor's connections stay as far as they can
-/// from each other, and so from those of the next actors.
-const PORT_STRIDE: u64 = 20_251;
+/// Of all strides through the 32,768 ports, this keeps an actor's connections furthest from each
+/// other, and so from those of the next actors, however many there are.
+const PORT_STRIDE: u64 = 7_423;
 
 #[derive(Clone)]
 pub struct Server {
@@ -194,5 +194,19 @@ impl Circle {
         }
         self.by_name.remove(&(user.channel, user.name));
         self.vacant.push(seat);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ports_are_distinct_up_to_the_stated_limit() {
+        for each in (1..200).chain((200..=10_000).step_by(59)) {
+            let mut taken = vec![false; 1 << 15];
+            for (actor, ordinal) in (0..10_000 / each * each).map(|n| (n / each, n % each)) {
+                let port = (actor + ordinal * super::PORT_STRIDE) as usize % taken.len();
+                assert!(!std::mem::replace(&mut taken[port], true), "{each} connections each");
+            }
+        }
     }
 }
