@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
+use serde_json::Value;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
-use throng_coordinator::{Progress, Summary};
+use throng_coordinator::{Progress, Status, Summary};
 use throng_scenario::Scenario;
 
 use crate::Stopped;
@@ -34,6 +35,34 @@ pub fn print(data: &[u8]) -> Result<(), Stopped> {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Stopped::broken(error)),
         _ => Ok(()),
     }
+}
+
+/// Prints rows as a table, or as a JSON array of objects.
+pub fn list<const N: usize>(
+    columns: [&str; N],
+    rows: impl Iterator<Item = [Value; N]>,
+    json: bool,
+) -> Result<(), Stopped> {
+    fn cell(value: &Value) -> String {
+        match value {
+            Value::String(text) => text.replace(char::is_control, "\u{fffd}"),
+            Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
+            other => other.to_string(),
+        }
+    }
+    if json {
+        let objects = rows.map(|row| Value::from_iter(columns.into_iter().zip(row)));
+        return print(format!("{:#}\n", Value::from_iter(objects)).as_bytes());
+    }
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(columns);
+    table.add_rows(rows.map(|row| row.each_ref().map(cell)));
+    print(format!("{}\n", table.trim_fmt()).as_bytes())
+}
+
+/// A wall time, to the second.
+pub fn instant(nanos: Nanos) -> String {
+    jiff::Timestamp::from_second(nanos / SECOND).unwrap_or_default().to_string()
 }
 
 fn counted(count: u64, noun: &str) -> String {
@@ -73,12 +102,12 @@ impl LiveDisplay {
     }
 
     pub fn show(&mut self, progress: &Progress) {
-        let Progress { reached, counts, firings } = progress;
+        let Progress { reached, counts, firings, paused } = progress;
         let reached = (*reached).min(self.duration.unwrap_or(Nanos::MAX));
         let mut line = if reached == Nanos::MAX {
             "closing".into()
         } else {
-            format!("at {} s", reached / SECOND)
+            format!("{}at {} s", if *paused { "paused " } else { "" }, reached / SECOND)
         };
         // Reports come on whole seconds.
         let seconds = self.began.elapsed().as_secs().max(1) as f64;
@@ -118,7 +147,7 @@ fn bit_rate(bytes: u64, seconds: f64) -> String {
 }
 
 /// The closing table and the verdict.
-pub fn close(summary: &Summary, out: &Path) {
+pub fn close(summary: &Summary, out: &Path) -> Result<(), Stopped> {
     let seconds = summary.wall_seconds;
     let mut table = Table::new();
     let mut header =
@@ -191,4 +220,9 @@ pub fn close(summary: &Summary, out: &Path) {
     let (status, wall, actors) =
         (summary.status.name(), show((seconds * 1e9) as Nanos), counted(summary.actors, "actor"));
     tell(&format!("{status} in {wall}, with {actors}{firings}; results are in {}", out.display()));
+    match summary.status {
+        Status::Passed => Ok(()),
+        Status::Failed => Err(Stopped::Failed),
+        Status::Degraded | Status::Aborted => Err(Stopped::Broken(None)),
+    }
 }

@@ -1,11 +1,15 @@
 //! The arguments that say which scenario to load, and how to change it.
 
+use std::path::{Path, PathBuf};
+
 use throng_contentmodels::{Nanos, units};
-use throng_scenario::{Extensions, Overrides, Scenario};
+use throng_scenario::{Extensions, LoadError, Overrides, Scenario, builtin};
 
 use crate::{Stopped, console};
 
-#[derive(clap::Args)]
+pub const WAREHOUSE: &str = "runs/warehouse.sqlite";
+
+#[derive(Clone, clap::Args)]
 pub struct ScenarioArgs {
     /// A scenario file, or builtin:NAME
     scenario: String,
@@ -25,19 +29,56 @@ pub struct ScenarioArgs {
 
 impl ScenarioArgs {
     pub fn load(self) -> Result<Scenario, Stopped> {
+        let (path, overrides) = self.into_parts();
+        Scenario::load(&path, overrides, &Extensions::default()).map_err(Stopped::from)
+    }
+
+    /// Loads it to be submitted, with every file within `root`, or else the scenario's folder.
+    pub fn bundle(self, root: Option<&Path>) -> Result<Scenario, Stopped> {
+        let (path, overrides) = self.into_parts();
+        let real = |path: &Path| {
+            path.canonicalize().map_err(|error| {
+                Stopped::bad_input(format!("cannot read `{}`: {error}", path.display()))
+            })
+        };
+        let (main, root) = if path.starts_with(builtin::PREFIX) {
+            (PathBuf::from(path), real(root.unwrap_or(Path::new(".")))?)
+        } else {
+            let folder = real(&Path::new(&path).with_file_name("."))?;
+            let root = root.map_or(Ok(folder.clone()), real)?;
+            let within = folder
+                .strip_prefix(&root)
+                .map_err(|_| Stopped::bad_input("the scenario is outside `--root`"))?;
+            (within.join(Path::new(&path).file_name().unwrap_or_default()), root)
+        };
+        Scenario::bundle(&main.to_string_lossy(), root, overrides, &Extensions::default())
+            .map_err(Stopped::from)
+    }
+
+    fn into_parts(self) -> (String, Overrides) {
         let Self { scenario, seed, duration, set, to } = self;
         // Small enough to survive a JSON reader that has only floats.
         let spare_seed = rand::random::<u64>() >> 16;
-        Scenario::load(
-            &scenario,
-            Overrides { seed, spare_seed, duration, set, to },
-            &Extensions::default(),
-        )
-        .map_err(|error| Stopped::BadInput(error.render(console::coloured())))
+        (scenario, Overrides { seed, spare_seed, duration, set, to })
     }
 }
 
-fn duration(text: &str) -> Result<Nanos, &'static str> {
+impl From<LoadError> for Stopped {
+    fn from(error: LoadError) -> Self {
+        Self::BadInput(error.render(console::coloured()))
+    }
+}
+
+pub fn sqlite_only(warehouse: PathBuf) -> Result<PathBuf, Stopped> {
+    if warehouse.to_string_lossy().contains("://") {
+        return Err(Stopped::bad_input(
+            "this release stores runs in SQLite only; give `--warehouse` a path",
+        ));
+    }
+    Ok(warehouse)
+}
+
+pub fn duration(text: &str) -> Result<Nanos, &'static str> {
     units::duration(text)
         .filter(|nanos| *nanos >= 0)
         .ok_or("write a number and a unit, as in 250ms, 30s, 5m, 1h or 7d")

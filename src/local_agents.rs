@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use throng_agent::Settings;
+use throng_agent::{Credentials, Dialer, Settings};
 use throng_contentmodels::Text;
 use throng_coordinator::Coordinator;
 use tokio::process::Command;
@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 
 use crate::Stopped;
 
-pub const MAX_AGENTS: i64 = 256;
+pub const MAX_AGENTS: u32 = 256;
 pub const MAX_THREADS: i64 = 256;
 /// How long agents get to leave once they are dismissed, before they are killed.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -26,33 +26,29 @@ pub struct LocalAgents {
 impl LocalAgents {
     pub fn start(
         coordinator: &Coordinator,
-        token: &str,
+        (url, token): (&str, &str),
         processes: Option<u32>,
         threads: Option<u32>,
         selectors: &[Text],
     ) -> Result<Self, Stopped> {
         let count = processes.unwrap_or(1) as usize;
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = threads.unwrap_or((cores / count).clamp(1, MAX_THREADS as usize) as u32);
+        let threads = threads.unwrap_or((cores() / count as u32).max(1));
+        let credentials = Credentials { token: Some(token.into()), ..Credentials::default() };
+        let dialer = Dialer::new(url, &credentials).map_err(Stopped::broken)?;
         let names: Vec<String> = (1..=count).map(|number| format!("agent-{number}")).collect();
         let mut lives = JoinSet::new();
         for (name, tags) in names.iter().cloned().zip(deal_tags(selectors, &names)) {
-            let settings = Settings {
-                join: coordinator.url().into(),
-                token: token.into(),
-                name,
-                tags,
-                threads,
-                extensions: Default::default(),
-                hatch: processes.is_none().then(|| coordinator.hatch()),
-            };
+            let settings =
+                Settings { tags, threads, rejoins: false, ..Settings::new(dialer.clone(), name) };
             if processes.is_none() {
+                let settings = Settings { hatch: Some(coordinator.hatch()), ..settings };
+                let serving = throng_agent::serve(settings, std::future::pending());
                 lives.spawn(async {
-                    format!("the agent ended: {:?}", throng_agent::serve(settings).await)
+                    serving.await.map_or_else(|error| error.cause, |()| "the agent ended".into())
                 });
                 continue;
             }
-            let mut child = process(&settings)
+            let mut child = process(&settings, url, token)
                 .map_err(|error| Stopped::broken(format!("cannot start an agent: {error}")))?;
             lives.spawn(async move {
                 let status = child
@@ -82,13 +78,22 @@ impl LocalAgents {
     }
 }
 
-fn process(settings: &Settings) -> std::io::Result<tokio::process::Child> {
+pub fn cores() -> u32 {
+    std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS as usize) as u32
+}
+
+fn process(settings: &Settings, url: &str, token: &str) -> std::io::Result<tokio::process::Child> {
     Command::new(std::env::current_exe()?)
-        .args(["agent", "--join", &settings.join, "--name", &settings.name])
+        .args(["agent", "--once", "--join", url, "--name", &settings.name])
         .args(["--threads", &settings.threads.to_string()])
         .args(settings.tags.iter().map(|tag| format!("--tag={tag}")))
+        // These are meant for a cluster's agents.
+        .env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| {
+            name == "THRONG_LOG" || !name.as_encoded_bytes().starts_with(b"THRONG_")
+        }))
         // In the environment, where other users cannot read it.
-        .env("THRONG_TOKEN", &settings.token)
+        .env("THRONG_TOKEN", token)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         // Out of the terminal's reach, so that Ctrl-C stops the run in order.

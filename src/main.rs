@@ -1,15 +1,24 @@
 //! The `throng` command. Each subcommand has its file.
 
+mod access;
 mod agent;
+mod agents;
 mod check;
 mod console;
+mod control;
+mod coordinator;
+mod follow;
 mod init;
 mod loading;
 mod local_agents;
 mod net;
 mod preview;
 mod run;
+mod runs;
 mod schema;
+mod signals;
+mod stop;
+mod submit;
 mod train;
 
 use std::process::ExitCode;
@@ -25,9 +34,12 @@ use tracing_subscriber::prelude::*;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// How much to log to standard error: off, error, warn, info, debug or trace
-    #[arg(long, global = true, env = "THRONG_LOG", default_value = "warn", value_name = "LEVEL")]
-    log: LevelFilter,
+    /// How much to log: off, error, warn, info, debug or trace [default: info for a service, else warn]
+    #[arg(long, global = true, env = "THRONG_LOG", value_name = "LEVEL", help_heading = "Logs")]
+    log: Option<LevelFilter>,
+    /// How to write the log, which goes to standard error
+    #[arg(long, global = true, env = "THRONG_LOG_FORMAT", default_value = "text", value_parser = ["text", "json"], help_heading = "Logs")]
+    log_format: String,
 }
 
 #[derive(Subcommand)]
@@ -40,8 +52,14 @@ enum Command {
     #[command(subcommand)]
     Net(net::Net),
     Train(train::Train),
-    #[command(hide = true)]
+    Coordinator(coordinator::Coordinator),
     Agent(agent::Agent),
+    Agents(agents::Agents),
+    Runs(runs::Runs),
+    Follow(follow::Follow),
+    #[command(subcommand)]
+    Control(control::Control),
+    Stop(stop::Stop),
 }
 
 /// How a command ends, other than well. Each has its exit status.
@@ -64,18 +82,40 @@ impl Stopped {
     }
 }
 
+impl Cli {
+    fn start_logging(&self) {
+        let is_service = matches!(
+            self.command,
+            Command::Coordinator(_) | Command::Agent(agent::Agent { once: false, .. })
+        );
+        let level =
+            self.log.unwrap_or(if is_service { LevelFilter::INFO } else { LevelFilter::WARN });
+        // The libraries log every HTTP/2 frame at `debug`, which would bury our own lines.
+        let libraries =
+            if level == LevelFilter::TRACE { level } else { level.min(LevelFilter::WARN) };
+        let filter = Targets::new().with_target("throng", level).with_default(libraries);
+        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+        let lines = match self.log_format.as_str() {
+            "json" => lines.json().flatten_event(true).boxed(),
+            _ => lines.with_ansi(console::coloured()).with_target(false).boxed(),
+        };
+        tracing_subscriber::registry().with(lines).with(filter).init();
+    }
+}
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let logs =
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(console::coloured());
-    // The libraries log every HTTP/2 frame at `debug`, which would bury our own lines.
-    let libraries =
-        if cli.log == LevelFilter::TRACE { cli.log } else { cli.log.min(LevelFilter::WARN) };
-    let filter = Targets::new().with_target("throng", cli.log).with_default(libraries);
-    logs.with_max_level(cli.log).finish().with(filter).init();
+    cli.start_logging();
+    let is_json = cli.log_format == "json";
     let outcome = match cli.command {
         Command::Run(command) => on_runtime(command.execute()),
         Command::Agent(command) => on_runtime(command.execute()),
+        Command::Coordinator(command) => on_runtime(command.execute()),
+        Command::Agents(command) => on_runtime(command.execute()),
+        Command::Runs(command) => on_runtime(command.execute()),
+        Command::Follow(command) => on_runtime(command.execute()),
+        Command::Control(command) => on_runtime(command.execute()),
+        Command::Stop(command) => on_runtime(command.execute()),
         Command::Check(command) => command.execute(),
         Command::Preview(command) => command.execute(),
         Command::Init(command) => command.execute(),
@@ -89,7 +129,11 @@ fn main() -> ExitCode {
         Err(Stopped::BadInput(text)) => (2, Some(text)),
         Err(Stopped::Broken(text)) => (3, text),
     };
-    text.iter().for_each(|text| console::tell(text));
+    match text {
+        Some(text) if is_json => tracing::error!("{}", text.trim_start_matches("error: ")),
+        Some(text) => console::tell(&text),
+        None => {}
+    }
     ExitCode::from(status)
 }
 

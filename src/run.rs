@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::pin::pin;
 
-use throng_contentmodels::Problem;
-use throng_coordinator::{Coordinator, RunOptions, Status};
-use tokio::signal::unix::{SignalKind, signal};
+use throng_contentmodels::{Nanos, Problem};
+use throng_coordinator::{Coordinator, Options, RunOptions};
+use throng_scenario::Scenario;
 
-use crate::loading::ScenarioArgs;
+use crate::access::Access;
+use crate::loading::{self, ScenarioArgs};
 use crate::local_agents::{LocalAgents, MAX_AGENTS, MAX_THREADS};
-use crate::{Stopped, console};
+use crate::{Stopped, console, follow, signals, submit};
 
 /// Run a scenario
 #[derive(clap::Args)]
@@ -23,25 +24,38 @@ pub struct Run {
     /// Run in virtual time, as fast as the outputs take it
     #[arg(long)]
     fast: bool,
-    /// Start this many agent processes [default: one agent, in this process]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_AGENTS))]
+    /// Start this many agent processes, or with --coordinator wait for so many [default: one agent,
+    /// in this process]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     agents: Option<u32>,
     /// Workers in each agent [default: the cores, shared among the agents]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_THREADS))]
     threads: Option<u32>,
-    /// The SQLite file that stores the run
-    #[arg(
-        long,
-        value_name = "PATH",
-        env = "THRONG_WAREHOUSE",
-        default_value = "runs/warehouse.sqlite"
-    )]
+    /// The SQLite file that stores a local run
+    #[arg(long, value_name = "PATH", env = "THRONG_WAREHOUSE", default_value = loading::WAREHOUSE)]
     warehouse: PathBuf,
+    /// Submit the run to this coordinator, follow it, and fetch its files
+    #[arg(long, value_name = "URL", conflicts_with = "threads", help_heading = "Cluster")]
+    coordinator: Option<String>,
+    /// How long the run waits for its agents once it is first in the queue
+    #[arg(long, value_name = "D", default_value = "60s", value_parser = loading::duration, help_heading = "Cluster")]
+    wait: Nanos,
+    /// The folder that holds every file to submit [default: the scenario's]
+    #[arg(long, value_name = "DIR", requires = "coordinator", help_heading = "Cluster")]
+    root: Option<PathBuf>,
+    /// Print the run's id and leave it running
+    #[arg(long, requires = "coordinator", help_heading = "Cluster")]
+    detach: bool,
+    #[command(flatten)]
+    access: Access,
 }
 
 impl Run {
     pub async fn execute(self) -> Result<(), Stopped> {
-        let scenario = self.scenario.load()?;
+        let scenario = match &self.coordinator {
+            Some(_) => self.scenario.clone().bundle(self.root.as_deref())?,
+            None => self.scenario.clone().load()?,
+        };
         if let Some(entry) = scenario.endless.filter(|_| self.fast) {
             let problem =
                 Problem::new(entry, "with `--fast`, these actors would arrive without end").hint(
@@ -49,34 +63,45 @@ impl Run {
                 );
             return Err(Stopped::BadInput(scenario.sources.render(&problem, console::coloured())));
         }
-        if self.warehouse.to_string_lossy().contains("://") {
-            return Err(Stopped::bad_input(
-                "this release stores runs in SQLite only; give `--warehouse` a path",
-            ));
+        let Some(url) = &self.coordinator else { return self.locally(scenario).await };
+        let mut client = self.access.client(url).await?;
+        let run =
+            submit::submit(&mut client, &scenario, self.fast, self.agents.unwrap_or(1), self.wait)
+                .await?;
+        if self.detach {
+            return console::print(format!("{}\n", run.id).as_bytes());
         }
-        let id = format!(
-            "{}-{:06x}",
-            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
-            rand::random::<u32>() >> 8
-        );
-        let out = self.out.unwrap_or_else(|| PathBuf::from("runs").join(&id));
-        let options = RunOptions { id, out, warehouse: self.warehouse, paced: !self.fast };
+        let interrupt = signals::interruption_of_run()?;
+        console::tell(&format!("{}: seed {}, run {}", run.name, scenario.plan.seed, run.id));
+        drop(scenario);
+        follow::follow(client, run.id, self.out, interrupt).await
+    }
 
-        let mut interrupt = pin!(interruption().map_err(Stopped::broken)?);
+    async fn locally(self, scenario: Scenario) -> Result<(), Stopped> {
+        if self.agents > Some(MAX_AGENTS) {
+            return Err(Stopped::bad_input(format!(
+                "`--agents` starts at most {MAX_AGENTS} processes"
+            )));
+        }
+        let (id, warehouse) =
+            (throng_coordinator::new_run_id(), loading::sqlite_only(self.warehouse)?);
+        let out = self.out.unwrap_or_else(|| PathBuf::from("runs").join(&id));
+        let options = RunOptions { id, out, warehouse, paced: !self.fast, submitted: false };
+
+        let mut interrupt = pin!(signals::interruption_of_run()?);
+        // Other users of the machine can reach the socket too.
         let token = format!("{:032x}", rand::random::<u128>());
-        let mut coordinator = Coordinator::listen_locally(&options.id, &token)
+        let mut coordinator =
+            Coordinator::new(Options { token: Some(token.clone()), ..Options::default() });
+        let url = (coordinator.listen_locally(&options.id))
             .map_err(|error| Stopped::broken(format!("cannot listen for agents: {error}")))?;
-        let mut agents = LocalAgents::start(
-            &coordinator,
-            &token,
-            self.agents,
-            self.threads,
-            &scenario.plan.selectors,
-        )?;
+        let selectors = &scenario.plan.selectors;
+        let mut agents =
+            LocalAgents::start(&coordinator, (&url, &token), self.agents, self.threads, selectors)?;
         tokio::select! {
             () = coordinator.wait_for_agents(agents.count) => {}
             cause = agents.first_failure() => return Err(Stopped::broken(cause)),
-            () = &mut interrupt => return Err(Stopped::broken("interrupted")),
+            cause = &mut interrupt => return Err(Stopped::broken(cause)),
         }
 
         console::announce(&scenario, &agents);
@@ -87,31 +112,6 @@ impl Run {
         drop(display);
         coordinator.dismiss_agents();
         agents.finish().await;
-        let summary = summary.map_err(Stopped::bad_input)?;
-        console::close(&summary, &options.out);
-        match summary.status {
-            Status::Passed => Ok(()),
-            Status::Failed => Err(Stopped::Failed),
-            Status::Degraded | Status::Aborted => Err(Stopped::Broken(None)),
-        }
+        console::close(&summary.map_err(Stopped::bad_input)?, &options.out)
     }
-}
-
-/// Ends at the first Ctrl-C or SIGTERM. A further Ctrl-C, a second or more later, ends the process.
-fn interruption() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut interrupts, mut terminations) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupts.recv() => {}
-            _ = terminations.recv() => {}
-        }
-        console::tell("stopping; press Ctrl-C again to give up on closing the outputs");
-        // Wrappers such as `timeout` pass one signal on twice.
-        let first = std::time::Instant::now();
-        tokio::spawn(async move {
-            while interrupts.recv().await.is_some() && first.elapsed().as_secs() < 1 {}
-            std::process::exit(3);
-        });
-    })
 }

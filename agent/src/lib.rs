@@ -4,12 +4,18 @@
 //! messages, so a busy worker cannot make the agent miss a heartbeat.
 #![doc(hidden)]
 
+mod allowance;
 mod courier;
+mod dialer;
 mod gauges;
+mod inputs;
 mod outlet;
 mod pacer;
 mod prepare;
+mod running;
 mod session;
 mod worker;
 
-pub use session::{AgentError, Settings, serve};
+pub use allowance::Allowance;
+pub use dialer::{Connecting, Credentials, Dialer, Line, LineError};
+pub use session::{Settings, serve};

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{
-    AtomicBool, AtomicUsize,
+    AtomicBool, AtomicI64, AtomicUsize,
     Ordering::{Acquire, Relaxed, Release},
 };
 use std::thread::JoinHandle;
@@ -15,7 +15,7 @@ use throng_connectors::{Delivery, Item, Reply, Sink};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
 use throng_datafactories::Batch;
-use throng_proto::clock;
+use throng_proto::Timeline;
 
 use crate::gauges::Gauges;
 use crate::pacer::MAX_LAG;
@@ -29,32 +29,12 @@ const SEND_BYTES: usize = 256 << 10;
 /// An unpaced run gives up on a target that takes nothing for this long.
 const STALL: Nanos = 5 * SECOND;
 
-/// What turns the agent's clock into scenario time.
-#[derive(Clone, Copy)]
-pub struct Timeline {
-    /// The agent's clock when scenario time is at its beginning.
-    pub zero: Nanos,
-    /// That beginning, from the Unix epoch.
-    pub start: Nanos,
-}
-
-impl Timeline {
-    pub fn elapsed(&self) -> Nanos {
-        clock() - self.zero
-    }
-
-    /// The scenario time that the wall clock shows, from the Unix epoch.
-    fn now(&self) -> Nanos {
-        self.start.saturating_add(self.elapsed())
-    }
-
-    pub fn items<'a>(&self, batch: &'a Batch) -> impl Iterator<Item = Item<'a>> + use<'a> {
-        let start = self.start;
-        (batch.items.iter()).map(move |item| Item {
-            time: start.saturating_add(item.order.time),
-            bytes: batch.bytes_of(item),
-        })
-    }
+fn items_of(batch: &Batch, start: Nanos) -> impl Iterator<Item = Item<'_>> {
+    let items = batch.items.iter();
+    items.map(move |item| Item {
+        time: start.saturating_add(item.order.time),
+        bytes: batch.bytes_of(item),
+    })
 }
 
 pub struct Outlet {
@@ -66,6 +46,8 @@ pub struct Outlet {
 #[derive(Default)]
 struct Shared {
     queued_bytes: AtomicUsize,
+    /// The time of the last item that has left the queue.
+    sent_until: AtomicI64,
     /// Items that the sink has taken, and will tell the fate of in a reply.
     unanswered: AtomicUsize,
     /// The run has been stopped, so what waits is not worth a long wait.
@@ -107,6 +89,11 @@ impl Outlet {
     pub fn is_full(&self, paced: bool) -> bool {
         self.shared.queued_bytes.load(Relaxed)
             > if paced { QUEUE_BYTES } else { UNPACED_QUEUE_BYTES }
+    }
+
+    /// No item in the queue is from before this time. `None` if it is empty.
+    pub fn queued_from(&self) -> Option<Nanos> {
+        (self.shared.queued_bytes.load(Acquire) > 0).then(|| self.shared.sent_until.load(Relaxed))
     }
 
     /// Whether the fate of some item is still open.
@@ -174,8 +161,10 @@ impl Pump {
                 batches.push(next);
             }
             let items: Vec<Item> =
-                batches.iter().flat_map(|batch| self.timeline.items(batch)).collect();
+                batches.iter().flat_map(|batch| items_of(batch, self.timeline.start)).collect();
             self.send(&items, paced);
+            let last = batches.last().and_then(|batch| batch.items.last());
+            self.shared.sent_until.fetch_max(last.map_or(0, |item| item.order.time), Relaxed);
             self.shared.queued_bytes.fetch_sub(bytes, Release);
             if self.shared.overflowed.load(Relaxed) {
                 self.too_slow();
@@ -197,7 +186,7 @@ impl Pump {
     }
 
     fn send(&mut self, mut items: &[Item], paced: bool) {
-        let timeline = self.timeline;
+        let timeline = self.timeline.clone();
         let now = || timeline.now();
         if let Some(first) = items.first().filter(|_| paced) {
             self.paced_from = self.paced_from.min(first.time);

@@ -1,26 +1,24 @@
 //! From a coordinator's recipe to workers that are running.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use crossbeam_channel::Sender;
 use throng_connectors::{Route, Sink};
 use throng_engine::{Engine, Roster, agent_pools};
-use throng_proto::{FileRequest, FromAgent, Hatch, Parcel, Prepare, Start, clock, unpack};
+use throng_proto::{Parcel, Prepare, Start, Timeline, unpack};
 use throng_scenario::{Recipe, Scenario};
-use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_stream::wrappers::ReceiverStream;
 
-use crate::Settings;
 use crate::courier::Courier;
 use crate::gauges::Gauges;
-use crate::outlet::{Outlet, Timeline};
-use crate::session::connect;
-use crate::worker::{Exit, Instruction, Pace, Worker};
+use crate::inputs::Inputs;
+use crate::outlet::Outlet;
+use crate::running::{Amender, Running};
+use crate::session::Uplink;
+use crate::worker::{Exit, Pace, Worker};
+use crate::{Allowance, Settings};
 
 /// Parcels that may wait to be sent, for each worker.
 const PARCELS: usize = 8;
@@ -44,31 +42,23 @@ struct Seat {
     parcels: Option<mpsc::Sender<Parcel>>,
 }
 
-pub struct Running {
-    pub first_worker: u32,
-    pub inboxes: Vec<Sender<Instruction>>,
-    pub gauges: Vec<Gauges>,
-    pub workers: JoinSet<()>,
-    pub deliveries: JoinSet<()>,
-}
-
-pub async fn prepare(settings: Arc<Settings>, order: Prepare) -> Result<Ready, String> {
+pub async fn prepare(
+    settings: Arc<Settings>,
+    inputs: Arc<Inputs>,
+    order: Prepare,
+) -> Result<Ready, String> {
     let (recipe, roster): (Recipe, Roster) = (unpack(&order.recipe)?, unpack(&order.roster)?);
-    // Compiling reads all that the run needs of its files, so the folder can go after it.
-    let folder = (!recipe.files.is_empty()).then(tempfile::tempdir).transpose();
-    let folder =
-        folder.map_err(|error| format!("cannot make a folder for input files: {error}"))?;
-    let files = match &folder {
-        Some(folder) => fetch(&settings, &order.run, &recipe, folder.path()).await,
-        None => Ok(BTreeMap::new()),
-    };
+    let files = inputs.fetch(&settings, &order.run, &recipe).await;
     let (files, own) = (
         files.map_err(|cause| format!("cannot fetch the input files: {cause}"))?,
         settings.clone(),
     );
     let opening = tokio::task::spawn_blocking(move || {
-        let scenario = Scenario::follow(&recipe, &files, &own.extensions)
+        let mut scenario = Scenario::follow(&recipe, &files, &own.extensions)
             .map_err(|error| error.to_string())?;
+        // Other params may need any of them.
+        scenario.places = files;
+        check_allowed(&scenario, &own.allowed)?;
         let sinks: Result<Vec<_>, String> =
             (0..own.threads).map(|_| open_sinks(&scenario)).collect();
         Ok::<_, String>((sinks?, scenario))
@@ -80,7 +70,7 @@ pub async fn prepare(settings: Arc<Settings>, order: Prepare) -> Result<Ready, S
         let mut parcels = None;
         if gathers && settings.hatch.is_none() {
             // A connection of its own, so that a worker that is ahead holds up no other.
-            let mut client = connect(&settings).await.map_err(|error| error.to_string())?;
+            let mut client = settings.connect().await.map_err(|error| error.to_string())?;
             let (sender, receiver) = mpsc::channel(PARCELS);
             deliveries
                 .spawn(async move { drop(client.deliver(ReceiverStream::new(receiver)).await) });
@@ -92,26 +82,24 @@ pub async fn prepare(settings: Arc<Settings>, order: Prepare) -> Result<Ready, S
     Ok(Ready { hash: scenario.hash(), run, scenario, roster, first_worker, seats, deliveries })
 }
 
-/// Files are stored under numbers, so a name cannot lead out of the folder.
-async fn fetch(
-    settings: &Settings,
-    run: &str,
-    recipe: &Recipe,
-    folder: &Path,
-) -> Result<BTreeMap<String, PathBuf>, Box<dyn std::error::Error + Send + Sync>> {
-    let (mut client, mut places) = (connect(settings).await?, BTreeMap::new());
-    for (number, name) in recipe.files.keys().enumerate() {
-        let path = folder.join(number.to_string());
-        let mut file = tokio::fs::File::create(&path).await?;
-        let mut chunks =
-            client.fetch(FileRequest { run: run.into(), name: name.clone() }).await?.into_inner();
-        while let Some(chunk) = chunks.message().await? {
-            file.write_all(&chunk.content).await?;
+/// Also of the targets that the coordinator sends to for this agent.
+fn check_allowed(scenario: &Scenario, allowed: &[Allowance]) -> Result<(), String> {
+    for (destination, channel) in scenario.destinations.iter().zip(scenario.plan.channels.iter()) {
+        let target = destination.target.to_string();
+        let is_checked = !allowed.is_empty() && destination.target.route() == Route::Network;
+        if is_checked && destination.options.contains(&("media_elsewhere".into(), "true".into())) {
+            return Err(format!(
+                "output `{}`: `media_elsewhere` would go past the agent's `--allow` list",
+                channel.name
+            ));
+        } else if is_checked && !allowed.iter().any(|allowance| allowance.covers(&target)) {
+            return Err(format!(
+                "output `{}`: {target} is not on the agent's `--allow` list",
+                channel.name
+            ));
         }
-        file.flush().await?;
-        places.insert(name.clone(), path);
     }
-    Ok(places)
+    Ok(())
 }
 
 fn open_sinks(scenario: &Scenario) -> Result<Vec<Option<Box<dyn Sink>>>, String> {
@@ -129,13 +117,13 @@ impl Ready {
     pub fn start(
         self,
         start: &Start,
-        uplink: &mpsc::UnboundedSender<FromAgent>,
-        hatch: Option<&Hatch>,
+        uplink: &Uplink,
+        settings: &Settings,
     ) -> Result<Running, String> {
-        let Scenario { mut plan, destinations, sources, .. } = self.scenario;
+        let Scenario { mut plan, destinations, sources, places, .. } = self.scenario;
         plan.start = start.scenario_start;
         let (pools, plan, sources) = (agent_pools(&plan), Arc::new(plan), Arc::new(sources));
-        let timeline = Timeline { zero: start.agent_clock - start.lead, start: plan.start };
+        let timeline = Timeline::new(plan.start, start.agent_clock - start.lead);
         let (mut inboxes, mut all_gauges, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         for (number, seat) in (self.first_worker..).zip(self.seats) {
             let engine = Engine::new(plan.clone(), &self.roster, number as usize, pools.clone());
@@ -146,7 +134,7 @@ impl Ready {
                     sink,
                     &plan.channels[channel].name,
                     channel,
-                    timeline,
+                    timeline.clone(),
                     gauges.clone(),
                 )),
                 None if destinations[channel].route == Route::Gathered => Exit::Coordinator,
@@ -156,10 +144,11 @@ impl Ready {
                 number,
                 engine: engine.map_err(|fault| sources.describe(&fault))?,
                 end: plan.end(),
-                timeline,
+                timeline: timeline.clone(),
+                bounds_skew: plan.skew.is_some(),
                 pace: Pace::Unpaced,
                 exits: seat.sinks.into_iter().enumerate().map(exit).collect(),
-                courier: (seat.parcels.or_else(|| hatch?(&self.run, number)))
+                courier: (seat.parcels.or_else(|| settings.hatch.as_ref()?(&self.run, number)))
                     .map(|stream| Courier::new(stream, self.run.clone(), number)),
                 inbox,
                 uplink: uplink.clone(),
@@ -180,18 +169,23 @@ impl Ready {
         }
         let (begins, mut threads) = (start.agent_clock, JoinSet::new());
         for worker in workers {
-            threads.spawn_blocking(move || {
-                std::thread::sleep(Duration::from_nanos((begins - clock()).max(0) as u64));
-                worker.run();
-            });
+            if settings.inline {
+                threads.spawn(worker.run_as_task(begins));
+            } else {
+                threads.spawn_blocking(move || worker.run(begins));
+            }
         }
-        let (first_worker, deliveries) = (self.first_worker, self.deliveries);
-        Ok(Running { first_worker, inboxes, gauges: all_gauges, workers: threads, deliveries })
-    }
-}
-
-impl Running {
-    pub fn stop(&self) {
-        self.inboxes.iter().for_each(|inbox| drop(inbox.send(Instruction::Stop)));
+        let (extensions, uplink) = (settings.extensions.clone(), uplink.clone());
+        let amender =
+            Amender { inboxes: inboxes.clone(), places, extensions, start: plan.start, uplink };
+        Ok(Running {
+            first_worker: self.first_worker,
+            timeline,
+            inboxes,
+            gauges: all_gauges,
+            workers: threads,
+            deliveries: self.deliveries,
+            amendments: amender.start(),
+        })
     }
 }

@@ -1,142 +1,240 @@
-//! An agent's conversation with its coordinator.
+//! An agent's life: it joins its coordinator, obeys it, and joins again when the line breaks.
 
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use throng_proto::coordinator_client::CoordinatorClient;
+use throng_proto::from_agent::Message;
 use throng_proto::{
-    Abort, FromAgent, HEARTBEAT, Hatch, Hello, LEASE, MESSAGE_BYTES, Pong, Prepared, RELEASE,
-    clock, from_agent, socket_url, to_agent,
+    Abort, FromAgent, HEARTBEAT, Hatch, Hello, LEASE, MESSAGE_BYTES, Metrics, Pong, Prepared,
+    RELEASE, ToAgent, clock, to_agent,
 };
 use throng_scenario::Extensions;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::{Instant, MissedTickBehavior, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::metadata::AsciiMetadataValue;
-use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Channel, Endpoint};
-use tonic::{Request, Status};
+use tonic::Streaming;
 
-use crate::gauges;
-use crate::prepare::{Ready, Running, prepare};
-use crate::worker::Instruction;
+use crate::dialer::{CONNECT_TIMEOUT, Dialer, Line, LineError};
+use crate::inputs::Inputs;
+use crate::prepare::{Ready, prepare};
+use crate::running::Running;
+use crate::{Allowance, gauges};
+
+/// The wait before joining again doubles from the first of these to the second.
+const BACK_OFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+/// How long an agent that is shutting down gives its open calls and its last report.
+const FAREWELL: Duration = Duration::from_secs(3);
+const TICKS_PER_HEARTBEAT: u32 = 4;
 
 pub struct Settings {
-    /// The coordinator's URL.
-    pub join: String,
-    pub token: String,
+    pub dialer: Dialer,
     pub name: String,
     pub tags: Vec<String>,
     pub threads: u32,
+    /// Differs each time that the process starts.
+    pub incarnation: u64,
+    /// If there are any, a scenario may send only to these.
+    pub allowed: Vec<Allowance>,
+    /// Where input files are kept; by default a temporary folder.
+    pub cache: Option<PathBuf>,
+    /// Whether it outlasts its first connection.
+    pub rejoins: bool,
+    /// Workers are tasks and not threads, so that a simulation can schedule them.
+    pub inline: bool,
     pub extensions: Extensions,
     pub hatch: Option<Hatch>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum AgentError {
-    #[error("cannot reach the coordinator ({0}); check the URL, and that it is running")]
-    Unreachable(#[from] tonic::transport::Error),
-    #[error("the token has a character that a header cannot hold")]
-    Token,
-    #[error("the coordinator refused or dropped this agent: {}", .0.message())]
-    Refused(#[from] Status),
-    #[error("the coordinator has been silent for {} s", LEASE.as_secs())]
-    Silent,
-}
+impl Settings {
+    pub fn new(dialer: Dialer, name: String) -> Self {
+        Self {
+            dialer,
+            name,
+            tags: Vec::new(),
+            threads: 1,
+            incarnation: rand::random(),
+            allowed: Vec::new(),
+            cache: None,
+            rejoins: true,
+            inline: false,
+            extensions: Extensions::default(),
+            hatch: None,
+        }
+    }
 
-#[derive(Clone)]
-pub struct Bearer(AsciiMetadataValue);
-
-impl tonic::service::Interceptor for Bearer {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().insert("authorization", self.0.clone());
-        Ok(request)
+    pub(crate) async fn connect(&self) -> Result<CoordinatorClient<Line>, LineError> {
+        Ok(CoordinatorClient::new(self.dialer.dial().await?)
+            .max_decoding_message_size(MESSAGE_BYTES))
     }
 }
 
-pub async fn connect(
-    settings: &Settings,
-) -> Result<CoordinatorClient<InterceptedService<Channel, Bearer>>, AgentError> {
-    let bearer =
-        Bearer(format!("Bearer {}", settings.token).parse().map_err(|_| AgentError::Token)?);
-    let channel =
-        Endpoint::from_shared(socket_url(&settings.join))?.connect_timeout(LEASE).connect().await?;
-    Ok(CoordinatorClient::with_interceptor(channel, bearer)
-        .max_decoding_message_size(MESSAGE_BYTES))
+/// The way to the coordinator for news of one run.
+#[derive(Clone)]
+pub(crate) struct Uplink {
+    sender: mpsc::UnboundedSender<FromAgent>,
+    pub run: String,
 }
 
-/// Takes part in the coordinator's runs until it ends the conversation.
-pub async fn serve(settings: Settings) -> Result<(), AgentError> {
-    let (uplink, outgoing) = mpsc::unbounded_channel();
-    let (name, tags) = (settings.name.clone(), settings.tags.clone());
-    let hello = Hello { name, tags, workers: settings.threads, release: RELEASE.into() };
-    let mut session = Session {
+impl Uplink {
+    pub fn tell(&self, message: Message) {
+        // A closed stream shows on the receiving side, which ends the conversation.
+        let _ = self.sender.send(FromAgent { message: Some(message), run: self.run.clone() });
+    }
+}
+
+/// Takes part in the coordinator's runs until `shutdown`, or until one side refuses the other.
+pub async fn serve(
+    settings: Settings,
+    shutdown: impl Future<Output = ()>,
+) -> Result<(), LineError> {
+    let mut shutdown = std::pin::pin!(shutdown);
+    let mut agent = Agent {
+        inputs: Arc::new(Inputs::new(settings.cache.clone())),
         settings: Arc::new(settings),
-        uplink,
+        uplink: Uplink { sender: mpsc::unbounded_channel().0, run: String::new() },
+        lease: LEASE,
         preparing: JoinSet::new(),
         ready: None,
         running: None,
         reports: 0,
+        unacknowledged: VecDeque::new(),
     };
-    session.tell(from_agent::Message::Hello(hello));
-    let mut client = connect(&session.settings).await?;
-    let incoming = client.join(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
-    let result = session.converse(incoming).await;
-    if let Some(mut running) = session.running {
-        running.stop();
-        running.deliveries.abort_all();
-        running.workers.join_all().await;
+    let (mut wait, mut complaint) = (Duration::ZERO, String::new());
+    for attempt in 1.. {
+        let joined = tokio::select! {
+            biased;
+            () = &mut shutdown => break,
+            joined = agent.join(attempt, wait) => joined,
+        };
+        let error = match joined {
+            Ok(incoming) => {
+                tracing::info!(agent = agent.settings.name, "joined the coordinator");
+                (wait, complaint) = Default::default();
+                let ended = agent.converse(incoming, shutdown.as_mut()).await;
+                agent.abandon().await;
+                match ended {
+                    Ok(Parting::Shutdown) => break,
+                    Ok(Parting::Dismissed) if !agent.settings.rejoins => break,
+                    Ok(Parting::Dismissed) => LineError::passing("the coordinator has shut down"),
+                    Err(error) => error,
+                }
+            }
+            Err(error) => error,
+        };
+        if error.is_refusal || !agent.settings.rejoins {
+            return Err(error);
+        }
+        if std::mem::replace(&mut complaint, error.cause.clone()) != error.cause {
+            tracing::warn!(agent = agent.settings.name, "{error}; trying again");
+        }
+        wait = (2 * wait).clamp(BACK_OFF.0, BACK_OFF.1);
     }
-    result
+    Ok(())
 }
 
-struct Session {
+enum Parting {
+    Shutdown,
+    Dismissed,
+}
+
+struct Agent {
     settings: Arc<Settings>,
-    uplink: mpsc::UnboundedSender<FromAgent>,
+    inputs: Arc<Inputs>,
+    uplink: Uplink,
+    lease: Duration,
     preparing: JoinSet<Result<Ready, String>>,
     ready: Option<Ready>,
     running: Option<Running>,
     reports: u64,
+    /// Each with its run.
+    unacknowledged: VecDeque<(String, Metrics)>,
 }
 
-impl Session {
-    fn tell(&self, message: from_agent::Message) {
-        // A closed stream shows on the receiving side, which ends the conversation.
-        let _ = self.uplink.send(message.into());
+impl Agent {
+    async fn join(
+        &mut self,
+        attempt: u64,
+        wait: Duration,
+    ) -> Result<Streaming<ToAgent>, LineError> {
+        let Settings { name, tags, threads: workers, incarnation, .. } = &*self.settings;
+        // Each agent has its own part of the wait, so that they do not all come back at once.
+        tokio::time::sleep(wait.mul_f64(0.5 + f64::from(*incarnation as u8) / 512.0)).await;
+        let (sender, outgoing) = mpsc::unbounded_channel();
+        self.uplink = Uplink { sender: sender.clone(), run: String::new() };
+        let (name, tags, release) = (name.clone(), tags.clone(), RELEASE.into());
+        let (workers, incarnation) = (*workers, *incarnation);
+        self.uplink.tell(Message::Hello(Hello {
+            name,
+            tags,
+            workers,
+            release,
+            incarnation,
+            attempt,
+        }));
+        for (run, metrics) in self.unacknowledged.iter().cloned() {
+            Uplink { sender: sender.clone(), run }.tell(Message::Metrics(metrics));
+        }
+        let mut client = self.settings.connect().await?;
+        let joined =
+            timeout(CONNECT_TIMEOUT, client.join(UnboundedReceiverStream::new(outgoing))).await;
+        Ok(joined.map_err(|_| LineError::passing("the coordinator does not answer"))??.into_inner())
     }
 
     async fn converse(
         &mut self,
-        mut incoming: tonic::Streaming<throng_proto::ToAgent>,
-    ) -> Result<(), AgentError> {
-        let mut beats = tokio::time::interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
-        beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        // Counted in beats, so that a pause of this process is not taken for the other's silence.
-        let mut silence = 0;
+        mut incoming: Streaming<ToAgent>,
+        mut shutdown: Pin<&mut impl Future<Output = ()>>,
+    ) -> Result<Parting, LineError> {
+        let tick = HEARTBEAT / TICKS_PER_HEARTBEAT;
+        let mut ticks = tokio::time::interval_at(Instant::now() + tick, tick);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        // Counted in ticks, so that a pause of this process is not taken for the other's silence.
+        let (mut silence, mut until_report) = (0, TICKS_PER_HEARTBEAT);
         loop {
             tokio::select! {
-                message = incoming.message() => {
-                    let Some(message) = message? else { return Ok(()) };
-                    silence = 0;
-                    message.message.into_iter().for_each(|message| self.obey(message));
+                biased;
+                () = &mut shutdown => {
+                    let _ = timeout(FAREWELL, self.leave(incoming)).await;
+                    return Ok(Parting::Shutdown);
+                }
+                _ = ticks.tick() => {
+                    silence += 1;
+                    // Sooner than the coordinator hands its share to the others.
+                    if tick * silence > self.lease - HEARTBEAT {
+                        return Err(LineError::passing("the coordinator has been silent for the whole lease"));
+                    }
+                    until_report -= 1;
+                    if until_report == 0 {
+                        until_report = TICKS_PER_HEARTBEAT;
+                        self.report(false);
+                    }
                 }
                 Some(prepared) = self.preparing.join_next() => {
                     self.prepared(prepared.unwrap_or_else(|crash| Err(crash.to_string())));
                 }
-                finished = finish(&mut self.running) => {
-                    if let Err(cause) = finished {
-                        self.tell(from_agent::Message::Abort(Abort { cause }));
-                        continue;
+                finished = Running::finish(self.running.as_mut()) => match finished {
+                    Ok(()) => {
+                        self.report(true);
+                        self.running = None;
                     }
-                    self.report(true);
-                    self.running = None;
-                }
-                _ = beats.tick() => {
-                    silence += 1;
-                    if HEARTBEAT * silence > LEASE {
-                        return Err(AgentError::Silent);
+                    Err(cause) => self.uplink.tell(Message::Abort(Abort { cause })),
+                },
+                message = incoming.message() => {
+                    let Some(message) = message? else { return Ok(Parting::Dismissed) };
+                    silence = 0;
+                    match message.message {
+                        Some(to_agent::Message::Start(_)) if self.ready.is_none() => {}
+                        Some(message @ to_agent::Message::Start(_)) => {
+                            until_report = TICKS_PER_HEARTBEAT;
+                            self.obey(message);
+                        }
+                        message => message.into_iter().for_each(|message| self.obey(message)),
                     }
-                    self.report(false);
                 }
             }
         }
@@ -145,45 +243,38 @@ impl Session {
     fn obey(&mut self, message: to_agent::Message) {
         match message {
             to_agent::Message::Ping(ping) => {
+                self.lease = Duration::from_nanos(ping.lease as u64).max(2 * HEARTBEAT);
+                self.unacknowledged.retain(|(_, metrics)| metrics.number > ping.acknowledged);
                 let pong = Pong { coordinator_clock: ping.coordinator_clock, agent_clock: clock() };
-                self.tell(from_agent::Message::Pong(pong));
+                self.uplink.tell(Message::Pong(pong));
             }
             to_agent::Message::Prepare(order) => {
-                drop(self.preparing.spawn(prepare(self.settings.clone(), order)))
+                // The coordinator has given up on any run that is still here.
+                self.running.take().iter_mut().for_each(Running::abandon);
+                self.uplink.run = order.run.clone();
+                self.preparing = JoinSet::new();
+                self.preparing.spawn(prepare(self.settings.clone(), self.inputs.clone(), order));
             }
             to_agent::Message::Start(start) => {
-                self.reports = 0;
+                tracing::info!(run = self.uplink.run, "starting");
                 match self
                     .ready
                     .take()
-                    .map(|ready| ready.start(&start, &self.uplink, self.settings.hatch.as_ref()))
+                    .map(|ready| ready.start(&start, &self.uplink, &self.settings))
                 {
                     Some(Ok(running)) => self.running = Some(running),
                     Some(Err(cause)) => {
-                        self.tell(from_agent::Message::Abort(Abort { cause }));
-                        self.tell(from_agent::Message::Metrics(gauges::collect(&[], 1, true)));
+                        self.uplink.tell(Message::Abort(Abort { cause }));
+                        self.send_metrics(&[], true);
                     }
                     None => {}
                 }
             }
-            to_agent::Message::Orders(relay) => {
-                let inbox = |running: &Running| {
-                    running
-                        .inboxes
-                        .get(relay.worker.checked_sub(running.first_worker)? as usize)
-                        .cloned()
-                };
-                // A worker that has finished needs no more orders.
-                let _ = self
-                    .running
-                    .as_ref()
-                    .and_then(inbox)
-                    .map(|inbox| inbox.send(Instruction::Orders(relay.body)));
-            }
-            to_agent::Message::Stop(_) => {
-                self.preparing.abort_all();
-                self.ready = None;
-                self.running.iter().for_each(Running::stop);
+            message => {
+                if matches!(message, to_agent::Message::Stop(_)) {
+                    (self.preparing, self.ready) = (JoinSet::new(), None);
+                }
+                self.running.iter().for_each(|running| running.obey(message.clone()));
             }
         }
     }
@@ -193,29 +284,48 @@ impl Session {
             Ok(ready) => {
                 Prepared { plan_hash: self.ready.insert(ready).hash.clone(), ..Prepared::default() }
             }
-            Err(refusal) => Prepared { refusal, ..Prepared::default() },
+            Err(refusal) => {
+                tracing::info!(run = self.uplink.run, refusal, "refused a run");
+                Prepared { refusal, ..Prepared::default() }
+            }
         };
-        self.tell(from_agent::Message::Prepared(prepared));
+        self.uplink.tell(Message::Prepared(prepared));
     }
 
     fn report(&mut self, last: bool) {
-        if let Some(running) = &self.running {
-            self.reports += 1;
-            self.tell(from_agent::Message::Metrics(gauges::collect(
-                &running.gauges,
-                self.reports,
-                last,
-            )));
+        if let Some(gauges) = self.running.as_ref().map(|running| running.gauges.clone()) {
+            self.send_metrics(&gauges, last);
         }
     }
-}
 
-/// Waits until every worker has ended and its parcels have arrived, or until one has crashed.
-async fn finish(running: &mut Option<Running>) -> Result<(), String> {
-    let Some(running) = running else { return std::future::pending().await };
-    while let Some(ended) = running.workers.join_next().await {
-        ended.map_err(|crash| format!("a worker crashed, which is a bug: {crash}"))?;
+    fn send_metrics(&mut self, gauges: &[gauges::Gauges], last: bool) {
+        self.reports += 1;
+        let metrics = gauges::collect(gauges, self.reports, last);
+        self.unacknowledged.push_back((self.uplink.run.clone(), metrics.clone()));
+        self.uplink.tell(Message::Metrics(metrics));
     }
-    while running.deliveries.join_next().await.is_some() {}
-    Ok(())
+
+    /// Closes what is open and hands in its counts. Its share then moves, as a lost agent's does.
+    async fn leave(&mut self, mut incoming: Streaming<ToAgent>) {
+        if let Some(running) = &mut self.running {
+            running.stop();
+            let _ = Running::finish(Some(running)).await;
+            self.report(false);
+            self.running = None;
+        }
+        self.uplink.sender = mpsc::unbounded_channel().0;
+        while incoming.message().await.is_ok_and(|message| message.is_some()) {}
+    }
+
+    /// Stops sending, and keeps the last counts for the next connection.
+    async fn abandon(&mut self) {
+        (self.preparing, self.ready) = (JoinSet::new(), None);
+        self.uplink.sender = mpsc::unbounded_channel().0;
+        if let Some(running) = &mut self.running {
+            running.abandon();
+            while Running::finish(Some(running)).await.is_err() {}
+            self.report(false);
+            self.running = None;
+        }
+    }
 }

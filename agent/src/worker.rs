@@ -6,24 +6,29 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use throng_contentmodels::units::{MILLISECOND, show};
 use throng_contentmodels::{Fault, Nanos};
 use throng_datafactories::Batch;
-use throng_engine::Engine;
+use throng_engine::{Change, Engine};
 use throng_proto::from_agent::Message;
-use throng_proto::{Abort, FromAgent, Relay, pack, unpack};
+use throng_proto::{Abort, Relay, Timeline, clock, pack, unpack};
 use throng_scenario::Sources;
-use tokio::sync::mpsc::UnboundedSender;
 
 use crate::courier::{Courier, PARCEL_AGE};
 use crate::gauges::Gauges;
-use crate::outlet::{Outlet, Timeline};
+use crate::outlet::Outlet;
 use crate::pacer::{MAX_LAG, Pacer};
+use crate::session::Uplink;
 
 const NEVER: Nanos = Nanos::MAX;
 /// How soon a worker that waits for room in an output looks again.
 const RETRY: Nanos = MILLISECOND / 5;
 
+#[derive(Clone)]
 pub enum Instruction {
     Orders(bytes::Bytes),
+    Change(Nanos, Change),
+    Wake,
     Stop,
+    /// Stop, with nobody to deliver to.
+    Abandon,
 }
 
 /// Where one channel's items go from here.
@@ -45,11 +50,12 @@ pub struct Worker {
     pub engine: Engine,
     pub end: Nanos,
     pub timeline: Timeline,
+    pub bounds_skew: bool,
     pub pace: Pace,
     pub exits: Vec<Exit>,
     pub courier: Option<Courier>,
     pub inbox: Receiver<Instruction>,
-    pub uplink: UnboundedSender<FromAgent>,
+    pub uplink: Uplink,
     pub gauges: Gauges,
     pub sources: std::sync::Arc<Sources>,
     pub progress: Progress,
@@ -64,25 +70,57 @@ pub struct Progress {
 }
 
 impl Worker {
-    pub fn run(mut self) {
-        while !self.engine.is_done() {
-            let rest = self.work();
+    /// `begins` is a reading of the clock.
+    pub fn run(mut self, begins: Nanos) {
+        std::thread::sleep(duration(begins - clock()));
+        while let Some(rest) = self.turn() {
             self.listen(rest);
         }
-        while !self.report(NEVER) {
-            self.listen(RETRY);
+        self.close();
+    }
+
+    pub async fn run_as_task(mut self, begins: Nanos) {
+        tokio::time::sleep(duration(begins - clock())).await;
+        while let Some(rest) = self.turn() {
+            tokio::time::sleep(duration(rest.max(MILLISECOND))).await;
+            self.listen(0);
         }
-        while !self.courier.as_mut().is_none_or(|courier| courier.flush(true)) {
-            self.listen(RETRY);
+        self.close();
+    }
+
+    /// Gives how long to rest before the next turn, if there is one.
+    fn turn(&mut self) -> Option<Nanos> {
+        if !self.engine.is_done() {
+            return Some(self.work());
         }
+        let told = (self.queued_from() == NEVER) & self.report(NEVER);
+        let flushed = self.courier.as_mut().is_none_or(|courier| courier.flush(true));
+        (!(told && flushed)).then_some(RETRY)
+    }
+
+    fn outlets(&self) -> impl Iterator<Item = &Outlet> {
+        self.exits
+            .iter()
+            .filter_map(|exit| if let Exit::Network(outlet) = exit { Some(outlet) } else { None })
+    }
+
+    /// The time of the oldest item that waits for a target, where the other workers depend on it.
+    fn queued_from(&self) -> Nanos {
+        self.outlets()
+            .filter(|_| self.bounds_skew)
+            .filter_map(Outlet::queued_from)
+            .min()
+            .unwrap_or(NEVER)
+    }
+
+    fn close(mut self) {
         for exit in &mut self.exits {
             if let Exit::Network(outlet) = exit {
                 outlet.close();
             }
         }
         // Live calls may go on for long, and a stop must still reach them.
-        let closing = |exit: &Exit| matches!(exit, Exit::Network(outlet) if !outlet.has_closed());
-        while self.exits.iter().any(closing) {
+        while !self.outlets().all(Outlet::has_closed) {
             self.listen(MILLISECOND);
         }
     }
@@ -92,9 +130,7 @@ impl Worker {
         let (now, next) = (self.timeline.elapsed(), self.engine.next_time());
         let limit = self.limit(now, next);
         let paced = matches!(self.pace, Pace::Paced(_));
-        let full =
-            |exit: &Exit| matches!(exit, Exit::Network(outlet) if !paced && outlet.is_full(paced));
-        if self.exits.iter().any(full)
+        if self.outlets().any(|outlet| !paced && outlet.is_full(paced))
             || !self.courier.as_mut().is_none_or(|courier| courier.flush(false))
         {
             self.progress.held_up += RETRY;
@@ -108,14 +144,14 @@ impl Worker {
         if !self.report(limit) {
             return RETRY;
         }
-        let next = self.engine.next_time();
+        let (next, draining) = (self.engine.next_time(), self.queued_from() != NEVER);
         match &mut self.pace {
             _ if next < limit || self.engine.is_done() => 0,
-            Pace::Paced(pacer) if limit != NEVER => {
+            Pace::Paced(pacer) if limit != NEVER && (next <= now || !self.timeline.is_held()) => {
                 pacer.wake(next.min(self.end), now + PARCEL_AGE) - self.timeline.elapsed()
             }
             // It waits for the coordinator, which may in turn be waiting for this watermark.
-            _ if self.courier.as_mut().is_none_or(|courier| courier.flush(true)) => PARCEL_AGE,
+            _ if self.courier.as_mut().is_none_or(|c| c.flush(true)) && !draining => PARCEL_AGE,
             _ => RETRY,
         }
     }
@@ -126,6 +162,7 @@ impl Worker {
         }
         let limit = match &mut self.pace {
             _ if self.progress.stopped => NEVER,
+            Pace::Unpaced | Pace::Backfill if self.timeline.is_held() => 0,
             Pace::Unpaced => NEVER,
             Pace::Backfill => now,
             Pace::Paced(pacer) => {
@@ -141,7 +178,7 @@ impl Worker {
     }
 
     pub fn new_pacer(&self, now: Nanos) -> Pacer {
-        Pacer::new(now, self.exits.iter().any(|exit| matches!(exit, Exit::Network(_))))
+        Pacer::new(now, self.outlets().next().is_some())
     }
 
     fn tell_behind(&mut self, now: Nanos) {
@@ -180,14 +217,17 @@ impl Worker {
                     meter.counts.unsent +=
                         (old + if refused { batch.items.len() } else { 0 }) as u64;
                 }
-                _ => {
+                (Exit::Coordinator, None) => meter.counts.unsent += batch.items.len() as u64,
+                (Exit::Discard, _) => {
                     meter.counts.sent += batch.items.len() as u64;
                     meter.counts.bytes += batch.bytes.len() as u64;
                 }
             }
         });
         readings.tally.add(&self.engine.take_tally());
-        readings.reached = mark.time;
+        if !self.progress.stopped {
+            readings.reached = mark.time;
+        }
         drop(readings);
         self.courier.iter_mut().for_each(|courier| courier.promise(mark));
         if let Some(now) = now.filter(|_| stale) {
@@ -197,20 +237,18 @@ impl Worker {
 
     /// Gives false if it holds back the end of an entry, whose items the target does not yet have.
     fn report(&mut self, limit: Nanos) -> bool {
-        let busy = |exit: &Exit| matches!(exit, Exit::Network(outlet) if outlet.is_busy());
-        if self.engine.has_ending_to_tell() && self.exits.iter().any(busy) && !self.progress.stopped
-        {
+        // What a stopped engine says of its actors would be taken for their real end.
+        if self.progress.stopped {
+            return true;
+        }
+        self.engine.note_queued(self.queued_from());
+        if self.engine.has_ending_to_tell() && self.outlets().any(Outlet::is_busy) {
             return false;
         }
         if let Some(report) = self.engine.report(limit) {
-            self.tell(Message::Report(Relay { worker: self.number, body: pack(&report) }));
+            self.uplink.tell(Message::Report(Relay { worker: self.number, body: pack(&report) }));
         }
         true
-    }
-
-    fn tell(&self, message: Message) {
-        // If the coordinator is gone, the agent stops this worker.
-        let _ = self.uplink.send(message.into());
     }
 
     /// Takes the instructions that have come, waiting up to `rest` for the first.
@@ -221,7 +259,13 @@ impl Worker {
         };
         while let Ok(instruction) = next {
             match instruction {
+                Instruction::Wake => {}
                 Instruction::Stop => self.stop(),
+                Instruction::Abandon => {
+                    self.courier = None;
+                    self.stop();
+                }
+                Instruction::Change(at, change) => self.engine.schedule(at, change),
                 Instruction::Orders(body) => {
                     let received = unpack(&body)
                         .map_err(Fault::limit)
@@ -235,7 +279,7 @@ impl Worker {
 
     fn abort(&mut self, fault: &Fault) {
         if !self.progress.stopped {
-            self.tell(Message::Abort(Abort { cause: self.sources.describe(fault) }));
+            self.uplink.tell(Message::Abort(Abort { cause: self.sources.describe(fault) }));
         }
         self.stop();
     }
@@ -243,10 +287,10 @@ impl Worker {
     fn stop(&mut self) {
         self.progress.stopped = true;
         self.engine.stop();
-        for exit in &self.exits {
-            if let Exit::Network(outlet) = exit {
-                outlet.hurry();
-            }
-        }
+        self.outlets().for_each(Outlet::hurry);
     }
+}
+
+fn duration(nanos: Nanos) -> Duration {
+    Duration::from_nanos(nanos.max(0) as u64)
 }

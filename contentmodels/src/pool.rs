@@ -18,7 +18,7 @@ pub enum PoolOrder {
     Lifo,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PoolSpec {
     pub name: Text,
     pub scope: PoolScope,

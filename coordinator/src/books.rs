@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::{seconds, show};
 use throng_datafactories::Role;
 use throng_proto::RELEASE;
 use throng_scenario::{Sources, Threshold};
@@ -22,6 +24,17 @@ pub(crate) struct Books {
     owners: Vec<usize>,
     reasons: Vec<String>,
     aborted: bool,
+    pub gaps: Vec<Gap>,
+    /// Each with its scenario time.
+    pub changes: Vec<(Nanos, String)>,
+}
+
+/// An agent that was lost.
+pub(crate) struct Gap {
+    pub seat: usize,
+    pub how: String,
+    /// The scenario time that it was last known to have reached.
+    pub from: Nanos,
 }
 
 #[derive(Clone)]
@@ -41,6 +54,8 @@ impl SharedBooks {
             ledger: Ledger::new(outputs, members.len()),
             reasons: Vec::new(),
             aborted: false,
+            gaps: Vec::new(),
+            changes: Vec::new(),
         })))
     }
 
@@ -71,9 +86,7 @@ impl Books {
                 .unwrap_or_default()
                 .replace(|c: char| c.is_ascii_digit() || c == '.', "")
         };
-        let about_agent = reason.starts_with("agent ");
-        if about_agent || !self.reasons.iter().any(|known| gist(known) == gist(&reason)) {
-            tracing::debug!(reason, "the run is degraded");
+        if !self.reasons.iter().any(|known| gist(known) == gist(&reason)) {
             self.reasons.push(reason);
         }
     }
@@ -100,7 +113,32 @@ impl Books {
         own
     }
 
+    fn explain_gaps(&mut self, facts: &Facts) -> Vec<summary::Gap> {
+        let mut explained = Vec::new();
+        for Gap { seat, how, from } in &self.gaps {
+            let (member, end) = (&facts.members[*seat], facts.plan.end());
+            let heirs = self
+                .ledger
+                .totals
+                .tally
+                .inherited
+                .iter()
+                .filter(|(worker, _)| member.workers.contains(worker));
+            let (agent, from) = (member.name().to_owned(), end.min(*from));
+            let to = heirs.map(|(_, since)| end.min(*since)).max();
+            let until = to
+                .map_or("on".into(), |to| format!("to {}, when the others took it up,", show(to)));
+            self.reasons.push(format!(
+                "agent `{agent}` was lost ({how}), leaving a gap: its share of the load from {} {until} may be missing",
+                show(from)
+            ));
+            explained.push(summary::Gap { agent, from: seconds(from), to: to.map(seconds) });
+        }
+        explained
+    }
+
     pub fn summarise(&mut self, facts: &Facts) -> Summary {
+        let gaps = self.explain_gaps(facts);
         let (Facts { plan, sources, .. }, totals) = (facts, &mut self.ledger.totals);
         for (meter, placeholders) in totals.meters.iter_mut().zip(&mut self.placeholders) {
             meter.counts.planned =
@@ -114,7 +152,7 @@ impl Books {
                 .filter(|(c, _)| (c.role == Role::Output) == outputs);
             channels
                 .map(|(channel, meter)| (channel.name.to_string(), verdict::output(meter)))
-                .collect::<Vec<_>>()
+                .collect()
         };
         let thresholds: Vec<_> = facts
             .thresholds
@@ -141,7 +179,7 @@ impl Books {
             version: summary::VERSION,
             run: facts.run.into(),
             name: sources.redact(facts.name),
-            release: RELEASE,
+            release: RELEASE.into(),
             status: match () {
                 () if self.aborted => Status::Aborted,
                 () if !self.reasons.is_empty() => Status::Degraded,
@@ -155,7 +193,9 @@ impl Books {
                 .unwrap_or_default()
                 .to_string(),
             paced: facts.paced,
-            reproducible: !plan.has_feedback() && self.reasons.is_empty(),
+            reproducible: !plan.has_feedback()
+                && self.reasons.is_empty()
+                && self.changes.is_empty(),
             wall_seconds: facts.wall_seconds,
             firings: tally.firings,
             actors: tally.actors,
@@ -169,6 +209,10 @@ impl Books {
                 .collect(),
             errors: tally.failures.iter().map(error).collect(),
             agents: facts.members.iter().zip(&self.ledger.agents).map(agent).collect(),
+            gaps,
+            changes: (self.changes.iter())
+                .map(|(at, change)| summary::Change { at: seconds(*at), change: change.clone() })
+                .collect(),
             thresholds,
         }
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError};
 use throng_contentmodels::units::MILLISECOND;
 use throng_contentmodels::{Fault, Nanos};
-use throng_engine::{Conductor, Engine, Plan, Roster, Tally, agent_pools};
-use throng_proto::{Relay, clock, pack, to_agent, unpack};
+use throng_engine::{Change, Conductor, Engine, Plan, Roster, Tally, agent_pools};
+use throng_proto::{Relay, Timeline, pack, to_agent, unpack};
+use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::service::Agent;
+use crate::roster::Agent;
 
 /// How far ahead of the wall clock dispatches are made. With feedback it is short, because an
 /// answer cannot resume a task at a time that has been dispatched already.
@@ -18,7 +18,9 @@ const LOOKAHEAD_WITH_FEEDBACK: Nanos = 20 * MILLISECOND;
 
 pub(crate) enum Input {
     Report(Relay),
-    Lost(std::ops::Range<usize>),
+    /// Workers, and the time from which their share goes to the others.
+    Lost(std::ops::Range<usize>, Nanos),
+    Change(Nanos, Change),
     Stop,
 }
 
@@ -28,8 +30,8 @@ pub(crate) struct Central {
     conductor: Conductor,
     /// The agent of each worker.
     agents: Vec<Agent>,
-    /// The clock at which scenario time is at its beginning, if the run is paced.
-    zero: Option<Nanos>,
+    /// If the run is paced.
+    timeline: Option<Timeline>,
 }
 
 impl Central {
@@ -37,39 +39,50 @@ impl Central {
         plan: Arc<Plan>,
         roster: &Roster,
         agents: Vec<Agent>,
-        zero: Option<Nanos>,
+        timeline: Option<Timeline>,
     ) -> Result<Self, Fault> {
         let engine = Engine::new(plan.clone(), roster, roster.central(), agent_pools(&plan))?;
-        Ok(Self { conductor: Conductor::new(plan.clone(), roster), plan, engine, agents, zero })
+        Ok(Self { conductor: Conductor::new(plan.clone(), roster), plan, engine, agents, timeline })
     }
 
     /// Runs until it is told to stop, and passes its counts to `count` as it goes.
-    pub fn run(mut self, inputs: &Receiver<Input>, count: impl Fn(Tally)) -> Result<(), Fault> {
+    pub async fn run(
+        mut self,
+        mut inputs: UnboundedReceiver<Input>,
+        count: impl Fn(Tally),
+    ) -> Result<(), Fault> {
         let lookahead = if self.plan.has_feedback() { LOOKAHEAD_WITH_FEEDBACK } else { LOOKAHEAD };
         loop {
             // In steps, or a watermark that follows the clock would always be news.
             let step = lookahead / 4;
             let limit = self
-                .zero
-                .map_or(Nanos::MAX, |zero| (clock() - zero).max(0) / step * step + lookahead);
+                .timeline
+                .as_ref()
+                .map_or(Nanos::MAX, |line| line.elapsed().max(0) / step * step + lookahead);
             let outcome = self.work(limit);
             count(self.engine.take_tally());
             count(self.conductor.take_tally());
-            let rest = if outcome? { 0 } else { step };
-            let mut next = inputs.recv_timeout(Duration::from_nanos(rest as u64));
-            loop {
-                match next {
-                    Ok(Input::Report(relay)) => {
+            let mut next = if outcome? {
+                tokio::task::yield_now().await;
+                inputs.try_recv().ok()
+            } else {
+                let heard =
+                    tokio::time::timeout(Duration::from_nanos(step as u64), inputs.recv()).await;
+                heard.ok().map(|input| input.unwrap_or(Input::Stop))
+            };
+            while let Some(input) = next {
+                match input {
+                    Input::Report(relay) => {
                         let report = unpack(&relay.body).map_err(Fault::limit)?;
                         self.conductor.receive(relay.worker as usize, report)?;
                     }
-                    Ok(Input::Lost(mut workers)) => {
-                        workers.try_for_each(|worker| self.conductor.lose(worker))?
+                    Input::Lost(mut workers, from) => {
+                        workers.try_for_each(|worker| self.conductor.lose(worker, from))?
                     }
-                    Ok(Input::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                    Err(RecvTimeoutError::Timeout) => break,
+                    Input::Change(at, change) => self.engine.schedule(at, change),
+                    Input::Stop => return Ok(()),
                 }
-                next = inputs.try_recv().map_err(|_| RecvTimeoutError::Timeout);
+                next = inputs.try_recv().ok();
             }
         }
     }

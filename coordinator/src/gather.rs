@@ -10,7 +10,7 @@ use bytes::Bytes;
 use throng_connectors::{Delivery, Sink};
 use throng_contentmodels::Nanos;
 use throng_datafactories::{Item, Mark, Order, number_truth};
-use throng_proto::{Parcel, clock};
+use throng_proto::{Parcel, Timeline, clock};
 use tokio::sync::mpsc::Receiver;
 
 /// A worker's stream of parcels.
@@ -53,9 +53,7 @@ pub(crate) struct Written<'a> {
 pub(crate) struct Gather {
     pub sources: Vec<Source>,
     pub writers: Vec<Writer>,
-    /// Scenario time at the beginning, and the clock's reading at that scenario time.
-    pub start: Nanos,
-    pub zero: Nanos,
+    pub timeline: Timeline,
 }
 
 impl Gather {
@@ -88,7 +86,7 @@ impl Gather {
             }
             let floor = self.laggard().map_or(Mark::END, |worker| self.sources[worker].mark);
             for writer in &mut self.writers {
-                writer.write(floor, self.start, self.zero, patience, &mut account);
+                writer.write(floor, &self.timeline, patience, &mut account);
             }
         }
         for mut writer in self.writers {
@@ -116,8 +114,7 @@ impl Writer {
     fn write(
         &mut self,
         floor: Mark,
-        start: Nanos,
-        zero: Nanos,
+        timeline: &Timeline,
         patience: &dyn Fn() -> bool,
         account: &mut impl FnMut(Written),
     ) {
@@ -125,7 +122,10 @@ impl Writer {
         let most = self.waiting.iter().flatten().map(|chunk| chunk.items.len()).sum();
         let (mut items, mut makers) = (Vec::with_capacity(most), Vec::with_capacity(most));
         merge(&self.waiting, floor, |worker, order, bytes| {
-            items.push(throng_connectors::Item { time: start.saturating_add(order.time), bytes });
+            items.push(throng_connectors::Item {
+                time: timeline.start.saturating_add(order.time),
+                bytes,
+            });
             makers.push(worker);
             taken[worker] += 1;
         });
@@ -147,7 +147,7 @@ impl Writer {
         let delivery = self.sink.send(&items, patience);
         let (ended, mut sent) = (clock(), vec![0; taken.len()]);
         let paced = self.waiting.iter().filter_map(VecDeque::front).all(|chunk| chunk.paced);
-        let (service, now) = (ended - began, paced.then(|| start.saturating_add(ended - zero)));
+        let (service, now) = (ended - began, paced.then(|| timeline.now()));
         makers.iter().take(delivery.sent as usize).for_each(|worker| sent[*worker] += 1);
         let placeholders = (planned - items.len()) as u64;
         let (channel, items) = (self.channel, &items[..]);

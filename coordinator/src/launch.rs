@@ -1,12 +1,15 @@
 //! Getting agents ready for a run: their seats, their plans and their clocks.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+
 use throng_contentmodels::{Nanos, Text};
 use throng_engine::Roster;
 use throng_proto::{Prepare, clock, from_agent, pack, to_agent};
 use throng_scenario::Scenario;
 
 use crate::Coordinator;
-use crate::service::{Agent, Event};
+use crate::roster::{Agent, Event};
 
 /// Of so many round trips, the quickest tells the clocks' offset best.
 const PINGS: u32 = 3;
@@ -18,6 +21,8 @@ pub(crate) struct Member {
     /// Its clock less the coordinator's, to within half of `round_trip`.
     pub offset: Nanos,
     pub round_trip: Nanos,
+    /// The latest time in its parcels.
+    pub delivered: Arc<AtomicI64>,
     pub finished: bool,
 }
 
@@ -30,10 +35,8 @@ impl Member {
 impl Coordinator {
     /// Seats every agent that has joined, in order of name. Fails if a selector matches none.
     pub(crate) fn seat(&self, selectors: &[Text]) -> Result<(Vec<Member>, Roster), String> {
-        let mut agents: Vec<Agent> = self.shared.agents.iter().map(|agent| agent.clone()).collect();
-        agents.sort_by_key(|agent| (agent.hello.name.len(), agent.hello.name.clone()));
         let (mut members, mut roster) = (Vec::new(), Roster::default());
-        for agent in agents {
+        for agent in self.shared.joined() {
             let workers = roster.workers..roster.workers + agent.hello.workers as usize;
             roster.workers = workers.end;
             members.push(Member {
@@ -41,14 +44,15 @@ impl Coordinator {
                 workers,
                 offset: 0,
                 round_trip: Nanos::MAX,
+                delivered: Arc::new((-1).into()),
                 finished: false,
             });
         }
+        if members.is_empty() {
+            return Err("no agent has joined".into());
+        }
         for selector in selectors {
-            let matches = |member: &&Member| {
-                member.name() == selector
-                    || member.agent.hello.tags.iter().any(|tag| tag == selector)
-            };
+            let matches = |member: &&Member| member.agent.answers_to(selector);
             roster.selected.push(
                 members.iter().filter(matches).flat_map(|member| member.workers.clone()).collect(),
             );
@@ -67,8 +71,8 @@ impl Coordinator {
         members: &mut [Member],
         roster: &Roster,
     ) -> Result<(), String> {
-        for name in scenario.recipe.files.keys() {
-            self.shared.files.insert((run.into(), name.clone()));
+        for (name, id) in &scenario.recipe.files {
+            self.shared.files.insert((run.into(), id.hash.clone()), scenario.places[name].clone());
         }
         let (recipe, roster, hash) = (pack(&scenario.recipe), pack(roster), scenario.hash());
         for member in &*members {
@@ -84,17 +88,20 @@ impl Coordinator {
         // For each member that has prepared, the pongs still to come.
         let mut awaited: Vec<Option<u32>> = vec![None; members.len()];
         while awaited.iter().any(|pongs| *pongs != Some(0)) {
-            let (name, message) = match self.events.recv().await {
-                Some(Event::Message(name, message)) => (name, message),
-                Some(Event::Lost(name, how)) => {
-                    return Err(format!("agent `{name}` was lost before the start: {how}"));
+            let seat_of = |hello: &Arc<_>| {
+                members.iter().position(|member| Arc::ptr_eq(&member.agent.hello, hello))
+            };
+            let (seat, message) = match self.events.recv().await {
+                Some(Event::Message { from, run: about, message }) if about == run => {
+                    (seat_of(&from), message)
+                }
+                Some(Event::Lost(hello, how)) if seat_of(&hello).is_some() => {
+                    return Err(format!("agent `{}` was lost before the start: {how}", hello.name));
                 }
                 _ => continue,
             };
-            let Some(seat) = members.iter().position(|member| member.name() == name) else {
-                continue;
-            };
-            let member = &mut members[seat];
+            let Some(seat) = seat else { continue };
+            let (name, member) = (members[seat].name().to_owned(), &mut members[seat]);
             match (message, &mut awaited[seat]) {
                 (from_agent::Message::Prepared(prepared), pongs) => {
                     if !prepared.refusal.is_empty() {
@@ -106,7 +113,7 @@ impl Coordinator {
                         ));
                     }
                     *pongs = Some(PINGS);
-                    member.agent.ping();
+                    member.agent.ping(0);
                 }
                 (from_agent::Message::Pong(pong), Some(pongs @ 1..)) => {
                     let round_trip = clock() - pong.coordinator_clock;
@@ -116,7 +123,7 @@ impl Coordinator {
                             pong.agent_clock - (pong.coordinator_clock + round_trip / 2);
                     }
                     *pongs -= 1;
-                    member.agent.ping();
+                    member.agent.ping(0);
                 }
                 _ => {}
             }

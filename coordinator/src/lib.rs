@@ -3,20 +3,35 @@
 
 mod books;
 mod central;
+mod control;
 mod gather;
 mod launch;
 mod ledger;
+mod queue;
 mod recorder;
+mod roster;
 mod run;
-mod service;
+mod server;
+mod steering;
 mod summary;
+mod threads;
 mod underway;
 mod verdict;
 
-pub use run::{RunError, RunOptions};
-pub use service::Coordinator;
+pub use control::listed;
+pub use queue::Queue;
+pub use run::{RunError, RunOptions, STDOUT_FILE};
+pub use server::{Coordinator, Options, Tls};
 pub use summary::{Status, Summary};
 pub use underway::Progress;
+
+pub fn new_run_id() -> String {
+    format!(
+        "{}-{:06x}",
+        jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+        rand::random::<u32>() >> 8
+    )
+}
 
 /// The wall clock, in nanoseconds from the Unix epoch.
 fn wall_clock() -> i64 {

@@ -10,21 +10,35 @@ use throng_warehouse::{Histogram, Report, Sample, Warehouse, WarehouseError};
 
 use crate::ledger::Readings;
 
+type Write = Box<dyn FnOnce(&mut Warehouse, &str) -> Result<(), WarehouseError> + Send>;
+
 pub(crate) struct Recorder {
-    reports: Sender<Report>,
+    writes: Sender<Write>,
     thread: JoinHandle<(Warehouse, Result<(), WarehouseError>)>,
 }
 
 impl Recorder {
     pub fn start(mut warehouse: Warehouse, run: String) -> Self {
-        let (reports, waiting) = crossbeam_channel::unbounded::<Report>();
+        let (writes, waiting) = crossbeam_channel::unbounded::<Write>();
         let thread = std::thread::spawn(move || {
             // One report that cannot be stored is no reason to lose the rest.
-            let outcomes = waiting.iter().map(|report| warehouse.add_report(&run, &report));
+            let outcomes = waiting.iter().map(|write| write(&mut warehouse, &run));
             let outcome = outcomes.fold(Ok(()), Result::and);
             (warehouse, outcome)
         });
-        Self { reports, thread }
+        Self { writes, thread }
+    }
+
+    pub fn record_start(&self, started: i64, scenario_start: i64) {
+        let _ = self
+            .writes
+            .send(Box::new(move |store, run| store.set_start(run, started, scenario_start)));
+    }
+
+    pub fn record_change(&self, at: i64, change: String) {
+        let time = crate::wall_clock();
+        let _ =
+            self.writes.send(Box::new(move |store, run| store.add_change(run, time, at, &change)));
     }
 
     pub fn record(&self, plan: &Plan, host: &str, number: u64, readings: &Readings) {
@@ -70,18 +84,14 @@ impl Recorder {
             .iter()
             .zip(&tally.evicted)
             .for_each(|(pool, count)| sample("pool", &pool.name, "evicted", *count));
-        let _ = self.reports.send(Report {
-            host: host.into(),
-            number,
-            time: crate::wall_clock(),
-            samples,
-            histograms,
-        });
+        let report =
+            Report { host: host.into(), number, time: crate::wall_clock(), samples, histograms };
+        let _ = self.writes.send(Box::new(move |store, run| store.add_report(run, &report)));
     }
 
     /// Gives the warehouse back, with the first error in writing to it.
     pub fn finish(self) -> (Warehouse, Result<(), WarehouseError>) {
-        drop(self.reports);
+        drop(self.writes);
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use throng_connectors::Route;
+use throng_connectors::{Route, Target};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{MILLISECOND, seconds};
 use throng_datafactories::Role;
-use throng_proto::{RELEASE, Start, Stop, clock, to_agent};
+use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
 use throng_scenario::Scenario;
 use throng_warehouse::{NewRun, Node, Warehouse, WarehouseError};
 
@@ -16,17 +16,23 @@ use crate::books::{Facts, SharedBooks};
 use crate::gather::Writer;
 use crate::launch::Member;
 use crate::recorder::Recorder;
-use crate::underway::{Progress, Threads, Underway};
+use crate::steering::Helm;
+use crate::underway::{Progress, Underway};
 use crate::{Coordinator, Summary, wall_clock};
 
 /// A paced run starts this long after the order is given, besides the time that takes to arrive.
 const RUN_UP: Nanos = 30 * MILLISECOND;
+
+/// A submitted run's standard output goes to files whose names begin so.
+pub const STDOUT_FILE: &str = ".stdout-";
 
 pub struct RunOptions {
     pub id: String,
     pub out: PathBuf,
     pub warehouse: PathBuf,
     pub paced: bool,
+    /// It came from a client, whose standard output this process does not have.
+    pub submitted: bool,
 }
 
 /// Why a run has no summary.
@@ -46,7 +52,7 @@ impl Coordinator {
         &mut self,
         scenario: Scenario,
         options: &RunOptions,
-        mut interrupt: Pin<&mut impl Future<Output = ()>>,
+        mut interrupt: Pin<&mut impl Future<Output = String>>,
         show: impl FnMut(Progress),
     ) -> Result<Summary, RunError> {
         let RunOptions { id, out, paced, .. } = options;
@@ -56,14 +62,19 @@ impl Coordinator {
         let mut warehouse = Warehouse::open(&options.warehouse)?;
         let prepared = tokio::select! {
             prepared = self.prepare(id, &scenario, &mut members, &roster) => prepared,
-            () = &mut interrupt => Err("interrupted".into()),
+            cause = &mut interrupt => Err(cause),
         };
-        self.shared.files.retain(|(run, _)| run != id);
+        self.shared.files.retain(|(run, _), _| run != id);
         // Only now, so that a target that is down costs the user no file of an earlier run.
-        let writers = prepared
-            .is_ok()
-            .then(|| open_writers(&scenario, options, roster.workers))
-            .transpose()?;
+        let writers = prepared.is_ok().then(|| open_writers(&scenario, options, roster.workers));
+        let writers = writers.transpose().inspect_err(|_| stop(&members))?;
+
+        // Before the start is chosen, since with many agents this takes a while.
+        let planned = wall_clock();
+        let record = new_run(&scenario, options, planned, scenario.start.given(planned));
+        let nodes: Vec<_> = members.iter().map(node).collect();
+        let stored = warehouse.begin_run(&record).and_then(|()| warehouse.add_nodes(id, &nodes));
+        stored.inspect_err(|_| stop(&members))?;
 
         let round_trip = members
             .iter()
@@ -73,53 +84,43 @@ impl Coordinator {
         let run_up = round_trip.map_or(0, |longest| RUN_UP + 2 * longest);
         let (begins, wall) = (clock() + run_up, wall_clock() + run_up);
         let start = scenario.start.given(wall);
-        warehouse.begin_run(&new_run(&scenario, options, wall, start))?;
-        members.iter().try_for_each(|member| warehouse.add_node(id, &node(member)))?;
         let Scenario { name, mut plan, sources, thresholds, backfill, warnings, .. } = scenario;
         plan.start = start;
         let (plan, recorder) = (Arc::new(plan), Recorder::start(warehouse, id.clone()));
+        recorder.record_start(wall, start);
         let books = SharedBooks::new(&plan, &members);
 
         match prepared {
             Ok(()) => {
                 let lead = if backfill { wall.saturating_sub(start) } else { 0 };
-                let underway = Underway {
+                let (timeline, settings) = (
+                    Timeline::new(start, begins - lead),
+                    vec![Default::default(); plan.entries.len()],
+                );
+                let mut underway = Underway {
                     run: id,
-                    plan: &plan,
-                    sources: &sources,
+                    helm: Helm { plan: plan.clone(), timeline, paced: *paced, settings },
+                    members: &mut members,
                     books: &books,
                     recorder: &recorder,
+                    threads: Default::default(),
                 };
-                let (mut threads, zero) = (Threads::new(), begins - lead);
-                underway.start_gathering(
-                    self,
-                    &members,
-                    writers.unwrap_or_default(),
-                    zero,
-                    &mut threads,
-                );
-                for member in &members {
-                    let order = Start {
-                        agent_clock: begins + member.offset,
-                        scenario_start: start,
-                        paced: *paced,
-                        lead,
-                    };
+                underway.start_gathering(&self.shared, writers.unwrap_or_default());
+                for member in &*underway.members {
+                    let agent_clock = begins + member.offset;
+                    let order = Start { agent_clock, scenario_start: start, paced: *paced, lead };
                     member.agent.tell(to_agent::Message::Start(order));
                 }
                 underway.start_conducting(
-                    self,
-                    &members,
+                    &self.shared,
                     &roster,
-                    paced.then_some(zero),
-                    &mut threads,
+                    sources.clone(),
+                    self.options.inline,
                 );
-                underway.follow(self, &mut members, threads, interrupt, show).await;
+                underway.follow(&self.shared, &mut self.events, interrupt, show).await;
             }
             Err(cause) => {
-                members
-                    .iter()
-                    .for_each(|member| member.agent.tell(to_agent::Message::Stop(Stop {})));
+                stop(&members);
                 books.lock().abort(cause);
             }
         }
@@ -141,6 +142,10 @@ impl Coordinator {
     }
 }
 
+fn stop(members: &[Member]) {
+    members.iter().for_each(|member| member.agent.tell(to_agent::Message::Stop(Stop {})));
+}
+
 fn open_writers(
     scenario: &Scenario,
     options: &RunOptions,
@@ -150,18 +155,23 @@ fn open_writers(
     channels
         .filter(|(_, (destination, _))| destination.route == Route::Gathered)
         .map(|(number, (destination, channel))| {
-            let refused = |error| {
+            let refused = |error: throng_connectors::SinkError| {
                 RunError::Refused(
                     scenario.sources.redact(&format!("output `{}`: {error}", channel.name)),
                 )
             };
+            let mut destination = destination.clone();
+            if options.submitted && destination.target.to_string() == "stdout:" {
+                let file = Target::parse(&format!("file:{STDOUT_FILE}{number}"));
+                destination.target = file.map_err(|bad| refused(bad.into()))?;
+            }
             let sink = destination.open(&options.out).map_err(refused)?;
             Ok(Writer::new(number, sink, channel.role == Role::Truth { numbered: true }, workers))
         })
         .collect()
 }
 
-fn new_run(
+pub(crate) fn new_run(
     scenario: &Scenario,
     options: &RunOptions,
     started: Nanos,
@@ -200,15 +210,14 @@ fn node(member: &Member) -> Node {
 
 /// The traffic has been sent, so a failure to store the run is told in its summary.
 fn store(mut summary: Summary, recorder: Recorder, options: &RunOptions) -> Summary {
-    let json = |summary: &Summary| serde_json::to_string_pretty(summary).unwrap_or_default() + "\n";
     let (mut warehouse, recorded) = recorder.finish();
     let finished =
-        warehouse.finish_run(&options.id, summary.status.name(), wall_clock(), &json(&summary));
+        warehouse.finish_run(&options.id, summary.status.name(), wall_clock(), &summary.json());
     summary.warnings.extend(
         recorded.and(finished).err().map(|error| format!("the run is not wholly stored: {error}")),
     );
     let path = options.out.join("summary.json");
-    if let Err(error) = std::fs::write(&path, json(&summary)) {
+    if let Err(error) = std::fs::write(&path, summary.json()) {
         summary.status = crate::Status::Aborted;
         summary.reasons.push(RunError::Out(path, error).to_string());
     }

@@ -1,15 +1,17 @@
 //! `summary.json`. Scripts depend on these names, so none is ever removed or changes its meaning.
 
-use serde::Serialize;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Passed,
     Failed,
     Degraded,
+    #[default]
     Aborted,
 }
 
@@ -19,12 +21,13 @@ impl Status {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Summary {
     pub version: u32,
     pub run: String,
     pub name: String,
-    pub release: &'static str,
+    pub release: String,
     pub status: Status,
     /// Why the run is degraded or aborted.
     pub reasons: Vec<String>,
@@ -37,26 +40,53 @@ pub struct Summary {
     pub wall_seconds: f64,
     pub firings: u64,
     pub actors: u64,
-    #[serde(serialize_with = "by_name")]
-    pub outputs: Vec<(String, Output)>,
+    pub outputs: IndexMap<String, Output>,
     /// Truth channels and labels.
-    #[serde(serialize_with = "by_name")]
-    pub truth: Vec<(String, Output)>,
-    #[serde(serialize_with = "by_name")]
-    pub pools: Vec<(String, Pool)>,
+    pub truth: IndexMap<String, Output>,
+    pub pools: IndexMap<String, Pool>,
     pub errors: Vec<ActionError>,
     pub agents: Vec<Agent>,
+    pub gaps: Vec<Gap>,
+    pub changes: Vec<Change>,
     pub thresholds: Vec<Outcome>,
 }
 
-fn by_name<S: serde::Serializer, T: Serialize>(
-    entries: &[(String, T)],
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(entries.iter().map(|(name, entry)| (name, entry)))
+impl Summary {
+    /// Of a run that has no counts to show.
+    pub(crate) fn aborted(run: &str, name: &str, cause: &str) -> Self {
+        let (release, reasons) = (throng_proto::RELEASE.into(), vec![cause.into()]);
+        Self {
+            version: VERSION,
+            run: run.into(),
+            name: name.into(),
+            release,
+            reasons,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn json(&self) -> String {
+        serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
+    }
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// Where a lost agent's share of the load may be missing, in seconds from the beginning.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Gap {
+    pub agent: String,
+    pub from: f64,
+    /// Null if no other agent took any of it up.
+    pub to: Option<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Change {
+    /// In seconds from the beginning.
+    pub at: f64,
+    pub change: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Output {
     pub planned: u64,
     pub sent: u64,
@@ -70,15 +100,15 @@ pub struct Output {
     /// What its connector times besides, such as `delivery`.
     #[serde(flatten)]
     pub timers: std::collections::BTreeMap<String, Option<Times>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub via: Vec<String>,
     /// Of the items that the target had to answer, those that failed, by kind.
-    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub failures: std::collections::BTreeMap<String, u64>,
 }
 
 /// In seconds.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Times {
     pub samples: u64,
     pub mean: f64,
@@ -89,20 +119,20 @@ pub struct Times {
     pub max: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Pool {
     pub evicted: u64,
 }
 
 /// The actions that failed at one place in the scenario.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct ActionError {
     pub at: String,
     pub message: String,
     pub count: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Agent {
     pub name: String,
     pub sent: u64,
@@ -110,7 +140,7 @@ pub struct Agent {
     pub actors: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Outcome {
     pub threshold: String,
     pub passed: bool,

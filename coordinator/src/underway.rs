@@ -2,246 +2,220 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use crossbeam_channel::Sender;
 use throng_connectors::Counts;
 use throng_contentmodels::Nanos;
-use throng_contentmodels::units::{SECOND, show};
-use throng_datafactories::Mark;
-use throng_engine::{Plan, Roster};
-use throng_proto::{HEARTBEAT, Stop, clock, from_agent, to_agent};
-use throng_scenario::Sources;
-use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use throng_contentmodels::units::{MILLISECOND, SECOND, show};
+use throng_proto::{HEARTBEAT, Hello, Run, Stop, from_agent, to_agent};
+use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::Coordinator;
-use crate::books::SharedBooks;
-use crate::central::{Central, Input};
-use crate::gather::{Gather, Source, Writer};
+use crate::books::{Gap, SharedBooks};
+use crate::central::Input;
 use crate::launch::Member;
 use crate::recorder::Recorder;
-use crate::service::{Event, Inlet};
+use crate::roster::{Event, Shared};
+use crate::steering::{Helm, Steer};
+use crate::threads::Threads;
 
-/// Once a run is stopped, a blocked write is given up after the first of these, and whatever has
-/// still not ended after the second.
-const WRITE_GRACE: Nanos = 2 * SECOND;
+/// Whatever has still not ended this long after a run is stopped is given up.
 const STOP_GRACE: Nanos = 15 * SECOND;
-
-/// Parcels that may wait for the merge, for each worker: enough to keep it busy while a worker that
-/// found no room rests.
-const PARCELS: usize = 8;
+/// A lost agent's share moves this long after its lease has run out, by when it has surely stopped.
+const HANDOVER: Nanos = 250 * MILLISECOND;
+/// More than the longest lease.
+const CAUGHT_UP: Nanos = 400 * SECOND;
 
 /// How far a run has got.
+#[derive(Default)]
 pub struct Progress {
     /// Scenario time from the beginning that every agent has reached.
     pub reached: Nanos,
     /// Of all outputs together.
     pub counts: Counts,
     pub firings: u64,
+    pub paused: bool,
+}
+
+impl Progress {
+    pub(crate) fn update(&self, run: &mut Run) {
+        Counts {
+            planned: run.planned,
+            sent: run.sent,
+            failed: run.failed,
+            unsent: run.unsent,
+            bytes: run.bytes,
+        } = self.counts;
+        (run.reached, run.firings) = (self.reached, self.firings);
+        run.status = if self.paused { "paused" } else { "running" }.into();
+    }
+}
+
+impl From<&Run> for Progress {
+    fn from(run: &Run) -> Self {
+        let Run { planned, sent, failed, unsent, bytes, reached, firings, .. } = *run;
+        let counts = Counts { planned, sent, failed, unsent, bytes };
+        Self { reached, counts, firings, paused: run.status == "paused" }
+    }
 }
 
 pub(crate) struct Underway<'a> {
     pub run: &'a str,
-    pub plan: &'a Arc<Plan>,
-    pub sources: &'a Sources,
+    pub helm: Helm,
+    pub members: &'a mut [Member],
     pub books: &'a SharedBooks,
     pub recorder: &'a Recorder,
-}
-
-/// The coordinator's own threads.
-pub(crate) struct Threads {
-    running: JoinSet<()>,
-    central: Sender<Input>,
-    /// The clock when the run was stopped, or the greatest time until then.
-    stopped_at: Arc<AtomicI64>,
+    pub threads: Threads,
 }
 
 impl Underway<'_> {
-    /// Starts the merge. `zero` is the clock at which scenario time is at its beginning.
-    pub fn start_gathering(
-        &self,
-        coordinator: &Coordinator,
-        members: &[Member],
-        writers: Vec<Writer>,
-        zero: Nanos,
-        threads: &mut Threads,
-    ) {
-        if writers.is_empty() {
-            return;
-        }
-        let mut sources = Vec::new();
-        for (member, worker) in members
-            .iter()
-            .flat_map(|member| member.workers.clone().map(move |worker| (member, worker)))
-        {
-            let (parcels, receiver) = mpsc::channel(PARCELS);
-            coordinator.shared.inlets.insert(
-                (self.run.into(), worker as u32),
-                Inlet { parcels, from: member.agent.clone() },
-            );
-            sources.push(Source { parcels: receiver, mark: Mark::default() });
-        }
-        let (gather, plan) =
-            (Gather { sources, writers, start: self.plan.start, zero }, self.plan.clone());
-        let (books, events, stopped_at) =
-            (self.books.clone(), coordinator.shared.events.clone(), threads.stopped_at.clone());
-        threads.running.spawn_blocking(move || {
-            let patience = || clock().saturating_sub(stopped_at.load(Relaxed)) < WRITE_GRACE;
-            gather.run(&patience, |written| {
-                books.lock().add_written(&written);
-                if let Some(error) = written.delivery.error {
-                    let cause =
-                        format!("output `{}`: {error}", plan.channels[written.channel].name);
-                    books.lock().abort(cause.clone());
-                    let _ = events.send(Event::Abort(cause));
-                }
-            });
-        });
-    }
-
-    /// Starts the central engine and the conductor. Agents must have their start before its orders.
-    pub fn start_conducting(
-        &self,
-        coordinator: &Coordinator,
-        members: &[Member],
-        roster: &Roster,
-        zero: Option<Nanos>,
-        threads: &mut Threads,
-    ) {
-        let agents = members
-            .iter()
-            .flat_map(|member| member.workers.clone().map(|_| member.agent.clone()))
-            .collect();
-        let (central, (sender, inputs)) =
-            (Central::new(self.plan.clone(), roster, agents, zero), crossbeam_channel::unbounded());
-        let (books, events, sources) =
-            (self.books.clone(), coordinator.shared.events.clone(), self.sources.clone());
-        threads.central = sender;
-        threads.running.spawn_blocking(move || {
-            if let Err(fault) = central.and_then(|central| {
-                central.run(&inputs, |tally| books.lock().own.tally.add(&tally))
-            }) {
-                let _ = events.send(Event::Abort(sources.describe(&fault)));
-            }
-        });
-    }
-
     pub async fn follow(
-        &self,
-        coordinator: &mut Coordinator,
-        members: &mut [Member],
-        mut threads: Threads,
-        mut interrupt: Pin<&mut impl Future<Output = ()>>,
+        mut self,
+        shared: &Shared,
+        events: &mut UnboundedReceiver<Event>,
+        mut interrupt: Pin<&mut impl Future<Output = String>>,
         mut show_progress: impl FnMut(Progress),
     ) {
         let mut beats = tokio::time::interval(HEARTBEAT / 4);
         beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let (mut beat, mut own_reports) = (0u64, 0);
-        let mut enter_own = || {
-            own_reports += 1;
-            self.recorder.record(
-                self.plan,
-                "coordinator",
-                own_reports,
-                &self.books.lock().enter_own(),
-            );
-        };
-        while !(members.iter().all(|member| member.finished) && threads.running.is_empty()) {
+        let mut beat = 0u64;
+        while !(self.all_finished() && self.threads.running.is_empty()) {
             let abort = tokio::select! {
-                Some(event) = coordinator.events.recv() => self.handle(event, members, &threads),
-                () = &mut interrupt, if !threads.is_stopped() => Some("interrupted".into()),
-                Some(ended) = threads.running.join_next() => ended.err().map(|crash| format!("the coordinator crashed, which is a bug: {crash}")),
+                biased;
+                cause = &mut interrupt, if self.threads.since_stop().is_none() => Some(cause),
+                Some(ended) = self.threads.running.join_next() => {
+                    ended.err().map(|crash| format!("the coordinator crashed, which is a bug: {crash}"))
+                }
                 _ = beats.tick() => {
                     beat += 1;
                     if beat.is_multiple_of(4) {
-                        enter_own();
+                        self.enter_own(beat / 4);
                     }
-                    show_progress(self.progress(members));
-                    if clock().saturating_sub(threads.stopped_at.load(Relaxed)) > STOP_GRACE {
+                    show_progress(self.progress());
+                    if self.threads.since_stop() > Some(STOP_GRACE) {
                         self.books.lock().abort(format!("the run had not closed {} after it was stopped", show(STOP_GRACE)));
                         break;
                     }
                     None
                 }
+                Some(event) = events.recv() => self.handle(event),
             };
             if let Some(cause) = abort {
                 self.books.lock().abort(cause);
-                threads.stopped_at.fetch_min(clock(), Relaxed);
-                members
-                    .iter()
-                    .for_each(|member| member.agent.tell(to_agent::Message::Stop(Stop {})));
+                self.threads.stop();
+                self.helm.timeline.resume_here();
+                let active = self.members.iter().filter(|member| !member.finished);
+                active.for_each(|member| member.agent.tell(to_agent::Message::Stop(Stop {})));
             }
-            let all_finished = members.iter().all(|member| member.finished);
-            if all_finished {
+            if self.all_finished() {
                 // A worker that failed to start never opened its stream.
-                coordinator.shared.inlets.retain(|(run, _), _| run != self.run);
-            }
-            if all_finished || threads.is_stopped() {
-                let _ = threads.central.send(Input::Stop);
+                shared.inlets.retain(|(run, _), _| run != self.run);
+                self.threads.tell_central(Input::Stop);
             }
         }
-        enter_own();
+        shared.inlets.retain(|(run, _), _| run != self.run);
+        self.enter_own(beat / 4 + 1);
+    }
+
+    fn all_finished(&self) -> bool {
+        self.members.iter().all(|member| member.finished)
+    }
+
+    fn enter_own(&self, number: u64) {
+        let readings = self.books.lock().enter_own();
+        self.recorder.record(&self.helm.plan, "coordinator", number, &readings);
     }
 
     /// Gives the cause, if the event ends the run.
-    fn handle(&self, event: Event, members: &mut [Member], threads: &Threads) -> Option<String> {
-        let seat_of = |members: &[Member], name: &str| {
-            members.iter().position(|member| member.name() == name && !member.finished)
-        };
+    fn handle(&mut self, event: Event) -> Option<String> {
         match event {
-            Event::Abort(cause)
-            | Event::Message(_, from_agent::Message::Abort(throng_proto::Abort { cause })) => {
-                return Some(cause);
+            Event::Abort { run, cause } if run == self.run => return Some(cause),
+            Event::Message { from, run, message } if run == self.run => {
+                return self.hear(&from, message);
             }
-            Event::Message(_, from_agent::Message::Report(relay)) => {
-                drop(threads.central.send(Input::Report(relay)))
-            }
-            Event::Message(name, from_agent::Message::Metrics(metrics)) => {
-                let (seat, mut books) = (seat_of(members, &name)?, self.books.lock());
-                let readings = books.ledger.add_report(seat, &metrics)?;
-                self.recorder.record(self.plan, &name, metrics.number, &readings);
-                metrics
-                    .troubles
+            Event::Lost(hello, how) => {
+                let seat = self
+                    .members
                     .iter()
-                    .for_each(|trouble| books.degrade(format!("{trouble} (on agent `{name}`)")));
-                members[seat].finished = metrics.last;
+                    .position(|m| Arc::ptr_eq(&m.agent.hello, &hello) && !m.finished)?;
+                self.lose(seat, how);
             }
-            Event::Lost(name, how) => {
-                let (seat, mut books) = (seat_of(members, &name)?, self.books.lock());
-                let since = show(books.ledger.agents[seat].reached.min(self.plan.end()));
-                books.degrade(format!("agent `{name}` was lost ({how}); its share of the load after {since} may be missing"));
-                members[seat].finished = true;
-                let _ = threads.central.send(Input::Lost(members[seat].workers.clone()));
+            Event::Steer(steer) if steer.run == self.run && self.threads.since_stop().is_none() => {
+                self.steer(*steer)
             }
-            Event::Joined | Event::Message(..) => {}
+            _ => {}
         }
         None
     }
 
-    fn progress(&self, members: &[Member]) -> Progress {
+    fn hear(&mut self, from: &Hello, message: from_agent::Message) -> Option<String> {
+        // By its process, since one that has been lost may join again and hand in its last counts.
+        let is_sender = |member: &Member| {
+            member.agent.hello.incarnation == from.incarnation && member.name() == from.name
+        };
+        let seat = self.members.iter().position(is_sender)?;
+        let member = &mut self.members[seat];
+        match message {
+            from_agent::Message::Abort(abort) if !member.finished => return Some(abort.cause),
+            from_agent::Message::Report(relay)
+                if member.workers.contains(&(relay.worker as usize)) =>
+            {
+                self.threads.tell_central(Input::Report(relay));
+            }
+            from_agent::Message::Metrics(metrics) => {
+                let mut books = self.books.lock();
+                let readings = books.ledger.add_report(seat, &metrics)?;
+                self.recorder.record(&self.helm.plan, &from.name, metrics.number, &readings);
+                for trouble in &metrics.troubles {
+                    books.degrade(format!("{trouble} (on agent `{}`)", from.name));
+                }
+                member.finished |= metrics.last;
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn lose(&mut self, seat: usize, how: String) {
+        let (member, mut books) = (&self.members[seat], self.books.lock());
+        tracing::warn!(run = self.run, agent = member.name(), how, "an agent is lost");
+        let reached = books.ledger.agents[seat].reached;
+        let mut from = reached.max(member.delivered.load(Relaxed).saturating_add(1));
+        // A backfill that is still far behind the wall clock goes on from where it is.
+        if self.helm.paced && self.helm.timeline.elapsed() - reached < CAUGHT_UP {
+            from = from.max(self.helm.soon(self.members, HANDOVER));
+        }
+        books.gaps.push(Gap { seat, how, from: reached });
+        self.threads.tell_central(Input::Lost(member.workers.clone(), from));
+        self.members[seat].finished = true;
+    }
+
+    fn steer(&mut self, Steer { wish, text, reply, .. }: Steer) {
+        let outcome = self.helm.steer(wish, self.members).map(|(mut at, change)| {
+            change
+                .into_iter()
+                .for_each(|change| self.threads.tell_central(Input::Change(at, change)));
+            if !self.helm.paced {
+                at = self.progress().reached;
+            }
+            self.recorder.record_change(at, text.clone());
+            self.books.lock().changes.push((at, text));
+            at
+        });
+        let _ = reply.send(outcome);
+    }
+
+    fn progress(&self) -> Progress {
         let (books, mut counts) = (self.books.lock(), Counts::default());
-        for (channel, meter) in self.plan.channels.iter().zip(&books.ledger.totals.meters) {
+        for (channel, meter) in self.helm.plan.channels.iter().zip(&books.ledger.totals.meters) {
             if channel.role == throng_datafactories::Role::Output {
                 counts += meter.counts;
             }
         }
-        let active = books.ledger.agents.iter().zip(members).filter(|(_, member)| !member.finished);
+        let active =
+            books.ledger.agents.iter().zip(&*self.members).filter(|(_, member)| !member.finished);
         let reached = active.map(|(account, _)| account.reached).min().unwrap_or(Nanos::MAX);
-        Progress { reached, counts, firings: books.ledger.totals.tally.firings }
-    }
-}
-
-impl Threads {
-    pub fn new() -> Self {
-        Self {
-            running: JoinSet::new(),
-            central: crossbeam_channel::unbounded().0,
-            stopped_at: Arc::new(AtomicI64::new(Nanos::MAX)),
-        }
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.stopped_at.load(Relaxed) != Nanos::MAX
+        let (firings, paused) =
+            (books.ledger.totals.tally.firings, self.helm.timeline.hold().is_some());
+        Progress { reached, counts, firings, paused }
     }
 }

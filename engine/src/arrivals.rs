@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use rand::RngExt;
-use rand_distr::{Exp1, Gamma};
 use throng_contentmodels::{Fault, Nanos, Seed, Value};
-use throng_petrinet::{NEVER, Rate};
+use throng_petrinet::NEVER;
 
 use crate::limits::INDEX_BITS;
 use crate::messages::Ending;
+use crate::share::Share;
+use crate::spacing::{BLOCK, Block, Spacing};
 use crate::{Entry, Load, Roster};
 
 /// A recorded trace, in order of time.
@@ -23,14 +23,9 @@ pub trait Rows: Send {
     fn row(&mut self) -> Result<Value, Fault>;
 }
 
-/// Poisson arrivals come in blocks. Every worker draws each block's length, which is a sum of so
-/// many exponentials, and only its owner draws the arrivals within it.
-const BLOCK: u64 = 32;
-
 pub(crate) struct Arrivals {
     pub seed: Seed,
-    /// This engine's rank among those that share the entry, and their number.
-    share: Option<(u64, u64)>,
+    share: Option<Share>,
     /// `None` while the entry waits for another to end.
     pub begin: Option<Nanos>,
     /// No actor arrives from this time on.
@@ -38,20 +33,23 @@ pub(crate) struct Arrivals {
     /// The next actor.
     pub time: Nanos,
     pub index: u64,
-    blocks: Blocks,
-    rows: Option<Box<dyn Rows>>,
+    /// `time` is no actor's, but the end of a rate, which until then may be changed or inherited.
+    pub is_spent: bool,
+    /// The bequest that the next actor is part of, and for each the index after its last actor.
+    bequest: usize,
+    passed: Vec<u64>,
+    /// The Poisson block of the last actor.
+    passed_block: Block,
+    /// Actors that are due earlier start then: a lost worker's counted ones, or those of a change.
+    not_before: Nanos,
+    restarts: bool,
+    spacing: Spacing,
+    /// A trace's rows, with how many have been read.
+    rows: Option<(Box<dyn Rows>, u64)>,
     /// The entry's actors and their descendants that are alive here.
     pub alive: u64,
+    pub some_have_ended: bool,
     pub last_end: Nanos,
-}
-
-#[derive(Default)]
-struct Blocks {
-    /// The number of the next block, and the expected count of arrivals at which it starts.
-    next: u64,
-    start: f64,
-    /// The expected count at each arrival of the block in hand.
-    counts: Vec<f64>,
 }
 
 impl Arrivals {
@@ -60,18 +58,24 @@ impl Arrivals {
             Load::Central => vec![roster.central()],
             _ => roster.members(entry.selector),
         };
-        let rank = members.iter().position(|member| *member == participant);
         Self {
             // By name, so that adding an entry changes no other.
             seed: run_seed.with_bytes(entry.name.as_bytes()),
-            share: rank.map(|rank| (rank as u64, members.len() as u64)),
+            share: Share::new(participant, members),
             begin: None,
             until: NEVER,
             time: NEVER,
             index: 0,
-            blocks: Blocks::default(),
+            is_spent: false,
+            bequest: 0,
+            passed: vec![0],
+            passed_block: Block::default(),
+            not_before: 0,
+            restarts: false,
+            spacing: Spacing::default(),
             rows: None,
             alive: 0,
+            some_have_ended: false,
             last_end: 0,
         }
     }
@@ -84,75 +88,142 @@ impl Arrivals {
         self.until = closes.unwrap_or(NEVER).min(end);
         let counted = matches!(entry.load, Load::Count(_) | Load::Central);
         self.last_end = closes.filter(|_| !counted).unwrap_or(begin).min(end);
-        let Some((rank, _)) = self.share else { return Ok(()) };
-        if let Load::Replay(trace) = &entry.load {
-            self.rows = Some(trace.clone().rows());
-        }
-        let poisson = matches!(&entry.load, Load::Rate(rate) if rate.poisson);
-        self.seek(entry, if poisson { rank * BLOCK } else { rank }, rank + 1)
+        self.rewind(entry)
     }
 
     pub fn close(&mut self) {
         self.begin.get_or_insert(NEVER);
-        self.time = NEVER;
+        (self.time, self.share) = (NEVER, None);
+    }
+
+    /// Passes the end of a rate.
+    pub fn run_out(&mut self) {
+        self.last_end = self.last_end.max(self.time);
+        self.close();
     }
 
     pub fn row(&mut self) -> Result<Option<Value>, Fault> {
-        self.rows.as_mut().map(|rows| rows.row()).transpose()
+        self.rows.as_mut().map(|(rows, _)| rows.row()).transpose()
+    }
+
+    /// The seed of the next actor's entry. One that starts again must not repeat its identifiers.
+    #[inline]
+    pub fn next_seed(&self) -> Seed {
+        if self.restarts && self.bequest > 0 {
+            self.seed.with(self.not_before as u64)
+        } else {
+            self.seed
+        }
     }
 
     /// Moves on to this engine's next actor.
     #[inline]
     pub fn step(&mut self, entry: &Entry) -> Result<(), Fault> {
-        let sharers = self.share.map_or(1, |(_, sharers)| sharers);
-        let index = match &entry.load {
-            Load::Rate(rate) if rate.poisson => {
-                let next = self.index + 1;
-                if next.is_multiple_of(BLOCK) { next + (sharers - 1) * BLOCK } else { next }
+        let next = self.index + 1;
+        (self.passed[self.bequest], self.passed_block) = (next, self.spacing.in_hand);
+        match self.share.as_ref().and_then(Share::stride) {
+            Some(stride) => {
+                let unit = entry.unit();
+                let within = unit > 1 && !next.is_multiple_of(BLOCK);
+                self.visit(entry, if within { next } else { next + (stride - 1) * unit })
             }
-            _ => self.index + sharers,
-        };
-        self.seek(entry, index, sharers)
+            None => self.seek(entry, next),
+        }
     }
 
-    /// Makes actor `index` the next. In a trace it is `rows_ahead` on.
-    #[inline]
-    fn seek(&mut self, entry: &Entry, index: u64, rows_ahead: u64) -> Result<(), Fault> {
-        let offset = match (&entry.load, &mut self.rows) {
-            (Load::Rate(rate), _) if rate.poisson => self.poisson_offset(rate, index),
-            (Load::Rate(rate), _) => rate.time_of(index),
-            (Load::Count(count), _) if index < *count => 0,
-            (Load::Central, _) if index == 0 => 0,
-            (_, Some(rows)) => {
-                (0..rows_ahead).try_fold(None, |_, _| rows.next_offset())?.unwrap_or(NEVER)
-            }
-            _ => NEVER,
+    /// Takes a part of a lost worker's actors from the time `from` on, and gives whether any may
+    /// come. Counted ones that it had started are started again if `restart`.
+    pub fn inherit(
+        &mut self,
+        entry: &Entry,
+        lost: usize,
+        from: Nanos,
+        restart: bool,
+    ) -> Result<bool, Fault> {
+        let started =
+            matches!(entry.load, Load::Count(_)) && self.begin.is_some_and(|at| at < from);
+        let heirs_from = (restart || !started).then_some(from);
+        if !self.share.as_mut().is_some_and(|share| share.lose(lost, heirs_from)) {
+            return Ok(false);
+        }
+        self.passed.push(0);
+        if started && restart {
+            (self.restarts, self.not_before) = (true, self.not_before.max(from));
+        }
+        if self.begin.is_some() && heirs_from.is_some() {
+            self.rewind(entry)?;
+        }
+        Ok(heirs_from.is_some())
+    }
+
+    /// From `at` on, actors come at `scale` times the rate of `entry`, which was `old`. An
+    /// engine that is at `now` already starts those that it has missed then.
+    pub fn change_rate(
+        &mut self,
+        at: Nanos,
+        now: Nanos,
+        old: &Entry,
+        entry: &Entry,
+        scale: f64,
+    ) -> Result<(), Fault> {
+        let (Load::Rate(before), Load::Rate(rate)) = (&old.load, &entry.load) else {
+            return Ok(());
         };
-        let time = self.begin.unwrap_or(NEVER).saturating_add(offset);
-        self.time = if time < self.until && index >> INDEX_BITS == 0 { time } else { NEVER };
-        self.index = index;
+        self.spacing.change(self.begin.map_or(0, |begin| (at - begin).max(0)), before, rate, scale);
+        self.not_before = now;
+        if self.begin.is_some() && self.share.is_some() {
+            self.visit(entry, self.index)?;
+        }
         Ok(())
     }
 
-    fn poisson_offset(&mut self, rate: &Rate, index: u64) -> Nanos {
-        let (blocks, block) = (&mut self.blocks, index / BLOCK);
-        while blocks.next <= block {
-            let random = &mut self.seed.with(u64::MAX).with(blocks.next).stream();
-            let length = Gamma::new(BLOCK as f64, 1.0).map_or(0.0, |gamma| random.sample(gamma));
-            if blocks.next == block {
-                // Given their sum, exponentials are fresh ones scaled to that sum.
-                let mut total = 0.0;
-                blocks.counts.clear();
-                blocks.counts.extend((0..BLOCK).map(|_| {
-                    total += random.sample::<f64, _>(Exp1);
-                    total
-                }));
-                blocks.counts.iter_mut().for_each(|at| *at = blocks.start + length * (*at / total));
-            }
-            blocks.start += length;
-            blocks.next += 1;
+    /// Finds the next actor anew, since it may lie before the one in hand.
+    fn rewind(&mut self, entry: &Entry) -> Result<(), Fault> {
+        self.spacing.rewind(self.passed_block);
+        if let (Load::Replay(trace), Some(_)) = (&entry.load, &self.share) {
+            self.rows = Some((trace.clone().rows(), 0));
         }
-        rate.time_at(blocks.counts[(index % BLOCK) as usize])
+        let passed = self.passed.iter().copied();
+        let first = if self.restarts { passed.min() } else { passed.max() };
+        self.seek(entry, first.unwrap_or_default())
+    }
+
+    /// Makes this engine's first actor from `index` on the next.
+    fn seek(&mut self, entry: &Entry, mut index: u64) -> Result<(), Fault> {
+        while let Some((unit, title)) = self.share.as_ref().map(|s| s.next(index / entry.unit())) {
+            index = index.max(unit * entry.unit());
+            self.bequest = title.bequest;
+            self.visit(entry, index)?;
+            let is_new = index >= self.passed[title.bequest] && self.time >= title.from;
+            if is_new || self.is_spent || self.time == NEVER {
+                break;
+            }
+            index += 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn visit(&mut self, entry: &Entry, index: u64) -> Result<(), Fault> {
+        let offset = match (&entry.load, &mut self.rows) {
+            (Load::Rate(rate), _) => self.spacing.time_of(rate, self.seed, index),
+            (Load::Count(count), _) if index < *count => 0,
+            (Load::Central, _) if index == 0 => 0,
+            (_, Some((rows, read))) => {
+                let ahead = std::mem::replace(read, index + 1)..=index;
+                ahead.into_iter().try_fold(None, |_, _| rows.next_offset())?.unwrap_or(NEVER)
+            }
+            _ => NEVER,
+        };
+        let time = self.begin.unwrap_or(NEVER).saturating_add(offset).max(self.not_before);
+        (self.index, self.time, self.is_spent) = (index, time, false);
+        if time >= self.until || index >> INDEX_BITS != 0 {
+            self.is_spent = matches!(entry.load, Load::Rate(_))
+                && self.begin < Some(self.until)
+                && (time != NEVER || self.spacing.is_changed());
+            self.time = if self.is_spent { self.until.min(NEVER - 2) } else { NEVER };
+        }
+        Ok(())
     }
 
     pub fn has_ended(&self) -> bool {
@@ -166,5 +237,13 @@ impl Arrivals {
             Some(_) if self.has_ended() => Ending { not_before: self.last_end, certain: true },
             Some(_) => Ending { not_before: earliest, certain: false },
         }
+    }
+}
+
+impl Entry {
+    /// How many actors are dealt to a worker at a time.
+    #[inline]
+    fn unit(&self) -> u64 {
+        if matches!(&self.load, Load::Rate(rate) if rate.poisson) { BLOCK } else { 1 }
     }
 }

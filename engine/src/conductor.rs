@@ -10,7 +10,7 @@ use throng_petrinet::NEVER;
 
 use crate::cluster_pools::{ClusterPools, Taker};
 use crate::exchange::DISPATCHES_PER_REPORT;
-use crate::messages::{Address, Dispatch, Ending, Grant, Mail, Status};
+use crate::messages::{Address, Dispatch, Ending, Grant, Loss, Mail, Status};
 use crate::{Orders, Plan, Report, Roster, Tally};
 
 /// Dispatches that one worker may have waiting before the central engine pauses.
@@ -159,12 +159,14 @@ impl Conductor {
         });
     }
 
-    /// Carries on without a worker. An error ends the run.
-    pub fn lose(&mut self, worker: usize) -> Result<(), Fault> {
+    /// Carries on without a worker, whose actors from the time `from` on go to the others. An error
+    /// ends the run.
+    pub fn lose(&mut self, worker: usize, from: Nanos) -> Result<(), Fault> {
         self.rotas.iter_mut().for_each(|rota| rota.retain(|member| *member != worker));
         self.pools.forget_takers(|participant| participant == worker);
         let peer =
             std::mem::replace(&mut self.peers[worker], Peer { lost: true, ..Peer::default() });
+        self.grant.losses.push(Loss { worker, from, dwindling: peer.status.dwindling });
         let owed: Vec<_> = self.debts.extract_if(|_, (debtor, _)| *debtor == worker).collect();
         owed.into_iter().for_each(|(to, (_, tree))| self.excuse(to, self.grant.floor, tree));
         let leases = peer.unread.into_iter().flat_map(|unread| unread.leases);
@@ -191,6 +193,11 @@ impl Conductor {
         let opened = self.settle_endings();
         if self.coupled && self.grant.floor != NEVER {
             self.settle_floor(opened);
+        }
+        if let Some(skew) = self.plan.skew {
+            let workers = self.peers[..self.peers.len() - 1].iter().filter(|peer| !peer.lost);
+            let slowest = workers.map(|peer| peer.status.sent_until).min().unwrap_or(NEVER);
+            self.grant.horizon = self.grant.horizon.max(slowest.saturating_add(skew));
         }
         let mut all = Vec::new();
         for (number, peer) in self.peers.iter_mut().enumerate() {

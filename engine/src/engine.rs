@@ -14,6 +14,7 @@ use crate::exchange::Link;
 use crate::messages::{Birth, Dispatch, Identity, Mail, Role};
 use crate::perform::too_many_actors;
 use crate::stage::{Stage, Turn};
+use crate::steering::Steering;
 use crate::{Load, Plan, Roster, Tally, limits};
 
 /// Events in one call of [`Engine::advance`], so that its caller can look up now and then.
@@ -59,8 +60,9 @@ pub struct Engine {
     /// Nothing before this can be sent any more.
     pub(crate) published: Mark,
     /// The time of the latest event.
-    latest: Nanos,
+    pub(crate) latest: Nanos,
     pub(crate) stopped: bool,
+    pub(crate) steering: Steering,
 }
 
 impl Engine {
@@ -81,6 +83,7 @@ impl Engine {
         }
         let mut engine = Self {
             link: Link::new(&plan, participant == roster.central()),
+            steering: Steering::new(&plan),
             plan,
             stage,
             actors: Vec::new(),
@@ -101,10 +104,12 @@ impl Engine {
 
     /// Does some of what is due before `limit`. An error ends the run; [`Engine::stop`] follows.
     pub fn advance(&mut self, limit: Nanos) -> Result<(), Fault> {
+        self.make_changes(limit)?;
         let plan = &*self.plan.clone();
         self.feed_from_agent_pools();
+        let next_change = self.steering.next_time();
         for _ in 0..EVENTS_PER_CALL {
-            let limit = limit.min(self.link.bound);
+            let limit = limit.min(self.link.bound).min(next_change);
             let (timer, dispatch) = (self.wheel.next_time(), self.next_dispatch());
             let (others, sends) = (timer.min(dispatch), self.next_send());
             let actors = others.min(self.next_arrival.0);
@@ -143,7 +148,7 @@ impl Engine {
     }
 
     #[inline]
-    fn next_send(&self) -> Nanos {
+    pub(crate) fn next_send(&self) -> Nanos {
         self.stage.factories_due.min(self.stage.outputs.next_late().unwrap_or(NEVER))
     }
 
@@ -154,7 +159,7 @@ impl Engine {
 
     /// When there is next something to do, or [`NEVER`] if that waits for the conductor.
     pub fn next_time(&self) -> Nanos {
-        Some(self.next_action().min(self.next_send()))
+        Some(self.next_action().min(self.next_send()).min(self.steering.next_time()))
             .filter(|next| *next < self.link.bound)
             .unwrap_or(NEVER)
     }
@@ -176,8 +181,13 @@ impl Engine {
     fn arrive(&mut self, plan: &Plan) -> Result<(), Fault> {
         let (time, number) = self.next_arrival;
         let (entry, share) = (&plan.entries[number], &mut self.arrivals[number]);
+        if share.is_spent {
+            share.run_out();
+            self.find_next_arrival();
+            return Ok(());
+        }
         let mut birth = Birth {
-            identity: Identity::of_entry(share.seed, number, share.index),
+            identity: Identity::of_entry(share.next_seed(), number, share.index),
             program: entry.program as u32,
             first_op: entry.first_op,
             variables: Vec::new(),
@@ -325,6 +335,9 @@ impl Engine {
         self.vacant.push(id);
         let (entry, counts, parent) =
             (actor.identity.entry(), actor.role.counts_for_entry(), actor.parent.take());
+        if counts && actor.depth == 0 {
+            self.arrivals[entry].some_have_ended = true;
+        }
         match parent {
             Some(to) if to.participant == self.stage.participant => {
                 self.answer(to.ticket, time, Ok(None))
@@ -370,7 +383,7 @@ impl Engine {
         )
         .root;
         let others = self.wheel.next_time().min(self.next_dispatch()).min(self.next_send());
-        let limit = if self.is_exhausted() { NEVER } else { limit };
+        let limit = if self.is_exhausted() { NEVER } else { limit.min(self.steering.next_time()) };
         let others = others.min(limit).min(self.link.bound).min(self.answers_from());
         let mark = Mark::at(others).min(Mark { time, root });
         self.published = self.published.max(if mark.time == NEVER { Mark::END } else { mark });
@@ -394,6 +407,7 @@ impl Engine {
         self.find_next_arrival();
         (self.actors, self.vacant, self.wheel, self.expiring, self.dispatched) = Default::default();
         self.stage.births.clear();
+        self.steering.pending.clear();
         self.stage.waiting.claims.clear();
         self.stage.factories.iter_mut().for_each(|factory| factory.finish(at));
         self.stage.factories_due = self.stage.factories_due.min(at);

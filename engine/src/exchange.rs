@@ -8,7 +8,7 @@ use throng_petrinet::NEVER;
 
 use crate::messages::{Address, Birth, Grant, Identity, Mail, QUANTUM, Role, Status};
 use crate::waiting::Claim;
-use crate::{Engine, Orders, Plan, Report};
+use crate::{Engine, Load, Orders, Plan, Report};
 
 /// Letters that may be on their way before the engine waits for the conductor to read them.
 const UNREAD_LETTERS: u64 = 32_768;
@@ -24,6 +24,11 @@ pub(crate) struct Link {
     grant: Grant,
     /// What the conductor allows: events before this time.
     pub bound: Nanos,
+    /// The same, but for the limit on skew.
+    free_bound: Nanos,
+    /// The time of the oldest item that waits for a target.
+    queued_from: Nanos,
+    losses: usize,
     seen: u64,
     pub consumed: u64,
     pub steps: u64,
@@ -41,6 +46,9 @@ impl Link {
             central,
             grant: Grant::first(plan),
             bound: 0,
+            free_bound: 0,
+            queued_from: NEVER,
+            losses: 0,
             seen: 0,
             consumed: 0,
             steps: 0,
@@ -58,6 +66,8 @@ impl Grant {
             floor: if plan.has_feedback() { 0 } else { NEVER },
             dispatched_until: if plan.has_central() { 0 } else { NEVER },
             endings: vec![Default::default(); plan.entries.len()],
+            horizon: plan.skew.unwrap_or(NEVER),
+            losses: Vec::new(),
         }
     }
 }
@@ -95,9 +105,29 @@ impl Engine {
                 share.open(entry, at, plan.end())?;
             }
         }
+        self.inherit(&plan)?;
         self.find_next_arrival();
         self.update_bound();
         Ok(())
+    }
+
+    fn inherit(&mut self, plan: &Plan) -> Result<(), Fault> {
+        while let Some(loss) = self.link.grant.losses.get(self.link.losses) {
+            self.link.losses += 1;
+            let (from, mut any) = (loss.from.max(self.open_from()).max(self.latest), false);
+            for (number, (entry, share)) in plan.entries.iter().zip(&mut self.arrivals).enumerate()
+            {
+                any |=
+                    share.inherit(entry, loss.worker, from, !loss.dwindling.contains(&number))?;
+            }
+            self.stage.tally.inherited.extend(any.then_some((loss.worker, from)));
+        }
+        Ok(())
+    }
+
+    /// Notes the time of the oldest item that waits for a target, or [`NEVER`].
+    pub fn note_queued(&mut self, from: Nanos) {
+        self.link.queued_from = from;
     }
 
     fn read(&mut self, letter: Mail) -> Result<(), Fault> {
@@ -235,11 +265,13 @@ impl Engine {
             }
         }
         let undecided = self.arrivals.iter().any(|share| share.begin.is_none());
-        self.link.bound = match () {
+        let horizon = if *central || self.stopped { NEVER } else { grant.horizon };
+        self.link.free_bound = match () {
             () if self.stopped => NEVER,
             () if undecided => bound.min(NEVER - 1),
             () => bound,
         };
+        self.link.bound = self.link.free_bound.min(horizon);
     }
 
     /// Whether the next report would tell of the end of an entry that another waits for.
@@ -264,10 +296,23 @@ impl Engine {
         } else {
             status.consumed -= status.consumed % DISPATCHES_PER_REPORT;
         }
+        let dwindles = |entry: &usize| {
+            self.arrivals[*entry].some_have_ended
+                && matches!(self.plan.entries[*entry].load, Load::Count(_))
+        };
+        status.dwindling = (0..self.arrivals.len()).filter(dwindles).collect();
+        if let Some(step) = self.plan.skew.map(|skew| (skew / 4).max(1)) {
+            let until =
+                next.min(self.next_send()).min(self.link.free_bound).min(self.link.queued_from);
+            // In steps, or it would be news at every round.
+            status.sent_until = if until == NEVER { NEVER } else { until / step * step };
+        }
         if self.link.central {
-            // An answer may resume a task at any time that has not been promised away.
+            // An answer or a change may wake an actor at any time that has not been promised away.
             let waits = self.link.coupled && !self.stage.waiting.claims.is_empty();
-            let until = next.min(self.link.bound).min(if waits { limit } else { NEVER });
+            let may_wake = waits || self.alive() > 0;
+            let open = if may_wake { limit.min(self.steering.next_time()) } else { NEVER };
+            let until = next.min(self.link.bound).min(open);
             self.published = self.published.max(Mark::at(until));
             status.dispatched_until = self.published.time;
         }

@@ -16,8 +16,11 @@ mod messages;
 mod perform;
 mod plan;
 mod send;
+mod share;
 mod simulation;
+mod spacing;
 mod stage;
+mod steering;
 mod tally;
 mod untimed;
 mod waiting;
@@ -30,5 +33,6 @@ pub use plan::{
     Choice, Entry, Kind, Load, Op, Plan, Program, Remote, Roster, Sending, Spawn, agent_pools,
 };
 pub use simulation::Simulation;
+pub use steering::{Change, Setting};
 pub use tally::{Failure, Tally};
 pub use untimed::{Explored, Subject};

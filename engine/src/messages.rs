@@ -33,6 +33,10 @@ pub(crate) struct Status {
     pub endings: Vec<Ending>,
     /// From the central engine: no dispatch will come for a time before this.
     pub dispatched_until: Nanos,
+    /// The counted entries of which some actor has ended.
+    pub dwindling: Vec<usize>,
+    /// Where the plan bounds the skew: its targets have every item from before this time.
+    pub sent_until: Nanos,
 }
 
 /// What is known of when a load entry ends.
@@ -62,6 +66,18 @@ pub(crate) struct Grant {
     pub floor: Nanos,
     pub dispatched_until: Nanos,
     pub endings: Vec<Ending>,
+    /// No worker sends anything from this time on, since another is too far behind.
+    pub horizon: Nanos,
+    pub losses: Vec<Loss>,
+}
+
+/// A lost worker, whose share of the load from a time on goes to the others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Loss {
+    pub worker: usize,
+    pub from: Nanos,
+    /// As in its last [`Status`]. Nobody knows which of these entries' actors were left.
+    pub dwindling: Vec<usize>,
 }
 
 /// A waiting task: its engine's number in the roster, and its ticket there.

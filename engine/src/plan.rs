@@ -3,6 +3,7 @@
 //! Whatever an actor does is a run of [`Op`]s: its `with`, its initial tokens, a `do` list, and a
 //! transition's `let`, `do` and `put`. So there is one place where work can wait, or fail.
 
+use std::mem::discriminant;
 use std::sync::{Arc, Mutex};
 
 use throng_contentmodels::{AgentPools, Nanos, PoolSpec, Reads, Span, Text, Tree};
@@ -17,6 +18,8 @@ pub struct Plan {
     /// Scenario time at the beginning, from the Unix epoch.
     pub start: Nanos,
     pub duration: Option<Nanos>,
+    /// How far any worker may get ahead of the slowest in what it sends to the network.
+    pub skew: Option<Nanos>,
     pub channels: Arc<[ChannelSpec]>,
     pub pools: Arc<[PoolSpec]>,
     pub remotes: Vec<Remote>,
@@ -170,6 +173,39 @@ impl Plan {
     /// Whether another entry waits for this one to end.
     pub(crate) fn is_awaited(&self, entry: usize) -> bool {
         self.entries.iter().any(|other| other.after == Some(entry))
+    }
+
+    /// Whether actors that are under way can carry on under `other`.
+    pub fn has_the_shape_of(&self, other: &Self) -> bool {
+        fn all<T>(ours: &[T], theirs: &[T], alike: impl Fn(&T, &T) -> bool) -> bool {
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| alike(a, b))
+        }
+        let op =
+            |op: &Op| (discriminant(&op.kind), op.span, op.on_failure, op.reads.any(Reads::WAITS));
+        let entry = |entry: &Entry| {
+            let detail = match &entry.load {
+                Load::Count(count) => *count,
+                Load::Rate(rate) => rate.poisson.into(),
+                Load::Replay(_) | Load::Central => 0,
+            };
+            let Entry { program, selector, begin, window, after, .. } = *entry;
+            (discriminant(&entry.load), detail, program, selector, begin, window, after)
+        };
+        let program = |p: &Program| (p.variables, p.first_op, p.initial_tokens, p.feedback);
+        let run = |plan: &Self| (plan.seed, plan.duration, plan.skew, plan.selectors.clone());
+        run(self) == run(other)
+            && all(&self.ops, &other.ops, |a, b| op(a) == op(b))
+            && all(&self.entries, &other.entries, |a, b| entry(a) == entry(b))
+            && all(&self.sendings, &other.sendings, |a, b| a.channel == b.channel)
+            && all(&self.pools, &other.pools, |a, b| a == b)
+            && all(&self.channels, &other.channels, |a, b| {
+                (a.format, &a.columns, a.faults.is_some())
+                    == (b.format, &b.columns, b.faults.is_some())
+            })
+            && all(&self.programs, &other.programs, |a, b| {
+                program(a) == program(b)
+                    && all(a.net.as_slice(), b.net.as_slice(), Net::has_the_shape_of)
+            })
     }
 
     pub fn end(&self) -> Nanos {

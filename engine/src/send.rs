@@ -32,6 +32,10 @@ impl Stage {
             deadline: turn.actor.deadline,
             actor: turn.id,
         };
+        if !self.muted.is_empty() && self.muted.contains(&identity.entry()) {
+            let mut cx = turn.actor.context(turn.program.net.as_ref(), task, &mut self.workspace);
+            return Ok(sending.command.lasts(&job, &mut cx).unwrap_or(0));
+        }
         if matches!(turn.actor.role, Role::Central | Role::Shadow) {
             return self.send_from_afar(turn, task, sending, &job);
         }

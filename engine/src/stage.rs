@@ -22,6 +22,8 @@ pub(crate) struct Stage {
     pub factories_due: Nanos,
     /// Some factory keeps connections for actors, and is told when one ends.
     pub keeps_connections: bool,
+    /// The load entries whose actors send nothing for now.
+    pub muted: Vec<usize>,
     pub waiting: Waiting,
     pub tally: Tally,
     /// Children that are yet to be started here, and work for others.
@@ -62,6 +64,7 @@ impl Stage {
             factories: plan.factories.iter().map(|kind| (kind.initialise)()).collect(),
             factories_due: NEVER,
             keeps_connections: plan.sendings.iter().any(|s| s.command.keeps_connections()),
+            muted: Vec::new(),
             waiting: Waiting::new(plan, seed.with(participant as u64)),
             tally: Tally::default(),
             births: Vec::new(),

@@ -1,7 +1,7 @@
 //! What an engine counts.
 
 use serde::{Deserialize, Serialize};
-use throng_contentmodels::{Fault, Span};
+use throng_contentmodels::{Fault, Nanos, Span};
 
 /// Counts since they were last taken.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub struct Tally {
     /// By pool.
     pub evicted: Vec<u64>,
     pub failures: Vec<Failure>,
+    /// Lost workers whose share was taken up, each with the time from which.
+    pub inherited: Vec<(usize, Nanos)>,
 }
 
 /// The failures at one place in the scenario, with the first one's message.
@@ -51,6 +53,7 @@ impl Tally {
             ours.resize(ours.len().max(theirs.len()), 0);
             ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
         }
+        self.inherited.extend(&other.inherited);
         other.failures.iter().for_each(|f| self.count(f.span, &f.message, f.count));
     }
 }

@@ -85,6 +85,23 @@ impl Instance {
         }
     }
 
+    /// Carries on under a net of the same shape as `old`. Timers run on, but for changed rates.
+    pub fn replan(&mut self, old: &Net, net: &Net, now: Nanos) {
+        self.unsettled = u64::MAX;
+        let progress = self.detail.iter_mut().flat_map(|detail| &mut detail.transitions);
+        for (number, progress) in progress.enumerate() {
+            progress.knowledge = Knowledge::default();
+            progress.timers.doubt();
+            if let (Timing::Rate(before), Timing::Rate(rate)) =
+                (&old.transitions[number].timing, &net.transitions[number].timing)
+                && before != rate
+            {
+                progress.beat = Some(Beat::new(now, false));
+                self.cells[net.places.len() + number] = NEVER;
+            }
+        }
+    }
+
     /// When the first timer runs out.
     #[inline]
     pub fn deadline(&self, net: &Net) -> Nanos {

@@ -91,6 +91,22 @@ pub(crate) fn bit(transition: usize) -> u64 {
 }
 
 impl Net {
+    /// Whether an instance of this net can carry on as one of `other`.
+    pub fn has_the_shape_of(&self, other: &Self) -> bool {
+        let shape = |net: &Self| {
+            let arcs = net.transitions.iter().flat_map(|transition| &transition.arcs);
+            let places: Vec<_> =
+                net.places.iter().map(|place| (place.coloured, place.fifo)).collect();
+            (
+                net.detailed,
+                net.transitions.len(),
+                places,
+                arcs.map(|arc| arc.place).collect::<Vec<_>>(),
+            )
+        };
+        shape(self) == shape(other)
+    }
+
     pub fn new(name: Text, places: Vec<Place>, transitions: Vec<Transition>) -> Self {
         let rules: Vec<_> = transitions.iter().map(|t| Rule::new(t, &places)).collect();
         let (mut watchers, mut variable_watchers) = (vec![0; places.len()], 0);

@@ -7,13 +7,13 @@ use throng_contentmodels::{Nanos, Random};
 
 use crate::NEVER;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rate {
     profile: Profile,
     pub poisson: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Profile {
     /// `events` in every `period` nanoseconds: a fraction, so that no error builds up.
     Steady { events: u64, period: u64 },
@@ -28,7 +28,7 @@ pub struct Stage {
     pub over: Nanos,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Ramp {
     start: Nanos,
     /// The events before `start`.

@@ -1,19 +1,32 @@
 //! The gRPC service between a coordinator and its agents. Internal to Throng: no stable API.
 #![doc(hidden)]
 
+mod timeline;
+
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
+pub use timeline::Timeline;
+use tokio::io::{AsyncRead, AsyncReadExt};
+// The system's monotonic clock, or in a simulation the simulated one.
+use tokio::time::Instant;
+use tokio_stream::wrappers::ReceiverStream;
 
 tonic::include_proto!("throng.v1");
 
+/// For gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
-/// How often each side speaks, and how long a silence it takes for the other's death.
+/// How often each side speaks, and the default silence that it takes for the other's death.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 pub const LEASE: Duration = Duration::from_secs(10);
 /// Above the most that a worker may hold, which it may have to send at once.
 pub const MESSAGE_BYTES: usize = 1 << 30;
+/// The most in a client's message, such as a submission with its scenario files.
+pub const REQUEST_BYTES: usize = 32 << 20;
+const CHUNK_BYTES: usize = 256 << 10;
 /// HTTP/2's own 64 KiB would stall a stream of batches at every one.
 pub const WINDOW_BYTES: u32 = 1 << 20;
 
@@ -32,6 +45,26 @@ pub fn clock() -> i64 {
     ZERO.elapsed().as_nanos() as i64
 }
 
+/// The content of `file`, read as it is taken. An error is the last item.
+pub fn chunks(
+    mut file: impl AsyncRead + Send + Unpin + 'static,
+) -> ReceiverStream<Result<Chunk, tonic::Status>> {
+    let (chunks, outgoing) = tokio::sync::mpsc::channel(4);
+    tokio::spawn(async move {
+        loop {
+            let mut content = Vec::with_capacity(CHUNK_BYTES);
+            let chunk = match file.read_buf(&mut content).await {
+                Ok(0) => break,
+                read => read.map(|_| Chunk { content: content.into() }).map_err(Into::into),
+            };
+            if chunk.is_err() | chunks.send(chunk).await.is_err() {
+                break;
+            }
+        }
+    });
+    ReceiverStream::new(outgoing)
+}
+
 /// Encodes what travels in a field of type `bytes`.
 pub fn pack(value: &impl serde::Serialize) -> Bytes {
     postcard::to_stdvec(value).expect("every such structure has a known length").into()
@@ -39,12 +72,6 @@ pub fn pack(value: &impl serde::Serialize) -> Bytes {
 
 pub fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     postcard::from_bytes(bytes).map_err(|error| format!("a message cannot be read: {error}"))
-}
-
-impl From<from_agent::Message> for FromAgent {
-    fn from(message: from_agent::Message) -> Self {
-        Self { message: Some(message) }
-    }
 }
 
 impl From<to_agent::Message> for ToAgent {

@@ -7,6 +7,8 @@
 mod actions;
 mod builder;
 pub mod builtin;
+mod bundle;
+mod cache;
 mod chosen_net;
 mod definitions;
 mod diagnostics;
@@ -25,6 +27,8 @@ mod thresholds;
 mod top_level;
 mod yaml;
 
+pub use bundle::stays_inside;
+pub use cache::FileCache;
 pub use chosen_net::ChosenNet;
 pub use diagnostics::{LoadError, Sources};
 pub use outputs::Destination;

@@ -60,8 +60,8 @@ pub struct Destination {
     /// As the target's own, except that truth which needs numbering is always gathered.
     pub route: Route,
     pub content: Content,
-    options: Vec<(String, String)>,
-    span: Span,
+    pub options: Vec<(String, String)>,
+    pub(crate) span: Span,
 }
 
 impl Destination {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::{Input, Inputs, Nanos, is_recording, limits};
 
-use crate::{Sources, builtin, speech};
+use crate::{Sources, builtin, bundle, speech};
 
 /// The most text in one scenario file.
 const SOURCE_BYTES: u64 = 16 << 20;
@@ -18,6 +18,7 @@ const FOLDER_DEPTH: usize = 16;
 
 /// What the command line changes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Overrides {
     pub seed: Option<u64>,
     /// The seed if neither the scenario nor the command line gives one.
@@ -28,17 +29,19 @@ pub struct Overrides {
     pub to: Vec<(String, String)>,
 }
 
+/// Clients submit this as JSON, so a field is never removed or changed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Recipe {
     pub(crate) main: String,
+    /// Its names are relative to one folder, and have no `..`.
+    pub bundled: bool,
     pub overrides: Overrides,
     pub(crate) sources: BTreeMap<String, String>,
     /// The input files by name. Their content travels apart, in chunks.
     pub files: BTreeMap<String, FileId>,
     /// The recordings in each folder that was listed.
     folders: BTreeMap<String, Vec<String>>,
-    /// The input file that holds each spoken text.
-    speech: BTreeMap<String, String>,
     pub(crate) env: BTreeMap<String, Option<String>>,
 }
 
@@ -53,7 +56,11 @@ pub struct FileId {
 pub(crate) struct Origin<'a> {
     /// A recipe with the place of each of its files, or `None` for this machine's own.
     shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
+    /// The folder that a bundle is read from.
+    pub root: Option<PathBuf>,
     pub noted: Recipe,
+    /// Where each input file is on this machine.
+    pub places: BTreeMap<String, PathBuf>,
     /// The names of the source files, in the order of their numbers.
     order: Vec<String>,
 }
@@ -66,7 +73,14 @@ impl<'a> Origin<'a> {
     ) -> Self {
         Self {
             shipped,
-            noted: Recipe { main: main.into(), overrides, ..Recipe::default() },
+            root: None,
+            places: BTreeMap::new(),
+            noted: Recipe {
+                main: main.into(),
+                overrides,
+                bundled: shipped.is_some_and(|(recipe, _)| recipe.bundled),
+                ..Recipe::default()
+            },
             order: Vec::new(),
         }
     }
@@ -78,17 +92,28 @@ impl<'a> Origin<'a> {
 
     /// The full name of the file called `path` in source file `from`.
     fn resolve(&self, path: &str, from: u32) -> String {
-        if let Some(file) = self.noted.speech.get(path) {
-            return file.clone();
-        }
         match self.order.get(from as usize) {
-            Some(naming) if !path.starts_with(builtin::PREFIX) => {
+            Some(naming)
+                if !path.starts_with(builtin::PREFIX) && !path.starts_with(speech::PREFIX) =>
+            {
                 let (prefix, naming) = naming.split_at(
                     naming.strip_prefix(builtin::PREFIX).map_or(0, |_| builtin::PREFIX.len()),
                 );
-                format!("{prefix}{}", Path::new(naming).with_file_name("").join(path).display())
+                let name = Path::new(naming).with_file_name("").join(path).display().to_string();
+                format!(
+                    "{prefix}{}",
+                    if self.noted.bundled { bundle::normalised(&name) } else { name }
+                )
             }
             _ => path.to_owned(),
+        }
+    }
+
+    fn on_disk(&self, name: &str) -> Result<PathBuf, String> {
+        match (self.places.get(name), &self.root) {
+            (Some(known), _) => Ok(known.clone()),
+            (None, Some(root)) => bundle::place_within(root, name),
+            (None, None) => Ok(name.into()),
         }
     }
 
@@ -98,7 +123,7 @@ impl<'a> Origin<'a> {
                 return recipe.sources.get(name).cloned().ok_or_else(not_shipped);
             }
             (None, Some(name)) => Box::new(embedded(name)?),
-            (None, None) => Box::new(File::open(name).map_err(cause)?),
+            (None, None) => Box::new(File::open(self.on_disk(name)?).map_err(cause)?),
         };
         let mut text = String::new();
         let mut decoded = encoding_rs_io::DecodeReaderBytes::new(file).take(SOURCE_BYTES + 1);
@@ -169,7 +194,7 @@ impl Inputs for Origin<'_> {
         }
         let path = match self.shipped {
             Some((_, places)) => places.get(&name).ok_or_else(not_shipped)?.clone(),
-            None => PathBuf::from(&name),
+            None => self.on_disk(&name)?,
         };
         if !self.noted.files.contains_key(&name) {
             if !path.metadata().map_err(cause)?.is_file() {
@@ -181,6 +206,7 @@ impl Inputs for Origin<'_> {
                 .map_err(cause)?;
             let id = FileId { size: hasher.count(), hash: hasher.finalize().to_string() };
             self.noted.files.insert(name.clone(), id);
+            self.places.insert(name.clone(), path.clone());
         }
         Ok(Arc::new(OnDisk { name, path }))
     }
@@ -192,9 +218,9 @@ impl Inputs for Origin<'_> {
             None if self.noted.folders.contains_key(&name) => {
                 self.noted.folders.get(&name).cloned()
             }
-            None if Path::new(&name).is_dir() => {
+            None if self.on_disk(&name)?.is_dir() => {
                 let mut found = Vec::new();
-                list(Path::new(&name), "", &mut found)?;
+                list(&self.on_disk(&name)?, "", &mut found)?;
                 found.sort_unstable();
                 Some(found)
             }
@@ -206,11 +232,9 @@ impl Inputs for Origin<'_> {
 
     fn speak(&mut self, text: &str, voice: &str) -> Result<String, String> {
         let name = speech::name(text, voice);
-        let file = match self.shipped {
-            Some((recipe, _)) => recipe.speech.get(&name).cloned().ok_or_else(not_shipped)?,
-            None => speech::recording(text, voice)?,
-        };
-        self.noted.speech.insert(name.clone(), file);
+        if self.shipped.is_none() {
+            self.places.insert(name.clone(), speech::recording(text, voice)?);
+        }
         Ok(name)
     }
 

@@ -55,6 +55,10 @@ pub struct Scenario {
     pub warnings: Vec<String>,
     pub sources: Sources,
     pub recipe: Recipe,
+    /// Where each of the recipe's input files is on this machine.
+    pub places: BTreeMap<String, PathBuf>,
+    /// The params that are true or false.
+    pub switches: Vec<String>,
 }
 
 impl Scenario {
@@ -65,6 +69,20 @@ impl Scenario {
         extensions: &Extensions,
     ) -> Result<Self, LoadError> {
         Self::from_origin(Origin::new(path, overrides, None), extensions, &mut |_| Ok(()))
+    }
+
+    /// Loads a scenario that is to be submitted. `path` is relative to `root`, which has no links
+    /// in it, and nothing outside `root` is read.
+    pub fn bundle(
+        path: &str,
+        root: PathBuf,
+        overrides: Overrides,
+        extensions: &Extensions,
+    ) -> Result<Self, LoadError> {
+        let mut origin = Origin::new(path, overrides, None);
+        (origin.root, origin.noted.bundled) = (Some(root), true);
+        let scenario = Self::from_origin(origin, extensions, &mut |_| Ok(()))?;
+        scenario.check_confined().map(|()| scenario)
     }
 
     /// Loads what another process did. `files` has the place of each of the recipe's input files,
@@ -94,7 +112,7 @@ impl Scenario {
             Ok(scenario) => {
                 let secrets = scenario.destinations.iter().flat_map(Destination::secrets).collect();
                 let sources = Sources { secrets, ..origin.sources() };
-                Ok(Self { sources, recipe: origin.noted, ..scenario })
+                Ok(Self { sources, recipe: origin.noted, places: origin.places, ..scenario })
             }
             Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
         }

@@ -15,7 +15,7 @@ pub fn name(text: &str, voice: &str) -> String {
 }
 
 /// The path of the recording, which is made unless the cache has it.
-pub fn recording(text: &str, voice: &str) -> Result<String, String> {
+pub fn recording(text: &str, voice: &str) -> Result<PathBuf, String> {
     let is_name = voice.starts_with(|first: char| first.is_ascii_alphabetic())
         && voice.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-_".contains(&byte));
     if !is_name {
@@ -26,7 +26,7 @@ pub fn recording(text: &str, voice: &str) -> Result<String, String> {
     if !path.is_file() {
         speak(text, voice, &folder, &path)?;
     }
-    Ok(path.display().to_string())
+    Ok(path)
 }
 
 fn cache() -> Option<PathBuf> {

@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use throng_connectors::Route;
 use throng_contentmodels::{Compiler, Key, Problem, Syntax, Takes, units};
 use throng_datafactories::FactoryKind;
 
 use crate::builder::Builder;
 use crate::diagnostics::NOWHERE;
 use crate::{Overrides, Scenario, Start, definitions, entries, nets, outputs, thresholds};
+
+const BACKFILL_SKEW: i64 = 5 * units::SECOND;
 
 pub const KEYS: &[Key] = &[
     Key::required("version", Takes::Scalar, "the format's version, which is 1"),
@@ -24,6 +27,7 @@ pub const KEYS: &[Key] = &[
         Takes::Scalar,
         "run unpaced until scenario time reaches the wall clock",
     ),
+    Key::optional("skew", Takes::Scalar, "how far workers may drift apart; in a backfill, 5s"),
     Key::optional(
         "params",
         Takes::Named(&Takes::Anything),
@@ -96,6 +100,9 @@ pub fn load<'a>(
         fields.get("duration").map(|duration| compiler.duration(duration)).transpose()?;
     let backfill = fields.get("backfill").map_or(Ok(false), |flag| compiler.flag(flag))?;
 
+    let skew = fields.get("skew").map(|skew| compiler.duration(skew)).transpose()?;
+    let skew = skew.or(backfill.then_some(BACKFILL_SKEW)).map(|skew| skew.max(units::MILLISECOND));
+
     let mut builder = Builder::new(compiler, factories, nets);
     builder.plan.seed = overrides.seed.or(seed).unwrap_or(overrides.spare_seed);
     builder.plan.duration = overrides.duration.or(duration);
@@ -108,12 +115,16 @@ pub fn load<'a>(
     inspect(&mut builder)?;
     builder.check_unused()?;
     let destinations = outputs::finish(&mut builder, declared)?;
+    // Files are merged in order, however far apart the workers are.
+    builder.plan.skew = skew.filter(|_| destinations.iter().any(|to| to.route == Route::Network));
     let thresholds = fields.get("thresholds").map_or(&[][..], Syntax::one_or_many);
     let thresholds = thresholds
         .iter()
         .map(|t| thresholds::compile(&mut builder, &destinations, t))
         .collect::<Result<_, _>>()?;
-    let (sources, recipe) = Default::default();
+    let (sources, recipe, places) = Default::default();
+    let switches = builder.compiler.params.iter().filter(|(_, value)| value.as_bool().is_ok());
+    let switches = switches.map(|(name, _)| name.to_string()).collect();
     Ok(Scenario {
         name,
         warnings: std::mem::take(&mut builder.compiler.warnings),
@@ -125,6 +136,8 @@ pub fn load<'a>(
         endless,
         sources,
         recipe,
+        places,
+        switches,
     })
 }
 

@@ -16,7 +16,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use error::Problem;
 pub use error::WarehouseError;
-pub use model::{Histogram, NewRun, Node, Report, Sample};
+pub use model::{Histogram, NewRun, Node, Report, Sample, StoredRun};
 
 /// Several processes may have one warehouse open. Each call is one transaction.
 #[derive(Debug)]
@@ -33,19 +33,70 @@ impl Warehouse {
         Ok(Self { connection, path: path.to_owned() })
     }
 
-    /// Records a run with the status `running`.
+    pub fn queue_run(&mut self, run: &NewRun) -> Result<(), WarehouseError> {
+        self.write(|transaction| runs::begin(transaction, run, "queued"))
+    }
+
+    /// Records a run with the status `running`, in the place of its record as `queued`.
     pub fn begin_run(&mut self, run: &NewRun) -> Result<(), WarehouseError> {
-        self.write(|transaction| runs::begin(transaction, run))
+        self.write(|transaction| runs::begin(transaction, run, "running"))
     }
 
     /// Replaces any node of the same name in that run.
-    pub fn add_node(&mut self, run: &str, node: &Node) -> Result<(), WarehouseError> {
-        self.write(|transaction| runs::add_node(transaction, run, node))
+    pub fn add_nodes(&mut self, run: &str, nodes: &[Node]) -> Result<(), WarehouseError> {
+        self.write(|transaction| {
+            nodes.iter().try_for_each(|node| runs::add_node(transaction, run, node))
+        })
+    }
+
+    /// Corrects a run's wall time and scenario time at the beginning, once they are chosen.
+    pub fn set_start(
+        &mut self,
+        run: &str,
+        started: i64,
+        scenario_start: i64,
+    ) -> Result<(), WarehouseError> {
+        let sql = "UPDATE runs SET started = ?, scenario_start = ? WHERE id = ?";
+        self.write(|transaction| {
+            Ok(transaction.execute(sql, (started, scenario_start, run)).map(drop)?)
+        })
     }
 
     /// A second report with the same run, host and number changes nothing, so retrying is safe.
     pub fn add_report(&mut self, run: &str, report: &Report) -> Result<(), WarehouseError> {
         self.write(|transaction| reports::add(transaction, run, report))
+    }
+
+    /// `time` is wall time, and `elapsed` scenario time from the run's beginning.
+    pub fn add_change(
+        &mut self,
+        run: &str,
+        time: i64,
+        elapsed: i64,
+        change: &str,
+    ) -> Result<(), WarehouseError> {
+        self.write(|transaction| runs::add_change(transaction, run, time, elapsed, change))
+    }
+
+    /// Newest first.
+    pub fn latest_runs(&self, limit: u32) -> Result<Vec<StoredRun>, WarehouseError> {
+        self.select("ORDER BY started DESC LIMIT ?", [limit])
+    }
+
+    pub fn run(&self, id: &str) -> Result<Option<StoredRun>, WarehouseError> {
+        Ok(self.select("WHERE id = ?", [id])?.pop())
+    }
+
+    pub fn unfinished_runs(&self) -> Result<Vec<StoredRun>, WarehouseError> {
+        self.select("WHERE finished IS NULL", [])
+    }
+
+    fn select(
+        &self,
+        rest: &str,
+        values: impl rusqlite::Params,
+    ) -> Result<Vec<StoredRun>, WarehouseError> {
+        runs::select(&self.connection, rest, values).map_err(|problem| problem.at(&self.path))
     }
 
     /// `finished` is wall time, in nanoseconds since the Unix epoch.

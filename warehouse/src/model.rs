@@ -16,6 +16,15 @@ pub struct NewRun {
 }
 
 #[derive(Clone, Debug)]
+pub struct StoredRun {
+    pub id: String,
+    pub name: String,
+    pub status: String,
+    pub started: i64,
+    pub summary_json: Option<String>,
+}
+
+#[derive(Clone, Debug)]
 pub struct Node {
     pub name: String,
     pub tags: Vec<String>,

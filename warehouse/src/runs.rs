@@ -1,19 +1,21 @@
-//! Writes a run's own record: its start, its nodes and its end.
+//! A run's own record: its start, its nodes, its changes and its end.
 
-use rusqlite::{Transaction, params};
+use rusqlite::{Connection, Transaction, params};
 
 use crate::error::Problem;
-use crate::{NewRun, Node};
+use crate::{NewRun, Node, StoredRun};
 
-pub(crate) fn begin(transaction: &Transaction, run: &NewRun) -> Result<(), Problem> {
+pub(crate) fn begin(transaction: &Transaction, run: &NewRun, status: &str) -> Result<(), Problem> {
+    transaction.execute("DELETE FROM runs WHERE id = ? AND status = 'queued'", [&run.id])?;
     let added = transaction.execute(
         "INSERT INTO runs (id, name, seed, release, status, started, scenario_start, paced, settings)
-         VALUES (?, ?, ?, ?, 'running', ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         params![
             run.id,
             run.name,
             run.seed.to_string(),
             run.release,
+            status,
             run.started,
             run.scenario_start,
             run.paced,
@@ -54,6 +56,42 @@ pub(crate) fn finish(
         params![status, finished, summary_json, run],
     )?;
     Ok(())
+}
+
+pub(crate) fn add_change(
+    transaction: &Transaction,
+    run: &str,
+    time: i64,
+    elapsed: i64,
+    change: &str,
+) -> Result<(), Problem> {
+    require(transaction, run)?;
+    transaction.execute(
+        "INSERT INTO changes (run, time, elapsed, change) VALUES (?, ?, ?, ?)",
+        params![run, time, elapsed, change],
+    )?;
+    Ok(())
+}
+
+/// `rest` is what follows `FROM runs`.
+pub(crate) fn select(
+    connection: &Connection,
+    rest: &str,
+    values: impl rusqlite::Params,
+) -> Result<Vec<StoredRun>, Problem> {
+    let sql = format!("SELECT id, name, status, started, summary FROM runs {rest}");
+    let run = |(id, name, status, started, summary_json)| StoredRun {
+        id,
+        name,
+        status,
+        started,
+        summary_json,
+    };
+    let runs = connection
+        .prepare(&sql)?
+        .query_map(values, |row| row.try_into().map(run))?
+        .collect::<Result<_, _>>();
+    Ok(runs?)
 }
 
 pub(crate) fn require(transaction: &Transaction, run: &str) -> Result<(), Problem> {

@@ -69,7 +69,7 @@ fn a_run_reads_back_as_it_was_written() {
     let (_folder, path, mut warehouse) = started();
     assert_eq!(row(&path, "status, finished", "runs"), "running");
     let node = Node { name: "a".into(), tags: vec!["eu".into(), "x\"y".into()], workers: 4 };
-    warehouse.add_node("r", &node).unwrap();
+    warehouse.add_nodes("r", std::slice::from_ref(&node)).unwrap();
     warehouse.add_report("r", &report("a", 0, 7.0)).unwrap();
     drop(warehouse);
     Warehouse::open(&path).unwrap().finish_run("r", "passed", 30, "[1]").unwrap();
@@ -112,7 +112,7 @@ fn unknown_and_repeated_runs_are_errors() {
     let node = Node { name: "a".into(), tags: Vec::new(), workers: 1 };
     for (outcome, expected) in [
         (warehouse.begin_run(&new_run("r")), "already has a run `r`"),
-        (warehouse.add_node("x", &node), "no run `x`"),
+        (warehouse.add_nodes("x", std::slice::from_ref(&node)), "no run `x`"),
         (warehouse.add_report("x", &report("a", 0, 1.0)), "no run `x`"),
         (warehouse.finish_run("x", "passed", 0, "{}"), "no run `x`"),
     ] {

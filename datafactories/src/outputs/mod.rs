@@ -64,6 +64,11 @@ impl Outputs {
         }
     }
 
+    /// Takes specs that differ only in the shares and lateness of their faults.
+    pub fn respecify(&mut self, specs: Arc<[ChannelSpec]>) {
+        self.specs = specs;
+    }
+
     pub fn spec(&self, channel: usize) -> &ChannelSpec {
         &self.specs[channel]
     }

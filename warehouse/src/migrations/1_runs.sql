@@ -30,6 +30,14 @@ CREATE TABLE nodes (
     PRIMARY KEY (run, name)
 ) WITHOUT ROWID;
 
+CREATE TABLE changes (
+    run     TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    time    INTEGER NOT NULL, -- when it was asked for
+    elapsed INTEGER NOT NULL, -- scenario time from the beginning at which it took effect
+    change  TEXT NOT NULL
+);
+CREATE INDEX changes_by_run ON changes (run);
+
 CREATE TABLE reports (
     run    TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     host   TEXT NOT NULL,

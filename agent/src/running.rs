@@ -1,0 +1,115 @@
+//! An agent's part of a run that is under way, as its async side sees it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crossbeam_channel::Sender;
+use throng_engine::Change;
+use throng_proto::{Abort, Amend, Timeline, amend, from_agent, to_agent, unpack};
+use throng_scenario::{Extensions, Scenario};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::gauges::Gauges;
+use crate::session::Uplink;
+use crate::worker::Instruction;
+
+pub struct Running {
+    pub first_worker: u32,
+    pub timeline: Timeline,
+    pub inboxes: Vec<Sender<Instruction>>,
+    pub gauges: Vec<Gauges>,
+    pub workers: JoinSet<()>,
+    /// The streams that carry parcels.
+    pub deliveries: JoinSet<()>,
+    pub amendments: mpsc::UnboundedSender<Amend>,
+}
+
+impl Running {
+    pub fn obey(&self, message: to_agent::Message) {
+        match message {
+            to_agent::Message::Orders(relay) => {
+                let seat = relay.worker.wrapping_sub(self.first_worker) as usize;
+                // A worker that has finished needs no more orders.
+                let _ =
+                    self.inboxes.get(seat).map(|inbox| inbox.send(Instruction::Orders(relay.body)));
+            }
+            to_agent::Message::Stop(_) => self.stop(),
+            to_agent::Message::Pause(pause) => self.timeline.pause(pause.at),
+            to_agent::Message::Resume(resume) => {
+                self.timeline.resume(resume.zero);
+                instruct(&self.inboxes, &Instruction::Wake);
+            }
+            to_agent::Message::Amend(amend) => drop(self.amendments.send(amend)),
+            to_agent::Message::Ping(_)
+            | to_agent::Message::Prepare(_)
+            | to_agent::Message::Start(_) => {}
+        }
+    }
+
+    pub fn stop(&self) {
+        instruct(&self.inboxes, &Instruction::Stop);
+        // Timeouts run on scenario time.
+        self.timeline.resume_here();
+    }
+
+    /// Stops without the coordinator.
+    pub fn abandon(&mut self) {
+        instruct(&self.inboxes, &Instruction::Abandon);
+        self.timeline.resume_here();
+        self.deliveries.abort_all();
+    }
+
+    /// Waits until every worker has ended and its parcels have arrived, or until one has crashed.
+    pub async fn finish(running: Option<&mut Self>) -> Result<(), String> {
+        let Some(running) = running else { return std::future::pending().await };
+        while let Some(ended) = running.workers.join_next().await {
+            ended.map_err(|crash| format!("a worker crashed, which is a bug: {crash}"))?;
+        }
+        while running.deliveries.join_next().await.is_some() {}
+        Ok(())
+    }
+}
+
+fn instruct(inboxes: &[Sender<Instruction>], instruction: &Instruction) {
+    inboxes.iter().for_each(|inbox| drop(inbox.send(instruction.clone())));
+}
+
+/// Turns the coordinator's amendments into changes for the workers, in order.
+pub struct Amender {
+    pub inboxes: Vec<Sender<Instruction>>,
+    pub places: BTreeMap<String, PathBuf>,
+    pub extensions: Extensions,
+    pub start: i64,
+    pub uplink: Uplink,
+}
+
+impl Amender {
+    pub fn start(self) -> mpsc::UnboundedSender<Amend> {
+        let ((sender, mut amendments), amender) = (mpsc::unbounded_channel(), Arc::new(self));
+        tokio::spawn(async move {
+            while let Some(Amend { at, change: Some(change) }) = amendments.recv().await {
+                let own = amender.clone();
+                let made = tokio::task::spawn_blocking(move || own.compile(change)).await;
+                match made.unwrap_or_else(|crash| Err(crash.to_string())) {
+                    Ok(change) => instruct(&amender.inboxes, &Instruction::Change(at, change)),
+                    Err(cause) => amender.uplink.tell(from_agent::Message::Abort(Abort { cause })),
+                }
+            }
+        });
+        sender
+    }
+
+    fn compile(&self, change: amend::Change) -> Result<Change, String> {
+        match change {
+            amend::Change::Settings(settings) => unpack(&settings).map(Change::Load),
+            amend::Change::Recipe(recipe) => {
+                let scenario = Scenario::follow(&unpack(&recipe)?, &self.places, &self.extensions);
+                let mut plan = scenario.map_err(|error| error.to_string())?.plan;
+                plan.start = self.start;
+                Ok(Change::Plan(Arc::new(plan)))
+            }
+        }
+    }
+}

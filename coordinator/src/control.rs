@@ -1,0 +1,314 @@
+//! The service that clients call: submitting, following, listing, stopping and steering runs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use throng_contentmodels::units::show;
+use throng_proto::steering::Change;
+use throng_proto::{
+    Agents, Chunk, FileRequest, Hashes, JoinedAgent, Nothing, RELEASE, Run, RunName, Runs,
+    RunsRequest, Steered, Steering, Submission, chunks, control_server,
+};
+use throng_scenario::{Destination, Recipe, Scenario, Sources};
+use throng_warehouse::StoredRun;
+use tokio::sync::oneshot;
+use tokio_stream::wrappers::{ReceiverStream, WatchStream};
+use tokio_stream::{Stream, StreamExt};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::queue::{Job, Queue};
+use crate::roster::{Event, Shared};
+use crate::steering::{FIXED, Steer, Wish};
+
+const LISTED_RUNS: u32 = 50;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub(crate) struct Control {
+    pub queue: Arc<Queue>,
+    pub shared: Arc<Shared>,
+}
+
+/// What it takes to compile a run's scenario again with other params.
+pub(crate) struct Steerable {
+    recipe: Recipe,
+    destinations: Vec<Destination>,
+    switches: Vec<String>,
+    entries: Vec<String>,
+    sources: Sources,
+}
+
+impl Steerable {
+    pub fn of(scenario: &Scenario) -> Self {
+        Self {
+            recipe: scenario.recipe.clone(),
+            destinations: scenario.destinations.clone(),
+            switches: scenario.switches.clone(),
+            entries: scenario.plan.entries.iter().map(|entry| entry.name.to_string()).collect(),
+            sources: scenario.sources.clone(),
+        }
+    }
+}
+
+fn invalid(cause: impl ToString) -> Status {
+    Status::invalid_argument(cause.to_string())
+}
+
+fn internal(cause: impl ToString) -> Status {
+    Status::internal(cause.to_string())
+}
+
+pub fn listed(run: StoredRun) -> Run {
+    Run { id: run.id, name: run.name, status: run.status, started: run.started, ..Run::default() }
+}
+
+/// The files in and below `folder`, by their paths from it.
+fn files_in(folder: &Path) -> Vec<String> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() => {
+                files.extend(files_in(&entry.path()).iter().map(|file| format!("{name}/{file}")))
+            }
+            Ok(kind) if kind.is_file() => files.push(name),
+            _ => {}
+        }
+    }
+    files.sort();
+    files
+}
+
+async fn compile(recipe: Recipe, places: BTreeMap<String, PathBuf>) -> Result<Scenario, Status> {
+    let compiling = tokio::task::spawn_blocking(move || {
+        let scenario = Scenario::follow(&recipe, &places, &Default::default()).map_err(invalid)?;
+        scenario.check_confined().map(|()| scenario).map_err(invalid)
+    });
+    compiling.await.map_err(internal)?
+}
+
+impl Control {
+    /// A run that has not ended: the one called `id`, or with no `id` the first.
+    fn job(&self, id: &str) -> Option<Arc<Job>> {
+        self.queue.jobs().into_iter().find(|job| id.is_empty() || job.options.id == id)
+    }
+
+    fn live_job(&self, id: &str) -> Result<Arc<Job>, Status> {
+        self.job(id).ok_or_else(|| match self.ended(id) {
+            Ok(run) => Status::failed_precondition(format!("run {id} has ended: {}", run.status)),
+            Err(unknown) => unknown,
+        })
+    }
+
+    fn ended(&self, id: &str) -> Result<Run, Status> {
+        let stored = self.queue.stored(|warehouse| warehouse.run(id)).map_err(internal)?;
+        let Some((summary, run)) = stored.and_then(|run| Some((run.summary_json.clone()?, run)))
+        else {
+            let cause = if id.is_empty() {
+                "no run is under way".into()
+            } else {
+                format!("no run `{id}` has ended here")
+            };
+            return Err(Status::not_found(cause));
+        };
+        Ok(Run { summary, files: files_in(&self.queue.folder(&run.id)), ..listed(run) })
+    }
+
+    fn places(&self, recipe: &Recipe) -> Result<BTreeMap<String, PathBuf>, Status> {
+        self.queue
+            .files
+            .places(recipe)
+            .map_err(|name| invalid(format!("`{name}` has not been uploaded, or has changed")))
+    }
+
+    async fn with_params(
+        &self,
+        run: &Steerable,
+        values: Vec<(String, String)>,
+    ) -> Result<Wish, Status> {
+        let mut recipe = run.recipe.clone();
+        recipe.overrides.set.retain(|(name, _)| values.iter().all(|(changed, _)| changed != name));
+        recipe.overrides.set.extend(values);
+        let scenario = compile(recipe, self.places(&run.recipe)?).await?;
+        let targets = |all: &[Destination]| {
+            Vec::from_iter(all.iter().map(|to| (to.target.to_string(), to.options.clone())))
+        };
+        if targets(&scenario.destinations) != targets(&run.destinations) {
+            return Err(invalid(FIXED));
+        }
+        Ok(Wish::Params(Box::new(scenario)))
+    }
+
+    /// With the words that it is stored as.
+    async fn wish(&self, run: &Steerable, change: Change) -> Result<(Wish, String), Status> {
+        Ok(match change {
+            Change::Pause(_) => (Wish::Pause, "pause".into()),
+            Change::Resume(_) => (Wish::Resume, "resume".into()),
+            Change::Scale(scale) => {
+                let text = format!("scale {} {}", scale.factor, scale.entry).trim_end().into();
+                (
+                    Wish::Scale(Some(scale.entry).filter(|entry| !entry.is_empty()), scale.factor),
+                    text,
+                )
+            }
+            Change::Switch(switch) => {
+                let text = format!("{} {}", if switch.on { "on" } else { "off" }, switch.name);
+                if run.switches.contains(&switch.name) && !run.entries.contains(&switch.name) {
+                    (self.with_params(run, vec![(switch.name, switch.on.to_string())]).await?, text)
+                } else {
+                    (Wish::Switch(switch.name, switch.on), text)
+                }
+            }
+            Change::Set(params) => {
+                let values = BTreeMap::from_iter(params.values);
+                let text = values
+                    .iter()
+                    .fold("set".into(), |text, (name, value)| format!("{text} {name}={value}"));
+                (self.with_params(run, values.into_iter().collect()).await?, text)
+            }
+        })
+    }
+}
+
+#[tonic::async_trait]
+impl control_server::Control for Control {
+    type FollowStream = Pin<Box<dyn Stream<Item = Result<Run, Status>> + Send>>;
+    type DownloadStream = ReceiverStream<Result<Chunk, Status>>;
+
+    async fn missing(&self, request: Request<Hashes>) -> Reply<Hashes> {
+        let mut wanted = request.into_inner();
+        wanted.hashes.retain(|hash| self.queue.files.find(hash).is_none());
+        Ok(wanted.into())
+    }
+
+    async fn upload(&self, request: Request<Streaming<Chunk>>) -> Reply<Hashes> {
+        let unstored = |error| {
+            Status::resource_exhausted(format!("the coordinator cannot store a file: {error}"))
+        };
+        let (mut chunks, mut file) =
+            (request.into_inner(), self.queue.files.receive().map_err(unstored)?);
+        while let Some(chunk) = chunks.message().await? {
+            file.append(&chunk.content).map_err(unstored)?;
+        }
+        Ok(Hashes { hashes: vec![self.queue.files.keep(file).map_err(unstored)?] }.into())
+    }
+
+    async fn submit(&self, request: Request<Submission>) -> Reply<Run> {
+        let Submission { recipe, fast, agents, wait, release, plan_hash } = request.into_inner();
+        if !release.is_empty() && release != RELEASE {
+            let cause =
+                format!("the client is release {release:?}, and the coordinator {RELEASE:?}");
+            return Err(Status::failed_precondition(cause));
+        }
+        // The parser's own words could quote a secret.
+        let mut recipe: Recipe = serde_json::from_str(&recipe).map_err(|error| {
+            invalid(format!(
+                "the recipe is malformed at line {}, column {}",
+                error.line(),
+                error.column()
+            ))
+        })?;
+        recipe.bundled = true;
+        recipe.check_names().map_err(invalid)?;
+        let places = self.places(&recipe)?;
+        let scenario = compile(recipe, places).await?;
+        if !plan_hash.is_empty() && plan_hash != scenario.hash() {
+            return Err(Status::failed_precondition(
+                "the coordinator made another plan of the scenario than the client",
+            ));
+        } else if fast && scenario.endless.is_some() {
+            return Err(invalid(
+                "a fast run needs a `duration`, or its actors would arrive without end",
+            ));
+        }
+        let wait = Duration::from_nanos(wait.max(0) as u64);
+        Ok(self
+            .queue
+            .submit(scenario, !fast, agents as usize, wait)
+            .map_err(Status::unavailable)?
+            .into())
+    }
+
+    async fn follow(&self, request: Request<RunName>) -> Reply<Self::FollowStream> {
+        let id = request.into_inner().id;
+        let Some(job) = self.job(&id) else {
+            return Ok(Response::new(Box::pin(tokio_stream::once(Ok(self.ended(&id)?)))));
+        };
+        let folder = job.options.out.clone();
+        let states = WatchStream::new(job.state.subscribe()).map(move |run| {
+            Ok(Run {
+                files: if run.summary.is_empty() { Vec::new() } else { files_in(&folder) },
+                ..run
+            })
+        });
+        Ok(Response::new(Box::pin(states)))
+    }
+
+    async fn download(&self, request: Request<FileRequest>) -> Reply<Self::DownloadStream> {
+        let FileRequest { run, name } = request.into_inner();
+        // Only what a listing shows, so that no name leads anywhere else.
+        let is_id =
+            !run.is_empty() && run.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        if !is_id || !files_in(&self.queue.folder(&run)).contains(&name) {
+            return Err(Status::not_found("the run has no such file"));
+        }
+        Ok(Response::new(chunks(tokio::fs::File::open(self.queue.folder(&run).join(name)).await?)))
+    }
+
+    async fn list_agents(&self, _: Request<Nothing>) -> Reply<Agents> {
+        let agents = self.shared.joined().into_iter().map(|agent| JoinedAgent {
+            name: agent.hello.name.clone(),
+            tags: agent.hello.tags.clone(),
+            workers: agent.hello.workers,
+            incarnation: format!("{:016x}", agent.hello.incarnation),
+            joined: agent.joined,
+        });
+        Ok(Agents { agents: agents.collect() }.into())
+    }
+
+    async fn list_runs(&self, request: Request<RunsRequest>) -> Reply<Runs> {
+        let limit =
+            Some(request.into_inner().limit).filter(|limit| *limit > 0).unwrap_or(LISTED_RUNS);
+        let stored =
+            self.queue.stored(|warehouse| warehouse.latest_runs(limit)).map_err(internal)?;
+        let state = |run: StoredRun| {
+            self.job(&run.id).map_or_else(|| listed(run), |job| job.state.borrow().clone())
+        };
+        Ok(Runs { runs: stored.into_iter().map(state).collect() }.into())
+    }
+
+    async fn stop_run(&self, request: Request<RunName>) -> Reply<Run> {
+        let job = self.live_job(&request.into_inner().id)?;
+        self.queue.stop(&job, "stopped on request, before it began");
+        let run = job.state.borrow().clone();
+        Ok(run.into())
+    }
+
+    async fn steer(&self, request: Request<Steering>) -> Reply<Steered> {
+        let Steering { run, change } = request.into_inner();
+        let (job, change) =
+            (self.live_job(&run)?, change.ok_or_else(|| invalid("no change is given"))?);
+        let (run, mut steerable) = (job.options.id.clone(), job.steerable.lock().await);
+        let (wish, text) = self.wish(&steerable, change).await?;
+        let params = if let Wish::Params(scenario) = &wish {
+            Some(scenario.recipe.overrides.clone())
+        } else {
+            None
+        };
+        let (change, (reply, replied)) = (steerable.sources.redact(&text), oneshot::channel());
+        let _ = self.shared.events.send(Event::Steer(Box::new(Steer {
+            run: run.clone(),
+            wish,
+            text: change.clone(),
+            reply,
+        })));
+        let idle = |_| Status::failed_precondition(format!("run {run} is not under way"));
+        let at = replied.await.map_err(idle)?.map_err(invalid)?;
+        params.into_iter().for_each(|params| steerable.recipe.overrides = params);
+        tracing::info!(run, change, at = show(at), "a run is changed");
+        Ok(Steered { run, change, at }.into())
+    }
+}

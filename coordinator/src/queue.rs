@@ -1,0 +1,255 @@
+//! The runs that have been submitted, which take their turns one at a time.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use throng_contentmodels::Text;
+use throng_proto::control_server::ControlServer;
+use throng_proto::{REQUEST_BYTES, Run};
+use throng_scenario::{FileCache, Scenario};
+use throng_warehouse::{Warehouse, WarehouseError};
+use tokio::sync::{Notify, watch};
+
+use crate::control::{Control, Steerable};
+use crate::run::new_run;
+use crate::{Coordinator, RunOptions, Summary, wall_clock};
+
+const QUEUED_RUNS: usize = 100;
+
+pub struct Queue {
+    /// A folder for each run.
+    runs: PathBuf,
+    warehouse_path: PathBuf,
+    warehouse: Mutex<Warehouse>,
+    pub(crate) files: FileCache,
+    /// The first is under way, or about to be.
+    jobs: Mutex<VecDeque<Arc<Job>>>,
+    arrival: Notify,
+    /// Keeps a second coordinator out of the folder.
+    _lock: File,
+}
+
+pub(crate) struct Job {
+    pub options: RunOptions,
+    pub state: watch::Sender<Run>,
+    pub steerable: tokio::sync::Mutex<Steerable>,
+    /// Until it starts or is withdrawn.
+    scenario: Mutex<Option<Scenario>>,
+    /// The agents that it waits for, and for how long.
+    agents: usize,
+    wait: Duration,
+    stop: Notify,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Queue {
+    /// Marks the runs that an earlier coordinator left unfinished in `data` as interrupted.
+    pub fn open(data: &Path, warehouse_path: PathBuf) -> Result<Self, String> {
+        let unusable = |error| {
+            format!("cannot use `{}`: {error}; choose another with `--data`", data.display())
+        };
+        let files = FileCache::open(&data.join("files")).map_err(unusable)?;
+        let lock = File::create(data.join("lock")).map_err(unusable)?;
+        lock.try_lock()
+            .map_err(|_| unusable(std::io::Error::other("another coordinator has it")))?;
+        let warehouse = Warehouse::open(&warehouse_path).map_err(|error| error.to_string())?;
+        let unfinished = warehouse.unfinished_runs().map_err(|error| error.to_string())?;
+        let (jobs, arrival) = Default::default();
+        let warehouse = Mutex::new(warehouse);
+        let queue = Self {
+            runs: data.join("runs"),
+            warehouse_path,
+            warehouse,
+            files,
+            jobs,
+            arrival,
+            _lock: lock,
+        };
+        // The warehouse may also hold the runs of other processes.
+        for run in unfinished.iter().filter(|run| queue.folder(&run.id).is_dir()) {
+            tracing::warn!(run = run.id, "a run was interrupted");
+            let cause = "the coordinator stopped before the run had ended; its counts so far are in the warehouse";
+            queue.store_without_counts(&Summary::aborted(&run.id, &run.name, cause), "interrupted");
+        }
+        Ok(queue)
+    }
+
+    pub(crate) fn folder(&self, run: &str) -> PathBuf {
+        self.runs.join(run)
+    }
+
+    pub(crate) fn jobs(&self) -> Vec<Arc<Job>> {
+        locked(&self.jobs).iter().cloned().collect()
+    }
+
+    pub(crate) fn stored<T>(
+        &self,
+        read: impl FnOnce(&Warehouse) -> Result<T, WarehouseError>,
+    ) -> Result<T, WarehouseError> {
+        read(&locked(&self.warehouse))
+    }
+
+    pub(crate) fn submit(
+        &self,
+        scenario: Scenario,
+        paced: bool,
+        agents: usize,
+        wait: Duration,
+    ) -> Result<Run, String> {
+        if locked(&self.jobs).len() > QUEUED_RUNS {
+            return Err(format!("the queue has {QUEUED_RUNS} runs already"));
+        }
+        let (id, started) = (crate::new_run_id(), wall_clock());
+        let (out, warehouse) = (self.folder(&id), self.warehouse_path.clone());
+        let options = RunOptions { id: id.clone(), out, warehouse, paced, submitted: true };
+        std::fs::create_dir_all(&options.out)
+            .map_err(|error| format!("cannot make the run's folder: {error}"))?;
+        let record = new_run(&scenario, &options, started, scenario.start.given(started));
+        locked(&self.warehouse).queue_run(&record).map_err(|error| error.to_string())?;
+        let (name, duration) = (record.name, scenario.plan.duration);
+        let state = Run { id, name, status: "queued".into(), started, duration, ..Run::default() };
+        tracing::info!(run = state.id, name = state.name, "a run is queued");
+        locked(&self.jobs).push_back(Arc::new(Job {
+            options,
+            state: watch::Sender::new(state.clone()),
+            steerable: Steerable::of(&scenario).into(),
+            scenario: Some(scenario).into(),
+            agents,
+            wait,
+            stop: Notify::new(),
+        }));
+        self.arrival.notify_one();
+        Ok(state)
+    }
+
+    pub(crate) fn stop(&self, job: &Job, cause: &str) {
+        job.stop.notify_one();
+        if locked(&job.scenario).take().is_some() {
+            self.refuse(job, cause);
+        }
+    }
+
+    fn refuse(&self, job: &Job, cause: &str) {
+        let summary = Summary::aborted(&job.options.id, &job.state.borrow().name, cause);
+        self.store_without_counts(&summary, summary.status.name());
+        self.finish(job, &summary);
+    }
+
+    fn store_without_counts(&self, summary: &Summary, status: &str) {
+        let _ = std::fs::write(self.folder(&summary.run).join("summary.json"), summary.json());
+        let stored =
+            locked(&self.warehouse).finish_run(&summary.run, status, wall_clock(), &summary.json());
+        stored.unwrap_or_else(
+            |error| tracing::error!(run = summary.run, %error, "cannot store a run's end"),
+        );
+    }
+
+    fn finish(&self, job: &Job, summary: &Summary) {
+        tracing::info!(run = summary.run, status = summary.status.name(), reasons = ?summary.reasons, "a run has ended");
+        job.state.send_modify(|run| {
+            (run.status, run.summary) = (summary.status.name().into(), summary.json())
+        });
+        locked(&self.jobs).retain(|other| other.options.id != job.options.id);
+    }
+}
+
+impl Coordinator {
+    /// Adds the routes of a long-lived service. This comes before any listening.
+    pub fn offer(&mut self, queue: &Arc<Queue>) -> Result<(), String> {
+        let control =
+            ControlServer::new(Control { queue: queue.clone(), shared: self.shared.clone() });
+        self.routes = std::mem::take(&mut self.routes)
+            .add_service(control.max_decoding_message_size(REQUEST_BYTES));
+        self.describe_itself().map_err(|error| error.to_string())
+    }
+
+    /// Runs what is submitted until `shutdown`, which ends a run that is under way in order.
+    pub async fn work_through(&mut self, queue: &Queue, shutdown: impl Future<Output = ()>) {
+        const CLOSING: &str = "the coordinator was shut down";
+        let (mut shutdown, mut is_open) = (pin!(shutdown), true);
+        while is_open {
+            let Some(job) = locked(&queue.jobs).front().cloned() else {
+                tokio::select! {
+                    () = queue.arrival.notified() => {}
+                    _ = self.events.recv() => {}
+                    () = &mut shutdown => is_open = false,
+                }
+                continue;
+            };
+            let interrupt = async {
+                tokio::select! {
+                    () = job.stop.notified() => "stopped on request".into(),
+                    () = &mut shutdown => {
+                        is_open = false;
+                        CLOSING.into()
+                    }
+                }
+            };
+            self.take_turn(queue, &job, interrupt).await;
+            if locked(&queue.jobs).is_empty() {
+                queue.files.remove_unused();
+            }
+        }
+        queue.jobs().iter().for_each(|job| queue.stop(job, CLOSING));
+    }
+
+    async fn take_turn(
+        &mut self,
+        queue: &Queue,
+        job: &Job,
+        interrupt: impl Future<Output = String>,
+    ) {
+        let mut interrupt = pin!(interrupt);
+        let selectors =
+            locked(&job.scenario).as_ref().map(|scenario| scenario.plan.selectors.clone());
+        let gathered = tokio::select! {
+            gathered = self.gather_agents(job, selectors.as_deref().unwrap_or_default()) => gathered,
+            cause = &mut interrupt => Err(cause),
+        };
+        if let Err(cause) = gathered {
+            return queue.stop(job, &cause);
+        }
+        let Some(scenario) = locked(&job.scenario).take() else { return };
+        tracing::info!(run = job.options.id, agents = self.shared.agents.len(), "a run begins");
+        job.state.send_modify(|run| {
+            (run.status, run.awaits, run.started) = ("running".into(), String::new(), wall_clock())
+        });
+        let show = |progress: crate::Progress| job.state.send_modify(|run| progress.update(run));
+        match self.run(scenario, &job.options, interrupt, show).await {
+            Ok(summary) => queue.finish(job, &summary),
+            Err(error) => queue.refuse(job, &error.to_string()),
+        }
+    }
+
+    async fn gather_agents(&mut self, job: &Job, selectors: &[Text]) -> Result<(), String> {
+        let mut patience = pin!(tokio::time::sleep(job.wait));
+        loop {
+            let (agents, wanted) = (&self.shared.agents, job.agents.max(1));
+            let awaits = match selectors
+                .iter()
+                .find(|name| !agents.iter().any(|agent| agent.answers_to(name)))
+            {
+                _ if agents.len() < wanted => {
+                    format!("{wanted} agent(s), of which {} have joined", agents.len())
+                }
+                Some(selector) => format!("an agent with the name or tag `{selector}`"),
+                None => return Ok(()),
+            };
+            job.state.send_if_modified(|run| {
+                run.status = "waiting".into();
+                std::mem::replace(&mut run.awaits, awaits.clone()) != awaits
+            });
+            tokio::select! {
+                () = &mut patience => return Err(format!("it waited {} s in vain for {awaits}", job.wait.as_secs())),
+                _ = self.events.recv() => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! The service that agents dial, and the roster of those that have joined.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use dashmap::{DashMap, Entry};
+use throng_proto::{
+    Chunk, FileRequest, FromAgent, HEARTBEAT, Hello, Parcel, Ping, RELEASE, Receipt, ToAgent,
+    chunks, clock, coordinator_server, from_agent, to_agent,
+};
+use tokio::sync::{mpsc, watch};
+use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::steering::Steer;
+
+const AGENTS: usize = 10_000;
+const WORKERS: u32 = 256;
+const NAME_BYTES: usize = 253;
+const TAGS: usize = 10_000;
+
+pub(crate) struct Shared {
+    pub agents: DashMap<String, Agent>,
+    pub lease: Duration,
+    /// The input files that agents may fetch, by run and hash.
+    pub files: DashMap<(String, String), PathBuf>,
+    /// Where each worker's parcels go, by run and worker, until its stream has opened.
+    pub inlets: DashMap<(String, u32), Inlet>,
+    /// Its length is bounded by the protocol: agents pause when their letters go unread.
+    pub events: mpsc::UnboundedSender<Event>,
+}
+
+/// One connection of an agent.
+#[derive(Clone)]
+pub(crate) struct Agent {
+    pub hello: Arc<Hello>,
+    /// Wall time.
+    pub joined: i64,
+    lease: Duration,
+    downlink: mpsc::UnboundedSender<Result<ToAgent, Status>>,
+    /// Set once it is lost, or replaced by a later connection.
+    gone: watch::Sender<bool>,
+}
+
+pub(crate) struct Inlet {
+    pub parcels: mpsc::Sender<Parcel>,
+    pub from: Agent,
+    /// The agent has delivered nothing from after this time.
+    pub delivered: Arc<AtomicI64>,
+}
+
+pub(crate) enum Event {
+    Joined,
+    Message {
+        from: Arc<Hello>,
+        run: String,
+        message: from_agent::Message,
+    },
+    /// With how it was lost.
+    Lost(Arc<Hello>, String),
+    /// From the coordinator's own threads.
+    Abort {
+        run: String,
+        cause: String,
+    },
+    Steer(Box<Steer>),
+}
+
+impl Agent {
+    pub fn tell(&self, message: to_agent::Message) {
+        // Its loss is announced by the task that listens to it.
+        let _ = self.downlink.send(Ok(message.into()));
+    }
+
+    pub fn ping(&self, acknowledged: u64) {
+        let lease = self.lease.as_nanos() as i64;
+        self.tell(to_agent::Message::Ping(Ping {
+            coordinator_clock: clock(),
+            lease,
+            acknowledged,
+        }));
+    }
+
+    pub fn answers_to(&self, selector: &str) -> bool {
+        self.hello.name == selector || self.hello.tags.iter().any(|tag| tag == selector)
+    }
+
+    pub fn dismiss(&self) {
+        self.gone.send_replace(true);
+    }
+
+    async fn is_gone(&self) {
+        let _ = self.gone.subscribe().wait_for(|gone| *gone).await;
+    }
+}
+
+impl Shared {
+    /// In order of name, with `agent-9` before `agent-10`.
+    pub fn joined(&self) -> Vec<Agent> {
+        let mut agents: Vec<Agent> = self.agents.iter().map(|agent| agent.clone()).collect();
+        agents.sort_by_cached_key(|agent| (agent.hello.name.len(), agent.hello.name.clone()));
+        agents
+    }
+
+    fn admit(&self, agent: &Agent) -> Result<(), Status> {
+        let Hello { name, tags, workers, release, incarnation, attempt } = &*agent.hello;
+        let is_name = |name: &String| {
+            (1..=NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control)
+        };
+        if !is_name(name) || name == "coordinator" || tags.len() > TAGS || !tags.iter().all(is_name)
+        {
+            let rule = format!(
+                "a name or tag has 1 to {NAME_BYTES} bytes of text, and a name is not `coordinator`"
+            );
+            return Err(Status::invalid_argument(rule));
+        } else if release != RELEASE {
+            let cause =
+                format!("agent `{name}` is release {release:?}, and the coordinator {RELEASE:?}");
+            return Err(Status::failed_precondition(cause));
+        } else if !(1..=WORKERS).contains(workers) || self.agents.len() >= AGENTS {
+            let cause = format!("the limits are {AGENTS} agents, of 1 to {WORKERS} workers each");
+            return Err(Status::resource_exhausted(cause));
+        }
+        match self.agents.entry(name.clone()) {
+            Entry::Vacant(seat) => drop(seat.insert(agent.clone())),
+            Entry::Occupied(mut seat) => {
+                let sitting = &seat.get().hello;
+                // Another process has to wait until the sitting one's lease has run out.
+                if sitting.incarnation != *incarnation || sitting.attempt >= *attempt {
+                    return Err(Status::already_exists(format!(
+                        "an agent is called `{name}` already"
+                    )));
+                }
+                seat.insert(agent.clone()).dismiss();
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Service(pub Arc<Shared>);
+
+#[tonic::async_trait]
+impl coordinator_server::Coordinator for Service {
+    type JoinStream = UnboundedReceiverStream<Result<ToAgent, Status>>;
+    type FetchStream = ReceiverStream<Result<Chunk, Status>>;
+
+    async fn join(
+        &self,
+        request: Request<Streaming<FromAgent>>,
+    ) -> Result<Response<Self::JoinStream>, Status> {
+        let (mut uplink, shared) = (request.into_inner(), self.0.clone());
+        let Some(from_agent::Message::Hello(hello)) =
+            uplink.message().await?.and_then(|first| first.message)
+        else {
+            return Err(Status::invalid_argument("an agent begins with hello"));
+        };
+        let ((downlink, outgoing), gone) = (mpsc::unbounded_channel(), watch::Sender::new(false));
+        let agent = Agent {
+            hello: hello.into(),
+            joined: crate::wall_clock(),
+            lease: shared.lease,
+            downlink,
+            gone,
+        };
+        shared
+            .admit(&agent)
+            .inspect_err(|refusal| tracing::info!("refused an agent: {}", refusal.message()))?;
+        tracing::info!(
+            agent = agent.hello.name,
+            workers = agent.hello.workers,
+            "an agent has joined"
+        );
+        let _ = shared.events.send(Event::Joined);
+        tokio::spawn(async move {
+            let (how, hello) = (listen(&shared, &agent, uplink).await, &agent.hello);
+            tracing::info!(agent = hello.name, how, "an agent has left");
+            shared.agents.remove_if(&hello.name, |_, sitting| Arc::ptr_eq(&sitting.hello, hello));
+            shared.inlets.retain(|_, inlet| !Arc::ptr_eq(&inlet.from.hello, hello));
+            if !agent.gone.send_replace(true) {
+                let _ = agent
+                    .downlink
+                    .send(Err(Status::unavailable(format!("it was dropped, as {how}"))));
+            }
+            let _ = shared.events.send(Event::Lost(hello.clone(), how));
+        });
+        Ok(Response::new(UnboundedReceiverStream::new(outgoing)))
+    }
+
+    async fn fetch(
+        &self,
+        request: Request<FileRequest>,
+    ) -> Result<Response<Self::FetchStream>, Status> {
+        let FileRequest { run, name } = request.into_inner();
+        let path = self.0.files.get(&(run, name)).map(|path| path.clone());
+        let path = path.ok_or_else(|| Status::not_found("the run has no such input file"))?;
+        Ok(Response::new(chunks(tokio::fs::File::open(path).await?)))
+    }
+
+    async fn deliver(
+        &self,
+        request: Request<Streaming<Parcel>>,
+    ) -> Result<Response<Receipt>, Status> {
+        let mut stream = request.into_inner();
+        let Some(first) = stream.message().await? else { return Ok(Response::new(Receipt {})) };
+        let claimed = self.0.inlets.remove(&(first.run.clone(), first.worker));
+        let (_, Inlet { parcels, from, delivered }) =
+            claimed.ok_or_else(|| Status::not_found("no such worker is expected"))?;
+        let mut next = Some(first);
+        while let Some(parcel) = next {
+            let times = parcel.batches.iter().filter_map(|batch| {
+                let last = batch.index.as_chunks::<8>().0.as_chunks().0.last()?;
+                Some(throng_datafactories::Item::from_bytes(last).order.time)
+            });
+            delivered.fetch_max(times.max().unwrap_or(-1), Relaxed);
+            parcels.send(parcel).await.map_err(|_| Status::aborted("the run has ended"))?;
+            next = tokio::select! {
+                biased;
+                () = from.is_gone() => None,
+                parcel = stream.message() => parcel?,
+            };
+        }
+        Ok(Response::new(Receipt {}))
+    }
+}
+
+/// Passes on what an agent says and keeps its lease, and gives how it was lost.
+async fn listen(shared: &Shared, agent: &Agent, mut uplink: Streaming<FromAgent>) -> String {
+    let mut beats = tokio::time::interval(HEARTBEAT);
+    beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    // Counted in beats, so that a pause of this process is not taken for the agent's silence.
+    let (mut silence, mut acknowledged, mut gone) = (0, 0, std::pin::pin!(agent.is_gone()));
+    loop {
+        tokio::select! {
+            biased;
+            () = &mut gone => return "it gave up its connection".into(),
+            _ = beats.tick() => {
+                silence += 1;
+                if HEARTBEAT * silence > shared.lease {
+                    return format!("it was silent for {} s", shared.lease.as_secs());
+                }
+                agent.ping(acknowledged);
+            }
+            message = uplink.message() => {
+                let Ok(Some(FromAgent { message: Some(message), run })) = message else {
+                    return "its connection closed".into();
+                };
+                silence = 0;
+                if let from_agent::Message::Metrics(metrics) = &message {
+                    acknowledged = metrics.number;
+                }
+                let _ = shared.events.send(Event::Message { from: agent.hello.clone(), run, message });
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Changes to a run that is under way. Every engine makes each at the same scenario time.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use throng_contentmodels::{Fault, Nanos};
+use throng_petrinet::NEVER;
+
+use crate::stage::Turn;
+use crate::{Engine, Load, Plan};
+
+#[derive(Clone)]
+pub enum Change {
+    /// A setting for each load entry.
+    Load(Vec<Setting>),
+    /// The plan with other params, and of the same shape.
+    Plan(Arc<Plan>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setting {
+    /// Multiplies a rate as it is written.
+    pub scale: f64,
+    /// While off, a rate starts no actors, and any other entry's actors send nothing.
+    pub on: bool,
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        Self { scale: 1.0, on: true }
+    }
+}
+
+pub(crate) struct Steering {
+    settings: Vec<Setting>,
+    pub pending: VecDeque<(Nanos, Change)>,
+}
+
+impl Steering {
+    pub fn new(plan: &Plan) -> Self {
+        Self { settings: vec![Setting::default(); plan.entries.len()], pending: VecDeque::new() }
+    }
+
+    pub fn next_time(&self) -> Nanos {
+        self.pending.front().map_or(NEVER, |(at, _)| *at)
+    }
+}
+
+impl Engine {
+    /// Makes the change at the time `at`, or as soon as it can if it is past that.
+    pub fn schedule(&mut self, at: Nanos, change: Change) {
+        if !self.stopped && !self.is_done() {
+            self.steering.pending.push_back((at, change));
+        }
+    }
+
+    pub(crate) fn make_changes(&mut self, limit: Nanos) -> Result<(), Fault> {
+        while self.steering.next_time() < limit.min(self.link.bound)
+            && self.steering.next_time() <= self.next_action().min(self.next_send())
+            && let Some((at, change)) = self.steering.pending.pop_front()
+        {
+            let (old, before) = (self.plan.clone(), self.steering.settings.clone());
+            let now = at.max(self.open_from()).max(self.latest);
+            match change {
+                Change::Load(settings) => self.steering.settings = settings,
+                Change::Plan(plan) => self.replan(plan, now)?,
+            }
+            self.stage.muted.clear();
+            for (number, entry) in self.plan.entries.iter().enumerate() {
+                let (setting, was) = (self.steering.settings[number], &old.entries[number]);
+                match (&entry.load, &was.load) {
+                    (Load::Rate(a), Load::Rate(b)) if a == b && setting == before[number] => {}
+                    (Load::Rate(_), _) => {
+                        let scale = if setting.on { setting.scale } else { 0.0 };
+                        self.arrivals[number].change_rate(at, now, was, entry, scale)?;
+                    }
+                    _ => self.stage.muted.extend((!setting.on).then_some(number)),
+                }
+            }
+            self.find_next_arrival();
+        }
+        Ok(())
+    }
+
+    /// Gives every net a turn under the new plan, since its guards may now say otherwise.
+    fn replan(&mut self, plan: Arc<Plan>, now: Nanos) -> Result<(), Fault> {
+        let old = std::mem::replace(&mut self.plan, plan.clone());
+        self.stage.outputs.respecify(plan.channels.clone());
+        let mut alive = vec![true; self.actors.len()];
+        self.vacant.iter().for_each(|id| alive[*id as usize] = false);
+        for id in (0..).zip(alive).filter_map(|(id, alive)| alive.then_some(id)) {
+            let actor = &mut self.actors[id as usize];
+            let (was, program) =
+                (&old.programs[actor.program as usize], &plan.programs[actor.program as usize]);
+            if let (Some(before), Some(net)) = (&was.net, &program.net)
+                && now < actor.deadline
+            {
+                actor.net.replan(before, net, now);
+                actor.instant = actor.instant.max(now);
+                self.stage.settle(&mut Turn { plan: &plan, program, actor, id }, net)?;
+                self.set_alarm(id, now);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Input files that have come over the network, each kept under its hash.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use tempfile::NamedTempFile;
+
+use crate::Recipe;
+
+/// A file that no run has used for this long is removed.
+const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+const FILE_BYTES: u64 = 16 << 30;
+
+#[derive(Clone)]
+pub struct FileCache(PathBuf);
+
+/// A file on its way in, which leaves nothing behind unless it is finished.
+pub struct Arriving {
+    file: NamedTempFile,
+    hasher: blake3::Hasher,
+}
+
+impl FileCache {
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        fs::create_dir_all(folder).map(|()| Self(folder.into()))
+    }
+
+    /// The place of a file, if it is here. Anything that is not a hash finds nothing.
+    pub fn find(&self, hash: &str) -> Option<PathBuf> {
+        let path = self.0.join(blake3::Hash::from_hex(hash).ok()?.to_hex());
+        File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).ok()?;
+        Some(path)
+    }
+
+    /// The place of each of a recipe's files, or else the name of one that is not here.
+    pub fn places(&self, recipe: &Recipe) -> Result<BTreeMap<String, PathBuf>, String> {
+        let files = recipe.files.iter();
+        files.map(|(name, id)| Ok((name.clone(), self.find(&id.hash).ok_or(name)?))).collect()
+    }
+
+    pub fn receive(&self) -> io::Result<Arriving> {
+        Ok(Arriving { file: NamedTempFile::new_in(&self.0)?, hasher: blake3::Hasher::new() })
+    }
+
+    /// Gives the file's hash.
+    pub fn keep(&self, Arriving { file, hasher }: Arriving) -> io::Result<String> {
+        let hash = hasher.finalize().to_string();
+        file.persist(self.0.join(&hash))?;
+        Ok(hash)
+    }
+
+    pub fn remove_unused(&self) {
+        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            let used = entry.metadata().and_then(|about| about.modified());
+            let is_ours = blake3::Hash::from_hex(entry.file_name().as_encoded_bytes()).is_ok();
+            if is_ours && used.is_ok_and(|used| used.elapsed().is_ok_and(|since| since > KEPT)) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
+impl Arriving {
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.hasher.update(bytes).count() > FILE_BYTES {
+            return Err(io::Error::other(format!(
+                "it is over the limit of {} GiB",
+                FILE_BYTES >> 30
+            )));
+        }
+        self.file.write_all(bytes)
+    }
+}

@@ -1,0 +1,33 @@
+//! Ctrl-C and SIGTERM.
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::Stopped;
+
+/// Ends at the first Ctrl-C or SIGTERM. A further Ctrl-C, a second or more later, ends the process.
+pub fn interruption() -> Result<impl Future<Output = ()>, Stopped> {
+    let mut interrupts = signal(SignalKind::interrupt()).map_err(Stopped::broken)?;
+    let mut terminations = signal(SignalKind::terminate()).map_err(Stopped::broken)?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupts.recv() => {}
+            _ = terminations.recv() => {}
+        }
+        // Wrappers such as `timeout` pass one signal on twice.
+        let first = std::time::Instant::now();
+        tokio::spawn(async move {
+            while interrupts.recv().await.is_some() && first.elapsed().as_secs() < 1 {}
+            std::process::exit(3);
+        });
+    })
+}
+
+/// As [`interruption`], for a command that a person is watching. Gives the run's reason for ending.
+pub fn interruption_of_run() -> Result<impl Future<Output = String>, Stopped> {
+    let interrupt = interruption()?;
+    Ok(async {
+        interrupt.await;
+        crate::console::tell("stopping; press Ctrl-C again to give up on closing the outputs");
+        "interrupted".into()
+    })
+}

@@ -1,0 +1,42 @@
+//! `throng run --coordinator`: sending a scenario and its files to a coordinator.
+
+use std::collections::BTreeMap;
+
+use throng_contentmodels::Nanos;
+use throng_proto::{Hashes, RELEASE, Run, Submission, chunks};
+use throng_scenario::Scenario;
+use tokio_stream::StreamExt;
+
+use crate::Stopped;
+use crate::access::Client;
+
+pub async fn submit(
+    client: &mut Client,
+    scenario: &Scenario,
+    fast: bool,
+    agents: u32,
+    wait: Nanos,
+) -> Result<Run, Stopped> {
+    let names: BTreeMap<_, _> =
+        scenario.recipe.files.iter().map(|(name, id)| (id.hash.clone(), name)).collect();
+    let missing =
+        client.missing(Hashes { hashes: names.keys().cloned().collect() }).await?.into_inner();
+    for name in missing.hashes.iter().filter_map(|hash| names.get(hash)) {
+        tracing::info!(file = name, "uploading");
+        let file = tokio::fs::File::open(&scenario.places[*name]).await;
+        let file =
+            file.map_err(|error| Stopped::bad_input(format!("cannot read `{name}`: {error}")))?;
+        // A file that is cut short has another hash, so the submission is then refused.
+        client.upload(chunks(file).map_while(Result::ok)).await?;
+    }
+    let recipe = serde_json::to_string(&scenario.recipe).map_err(Stopped::broken)?;
+    let submission = Submission {
+        recipe,
+        fast,
+        agents,
+        wait,
+        release: RELEASE.into(),
+        plan_hash: scenario.hash(),
+    };
+    Ok(client.submit(submission).await?.into_inner())
+}
