@@ -30,7 +30,7 @@ impl FileCache {
 
     /// The place of a file, if it is here. Anything that is not a hash finds nothing.
     pub fn find(&self, hash: &str) -> Option<PathBuf> {
-        let path = self.0.join(blake3::Hash::from_hex(hash).ok()?.to_hex());
+        let path = self.0.join(blake3::Hash::from_hex(hash).ok()?.to_string());
         File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).ok()?;
         Some(path)
     }
