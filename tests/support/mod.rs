@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 pub mod capture;
+pub mod cluster;
 pub mod running;
 pub mod sip;
 

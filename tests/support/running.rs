@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -22,13 +22,39 @@ pub struct Running {
 impl Running {
     /// Standard output is a pipe that nobody reads unless the test does.
     pub fn start(folder: &Folder, arguments: &str) -> Self {
-        let (mut command, stderr) = (folder.command(arguments), folder.path("stderr.txt"));
+        Self::spawn(folder.command(arguments), folder.path("stderr.txt"))
+    }
+
+    pub fn spawn(mut command: Command, stderr: PathBuf) -> Self {
         command.stdout(Stdio::piped()).stderr(File::create(&stderr).unwrap());
         Self { child: command.spawn().unwrap(), stderr, peak_memory: 0 }
     }
 
     pub fn interrupt(&self) {
         signal(self.child.id(), Signal::INT);
+    }
+
+    pub fn signal(&self, which: Signal) {
+        signal(self.child.id(), which);
+    }
+
+    /// Its standard error so far.
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.stderr).unwrap()
+    }
+
+    /// Waits for a line of standard error that holds `text`, and gives the rest of that line.
+    #[track_caller]
+    pub fn wait_for(&self, text: &str) -> String {
+        let began = Instant::now();
+        loop {
+            let log = self.log();
+            match log.split_once(text).and_then(|(_, rest)| rest.split_once('\n')) {
+                Some((rest, _)) => return rest.into(),
+                None => assert!(began.elapsed() < PATIENCE, "no `{text}` in:\n{log}"),
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 
     /// The processes that it has started.
@@ -48,8 +74,7 @@ impl Running {
             exit = self.child.try_wait().unwrap();
             exit.is_some()
         });
-        let stderr = fs::read_to_string(&self.stderr).unwrap();
-        Ended { status: exit.unwrap().code(), stdout: String::new(), stderr }
+        Ended { status: exit.unwrap().code(), stdout: String::new(), stderr: self.log() }
     }
 }
 
