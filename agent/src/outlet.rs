@@ -18,7 +18,7 @@ use throng_datafactories::Batch;
 use throng_proto::Timeline;
 
 use crate::gauges::Gauges;
-use crate::pacer::MAX_LAG;
+use crate::pacer::{HEAD_START, MAX_LAG, TICK};
 
 /// The most that waits for one connection. An unpaced worker has no need to get far ahead, and what
 /// it has made is sent faster while it is still in the cache.
@@ -89,6 +89,10 @@ impl Outlet {
     pub fn is_full(&self, paced: bool) -> bool {
         self.shared.queued_bytes.load(Relaxed)
             > if paced { QUEUE_BYTES } else { UNPACED_QUEUE_BYTES }
+    }
+
+    pub fn is_half_full(&self) -> bool {
+        self.shared.queued_bytes.load(Relaxed) > QUEUE_BYTES / 2
     }
 
     /// No item in the queue is from before this time. `None` if it is empty.
@@ -162,7 +166,8 @@ impl Pump {
             }
             let items: Vec<Item> =
                 batches.iter().flat_map(|batch| items_of(batch, self.timeline.start)).collect();
-            self.send(&items, paced);
+            let rest = if paced { self.send_head_start(&items) } else { &items };
+            self.send(rest, paced);
             let last = batches.last().and_then(|batch| batch.items.last());
             self.shared.sent_until.fetch_max(last.map_or(0, |item| item.order.time), Relaxed);
             self.shared.queued_bytes.fetch_sub(bytes, Release);
@@ -183,6 +188,20 @@ impl Pump {
         if let Err(error) = reply.outcome {
             self.tell(error.kind(), &error.to_string());
         }
+    }
+
+    /// Sends each item that was made ahead at its time, and gives the others.
+    fn send_head_start<'a>(&mut self, mut items: &'a [Item<'a>]) -> &'a [Item<'a>] {
+        while self.timeline.elapsed() < HEAD_START && !items.is_empty() {
+            let now = self.timeline.now();
+            let (due, rest) = items.split_at(items.partition_point(|item| item.time <= now));
+            if due.is_empty() {
+                std::thread::sleep(std::time::Duration::from_nanos(TICK as u64));
+            }
+            self.send(due, true);
+            items = rest;
+        }
+        items
     }
 
     fn send(&mut self, mut items: &[Item], paced: bool) {

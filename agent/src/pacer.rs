@@ -8,7 +8,7 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::MILLISECOND;
 
 /// The least time between wakes. At high rates, all that falls due in it goes as one batch.
-const TICK: Nanos = MILLISECOND / 4;
+pub const TICK: Nanos = MILLISECOND / 4;
 /// A delay up to this is no stall, but a moment of other work on the core. It is made up for at once,
 /// since spreading it out would make four times as many items late.
 const HICCUP: Nanos = 20 * MILLISECOND;
@@ -16,6 +16,9 @@ const HICCUP: Nanos = 20 * MILLISECOND;
 const BURST: Nanos = 2 * MILLISECOND;
 /// A backlog older than this is released uncapped: by then smoothness is lost, and time is short.
 const CAPPED_BACKLOG: Nanos = 500 * MILLISECOND;
+/// So much of a run's beginning is made before it begins. That is when `count` actors all start at
+/// once, and when memory is first touched.
+pub const HEAD_START: Nanos = 50 * MILLISECOND;
 /// A worker this far behind has not reached the rate, and a network output sheds what is older.
 pub const MAX_LAG: Nanos = 1000 * MILLISECOND;
 

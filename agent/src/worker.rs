@@ -14,7 +14,7 @@ use throng_scenario::Sources;
 use crate::courier::{Courier, PARCEL_AGE};
 use crate::gauges::Gauges;
 use crate::outlet::Outlet;
-use crate::pacer::{MAX_LAG, Pacer};
+use crate::pacer::{HEAD_START, MAX_LAG, Pacer};
 use crate::session::Uplink;
 
 const NEVER: Nanos = Nanos::MAX;
@@ -72,6 +72,7 @@ pub struct Progress {
 impl Worker {
     /// `begins` is a reading of the clock.
     pub fn run(mut self, begins: Nanos) {
+        self.start_ahead();
         std::thread::sleep(duration(begins - clock()));
         while let Some(rest) = self.turn() {
             self.listen(rest);
@@ -86,6 +87,21 @@ impl Worker {
             self.listen(0);
         }
         self.close();
+    }
+
+    /// Only outlets can hold items back until their time.
+    fn start_ahead(&mut self) {
+        let (limit, holds_back) =
+            (HEAD_START.min(self.end), self.courier.is_none() && self.outlets().next().is_some());
+        while holds_back
+            && matches!(self.pace, Pace::Paced(_))
+            && self.engine.next_time() < limit
+            && self.timeline.elapsed() < 0
+            && !self.outlets().any(Outlet::is_half_full)
+        {
+            self.engine.advance(limit).unwrap_or_else(|fault| self.abort(&fault));
+            self.hand_over(limit, true);
+        }
     }
 
     /// Gives how long to rest before the next turn, if there is one.

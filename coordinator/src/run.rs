@@ -21,7 +21,7 @@ use crate::underway::{Progress, Underway};
 use crate::{Coordinator, Summary, wall_clock};
 
 /// A paced run starts this long after the order is given, besides the time that takes to arrive.
-const RUN_UP: Nanos = 30 * MILLISECOND;
+const RUN_UP: Nanos = 100 * MILLISECOND;
 
 /// A submitted run's standard output goes to files whose names begin so.
 pub const STDOUT_FILE: &str = ".stdout-";
