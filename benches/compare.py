@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+import cluster
 import wire
 from measure import ROOT, SHARED, Bench, Sample, Unavailable, build_release
 
@@ -60,6 +61,8 @@ RUNS: dict[str, Run] = {
     "central, awaited": central("--set awaited=true"),
     "pool": sharing("pool"),
     "remote": sharing("remote"),
+    "1,000 agents": cluster.thousand_agents,
+    "merged file": cluster.merged_file,
 }
 
 
@@ -80,6 +83,7 @@ UNITS = {
     "peak_megabytes": " MB",
     "megabits_per_second": " Mb/s",
     "p99_microseconds": " us",
+    "percent_of_core": "% of a core",
 }
 
 
@@ -103,6 +107,9 @@ LINES = [
     Line("central-awaited", "central, awaited", 100_000, at_least=1),
     Line("pool", "pool", 50_000, at_least=1),
     Line("remote", "remote", 200_000, at_least=1),
+    Line("fleet-cpu", "1,000 agents", 50, at_most=1, figure="percent_of_core"),
+    Line("fleet-memory", "1,000 agents", 500, at_most=1, figure="peak_megabytes"),
+    Line("merge", "merged file", "events"),
 ]
 
 Results = dict[str, list[Sample] | Unavailable]

@@ -29,6 +29,7 @@ class Sample:
     peak_megabytes: float = 0
     megabits_per_second: float = 0
     p99_microseconds: float = 0
+    percent_of_core: float = 0
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def set_up(command: Command) -> str:
 
 
 def build_release() -> Path:
-    built = set_up(["cargo", "build", "--release", "--message-format=json-render-diagnostics"])
+    options = ["--release", "--features=fleet", "--message-format=json-render-diagnostics"]
+    built = set_up(["cargo", "build", *options])
     paths = (json.loads(line).get("executable") for line in built.splitlines())
     return next(Path(path) for path in paths if path and Path(path).name == "throng")
 

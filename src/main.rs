@@ -24,6 +24,7 @@ mod train;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -139,6 +140,9 @@ fn main() -> ExitCode {
 
 /// One thread is enough for messages, since workers and writers have their own.
 fn on_runtime(command: impl Future<Output = Result<(), Stopped>>) -> Result<(), Stopped> {
+    // Each agent, and each worker that writes files, holds a connection. The usual soft limit is 1,024.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime =
         builder.enable_all().max_blocking_threads(2 * local_agents::MAX_THREADS as usize).build();

@@ -3,12 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hdrhistogram::Histogram;
-use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
+use hdrhistogram::serialization::{Serializer, V2Serializer};
 
 use crate::{Delivery, Item, Reply};
 
 /// Items whose times agree to this many bits of nanoseconds, 16 µs, are recorded together.
 const TOGETHER_BITS: u32 = 14;
+
+/// In the V2 encoding, the counts follow a header of this size.
+const HEADER_BYTES: usize = 40;
+/// At three digits, each doubling of the value has 2^10 counts.
+const OCTAVE_BITS: u64 = 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
@@ -61,9 +66,35 @@ impl Times {
         bytes
     }
 
-    pub fn decode(mut bytes: &[u8]) -> Self {
-        Deserializer::new().deserialize(&mut bytes).map(Self).unwrap_or_default()
+    /// Adds what [`Times::encode`] gave. The library would first spread it over some 100 kB of
+    /// counts, nearly all zero, and a coordinator does this thousands of times a second.
+    pub fn add_encoded(&mut self, encoded: &[u8]) {
+        let (mut bytes, mut index) = (encoded.iter().skip(HEADER_BYTES).copied(), 0u64);
+        while let Some(number) = read_varint(&mut bytes) {
+            // Zigzag: an odd number stands for a run of zeros.
+            let (is_run, count) = (number % 2 == 1, number.div_ceil(2));
+            let octave = (index >> OCTAVE_BITS).saturating_sub(1);
+            if octave + OCTAVE_BITS >= 63 {
+                return;
+            } else if !is_run && count > 0 {
+                self.record(((index - (octave << OCTAVE_BITS)) << octave) as i64, count);
+            }
+            index += if is_run { count } else { 1 };
+        }
     }
+}
+
+/// LEB128, except that a ninth byte is the last and gives all of its bits.
+fn read_varint(bytes: &mut impl Iterator<Item = u8>) -> Option<u64> {
+    let mut number = 0;
+    for shift in (0..56).step_by(7) {
+        let byte = bytes.next()?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    Some(number | u64::from(bytes.next()?) << 56)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -155,5 +186,25 @@ fn record_ages(ages: &mut Times, times: impl Iterator<Item = i64>, now: i64) {
             count += 1;
         }
         ages.record(now.saturating_sub(first), count);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_encoded_histogram_adds_as_the_library_adds_it() {
+        let (mut ours, mut theirs) = (Times::default(), Times::default());
+        for bits in 0..60 {
+            let mut times = Times::default();
+            for (value, count) in [(0, 1), ((1 << bits) - 1, 127), (1 << bits, 2), (3 << bits, 1)] {
+                times.record(value, count);
+            }
+            times.record(2049 + bits, 1 << bits);
+            ours.add_encoded(&times.encode());
+            theirs.add(&times);
+            assert!(ours.0 == theirs.0, "at 2^{bits}");
+        }
     }
 }

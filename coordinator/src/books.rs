@@ -10,7 +10,7 @@ use throng_scenario::{Sources, Threshold};
 
 use crate::gather::Written;
 use crate::launch::Member;
-use crate::ledger::{Ledger, Readings};
+use crate::ledger::{Entry, Ledger, Readings};
 use crate::summary::{self, Status, Summary};
 use crate::verdict;
 
@@ -106,11 +106,9 @@ impl Books {
     }
 
     /// Enters what the coordinator's own threads have counted, and gives it.
-    pub fn enter_own(&mut self) -> Readings {
+    pub fn enter_own(&mut self) -> Entry {
         let fresh = Readings::new(self.own.meters.len());
-        let mut own = std::mem::replace(&mut self.own, fresh);
-        self.ledger.add_own(&mut own);
-        own
+        self.ledger.add_own(std::mem::replace(&mut self.own, fresh))
     }
 
     fn explain_gaps(&mut self, facts: &Facts) -> Vec<summary::Gap> {

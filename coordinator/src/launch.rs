@@ -1,11 +1,12 @@
 //! Getting agents ready for a run: their seats, their plans and their clocks.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
 use throng_contentmodels::{Nanos, Text};
 use throng_engine::Roster;
-use throng_proto::{Prepare, clock, from_agent, pack, to_agent};
+use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
 use throng_scenario::Scenario;
 
 use crate::Coordinator;
@@ -30,6 +31,11 @@ impl Member {
     pub fn name(&self) -> &str {
         &self.agent.hello.name
     }
+}
+
+/// Each member's seat, by name.
+pub(crate) fn seats(members: &[Member]) -> HashMap<String, usize> {
+    members.iter().enumerate().map(|(seat, member)| (member.name().into(), seat)).collect()
 }
 
 impl Coordinator {
@@ -87,9 +93,11 @@ impl Coordinator {
         }
         // For each member that has prepared, the pongs still to come.
         let mut awaited: Vec<Option<u32>> = vec![None; members.len()];
-        while awaited.iter().any(|pongs| *pongs != Some(0)) {
-            let seat_of = |hello: &Arc<_>| {
-                members.iter().position(|member| Arc::ptr_eq(&member.agent.hello, hello))
+        let (seats, mut unready) = (seats(members), members.len());
+        while unready > 0 {
+            let seat_of = |hello: &Arc<Hello>| {
+                let seat = seats.get(&hello.name).copied();
+                seat.filter(|seat| Arc::ptr_eq(&members[*seat].agent.hello, hello))
             };
             let (seat, message) = match self.events.recv().await {
                 Some(Event::Message { from, run: about, message }) if about == run => {
@@ -103,7 +111,7 @@ impl Coordinator {
             let Some(seat) = seat else { continue };
             let (name, member) = (members[seat].name().to_owned(), &mut members[seat]);
             match (message, &mut awaited[seat]) {
-                (from_agent::Message::Prepared(prepared), pongs) => {
+                (from_agent::Message::Prepared(prepared), pongs @ None) => {
                     if !prepared.refusal.is_empty() {
                         return Err(format!("{} (on agent `{name}`)", prepared.refusal));
                     }
@@ -123,6 +131,7 @@ impl Coordinator {
                             pong.agent_clock - (pong.coordinator_clock + round_trip / 2);
                     }
                     *pongs -= 1;
+                    unready -= usize::from(*pongs == 0);
                     member.agent.ping(0);
                 }
                 _ => {}

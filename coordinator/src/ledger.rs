@@ -5,7 +5,7 @@ use throng_contentmodels::Nanos;
 use throng_engine::Tally;
 use throng_proto::{Metrics, unpack};
 
-/// What one host has counted in one interval, or all have in the whole run.
+/// What the coordinator has counted in one interval, or all hosts have in the whole run.
 #[derive(Clone, Default)]
 pub(crate) struct Readings {
     /// By channel.
@@ -17,18 +17,15 @@ impl Readings {
     pub fn new(channels: usize) -> Self {
         Self { meters: vec![Meter::default(); channels], tally: Tally::default() }
     }
+}
 
-    pub fn add(&mut self, other: &Self) {
-        self.meters.iter_mut().zip(&other.meters).for_each(|(ours, theirs)| ours.add(theirs));
-        self.tally.add(&other.tally);
-    }
-
-    /// An action that fails to make its item counts as planned, and as failed.
-    fn count_unmade(&mut self) {
-        for (meter, failed) in self.meters.iter_mut().zip(&self.tally.failed) {
-            meter.counts += Counts { planned: *failed, failed: *failed, ..Counts::default() };
-        }
-    }
+/// What one host has counted in one interval, with its histograms left encoded for the warehouse.
+pub(crate) struct Entry {
+    /// By channel.
+    pub counts: Vec<Counts>,
+    /// Each with its channel and name. None is empty.
+    pub histograms: Vec<(usize, String, Vec<u8>)>,
+    pub tally: Tally,
 }
 
 pub(crate) struct Ledger {
@@ -58,41 +55,63 @@ impl Ledger {
     }
 
     /// Adds an agent's report and gives what it held, unless it has been added before.
-    pub fn add_report(&mut self, agent: usize, metrics: &Metrics) -> Option<Readings> {
+    pub fn add_report(&mut self, agent: usize, metrics: &Metrics) -> Option<Entry> {
         if metrics.number <= self.agents[agent].reports {
             return None;
         }
-        let mut readings = Readings::new(self.outputs.len());
-        readings.tally = unpack(&metrics.tally).unwrap_or_default();
+        let (mut counts, mut histograms) = (vec![Counts::default(); self.outputs.len()], vec![]);
         for channel in &metrics.channels {
             let throng_proto::Channel { planned, sent, failed, unsent, bytes, .. } = *channel;
-            let [response, service, lag] =
-                [&channel.response, &channel.service, &channel.lag].map(|h| Times::decode(h));
-            let meter = readings.meters.get_mut(channel.number as usize)?;
-            *meter = Meter {
-                counts: Counts { planned, sent, failed, unsent, bytes },
-                response,
-                service,
-                lag,
-                timers: channel.timers.iter().map(|(n, h)| (n.clone(), Times::decode(h))).collect(),
-                failures: channel.failures.clone().into_iter().collect(),
-                via: channel.via.iter().cloned().collect(),
+            let number = channel.number as usize;
+            let Some(total) = self.totals.meters.get_mut(number) else { continue };
+            counts[number] = Counts { planned, sent, failed, unsent, bytes };
+            let mut add = |name: &str, total: &mut Times, encoded: &[u8]| {
+                total.add_encoded(encoded);
+                histograms
+                    .extend((!encoded.is_empty()).then(|| (number, name.into(), encoded.into())));
             };
-            self.credit(agent, channel.number as usize, sent);
+            add("response", &mut total.response, &channel.response);
+            add("service", &mut total.service, &channel.service);
+            add("lag", &mut total.lag, &channel.lag);
+            for (name, encoded) in &channel.timers {
+                add(name, total.timers.entry(name.clone()).or_default(), encoded);
+            }
+            for (kind, count) in &channel.failures {
+                *total.failures.entry(kind.clone()).or_default() += count;
+            }
+            total.via.extend(channel.via.iter().cloned());
+            self.credit(agent, number, sent);
         }
-        readings.count_unmade();
-        self.totals.add(&readings);
+        let tally: Tally = unpack(&metrics.tally).unwrap_or_default();
         let account = &mut self.agents[agent];
         (account.reports, account.reached) = (metrics.number, metrics.reached);
-        account.firings += readings.tally.firings;
-        account.actors += readings.tally.actors;
-        Some(readings)
+        account.firings += tally.firings;
+        account.actors += tally.actors;
+        Some(self.count(Entry { counts, histograms, tally }))
     }
 
     /// Adds what the coordinator's own threads have counted.
-    pub fn add_own(&mut self, readings: &mut Readings) {
-        readings.count_unmade();
-        self.totals.add(readings);
+    pub fn add_own(&mut self, Readings { meters, tally }: Readings) -> Entry {
+        let mut entry = Entry { counts: Vec::new(), histograms: Vec::new(), tally };
+        for (number, mut meter) in meters.into_iter().enumerate() {
+            entry.counts.push(std::mem::take(&mut meter.counts));
+            let times = meter.times().filter(|(_, times)| !times.0.is_empty());
+            entry.histograms.extend(times.map(|(name, t)| (number, name.into(), t.encode())));
+            self.totals.meters[number].add(&meter);
+        }
+        self.count(entry)
+    }
+
+    /// An action that fails to make its item counts as planned, and as failed.
+    fn count(&mut self, mut entry: Entry) -> Entry {
+        for (counts, failed) in entry.counts.iter_mut().zip(&entry.tally.failed) {
+            *counts += Counts { planned: *failed, failed: *failed, ..Counts::default() };
+        }
+        for (total, counts) in self.totals.meters.iter_mut().zip(&entry.counts) {
+            total.counts += *counts;
+        }
+        self.totals.tally.add(&entry.tally);
+        entry
     }
 
     pub fn credit(&mut self, agent: usize, channel: usize, sent: u64) {

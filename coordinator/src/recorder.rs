@@ -1,6 +1,7 @@
 //! Writes a run to the warehouse, on a thread of its own so that a slow disk delays no heartbeat.
 
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 use throng_connectors::Counts;
@@ -8,9 +9,18 @@ use throng_datafactories::Role;
 use throng_engine::Plan;
 use throng_warehouse::{Histogram, Report, Sample, Warehouse, WarehouseError};
 
-use crate::ledger::Readings;
+use crate::ledger::Entry;
 
-type Write = Box<dyn FnOnce(&mut Warehouse, &str) -> Result<(), WarehouseError> + Send>;
+/// Reports are held back this long for each agent, and then stored together. Every series has its
+/// own page, which a transaction writes whole however little it adds.
+const LINGER_PER_AGENT: Duration = Duration::from_millis(5);
+const LONGEST_LINGER: Duration = Duration::from_secs(5);
+
+enum Write {
+    Start { started: i64, scenario_start: i64 },
+    Change { time: i64, at: i64, change: String },
+    Report(Report),
+}
 
 pub(crate) struct Recorder {
     writes: Sender<Write>,
@@ -18,31 +28,46 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub fn start(mut warehouse: Warehouse, run: String) -> Self {
-        let (writes, waiting) = crossbeam_channel::unbounded::<Write>();
+    pub fn start(mut warehouse: Warehouse, run: String, agents: usize) -> Self {
+        let (writes, waiting) = crossbeam_channel::unbounded();
+        let linger = LONGEST_LINGER.min(LINGER_PER_AGENT * agents as u32);
         let thread = std::thread::spawn(move || {
-            // One report that cannot be stored is no reason to lose the rest.
-            let outcomes = waiting.iter().map(|write| write(&mut warehouse, &run));
-            let outcome = outcomes.fold(Ok(()), Result::and);
+            // One write that fails is no reason to lose the rest.
+            let mut outcome = Ok(());
+            for first in &waiting {
+                let (deadline, mut reports) = (Instant::now() + linger, Vec::new());
+                let more = std::iter::from_fn(|| {
+                    waiting.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
+                });
+                for write in std::iter::once(first).chain(more) {
+                    match write {
+                        Write::Report(report) => reports.push(report),
+                        Write::Start { started, scenario_start } => {
+                            outcome =
+                                outcome.and(warehouse.set_start(&run, started, scenario_start));
+                        }
+                        Write::Change { time, at, change } => {
+                            outcome = outcome.and(warehouse.add_change(&run, time, at, &change));
+                        }
+                    }
+                }
+                outcome = outcome.and(warehouse.add_reports(&run, &reports));
+            }
             (warehouse, outcome)
         });
         Self { writes, thread }
     }
 
     pub fn record_start(&self, started: i64, scenario_start: i64) {
-        let _ = self
-            .writes
-            .send(Box::new(move |store, run| store.set_start(run, started, scenario_start)));
+        let _ = self.writes.send(Write::Start { started, scenario_start });
     }
 
     pub fn record_change(&self, at: i64, change: String) {
-        let time = crate::wall_clock();
-        let _ =
-            self.writes.send(Box::new(move |store, run| store.add_change(run, time, at, &change)));
+        let _ = self.writes.send(Write::Change { time: crate::wall_clock(), at, change });
     }
 
-    pub fn record(&self, plan: &Plan, host: &str, number: u64, readings: &Readings) {
-        let (mut samples, mut histograms, tally) = (Vec::new(), Vec::new(), &readings.tally);
+    pub fn record(&self, plan: &Plan, host: &str, number: u64, entry: Entry) {
+        let (mut samples, tally) = (Vec::new(), &entry.tally);
         let mut sample = |resource, instance: &str, metric, value: u64| {
             samples.push(Sample {
                 resource,
@@ -51,10 +76,10 @@ impl Recorder {
                 value: value as f64,
             });
         };
-        for (channel, meter) in
-            plan.channels.iter().zip(&readings.meters).filter(|(c, _)| c.role == Role::Output)
+        for (channel, counts) in
+            plan.channels.iter().zip(&entry.counts).filter(|(c, _)| c.role == Role::Output)
         {
-            let Counts { planned, sent, failed, unsent, bytes } = meter.counts;
+            let Counts { planned, sent, failed, unsent, bytes } = *counts;
             let counts = [
                 ("planned", planned),
                 ("sent", sent),
@@ -65,15 +90,6 @@ impl Recorder {
             counts
                 .into_iter()
                 .for_each(|(metric, count)| sample("output", &channel.name, metric, count));
-            for (metric, times) in meter.times() {
-                let histogram = || Histogram {
-                    resource: "output",
-                    instance: channel.name.to_string(),
-                    metric: metric.into(),
-                    encoded: times.encode(),
-                };
-                histograms.extend((!times.0.is_empty()).then(histogram));
-            }
         }
         for (metric, count) in
             [("firings", tally.firings), ("actors", tally.actors), ("errors", tally.errors())]
@@ -84,9 +100,15 @@ impl Recorder {
             .iter()
             .zip(&tally.evicted)
             .for_each(|(pool, count)| sample("pool", &pool.name, "evicted", *count));
+        let histogram = |(channel, metric, encoded): (usize, _, _)| {
+            let (channel, resource) = (&plan.channels[channel], "output");
+            let instance = (channel.role == Role::Output).then(|| channel.name.to_string())?;
+            Some(Histogram { resource, instance, metric, encoded })
+        };
+        let histograms = entry.histograms.into_iter().filter_map(histogram).collect();
         let report =
             Report { host: host.into(), number, time: crate::wall_clock(), samples, histograms };
-        let _ = self.writes.send(Box::new(move |store, run| store.add_report(run, &report)));
+        let _ = self.writes.send(Write::Report(report));
     }
 
     /// Gives the warehouse back, with the first error in writing to it.

@@ -14,7 +14,7 @@ use throng_warehouse::{NewRun, Node, Warehouse, WarehouseError};
 
 use crate::books::{Facts, SharedBooks};
 use crate::gather::Writer;
-use crate::launch::Member;
+use crate::launch::{Member, seats};
 use crate::recorder::Recorder;
 use crate::steering::Helm;
 use crate::underway::{Progress, Underway};
@@ -86,7 +86,8 @@ impl Coordinator {
         let start = scenario.start.given(wall);
         let Scenario { name, mut plan, sources, thresholds, backfill, warnings, .. } = scenario;
         plan.start = start;
-        let (plan, recorder) = (Arc::new(plan), Recorder::start(warehouse, id.clone()));
+        let (plan, recorder) =
+            (Arc::new(plan), Recorder::start(warehouse, id.clone(), members.len()));
         recorder.record_start(wall, start);
         let books = SharedBooks::new(&plan, &members);
 
@@ -100,6 +101,7 @@ impl Coordinator {
                 let mut underway = Underway {
                     run: id,
                     helm: Helm { plan: plan.clone(), timeline, paced: *paced, settings },
+                    seats: seats(&members),
                     members: &mut members,
                     books: &books,
                     recorder: &recorder,

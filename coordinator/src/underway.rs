@@ -1,5 +1,6 @@
 //! A run between its start and the last agent's last report.
 
+use std::collections::HashMap;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -62,6 +63,8 @@ pub(crate) struct Underway<'a> {
     pub run: &'a str,
     pub helm: Helm,
     pub members: &'a mut [Member],
+    /// By name.
+    pub seats: HashMap<String, usize>,
     pub books: &'a SharedBooks,
     pub recorder: &'a Recorder,
     pub threads: Threads,
@@ -121,8 +124,8 @@ impl Underway<'_> {
     }
 
     fn enter_own(&self, number: u64) {
-        let readings = self.books.lock().enter_own();
-        self.recorder.record(&self.helm.plan, "coordinator", number, &readings);
+        let entry = self.books.lock().enter_own();
+        self.recorder.record(&self.helm.plan, "coordinator", number, entry);
     }
 
     /// Gives the cause, if the event ends the run.
@@ -149,11 +152,11 @@ impl Underway<'_> {
 
     fn hear(&mut self, from: &Hello, message: from_agent::Message) -> Option<String> {
         // By its process, since one that has been lost may join again and hand in its last counts.
-        let is_sender = |member: &Member| {
-            member.agent.hello.incarnation == from.incarnation && member.name() == from.name
-        };
-        let seat = self.members.iter().position(is_sender)?;
+        let seat = *self.seats.get(&from.name)?;
         let member = &mut self.members[seat];
+        if member.agent.hello.incarnation != from.incarnation {
+            return None;
+        }
         match message {
             from_agent::Message::Abort(abort) if !member.finished => return Some(abort.cause),
             from_agent::Message::Report(relay)
@@ -163,8 +166,8 @@ impl Underway<'_> {
             }
             from_agent::Message::Metrics(metrics) => {
                 let mut books = self.books.lock();
-                let readings = books.ledger.add_report(seat, &metrics)?;
-                self.recorder.record(&self.helm.plan, &from.name, metrics.number, &readings);
+                let entry = books.ledger.add_report(seat, &metrics)?;
+                self.recorder.record(&self.helm.plan, &from.name, metrics.number, entry);
                 for trouble in &metrics.troubles {
                     books.degrade(format!("{trouble} (on agent `{}`)", from.name));
                 }

@@ -64,7 +64,12 @@ impl Warehouse {
 
     /// A second report with the same run, host and number changes nothing, so retrying is safe.
     pub fn add_report(&mut self, run: &str, report: &Report) -> Result<(), WarehouseError> {
-        self.write(|transaction| reports::add(transaction, run, report))
+        self.add_reports(run, std::slice::from_ref(report))
+    }
+
+    /// Adds all or none, which is far cheaper than adding each.
+    pub fn add_reports(&mut self, run: &str, reports: &[Report]) -> Result<(), WarehouseError> {
+        self.write(|transaction| reports::add_all(transaction, run, reports))
     }
 
     /// `time` is wall time, and `elapsed` scenario time from the run's beginning.

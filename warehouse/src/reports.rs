@@ -1,12 +1,45 @@
-//! Writes one host's periodic report.
+//! Writes hosts' periodic reports.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use crate::error::Problem;
 use crate::{Histogram, Report, Sample, runs};
 
-pub(crate) fn add(transaction: &Transaction, run: &str, report: &Report) -> Result<(), Problem> {
+/// The ids of one host's series, by resource, instance and metric.
+type Known<'a> = HashMap<[&'a str; 3], i64>;
+
+pub(crate) fn add_all(
+    transaction: &Transaction,
+    run: &str,
+    reports: &[Report],
+) -> Result<(), Problem> {
     runs::require(transaction, run)?;
+    // Host by host, so that each page is visited once, however small SQLite's cache.
+    let mut reports: Vec<_> = reports.iter().collect();
+    reports.sort_by_key(|report| &report.host);
+    for reports in reports.chunk_by(|a, b| a.host == b.host) {
+        let mut known = Known::new();
+        reports.iter().try_for_each(|report| add(transaction, run, report, &mut known))?;
+    }
+    Ok(())
+}
+
+fn add<'a>(
+    transaction: &Transaction,
+    run: &str,
+    report: &'a Report,
+    known: &mut Known<'a>,
+) -> Result<(), Problem> {
+    let mut series = |names @ [resource, instance, metric]: [&'a str; 3]| match known.entry(names) {
+        Entry::Occupied(id) => Ok(*id.get()),
+        Entry::Vacant(place) => {
+            series_id(transaction, [run, &report.host, resource, instance, metric])
+                .map(|id| *place.insert(id))
+        }
+    };
     // SQLite's integers are signed. The cast keeps distinct numbers distinct.
     let number = report.number.cast_signed();
     let added = transaction
@@ -24,7 +57,7 @@ pub(crate) fn add(transaction: &Transaction, run: &str, report: &Report) -> Resu
          ON CONFLICT (series, report) DO UPDATE SET value = value + excluded.value",
     )?;
     for Sample { resource, instance, metric, value } in &report.samples {
-        let series = series_id(transaction, [run, &report.host, resource, instance, metric])?;
+        let series = series([resource, instance, metric])?;
         add_measurement.execute(params![series, number, report.time, value])?;
     }
 
@@ -32,7 +65,7 @@ pub(crate) fn add(transaction: &Transaction, run: &str, report: &Report) -> Resu
         "INSERT INTO histograms (series, report, time, encoded) VALUES (?, ?, ?, ?)",
     )?;
     for Histogram { resource, instance, metric, encoded } in &report.histograms {
-        let series = series_id(transaction, [run, &report.host, resource, instance, metric])?;
+        let series = series([resource, instance, metric])?;
         add_histogram.execute(params![series, number, report.time, encoded])?;
     }
     Ok(())
