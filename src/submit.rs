@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use throng_contentmodels::Nanos;
-use throng_proto::{Hashes, RELEASE, Run, Submission, chunks};
+use throng_proto::{Hashes, RELEASE, REQUEST_BYTES, Run, Submission, chunks};
 use throng_scenario::Scenario;
 use tokio_stream::StreamExt;
 
@@ -30,6 +30,12 @@ pub async fn submit(
         client.upload(chunks(file).map_while(Result::ok)).await?;
     }
     let recipe = serde_json::to_string(&scenario.recipe).map_err(Stopped::broken)?;
+    if recipe.len() > REQUEST_BYTES {
+        return Err(Stopped::bad_input(format!(
+            "the scenario and what it includes are over the limit of {} MiB for a submission; move data into input files",
+            REQUEST_BYTES >> 20
+        )));
+    }
     let submission = Submission {
         recipe,
         fast,

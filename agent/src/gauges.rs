@@ -68,5 +68,6 @@ pub fn collect(all: &[Gauges], number: u64, last: bool) -> Metrics {
         channels,
         tally: pack(&total.tally),
         troubles: total.troubles,
+        usage: None,
     }
 }

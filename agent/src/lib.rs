@@ -14,6 +14,7 @@ mod pacer;
 mod prepare;
 mod running;
 mod session;
+mod usage;
 mod worker;
 
 pub use allowance::Allowance;

@@ -58,10 +58,11 @@ pub async fn prepare(
             .map_err(|error| error.to_string())?;
         // Other params may need any of them.
         scenario.places = files;
-        check_allowed(&scenario, &own.allowed)?;
+        let redact = |cause: String| scenario.sources.redact(&cause);
+        check_allowed(&scenario, &own.allowed).map_err(redact)?;
         let sinks: Result<Vec<_>, String> =
             (0..own.threads).map(|_| open_sinks(&scenario)).collect();
-        Ok::<_, String>((sinks?, scenario))
+        Ok::<_, String>((sinks.map_err(redact)?, scenario))
     });
     let (sinks, scenario) = opening.await.map_err(|error| error.to_string())??;
     let (mut seats, mut deliveries) = (Vec::new(), JoinSet::new());

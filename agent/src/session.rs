@@ -23,6 +23,7 @@ use crate::dialer::{CONNECT_TIMEOUT, Dialer, Line, LineError};
 use crate::inputs::Inputs;
 use crate::prepare::{Ready, prepare};
 use crate::running::Running;
+use crate::usage::UsageMeter;
 use crate::{Allowance, gauges};
 
 /// The wait before joining again doubles from the first of these to the second.
@@ -101,6 +102,7 @@ pub async fn serve(
         preparing: JoinSet::new(),
         ready: None,
         running: None,
+        usage: None,
         reports: 0,
         unacknowledged: VecDeque::new(),
     };
@@ -150,6 +152,7 @@ struct Agent {
     preparing: JoinSet<Result<Ready, String>>,
     ready: Option<Ready>,
     running: Option<Running>,
+    usage: Option<UsageMeter>,
     reports: u64,
     /// Each with its run.
     unacknowledged: VecDeque<(String, Metrics)>,
@@ -257,6 +260,8 @@ impl Agent {
             }
             to_agent::Message::Start(start) => {
                 tracing::info!(run = self.uplink.run, "starting");
+                // A simulated agent has no process of its own.
+                self.usage = (!self.settings.inline).then(UsageMeter::start).flatten();
                 match self
                     .ready
                     .take()
@@ -300,7 +305,8 @@ impl Agent {
 
     fn send_metrics(&mut self, gauges: &[gauges::Gauges], last: bool) {
         self.reports += 1;
-        let metrics = gauges::collect(gauges, self.reports, last);
+        let usage = self.usage.as_mut().and_then(UsageMeter::read);
+        let metrics = Metrics { usage, ..gauges::collect(gauges, self.reports, last) };
         self.unacknowledged.push_back((self.uplink.run.clone(), metrics.clone()));
         self.uplink.tell(Message::Metrics(metrics));
     }

@@ -3,7 +3,9 @@
 use throng_connectors::{Counts, Meter, Times};
 use throng_contentmodels::Nanos;
 use throng_engine::Tally;
-use throng_proto::{Metrics, unpack};
+use throng_proto::{Metrics, Usage, unpack};
+
+use crate::usage::Used;
 
 /// What the coordinator has counted in one interval, or all hosts have in the whole run.
 #[derive(Clone, Default)]
@@ -26,6 +28,7 @@ pub(crate) struct Entry {
     /// Each with its channel and name. None is empty.
     pub histograms: Vec<(usize, String, Vec<u8>)>,
     pub tally: Tally,
+    pub usage: Option<Usage>,
 }
 
 pub(crate) struct Ledger {
@@ -43,6 +46,7 @@ pub(crate) struct Account {
     pub firings: u64,
     pub actors: u64,
     pub reached: Nanos,
+    pub used: Option<Used>,
 }
 
 impl Ledger {
@@ -87,12 +91,14 @@ impl Ledger {
         (account.reports, account.reached) = (metrics.number, metrics.reached);
         account.firings += tally.firings;
         account.actors += tally.actors;
-        Some(self.count(Entry { counts, histograms, tally }))
+        let usage = metrics.usage.clone();
+        usage.iter().for_each(|usage| account.used.get_or_insert_default().add(usage));
+        Some(self.count(Entry { counts, histograms, tally, usage }))
     }
 
     /// Adds what the coordinator's own threads have counted.
     pub fn add_own(&mut self, Readings { meters, tally }: Readings) -> Entry {
-        let mut entry = Entry { counts: Vec::new(), histograms: Vec::new(), tally };
+        let mut entry = Entry { counts: Vec::new(), histograms: Vec::new(), tally, usage: None };
         for (number, mut meter) in meters.into_iter().enumerate() {
             entry.counts.push(std::mem::take(&mut meter.counts));
             let times = meter.times().filter(|(_, times)| !times.0.is_empty());

@@ -7,6 +7,7 @@ mod control;
 mod gather;
 mod launch;
 mod ledger;
+mod metrics;
 mod queue;
 mod recorder;
 mod roster;
@@ -16,6 +17,7 @@ mod steering;
 mod summary;
 mod threads;
 mod underway;
+mod usage;
 mod verdict;
 
 pub use control::listed;

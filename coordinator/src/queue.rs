@@ -10,13 +10,13 @@ use std::time::Duration;
 use throng_contentmodels::Text;
 use throng_proto::control_server::ControlServer;
 use throng_proto::{REQUEST_BYTES, Run};
-use throng_scenario::{FileCache, Scenario};
+use throng_scenario::{FileCache, Scenario, Sources};
 use throng_warehouse::{Warehouse, WarehouseError};
 use tokio::sync::{Notify, watch};
 
 use crate::control::{Control, Steerable};
 use crate::run::new_run;
-use crate::{Coordinator, RunOptions, Summary, wall_clock};
+use crate::{Coordinator, RunOptions, Summary, metrics, wall_clock};
 
 const QUEUED_RUNS: usize = 100;
 
@@ -37,6 +37,7 @@ pub(crate) struct Job {
     pub options: RunOptions,
     pub state: watch::Sender<Run>,
     pub steerable: tokio::sync::Mutex<Steerable>,
+    sources: Sources,
     /// Until it starts or is withdrawn.
     scenario: Mutex<Option<Scenario>>,
     /// The agents that it waits for, and for how long.
@@ -45,7 +46,7 @@ pub(crate) struct Job {
     stop: Notify,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -120,6 +121,7 @@ impl Queue {
             options,
             state: watch::Sender::new(state.clone()),
             steerable: Steerable::of(&scenario).into(),
+            sources: scenario.sources.clone(),
             scenario: Some(scenario).into(),
             agents,
             wait,
@@ -167,6 +169,10 @@ impl Coordinator {
             ControlServer::new(Control { queue: queue.clone(), shared: self.shared.clone() });
         self.routes = std::mem::take(&mut self.routes)
             .add_service(control.max_decoding_message_size(REQUEST_BYTES));
+        let (queue, shared) = (queue.clone(), self.shared.clone());
+        let scrape = axum::routing::get(move || metrics::scrape(queue, shared));
+        self.routes =
+            std::mem::take(&mut self.routes).into_axum_router().route("/metrics", scrape).into();
         self.describe_itself().map_err(|error| error.to_string())
     }
 
@@ -239,7 +245,9 @@ impl Coordinator {
                 _ if agents.len() < wanted => {
                     format!("{wanted} agent(s), of which {} have joined", agents.len())
                 }
-                Some(selector) => format!("an agent with the name or tag `{selector}`"),
+                Some(selector) => {
+                    job.sources.redact(&format!("an agent with the name or tag `{selector}`"))
+                }
                 None => return Ok(()),
             };
             job.state.send_if_modified(|run| {

@@ -100,6 +100,7 @@ impl Recorder {
             .iter()
             .zip(&tally.evicted)
             .for_each(|(pool, count)| sample("pool", &pool.name, "evicted", *count));
+        samples.extend(entry.usage.iter().flat_map(crate::usage::samples));
         let histogram = |(channel, metric, encoded): (usize, _, _)| {
             let (channel, resource) = (&plan.channels[channel], "output");
             let instance = (channel.role == Role::Output).then(|| channel.name.to_string())?;

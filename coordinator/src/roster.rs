@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::metrics::Latest;
 use crate::steering::Steer;
 
 const AGENTS: usize = 10_000;
@@ -29,6 +30,7 @@ pub(crate) struct Shared {
     pub files: DashMap<(String, String), PathBuf>,
     /// Where each worker's parcels go, by run and worker, until its stream has opened.
     pub inlets: DashMap<(String, u32), Inlet>,
+    pub latest: std::sync::Mutex<Option<Latest>>,
     /// Its length is bounded by the protocol: agents pause when their letters go unread.
     pub events: mpsc::UnboundedSender<Event>,
 }

@@ -1,5 +1,6 @@
 //! One run from end to end: prepare, start together, follow, and write the verdict.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -15,6 +16,8 @@ use throng_warehouse::{NewRun, Node, Warehouse, WarehouseError};
 use crate::books::{Facts, SharedBooks};
 use crate::gather::Writer;
 use crate::launch::{Member, seats};
+use crate::metrics::Latest;
+use crate::queue::locked;
 use crate::recorder::Recorder;
 use crate::steering::Helm;
 use crate::underway::{Progress, Underway};
@@ -56,8 +59,9 @@ impl Coordinator {
         show: impl FnMut(Progress),
     ) -> Result<Summary, RunError> {
         let RunOptions { id, out, paced, .. } = options;
-        let (mut members, roster) =
-            self.seat(&scenario.plan.selectors).map_err(RunError::Refused)?;
+        let (mut members, roster) = self
+            .seat(&scenario.plan.selectors)
+            .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause)))?;
         std::fs::create_dir_all(out).map_err(|error| RunError::Out(out.clone(), error))?;
         let mut warehouse = Warehouse::open(&options.warehouse)?;
         let prepared = tokio::select! {
@@ -90,6 +94,7 @@ impl Coordinator {
             (Arc::new(plan), Recorder::start(warehouse, id.clone(), members.len()));
         recorder.record_start(wall, start);
         let books = SharedBooks::new(&plan, &members);
+        *locked(&self.shared.latest) = Some(Latest::new(id, &plan, &members, &books));
 
         match prepared {
             Ok(()) => {
@@ -183,11 +188,12 @@ pub(crate) fn new_run(
     let pairs = |pairs: &[(String, String)]| -> serde_json::Map<_, _> {
         pairs.iter().map(|(name, value)| (name.clone(), sources.redact(value).into())).collect()
     };
+    let files = scenario.recipe.files.iter().map(|(name, id)| (sources.redact(name), id));
     let settings = serde_json::json!({
         "set": pairs(&overrides.set),
         "to": pairs(&overrides.to),
         "duration": overrides.duration.map(seconds),
-        "files": scenario.recipe.files,
+        "files": BTreeMap::from_iter(files),
     });
     NewRun {
         id: options.id.clone(),

@@ -65,10 +65,16 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn new(options: Options) -> Self {
-        let ((sender, events), (agents, files, inlets)) =
+        let ((sender, events), (agents, files, inlets, latest)) =
             (mpsc::unbounded_channel(), Default::default());
-        let shared =
-            Arc::new(Shared { agents, lease: options.lease, files, inlets, events: sender });
+        let shared = Arc::new(Shared {
+            agents,
+            lease: options.lease,
+            files,
+            inlets,
+            latest,
+            events: sender,
+        });
         let service = CoordinatorServer::new(Service(shared.clone()));
         let routes = Routes::new(service.max_decoding_message_size(MESSAGE_BYTES));
         Self { shared, events, options, routes, servers: Default::default(), socket_file: None }

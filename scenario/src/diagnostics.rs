@@ -1,5 +1,6 @@
 //! Problems shown in the scenario's own text, as rustc shows them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -16,7 +17,7 @@ pub struct Sources {
     /// Each one's name and text.
     pub files: Vec<(String, String)>,
     pub(crate) env: BTreeMap<String, Option<String>>,
-    /// The values of options such as `password`, once the scenario has loaded.
+    /// The passwords in outputs' URLs and options, once the scenario has loaded.
     pub(crate) secrets: Box<[String]>,
 }
 
@@ -40,11 +41,15 @@ impl Sources {
     pub fn redact(&self, text: &str) -> String {
         // A very short value is no secret, and would be found inside other words.
         let values = self.env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-        let text = values
-            .filter(|(_, value)| value.len() >= 4)
-            .fold(text.to_owned(), |text, (name, value)| {
-                text.replace(value, &format!("${{env(\"{name}\")}}"))
-            });
+        let mut values = Vec::from_iter(values.filter(|(_, value)| value.len() >= 4));
+        // One value may be part of another.
+        values.sort_by_key(|(_, value)| Reverse(value.len()));
+        let text = values.into_iter().fold(text.to_owned(), |text, (name, value)| {
+            // A host is shown in lower case.
+            let mask = format!("${{env(\"{name}\")}}");
+            text.replace(value, &mask)
+                .replace(&format!("//{}", value.to_lowercase()), &format!("//{mask}"))
+        });
         self.without_secrets(&text)
     }
 
@@ -83,17 +88,9 @@ impl Sources {
 
 /// Masks the password of every URL in `text`.
 fn without_passwords(text: &str) -> String {
-    let mut parts = text.split("://").map(str::to_owned).collect::<Vec<_>>();
-    for part in parts.iter_mut().skip(1) {
-        let authority = part.split(['/', ' ', '\n']).next().unwrap_or_default();
-        if let (Some(colon), Some(at)) = (authority.find(':'), authority.rfind('@'))
-            && colon < at
-            && !authority[colon..at].contains("${")
-        {
-            part.replace_range(colon + 1..at, "***");
-        }
-    }
-    parts.join("://")
+    let mut masked = text.to_owned();
+    secrets::url_passwords(text).into_iter().rev().for_each(|at| masked.replace_range(at, "***"));
+    masked
 }
 
 #[derive(Debug)]

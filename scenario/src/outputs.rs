@@ -10,7 +10,7 @@ use throng_datafactories::{ChannelSpec, Faults, Format, Payload, Role, Truth};
 
 use crate::builder::Builder;
 use crate::diagnostics::NOWHERE;
-use crate::secrets::is_secret;
+use crate::secrets::{is_secret, url_passwords};
 use crate::top_level::{refuse_unsupported, unsupported};
 
 const FORMATS: &[&str] = &["json", "csv", "text", "bytes"];
@@ -62,6 +62,7 @@ pub struct Destination {
     pub content: Content,
     pub options: Vec<(String, String)>,
     pub(crate) span: Span,
+    url_password: Option<String>,
 }
 
 impl Destination {
@@ -74,11 +75,13 @@ impl Destination {
             content: Content::Records { header: Vec::new() },
             options,
             span,
+            url_password: url_passwords(url).pop().map(|at| url[at].into()),
         })
     }
 
     pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
-        self.options.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone())
+        let options = self.options.iter().filter(|(name, _)| is_secret(name));
+        options.map(|(_, value)| value).chain(&self.url_password).cloned()
     }
 
     /// `folder` is what relative paths are under.

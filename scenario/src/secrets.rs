@@ -1,4 +1,6 @@
-//! Passwords among an output's `options`, which no message or stored run may show.
+//! Passwords in URLs and among an output's `options`, which no message or stored run may show.
+
+use std::ops::Range;
 
 use throng_contentmodels::{Form, Syntax};
 
@@ -6,6 +8,18 @@ use crate::yaml;
 
 pub fn is_secret(option: &str) -> bool {
     option.contains("password")
+}
+
+/// Where `text` spells out the password of a URL.
+pub fn url_passwords(text: &str) -> Vec<Range<usize>> {
+    let password = |(before, _)| {
+        let start: usize = before + "://".len();
+        let authority = text[start..].split(['/', ' ', '\n']).next()?;
+        let (colon, at) = (authority.find(':')?, authority.rfind('@')?);
+        (colon < at && !authority[colon..at].contains("${"))
+            .then_some(start + colon + 1..start + at)
+    };
+    text.match_indices("://").filter_map(password).collect()
 }
 
 /// A source file with a `*` for each byte of each password that it spells out, so that all else
@@ -25,5 +39,6 @@ pub fn masked(text: &str) -> String {
     if let Ok(file) = yaml::parse(text, 0) {
         mask(&file, false, &mut bytes);
     }
+    url_passwords(text).into_iter().for_each(|at| bytes[at].fill(b'*'));
     String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -3,9 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access;
 mod calls;
 mod chat;
 mod chat_live;
+mod confinement;
 mod determinism;
 mod diagnostics;
 mod distributions;
@@ -16,6 +18,7 @@ mod input_files;
 mod libraries;
 mod live_calls;
 mod manual;
+mod monitoring;
 mod net_tools;
 mod outputs;
 mod play;

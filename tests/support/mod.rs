@@ -3,6 +3,8 @@
 
 pub mod capture;
 pub mod cluster;
+pub mod http;
+pub mod pki;
 pub mod running;
 pub mod sip;
 

@@ -10,6 +10,7 @@ mod reports;
 mod runs;
 mod schema;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, Transaction, TransactionBehavior};
@@ -94,6 +95,11 @@ impl Warehouse {
 
     pub fn unfinished_runs(&self) -> Result<Vec<StoredRun>, WarehouseError> {
         self.select("WHERE finished IS NULL", [])
+    }
+
+    /// How many runs have ended with each status.
+    pub fn ended_by_status(&self) -> Result<BTreeMap<String, u32>, WarehouseError> {
+        runs::ended_by_status(&self.connection).map_err(|problem| problem.at(&self.path))
     }
 
     fn select(

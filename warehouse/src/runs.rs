@@ -1,5 +1,7 @@
 //! A run's own record: its start, its nodes, its changes and its end.
 
+use std::collections::BTreeMap;
+
 use rusqlite::{Connection, Transaction, params};
 
 use crate::error::Problem;
@@ -92,6 +94,14 @@ pub(crate) fn select(
         .query_map(values, |row| row.try_into().map(run))?
         .collect::<Result<_, _>>();
     Ok(runs?)
+}
+
+pub(crate) fn ended_by_status(connection: &Connection) -> Result<BTreeMap<String, u32>, Problem> {
+    let sql = "SELECT status, count(*) FROM runs WHERE finished IS NOT NULL GROUP BY status";
+    Ok(connection
+        .prepare_cached(sql)?
+        .query_map([], |row| row.try_into())?
+        .collect::<Result<_, _>>()?)
 }
 
 pub(crate) fn require(transaction: &Transaction, run: &str) -> Result<(), Problem> {
