@@ -134,7 +134,10 @@ impl LineError {
     }
 
     fn broken(what: &str, error: &(dyn Error + 'static)) -> Self {
-        let is_refusal = causes(error).any(|cause| cause.is::<rustls::Error>());
+        // In TLS 1.3 a client's certificate is refused after the handshake, and HTTP/2 may pass
+        // on only the words of that.
+        let is_refusal = causes(error).any(|cause| cause.is::<rustls::Error>())
+            || root_cause(error).starts_with("received fatal alert");
         let hint = if is_refusal { "; check `--tls-ca`, `--tls-cert` and the URL" } else { "" };
         Self { cause: format!("{what}: {}{hint}", root_cause(error)), is_refusal }
     }

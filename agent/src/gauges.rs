@@ -34,7 +34,7 @@ impl Gauges {
 }
 
 /// Empties the gauges into one report.
-pub fn collect(all: &[Gauges], number: u64, last: bool) -> Metrics {
+pub fn collect(all: &[Gauges]) -> Metrics {
     let mut total = Readings { reached: Nanos::MAX, ..Readings::default() };
     for gauges in all {
         let mut readings = gauges.lock();
@@ -62,12 +62,10 @@ pub fn collect(all: &[Gauges], number: u64, last: bool) -> Metrics {
     };
     let channels = (0..).zip(&total.meters).map(channel).collect();
     Metrics {
-        number,
-        last,
         reached: total.reached,
         channels,
         tally: pack(&total.tally),
         troubles: total.troubles,
-        usage: None,
+        ..Metrics::default()
     }
 }

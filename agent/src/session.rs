@@ -144,6 +144,14 @@ enum Parting {
     Dismissed,
 }
 
+/// Where the agent's part in a run stands when it reports.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Running,
+    Finished,
+    Parting,
+}
+
 struct Agent {
     settings: Arc<Settings>,
     inputs: Arc<Inputs>,
@@ -178,6 +186,7 @@ impl Agent {
             release,
             incarnation,
             attempt,
+            rejoins: self.settings.rejoins,
         }));
         for (run, metrics) in self.unacknowledged.iter().cloned() {
             Uplink { sender: sender.clone(), run }.tell(Message::Metrics(metrics));
@@ -214,7 +223,7 @@ impl Agent {
                     until_report -= 1;
                     if until_report == 0 {
                         until_report = TICKS_PER_HEARTBEAT;
-                        self.report(false);
+                        self.report(Stage::Running);
                     }
                 }
                 Some(prepared) = self.preparing.join_next() => {
@@ -222,7 +231,7 @@ impl Agent {
                 }
                 finished = Running::finish(self.running.as_mut()) => match finished {
                     Ok(()) => {
-                        self.report(true);
+                        self.report(Stage::Finished);
                         self.running = None;
                     }
                     Err(cause) => self.uplink.tell(Message::Abort(Abort { cause })),
@@ -270,7 +279,7 @@ impl Agent {
                     Some(Ok(running)) => self.running = Some(running),
                     Some(Err(cause)) => {
                         self.uplink.tell(Message::Abort(Abort { cause }));
-                        self.send_metrics(&[], true);
+                        self.send_metrics(&[], Stage::Finished);
                     }
                     None => {}
                 }
@@ -297,16 +306,18 @@ impl Agent {
         self.uplink.tell(Message::Prepared(prepared));
     }
 
-    fn report(&mut self, last: bool) {
+    fn report(&mut self, stage: Stage) {
         if let Some(gauges) = self.running.as_ref().map(|running| running.gauges.clone()) {
-            self.send_metrics(&gauges, last);
+            self.send_metrics(&gauges, stage);
         }
     }
 
-    fn send_metrics(&mut self, gauges: &[gauges::Gauges], last: bool) {
+    fn send_metrics(&mut self, gauges: &[gauges::Gauges], stage: Stage) {
         self.reports += 1;
         let usage = self.usage.as_mut().and_then(UsageMeter::read);
-        let metrics = Metrics { usage, ..gauges::collect(gauges, self.reports, last) };
+        let (last, parting) = (stage == Stage::Finished, stage == Stage::Parting);
+        let metrics =
+            Metrics { number: self.reports, last, parting, usage, ..gauges::collect(gauges) };
         self.unacknowledged.push_back((self.uplink.run.clone(), metrics.clone()));
         self.uplink.tell(Message::Metrics(metrics));
     }
@@ -316,7 +327,7 @@ impl Agent {
         if let Some(running) = &mut self.running {
             running.stop();
             let _ = Running::finish(Some(running)).await;
-            self.report(false);
+            self.report(Stage::Parting);
             self.running = None;
         }
         self.uplink.sender = mpsc::unbounded_channel().0;
@@ -330,7 +341,7 @@ impl Agent {
         if let Some(running) = &mut self.running {
             running.abandon();
             while Running::finish(Some(running)).await.is_err() {}
-            self.report(false);
+            self.report(Stage::Parting);
             self.running = None;
         }
     }

@@ -3,11 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use throng_contentmodels::Nanos;
-use throng_contentmodels::units::{seconds, show};
+use throng_contentmodels::units::seconds;
 use throng_datafactories::Role;
 use throng_proto::RELEASE;
 use throng_scenario::{Sources, Threshold};
 
+use crate::gaps::Gaps;
 use crate::gather::Written;
 use crate::launch::Member;
 use crate::ledger::{Entry, Ledger, Readings};
@@ -24,17 +25,9 @@ pub(crate) struct Books {
     owners: Vec<usize>,
     reasons: Vec<String>,
     aborted: bool,
-    pub gaps: Vec<Gap>,
+    pub gaps: Gaps,
     /// Each with its scenario time.
     pub changes: Vec<(Nanos, String)>,
-}
-
-/// An agent that was lost.
-pub(crate) struct Gap {
-    pub seat: usize,
-    pub how: String,
-    /// The scenario time that it was last known to have reached.
-    pub from: Nanos,
 }
 
 #[derive(Clone)]
@@ -54,7 +47,7 @@ impl SharedBooks {
             ledger: Ledger::new(outputs, members.len()),
             reasons: Vec::new(),
             aborted: false,
-            gaps: Vec::new(),
+            gaps: Gaps::default(),
             changes: Vec::new(),
         })))
     }
@@ -111,32 +104,10 @@ impl Books {
         self.ledger.add_own(std::mem::replace(&mut self.own, fresh))
     }
 
-    fn explain_gaps(&mut self, facts: &Facts) -> Vec<summary::Gap> {
-        let mut explained = Vec::new();
-        for Gap { seat, how, from } in &self.gaps {
-            let (member, end) = (&facts.members[*seat], facts.plan.end());
-            let heirs = self
-                .ledger
-                .totals
-                .tally
-                .inherited
-                .iter()
-                .filter(|(worker, _)| member.workers.contains(worker));
-            let (agent, from) = (member.name().to_owned(), end.min(*from));
-            let to = heirs.map(|(_, since)| end.min(*since)).max();
-            let until = to
-                .map_or("on".into(), |to| format!("to {}, when the others took it up,", show(to)));
-            self.reasons.push(format!(
-                "agent `{agent}` was lost ({how}), leaving a gap: its share of the load from {} {until} may be missing",
-                show(from)
-            ));
-            explained.push(summary::Gap { agent, from: seconds(from), to: to.map(seconds) });
-        }
-        explained
-    }
-
     pub fn summarise(&mut self, facts: &Facts) -> Summary {
-        let gaps = self.explain_gaps(facts);
+        let gaps = self.gaps.explain(facts.plan, facts.members, &self.ledger.agents, !self.aborted);
+        let (gaps, reasons): (_, Vec<_>) = gaps.into_iter().unzip();
+        self.reasons.extend(reasons);
         let (Facts { plan, sources, .. }, totals) = (facts, &mut self.ledger.totals);
         for (meter, placeholders) in totals.meters.iter_mut().zip(&mut self.placeholders) {
             meter.counts.planned =

@@ -58,7 +58,13 @@ pub(crate) struct Gather {
 
 impl Gather {
     /// Runs until every stream has ended. `patience` says whether a blocked write should go on.
-    pub fn run(mut self, patience: &dyn Fn() -> bool, mut account: impl FnMut(Written)) {
+    /// Gives the time of each worker's last watermark.
+    pub fn run(
+        mut self,
+        patience: &dyn Fn() -> bool,
+        mut account: impl FnMut(Written),
+    ) -> Vec<Nanos> {
+        let mut promised = vec![0; self.sources.len()];
         while let Some(worker) = self.laggard() {
             let source = &mut self.sources[worker];
             // A stream that breaks off has no more to come either.
@@ -66,6 +72,7 @@ impl Gather {
             source.mark = parcel
                 .as_ref()
                 .map_or(Mark::END, |p| Mark { time: p.mark_time, root: p.mark_root });
+            parcel.iter().for_each(|parcel| promised[worker] = parcel.mark_time);
             for batch in parcel.into_iter().flat_map(|parcel| parcel.batches) {
                 let Some(writer) =
                     self.writers.iter_mut().find(|w| w.channel == batch.channel as usize)
@@ -93,6 +100,7 @@ impl Gather {
             let delivery = Delivery { error: writer.sink.close().err(), ..Delivery::default() };
             account(Written { channel: writer.channel, delivery, ..Written::default() });
         }
+        promised
     }
 
     fn laggard(&self) -> Option<usize> {

@@ -25,6 +25,8 @@ pub(crate) struct Member {
     /// The latest time in its parcels.
     pub delivered: Arc<AtomicI64>,
     pub finished: bool,
+    /// Until this reading of the clock, the run does not end without its last counts.
+    pub awaited_until: Nanos,
 }
 
 impl Member {
@@ -46,6 +48,7 @@ impl Coordinator {
             let workers = roster.workers..roster.workers + agent.hello.workers as usize;
             roster.workers = workers.end;
             members.push(Member {
+                awaited_until: if agent.hello.rejoins { Nanos::MAX } else { 0 },
                 agent,
                 workers,
                 offset: 0,

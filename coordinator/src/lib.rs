@@ -4,6 +4,7 @@
 mod books;
 mod central;
 mod control;
+mod gaps;
 mod gather;
 mod launch;
 mod ledger;

@@ -29,8 +29,17 @@ pub struct Queue {
     /// The first is under way, or about to be.
     jobs: Mutex<VecDeque<Arc<Job>>>,
     arrival: Notify,
+    /// The ends of runs that the warehouse has not yet taken, as when its disk is full.
+    unstored: Mutex<Vec<End>>,
     /// Keeps a second coordinator out of the folder.
     _lock: File,
+}
+
+struct End {
+    run: String,
+    status: &'static str,
+    time: i64,
+    summary: String,
 }
 
 pub(crate) struct Job {
@@ -62,7 +71,7 @@ impl Queue {
             .map_err(|_| unusable(std::io::Error::other("another coordinator has it")))?;
         let warehouse = Warehouse::open(&warehouse_path).map_err(|error| error.to_string())?;
         let unfinished = warehouse.unfinished_runs().map_err(|error| error.to_string())?;
-        let (jobs, arrival) = Default::default();
+        let (jobs, arrival, unstored) = Default::default();
         let warehouse = Mutex::new(warehouse);
         let queue = Self {
             runs: data.join("runs"),
@@ -71,6 +80,7 @@ impl Queue {
             files,
             jobs,
             arrival,
+            unstored,
             _lock: lock,
         };
         // The warehouse may also hold the runs of other processes.
@@ -94,7 +104,18 @@ impl Queue {
         &self,
         read: impl FnOnce(&Warehouse) -> Result<T, WarehouseError>,
     ) -> Result<T, WarehouseError> {
-        read(&locked(&self.warehouse))
+        read(&self.caught_up())
+    }
+
+    fn caught_up(&self) -> MutexGuard<'_, Warehouse> {
+        let mut warehouse = locked(&self.warehouse);
+        locked(&self.unstored).retain(|End { run, status, time, summary }| {
+            let stored = warehouse.finish_run(run, status, *time, summary);
+            stored
+                .inspect_err(|error| tracing::error!(run, %error, "cannot store a run's end"))
+                .is_err()
+        });
+        warehouse
     }
 
     pub(crate) fn submit(
@@ -144,13 +165,15 @@ impl Queue {
         self.finish(job, &summary);
     }
 
-    fn store_without_counts(&self, summary: &Summary, status: &str) {
+    fn store_without_counts(&self, summary: &Summary, status: &'static str) {
         let _ = std::fs::write(self.folder(&summary.run).join("summary.json"), summary.json());
-        let stored =
-            locked(&self.warehouse).finish_run(&summary.run, status, wall_clock(), &summary.json());
-        stored.unwrap_or_else(
-            |error| tracing::error!(run = summary.run, %error, "cannot store a run's end"),
-        );
+        self.store_end(summary, status);
+    }
+
+    fn store_end(&self, summary: &Summary, status: &'static str) {
+        let (run, time) = (summary.run.clone(), wall_clock());
+        locked(&self.unstored).push(End { run, status, time, summary: summary.json() });
+        drop(self.caught_up());
     }
 
     fn finish(&self, job: &Job, summary: &Summary) {
@@ -229,7 +252,13 @@ impl Coordinator {
         });
         let show = |progress: crate::Progress| job.state.send_modify(|run| progress.update(run));
         match self.run(scenario, &job.options, interrupt, show).await {
-            Ok(summary) => queue.finish(job, &summary),
+            Ok(summary) => {
+                let stored = queue.stored(|warehouse| warehouse.run(&summary.run)).ok().flatten();
+                if stored.is_some_and(|run| run.summary_json.is_none()) {
+                    queue.store_end(&summary, summary.status.name());
+                }
+                queue.finish(job, &summary)
+            }
             Err(error) => queue.refuse(job, &error.to_string()),
         }
     }

@@ -108,7 +108,7 @@ impl Shared {
     }
 
     fn admit(&self, agent: &Agent) -> Result<(), Status> {
-        let Hello { name, tags, workers, release, incarnation, attempt } = &*agent.hello;
+        let Hello { name, tags, workers, release, incarnation, attempt, .. } = &*agent.hello;
         let is_name = |name: &String| {
             (1..=NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control)
         };

@@ -12,13 +12,14 @@ use axum::response::{IntoResponse, Response};
 use throng_proto::coordinator_server::CoordinatorServer;
 use throng_proto::{DESCRIPTORS, Hatch, LEASE, MESSAGE_BYTES, WINDOW_BYTES, socket_url};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::UnixListener;
+use tokio::net::{TcpStream, UnixListener};
 use tokio::sync::mpsc;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{RootCertStore, ServerConfig};
+use tokio_rustls::server::TlsStream;
 use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
 use tokio_stream::{Stream, StreamExt};
 use tonic::service::Routes;
@@ -134,16 +135,8 @@ impl Coordinator {
         let (secured, connections) = mpsc::channel(64);
         self.servers.spawn(async move {
             while let Some(connection) = incoming.next().await {
-                let (peer, secured) = (connection.peer_addr().ok(), secured.clone());
-                let handshake = tokio::time::timeout(HANDSHAKE, acceptor.accept(connection));
-                tokio::spawn(async move {
-                    match handshake.await.unwrap_or_else(|late| Err(late.into())) {
-                        Ok(connection) => drop(secured.send(Ok(connection)).await),
-                        // A probe that only opens the port.
-                        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
-                        Err(error) => tracing::warn!(?peer, %error, "a TLS handshake failed"),
-                    }
-                });
+                let secure = secure(acceptor.clone(), connection, secured.clone());
+                tokio::spawn(tokio::time::timeout(HANDSHAKE, secure));
             }
         });
         self.accept(ReceiverStream::new(connections));
@@ -224,6 +217,24 @@ fn acceptor(tls: &Tls) -> Result<TlsAcceptor, Box<dyn std::error::Error>> {
     let mut config = builder.with_single_cert(certificates(&tls.certificates)?, key)?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(Arc::new(config).into())
+}
+
+async fn secure(
+    acceptor: TlsAcceptor,
+    connection: TcpStream,
+    secured: mpsc::Sender<io::Result<TlsStream<TcpStream>>>,
+) {
+    let peer = connection.peer_addr().ok();
+    match acceptor.accept(connection).into_fallible().await {
+        Ok(connection) => drop(secured.send(Ok(connection)).await),
+        // A probe that only opens the port.
+        Err((error, _)) if error.kind() == io::ErrorKind::UnexpectedEof => {}
+        Err((error, mut connection)) => {
+            tracing::warn!(?peer, %error, "a TLS handshake failed");
+            // Closing with bytes unread would reset it, and the peer might never read the alert.
+            let _ = tokio::io::copy(&mut connection, &mut tokio::io::sink()).await;
+        }
+    }
 }
 
 fn is_grpc(request: &Request) -> bool {

@@ -87,7 +87,7 @@ impl Underway<'_> {
         let (books, events, run) = (self.books.clone(), shared.events.clone(), self.run.to_owned());
         let stopped_at = self.threads.stopped_at.clone();
         self.threads.running.spawn_blocking(move || {
-            gather.run(&|| stopped_at.since() < Some(WRITE_GRACE), |written| {
+            let gathered = gather.run(&|| stopped_at.since() < Some(WRITE_GRACE), |written| {
                 books.lock().add_written(&written);
                 if let Some(error) = written.delivery.error {
                     let cause =
@@ -96,6 +96,7 @@ impl Underway<'_> {
                     let _ = events.send(Event::Abort { run: run.clone(), cause });
                 }
             });
+            books.lock().gaps.gathered = gathered;
         });
     }
 

@@ -8,10 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use throng_connectors::Counts;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{MILLISECOND, SECOND, show};
-use throng_proto::{HEARTBEAT, Hello, Run, Stop, from_agent, to_agent};
+use throng_proto::{HEARTBEAT, Hello, Run, Stop, clock, from_agent, to_agent};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::books::{Gap, SharedBooks};
+use crate::books::SharedBooks;
 use crate::central::Input;
 use crate::launch::Member;
 use crate::recorder::Recorder;
@@ -23,6 +23,8 @@ use crate::threads::Threads;
 const STOP_GRACE: Nanos = 15 * SECOND;
 /// A lost agent's share moves this long after its lease has run out, by when it has surely stopped.
 const HANDOVER: Nanos = 250 * MILLISECOND;
+/// A run waits this long for a lost agent to join again, which is more than its longest back-off.
+const RETURN: Nanos = 6 * SECOND;
 /// More than the longest lease.
 const CAUGHT_UP: Nanos = 400 * SECOND;
 
@@ -81,7 +83,7 @@ impl Underway<'_> {
         let mut beats = tokio::time::interval(HEARTBEAT / 4);
         beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let mut beat = 0u64;
-        while !(self.all_finished() && self.threads.running.is_empty()) {
+        while !(self.all_finished() && self.threads.running.is_empty()) || self.awaits_counts() {
             let abort = tokio::select! {
                 biased;
                 cause = &mut interrupt, if self.threads.since_stop().is_none() => Some(cause),
@@ -121,6 +123,12 @@ impl Underway<'_> {
 
     fn all_finished(&self) -> bool {
         self.members.iter().all(|member| member.finished)
+    }
+
+    /// Whether a lost agent may yet come back with its last counts.
+    fn awaits_counts(&self) -> bool {
+        self.threads.since_stop().is_none()
+            && self.members.iter().any(|member| clock() < member.awaited_until)
     }
 
     fn enter_own(&self, number: u64) {
@@ -167,11 +175,15 @@ impl Underway<'_> {
             from_agent::Message::Metrics(metrics) => {
                 let mut books = self.books.lock();
                 let entry = books.ledger.add_report(seat, &metrics)?;
+                member.finished |= metrics.last;
+                if metrics.last || metrics.parting {
+                    member.awaited_until = 0;
+                }
+                books.gaps.inherit(self.members, seat, &entry.tally.inherited);
                 self.recorder.record(&self.helm.plan, &from.name, metrics.number, entry);
                 for trouble in &metrics.troubles {
                     books.degrade(format!("{trouble} (on agent `{}`)", from.name));
                 }
-                member.finished |= metrics.last;
             }
             _ => {}
         }
@@ -187,9 +199,11 @@ impl Underway<'_> {
         if self.helm.paced && self.helm.timeline.elapsed() - reached < CAUGHT_UP {
             from = from.max(self.helm.soon(self.members, HANDOVER));
         }
-        books.gaps.push(Gap { seat, how, from: reached });
+        books.gaps.lose(self.members, seat, how);
         self.threads.tell_central(Input::Lost(member.workers.clone(), from));
-        self.members[seat].finished = true;
+        let member = &mut self.members[seat];
+        member.finished = true;
+        member.awaited_until = member.awaited_until.min(clock() + RETURN);
     }
 
     fn steer(&mut self, Steer { wish, text, reply, .. }: Steer) {

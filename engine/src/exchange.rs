@@ -120,7 +120,7 @@ impl Engine {
                 any |=
                     share.inherit(entry, loss.worker, from, !loss.dwindling.contains(&number))?;
             }
-            self.stage.tally.inherited.extend(any.then_some((loss.worker, from)));
+            self.stage.tally.inherited.push((loss.worker, from, any));
         }
         Ok(())
     }

@@ -15,8 +15,8 @@ pub struct Tally {
     /// By pool.
     pub evicted: Vec<u64>,
     pub failures: Vec<Failure>,
-    /// Lost workers whose share was taken up, each with the time from which.
-    pub inherited: Vec<(usize, Nanos)>,
+    /// Lost workers that were heard of, each with the time, and whether actors were taken over.
+    pub inherited: Vec<(usize, Nanos, bool)>,
 }
 
 /// The failures at one place in the scenario, with the first one's message.

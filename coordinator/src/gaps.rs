@@ -1,0 +1,108 @@
+//! The span in which a lost agent's share of the load may be missing.
+
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::{seconds, show};
+use throng_engine::{Load, Plan};
+
+use crate::launch::Member;
+use crate::ledger::Account;
+use crate::summary;
+
+#[derive(Default)]
+pub(crate) struct Gaps {
+    losses: Vec<Loss>,
+    /// By worker: the files have all of its items from before this time. Empty with no files.
+    pub gathered: Vec<Nanos>,
+}
+
+struct Loss {
+    seat: usize,
+    how: String,
+    /// Whether any other worker has taken over actors, and the latest time at which one heard.
+    taken_up: bool,
+    heard: Nanos,
+    /// By seat: for how many pairs of its workers and the lost one's it has told of hearing.
+    told: Vec<usize>,
+}
+
+impl Gaps {
+    pub fn lose(&mut self, members: &[Member], seat: usize, how: String) {
+        let told = vec![0; members.len()];
+        self.losses.push(Loss { seat, how, taken_up: false, heard: 0, told });
+    }
+
+    /// Notes what the member at `seat` says of its inheritance, as in a tally.
+    pub fn inherit(&mut self, members: &[Member], seat: usize, news: &[(usize, Nanos, bool)]) {
+        for (worker, since, any) in news {
+            let is_it = |loss: &&mut Loss| members[loss.seat].workers.contains(worker);
+            if let Some(loss) = self.losses.iter_mut().find(is_it) {
+                (loss.taken_up, loss.heard) = (loss.taken_up | any, loss.heard.max(*since));
+                loss.told[seat] += 1;
+            }
+        }
+    }
+
+    /// From when on all of the share of loss `number` is made again, if it ever is.
+    fn end(&self, number: usize, plan: &Plan, members: &[Member], ends: &[Nanos]) -> Nanos {
+        let (loss, lost) = (&self.losses[number], &members[self.losses[number].seat]);
+        let shares_with = |heir: &Member| {
+            plan.entries.iter().filter(|entry| !matches!(entry.load, Load::Central)).any(|entry| {
+                let has = |member: &Member| {
+                    entry.selector.is_none_or(|one| member.agent.answers_to(&plan.selectors[one]))
+                };
+                has(heir) && has(lost)
+            })
+        };
+        let silent = members.iter().enumerate().filter(|(seat, heir)| {
+            loss.told[*seat] < heir.workers.len() * lost.workers.len() && shares_with(heir)
+        });
+        // An heir that was lost too has passed its part on; one that had finished has not.
+        let waits = silent.map(|(seat, _)| match self.losses.iter().position(|l| l.seat == seat) {
+            Some(other) if other <= number => 0,
+            Some(later) => ends[later],
+            None => Nanos::MAX,
+        });
+        waits.fold(if loss.taken_up { loss.heard } else { Nanos::MAX }, Nanos::max)
+    }
+
+    fn gathered_until(&self, member: &Member) -> Nanos {
+        let marks = self.gathered.get(member.workers.clone()).unwrap_or_default();
+        marks.iter().copied().min().unwrap_or(Nanos::MAX)
+    }
+
+    /// Each gap with its reason. `is_whole` says that the run was not cut short.
+    pub fn explain(
+        &self,
+        plan: &Plan,
+        members: &[Member],
+        accounts: &[Account],
+        is_whole: bool,
+    ) -> Vec<(summary::Gap, String)> {
+        let mut ends = vec![Nanos::MAX; self.losses.len()];
+        for number in (0..ends.len()).rev() {
+            ends[number] = self.end(number, plan, members, &ends);
+        }
+        let gap = |member: &Member, what: &str, from: Nanos, to: Nanos| {
+            let (agent, from) = (member.name().to_owned(), from.clamp(0, plan.end()));
+            let to = Some(to.max(from)).filter(|to| *to < plan.end());
+            let until = to
+                .map_or("on".into(), |to| format!("to {}, when the others took it up,", show(to)));
+            let reason = format!(
+                "agent `{agent}` {what}, leaving a gap: its share of the load from {} {until} may be missing",
+                show(from)
+            );
+            (summary::Gap { agent, from: seconds(from), to: to.map(seconds) }, reason)
+        };
+        let lost = self.losses.iter().zip(ends).map(|(loss, to)| {
+            let member = &members[loss.seat];
+            let from = accounts[loss.seat].reached.min(self.gathered_until(member));
+            gap(member, &format!("was lost ({})", loss.how), from, to)
+        });
+        let cut_off = members.iter().enumerate().filter_map(|(seat, member)| {
+            let from = self.gathered_until(member);
+            (is_whole && from != Nanos::MAX && self.losses.iter().all(|loss| loss.seat != seat))
+                .then(|| gap(member, "lost its connection for file outputs", from, Nanos::MAX))
+        });
+        lost.chain(cut_off).collect()
+    }
+}
