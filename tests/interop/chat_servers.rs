@@ -1,6 +1,6 @@
 //! Live chat with Debian's ngircd and prosody, each started on loopback for one test.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::chat::AWKWARD;
 use crate::support::running::{Running, wait_until};
-use crate::support::{Counts, Folder};
+use crate::support::{Counts, Folder, free_port};
 
 const PASSWORD: &str = "op3n:ses<ame";
 
@@ -22,7 +22,7 @@ struct Server {
 impl Server {
     /// `prepare` writes its files for a port, and gives its command.
     fn start(protocol: &'static str, prepare: impl Fn(&Folder, u16) -> Command) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let folder = Folder::new();
         let process = prepare(&folder, port).stdout(Stdio::null()).spawn();
         let process = process.expect("tests/interop/run installs the server");

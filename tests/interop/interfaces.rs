@@ -2,13 +2,13 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::process::Signal;
 
+use crate::namespaces::Namespace;
 use crate::support::running::{signal, wait_until};
 use crate::support::{Counts, Ended, Folder};
-use crate::tshark::{Capture, output_of};
+use crate::tshark::Capture;
 
 const CALLS: &str = r#"
 version: 1
@@ -29,18 +29,12 @@ load:
 "#;
 
 /// The namespaces, whose ends of the link are `near` and `far`. Their loopbacks stay down.
-struct Veth([String; 2]);
+struct Veth([Namespace; 2]);
 
 impl Veth {
     fn new() -> Self {
-        static MADE: AtomicU32 = AtomicU32::new(0);
-        let stem =
-            format!("throng-{}-{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-        let link = Self(["near", "far"].map(|end| format!("{stem}-{end}")));
-        let [near, far] = &link.0;
-        ip(&format!("netns add {near}"));
-        ip(&format!("netns add {far}"));
-        ip(&format!("link add near netns {near} type veth peer name far netns {far}"));
+        let link = Self([Namespace::new(), Namespace::new()]);
+        link.space("near").link("near", link.space("far"), "far");
         for end in ["near", "far"] {
             // With no IPv6 address the kernel sends nothing of its own.
             link.set(end, "addrgenmode none");
@@ -49,20 +43,16 @@ impl Veth {
         link
     }
 
-    fn space(&self, end: &str) -> &str {
+    fn space(&self, end: &str) -> &Namespace {
         &self.0[usize::from(end == "far")]
     }
 
     fn set(&self, end: &str, setting: &str) {
-        ip(&format!("-n {} link set {end} {setting}", self.space(end)));
+        self.space(end).run(&format!("ip link set {end} {setting}"));
     }
 
     fn at(&self, end: &str, folder: &Folder, words: &str) -> Command {
-        let mut command = Command::new("ip");
-        command.args(["netns", "exec", self.space(end)]).current_dir(folder.path(""));
-        let binary = |word| if word == "throng" { env!("CARGO_BIN_EXE_throng") } else { word };
-        command.args(words.split_whitespace().map(binary));
-        command
+        self.space(end).at(folder, words)
     }
 
     fn run(&self, folder: &Folder, more: &str) -> Ended {
@@ -71,8 +61,11 @@ impl Veth {
     }
 
     fn received(&self) -> u64 {
-        let count = "/sys/class/net/far/statistics/rx_packets";
-        ip(&format!("netns exec {} cat {count}", self.space("far"))).trim().parse().unwrap()
+        self.space("far")
+            .run("cat /sys/class/net/far/statistics/rx_packets")
+            .trim()
+            .parse()
+            .unwrap()
     }
 
     /// Ends by itself once it has so many frames.
@@ -82,18 +75,6 @@ impl Veth {
         BufReader::new(tap.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         tap
     }
-}
-
-impl Drop for Veth {
-    fn drop(&mut self) {
-        self.0
-            .iter()
-            .for_each(|space| drop(Command::new("ip").args(["netns", "del", space]).status()));
-    }
-}
-
-fn ip(words: &str) -> String {
-    String::from_utf8(output_of(Command::new("ip").args(words.split(' ')))).unwrap()
 }
 
 /// The frames of a pcap file in this machine's byte order, without their times.

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::support::running::Running;
+use crate::support::target::Target;
 use crate::support::{Counts, Folder};
 
 fn at_rate(rate: &str, value: &str, more: &str) -> Folder {
@@ -123,4 +124,24 @@ fn p8_ten_times_the_records_take_no_more_memory() {
         run.peak_memory as f64
     });
     assert!(long < 1.2 * short, "{short} bytes, and then {long}");
+}
+
+#[test]
+fn k5_a_blocked_destination_delays_no_other() {
+    let (blocked, open) = (TcpListener::bind("127.0.0.1:0").unwrap(), Target::new());
+    let folder = Folder::with_scenario(&format!(
+        "version: 1\noutputs: {{ open: {{ to: '{}' }}, blocked: {{ to: 'tcp://{}' }} }}\n\
+         load: {{ calls: {{ count: 500, do: [call: {{ length: 4s,\n  \
+           caller: {{ user: a, ip: 198.18.0.1, output: open }},\n  \
+           callee: {{ user: b, ip: 198.18.0.2, output: blocked }} }}] }} }}\n",
+        open.url,
+        blocked.local_addr().unwrap()
+    ));
+    folder.throng("run scenario.yaml --out out --threads 1").expect(3).says("output `blocked`");
+    let summary = folder.json("out/summary.json");
+    let [open, blocked] = ["open", "blocked"].map(|output| Counts::of(&summary, output));
+    assert!(blocked.unsent > 10_000, "{blocked:?}");
+    assert!(open.sent >= 500 * 200 && open.sent == open.planned, "{open:?}");
+    // A blocked send lasts a second, so most packets would be far later than this.
+    assert!(summary["outputs"]["open"]["response"]["p50"].as_f64() < Some(0.02), "{summary}");
 }

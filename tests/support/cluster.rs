@@ -110,3 +110,31 @@ impl Cluster {
         rusqlite::Connection::open(self.folder.path("data/warehouse.sqlite")).unwrap()
     }
 }
+
+/// Sends `index` a hundred times a second, to `file:kept.jsonl` and to `url`.
+pub fn counting(url: &str, seconds: u64) -> String {
+    format!(
+        "version: 1\nduration: {seconds}s\n\
+         outputs: {{ kept: {{ to: 'file:kept.jsonl' }}, feed: {{ to: '{url}' }} }}\n\
+         load: {{ users: {{ rate: 100/s, do: [emit: {{ output: kept, value: '${{index}}' }},\n  \
+           emit: {{ output: feed, value: '${{index}}' }}] }} }}\n"
+    )
+}
+
+/// Checks the indices that a `counting` run gave: none twice, and all that lie in no gap.
+#[track_caller]
+pub fn whole_but_for_gaps(found: impl IntoIterator<Item = Value>, seconds: u64, summary: &Value) {
+    let mut seen = vec![false; seconds as usize * 100];
+    for index in found {
+        let again = std::mem::replace(&mut seen[index.as_u64().unwrap() as usize], true);
+        assert!(!again, "{index} came twice: {summary}");
+    }
+    for (index, _) in seen.iter().enumerate().filter(|(_, seen)| !**seen) {
+        let at = Some(index as f64 / 100.0);
+        let covers = |gap: &Value| {
+            gap["from"].as_f64() <= at && (gap["to"].is_null() || at < gap["to"].as_f64())
+        };
+        let gaps = summary["gaps"].as_array().unwrap();
+        assert!(gaps.iter().any(covers), "{index} is missing: {summary}");
+    }
+}

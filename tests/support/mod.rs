@@ -7,6 +7,7 @@ pub mod http;
 pub mod pki;
 pub mod running;
 pub mod sip;
+pub mod target;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -165,4 +166,9 @@ pub fn shared(name: &str) -> PathBuf {
     let path = std::env::var_os("THRONG_SHARED").map_or_else(beside, PathBuf::from).join(name);
     assert!(path.exists(), "{} is missing", path.display());
     path
+}
+
+/// A TCP port of the loopback that nothing has at this moment.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
