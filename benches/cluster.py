@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from measure import ROOT, SHARED, Bench, Command, Sample, Unavailable
+from measure import OUTPUT, ROOT, Bench, Command, Sample, Unavailable
 
 AGENTS = 1000
 # Of each output in fleet.yaml.
@@ -75,8 +75,5 @@ def thousand_agents(bench: Bench) -> Sample:
 
 def merged_file(bench: Bench) -> Sample:
     """Two agent processes send their records through the coordinator into one file."""
-    text = (SHARED / "scenarios/bench-events.yaml").read_text()
-    shutil.copyfile(SHARED / "scenarios/words.tsv", bench.scratch / "words.tsv")
-    copy = bench.scratch / "bench-merge.yaml"
-    copy.write_text(text.replace('"null:"', '"file:events.jsonl"'))
+    copy = bench.events_with("merge", {OUTPUT: '{ to: "file:events.jsonl" }'})
     return bench.throng(copy, "--agents 2 --threads 1", cores=2)

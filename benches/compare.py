@@ -10,10 +10,12 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import cluster
+import streams
 import wire
 from measure import ROOT, SHARED, Bench, Sample, Unavailable, build_release
 
@@ -63,6 +65,10 @@ RUNS: dict[str, Run] = {
     "remote": sharing("remote"),
     "1,000 agents": cluster.thousand_agents,
     "merged file": cluster.merged_file,
+    "events to Kafka": streams.events_to_kafka,
+    "producer-perf-test": streams.producer_perf_test,
+    "events to TCP": streams.events_to_tcp,
+    "scored": streams.scored,
 }
 
 
@@ -110,6 +116,9 @@ LINES = [
     Line("fleet-cpu", "1,000 agents", 50, at_most=1, figure="percent_of_core"),
     Line("fleet-memory", "1,000 agents", 500, at_most=1, figure="peak_megabytes"),
     Line("merge", "merged file", "events"),
+    Line("kafka", "events to Kafka", "producer-perf-test", at_least=1),
+    Line("tcp", "events to TCP", 1000, at_least=1, figure="megabits_per_second"),
+    Line("scorer", "scored", 500_000, at_least=1),
 ]
 
 Results = dict[str, list[Sample] | Unavailable]
@@ -198,8 +207,8 @@ def main() -> int:
     lines = [line for line in LINES if line.name in (options.only or names)]
     binary = options.binary.resolve() if options.binary else build_release()
     k6 = shutil.which(options.k6)
-    with tempfile.TemporaryDirectory(prefix="throng-bench-") as scratch:
-        bench = Bench(binary, k6 and os.path.abspath(k6), Path(scratch))
+    with tempfile.TemporaryDirectory(prefix="throng-bench-") as scratch, ExitStack() as servers:
+        bench = Bench(binary, k6 and os.path.abspath(k6), Path(scratch), servers)
         results = measure(bench, lines, options.repeat)
     rows = [row(line, results) for line in lines]
     print_table([HEADER, *rows])

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("THRONG_SHARED", ROOT.parent / "shared")).resolve()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "throng"
+# The output of bench-events.yaml.
+OUTPUT = '{ to: "null:" }'
 SIMPY = "simpy==4.1.1"
 
 Command = Sequence[str | Path]
@@ -58,6 +61,8 @@ class Bench:
     binary: Path
     k6_binary: str | None
     scratch: Path
+    # Ends the servers that several runs share.
+    servers: ExitStack
 
     def timed(self, command: Command, cores: int = 1) -> Finished:
         """Times a whole process, which is pinned with its children to so many cores."""
@@ -97,18 +102,23 @@ class Bench:
     @cached_property
     def events_with_truth(self) -> Path:
         """A copy of bench-events whose records each have a truth line of three fields."""
-        text = (SHARED / "scenarios/bench-events.yaml").read_text()
         truth = 'truth: { to: "null:", fields: [story, risk, channel] }'
         notes = 'annotate: { story: ordinary, risk: "${int(1, 100)}", channel: web }'
-        for old, new in [
-            ('{ to: "null:" }', f'{{ to: "null:", {truth} }}'),
-            ("            record:\n", f"            {notes}\n            record:\n"),
-        ]:
+        record = "            record:\n"
+        return self.events_with(
+            "truth",
+            {OUTPUT: f'{{ to: "null:", {truth} }}', record: f"            {notes}\n{record}"},
+        )
+
+    def events_with(self, name: str, changes: dict[str, str]) -> Path:
+        """A copy of bench-events, in which each of these texts is replaced."""
+        text = (SHARED / "scenarios/bench-events.yaml").read_text()
+        for old, new in changes.items():
             if text.count(old) != 1:
                 sys.exit(f"bench-events.yaml no longer has exactly one {old.strip()!r}")
             text = text.replace(old, new)
         shutil.copyfile(SHARED / "scenarios/words.tsv", self.scratch / "words.tsv")
-        copy = self.scratch / "bench-truth.yaml"
+        copy = self.scratch / f"bench-{name}.yaml"
         copy.write_text(text)
         return copy
 

@@ -31,6 +31,14 @@ impl Check {
             let kind = if channel.role == Role::Output { "output" } else { "truth" };
             report += &format!("  {kind} {}: {}{unused}\n", channel.name, destination.target);
         }
+        for observer in &scenario.observers {
+            report += &format!(
+                "  observer {}: {}, within {}\n",
+                observer.name,
+                observer.source,
+                show(observer.within)
+            );
+        }
         if plan.has_feedback() {
             report += "  not reproducible: it uses shared pools or remote trees\n";
         }

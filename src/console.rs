@@ -9,7 +9,7 @@ use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
 use serde_json::Value;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
-use throng_coordinator::{Progress, Status, Summary};
+use throng_coordinator::{Progress, Status, Summary, Times};
 use throng_scenario::Scenario;
 
 use crate::Stopped;
@@ -105,7 +105,7 @@ impl LiveDisplay {
         let Progress { reached, counts, firings, paused } = progress;
         let reached = (*reached).min(self.duration.unwrap_or(Nanos::MAX));
         let mut line = if reached == Nanos::MAX {
-            "closing".into()
+            "closing, or waiting for results".into()
         } else {
             format!("{}at {} s", if *paused { "paused " } else { "" }, reached / SECOND)
         };
@@ -146,6 +146,30 @@ fn bit_rate(bytes: u64, seconds: f64) -> String {
     DecimalBytes((8.0 * bytes as f64 / seconds) as u64).to_string().replace('B', "b/s")
 }
 
+/// An observer's figures, on two lines.
+pub fn scores(figures: &serde_json::Map<String, Value>, latency: Option<&Times>) -> String {
+    let (mut counts, mut others) = (Vec::new(), Vec::new());
+    for (name, value) in figures {
+        match (value.as_u64(), value.as_f64()) {
+            (Some(0), _) if name == "unreadable" => {}
+            (Some(count), _) => {
+                counts.push(format!("{} {}", HumanCount(count), name.replace('_', " ")))
+            }
+            (_, share) => others.push(format!(
+                "{name} {}",
+                share.map_or("-".into(), |share| format!("{share:.4}"))
+            )),
+        }
+    }
+    others.extend(latency.map(|times| format!("latency {}", percentiles(times))));
+    format!("{}\n  {}", counts.join(", "), others.join(", "))
+}
+
+fn percentiles(times: &Times) -> String {
+    let [p50, p99, max] = [times.p50, times.p99, times.max].map(|t| show((t * 1e9) as Nanos));
+    format!("p50 {p50}, p99 {p99}, max {max}")
+}
+
 /// The closing table and the verdict.
 pub fn close(summary: &Summary, out: &Path) -> Result<(), Stopped> {
     let seconds = summary.wall_seconds;
@@ -183,13 +207,14 @@ pub fn close(summary: &Summary, out: &Path) -> Result<(), Stopped> {
     }
     for (name, output) in &summary.outputs {
         for (timer, times) in output.timers.iter().filter_map(|(n, t)| Some((n, t.as_ref()?))) {
-            let [p50, p99, max] =
-                [times.p50, times.p99, times.max].map(|t| show((t * 1e9) as Nanos));
             let samples = counted(times.samples, "sample");
-            tell(&format!("{name}.{timer}: p50 {p50}, p99 {p99}, max {max}, of {samples}"));
+            tell(&format!("{name}.{timer}: {}, of {samples}", percentiles(times)));
         }
         output.failures.iter().for_each(|(kind, n)| tell(&format!("{name}: {n} failed: {kind}")));
         output.via.iter().for_each(|via| tell(&format!("note: output `{name}` used {via}")));
+    }
+    for (name, observer) in &summary.observers {
+        tell(&format!("{name}: {}", scores(&observer.figures, observer.latency.as_ref())));
     }
     for outcome in &summary.thresholds {
         tell(&format!(

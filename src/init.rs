@@ -18,6 +18,12 @@ pub struct Init {
     /// List the examples instead
     #[arg(long)]
     list: bool,
+    /// Draft a scenario for the records of an Avro, Protobuf or JSON Schema file instead
+    #[arg(long, value_name = "SCHEMA", conflicts_with_all = ["example", "list"])]
+    from: Option<String>,
+    /// Which message of a .proto file [default: its first]
+    #[arg(long, value_name = "NAME", requires = "from")]
+    message: Option<String>,
 }
 
 impl Init {
@@ -26,6 +32,18 @@ impl Init {
             return console::print(
                 builtin::examples().map(describe).collect::<String>().as_bytes(),
             );
+        }
+        if let Some(schema) = &self.from {
+            let name = Path::new(schema).file_name().unwrap_or_default().to_string_lossy();
+            let name = name
+                .split('.')
+                .next()
+                .unwrap_or_default()
+                .replace(|c: char| !c.is_alphanumeric(), "-");
+            let text = throng_scenario::draft(schema, &name, self.message.as_deref());
+            let text = text
+                .map_err(|cause| Stopped::bad_input(format!("cannot use `{schema}`: {cause}")))?;
+            return write_all(&[(&format!("{name}.yaml"), text.as_bytes())]);
         }
         let name = self.example.trim_start_matches(builtin::PREFIX).trim_end_matches(".yaml");
         let Some((file, content)) =
@@ -41,20 +59,26 @@ impl Init {
         };
         let files: Vec<_> =
             [(file, content)].into_iter().chain(builtin::companions(name)).collect();
-        if let Some((taken, _)) = files.iter().find(|(path, _)| Path::new(path).exists()) {
-            return Err(Stopped::bad_input(format!(
-                "`{taken}` exists already; move it, or run this in another folder"
-            )));
-        }
-        for (path, content) in files {
-            write_new(Path::new(path), content)
-                .map_err(|error| Stopped::bad_input(format!("cannot write `{path}`: {error}")))?;
-        }
-        console::tell(&format!(
-            "wrote {file}\n  see its records: throng preview {file}\n  run it:          throng run {file}"
-        ));
-        Ok(())
+        write_all(&files)
     }
+}
+
+/// The first is the scenario.
+fn write_all(files: &[(&str, &[u8])]) -> Result<(), Stopped> {
+    let file = files[0].0;
+    if let Some((taken, _)) = files.iter().find(|(path, _)| Path::new(path).exists()) {
+        return Err(Stopped::bad_input(format!(
+            "`{taken}` exists already; move it, or run this in another folder"
+        )));
+    }
+    for (path, content) in files {
+        write_new(Path::new(path), content)
+            .map_err(|error| Stopped::bad_input(format!("cannot write `{path}`: {error}")))?;
+    }
+    console::tell(&format!(
+        "wrote {file}\n  see its records: throng preview {file}\n  run it:          throng run {file}"
+    ));
+    Ok(())
 }
 
 fn write_new(path: &Path, content: &[u8]) -> std::io::Result<()> {

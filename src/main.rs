@@ -16,6 +16,7 @@ mod preview;
 mod run;
 mod runs;
 mod schema;
+mod score;
 mod signals;
 mod stop;
 mod submit;
@@ -53,6 +54,7 @@ enum Command {
     #[command(subcommand)]
     Net(net::Net),
     Train(train::Train),
+    Score(score::Score),
     Coordinator(coordinator::Coordinator),
     Agent(agent::Agent),
     Agents(agents::Agents),
@@ -95,6 +97,10 @@ impl Cli {
         let libraries =
             if level == LevelFilter::TRACE { level } else { level.min(LevelFilter::WARN) };
         let filter = Targets::new().with_target("throng", level).with_default(libraries);
+        // These would show passwords, and each failure to connect; their errors come by other ways.
+        let filter = ["async_nats", "librdkafka", "rdkafka", "reqwest"]
+            .into_iter()
+            .fold(filter, |filter, library| filter.with_target(library, LevelFilter::OFF));
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
         let lines = match self.log_format.as_str() {
             "json" => lines.json().flatten_event(true).boxed(),
@@ -123,6 +129,7 @@ fn main() -> ExitCode {
         Command::Net(command) => command.execute(),
         Command::Schema(command) => command.execute(),
         Command::Train(command) => command.execute(),
+        Command::Score(command) => command.execute(),
     };
     let (status, text) = match outcome {
         Ok(()) => (0, None),

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use throng_contentmodels::{Nanos, Value, encode, units};
 use throng_datafactories::live_chat::Request;
-use throng_datafactories::{ChannelSpec, Format, Payload, Role, live_calls, number_truth, wire};
+use throng_datafactories::{
+    Carriage, ChannelSpec, Envelope, Payload, Role, live_calls, number_truth, wire,
+};
 use throng_engine::Simulation;
 
 use crate::loading::ScenarioArgs;
@@ -74,7 +76,8 @@ impl Preview {
                 channel.name,
                 if sample.items == 0 { " nothing" } else { "" }
             ));
-            console::print(&[channel.header(), sample.text].concat())?;
+            let header = if channel.encoder.is_some() { Vec::new() } else { channel.header() };
+            console::print(&[header, sample.text].concat())?;
         }
         for failure in simulation.take_tally().failures {
             let (place, message) = (sources.place(failure.span), sources.redact(&failure.message));
@@ -87,6 +90,7 @@ impl Preview {
 impl Sample {
     fn add(&mut self, channel: &ChannelSpec, time: Nanos, bytes: &[u8]) {
         let before = self.text.len();
+        let bytes = if channel.is_enveloped() { Envelope::open(bytes).record } else { bytes };
         if channel.payload == Some(Payload::Frames) {
             self.text.extend(
                 format!("{:11.6}  {}\n", units::seconds(time), wire::describe(bytes)).into_bytes(),
@@ -99,11 +103,15 @@ impl Sample {
             self.text.extend(format!("{:11.6}  {call}\n", units::seconds(time)).into_bytes());
         } else if channel.role == (Role::Truth { numbered: true }) {
             number_truth(bytes, &mut self.next_seq, &mut self.text);
-        } else if channel.format == Some(Format::Bytes) {
+        } else if let Some(record) = channel.encoder.as_ref().and_then(|one| one.read_back(bytes)) {
+            encode::json(&record, &mut self.text);
+            self.text.push(b'\n');
+        } else if channel.format.is_some_and(|format| !format.is_text()) {
             encode::text(&Value::Bytes(bytes.into()), &mut self.text);
             self.text.push(b'\n');
         } else {
             self.text.extend_from_slice(bytes);
+            self.text.extend((channel.carriage == Carriage::Messages).then_some(b'\n'));
         }
         self.items += u32::from(self.text.len() > before);
     }

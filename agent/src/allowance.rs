@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use ipnet::IpNet;
 
-/// `[SCHEME://]HOST[:PORT]`, where the host may be a network, or `iface:NAME`.
+/// `[SCHEME://]HOST[:PORT]`, where the host may be a network, `iface:NAME`, or `file:FOLDER`.
 ///
 /// A name allows only that name and a network only addresses, so no DNS record can widen it.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,7 @@ enum Host {
     Network(IpNet),
     Name(String),
     Interface(String),
+    Folder(std::path::PathBuf),
 }
 
 impl FromStr for Allowance {
@@ -30,6 +31,14 @@ impl FromStr for Allowance {
             "write it like 10.1.0.0/16, tcp://db.example:9000, [fd00::/64]:9000 or iface:eth1";
         if let Some(name) = text.strip_prefix("iface:") {
             return Ok(Self { scheme: None, host: Host::Interface(name.into()), port: None });
+        }
+        if let Some(path) = text.strip_prefix("file:") {
+            let folder = Some(Host::Folder(path.into())).filter(|_| path.starts_with('/'));
+            return Ok(Self {
+                scheme: None,
+                host: folder.ok_or("write a folder's whole path")?,
+                port: None,
+            });
         }
         let text = text.to_ascii_lowercase();
         let (scheme, rest) =
@@ -58,6 +67,7 @@ impl Allowance {
         let Ok(target) = target.parse::<Self>() else { return false };
         let host = match (&self.host, &target.host) {
             (Host::Network(allowed), Host::Network(address)) => allowed.contains(address),
+            (Host::Folder(allowed), Host::Folder(file)) => file.starts_with(allowed),
             (allowed, host) => allowed == host,
         };
         host && (self.scheme.is_none() || self.scheme == target.scheme)
@@ -79,6 +89,7 @@ mod tests {
             ("db.example", "tcp://db.example:1", "iface:db.example"),
             ("[2001:db8::/64]:80", "tcp://[2001:db8::7]:80", "tcp://[2001:db8:1::7]:80"),
             ("::1", "tcp://[::1]:80", "tcp://localhost:80"),
+            ("file:/data/out", "file:/data/out/a.jsonl", "file:/data/out2/a.jsonl"),
             ("iface:eth1", "iface:eth1", "iface:eth10"),
         ] {
             let allowance: Allowance = allowed.parse().unwrap();

@@ -18,6 +18,7 @@ pub struct Readings {
     pub tally: Tally,
     pub reached: Nanos,
     pub troubles: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Gauges {
@@ -38,10 +39,13 @@ pub fn collect(all: &[Gauges]) -> Metrics {
     let mut total = Readings { reached: Nanos::MAX, ..Readings::default() };
     for gauges in all {
         let mut readings = gauges.lock();
-        total.meters.resize(readings.meters.len(), Meter::default());
-        for (total, meter) in total.meters.iter_mut().zip(&mut readings.meters) {
-            total.add(&std::mem::take(meter));
+        let meters = readings.meters.iter_mut().map(std::mem::take);
+        if total.meters.is_empty() {
+            total.meters.extend(meters);
+        } else {
+            total.meters.iter_mut().zip(meters).for_each(|(total, meter)| total.add(&meter));
         }
+        total.warnings.append(&mut readings.warnings);
         total.tally.add(&std::mem::take(&mut readings.tally));
         total.troubles.append(&mut readings.troubles);
         total.reached = total.reached.min(readings.reached);
@@ -58,6 +62,7 @@ pub fn collect(all: &[Gauges]) -> Metrics {
         lag: meter.lag.encode().into(),
         timers: meter.timers.iter().map(|(name, t)| (name.clone(), t.encode().into())).collect(),
         failures: meter.failures.clone().into_iter().collect(),
+        statuses: meter.statuses.clone().into_iter().collect(),
         via: meter.via.iter().cloned().collect(),
     };
     let channels = (0..).zip(&total.meters).map(channel).collect();
@@ -66,6 +71,7 @@ pub fn collect(all: &[Gauges]) -> Metrics {
         channels,
         tally: pack(&total.tally),
         troubles: total.troubles,
+        warnings: total.warnings,
         ..Metrics::default()
     }
 }

@@ -7,14 +7,19 @@
 mod allowance;
 mod courier;
 mod dialer;
+mod expectations;
 mod gauges;
 mod inputs;
+mod opening;
 mod outlet;
 mod pacer;
 mod prepare;
+mod pump;
+mod reader;
 mod running;
 mod session;
 mod usage;
+mod watching;
 mod worker;
 
 pub use allowance::Allowance;

@@ -1,24 +1,27 @@
 //! From a coordinator's recipe to workers that are running.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use throng_connectors::{Route, Sink};
+use throng_connectors::{Route, Sink, Source};
+use throng_datafactories::Carriage;
 use throng_engine::{Engine, Roster, agent_pools};
 use throng_proto::{Parcel, Prepare, Start, Timeline, unpack};
-use throng_scenario::{Recipe, Scenario};
+use throng_scenario::{Counter, Metric, Recipe, Scenario};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_stream::wrappers::ReceiverStream;
 
+use crate::Settings;
 use crate::courier::Courier;
+use crate::expectations::Expectations;
 use crate::gauges::Gauges;
 use crate::inputs::Inputs;
-use crate::outlet::Outlet;
+use crate::opening::{check_outputs, open_sinks, open_source, register_schemas};
+use crate::outlet::{Duties, Outlet};
 use crate::running::{Amender, Running};
 use crate::session::Uplink;
+use crate::watching::Watching;
 use crate::worker::{Exit, Pace, Worker};
-use crate::{Allowance, Settings};
 
 /// Parcels that may wait to be sent, for each worker.
 const PARCELS: usize = 8;
@@ -31,6 +34,8 @@ pub struct Ready {
     roster: Roster,
     first_worker: u32,
     seats: Vec<Seat>,
+    /// By observer, for those that read here.
+    sources: Vec<Option<Box<dyn Source>>>,
     /// The streams that carry parcels.
     deliveries: JoinSet<()>,
 }
@@ -53,18 +58,17 @@ pub async fn prepare(
         files.map_err(|cause| format!("cannot fetch the input files: {cause}"))?,
         settings.clone(),
     );
+    let own_roster = roster.clone();
     let opening = tokio::task::spawn_blocking(move || {
         let mut scenario = Scenario::follow(&recipe, &files, &own.extensions)
             .map_err(|error| error.to_string())?;
         // Other params may need any of them.
         scenario.places = files;
-        let redact = |cause: String| scenario.sources.redact(&cause);
-        check_allowed(&scenario, &own.allowed).map_err(redact)?;
-        let sinks: Result<Vec<_>, String> =
-            (0..own.threads).map(|_| open_sinks(&scenario)).collect();
-        Ok::<_, String>((sinks.map_err(redact)?, scenario))
+        let secrets = scenario.sources.clone();
+        let opened = open_all(&mut scenario, &own, &own_roster, order.first_worker as usize);
+        Ok::<_, String>((opened.map_err(|cause| secrets.redact(&cause))?, scenario))
     });
-    let (sinks, scenario) = opening.await.map_err(|error| error.to_string())??;
+    let ((sinks, sources), scenario) = opening.await.map_err(|error| error.to_string())??;
     let (mut seats, mut deliveries) = (Vec::new(), JoinSet::new());
     let gathers = scenario.destinations.iter().any(|to| to.route == Route::Gathered);
     for sinks in sinks {
@@ -80,38 +84,37 @@ pub async fn prepare(
         seats.push(Seat { sinks, parcels });
     }
     let Prepare { run, first_worker, .. } = order;
-    Ok(Ready { hash: scenario.hash(), run, scenario, roster, first_worker, seats, deliveries })
+    Ok(Ready {
+        hash: scenario.hash(),
+        run,
+        scenario,
+        roster,
+        first_worker,
+        seats,
+        sources,
+        deliveries,
+    })
 }
 
-/// Also of the targets that the coordinator sends to for this agent.
-fn check_allowed(scenario: &Scenario, allowed: &[Allowance]) -> Result<(), String> {
-    for (destination, channel) in scenario.destinations.iter().zip(scenario.plan.channels.iter()) {
-        let target = destination.target.to_string();
-        let is_checked = !allowed.is_empty() && destination.target.route() == Route::Network;
-        if is_checked && destination.options.contains(&("media_elsewhere".into(), "true".into())) {
-            return Err(format!(
-                "output `{}`: `media_elsewhere` would go past the agent's `--allow` list",
-                channel.name
-            ));
-        } else if is_checked && !allowed.iter().any(|allowance| allowance.covers(&target)) {
-            return Err(format!(
-                "output `{}`: {target} is not on the agent's `--allow` list",
-                channel.name
-            ));
-        }
-    }
-    Ok(())
-}
+type Opened = (Vec<Vec<Option<Box<dyn Sink>>>>, Vec<Option<Box<dyn Source>>>);
 
-fn open_sinks(scenario: &Scenario) -> Result<Vec<Option<Box<dyn Sink>>>, String> {
-    let channels = scenario.destinations.iter().zip(scenario.plan.channels.iter());
-    channels
-        .map(|(destination, channel)| {
-            let sink =
-                (destination.route == Route::Network).then(|| destination.open(Path::new("")));
-            sink.transpose().map_err(|error| format!("output `{}`: {error}", channel.name))
-        })
-        .collect()
+/// Each worker's sinks, and the sources of the observers whose first worker is here.
+fn open_all(
+    scenario: &mut Scenario,
+    settings: &Settings,
+    roster: &Roster,
+    first_worker: usize,
+) -> Result<Opened, String> {
+    check_outputs(scenario, &settings.allowed)?;
+    register_schemas(scenario)?;
+    let sinks = (0..settings.threads).map(|_| open_sinks(scenario)).collect::<Result<_, _>>()?;
+    let sources = scenario.observers.iter().map(|observer| {
+        let reads_here = roster.members(observer.selector).first() == Some(&first_worker);
+        reads_here
+            .then(|| open_source(observer, scenario.recipe.bundled, &settings.allowed))
+            .transpose()
+    });
+    Ok((sinks, sources.collect::<Result<_, _>>()?))
 }
 
 impl Ready {
@@ -120,26 +123,45 @@ impl Ready {
         start: &Start,
         uplink: &Uplink,
         settings: &Settings,
-    ) -> Result<Running, String> {
-        let Scenario { mut plan, destinations, sources, places, .. } = self.scenario;
+    ) -> Result<(Running, Option<Watching>), String> {
+        let Scenario { mut plan, destinations, sources, places, observers, thresholds, .. } =
+            self.scenario;
         plan.start = start.scenario_start;
         let (pools, plan, sources) = (agent_pools(&plan), Arc::new(plan), Arc::new(sources));
         let timeline = Timeline::new(plan.start, start.agent_clock - start.lead);
+        let distinct: Arc<[bool]> = observers.iter().map(|observer| observer.distinct).collect();
+        let mut watching = Watching::start(observers, self.sources, timeline.clone());
         let (mut inboxes, mut all_gauges, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         for (number, seat) in (self.first_worker..).zip(self.seats) {
             let engine = Engine::new(plan.clone(), &self.roster, number as usize, pools.clone());
             let (gauges, (instructions, inbox)) =
                 (Gauges::new(destinations.len()), crossbeam_channel::unbounded());
-            let exit = |(channel, sink): (usize, Option<Box<dyn Sink>>)| match sink {
-                Some(sink) => Exit::Network(Outlet::start(
-                    sink,
-                    &plan.channels[channel].name,
-                    channel,
-                    timeline.clone(),
-                    gauges.clone(),
-                )),
-                None if destinations[channel].route == Route::Gathered => Exit::Coordinator,
-                None => Exit::Discard,
+            let exit = |(channel, sink): (usize, Option<Box<dyn Sink>>)| {
+                let (spec, failed) =
+                    (&plan.channels[channel], Metric::Count { channel, counter: Counter::Failed });
+                let expectations =
+                    (!spec.watches.is_empty()).then(|| Expectations::new(number, distinct.clone()));
+                watching.expectations.extend(expectations.clone());
+                match sink {
+                    Some(sink) => Exit::Network(Outlet::start(
+                        sink,
+                        Duties {
+                            name: spec.name.to_string(),
+                            channel,
+                            timeline: timeline.clone(),
+                            gauges: gauges.clone(),
+                            expectations,
+                            takes_messages: spec.carriage == Carriage::Messages,
+                            is_judged: thresholds
+                                .iter()
+                                .any(|threshold| threshold.metric == failed),
+                        },
+                    )),
+                    None if destinations[channel].route == Route::Gathered => {
+                        Exit::Coordinator(expectations)
+                    }
+                    None => Exit::Discard,
+                }
             };
             let mut worker = Worker {
                 number,
@@ -179,7 +201,7 @@ impl Ready {
         let (extensions, uplink) = (settings.extensions.clone(), uplink.clone());
         let amender =
             Amender { inboxes: inboxes.clone(), places, extensions, start: plan.start, uplink };
-        Ok(Running {
+        let running = Running {
             first_worker: self.first_worker,
             timeline,
             inboxes,
@@ -187,6 +209,7 @@ impl Ready {
             workers: threads,
             deliveries: self.deliveries,
             amendments: amender.start(),
-        })
+        };
+        Ok((running, (!distinct.is_empty()).then_some(watching)))
     }
 }

@@ -10,7 +10,7 @@ use throng_proto::coordinator_client::CoordinatorClient;
 use throng_proto::from_agent::Message;
 use throng_proto::{
     Abort, FromAgent, HEARTBEAT, Hatch, Hello, LEASE, MESSAGE_BYTES, Metrics, Pong, Prepared,
-    RELEASE, ToAgent, clock, to_agent,
+    RELEASE, ToAgent, clock, pack, to_agent,
 };
 use throng_scenario::Extensions;
 use tokio::sync::mpsc;
@@ -24,6 +24,7 @@ use crate::inputs::Inputs;
 use crate::prepare::{Ready, prepare};
 use crate::running::Running;
 use crate::usage::UsageMeter;
+use crate::watching::Watching;
 use crate::{Allowance, gauges};
 
 /// The wait before joining again doubles from the first of these to the second.
@@ -102,6 +103,7 @@ pub async fn serve(
         preparing: JoinSet::new(),
         ready: None,
         running: None,
+        watching: None,
         usage: None,
         reports: 0,
         unacknowledged: VecDeque::new(),
@@ -160,6 +162,7 @@ struct Agent {
     preparing: JoinSet<Result<Ready, String>>,
     ready: Option<Ready>,
     running: Option<Running>,
+    watching: Option<Watching>,
     usage: Option<UsageMeter>,
     reports: u64,
     /// Each with its run.
@@ -220,6 +223,7 @@ impl Agent {
                     if tick * silence > self.lease - HEARTBEAT {
                         return Err(LineError::passing("the coordinator has been silent for the whole lease"));
                     }
+                    self.tell_sightings();
                     until_report -= 1;
                     if until_report == 0 {
                         until_report = TICKS_PER_HEARTBEAT;
@@ -233,6 +237,7 @@ impl Agent {
                     Ok(()) => {
                         self.report(Stage::Finished);
                         self.running = None;
+                        self.tell_sightings();
                     }
                     Err(cause) => self.uplink.tell(Message::Abort(Abort { cause })),
                 },
@@ -263,7 +268,7 @@ impl Agent {
             to_agent::Message::Prepare(order) => {
                 // The coordinator has given up on any run that is still here.
                 self.running.take().iter_mut().for_each(Running::abandon);
-                self.uplink.run = order.run.clone();
+                (self.watching, self.uplink.run) = (None, order.run.clone());
                 self.preparing = JoinSet::new();
                 self.preparing.spawn(prepare(self.settings.clone(), self.inputs.clone(), order));
             }
@@ -276,7 +281,9 @@ impl Agent {
                     .take()
                     .map(|ready| ready.start(&start, &self.uplink, &self.settings))
                 {
-                    Some(Ok(running)) => self.running = Some(running),
+                    Some(Ok((running, watching))) => {
+                        (self.running, self.watching) = (Some(running), watching)
+                    }
                     Some(Err(cause)) => {
                         self.uplink.tell(Message::Abort(Abort { cause }));
                         self.send_metrics(&[], Stage::Finished);
@@ -286,7 +293,7 @@ impl Agent {
             }
             message => {
                 if matches!(message, to_agent::Message::Stop(_)) {
-                    (self.preparing, self.ready) = (JoinSet::new(), None);
+                    (self.preparing, self.ready, self.watching) = (JoinSet::new(), None, None);
                 }
                 self.running.iter().for_each(|running| running.obey(message.clone()));
             }
@@ -304,6 +311,12 @@ impl Agent {
             }
         };
         self.uplink.tell(Message::Prepared(prepared));
+    }
+
+    fn tell_sightings(&self) {
+        if let Some(watching) = &self.watching {
+            self.uplink.tell(Message::Sightings(pack(&watching.news(self.running.is_none()))));
+        }
     }
 
     fn report(&mut self, stage: Stage) {
@@ -329,6 +342,7 @@ impl Agent {
             let _ = Running::finish(Some(running)).await;
             self.report(Stage::Parting);
             self.running = None;
+            self.tell_sightings();
         }
         self.uplink.sender = mpsc::unbounded_channel().0;
         while incoming.message().await.is_ok_and(|message| message.is_some()) {}
@@ -336,7 +350,7 @@ impl Agent {
 
     /// Stops sending, and keeps the last counts for the next connection.
     async fn abandon(&mut self) {
-        (self.preparing, self.ready) = (JoinSet::new(), None);
+        (self.preparing, self.ready, self.watching) = (JoinSet::new(), None, None);
         self.uplink.sender = mpsc::unbounded_channel().0;
         if let Some(running) = &mut self.running {
             running.abandon();

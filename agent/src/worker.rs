@@ -12,6 +12,7 @@ use throng_proto::{Abort, Relay, Timeline, clock, pack, unpack};
 use throng_scenario::Sources;
 
 use crate::courier::{Courier, PARCEL_AGE};
+use crate::expectations::Expectations;
 use crate::gauges::Gauges;
 use crate::outlet::Outlet;
 use crate::pacer::{HEAD_START, MAX_LAG, Pacer};
@@ -34,7 +35,8 @@ pub enum Instruction {
 /// Where one channel's items go from here.
 pub enum Exit {
     Discard,
-    Coordinator,
+    /// With what observers are to expect of it.
+    Coordinator(Option<Expectations>),
     Network(Outlet),
 }
 
@@ -221,7 +223,12 @@ impl Worker {
             let meter = &mut readings.meters[channel];
             meter.plan(batch.items.iter().map(|item| item.order.time), now);
             match (&self.exits[channel], &mut self.courier) {
-                (Exit::Coordinator, Some(courier)) => courier.add(channel, batch, paced),
+                (Exit::Coordinator(expectations), Some(courier)) => {
+                    if let Some(expectations) = expectations {
+                        expectations.lock().enter_written(batch, self.timeline.elapsed(), paced);
+                    }
+                    courier.add(channel, batch, paced)
+                }
                 (Exit::Network(outlet), _) => {
                     // What is too old already is shed here, so that the target is not blamed.
                     let old = now.map_or(0, |now| {
@@ -233,7 +240,7 @@ impl Worker {
                     meter.counts.unsent +=
                         (old + if refused { batch.items.len() } else { 0 }) as u64;
                 }
-                (Exit::Coordinator, None) => meter.counts.unsent += batch.items.len() as u64,
+                (Exit::Coordinator(_), None) => meter.counts.unsent += batch.items.len() as u64,
                 (Exit::Discard, _) => {
                     meter.counts.sent += batch.items.len() as u64;
                     meter.counts.bytes += batch.bytes.len() as u64;

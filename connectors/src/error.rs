@@ -26,6 +26,18 @@ pub struct SinkError {
     remedy: String,
     closed_pipe: bool,
     kind: Cow<'static, str>,
+    pub fate: Fate,
+}
+
+/// What a failure means for the item that it is the [`Reply`](crate::Reply) to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Failed,
+    /// Failed too, but by the target's own answer.
+    Refused,
+    /// The target may have it.
+    Unknown,
+    Unsent,
 }
 
 impl SinkError {
@@ -41,6 +53,7 @@ impl SinkError {
             remedy: remedy.into(),
             closed_pipe: false,
             kind: "error".into(),
+            fate: Fate::Failed,
         }
     }
 
@@ -51,6 +64,10 @@ impl SinkError {
 
     pub(crate) fn of_kind(self, kind: impl Into<Cow<'static, str>>) -> Self {
         Self { kind: kind.into(), ..self }
+    }
+
+    pub(crate) fn with(self, fate: Fate) -> Self {
+        Self { fate, ..self }
     }
 
     /// An error from a file or pipe; `verb` completes "cannot ...".

@@ -13,8 +13,9 @@ use rustix::io::Errno;
 use crate::framing::Framing;
 use crate::patience::{WAKE_INTERVAL, wait_for};
 use crate::stream::{Outlet, Stream};
+use crate::tail::Tail;
 use crate::target::Connector;
-use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, SinkError, Target};
+use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, SinkError, Source, Target};
 
 const READER_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -74,6 +75,14 @@ impl Connector for FileTarget {
 
     fn path(&self) -> Option<&Path> {
         Some(&self.path)
+    }
+
+    fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
+        self.check_options(options)
+    }
+
+    fn listen(&self, _: &[(String, String)]) -> Result<Box<dyn Source>, SinkError> {
+        Ok(Box::new(Tail::open(&self.path)?))
     }
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError> {

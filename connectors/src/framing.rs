@@ -35,8 +35,8 @@ pub(crate) enum Unfit {
 impl Framing {
     pub(crate) fn of(content: &Content) -> Self {
         match content {
-            Content::Records { .. } | Content::Chat | Content::Calls => Self::Plain,
             Content::Frames => Self::Pcap,
+            _ => Self::Plain,
         }
     }
 
@@ -52,7 +52,7 @@ impl Framing {
     /// The bytes that start the stream.
     pub(crate) fn header(self, content: &Content) -> Vec<u8> {
         match (content, self) {
-            (Content::Records { header }, _) => header.clone(),
+            (Content::Records { header } | Content::Messages { header, .. }, _) => header.clone(),
             (Content::Chat | Content::Calls, _) => Vec::new(),
             (Content::Frames, Self::Pcapng) => pcapng_file_header(),
             (Content::Frames, _) => pcap_file_header(),

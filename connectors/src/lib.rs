@@ -1,32 +1,45 @@
-//! Sinks that carry records and frames to files and sockets. Internal to Throng: no stable API.
+//! Sinks that carry records and frames out, and sources that read results back.
+//! Internal to Throng: no stable API.
 //!
 //! All I/O blocks the calling thread. To add an outside system, write one file with a `parse`
 //! function and a `Connector`, and register it in `schemes.rs`.
 #![doc(hidden)]
 
+mod broker;
 mod chat;
 mod endpoint;
 mod error;
 mod file;
 mod framing;
+mod http;
 #[cfg(target_os = "linux")]
 mod iface;
+mod kafka;
 mod meter;
 #[cfg(target_os = "linux")]
 mod mmsg;
+mod nats;
 mod null;
+mod options;
 mod patience;
 mod pcap;
+mod post;
+mod registry;
 mod schemes;
 mod sink;
 mod sip;
+mod source;
 mod stdout;
 mod stream;
+mod tail;
 mod target;
 mod tcp;
+mod tls;
 mod udp;
 
-pub use error::{BadTarget, SinkError};
+pub use error::{BadTarget, Fate, SinkError};
 pub use meter::{Counts, Meter, Times};
+pub use registry::Registry;
 pub use sink::{Content, Delivery, Item, Reply, Setup, Sink};
+pub use source::{Message, Source};
 pub use target::{Route, Target};

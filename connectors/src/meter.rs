@@ -1,11 +1,12 @@
 //! The counts and times of one output.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Serializer, V2Serializer};
 
-use crate::{Delivery, Item, Reply};
+use crate::{Delivery, Fate, Item, Reply};
 
 /// Items whose times agree to this many bits of nanoseconds, 16 µs, are recorded together.
 const TOGETHER_BITS: u32 = 14;
@@ -112,6 +113,8 @@ pub struct Meter {
     pub via: BTreeSet<String>,
     /// The replies that were failures, by kind.
     pub failures: BTreeMap<String, u64>,
+    /// The items that had each of HTTP's statuses.
+    pub statuses: BTreeMap<u32, u64>,
 }
 
 impl Meter {
@@ -135,19 +138,27 @@ impl Meter {
         }
     }
 
-    /// Counts a reply. `now` is the scenario time, if paced. Unpaced, an item has no intended time
-    /// to count from, so its timer counts from the actual send.
-    pub fn answer(&mut self, reply: &Reply, now: Option<i64>) {
+    /// Counts a reply. `now` is an instant with its scenario time, if paced. Unpaced, an item has
+    /// no intended time to count from, so its timer counts from the actual send.
+    pub fn answer(&mut self, reply: &Reply, now: Option<(Instant, i64)>) {
+        reply
+            .status
+            .into_iter()
+            .for_each(|status| *self.statuses.entry(status.into()).or_default() += 1);
         let bytes = match &reply.outcome {
             Ok(bytes) => *bytes,
+            Err(error) if error.fate == Fate::Unsent => return self.counts.unsent += 1,
             Err(error) => {
                 *self.failures.entry(error.kind().into()).or_default() += 1;
-                return self.counts.failed += 1;
+                // What is planned and has no other count is unknown.
+                return self.counts.failed += u64::from(error.fate != Fate::Unknown);
             }
         };
         self.counts += Counts { sent: 1, bytes, ..Counts::default() };
         let service = reply.ended.saturating_duration_since(reply.began).as_nanos() as i64;
-        let response = now.map(|now| now - reply.ended.elapsed().as_nanos() as i64 - reply.time);
+        let response = now.map(|(instant, now)| {
+            now - instant.saturating_duration_since(reply.ended).as_nanos() as i64 - reply.time
+        });
         self.service.record(service, 1);
         response.into_iter().for_each(|response| self.response.record(response, 1));
         if let Some(timer) = reply.timer {
@@ -173,6 +184,9 @@ impl Meter {
         }
         for (kind, count) in &other.failures {
             *self.failures.entry(kind.clone()).or_default() += count;
+        }
+        for (status, count) in &other.statuses {
+            *self.statuses.entry(*status).or_default() += count;
         }
         self.via.extend(other.via.iter().cloned());
     }

@@ -1,6 +1,6 @@
 //! The table of URL schemes.
 
-use crate::{BadTarget, Target, file, null, pcap, sip, stdout, tcp, udp};
+use crate::{BadTarget, Target, file, http, kafka, nats, null, pcap, sip, stdout, tcp, udp};
 
 struct Scheme {
     name: &'static str,
@@ -20,16 +20,16 @@ const SCHEMES: &[Scheme] = &[
     Scheme { name: "tcp", usage: "tcp://HOST:PORT", parse: tcp::parse },
     Scheme { name: "udp", usage: "udp://HOST:PORT", parse: udp::parse },
     Scheme { name: "sip", usage: "sip://HOST:PORT", parse: sip::parse },
+    Scheme { name: "http", usage: "http://HOST/PATH", parse: http::parse },
+    Scheme { name: "https", usage: "https://HOST/PATH", parse: http::parse_secure },
+    Scheme { name: "kafka", usage: "kafka://HOST:PORT/TOPIC", parse: kafka::parse },
+    Scheme { name: "nats", usage: "nats://HOST:PORT/SUBJECT", parse: nats::parse },
 ];
 
 /// Part of the scenario format, but without a connector.
 const RESERVED: &[&str] = &[
     #[cfg(not(target_os = "linux"))]
     "iface",
-    "http",
-    "https",
-    "kafka",
-    "nats",
     "memory",
     "dir",
     "redis",

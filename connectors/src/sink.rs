@@ -14,6 +14,8 @@ use crate::SinkError;
 pub enum Content {
     /// `header`, which may be empty, starts each file, standard output and TCP connection.
     Records { header: Vec<u8> },
+    /// Records that each end with an [`Envelope`](throng_datafactories::Envelope).
+    Messages { format: throng_datafactories::Format, header: Vec<u8> },
     /// Whole Ethernet frames.
     Frames,
     /// The chat factory's requests, for a target that [hosts chat](crate::Target::hosts_chat).
@@ -54,6 +56,11 @@ pub trait Sink: Send {
         None
     }
 
+    /// Something that the user should know, which is no failure.
+    fn take_warning(&mut self) -> Option<String> {
+        None
+    }
+
     /// The means that it sends by, if it had to choose.
     fn via(&self) -> Option<&str> {
         None
@@ -75,6 +82,21 @@ pub struct Reply {
     pub timer: Option<&'static str>,
     /// The bytes sent.
     pub outcome: Result<u64, SinkError>,
+    /// Of a message: how many the sink had taken before it.
+    pub number: u64,
+    /// HTTP's.
+    pub status: Option<u16>,
+}
+
+impl Reply {
+    pub(crate) fn new(
+        time: i64,
+        began: Instant,
+        ended: Instant,
+        outcome: Result<u64, SinkError>,
+    ) -> Self {
+        Self { time, began, ended, timer: None, outcome, number: 0, status: None }
+    }
 }
 
 /// The fate of one call's items: `sent + failed + unsent` is their number, less those that will

@@ -4,7 +4,9 @@ use std::fmt::{self, Debug, Display};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::{BadTarget, Content, Setup, Sink, SinkError, schemes};
+use throng_datafactories::{Carriage, Format};
+
+use crate::{BadTarget, Content, Setup, Sink, SinkError, Source, schemes};
 
 /// Who opens a target.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -18,11 +20,31 @@ pub enum Route {
 }
 
 /// One outside system at one address. `Display` gives its URL without credentials.
-pub(crate) trait Connector: Debug + Display + Send + Sync {
+pub(crate) trait Connector: Display + Send + Sync {
     fn route(&self) -> Route;
 
     fn path(&self) -> Option<&Path> {
         None
+    }
+
+    fn carriage(&self) -> Carriage {
+        Carriage::Stream
+    }
+
+    fn addresses(&self) -> Vec<String> {
+        vec![self.to_string()]
+    }
+
+    fn topic(&self) -> Option<&str> {
+        None
+    }
+
+    fn check_format(
+        &self,
+        _format: Format,
+        _options: &[(String, String)],
+    ) -> Result<(), BadTarget> {
+        Ok(())
     }
 
     fn accepts(&self, _content: &Content) -> Result<(), BadTarget> {
@@ -52,9 +74,24 @@ pub(crate) trait Connector: Debug + Display + Send + Sync {
     }
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError>;
+
+    fn check_source(&self, _options: &[(String, String)]) -> Result<(), BadTarget> {
+        Err(unobservable(self))
+    }
+
+    fn listen(&self, _options: &[(String, String)]) -> Result<Box<dyn Source>, SinkError> {
+        Err(unobservable(self).into())
+    }
 }
 
-#[derive(Clone, Debug)]
+fn unobservable(name: impl Display) -> BadTarget {
+    BadTarget::new(
+        format!("`{name}` cannot be observed"),
+        "use `kafka://`, `nats://`, `http://` or `file:`",
+    )
+}
+
+#[derive(Clone)]
 pub struct Target {
     connector: Arc<dyn Connector>,
 }
@@ -77,6 +114,37 @@ impl Target {
     /// it to a folder is the caller's decision.
     pub fn path(&self) -> Option<&Path> {
         self.connector.path()
+    }
+
+    pub fn carriage(&self) -> Carriage {
+        self.connector.carriage()
+    }
+
+    /// Each place that it connects to, as an agent's list of targets would name it.
+    pub fn addresses(&self) -> Vec<String> {
+        self.connector.addresses()
+    }
+
+    /// A broker's topic or subject.
+    pub fn topic(&self) -> Option<&str> {
+        self.connector.topic()
+    }
+
+    pub fn check_format(
+        &self,
+        format: Format,
+        options: &[(String, String)],
+    ) -> Result<(), BadTarget> {
+        self.connector.check_format(format, options)
+    }
+
+    /// Checks, without any I/O, that results can be read from it with these options.
+    pub fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
+        self.connector.check_source(options)
+    }
+
+    pub fn listen(&self, options: &[(String, String)]) -> Result<Box<dyn Source>, SinkError> {
+        self.connector.listen(options)
     }
 
     pub fn accepts(&self, content: &Content) -> Result<(), BadTarget> {
@@ -112,5 +180,11 @@ impl Target {
 impl Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Display::fmt(&self.connector, f)
+    }
+}
+
+impl Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
     }
 }

@@ -22,6 +22,11 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     Ok(Target::new(Tcp(Endpoint::parse("tcp", rest)?)))
 }
 
+/// Checks that something listens there.
+pub(crate) fn probe(endpoint: &Endpoint) -> Result<(), SinkError> {
+    Connection::open(endpoint).map(drop)
+}
+
 #[derive(Debug)]
 struct Tcp(Endpoint);
 

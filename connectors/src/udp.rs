@@ -47,6 +47,10 @@ impl Connector for Udp {
         Route::Network
     }
 
+    fn carriage(&self) -> throng_datafactories::Carriage {
+        throng_datafactories::Carriage::Datagrams
+    }
+
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
         wants_offload(options).map(drop)
     }

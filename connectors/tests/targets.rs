@@ -13,6 +13,9 @@ fn urls_are_shown_in_one_spelling_without_credentials() {
         ("file:///data/a", "file:/data/a", Route::Gathered),
         ("pcap:/../data/a", "pcap:/data/a", Route::Gathered),
         ("TCP://ann:secret@localhost:80/", "tcp://localhost:80", Route::Network),
+        ("KAFKA://a, [::1]:1/Orders/", "kafka://a:9092,[::1]:1/Orders", Route::Network),
+        ("nats://ann:secret@localhost/a.b", "nats://localhost:4222/a.b", Route::Network),
+        ("https://ann:secret@Host/a?key=secret", "https://host:443/a", Route::Network),
         ("udp://[::1]:514", "udp://[::1]:514", Route::Network),
     ] {
         let target = Target::parse(url).unwrap();
@@ -35,7 +38,7 @@ fn bad_urls_are_explained_without_quoting_a_password() {
         ("", "empty"),
         ("out/orders.jsonl", "`file:out/orders.jsonl`"),
         ("localhost:9000", "`tcp://localhost:9000`"),
-        ("Kafka://ann:secret@localhost:9092/t", "not supported by this release; use one of `file:"),
+        ("Redis://ann:secret@localhost:6379", "not supported by this release; use one of `file:"),
         ("gopher://ann:secret@localhost", "unknown scheme `gopher:`; use one of `file:"),
         ("ann:secret@localhost:1", "no known scheme"),
         ("file:", "name of a file"),
@@ -49,6 +52,11 @@ fn bad_urls_are_explained_without_quoting_a_password() {
         ("udp://localhost:0", "needs a port"),
         ("udp://localhost:65536", "malformed"),
         ("udp://::1:5", "[::1]"),
+        ("kafka://ann:secret@localhost/t", "`sasl.password`"),
+        ("kafka://localhost:9092", "lacks a name"),
+        ("kafka://localhost/t?acks=1", "settings go in `options`"),
+        ("nats://ann:secret@localhost/a b", "is no subject"),
+        ("http://ann:secret@[", "malformed"),
         ("tcp://localhost:1/a", "after its port"),
     ] {
         let error = Target::parse(url).unwrap_err().to_string();

@@ -6,12 +6,13 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::seconds;
 use throng_datafactories::Role;
 use throng_proto::RELEASE;
-use throng_scenario::{Sources, Threshold};
+use throng_scenario::{Observer, Sources, Threshold};
 
 use crate::gaps::Gaps;
 use crate::gather::Written;
 use crate::launch::Member;
 use crate::ledger::{Entry, Ledger, Readings};
+use crate::observed::Observed;
 use crate::summary::{self, Status, Summary};
 use crate::verdict;
 
@@ -25,6 +26,8 @@ pub(crate) struct Books {
     owners: Vec<usize>,
     reasons: Vec<String>,
     aborted: bool,
+    warnings: Vec<String>,
+    pub observed: Vec<Observed>,
     pub gaps: Gaps,
     /// Each with its scenario time.
     pub changes: Vec<(Nanos, String)>,
@@ -34,7 +37,7 @@ pub(crate) struct Books {
 pub(crate) struct SharedBooks(Arc<Mutex<Books>>);
 
 impl SharedBooks {
-    pub fn new(plan: &throng_engine::Plan, members: &[Member]) -> Self {
+    pub fn new(plan: &throng_engine::Plan, members: &[Member], observers: &[Observer]) -> Self {
         let outputs: Vec<bool> =
             plan.channels.iter().map(|channel| channel.role == Role::Output).collect();
         Self(Arc::new(Mutex::new(Books {
@@ -47,6 +50,8 @@ impl SharedBooks {
             ledger: Ledger::new(outputs, members.len()),
             reasons: Vec::new(),
             aborted: false,
+            warnings: Vec::new(),
+            observed: observers.iter().map(Observed::new).collect(),
             gaps: Gaps::default(),
             changes: Vec::new(),
         })))
@@ -69,19 +74,24 @@ pub(crate) struct Facts<'a> {
     pub wall_seconds: f64,
 }
 
+/// Of remarks that differ only in their figures or their agent, the first is kept.
+fn add_unless_known(remarks: &mut Vec<String>, remark: String) {
+    let gist = |remark: &str| {
+        let general = remark.split(" (on agent").next().unwrap_or_default();
+        general.replace(|c: char| c.is_ascii_digit() || c == '.', "")
+    };
+    if !remarks.iter().any(|known| gist(known) == gist(&remark)) {
+        remarks.push(remark);
+    }
+}
+
 impl Books {
-    /// Of reasons that differ only in their figures or their agent, the first is kept.
     pub fn degrade(&mut self, reason: String) {
-        let gist = |reason: &str| {
-            reason
-                .split(" (on agent")
-                .next()
-                .unwrap_or_default()
-                .replace(|c: char| c.is_ascii_digit() || c == '.', "")
-        };
-        if !self.reasons.iter().any(|known| gist(known) == gist(&reason)) {
-            self.reasons.push(reason);
-        }
+        add_unless_known(&mut self.reasons, reason);
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        add_unless_known(&mut self.warnings, warning);
     }
 
     pub fn abort(&mut self, reason: String) {
@@ -101,7 +111,10 @@ impl Books {
     /// Enters what the coordinator's own threads have counted, and gives it.
     pub fn enter_own(&mut self) -> Entry {
         let fresh = Readings::new(self.own.meters.len());
-        self.ledger.add_own(std::mem::replace(&mut self.own, fresh))
+        let mut entry = self.ledger.add_own(std::mem::replace(&mut self.own, fresh));
+        let (samples, histograms) = &mut entry.scores;
+        self.observed.iter_mut().for_each(|one| one.report(samples, histograms));
+        entry
     }
 
     pub fn summarise(&mut self, facts: &Facts) -> Summary {
@@ -126,7 +139,7 @@ impl Books {
         let thresholds: Vec<_> = facts
             .thresholds
             .iter()
-            .map(|t| verdict::judge(t, totals, facts.wall_seconds))
+            .map(|t| verdict::judge(t, totals, &self.observed, facts.wall_seconds))
             .collect();
         let tally = &mut totals.tally.clone();
         tally.failures.sort_by_key(|failure| failure.span);
@@ -156,7 +169,11 @@ impl Books {
                 () => Status::Passed,
             },
             reasons: self.reasons.iter().map(|reason| sources.redact(reason)).collect(),
-            warnings: (tally.starved > 0).then_some(starved).into_iter().collect(),
+            warnings: ((tally.starved > 0).then_some(starved).into_iter())
+                .chain(self.warnings.clone())
+                .chain(self.observed.iter().filter_map(Observed::warning))
+                .map(|warning| sources.redact(&warning))
+                .collect(),
             seed: plan.seed,
             start: jiff::Timestamp::from_nanosecond(plan.start.into())
                 .unwrap_or_default()
@@ -170,6 +187,7 @@ impl Books {
             actors: tally.actors,
             outputs: channels(true),
             truth: channels(false),
+            observers: self.observed.iter().map(|one| (one.name.clone(), one.summary())).collect(),
             pools: plan
                 .pools
                 .iter()

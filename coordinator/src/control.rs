@@ -12,7 +12,7 @@ use throng_proto::{
     Agents, Chunk, FileRequest, Hashes, JoinedAgent, Nothing, RELEASE, Run, RunName, Runs,
     RunsRequest, Steered, Steering, Submission, chunks, control_server,
 };
-use throng_scenario::{Destination, Recipe, Scenario, Sources};
+use throng_scenario::{Recipe, Scenario, Sources};
 use throng_warehouse::StoredRun;
 use tokio::sync::oneshot;
 use tokio_stream::wrappers::{ReceiverStream, WatchStream};
@@ -35,7 +35,7 @@ pub(crate) struct Control {
 /// What it takes to compile a run's scenario again with other params.
 pub(crate) struct Steerable {
     recipe: Recipe,
-    destinations: Vec<Destination>,
+    connections: Vec<Connection>,
     switches: Vec<String>,
     entries: Vec<String>,
     sources: Sources,
@@ -45,12 +45,25 @@ impl Steerable {
     pub fn of(scenario: &Scenario) -> Self {
         Self {
             recipe: scenario.recipe.clone(),
-            destinations: scenario.destinations.clone(),
+            connections: connections(scenario),
             switches: scenario.switches.clone(),
             entries: scenario.plan.entries.iter().map(|entry| entry.name.to_string()).collect(),
             sources: scenario.sources.clone(),
         }
     }
+}
+
+/// An output's or observer's URL and options, with the latter's `within`.
+type Connection = (String, Vec<(String, String)>, Option<i64>);
+
+fn connections(scenario: &Scenario) -> Vec<Connection> {
+    let outputs =
+        scenario.destinations.iter().map(|to| (to.target.to_string(), to.options.clone(), None));
+    let observers = scenario
+        .observers
+        .iter()
+        .map(|o| (o.source.to_string(), o.options.clone(), Some(o.within)));
+    outputs.chain(observers).collect()
 }
 
 fn invalid(cause: impl ToString) -> Status {
@@ -133,10 +146,7 @@ impl Control {
         recipe.overrides.set.retain(|(name, _)| values.iter().all(|(changed, _)| changed != name));
         recipe.overrides.set.extend(values);
         let scenario = compile(recipe, self.places(&run.recipe)?).await?;
-        let targets = |all: &[Destination]| {
-            Vec::from_iter(all.iter().map(|to| (to.target.to_string(), to.options.clone())))
-        };
-        if targets(&scenario.destinations) != targets(&run.destinations) {
+        if connections(&scenario) != run.connections {
             return Err(invalid(FIXED));
         }
         Ok(Wish::Params(Box::new(scenario)))

@@ -4,6 +4,7 @@ use throng_connectors::{Counts, Meter, Times};
 use throng_contentmodels::Nanos;
 use throng_engine::Tally;
 use throng_proto::{Metrics, Usage, unpack};
+use throng_warehouse::{Histogram, Sample};
 
 use crate::usage::Used;
 
@@ -22,6 +23,7 @@ impl Readings {
 }
 
 /// What one host has counted in one interval, with its histograms left encoded for the warehouse.
+#[derive(Default)]
 pub(crate) struct Entry {
     /// By channel.
     pub counts: Vec<Counts>,
@@ -29,6 +31,8 @@ pub(crate) struct Entry {
     pub histograms: Vec<(usize, String, Vec<u8>)>,
     pub tally: Tally,
     pub usage: Option<Usage>,
+    /// The observers', ready to store.
+    pub scores: (Vec<Sample>, Vec<Histogram>),
 }
 
 pub(crate) struct Ledger {
@@ -83,6 +87,9 @@ impl Ledger {
             for (kind, count) in &channel.failures {
                 *total.failures.entry(kind.clone()).or_default() += count;
             }
+            for (status, count) in &channel.statuses {
+                *total.statuses.entry(*status).or_default() += count;
+            }
             total.via.extend(channel.via.iter().cloned());
             self.credit(agent, number, sent);
         }
@@ -93,12 +100,12 @@ impl Ledger {
         account.actors += tally.actors;
         let usage = metrics.usage.clone();
         usage.iter().for_each(|usage| account.used.get_or_insert_default().add(usage));
-        Some(self.count(Entry { counts, histograms, tally, usage }))
+        Some(self.count(Entry { counts, histograms, tally, usage, ..Entry::default() }))
     }
 
     /// Adds what the coordinator's own threads have counted.
     pub fn add_own(&mut self, Readings { meters, tally }: Readings) -> Entry {
-        let mut entry = Entry { counts: Vec::new(), histograms: Vec::new(), tally, usage: None };
+        let mut entry = Entry { tally, ..Entry::default() };
         for (number, mut meter) in meters.into_iter().enumerate() {
             entry.counts.push(std::mem::take(&mut meter.counts));
             let times = meter.times().filter(|(_, times)| !times.0.is_empty());

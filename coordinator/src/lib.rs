@@ -9,10 +9,12 @@ mod gather;
 mod launch;
 mod ledger;
 mod metrics;
+mod observed;
 mod queue;
 mod recorder;
 mod roster;
 mod run;
+mod scoring;
 mod server;
 mod steering;
 mod summary;
@@ -25,8 +27,9 @@ pub use control::listed;
 pub use queue::Queue;
 pub use run::{RunError, RunOptions, STDOUT_FILE};
 pub use server::{Coordinator, Options, Tls};
-pub use summary::{Status, Summary};
+pub use summary::{Status, Summary, Times};
 pub use underway::Progress;
+pub use verdict::times;
 
 pub fn new_run_id() -> String {
     format!(

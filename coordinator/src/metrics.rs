@@ -148,6 +148,22 @@ impl Families {
                 self.add(family, &[run, output, ("timer", timer)], Buckets::of(times));
             }
         }
+        for observed in &books.observed {
+            let observer = ("observer", &*observed.name);
+            for figure in observed.score.figures(observed.rule) {
+                let (family, labels) = (
+                    ("observer_score", "An observer's figures so far."),
+                    [run, observer, ("figure", figure.name)],
+                );
+                figure
+                    .value
+                    .into_iter()
+                    .for_each(|value| self.add(family, &labels, ConstGauge::new(value)));
+            }
+            let family =
+                ("observer_latency_seconds", "From the intended send until a result was read.");
+            self.add(family, &[run, observer], Buckets::of(&observed.latency));
+        }
         for (name, account) in latest.agents.iter().zip(&books.ledger.agents) {
             let agent = ("agent", &**name);
             let family = ("agent_sent", "Items of all outputs that an agent has sent.");

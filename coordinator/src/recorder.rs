@@ -67,7 +67,7 @@ impl Recorder {
     }
 
     pub fn record(&self, plan: &Plan, host: &str, number: u64, entry: Entry) {
-        let (mut samples, tally) = (Vec::new(), &entry.tally);
+        let ((mut samples, mut histograms), tally) = (entry.scores, &entry.tally);
         let mut sample = |resource, instance: &str, metric, value: u64| {
             samples.push(Sample {
                 resource,
@@ -106,7 +106,7 @@ impl Recorder {
             let instance = (channel.role == Role::Output).then(|| channel.name.to_string())?;
             Some(Histogram { resource, instance, metric, encoded })
         };
-        let histograms = entry.histograms.into_iter().filter_map(histogram).collect();
+        histograms.extend(entry.histograms.into_iter().filter_map(histogram));
         let report =
             Report { host: host.into(), number, time: crate::wall_clock(), samples, histograms };
         let _ = self.writes.send(Write::Report(report));

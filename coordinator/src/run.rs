@@ -19,6 +19,7 @@ use crate::launch::{Member, seats};
 use crate::metrics::Latest;
 use crate::queue::locked;
 use crate::recorder::Recorder;
+use crate::scoring::Scoring;
 use crate::steering::Helm;
 use crate::underway::{Progress, Underway};
 use crate::{Coordinator, Summary, wall_clock};
@@ -72,6 +73,10 @@ impl Coordinator {
         // Only now, so that a target that is down costs the user no file of an earlier run.
         let writers = prepared.is_ok().then(|| open_writers(&scenario, options, roster.workers));
         let writers = writers.transpose().inspect_err(|_| stop(&members))?;
+        let scoring = (prepared.is_ok() && !scenario.observers.is_empty())
+            .then(|| Scoring::new(&scenario.observers, &members, &roster, out));
+        let scoring = scoring.transpose().map_err(|error| RunError::Out(out.clone(), error));
+        let scoring = scoring.inspect_err(|_| stop(&members))?;
 
         // Before the start is chosen, since with many agents this takes a while.
         let planned = wall_clock();
@@ -88,15 +93,16 @@ impl Coordinator {
         let run_up = round_trip.map_or(0, |longest| RUN_UP + 2 * longest);
         let (begins, wall) = (clock() + run_up, wall_clock() + run_up);
         let start = scenario.start.given(wall);
-        let Scenario { name, mut plan, sources, thresholds, backfill, warnings, .. } = scenario;
+        let Scenario { name, mut plan, sources, thresholds, backfill, warnings, observers, .. } =
+            scenario;
         plan.start = start;
         let (plan, recorder) =
             (Arc::new(plan), Recorder::start(warehouse, id.clone(), members.len()));
         recorder.record_start(wall, start);
-        let books = SharedBooks::new(&plan, &members);
+        let books = SharedBooks::new(&plan, &members, &observers);
         *locked(&self.shared.latest) = Some(Latest::new(id, &plan, &members, &books));
 
-        match prepared {
+        let ended = match prepared {
             Ok(()) => {
                 let lead = if backfill { wall.saturating_sub(start) } else { 0 };
                 let (timeline, settings) = (
@@ -113,6 +119,9 @@ impl Coordinator {
                     threads: Default::default(),
                 };
                 underway.start_gathering(&self.shared, writers.unwrap_or_default());
+                scoring
+                    .into_iter()
+                    .for_each(|scoring| underway.start_scoring(&self.shared, scoring));
                 for member in &*underway.members {
                     let agent_clock = begins + member.offset;
                     let order = Start { agent_clock, scenario_start: start, paced: *paced, lead };
@@ -124,15 +133,17 @@ impl Coordinator {
                     sources.clone(),
                     self.options.inline,
                 );
-                underway.follow(&self.shared, &mut self.events, interrupt, show).await;
+                underway.follow(&self.shared, &mut self.events, interrupt, show).await
             }
             Err(cause) => {
-                stop(&members);
                 books.lock().abort(cause);
+                clock()
             }
-        }
+        };
+        // Agents keep what they have prepared, and their observers, until they hear this.
+        stop(&members);
 
-        let wall_seconds = seconds((clock() - begins).max(1));
+        let wall_seconds = seconds((ended - begins).max(1));
         let facts = Facts {
             run: id,
             name: &name,

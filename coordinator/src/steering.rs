@@ -136,5 +136,5 @@ impl Helm {
     }
 }
 
-pub(crate) const FIXED: &str = "that would change what is fixed when a run starts: its outputs, pools, \
-    duration, counts of actors or initial tokens, or when entries begin and end";
+pub(crate) const FIXED: &str = "that would change what is fixed when a run starts: its outputs, observers, \
+    pools, duration, counts of actors or initial tokens, or when entries begin and end";

@@ -43,6 +43,7 @@ pub struct Summary {
     pub outputs: IndexMap<String, Output>,
     /// Truth channels and labels.
     pub truth: IndexMap<String, Output>,
+    pub observers: IndexMap<String, Observer>,
     pub pools: IndexMap<String, Pool>,
     pub errors: Vec<ActionError>,
     pub agents: Vec<Agent>,
@@ -105,6 +106,18 @@ pub struct Output {
     /// Of the items that the target had to answer, those that failed, by kind.
     #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub failures: std::collections::BTreeMap<String, u64>,
+    /// The items that had each of HTTP's statuses.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub statuses: std::collections::BTreeMap<String, u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Observer {
+    #[serde(flatten)]
+    pub figures: serde_json::Map<String, serde_json::Value>,
+    pub latency: Option<Times>,
+    /// The most by which clocks may have moved any latency, in seconds.
+    pub clock_error: f64,
 }
 
 /// In seconds.

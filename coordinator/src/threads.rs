@@ -1,4 +1,4 @@
-//! The coordinator's own part of a run: the merge of file outputs, and the central engine.
+//! The coordinator's own part of a run: the merge of file outputs, the central engine, and scoring.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use crate::central::{Central, Input};
 use crate::gather::{Gather, Source, Writer};
 use crate::roster::{Event, Inlet, Shared};
+use crate::scoring::{News, Scoring};
 use crate::underway::Underway;
 
 /// Once a run is stopped, a blocked write is given up after this.
@@ -27,6 +28,7 @@ const PARCELS: usize = 8;
 pub(crate) struct Threads {
     pub running: JoinSet<()>,
     central: Option<mpsc::UnboundedSender<Input>>,
+    scoring: Option<crossbeam_channel::Sender<News>>,
     stopped_at: StopTime,
 }
 
@@ -52,7 +54,16 @@ impl Threads {
         let _ = self.central.as_ref().map(|central| central.send(input).is_ok());
     }
 
+    pub fn is_scoring(&self) -> bool {
+        self.scoring.is_some()
+    }
+
+    pub fn tell_scoring(&self, news: News) {
+        let _ = self.scoring.as_ref().map(|scoring| scoring.send(news).is_ok());
+    }
+
     pub fn stop(&self) {
+        self.tell_scoring(News::Stop);
         self.stopped_at.0.fetch_min(clock(), Relaxed);
         self.tell_central(Input::Stop);
     }
@@ -97,6 +108,19 @@ impl Underway<'_> {
                 }
             });
             books.lock().gaps.gathered = gathered;
+        });
+    }
+
+    pub fn start_scoring(&mut self, shared: &Shared, scoring: Scoring) {
+        let (books, events, run) = (self.books.clone(), shared.events.clone(), self.run.to_owned());
+        let ((sender, news), timeline) =
+            (crossbeam_channel::unbounded(), self.helm.timeline.clone());
+        self.threads.scoring = Some(sender);
+        self.threads.running.spawn_blocking(move || {
+            if let Err(cause) = scoring.run(&news, &timeline, &books) {
+                books.lock().abort(cause.clone());
+                let _ = events.send(Event::Abort { run, cause });
+            }
         });
     }
 

@@ -16,6 +16,7 @@ use crate::central::Input;
 use crate::launch::Member;
 use crate::recorder::Recorder;
 use crate::roster::{Event, Shared};
+use crate::scoring::News;
 use crate::steering::{Helm, Steer};
 use crate::threads::Threads;
 
@@ -73,16 +74,17 @@ pub(crate) struct Underway<'a> {
 }
 
 impl Underway<'_> {
+    /// Gives the clock's reading when all had been sent and written.
     pub async fn follow(
         mut self,
         shared: &Shared,
         events: &mut UnboundedReceiver<Event>,
         mut interrupt: Pin<&mut impl Future<Output = String>>,
         mut show_progress: impl FnMut(Progress),
-    ) {
+    ) -> Nanos {
         let mut beats = tokio::time::interval(HEARTBEAT / 4);
         beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let mut beat = 0u64;
+        let (mut beat, mut finished_at) = (0u64, None);
         while !(self.all_finished() && self.threads.running.is_empty()) || self.awaits_counts() {
             let abort = tokio::select! {
                 biased;
@@ -112,6 +114,7 @@ impl Underway<'_> {
                 active.for_each(|member| member.agent.tell(to_agent::Message::Stop(Stop {})));
             }
             if self.all_finished() {
+                finished_at.get_or_insert_with(clock);
                 // A worker that failed to start never opened its stream.
                 shared.inlets.retain(|(run, _), _| run != self.run);
                 self.threads.tell_central(Input::Stop);
@@ -119,6 +122,9 @@ impl Underway<'_> {
         }
         shared.inlets.retain(|(run, _), _| run != self.run);
         self.enter_own(beat / 4 + 1);
+        let has_waited =
+            self.threads.is_scoring() || self.members.iter().any(|m| m.awaited_until > 0);
+        finished_at.filter(|_| has_waited).unwrap_or_else(clock)
     }
 
     fn all_finished(&self) -> bool {
@@ -144,11 +150,11 @@ impl Underway<'_> {
                 return self.hear(&from, message);
             }
             Event::Lost(hello, how) => {
-                let seat = self
-                    .members
-                    .iter()
-                    .position(|m| Arc::ptr_eq(&m.agent.hello, &hello) && !m.finished)?;
-                self.lose(seat, how);
+                let seat = *self.seats.get(&hello.name)?;
+                if Arc::ptr_eq(&self.members[seat].agent.hello, &hello) {
+                    self.threads.tell_scoring(News::Lost(seat));
+                    (!self.members[seat].finished).then(|| self.lose(seat, how));
+                }
             }
             Event::Steer(steer) if steer.run == self.run && self.threads.since_stop().is_none() => {
                 self.steer(*steer)
@@ -172,6 +178,9 @@ impl Underway<'_> {
             {
                 self.threads.tell_central(Input::Report(relay));
             }
+            from_agent::Message::Sightings(bytes) => {
+                self.threads.tell_scoring(News::Sightings(seat, bytes))
+            }
             from_agent::Message::Metrics(metrics) => {
                 let mut books = self.books.lock();
                 let entry = books.ledger.add_report(seat, &metrics)?;
@@ -181,6 +190,7 @@ impl Underway<'_> {
                 }
                 books.gaps.inherit(self.members, seat, &entry.tally.inherited);
                 self.recorder.record(&self.helm.plan, &from.name, metrics.number, entry);
+                metrics.warnings.into_iter().for_each(|warning| books.warn(warning));
                 for trouble in &metrics.troubles {
                     books.degrade(format!("{trouble} (on agent `{}`)", from.name));
                 }

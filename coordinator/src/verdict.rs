@@ -5,6 +5,7 @@ use throng_contentmodels::units::{SECOND, show};
 use throng_scenario::{Counter, Metric, Statistic, Threshold};
 
 use crate::ledger::Readings;
+use crate::observed::Observed;
 use crate::summary::{self, Outcome};
 
 pub(crate) fn output(meter: &Meter) -> summary::Output {
@@ -24,11 +25,12 @@ pub(crate) fn output(meter: &Meter) -> summary::Output {
         lag,
         timers: meter.timers.iter().map(|(name, timer)| (name.clone(), times(timer))).collect(),
         failures: meter.failures.clone(),
+        statuses: meter.statuses.iter().map(|(status, n)| (status.to_string(), *n)).collect(),
         via: meter.via.iter().cloned().collect(),
     }
 }
 
-fn times(Times(histogram): &Times) -> Option<summary::Times> {
+pub fn times(Times(histogram): &Times) -> Option<summary::Times> {
     let [p50, p90, p99, p999, max] =
         [0.5, 0.9, 0.99, 0.999, 1.0].map(|q| histogram.value_at_quantile(q) as f64 / SECOND as f64);
     let (samples, mean) = (histogram.len(), histogram.mean().round() / SECOND as f64);
@@ -36,9 +38,21 @@ fn times(Times(histogram): &Times) -> Option<summary::Times> {
 }
 
 /// A threshold with no samples fails: a check that had nothing to look at has shown nothing.
-pub(crate) fn judge(threshold: &Threshold, totals: &Readings, wall_seconds: f64) -> Outcome {
+pub(crate) fn judge(
+    threshold: &Threshold,
+    totals: &Readings,
+    observed: &[Observed],
+    wall_seconds: f64,
+) -> Outcome {
     let tally = &totals.tally;
     let counted = |samples: u64, count: u64| (samples, count as f64, 1.0, count.to_string());
+    let timed = |Times(histogram): &Times, statistic| {
+        let nanos = match statistic {
+            Statistic::Quantile(quantile) => histogram.value_at_quantile(quantile) as f64,
+            Statistic::Mean => histogram.mean(),
+        };
+        (histogram.len(), nanos, SECOND as f64, show(nanos as i64))
+    };
     let (samples, value, unit, found) = match threshold.metric {
         Metric::Errors => counted(tally.actors, tally.errors()),
         Metric::Firings => counted(tally.actors, tally.firings),
@@ -62,14 +76,20 @@ pub(crate) fn judge(threshold: &Threshold, totals: &Readings, wall_seconds: f64)
             (counts.planned, rate, 1.0, format!("{rate:.1}/s"))
         }
         Metric::Time { channel, timer, statistic } => {
-            let (found, none) =
-                (totals.meters[channel].times().find(|(name, _)| *name == timer), Times::default());
-            let Times(histogram) = found.map_or(&none, |(_, times)| times);
-            let nanos = match statistic {
-                Statistic::Quantile(quantile) => histogram.value_at_quantile(quantile) as f64,
-                Statistic::Mean => histogram.mean(),
-            };
-            (histogram.len(), nanos, SECOND as f64, show(nanos as i64))
+            let found = totals.meters[channel].times().find(|(name, _)| *name == timer);
+            timed(found.map_or(&Times::default(), |(_, times)| times), statistic)
+        }
+        Metric::Latency { observer, statistic } => timed(&observed[observer].latency, statistic),
+        Metric::Score { observer, figure } => {
+            let figure =
+                observed[observer].score.figures(observed[observer].rule).swap_remove(figure);
+            let value = figure.value.unwrap_or_default();
+            (
+                figure.samples,
+                value,
+                1.0,
+                format!("{value:.0$}", if figure.is_share { 4 } else { 0 }),
+            )
         }
     };
     Outcome {

@@ -1,10 +1,11 @@
 //! `label`: a line of ground truth, which is never sent to the target.
 
 use throng_contentmodels::{
-    Compiler, Context, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Tree,
+    Compiler, Context, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Tree, encode,
 };
 
-use crate::{Channels, Command, Factory, FactoryKind, Job, Outputs};
+use crate::outputs::envelope;
+use crate::{Channels, Command, Factory, FactoryKind, Job, Outputs, Picks, Watch};
 
 pub const LABEL: FactoryKind = FactoryKind {
     action: "label",
@@ -21,6 +22,7 @@ struct Label {
     channel: usize,
     kind: Tree,
     key: Tree,
+    watches: Vec<Watch>,
 }
 
 fn compile(
@@ -29,7 +31,9 @@ fn compile(
     channels: &mut Channels,
 ) -> Result<Box<dyn Command>, Problem> {
     let (kind, key) = (compiler.tree(fields.need("kind")?)?, compiler.tree(fields.need("key")?)?);
-    Ok(Box::new(Label { channel: channels.labels(), kind, key }))
+    let channel = channels.labels();
+    channels.label_kinds.push(kind.clone());
+    Ok(Box::new(Label { channel, kind, key, watches: channels.specs[channel].watches.clone() }))
 }
 
 impl Command for Label {
@@ -53,15 +57,25 @@ impl Factory for Labels {
         outputs: &mut Outputs,
     ) -> Result<Nanos, Fault> {
         let label: &Label = command.open()?;
+        let (kind, key) = (label.kind.value(cx)?, label.key.value(cx)?);
         let out = outputs.buffer(label.channel);
         let start = out.len();
         out.extend_from_slice(b"{\"time\":");
         cx.workspace.write_time(cx.elapsed, out);
-        for (lead, tree) in [(&b",\"kind\":"[..], &label.kind), (b",\"key\":", &label.key)] {
+        for (lead, value) in [(&b",\"kind\":"[..], &kind), (b",\"key\":", &key)] {
             out.extend_from_slice(lead);
-            tree.write_json(cx, out).inspect_err(|_| out.truncate(start))?;
+            encode::json(value, out);
         }
         out.extend_from_slice(b"}\n");
+        if !label.watches.is_empty() {
+            let (parts, kind) = (out.len(), kind.to_key());
+            for watch in &label.watches {
+                if matches!(&watch.picks, Picks::Labels(wanted) if *wanted == kind) {
+                    envelope::add_expectation((watch.observer, cx.now(), 0.0), &key, out);
+                }
+            }
+            envelope::close(parts, cx.now(), out);
+        }
         outputs.commit(label.channel, start, job.order, None);
         Ok(0)
     }

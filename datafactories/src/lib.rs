@@ -12,14 +12,16 @@ mod label;
 mod outputs;
 mod party;
 mod play;
+pub mod schemas;
 mod voip;
 pub mod wire;
 
 pub use chat::live as live_chat;
 pub use factory::{Command, Factory, FactoryKind, Job};
+pub use outputs::envelope::{Condition, Envelope, KeyFrom, Picks, Watch};
 pub use outputs::{
-    Batch, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload, Role, Truth,
-    number_truth,
+    Batch, Carriage, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload,
+    Role, Truth, number_truth,
 };
 pub use voip::live as live_calls;
 

@@ -199,8 +199,10 @@ impl Plan {
             && all(&self.sendings, &other.sendings, |a, b| a.channel == b.channel)
             && all(&self.pools, &other.pools, |a, b| a == b)
             && all(&self.channels, &other.channels, |a, b| {
-                (a.format, &a.columns, a.faults.is_some())
-                    == (b.format, &b.columns, b.faults.is_some())
+                let schema =
+                    |c: &ChannelSpec| Some(c.encoder.as_ref()?.schema.files.last()?.text.clone());
+                (a.format, &a.columns, a.faults.is_some(), schema(a))
+                    == (b.format, &b.columns, b.faults.is_some(), schema(b))
             })
             && all(&self.programs, &other.programs, |a, b| {
                 program(a) == program(b)
@@ -231,7 +233,7 @@ impl Roster {
         self.workers
     }
 
-    pub(crate) fn members(&self, selector: Option<usize>) -> Vec<usize> {
+    pub fn members(&self, selector: Option<usize>) -> Vec<usize> {
         selector.map_or_else(|| (0..self.workers).collect(), |s| self.selected[s].clone())
     }
 }

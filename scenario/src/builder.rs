@@ -224,7 +224,7 @@ impl<'a> Builder<'a> {
     /// Checks the main file's trees and nets that nothing uses, as far as can be done without
     /// knowing their variables, and leaves the plan as it was.
     pub fn check_unused(&mut self) -> Result<(), Problem> {
-        let (plan, channels) = (std::mem::take(&mut self.plan), self.channels.0.clone());
+        let (plan, channels) = (std::mem::take(&mut self.plan), self.channels.specs.clone());
         let (spawns, used) = (std::mem::take(&mut self.spawns), std::mem::take(&mut self.variants));
         let own = |defined: &BTreeMap<Text, Syntax>| -> Vec<(Text, Syntax)> {
             defined.clone().into_iter().filter(|(_, syntax)| syntax.span.file == 0).collect()
@@ -243,7 +243,7 @@ impl<'a> Builder<'a> {
             );
         }
         self.compile_pending()?;
-        (self.plan, self.channels.0, self.spawns) = (plan, channels, spawns);
+        (self.plan, self.channels.specs, self.spawns) = (plan, channels, spawns);
         Ok(())
     }
 
@@ -254,7 +254,11 @@ impl<'a> Builder<'a> {
         {
             programs[*parent].feedback = true;
         }
-        Plan { channels: self.channels.0.into(), pools: self.compiler.pools.into(), ..self.plan }
+        Plan {
+            channels: self.channels.specs.into(),
+            pools: self.compiler.pools.into(),
+            ..self.plan
+        }
     }
 }
 

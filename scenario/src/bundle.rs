@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use throng_contentmodels::Problem;
 
-use crate::{LoadError, Recipe, Scenario, builtin};
+use crate::{LoadError, Observer, Recipe, Scenario, builtin};
 
 /// Whether a path stays below the folder that it is relative to.
 pub fn stays_inside(path: &Path) -> bool {
@@ -52,6 +52,14 @@ impl Recipe {
 impl Scenario {
     /// Checks that it writes no file outside its run's folder.
     pub fn check_confined(&self) -> Result<(), LoadError> {
+        let is_relative =
+            |observer: &&Observer| observer.source.path().is_some_and(Path::is_relative);
+        if let Some(observer) = self.observers.iter().find(is_relative) {
+            let problem =
+                Problem::new(observer.span, "on a cluster, an observer's file is on its agent")
+                    .hint("write its whole path, and start that agent with `--allow file:FOLDER`");
+            return Err(LoadError { problem, sources: Box::new(self.sources.clone()) });
+        }
         let escapes = |path: &Path| !stays_inside(path) || path.to_string_lossy().starts_with('.');
         match self.destinations.iter().find(|to| to.target.path().is_some_and(escapes)) {
             Some(to) => Err(LoadError {

@@ -2,18 +2,22 @@
 
 use std::path::Path;
 
-use throng_connectors::{BadTarget, Content, Route, Setup, Sink, SinkError, Target};
+use throng_connectors::{Content, Route, Setup, Sink, SinkError, Target};
 use throng_contentmodels::{
     Compiler, Fields, Key, Problem, Reads, Span, Syntax, Takes, Type, encode,
 };
-use throng_datafactories::{ChannelSpec, Faults, Format, Payload, Role, Truth};
+use throng_datafactories::schemas::Encoder;
+use throng_datafactories::{Carriage, ChannelSpec, Faults, Format, Payload, Role, Truth};
 
 use crate::builder::Builder;
+use crate::connector_options::{self, OPTIONS, refusal};
 use crate::diagnostics::NOWHERE;
-use crate::secrets::{is_secret, url_passwords};
-use crate::top_level::{refuse_unsupported, unsupported};
+use crate::schemas::{self, Registration};
+use crate::secrets;
 
-const FORMATS: &[&str] = &["json", "csv", "text", "bytes"];
+const FORMATS: &[&str] = &["json", "csv", "text", "bytes", "avro", "protobuf"];
+pub const FORMAT: Key =
+    Key::optional("format", Takes::Word(FORMATS), "how a record is written; by default `json`");
 /// What every truth line may hold, besides the annotations asked for.
 const TRUTH_FIELDS: [&str; 7] = ["seq", "id", "time", "fault", "sent", "ssrc", "rtp_seq"];
 
@@ -29,9 +33,6 @@ const FAULT_KEYS: &[Key] = &[
     Key::optional("corrupt", Takes::Scalar, "the share that is damaged"),
 ];
 
-const OPTIONS: Key =
-    Key::optional("options", Takes::Named(&Takes::Scalar), "settings of the connector");
-
 const TRUTH_KEYS: &[Key] = &[
     Key::required("to", Takes::Scalar, "where the truth lines go, as a URL"),
     Key::optional("fields", Takes::List(&Takes::Scalar), "the annotations that each line holds"),
@@ -41,7 +42,10 @@ const TRUTH_KEYS: &[Key] = &[
 
 pub const KEYS: &[Key] = &[
     Key::required("to", Takes::Scalar, "where it goes, as a URL such as `file:orders.jsonl`"),
-    Key::optional("format", Takes::Word(FORMATS), "how a record is written; by default `json`"),
+    FORMAT,
+    schemas::SCHEMA,
+    schemas::MESSAGE,
+    schemas::REGISTRY,
     Key::optional("columns", Takes::List(&Takes::Scalar), "the header of a CSV output"),
     Key::optional("escape_formulas", Takes::Scalar, "`true` if a spreadsheet will open the CSV"),
     Key::optional(
@@ -61,8 +65,10 @@ pub struct Destination {
     pub route: Route,
     pub content: Content,
     pub options: Vec<(String, String)>,
+    /// Where its schema's id comes from, if its records have one.
+    pub registration: Option<Registration>,
     pub(crate) span: Span,
-    url_password: Option<String>,
+    pub(crate) secrets: Vec<String>,
 }
 
 impl Destination {
@@ -73,25 +79,17 @@ impl Destination {
             route: target.route(),
             target,
             content: Content::Records { header: Vec::new() },
+            secrets: secrets::of_target(url, &options),
             options,
+            registration: None,
             span,
-            url_password: url_passwords(url).pop().map(|at| url[at].into()),
         })
-    }
-
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
-        let options = self.options.iter().filter(|(name, _)| is_secret(name));
-        options.map(|(_, value)| value).chain(&self.url_password).cloned()
     }
 
     /// `folder` is what relative paths are under.
     pub fn open(&self, folder: &Path) -> Result<Box<dyn Sink>, SinkError> {
         self.target.open(&Setup { folder, content: &self.content, options: &self.options })
     }
-}
-
-fn refusal(bad: BadTarget, span: Span) -> Problem {
-    Problem::new(span, bad.message).hint(bad.hint)
 }
 
 /// The channels that were written out.
@@ -103,19 +101,21 @@ type TruthOf = (usize, Option<Syntax>, bool);
 pub fn declare(
     builder: &mut Builder,
     outputs: &[(Syntax, Syntax)],
+    observers: &[(Syntax, Syntax)],
     to: &[(String, String)],
 ) -> Result<Declared, Problem> {
     let (compiler, channels, mut declared) =
-        (&mut builder.compiler, &mut builder.channels.0, Vec::new());
+        (&mut builder.compiler, &mut builder.channels.specs, Vec::new());
     for (name, body) in outputs {
-        refuse_unsupported(body, &["schema", "registry"])?;
         let (name, fields) = (name.name(), body.fields(KEYS)?);
-        let output = destination(compiler, name, fields, to)?;
+        let mut output = destination(compiler, name, fields, to)?;
         let mut spec =
             ChannelSpec::new(name.into(), Role::Output, output.route != Route::Discarded);
         spec.hosts_chat = output.target.hosts_chat();
         spec.takes_calls = output.target.takes_calls();
-        spec.format = fields.get("format").map(|syntax| format(compiler, syntax)).transpose()?;
+        spec.carriage = output.target.carriage();
+        spec.format = read_format(compiler, fields)?;
+        encode_by_schema(compiler, fields, &mut spec, &mut output)?;
         for key in ["columns", "escape_formulas"] {
             if let Some(given) = fields.get(key).filter(|_| spec.format != Some(Format::Csv)) {
                 let message = format!("only a CSV output has `{key}`");
@@ -144,20 +144,24 @@ pub fn declare(
             if in_file && ordered {
                 truth.route = Route::Gathered;
             }
-            channels.push(ChannelSpec::new(
-                name.into(),
-                Role::Truth { numbered: in_file && ordered },
-                ordered,
-            ));
+            let (role, carriage) =
+                (Role::Truth { numbered: in_file && ordered }, truth.target.carriage());
+            if in_file && carriage == Carriage::Messages {
+                return Err(Problem::new(
+                    truth.span,
+                    "the truth of a file goes to a file or a socket",
+                )
+                .hint("its lines are numbered where the file is written"));
+            }
+            channels.push(ChannelSpec { carriage, ..ChannelSpec::new(name.into(), role, ordered) });
             let per_packet = fields.get("per_packet").map_or(Ok(false), |f| compiler.flag(f))?;
             declared.push((truth, Some((number, fields.get("fields").cloned(), per_packet))));
         }
     }
-    if let Some((name, _)) =
-        to.iter().find(|(name, _)| !channels.iter().any(|channel| channel.name == name))
-    {
-        let mut problem =
-            Problem::unknown(NOWHERE, "output", name, channels.iter().map(|channel| &channel.name));
+    let known =
+        || channels.iter().map(|c| &*c.name).chain(observers.iter().map(|(name, _)| name.name()));
+    if let Some((name, _)) = to.iter().find(|(name, _)| !known().any(|known| known == name)) {
+        let mut problem = Problem::unknown(NOWHERE, "output", name, known());
         problem.message += " in `--to`";
         return Err(problem);
     }
@@ -170,11 +174,7 @@ fn destination(
     fields: Fields,
     to: &[(String, String)],
 ) -> Result<Destination, Problem> {
-    let options = fields
-        .entries("options")?
-        .iter()
-        .map(|(key, value)| Ok((key.name().into(), compiler.text(value)?.into())));
-    let options = options.collect::<Result<Vec<_>, Problem>>()?;
+    let options = connector_options::read(compiler, fields)?;
     let written = fields.need("to")?;
     match to.iter().rfind(|(overridden, _)| overridden == name) {
         // The options were written for the scenario's own target, and may not suit this one.
@@ -185,12 +185,40 @@ fn destination(
     }
 }
 
-fn format(compiler: &mut Compiler, syntax: &Syntax) -> Result<Format, Problem> {
-    match &*compiler.text(syntax)? {
-        name @ ("avro" | "protobuf") => Err(unsupported(syntax, name)),
-        _ => Ok([Format::Json, Format::Csv, Format::Text, Format::Bytes]
-            [compiler.word(syntax, "format", FORMATS)?]),
+pub fn read_format(compiler: &mut Compiler, fields: Fields) -> Result<Option<Format>, Problem> {
+    let all =
+        [Format::Json, Format::Csv, Format::Text, Format::Bytes, Format::Avro, Format::Protobuf];
+    fields
+        .get("format")
+        .map(|syntax| Ok(all[compiler.word(syntax, "format", FORMATS)?]))
+        .transpose()
+}
+
+fn encode_by_schema(
+    compiler: &mut Compiler,
+    fields: Fields,
+    spec: &mut ChannelSpec,
+    output: &mut Destination,
+) -> Result<(), Problem> {
+    let format = spec.format.unwrap_or_default();
+    output.target.check_format(format, &output.options).map_err(|bad| refusal(bad, output.span))?;
+    schemas::check_keys(fields, format)?;
+    if matches!(format, Format::Avro | Format::Protobuf) {
+        let topic = output.target.topic().unwrap_or(&spec.name);
+        let registration = fields
+            .get("registry")
+            .map(|r| schemas::registration(compiler, r, topic))
+            .transpose()?;
+        let encoder = Encoder::new(
+            schemas::schema(compiler, fields, format)?,
+            spec.carriage,
+            registration.is_some(),
+        );
+        output.secrets.extend(registration.iter().flat_map(|one| one.secrets.clone()));
+        output.registration = registration.filter(|_| encoder.is_registered());
+        spec.encoder = Some(encoder);
     }
+    Ok(())
 }
 
 fn faults(compiler: &mut Compiler, syntax: &Syntax) -> Result<Faults, Problem> {
@@ -230,9 +258,13 @@ fn faults(compiler: &mut Compiler, syntax: &Syntax) -> Result<Faults, Problem> {
 }
 
 /// Settles what depends on the actions: what each channel carries, and which annotations exist.
-pub fn finish(builder: &mut Builder, declared: Declared) -> Result<Vec<Destination>, Problem> {
+pub fn finish(
+    builder: &mut Builder,
+    declared: Declared,
+    observers: &[crate::Observer],
+) -> Result<Vec<Destination>, Problem> {
     let (compiler, channels, mut destinations) =
-        (&mut builder.compiler, &mut builder.channels.0, Vec::new());
+        (&mut builder.compiler, &mut builder.channels.specs, Vec::new());
     for (channel, (destination, truth)) in declared.0.into_iter().enumerate() {
         destinations.push(destination);
         if let Some((output, fields, per_packet)) = truth {
@@ -245,6 +277,7 @@ pub fn finish(builder: &mut Builder, declared: Declared) -> Result<Vec<Destinati
         }
     }
     let mut files = vec![Path::new("summary.json").to_owned()];
+    files.extend(observers.iter().map(|observer| observer.mistakes_file().into()));
     if channels.len() > destinations.len() {
         files.push("labels.jsonl".into());
     }
@@ -255,7 +288,10 @@ pub fn finish(builder: &mut Builder, declared: Declared) -> Result<Vec<Destinati
             .payload
             .map_or(destination.target.accepts(&records).is_err(), |p| p == Payload::Frames);
         destination.content = if frames { Content::Frames } else { records };
-        if channel.takes_calls {
+        if channel.carriage == Carriage::Messages {
+            let format = channel.format.unwrap_or_default();
+            destination.content = Content::Messages { format, header: channel.header() };
+        } else if channel.takes_calls {
             destination.content = Content::Calls;
         } else if channel.payload == Some(Payload::Chat) {
             destination.content = Content::Chat;

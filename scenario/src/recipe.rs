@@ -263,9 +263,9 @@ impl Input for Embedded {
     }
 }
 
-struct OnDisk {
-    name: String,
-    path: PathBuf,
+pub(crate) struct OnDisk {
+    pub name: String,
+    pub path: PathBuf,
 }
 
 impl Input for OnDisk {

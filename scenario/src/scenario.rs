@@ -8,7 +8,7 @@ use throng_datafactories::{FACTORY_KINDS, FactoryKind};
 use throng_engine::Plan;
 
 use crate::recipe::Origin;
-use crate::{Destination, LoadError, Overrides, Recipe, Sources, Threshold, top_level};
+use crate::{Destination, LoadError, Observer, Overrides, Recipe, Sources, Threshold, top_level};
 
 /// The kinds of node and of factory that scenarios may use.
 #[derive(Clone)]
@@ -48,6 +48,7 @@ pub struct Scenario {
     pub backfill: bool,
     /// By channel.
     pub destinations: Vec<Destination>,
+    pub observers: Vec<Observer>,
     pub thresholds: Vec<Threshold>,
     /// A load entry whose actors never stop arriving.
     pub endless: Option<Span>,
@@ -110,7 +111,9 @@ impl Scenario {
             top_level::load(compiler, &main, &overrides, &extensions.factories, inspect);
         match loaded {
             Ok(scenario) => {
-                let secrets = scenario.destinations.iter().flat_map(Destination::secrets).collect();
+                let secrets = scenario.destinations.iter().flat_map(|to| &to.secrets);
+                let secrets = secrets.chain(scenario.observers.iter().flat_map(|o| &o.secrets));
+                let secrets = secrets.cloned().collect();
                 let sources = Sources { secrets, ..origin.sources() };
                 Ok(Self { sources, recipe: origin.noted, places: origin.places, ..scenario })
             }

@@ -7,7 +7,17 @@ use throng_contentmodels::{Form, Syntax};
 use crate::yaml;
 
 pub fn is_secret(option: &str) -> bool {
-    option.contains("password")
+    let name = option.to_lowercase();
+    ["password", "secret", "token", "authorization", "cookie"]
+        .iter()
+        .any(|word| name.contains(word))
+        || ["key", "key.pem"].iter().any(|ending| name.ends_with(ending))
+}
+
+pub fn of_target(url: &str, options: &[(String, String)]) -> Vec<String> {
+    let options =
+        options.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone());
+    options.chain(url_passwords(url).into_iter().map(|at| url[at].into())).collect()
 }
 
 /// Where `text` spells out the password of a URL.

@@ -3,8 +3,8 @@
 use throng_contentmodels::{Form, Problem, Span, Syntax, Type, Value};
 use throng_datafactories::Role;
 
-use crate::Destination;
 use crate::builder::Builder;
+use crate::{Destination, Observer};
 
 #[derive(Clone, Debug)]
 pub struct Threshold {
@@ -29,6 +29,15 @@ pub enum Metric {
     Time {
         channel: usize,
         timer: &'static str,
+        statistic: Statistic,
+    },
+    /// One of an observer's figures, by its position.
+    Score {
+        observer: usize,
+        figure: usize,
+    },
+    Latency {
+        observer: usize,
         statistic: Statistic,
     },
     Errors,
@@ -84,6 +93,7 @@ const TIMERS: [(&str, &str); 4] =
 pub fn compile(
     builder: &mut Builder,
     destinations: &[Destination],
+    observers: &[Observer],
     syntax: &Syntax,
 ) -> Result<Threshold, Problem> {
     let text = syntax.name();
@@ -93,7 +103,7 @@ pub fn compile(
         .min_by_key(|(at, _)| *at))
     .ok_or_else(|| syntax.mismatch("a metric, a comparison and a limit", "orders.failed == 0"))?;
     let name = text[..at].trim_end();
-    let metric = metric(builder, destinations, name, syntax.span_of(0..name.len()))?;
+    let metric = metric(builder, destinations, observers, name, syntax.span_of(0..name.len()))?;
 
     let rest = text[at + symbol.len()..].trim_start();
     let span = syntax.span_of(text.len() - rest.len()..text.len());
@@ -103,7 +113,7 @@ pub fn compile(
         offset: (span != syntax.span).then_some(span.start),
     };
     let wanted = match metric {
-        Metric::Time { .. } => Type::Duration,
+        Metric::Time { .. } | Metric::Latency { .. } => Type::Duration,
         Metric::Rate { .. } => Type::Rate,
         _ => Type::Float,
     };
@@ -121,6 +131,7 @@ pub fn compile(
 fn metric(
     builder: &Builder,
     destinations: &[Destination],
+    observers: &[Observer],
     name: &str,
     span: Span,
 ) -> Result<Metric, Problem> {
@@ -137,7 +148,7 @@ fn metric(
         ("mean".into(), Statistic::Mean),
     ];
     for (channel, spec) in
-        builder.channels.0.iter().enumerate().filter(|(_, spec)| spec.role == Role::Output)
+        builder.channels.specs.iter().enumerate().filter(|(_, spec)| spec.role == Role::Output)
     {
         let output = &spec.name;
         known.extend(COUNTERS.map(|(word, counter)| {
@@ -155,6 +166,18 @@ fn metric(
             };
             known.extend(statistics.iter().map(timed));
         }
+    }
+    for (observer, Observer { name, rule, .. }) in observers.iter().enumerate() {
+        let figures = throng_analysis::Score::default().figures(*rule).into_iter().enumerate();
+        known.extend(figures.map(|(figure, one)| {
+            (format!("{name}.{}", one.name), Metric::Score { observer, figure })
+        }));
+        known.extend(statistics.iter().map(|(ending, statistic)| {
+            (
+                format!("{name}.latency.{ending}"),
+                Metric::Latency { observer, statistic: *statistic },
+            )
+        }));
     }
     match known.iter().find(|(candidate, _)| candidate == name) {
         Some((_, metric)) => Ok(*metric),

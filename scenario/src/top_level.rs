@@ -8,7 +8,9 @@ use throng_datafactories::FactoryKind;
 
 use crate::builder::Builder;
 use crate::diagnostics::NOWHERE;
-use crate::{Overrides, Scenario, Start, definitions, entries, nets, outputs, thresholds};
+use crate::{
+    Overrides, Scenario, Start, definitions, entries, nets, observers, outputs, thresholds,
+};
 
 const BACKFILL_SKEW: i64 = 5 * units::SECOND;
 
@@ -51,21 +53,22 @@ pub const KEYS: &[Key] = &[
         "named coloured, timed Petri nets",
     ),
     Key::optional("load", Takes::Named(&Takes::Keys(entries::KEYS)), "what runs"),
+    Key::optional(
+        "observe",
+        Takes::Named(&Takes::Keys(observers::KEYS)),
+        "what is read back, and scored",
+    ),
     Key::optional("thresholds", Takes::List(&Takes::Scalar), "what must hold for the run to pass"),
 ];
 
 /// Refuses the keys of the format that this release does not have.
 pub fn refuse_unsupported(syntax: &Syntax, keys: &[&str]) -> Result<(), Problem> {
     match syntax.entries().unwrap_or_default().iter().find(|(key, _)| keys.contains(&key.name())) {
-        Some((key, _)) => Err(unsupported(key, key.name())),
+        Some((key, _)) => Err(key
+            .problem(format!("`{}` is not supported by this release", key.name()))
+            .hint("docs/limits.md lists what is not supported")),
         None => Ok(()),
     }
-}
-
-pub fn unsupported(place: &Syntax, what: &str) -> Problem {
-    place
-        .problem(format!("`{what}` is not supported by this release"))
-        .hint("docs/limits.md lists what is not supported")
 }
 
 /// Is given the builder once all that runs has been compiled.
@@ -85,7 +88,7 @@ pub fn load<'a>(
         )
     })?;
     let root = crate::yaml::parse(&text, number)?;
-    refuse_unsupported(&root, &["observe", "spikes"])?;
+    refuse_unsupported(&root, &["spikes"])?;
     let fields = root.fields(KEYS)?;
     definitions::check_version(fields.need("version")?)?;
     let nets = definitions::define(&mut compiler, &root, &overrides.set)?;
@@ -106,7 +109,9 @@ pub fn load<'a>(
     let mut builder = Builder::new(compiler, factories, nets);
     builder.plan.seed = overrides.seed.or(seed).unwrap_or(overrides.spare_seed);
     builder.plan.duration = overrides.duration.or(duration);
-    let declared = outputs::declare(&mut builder, fields.entries("outputs")?, &overrides.to)?;
+    let (observers, to) = (fields.entries("observe")?, &overrides.to);
+    let declared = outputs::declare(&mut builder, fields.entries("outputs")?, observers, to)?;
+    let observers = observers::declare(&mut builder, observers, main, to)?;
     let endless = entries::compile(&mut builder, fields.entries("load")?)?;
     builder.compile_pending()?;
     for sending in &mut builder.plan.sendings {
@@ -114,13 +119,14 @@ pub fn load<'a>(
     }
     inspect(&mut builder)?;
     builder.check_unused()?;
-    let destinations = outputs::finish(&mut builder, declared)?;
+    observers::check_labels(&builder)?;
+    let destinations = outputs::finish(&mut builder, declared, &observers)?;
     // Files are merged in order, however far apart the workers are.
     builder.plan.skew = skew.filter(|_| destinations.iter().any(|to| to.route == Route::Network));
     let thresholds = fields.get("thresholds").map_or(&[][..], Syntax::one_or_many);
     let thresholds = thresholds
         .iter()
-        .map(|t| thresholds::compile(&mut builder, &destinations, t))
+        .map(|t| thresholds::compile(&mut builder, &destinations, &observers, t))
         .collect::<Result<_, _>>()?;
     let (sources, recipe, places) = Default::default();
     let switches = builder.compiler.params.iter().filter(|(_, value)| value.as_bool().is_ok());
@@ -132,6 +138,7 @@ pub fn load<'a>(
         start,
         backfill,
         destinations,
+        observers,
         thresholds,
         endless,
         sources,

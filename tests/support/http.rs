@@ -1,4 +1,4 @@
-//! Plain HTTP/1.0 to a coordinator.
+//! Plain HTTP/1.0.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -7,9 +7,20 @@ use super::running::PATIENCE;
 
 /// The whole answer to a request such as `GET /metrics`. Each header ends with CR LF.
 pub fn ask(url: &str, request: &str, headers: &str) -> String {
+    exchange(url, &format!("{request} HTTP/1.0\r\n{headers}\r\n"))
+}
+
+pub fn post(url: &str, headers: &str, body: &str) -> String {
+    exchange(
+        url,
+        &format!("POST / HTTP/1.0\r\nContent-Length: {}\r\n{headers}\r\n{body}", body.len()),
+    )
+}
+
+fn exchange(url: &str, request: &str) -> String {
     let mut stream = TcpStream::connect(url.strip_prefix("http://").unwrap()).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    stream.write_all(format!("{request} HTTP/1.0\r\n{headers}\r\n").as_bytes()).unwrap();
+    stream.write_all(request.as_bytes()).unwrap();
     let mut answer = String::new();
     stream.read_to_string(&mut answer).unwrap();
     answer

@@ -4,10 +4,12 @@
 pub mod capture;
 pub mod cluster;
 pub mod http;
+pub mod pipeline;
 pub mod pki;
 pub mod running;
 pub mod sip;
 pub mod target;
+pub mod web;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -41,6 +43,19 @@ impl Folder {
         Self::with_scenario(
             &std::fs::read_to_string(examples.join(format!("{name}.yaml"))).unwrap(),
         )
+    }
+
+    /// A folder that holds `tests/schemas`, with its scenario as `scenario.yaml`.
+    pub fn with_schemas() -> Self {
+        let (folder, schemas) =
+            (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/schemas"));
+        for name in ["order.avsc", "shop/order.proto", "shop/money.proto", "orders.yaml"] {
+            folder.write(
+                &name.replace("orders", "scenario"),
+                std::fs::read(schemas.join(name)).unwrap(),
+            );
+        }
+        folder
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -171,4 +186,14 @@ pub fn shared(name: &str) -> PathBuf {
 /// A TCP port of the loopback that nothing has at this moment.
 pub fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Counts of an observer in a summary.
+#[track_caller]
+pub fn figures<const N: usize>(summary: &Value, observer: &str, names: [&str; N]) -> [u64; N] {
+    names.map(|name| {
+        summary["observers"][observer][name]
+            .as_u64()
+            .unwrap_or_else(|| panic!("no {name} in {summary}"))
+    })
 }

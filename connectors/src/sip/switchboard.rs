@@ -151,7 +151,7 @@ impl Switchboard {
         let now = Instant::now();
         if stopped {
             let outcome = Err(Failure::Stopped.explain(self.site.peer));
-            let _ = self.replies.send(Reply { time, began: now, ended: now, timer: None, outcome });
+            let _ = self.replies.send(Reply::new(time, now, now, outcome));
             return;
         }
         // The map's hasher is seeded at random, so no two runs have the same tags and branches.
@@ -221,11 +221,13 @@ impl Switchboard {
         if let Some(time) = unsettled.take_if(|_| call.stage == Stage::Over) {
             let failure = call.failure.as_ref().map(|failure| failure.explain(self.site.peer));
             let _ = self.replies.send(Reply {
-                time,
-                began: call.began,
-                ended: call.decided.unwrap_or(call.began),
                 timer: call.was_answered().then_some(SETUP),
-                outcome: failure.map_or(Ok(call.bytes), Err),
+                ..Reply::new(
+                    time,
+                    call.began,
+                    call.decided.unwrap_or(call.began),
+                    failure.map_or(Ok(call.bytes), Err),
+                )
             });
             self.open -= 1;
             // With no peer, nothing will be repeated.

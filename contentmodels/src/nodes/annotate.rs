@@ -75,6 +75,13 @@ impl Context<'_> {
     }
 }
 
+impl Tree {
+    /// The tree without its annotations, which is for looking at and not for drawing.
+    pub fn unannotated(&self) -> &Self {
+        self.node::<Annotated>().map_or(self, |annotated| annotated.inner.unannotated())
+    }
+}
+
 struct Annotated {
     notes: Vec<(u32, Tree)>,
     depth: u32,

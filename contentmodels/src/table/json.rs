@@ -53,7 +53,7 @@ pub(super) fn each(
     while let Some((line, text)) = lines.next()? {
         let flaw = |message: String| Flaw::at(line, message, HINT);
         let row = match serde_json::from_str(text) {
-            Ok(object @ Json::Object(_)) => value(object),
+            Ok(object @ Json::Object(_)) => Value::from_json(object),
             Ok(_) => return Err(flaw(format!("{} is not a JSON object", shown(text)))),
             Err(_) if text.trim().is_empty() => continue,
             Err(error) => {
@@ -66,19 +66,21 @@ pub(super) fn each(
     Ok(())
 }
 
-fn value(json: Json) -> Value {
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(flag) => Value::Bool(flag),
-        Json::Number(number) => match (number.as_i64(), number.as_f64()) {
-            (Some(int), _) => Value::Int(int),
-            (_, Some(float)) if number.is_f64() => Value::Float(float),
-            _ => Value::text(number.to_string()),
-        },
-        Json::String(text) => Value::text(text),
-        Json::Array(items) => Value::list(items.into_iter().map(value).collect()),
-        Json::Object(fields) => {
-            Value::record(fields.into_iter().map(|(name, v)| (name.into(), value(v))).collect())
+impl Value {
+    pub fn from_json(json: Json) -> Self {
+        match json {
+            Json::Null => Value::Null,
+            Json::Bool(flag) => Value::Bool(flag),
+            Json::Number(number) => match (number.as_i64(), number.as_f64()) {
+                (Some(int), _) => Value::Int(int),
+                (_, Some(float)) if number.is_f64() => Value::Float(float),
+                _ => Value::text(number.to_string()),
+            },
+            Json::String(text) => Value::text(text),
+            Json::Array(items) => Value::list(items.into_iter().map(Self::from_json).collect()),
+            Json::Object(fields) => Value::record(
+                fields.into_iter().map(|(name, v)| (name.into(), Self::from_json(v))).collect(),
+            ),
         }
     }
 }

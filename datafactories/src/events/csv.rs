@@ -62,6 +62,11 @@ impl Layout {
         Ok(())
     }
 
+    pub fn write_drawn(&self, value: &Value, cells: Cells, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let start = out.len();
+        self.write_value(value, cells, out).map(|()| end_row(start, out))
+    }
+
     fn write_value(&self, value: &Value, cells: Cells, out: &mut Vec<u8>) -> Result<(), Fault> {
         match (self, value) {
             (Self::Named(columns), Value::Record(fields)) => {
@@ -71,6 +76,9 @@ impl Layout {
                 columns
                     .iter()
                     .for_each(|name| cells.write(value.field(name).unwrap_or(&Value::Null), out));
+            }
+            (Self::Direct, Value::Record(fields)) => {
+                fields.iter().for_each(|(_, field)| cells.write(field, out))
             }
             (_, Value::List(items)) => items.iter().for_each(|item| cells.write(item, out)),
             _ => cells.write(value, out),

@@ -1,13 +1,19 @@
-//! The events factory: one record for each `emit`, as JSON, CSV, text or bytes.
+//! The events factory: one record for each `emit`, in its output's format.
 
 mod csv;
+mod watched;
 
 use throng_contentmodels::{
-    Compiler, Context, Effects, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Tree, encode,
+    Compiler, Context, Effects, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Text, Tree,
+    Value, encode,
 };
 
 pub(crate) use self::csv::Cells as CsvCells;
-use crate::{Channels, Command, Factory, FactoryKind, Format, Job, Outputs, Payload};
+use crate::outputs::envelope::{self, Part, add_part};
+use crate::schemas::Encoder;
+use crate::{
+    Carriage, Channels, Command, Factory, FactoryKind, Format, Job, Outputs, Payload, Watch,
+};
 
 pub const EMIT: FactoryKind = FactoryKind {
     action: "emit",
@@ -15,6 +21,7 @@ pub const EMIT: FactoryKind = FactoryKind {
         Key::required("output", Takes::Scalar, "the name of an output"),
         Key::required("value", Takes::Tree, "the record"),
         Key::optional("key", Takes::Tree, "the record's key, for outputs that carry one"),
+        Key::optional("headers", Takes::Named(&Takes::Tree), "its headers, likewise"),
     ],
     about: "sends one record",
     compile,
@@ -26,13 +33,20 @@ enum Encoding {
     Csv(csv::Layout, CsvCells),
     Text,
     Bytes,
+    Schema(Encoder),
 }
 
 struct Emit {
     channel: usize,
     value: Tree,
     key: Option<Tree>,
+    headers: Vec<(Text, Tree)>,
     encoding: Encoding,
+    ends_line: bool,
+    is_enveloped: bool,
+    watches: Vec<Watch>,
+    /// An observer needs a field of the record.
+    is_inspected: bool,
 }
 
 fn compile(
@@ -43,16 +57,38 @@ fn compile(
     let channel = channels.output(compiler, fields.need("output")?, Payload::Records)?;
     let value = compiler.tree(fields.need("value")?)?;
     let key = fields.get("key").map(|key| compiler.tree(key)).transpose()?;
-    let spec = &mut channels.0[channel];
-    let encoding = match spec.format.unwrap_or_default() {
-        Format::Json => Encoding::Json,
-        Format::Csv => {
+    let mut headers = Vec::new();
+    for (name, tree) in fields.entries("headers")? {
+        let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b':';
+        if name.name().is_empty() || !name.name().bytes().all(is_plain) {
+            return Err(name.mismatch("a header's name, with no space or colon", "trace-id"));
+        }
+        headers.push((name.name().into(), compiler.tree(tree)?));
+    }
+    let spec = &mut channels.specs[channel];
+    let encoding = match (spec.format.unwrap_or_default(), &spec.encoder) {
+        (_, Some(encoder)) => {
+            encoder.schema.outline.check(&value)?;
+            Encoding::Schema(encoder.clone())
+        }
+        (Format::Csv, _) => {
             Encoding::Csv(csv::Layout::new(&value, &mut spec.columns)?, spec.csv_cells())
         }
-        Format::Text => Encoding::Text,
-        Format::Bytes => Encoding::Bytes,
+        (Format::Json, _) => Encoding::Json,
+        (Format::Text, _) => Encoding::Text,
+        _ => Encoding::Bytes,
     };
-    Ok(Box::new(Emit { channel, value, key, encoding }))
+    Ok(Box::new(Emit {
+        is_inspected: watched::check(&spec.watches, &value, key.is_some())?,
+        ends_line: spec.format.unwrap_or_default().is_text() && spec.carriage != Carriage::Messages,
+        is_enveloped: spec.is_enveloped(),
+        watches: spec.watches.clone(),
+        channel,
+        value,
+        key,
+        headers,
+        encoding,
+    }))
 }
 
 impl Command for Emit {
@@ -61,25 +97,79 @@ impl Command for Emit {
     }
 
     fn reads(&self) -> Reads {
-        (Effects::of(&self.key) | self.value.effects).reads
+        let headers = self.headers.iter().map(|(_, tree)| tree);
+        (Effects::of(self.key.iter().chain(headers)) | self.value.effects).reads
     }
 }
 
 impl Emit {
     #[inline]
-    fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+    fn write(&self, schema_id: u32, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let mut record = Value::Null;
         match &self.encoding {
+            _ if self.is_inspected => record = self.write_drawn(schema_id, cx, out)?,
             Encoding::Json => self.value.write_json(cx, out)?,
             Encoding::Csv(layout, cells) => layout.write(&self.value, *cells, cx, out)?,
             Encoding::Text => self.value.write_text(cx, out)?,
-            Encoding::Bytes => encode::raw(&self.value.value(cx)?, out),
+            Encoding::Bytes | Encoding::Schema(_) => drop(self.write_drawn(schema_id, cx, out)?),
         }
-        if !matches!(self.encoding, Encoding::Bytes) {
+        if self.ends_line {
             out.push(b'\n');
+        }
+        if self.key.is_none() && self.headers.is_empty() && !self.is_enveloped {
+            return Ok(());
         }
         // After the value, so that adding a key changes no record. Files and sockets carry no
         // key, but it may fail or use a pool, and that must not depend on where the output goes.
-        self.key.as_ref().map_or(Ok(()), |key| cx.unannotated(|cx| key.value(cx).map(drop)))
+        let start = out.len();
+        cx.unannotated(|cx| self.write_envelope(&record, cx, out))?;
+        if !self.is_enveloped {
+            out.truncate(start);
+        }
+        Ok(())
+    }
+
+    /// The slower way, by which the record is also at hand as a value.
+    fn write_drawn(
+        &self,
+        schema_id: u32,
+        cx: &mut Context,
+        out: &mut Vec<u8>,
+    ) -> Result<Value, Fault> {
+        let record = self.value.value(cx)?;
+        match &self.encoding {
+            Encoding::Json => encode::json(&record, out),
+            Encoding::Csv(layout, cells) => {
+                layout.write_drawn(&record, *cells, out).map_err(|f| f.at(self.value.span))?
+            }
+            Encoding::Text => encode::text(&record, out),
+            Encoding::Bytes => encode::raw(&record, out),
+            Encoding::Schema(encoder) => {
+                encoder.write(&record, schema_id, out).map_err(|f| f.at(self.value.span))?
+            }
+        }
+        Ok(record)
+    }
+
+    fn write_envelope(
+        &self,
+        record: &Value,
+        cx: &mut Context,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
+        let start = out.len();
+        let key = self.key.as_ref().map_or(Ok(Value::Null), |key| key.value(cx))?;
+        if self.is_enveloped && !matches!(key, Value::Null) {
+            add_part(Part::Key, out, |out| encode::raw(&key, out));
+        }
+        for (name, tree) in &self.headers {
+            let value = tree.value(cx)?;
+            add_part(Part::HeaderName, out, |out| out.extend_from_slice(name.as_bytes()));
+            add_part(Part::HeaderValue, out, |out| encode::raw(&value, out));
+        }
+        watched::write(&self.watches, (record, &key), cx.now(), out)?;
+        envelope::close(start, cx.now(), out);
+        Ok(())
     }
 }
 
@@ -94,9 +184,10 @@ impl Factory for Events {
         outputs: &mut Outputs,
     ) -> Result<Nanos, Fault> {
         let emit: &Emit = command.open()?;
+        let schema_id = outputs.schema_id(emit.channel);
         let out = outputs.buffer(emit.channel);
         let start = out.len();
-        emit.write(cx, out).inspect_err(|_| out.truncate(start))?;
+        emit.write(schema_id, cx, out).inspect_err(|_| out.truncate(start))?;
         outputs.commit(emit.channel, start, job.order, Some(&cx.workspace.notes));
         Ok(0)
     }

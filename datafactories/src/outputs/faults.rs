@@ -5,8 +5,9 @@
 use rand::RngExt;
 use throng_contentmodels::{Context, Nanos, Note, Random, Seed};
 
+use super::envelope::{Condition, Envelope, mark};
 use super::truth::{Line, RtpLabel};
-use super::{Faults, Format, Order, Outputs, Payload};
+use super::{Carriage, Faults, Format, Order, Outputs, Payload};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fate {
@@ -58,13 +59,26 @@ impl Outputs {
                 let shape = spec.format.unwrap_or_default();
                 let shape =
                     if spec.payload == Some(Payload::Frames) { Format::Bytes } else { shape };
+                let mut envelope = Vec::new();
+                if spec.is_enveloped() {
+                    mark(&mut batch.bytes, Condition::Corrupt);
+                    let length = Envelope::open(&batch.bytes[start..]).record.len();
+                    envelope = batch.bytes.split_off(start + length);
+                }
+                let is_bare = shape.is_text() && spec.carriage == Carriage::Messages;
+                batch.bytes.extend(is_bare.then_some(b'\n'));
                 corrupt(shape, start, &mut batch.bytes, random);
+                batch.bytes.pop_if(|_| is_bare);
+                batch.bytes.append(&mut envelope);
                 batch.seal(start, order);
             }
             Fate::Duplicate => {
                 let end = batch.bytes.len();
                 batch.seal(start, order);
                 batch.bytes.extend_from_within(start..);
+                if spec.is_enveloped() {
+                    mark(&mut batch.bytes, Condition::Copy);
+                }
                 line.order.ordinal |= 1;
                 batch.seal(end, line.order);
                 self.tell_truth(channel, &Line { order, fate: Fate::Sound, ..line });
@@ -103,7 +117,7 @@ impl Outputs {
 /// Damages the item at `start` and nothing around it. A line stays one line of valid UTF-8, so
 /// that a reader loses this record alone; JSON no longer parses.
 fn corrupt(format: Format, start: usize, bytes: &mut Vec<u8>, random: &mut Random) {
-    if format == Format::Bytes {
+    if !format.is_text() {
         match bytes.len() - start {
             0 => bytes.push(0),
             length => {

@@ -1,6 +1,7 @@
 //! A worker's output buffers, where items meet their faults and get their truth lines.
 
 mod batch;
+pub(crate) mod envelope;
 mod faults;
 mod spec;
 mod truth;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use throng_contentmodels::{Fault, Nanos, Note, Seed, Workspace};
 
 pub use self::batch::{Batch, Item, Mark, Order};
-pub use self::spec::{ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
+pub use self::spec::{Carriage, ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
 pub(crate) use self::truth::RtpLabel;
 pub use self::truth::number_truth;
 
@@ -42,12 +43,14 @@ struct Channel {
     plain: bool,
     /// The annotations that its truth channel asks for.
     wanted: u128,
+    schema_id: u32,
 }
 
 impl Outputs {
     pub fn new(specs: Arc<[ChannelSpec]>, seed: Seed, start: Nanos) -> Self {
         let channel = |spec: &ChannelSpec| Channel {
             batch: Batch::default(),
+            schema_id: spec.schema_id,
             plain: spec.faults.is_none() && spec.truth.is_none(),
             wanted: (spec.truth.iter().flat_map(|truth| &truth.fields))
                 .fold(0, |wanted, (field, _)| wanted | 1 << field),
@@ -77,6 +80,11 @@ impl Outputs {
     #[inline]
     pub fn wanted(&self, channel: usize) -> u128 {
         self.channels[channel].wanted
+    }
+
+    #[inline]
+    pub(crate) fn schema_id(&self, channel: usize) -> u32 {
+        self.channels[channel].schema_id
     }
 
     /// Where an item is appended, before [`Outputs::commit`].

@@ -2,7 +2,9 @@
 
 use throng_contentmodels::{Compiler, Problem, Syntax, Text, Tree};
 
+use crate::Watch;
 use crate::events::CsvCells;
+use crate::schemas::Encoder;
 
 /// An output, the truth channel of one, or the labels.
 #[derive(Clone)]
@@ -25,6 +27,20 @@ pub struct ChannelSpec {
     pub takes_calls: bool,
     pub faults: Option<Faults>,
     pub truth: Option<Truth>,
+    pub carriage: Carriage,
+    pub encoder: Option<Encoder>,
+    /// What the registry calls its schema. The agent fills it in before the start.
+    pub schema_id: u32,
+    pub watches: Vec<Watch>,
+}
+
+/// How a target carries records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Carriage {
+    Stream,
+    Datagrams,
+    /// Each with its key and headers, and with no newline.
+    Messages,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +70,14 @@ pub enum Format {
     Csv,
     Text,
     Bytes,
+    Avro,
+    Protobuf,
+}
+
+impl Format {
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Json | Self::Csv | Self::Text)
+    }
 }
 
 /// The share of items that meets each fault. No item meets two.
@@ -89,12 +113,22 @@ impl ChannelSpec {
             takes_calls: false,
             faults: None,
             truth: None,
+            carriage: Carriage::Stream,
+            encoder: None,
+            schema_id: 0,
+            watches: Vec::new(),
         }
+    }
+
+    /// Whether each item ends with an [`Envelope`](crate::Envelope).
+    pub fn is_enveloped(&self) -> bool {
+        !self.watches.is_empty() || self.carriage == Carriage::Messages
     }
 
     /// What stands at the top of a file or connection.
     pub fn header(&self) -> Vec<u8> {
-        self.columns.as_deref().map(|names| self.csv_cells().header(names)).unwrap_or_default()
+        let names = self.columns.as_deref().map(|names| self.csv_cells().header(names));
+        names.or_else(|| self.encoder.as_ref().map(Encoder::header)).unwrap_or_default()
     }
 
     pub(crate) fn csv_cells(&self) -> CsvCells {
@@ -104,9 +138,22 @@ impl ChannelSpec {
 
 /// The channels of a scenario that is being compiled. A channel's position is its number.
 #[derive(Default)]
-pub struct Channels(pub Vec<ChannelSpec>);
+pub struct Channels {
+    pub specs: Vec<ChannelSpec>,
+    /// The `kind` of each `label` action.
+    pub label_kinds: Vec<Tree>,
+}
 
 impl Channels {
+    pub fn find_output(&self, compiler: &mut Compiler, name: &Syntax) -> Result<usize, Problem> {
+        let (text, is_output) =
+            (compiler.text(name)?, |channel: &ChannelSpec| channel.role == Role::Output);
+        self.specs.iter().position(|c| is_output(c) && c.name == text).ok_or_else(|| {
+            let known = self.specs.iter().filter(|c| is_output(c)).map(|channel| &channel.name);
+            Problem::unknown(name.span, "output", &text, known)
+        })
+    }
+
     /// The output that `name` gives, which from now on carries `payload`.
     pub fn output(
         &mut self,
@@ -114,13 +161,9 @@ impl Channels {
         name: &Syntax,
         payload: Payload,
     ) -> Result<usize, Problem> {
-        let text = compiler.text(name)?;
-        let is_output = |channel: &ChannelSpec| channel.role == Role::Output;
-        let Some(number) = self.0.iter().position(|c| is_output(c) && c.name == text) else {
-            let known = self.0.iter().filter(|c| is_output(c)).map(|channel| &channel.name);
-            return Err(Problem::unknown(name.span, "output", &text, known));
-        };
-        let channel = &mut self.0[number];
+        let number = self.find_output(compiler, name)?;
+        let channel = &mut self.specs[number];
+        let text = channel.name.clone();
         let payload = match payload {
             Payload::Chat if !channel.hosts_chat => Payload::Frames,
             Payload::Chat if channel.faults.is_some() => {
@@ -143,6 +186,13 @@ impl Channels {
             }
             payload => payload,
         };
+        if payload != Payload::Records && channel.is_enveloped() {
+            return Err(name
+                .problem(format!(
+                    "output `{text}` is observed or takes messages, so only `emit` sends to it"
+                ))
+                .hint("send this to an output of its own"));
+        }
         if payload != Payload::Records && channel.format.is_some() {
             return Err(name
                 .problem(format!("output `{text}` has a `format`, but frames have their own"))
@@ -159,10 +209,10 @@ impl Channels {
         Ok(number)
     }
 
-    pub(crate) fn labels(&mut self) -> usize {
-        self.0.iter().position(|channel| channel.role == Role::Labels).unwrap_or_else(|| {
-            self.0.push(ChannelSpec::new("labels".into(), Role::Labels, true));
-            self.0.len() - 1
+    pub fn labels(&mut self) -> usize {
+        self.specs.iter().position(|channel| channel.role == Role::Labels).unwrap_or_else(|| {
+            self.specs.push(ChannelSpec::new("labels".into(), Role::Labels, true));
+            self.specs.len() - 1
         })
     }
 }

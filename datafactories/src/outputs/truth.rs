@@ -7,7 +7,7 @@
 use throng_contentmodels::{Nanos, Note, Seed, encode};
 
 use super::faults::Fate;
-use super::{Order, Outputs, Role};
+use super::{Carriage, Order, Outputs, Role, envelope};
 
 /// The record is in the output.
 const PRESENT: u8 = b'#';
@@ -96,7 +96,13 @@ impl Outputs {
                 None => out.extend_from_slice(b"null"),
             }
         }
-        out.extend_from_slice(b"}\n");
+        out.push(b'}');
+        match self.specs[channel].carriage {
+            Carriage::Messages => {
+                envelope::close(out.len(), self.workspace.start.saturating_add(line.time), out)
+            }
+            _ => out.push(b'\n'),
+        }
         self.added += out.len() - start;
         if line.fate == Fate::Late {
             self.hold(channel, start, line.order);

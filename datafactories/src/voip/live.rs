@@ -135,10 +135,11 @@ pub(super) fn check(
     channels: &Channels,
     used: [usize; 2],
 ) -> Result<(), Problem> {
-    let Some(live) = used.iter().find(|n| channels.0[**n].payload == Some(Payload::Calls)) else {
+    let Some(live) = used.iter().find(|n| channels.specs[**n].payload == Some(Payload::Calls))
+    else {
         return Ok(());
     };
-    let (name, caller) = (&channels.0[*live].name, fields.need("caller")?);
+    let (name, caller) = (&channels.specs[*live].name, fields.need("caller")?);
     if used[0] != used[1] {
         return Err(caller
             .problem(format!("output `{name}` is a SIP peer, so it takes the whole call"))

@@ -112,6 +112,20 @@ impl Survey {
         Ok(Clock { pattern: self.pattern, order, unit })
     }
 
+    /// Where times are compared with those of another file, so that the dates themselves matter.
+    pub fn finish_dated(mut self) -> Result<Clock, Flaw> {
+        match &self.first {
+            Some(cell @ Cell { spelled: Spelled::Offset(_), .. }) => {
+                return Err(cell.flaw("has no date", "write it like `2026-01-02T09:05:00Z`"));
+            }
+            Some(cell @ Cell { spelled: Spelled::Dated([one, other]), .. }) if one != other => {
+                self.doubt.get_or_insert(cell.clone());
+            }
+            _ => {}
+        }
+        self.finish()
+    }
+
     fn find_order(&self) -> Result<usize, Flaw> {
         // Nobody writes `01.02.2026` with the month first.
         let dotted = |cell: &Cell| cell.text.chars().find(|c| !c.is_ascii_digit()) == Some('.');

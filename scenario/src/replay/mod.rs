@@ -13,7 +13,7 @@ use throng_contentmodels::{
 };
 use throng_engine::Load;
 
-use self::clock::Survey;
+pub(crate) use self::clock::Survey;
 use self::spill::Sorter;
 
 const LONGEST_YEARS: i64 = 100;

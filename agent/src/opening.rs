@@ -1,0 +1,84 @@
+//! Connecting to all that a scenario names, once the agent's owner is seen to allow it.
+
+use std::path::Path;
+
+use throng_connectors::{Route, Sink, Source};
+use throng_scenario::{Observer, Reading, Scenario};
+
+use crate::Allowance;
+
+fn check(allowed: &[Allowance], addresses: impl IntoIterator<Item = String>) -> Result<(), String> {
+    let is_allowed =
+        |address: &String| allowed.is_empty() || allowed.iter().any(|one| one.covers(address));
+    let stranger = addresses.into_iter().find(|address| !is_allowed(address));
+    stranger
+        .map_or(Ok(()), |address| Err(format!("{address} is not on the agent's `--allow` list")))
+}
+
+/// Also of the targets that the coordinator sends to for this agent.
+pub fn check_outputs(scenario: &Scenario, allowed: &[Allowance]) -> Result<(), String> {
+    for (destination, channel) in scenario.destinations.iter().zip(scenario.plan.channels.iter()) {
+        let strays = destination.options.contains(&("media_elsewhere".into(), "true".into()));
+        let registry = destination.registration.iter().map(|one| one.registry.address());
+        let checked = match destination.target.route() {
+            Route::Network if strays && !allowed.is_empty() => {
+                Err("`media_elsewhere` would go past the agent's `--allow` list".into())
+            }
+            Route::Network => {
+                check(allowed, destination.target.addresses().into_iter().chain(registry))
+            }
+            _ => Ok(()),
+        };
+        checked.map_err(|cause| format!("output `{}`: {cause}", channel.name))?;
+    }
+    Ok(())
+}
+
+/// Asks the registry for each schema's id, once for the whole agent.
+pub fn register_schemas(scenario: &mut Scenario) -> Result<(), String> {
+    let mut channels = scenario.plan.channels.to_vec();
+    for (destination, channel) in scenario.destinations.iter().zip(&mut channels) {
+        if let Some((to, encoder)) = destination.registration.as_ref().zip(channel.encoder.as_ref())
+        {
+            let id = to.registry.id_of(&encoder.schema, &to.subject, to.register);
+            channel.schema_id =
+                id.map_err(|error| format!("output `{}`: {error}", channel.name))?;
+        }
+    }
+    scenario.plan.channels = channels.into();
+    Ok(())
+}
+
+/// By channel.
+pub fn open_sinks(scenario: &Scenario) -> Result<Vec<Option<Box<dyn Sink>>>, String> {
+    let channels = scenario.destinations.iter().zip(scenario.plan.channels.iter());
+    channels
+        .map(|(destination, channel)| {
+            let sink =
+                (destination.route == Route::Network).then(|| destination.open(Path::new("")));
+            sink.transpose().map_err(|error| format!("output `{}`: {error}", channel.name))
+        })
+        .collect()
+}
+
+pub fn open_source(
+    observer: &Observer,
+    is_submitted: bool,
+    allowed: &[Allowance],
+) -> Result<Box<dyn Source>, String> {
+    let mut addresses = observer.source.addresses();
+    if let Reading::Registered(registry) = &observer.reading {
+        addresses.push(registry.address());
+    }
+    let checked = match observer.source.path() {
+        Some(path) if is_submitted && allowed.is_empty() => Err(format!(
+            "a submitted scenario reads no file of an agent, unless that was started with `--allow file:{}`",
+            path.parent().unwrap_or(path).display()
+        )),
+        _ => check(allowed, addresses),
+    };
+    let opened = checked.and_then(|()| {
+        observer.source.listen(&observer.options).map_err(|error| error.to_string())
+    });
+    opened.map_err(|cause| format!("observer `{}`: {cause}", observer.name))
+}

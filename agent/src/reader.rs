@@ -1,0 +1,197 @@
+//! From a message that a pipeline has written to the results in it.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use throng_analysis::{Findings, Found, Totals};
+use throng_connectors::Message;
+use throng_contentmodels::table::shown;
+use throng_contentmodels::{FieldPath, Nanos, Text, Value};
+use throng_datafactories::schemas::{Schema, split_registered};
+use throng_scenario::{Observer, Reading, read_time};
+
+/// Damaged records can name any number of schemas.
+const SCHEMAS: usize = 100;
+
+pub struct Reader {
+    observer: Observer,
+    paths: Vec<FieldPath>,
+    /// By id. The registry is asked once for each.
+    schemas: HashMap<u32, Result<Schema, String>>,
+}
+
+impl Reader {
+    pub fn new(observer: Observer) -> Self {
+        let window = observer
+            .window
+            .iter()
+            .flat_map(|w| [&w.edge].into_iter().chain(&w.count).chain(&w.sum));
+        Self {
+            paths: observer.key.iter().chain(window).cloned().collect(),
+            observer,
+            schemas: HashMap::new(),
+        }
+    }
+
+    pub fn read(&mut self, message: &Message, at: Nanos, findings: &mut Findings) {
+        let Self { observer, paths, schemas } = self;
+        let mut note = |record: Result<Value, String>| match record
+            .and_then(|r| result(observer, message, &r, at))
+        {
+            Ok(found) => findings.found.push(found),
+            Err(cause) => {
+                findings.unreadable += 1;
+                findings.flaw.get_or_insert(cause);
+            }
+        };
+        let text =
+            message.value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(message.value).trim_ascii();
+        match &observer.reading {
+            _ if paths.is_empty() && message.key.is_some() => note(Ok(Value::Null)),
+            Reading::Json => {
+                let mut json = serde_json::Deserializer::from_slice(text);
+                // A callback's body may hold many, in lines or in an array.
+                while json.end().is_err() {
+                    if let Err(error) = (Picker { paths, visit: &mut |record| note(Ok(record)) })
+                        .deserialize(&mut json)
+                    {
+                        return note(Err(format!("it is not a JSON object: {error}")));
+                    }
+                }
+            }
+            Reading::Text => {
+                String::from_utf8_lossy(text).lines().for_each(|line| note(Ok(Value::text(line))));
+            }
+            Reading::Csv(columns) => {
+                let mut rows = csv::ReaderBuilder::new();
+                for row in rows
+                    .has_headers(false)
+                    .flexible(true)
+                    .trim(csv::Trim::All)
+                    .buffer_capacity(512)
+                    .from_reader(text)
+                    .into_records()
+                {
+                    match row {
+                        Ok(row)
+                            if row
+                                .iter()
+                                .zip(columns)
+                                .all(|(cell, name)| cell.eq_ignore_ascii_case(name)) => {}
+                        Ok(row) if row.len() != columns.len() => note(Err(format!(
+                            "it has {} cells between commas, and not {}",
+                            row.len(),
+                            columns.len()
+                        ))),
+                        Ok(row) => note(Ok(Value::record(
+                            columns.iter().cloned().zip(row.iter().map(Value::text)).collect(),
+                        ))),
+                        Err(error) => note(Err(error.to_string())),
+                    }
+                }
+            }
+            Reading::Schema(schema) => note(schema.read(message.value)),
+            Reading::Registered(registry) => note(match split_registered(message.value) {
+                Some((id, rest)) if schemas.len() < SCHEMAS || schemas.contains_key(&id) => {
+                    let schema = schemas
+                        .entry(id)
+                        .or_insert_with(|| registry.schema(id).map_err(|e| e.to_string()));
+                    schema
+                        .as_ref()
+                        .map_err(String::clone)
+                        .and_then(|schema| schema.read_registered(rest))
+                }
+                Some(_) => Err(format!("the records name over the limit of {SCHEMAS} schemas")),
+                None => Err("it does not begin with a zero and a schema's id".into()),
+            }),
+        }
+    }
+}
+
+fn result(
+    observer: &Observer,
+    message: &Message,
+    record: &Value,
+    at: Nanos,
+) -> Result<Found, String> {
+    fn field<T>(
+        record: &Value,
+        path: &FieldPath,
+        what: &str,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<T, String> {
+        let value = path.find(record).ok_or_else(|| format!("it has no field `{}`", path.0))?;
+        read(value).ok_or_else(|| {
+            format!("its `{}` is {}, which is not {what}", path.0, shown(&value.to_string()))
+        })
+    }
+    let key = match (&observer.key, message.key, record) {
+        (Some(path), ..) => field(record, path, "a key", |value| Some(value.to_key()))?,
+        _ if observer.window.is_some() => Text::default(),
+        (None, Some(key), _) => Text::new(String::from_utf8_lossy(key)),
+        (None, None, Value::Text(line)) => line.clone(),
+        (None, None, _) => {
+            return Err("its message has no key, and the observer names no `key` field".into());
+        }
+    };
+    let mut found = Found { at, key, partition: message.partition, window: None };
+    if let Some(window) = &observer.window {
+        let whole = |value: &Value| {
+            value.to_amount().filter(|n| *n >= 0.0 && n.fract() == 0.0).map(|n| n as u64)
+        };
+        let count =
+            window.count.as_ref().map(|path| field(record, path, "a count", whole)).transpose()?;
+        let sum = window
+            .sum
+            .as_ref()
+            .map(|path| field(record, path, "a number", Value::to_amount))
+            .transpose()?;
+        let start = field(record, &window.edge, "a time", read_time)?.saturating_sub(window.offset);
+        found.window = Some(Box::new((start, Totals { count, sum })));
+    }
+    Ok(found)
+}
+
+/// Reads JSON objects as records of just the fields that are wanted, which is several times faster.
+struct Picker<'a> {
+    paths: &'a [FieldPath],
+    visit: &'a mut dyn FnMut(Value),
+}
+
+#[derive(serde::Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> DeserializeSeed<'de> for Picker<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Picker<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
+        let mut fields = Vec::with_capacity(self.paths.len());
+        while let Some(Name(name)) = object.next_key()? {
+            if self.paths.iter().any(|path| path.enters(&name)) {
+                fields.push((Text::new(name), Value::from_json(object.next_value()?)));
+            } else {
+                object.next_value::<IgnoredAny>()?;
+            }
+        }
+        (self.visit)(Value::record(fields));
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<(), A::Error> {
+        while array.next_element_seed(Picker { paths: self.paths, visit: self.visit })?.is_some() {}
+        Ok(())
+    }
+}

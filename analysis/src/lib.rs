@@ -1,0 +1,14 @@
+//! Scoring what a system gave against the truth. Internal to Throng: no stable API.
+//!
+//! It is handed the time, so a live run and `throng score` share it.
+#![doc(hidden)]
+
+mod matching;
+mod score;
+mod scorer;
+mod sightings;
+mod windows;
+
+pub use score::{Figure, Mistake, Rule, Score, Verdicts};
+pub use scorer::Scorer;
+pub use sightings::{Expected, Findings, Found, Sightings, Totals};

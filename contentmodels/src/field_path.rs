@@ -1,0 +1,61 @@
+//! A field of a record, named as in `order.lines.0.sku`, and the key that a value stands for.
+
+use crate::{Text, Type, Value, encode};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FieldPath(pub Text);
+
+impl FieldPath {
+    /// A field whose own name has dots is found too. Null counts as absent.
+    pub fn find<'a>(&self, record: &'a Value) -> Option<&'a Value> {
+        let step = |value: &'a Value, name: &str| match value {
+            Value::List(items) => items.get(name.parse::<usize>().ok()?),
+            _ => value.field(name),
+        };
+        let found = record.field(&self.0).or_else(|| self.0.split('.').try_fold(record, step));
+        found.filter(|value| !matches!(value, Value::Null))
+    }
+
+    /// The field's type, or `None` if a value of type `record` surely lacks it.
+    pub fn find_type(&self, record: &Type) -> Option<Type> {
+        let step = |ty: Type, name: &str| match ty {
+            Type::Record(fields) => Some(fields.iter().find(|(field, _)| field == name)?.1.clone()),
+            Type::List(item) => name.parse::<usize>().ok().map(|_| (*item).clone()),
+            _ => (ty == Type::Any).then_some(ty),
+        };
+        step(record.clone(), &self.0).or_else(|| self.0.split('.').try_fold(record.clone(), step))
+    }
+
+    /// Whether the way to it may lead through the outermost field called `name`.
+    pub fn enters(&self, name: &str) -> bool {
+        self.0.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+}
+
+impl Value {
+    /// Keys are compared as text, so that `42`, `42.0` and `"42"` are one.
+    pub fn write_key(&self, out: &mut Vec<u8>) {
+        match (self, self.as_int().ok().filter(|_| matches!(self, Self::Float(_)))) {
+            (_, Some(whole)) => encode::integer(whole, out),
+            (value, None) => encode::text(value, out),
+        }
+    }
+
+    pub fn to_key(&self) -> Text {
+        if let Self::Text(text) = self {
+            return text.clone();
+        }
+        let mut key = Vec::with_capacity(24);
+        self.write_key(&mut key);
+        Text::new(String::from_utf8_lossy(&key))
+    }
+
+    /// A number, or text that spells one, as many encoders write decimals.
+    pub fn to_amount(&self) -> Option<f64> {
+        match self {
+            Self::Text(text) => text.trim().parse().ok().filter(|x: &f64| x.is_finite()),
+            Self::Duration(nanos) => Some(crate::units::seconds(*nanos)),
+            _ => self.as_number().ok(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! One observer's scores, for the warehouse and the summary.
+
+use throng_analysis::{Rule, Score, Verdicts};
+use throng_connectors::Times;
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::seconds;
+use throng_scenario::Observer;
+use throng_warehouse::{Histogram, Sample};
+
+use crate::{summary, verdict};
+
+pub(crate) struct Observed {
+    pub name: String,
+    pub rule: Rule,
+    pub score: Score,
+    pub latency: Times,
+    /// What has been added to those since the last report.
+    fresh: (Score, Times),
+    pub clock_error: Nanos,
+    /// Why the first unreadable record was.
+    pub flaw: Option<String>,
+}
+
+impl Observed {
+    pub fn new(observer: &Observer) -> Self {
+        let (score, latency, fresh) = Default::default();
+        Self {
+            name: observer.name.clone(),
+            rule: observer.rule,
+            score,
+            latency,
+            fresh,
+            clock_error: 0,
+            flaw: None,
+        }
+    }
+
+    pub fn add(&mut self, verdicts: &Verdicts) {
+        for (score, latency) in
+            [(&mut self.score, &mut self.latency), (&mut self.fresh.0, &mut self.fresh.1)]
+        {
+            score.add(&verdicts.score);
+            verdicts.latencies.iter().for_each(|nanos| latency.record(*nanos, 1));
+        }
+    }
+
+    /// Counts are of the time since the last report, and shares of the whole run so far.
+    pub fn report(&mut self, samples: &mut Vec<Sample>, histograms: &mut Vec<Histogram>) {
+        let ((fresh, latency), resource) = (std::mem::take(&mut self.fresh), "observer");
+        for (fresh, whole) in
+            fresh.figures(self.rule).into_iter().zip(self.score.figures(self.rule))
+        {
+            let value = if whole.is_share { whole.value } else { fresh.value };
+            samples.extend(value.map(|value| Sample {
+                resource,
+                instance: self.name.clone(),
+                metric: whole.name,
+                value,
+            }));
+        }
+        if !latency.0.is_empty() {
+            histograms.push(Histogram {
+                resource,
+                instance: self.name.clone(),
+                metric: "latency".into(),
+                encoded: latency.encode(),
+            });
+        }
+    }
+
+    pub fn summary(&self) -> summary::Observer {
+        summary::Observer {
+            figures: self.score.to_json(self.rule),
+            latency: verdict::times(&self.latency),
+            clock_error: seconds(self.clock_error),
+        }
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let (name, count) = (&self.name, self.score.unreadable);
+        self.flaw.as_ref().map(|flaw| {
+            format!("observer `{name}` could not read {count} record(s); of the first: {flaw}")
+        })
+    }
+}

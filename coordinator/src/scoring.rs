@@ -1,0 +1,189 @@
+//! The thread that scores what observers read against what agents have sent.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use crossbeam_channel::Receiver;
+use throng_analysis::{Scorer, Sightings};
+use throng_contentmodels::Nanos;
+use throng_engine::Roster;
+use throng_proto::{Timeline, unpack};
+use throng_scenario::Observer;
+
+use crate::books::SharedBooks;
+use crate::launch::Member;
+
+/// How often it decides what it can.
+const ROUND: Duration = Duration::from_millis(100);
+/// Records that one observer may have waiting for their match, at about 200 bytes each.
+const HELD: usize = 30_000_000;
+/// Lines in one observer's file.
+const MISTAKES: usize = 100_000;
+
+pub(crate) enum News {
+    /// From the member at this seat.
+    Sightings(usize, Bytes),
+    Lost(usize),
+    Stop,
+}
+
+struct Desk {
+    observer: Observer,
+    /// Of the member that reads for it.
+    seat: usize,
+    scorer: Scorer,
+    found_until: Nanos,
+    is_open: bool,
+    mistakes: BufWriter<File>,
+    listed: usize,
+}
+
+pub(crate) struct Scoring {
+    desks: Vec<Desk>,
+    /// By seat.
+    expected_until: Vec<Nanos>,
+    /// When the last agent was heard to have sent all.
+    sent_at: Option<Nanos>,
+}
+
+/// By how much the clocks of a sender and of the observer at `seat` may differ.
+pub(crate) fn clock_error(members: &[Member], seat: usize) -> Nanos {
+    let others = members.iter().enumerate().filter(|(other, _)| *other != seat);
+    others
+        .map(|(_, sender)| sender.round_trip / 2 + members[seat].round_trip / 2)
+        .max()
+        .unwrap_or(0)
+}
+
+impl Scoring {
+    pub fn new(
+        observers: &[Observer],
+        members: &[Member],
+        roster: &Roster,
+        out: &Path,
+    ) -> std::io::Result<Self> {
+        let desk = |observer: &Observer| {
+            let worker = roster.members(observer.selector)[0];
+            let seat =
+                members.iter().position(|member| member.workers.contains(&worker)).unwrap_or(0);
+            Ok(Desk {
+                scorer: Scorer::new(observer.rule, observer.within, clock_error(members, seat)),
+                mistakes: BufWriter::new(File::create(out.join(observer.mistakes_file()))?),
+                observer: observer.clone(),
+                seat,
+                found_until: Nanos::MIN,
+                is_open: true,
+                listed: 0,
+            })
+        };
+        let desks = observers.iter().map(desk).collect::<std::io::Result<_>>()?;
+        Ok(Self { desks, expected_until: vec![Nanos::MIN; members.len()], sent_at: None })
+    }
+
+    /// Runs until each observer has waited out its `within`, or it is told to stop. An error ends the run.
+    pub fn run(
+        mut self,
+        news: &Receiver<News>,
+        timeline: &Timeline,
+        books: &SharedBooks,
+    ) -> Result<(), String> {
+        for (desk, observed) in self.desks.iter().zip(&mut books.lock().observed) {
+            observed.clock_error = desk.scorer.clock_error();
+        }
+        while self.desks.iter().any(|desk| desk.is_open) {
+            let (deadline, mut is_stopped) = (Instant::now() + ROUND, false);
+            // A channel gives what it has even after the deadline.
+            while let Some(news) = news
+                .recv_deadline(deadline)
+                .map_or_else(|e| e.is_disconnected().then_some(News::Stop), Some)
+            {
+                match news {
+                    News::Sightings(seat, bytes) => self.hear(seat, unpack(&bytes)?, books),
+                    News::Lost(seat) => self.lose(seat, books),
+                    News::Stop => is_stopped = true,
+                }
+                if is_stopped || Instant::now() > deadline {
+                    break;
+                }
+            }
+            self.decide(timeline, books)?;
+            if is_stopped {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, seat: usize, sightings: Sightings, books: &SharedBooks) {
+        self.expected_until[seat] = self.expected_until[seat].max(sightings.expected_until);
+        for (desk, expected) in
+            self.desks.iter_mut().zip(sightings.expected).filter(|(desk, _)| desk.is_open)
+        {
+            desk.scorer.expect(expected);
+        }
+        for (number, findings) in sightings.findings {
+            let Some(desk) = self.desks.get_mut(number).filter(|desk| desk.is_open) else {
+                continue;
+            };
+            desk.scorer.find(findings.found);
+            desk.scorer.verdicts.score.unreadable += findings.unreadable;
+            desk.found_until = findings.until;
+            let (mut books, name) = (books.lock(), &desk.observer.name);
+            books.observed[number].flaw = books.observed[number].flaw.take().or(findings.flaw);
+            findings
+                .troubles
+                .iter()
+                .for_each(|trouble| books.degrade(format!("observer `{name}`: {trouble}")));
+        }
+    }
+
+    fn lose(&mut self, seat: usize, books: &SharedBooks) {
+        self.expected_until[seat] = Nanos::MAX;
+        for desk in self.desks.iter_mut().filter(|desk| desk.is_open && desk.seat == seat) {
+            desk.is_open = false;
+            books.lock().degrade(format!(
+                "observer `{}` was lost with its agent; its scores end there",
+                desk.observer.name
+            ));
+        }
+    }
+
+    fn decide(&mut self, timeline: &Timeline, books: &SharedBooks) -> Result<(), String> {
+        let expected_until = self.expected_until.iter().copied().min().unwrap_or(Nanos::MAX);
+        self.sent_at = self.sent_at.or((expected_until == Nanos::MAX).then(|| timeline.elapsed()));
+        for (number, desk) in self.desks.iter_mut().enumerate() {
+            let (Observer { name, within, rule, .. }, scorer) = (&desk.observer, &mut desk.scorer);
+            if desk.is_open {
+                desk.is_open =
+                    self.sent_at.is_none_or(|at| desk.found_until < at.saturating_add(*within));
+                scorer.advance(
+                    expected_until,
+                    if desk.is_open { desk.found_until } else { Nanos::MAX },
+                );
+            }
+            let verdicts = std::mem::take(&mut scorer.verdicts);
+            let mut lines = verdicts
+                .mistakes
+                .iter()
+                .take(MISTAKES - desk.listed)
+                .map(|m| m.to_json(*rule, timeline.start));
+            let written = lines
+                .try_for_each(|line| writeln!(desk.mistakes, "{line}"))
+                .and_then(|()| desk.mistakes.flush());
+            desk.listed = MISTAKES.min(desk.listed + verdicts.mistakes.len());
+            books.lock().observed[number].add(&verdicts);
+            written.map_err(|error| {
+                format!("observer `{name}`: cannot write its mistakes: {error}")
+            })?;
+            if scorer.held() > HELD {
+                return Err(format!(
+                    "observer `{name}` passed the limit of {HELD} records held; shorten its `within`"
+                ));
+            }
+        }
+        Ok(())
+    }
+}

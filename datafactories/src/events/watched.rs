@@ -1,0 +1,78 @@
+//! What observers are to expect of a record.
+
+use throng_contentmodels::{Fault, FieldPath, Nanos, Problem, Tree, Type, Value, units};
+
+use crate::outputs::envelope::add_expectation;
+use crate::{KeyFrom, Picks, Watch};
+
+/// Checks that an `emit` has what the observers pick, and gives whether any looks into the record.
+pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<bool, Problem> {
+    let mut reads_fields = false;
+    for watch in watches {
+        let Picks::Records { key, amount, time } = &watch.picks else { continue };
+        let key = match key {
+            KeyFrom::FieldOrKey(None) if !has_key => {
+                let problem =
+                    Problem::new(value.span, "this record is observed, but has no key to match by");
+                return Err(problem.hint("give the observer a `key` field, or the `emit` a `key`"));
+            }
+            KeyFrom::FieldOrKey(Some(path)) if has_key && path.find_type(&value.ty).is_none() => {
+                None
+            }
+            KeyFrom::FieldOrKey(path) => path.as_ref(),
+            KeyFrom::Field(path) => Some(path),
+            KeyFrom::Nowhere => None,
+        };
+        for path in key.into_iter().chain(amount).chain(time) {
+            reads_fields = true;
+            if path.find_type(&value.ty).is_none() {
+                let fields = if let Type::Record(fields) = &value.ty { &fields[..] } else { &[] };
+                let names = fields.iter().map(|(name, _)| name);
+                let mut problem =
+                    Problem::unknown(watch.span, "field of the sent record", &path.0, names);
+                *problem.hint.get_or_insert_default() +=
+                    "\nif the pipeline renames the key, give the sent name as `expect.key`";
+                return Err(problem);
+            }
+        }
+    }
+    Ok(reads_fields)
+}
+
+pub fn write(
+    watches: &[Watch],
+    (record, own_key): (&Value, &Value),
+    now: Nanos,
+    out: &mut Vec<u8>,
+) -> Result<(), Fault> {
+    let lacks = |path: &FieldPath, what| {
+        Fault::new(format!("an observer needs {what} in the field `{}`", path.0))
+    };
+    for watch in watches {
+        let Picks::Records { key, amount, time } = &watch.picks else { continue };
+        let key = match key {
+            KeyFrom::Nowhere => &Value::Null,
+            KeyFrom::Field(path) => path.find(record).ok_or_else(|| lacks(path, "a key"))?,
+            KeyFrom::FieldOrKey(path) => {
+                path.as_ref().and_then(|p| p.find(record)).unwrap_or(own_key)
+            }
+        };
+        // As in SQL, a null adds nothing.
+        let amount = amount.as_ref().and_then(|path| {
+            Some(path.find(record)?.to_amount().ok_or_else(|| lacks(path, "a number")))
+        });
+        let time = time.as_ref().map(|path| {
+            let time = path.find(record).and_then(|value| match value {
+                Value::Time(time) => Some(*time),
+                value => units::time(value.as_text().ok()?),
+            });
+            time.ok_or_else(|| lacks(path, "a time"))
+        });
+        add_expectation(
+            (watch.observer, time.unwrap_or(Ok(now))?, amount.unwrap_or(Ok(0.0))?),
+            key,
+            out,
+        );
+    }
+    Ok(())
+}

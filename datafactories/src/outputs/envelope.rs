@@ -1,0 +1,154 @@
+//! What travels behind a record on its way to a broker, or past an observer: its key, its headers,
+//! its own time, and what each observer is to expect of it. No target sees these bytes.
+//!
+//! The record is followed by parts, each a tag, a length and its bytes, and then by a tail.
+
+use throng_contentmodels::{FieldPath, Nanos, Text};
+
+/// The record's time, whether it is a planted copy or damaged, and the length of the parts.
+const TAIL: usize = 8 + 1 + 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    Key,
+    HeaderName,
+    HeaderValue,
+    /// An observer's number, a time, an amount and a key.
+    Expectation,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Condition {
+    Sound,
+    /// The second of two that a `duplicate` fault has made.
+    Copy,
+    Corrupt,
+}
+
+/// What an observer takes from each item of a channel.
+#[derive(Clone)]
+pub struct Watch {
+    pub observer: u16,
+    pub picks: Picks,
+    /// Where the observer names it.
+    pub span: throng_contentmodels::Span,
+}
+
+#[derive(Clone)]
+pub enum Picks {
+    /// The labels of this kind.
+    Labels(Text),
+    Records {
+        key: KeyFrom,
+        amount: Option<FieldPath>,
+        time: Option<FieldPath>,
+    },
+}
+
+#[derive(Clone)]
+pub enum KeyFrom {
+    Nowhere,
+    Field(FieldPath),
+    /// This field if it is given and the record has it, or else the `key` of the `emit`.
+    FieldOrKey(Option<FieldPath>),
+}
+
+pub struct Expectation<'a> {
+    pub observer: u16,
+    pub time: Nanos,
+    pub amount: f64,
+    pub key: &'a [u8],
+}
+
+/// Appends one part, whose bytes `write` appends.
+pub(crate) fn add_part<T>(
+    part: Part,
+    out: &mut Vec<u8>,
+    write: impl FnOnce(&mut Vec<u8>) -> T,
+) -> T {
+    out.extend_from_slice(&[part as u8, 0, 0, 0, 0]);
+    let start = out.len();
+    let outcome = write(out);
+    let length = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&length.to_le_bytes());
+    outcome
+}
+
+pub(crate) fn add_expectation(
+    (observer, time, amount): (u16, Nanos, f64),
+    key: &throng_contentmodels::Value,
+    out: &mut Vec<u8>,
+) {
+    add_part(Part::Expectation, out, |out| {
+        out.extend_from_slice(&observer.to_le_bytes());
+        out.extend_from_slice(&time.to_le_bytes());
+        out.extend_from_slice(&amount.to_le_bytes());
+        key.write_key(out);
+    });
+}
+
+/// Ends an envelope whose parts began at `start`.
+pub(crate) fn close(start: usize, time: Nanos, out: &mut Vec<u8>) {
+    let length = (out.len() - start) as u32;
+    out.extend_from_slice(&time.to_le_bytes());
+    out.push(Condition::Sound as u8);
+    out.extend_from_slice(&length.to_le_bytes());
+}
+
+/// Marks the envelope that `bytes` end with.
+pub(super) fn mark(bytes: &mut [u8], condition: Condition) {
+    bytes[bytes.len() - 5] = condition as u8;
+}
+
+pub struct Envelope<'a> {
+    pub record: &'a [u8],
+    /// From the Unix epoch. A late record is sent after it.
+    pub time: Nanos,
+    pub condition: Condition,
+    parts: &'a [u8],
+}
+
+impl<'a> Envelope<'a> {
+    /// `item` is of a channel that [is enveloped](crate::ChannelSpec::is_enveloped).
+    #[inline]
+    pub fn open(item: &'a [u8]) -> Self {
+        let (rest, tail) = item.split_last_chunk::<TAIL>().unwrap_or((item, &[0; TAIL]));
+        let [time @ .., condition, a, b, c, d] = *tail;
+        let length = u32::from_le_bytes([a, b, c, d]) as usize;
+        let (record, parts) = rest.split_at(rest.len().saturating_sub(length));
+        let condition =
+            [Condition::Sound, Condition::Copy, Condition::Corrupt][usize::from(condition) % 3];
+        Self { record, time: Nanos::from_le_bytes(time), condition, parts }
+    }
+
+    fn parts(&self, wanted: Part) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let mut rest = self.parts;
+        let all = std::iter::from_fn(move || {
+            let (&[tag, length @ ..], after) = rest.split_first_chunk::<5>()?;
+            let bytes;
+            (bytes, rest) = after.split_at_checked(u32::from_le_bytes(length) as usize)?;
+            Some((tag, bytes))
+        });
+        all.filter_map(move |(tag, bytes)| (tag == wanted as u8).then_some(bytes))
+    }
+
+    pub fn key(&self) -> Option<&'a [u8]> {
+        self.parts(Part::Key).next()
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> + use<'a> {
+        let names =
+            self.parts(Part::HeaderName).map(|name| str::from_utf8(name).unwrap_or_default());
+        names.zip(self.parts(Part::HeaderValue))
+    }
+
+    pub fn expectations(&self) -> impl Iterator<Item = Expectation<'a>> + use<'a> {
+        self.parts(Part::Expectation).filter_map(|bytes| {
+            let (observer, bytes) = bytes.split_first_chunk()?;
+            let (time, bytes) = bytes.split_first_chunk()?;
+            let (amount, key) = bytes.split_first_chunk()?;
+            let (observer, time) = (u16::from_le_bytes(*observer), Nanos::from_le_bytes(*time));
+            Some(Expectation { observer, time, amount: f64::from_le_bytes(*amount), key })
+        })
+    }
+}

@@ -1,0 +1,30 @@
+//! The `options` of an output, an observer or a registry.
+
+use throng_connectors::BadTarget;
+use throng_contentmodels::{Compiler, Fields, Key, Problem, Span, Takes};
+
+use crate::schemas::text_of;
+
+pub const OPTIONS: Key =
+    Key::optional("options", Takes::Named(&Takes::Scalar), "settings of the connector");
+
+/// These are read here and travel with the scenario, since an agent opens no file that one names.
+const PEM_FILES: [&str; 3] = ["ssl.ca.location", "ssl.certificate.location", "ssl.key.location"];
+
+pub fn read(compiler: &mut Compiler, fields: Fields) -> Result<Vec<(String, String)>, Problem> {
+    let option = |(key, value): &(throng_contentmodels::Syntax, _)| {
+        if !PEM_FILES.contains(&key.name()) {
+            return Ok((key.name().into(), compiler.text(value)?.into()));
+        }
+        let pem = text_of(&*compiler.input(value)?).ok().filter(|text| text.contains("-----BEGIN"));
+        let pem = pem.ok_or_else(|| {
+            value.problem("this is not a PEM file").hint("`openssl` converts other forms")
+        })?;
+        Ok((key.name().replace(".location", ".pem"), pem))
+    };
+    fields.entries("options")?.iter().map(option).collect()
+}
+
+pub fn refusal(bad: BadTarget, span: Span) -> Problem {
+    Problem::new(span, bad.message).hint(bad.hint)
+}

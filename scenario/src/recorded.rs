@@ -1,0 +1,118 @@
+//! Files of labels and of results, for scoring after a run.
+
+use throng_contentmodels::table::{Flaw, Options, Table};
+use throng_contentmodels::{FieldPath, Nanos, Problem, Text, Type, Value};
+
+use crate::diagnostics::NOWHERE;
+use crate::recipe::OnDisk;
+use crate::replay::Survey;
+use crate::{LoadError, schemas};
+
+/// Which of a CSV or JSON Lines file to read, and how.
+pub struct Recorded<'a> {
+    pub path: &'a str,
+    pub key: &'a str,
+    pub time: &'a str,
+    /// Only the rows with this `kind`.
+    pub kind: Option<&'a str>,
+    /// As in `replay`.
+    pub unit: Option<Nanos>,
+    pub time_format: Option<&'a str>,
+}
+
+impl Recorded<'_> {
+    /// Each row's time and key, in order of time.
+    pub fn read(&self) -> Result<Vec<(Nanos, Text)>, LoadError> {
+        self.rows().map_err(|mut problem| {
+            // These hints are written for a scenario.
+            for (key, flag) in [("`time_format: ", "`--time-format "), ("`unit: ", "`--unit ")] {
+                problem.hint = problem.hint.map(|hint| hint.replace(key, flag));
+            }
+            LoadError { problem, sources: Default::default() }
+        })
+    }
+
+    fn rows(&self) -> Result<Vec<(Nanos, Text)>, Problem> {
+        let input = OnDisk { name: self.path.into(), path: self.path.into() };
+        let placed = |flaw: Flaw| flaw.of(&input, NOWHERE);
+        let size = input
+            .path
+            .metadata()
+            .map_err(|error| placed(Flaw::whole(error.to_string(), "check the path")))?;
+        if !size.is_file() {
+            return Err(placed(Flaw::whole(
+                "it is not a regular file",
+                "save it as one, since it is read twice",
+            )));
+        }
+        let table = match Table::survey(&input, &Options::default(), None) {
+            // A pipeline may have found nothing, and have written at most a header.
+            Err(_)
+                if schemas::text_of(&input).is_ok_and(|text| self.is_bare_header(text.trim())) =>
+            {
+                return Ok(Vec::new());
+            }
+            table => table.map_err(placed)?,
+        };
+        let field = |name: &str| {
+            let names = if let Type::Record(fields) = &table.ty { &fields[..] } else { &[] };
+            let names = || names.iter().map(|(name, _)| name);
+            let spelled = names()
+                .find(|n| *n == name)
+                .or_else(|| names().find(|n| n.eq_ignore_ascii_case(name)));
+            let path = FieldPath(spelled.cloned().unwrap_or(name.into()));
+            let unknown =
+                || Problem::unknown(NOWHERE, &format!("field of {}", self.path), name, names());
+            path.find_type(&table.ty).map(|_| path).ok_or_else(unknown)
+        };
+        let (key, time, kind) =
+            (field(self.key)?, field(self.time)?, self.kind.map(|_| field("kind")).transpose()?);
+        let (mut survey, mut rows) =
+            (Survey::new(self.unit, self.time_format.map(Text::new)), Vec::new());
+        let mut other_kinds = std::collections::BTreeSet::new();
+        let read = table.each(|line, row| {
+            let need = |path: &FieldPath| {
+                let found = path.find(&row).filter(|value| **value != Value::text("")).cloned();
+                found.ok_or_else(|| {
+                    Flaw::at(
+                        line,
+                        format!("the row has no `{}`", path.0),
+                        "give it one, or remove it",
+                    )
+                })
+            };
+            match kind.as_ref().map(need).transpose()?.map(|kind| kind.to_key()) {
+                Some(other) if Some(&*other) != self.kind => drop(other_kinds.insert(other)),
+                _ => {
+                    let time = need(&time)?;
+                    survey.add(line, &time)?;
+                    rows.push((line, time, need(&key)?.to_key()));
+                }
+            }
+            Ok(())
+        });
+        let clock = read.and_then(|()| survey.finish_dated()).map_err(placed)?;
+        if let Some(kind) = self.kind.filter(|_| rows.is_empty()) {
+            return Err(Problem::unknown(NOWHERE, "kind of label", kind, other_kinds));
+        }
+        let timed = rows.into_iter().map(|(line, time, key)| Ok((clock.read(line, &time)?, key)));
+        let mut timed = timed.collect::<Result<Vec<_>, Flaw>>().map_err(placed)?;
+        timed.sort_by_key(|(time, _)| *time);
+        Ok(timed)
+    }
+
+    fn is_bare_header(&self, text: &str) -> bool {
+        text.is_empty()
+            || (!text.contains(['\n', '{'])
+                && [self.key, self.time].iter().all(|name| text.contains(name)))
+    }
+}
+
+/// One time by itself: a date, or a count from the Unix epoch whose size tells its unit.
+pub fn read_time(value: &Value) -> Option<Nanos> {
+    if let Value::Time(time) = value {
+        return Some(*time);
+    }
+    let mut survey = Survey::new(None, None);
+    survey.add(0, value).and_then(|()| survey.finish_dated()?.read(0, value)).ok()
+}

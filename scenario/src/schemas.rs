@@ -1,0 +1,149 @@
+//! `schema`, `message` and `registry`, of an output or an observer.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use throng_connectors::Registry;
+use throng_contentmodels::{Compiler, Fields, Input, Key, Problem, Syntax, Takes};
+use throng_datafactories::Format;
+use throng_datafactories::schemas::{Schema, SourceFile, imports_of};
+
+use crate::connector_options::{self, OPTIONS, refusal};
+use crate::secrets;
+
+const FILE_BYTES: u64 = 4 << 20;
+const IMPORTS: usize = 256;
+
+const REGISTRY_KEYS: &[Key] = &[
+    Key::required("url", Takes::Scalar, "the registry's URL, with any user and password"),
+    Key::optional("subject", Takes::Scalar, "by default the topic's name and `-value`"),
+    Key::optional("register", Takes::Scalar, "`false` if the schema must be there already"),
+    OPTIONS,
+];
+
+pub const SCHEMA: Key = Key::optional("schema", Takes::Scalar, "an `.avsc` or `.proto` file");
+pub const MESSAGE: Key = Key::optional(
+    "message",
+    Takes::Scalar,
+    "which message of a `.proto` file; by default its first",
+);
+pub const REGISTRY: Key = Key::optional(
+    "registry",
+    Takes::Either(&[Takes::Scalar, Takes::Keys(REGISTRY_KEYS)]),
+    "a schema registry, for Confluent's wire format",
+);
+
+#[derive(Clone)]
+pub struct Registration {
+    pub registry: Registry,
+    pub subject: String,
+    pub register: bool,
+    pub(crate) secrets: Vec<String>,
+}
+
+/// Refuses these keys where the format has no schema.
+pub fn check_keys(fields: Fields, format: Format) -> Result<(), Problem> {
+    for key in ["schema", "registry", "message"] {
+        let suits = format == Format::Protobuf || (format == Format::Avro && key != "message");
+        if let Some(given) = fields.get(key).filter(|_| !suits) {
+            let hint = if key == "message" {
+                "add `format: protobuf`"
+            } else {
+                "add `format: avro` or `format: protobuf`"
+            };
+            return Err(given.problem(format!("this format has no `{key}`")).hint(hint));
+        }
+    }
+    Ok(())
+}
+
+pub fn registration(
+    compiler: &mut Compiler,
+    syntax: &Syntax,
+    topic: &str,
+) -> Result<Registration, Problem> {
+    let (mut url, mut subject, mut register, mut options) =
+        (syntax, format!("{topic}-value"), true, Vec::new());
+    if syntax.scalar().is_none() {
+        let fields = syntax.fields(REGISTRY_KEYS)?;
+        (url, options) = (fields.need("url")?, connector_options::read(compiler, fields)?);
+        subject =
+            fields.get("subject").map_or(Ok(subject), |s| compiler.text(s).map(String::from))?;
+        register = fields.get("register").map_or(Ok(true), |flag| compiler.flag(flag))?;
+    }
+    let text = compiler.text(url)?;
+    let registry = Registry::new(&text, &options).map_err(|bad| refusal(bad, url.span))?;
+    Ok(Registration { registry, subject, register, secrets: secrets::of_target(&text, &options) })
+}
+
+pub fn schema(
+    compiler: &mut Compiler,
+    fields: Fields,
+    format: Format,
+) -> Result<Arc<Schema>, Problem> {
+    let file = fields
+        .need("schema")
+        .map_err(|problem| problem.hint("name an `.avsc` or `.proto` file"))?;
+    let message = fields.get("message").map(|message| compiler.text(message)).transpose()?;
+    let path = compiler.text(file)?;
+    let mut read = |path: &str| text_of(&*compiler.inputs.find(path, file.span.file)?);
+    let schema = load(&path, format == Format::Avro, message.as_deref(), &mut read);
+    schema.map(Arc::new).map_err(|cause| file.problem(format!("cannot use `{path}`: {cause}")))
+}
+
+pub fn text_of(input: &dyn Input) -> Result<String, String> {
+    let (file, mut text) = (input.open().map_err(|error| error.to_string())?, String::new());
+    let read =
+        encoding_rs_io::DecodeReaderBytes::new(file).take(FILE_BYTES + 1).read_to_string(&mut text);
+    match read.map_err(|error| error.to_string())? as u64 {
+        ..=FILE_BYTES => Ok(text),
+        _ => Err(format!("it is over the limit of {} MiB", FILE_BYTES >> 20)),
+    }
+}
+
+type Reader<'a> = &'a mut dyn FnMut(&str) -> Result<String, String>;
+
+pub fn load(
+    path: &str,
+    is_avro: bool,
+    message: Option<&str>,
+    read: Reader,
+) -> Result<Schema, String> {
+    let text = read(path)?;
+    if is_avro {
+        return Schema::avro(&text);
+    }
+    let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    let (mut files, mut seen) = (Vec::new(), vec![name.to_owned()]);
+    add_with_imports(name, text, folder, read, &mut seen, &mut files)?;
+    Schema::protobuf(files, message)
+}
+
+/// An import is looked for from the main file's folder, and then from each folder above that the
+/// scenario has named, since it is most often written from the top of a tree of packages.
+fn add_with_imports(
+    name: &str,
+    text: String,
+    folder: &str,
+    read: Reader,
+    seen: &mut Vec<String>,
+    files: &mut Vec<SourceFile>,
+) -> Result<(), String> {
+    let imports = imports_of(name, &text)?;
+    for import in &imports {
+        if seen.len() > IMPORTS {
+            return Err(format!("it imports over the limit of {IMPORTS} files"));
+        } else if seen.contains(import) {
+            continue;
+        }
+        seen.push(import.clone());
+        let mut roots = folder.rmatch_indices('/').map(|(at, _)| &folder[..=at]).chain([""]);
+        let found = roots.find_map(|root| read(&format!("{root}{import}")).ok());
+        let text = found.ok_or_else(|| {
+            format!("`{name}` imports `{import}`, which is not in its folder or one above")
+        })?;
+        add_with_imports(import, text, folder, read, seen, files)?;
+    }
+    files.push(SourceFile { name: name.into(), text, imports });
+    Ok(())
+}

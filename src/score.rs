@@ -1,0 +1,104 @@
+//! `throng score`
+
+use serde_json::{Value, json};
+use throng_analysis::{Expected, Found, Rule, Scorer, Verdicts};
+use throng_connectors::Times;
+use throng_contentmodels::{Nanos, units};
+use throng_scenario::Recorded;
+
+use crate::{Stopped, console, loading};
+
+/// Mistakes that are shown without `--json`.
+const SHOWN: usize = 20;
+
+/// Score a file of results against a run's labels
+#[derive(clap::Args)]
+#[command(after_help = "Example: throng score --labels out/labels.jsonl --found alerts.jsonl \
+                        --kind takeover --key account --time at --within 60s")]
+pub struct Score {
+    /// A run's labels.jsonl
+    #[arg(long, value_name = "FILE")]
+    labels: String,
+    /// What the system under test found, as JSON Lines or CSV
+    #[arg(long, value_name = "FILE")]
+    found: String,
+    /// The kind of label that it should have found [default: every kind]
+    #[arg(long)]
+    kind: Option<String>,
+    /// The field, or dotted path, of a found record that holds a label's key
+    #[arg(long, value_name = "FIELD", default_value = "key")]
+    key: String,
+    /// The field that holds when it was found
+    #[arg(long, value_name = "FIELD", default_value = "time")]
+    time: String,
+    /// How long after its label a record may be
+    #[arg(long, value_name = "D", value_parser = loading::duration)]
+    within: Nanos,
+    /// The unit of times that are plain numbers [default: told by their size]
+    #[arg(long, value_parser = ["d", "h", "m", "s", "ms", "us", "ns"])]
+    unit: Option<String>,
+    /// day-first, month-first or a strftime pattern
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<String>,
+    /// Print one object, with every mistake
+    #[arg(long)]
+    json: bool,
+}
+
+impl Score {
+    pub fn execute(self) -> Result<(), Stopped> {
+        let (unit, time_format) =
+            (self.unit.as_deref().and_then(units::unit), self.time_format.as_deref());
+        let found = Recorded {
+            path: &self.found,
+            key: &self.key,
+            time: &self.time,
+            kind: None,
+            unit,
+            time_format,
+        };
+        let kind = self.kind.as_deref();
+        let labels = Recorded {
+            path: &self.labels,
+            key: "key",
+            time: "time",
+            kind,
+            unit: None,
+            time_format: None,
+        };
+        let mut scorer = Scorer::new(Rule::Labels, self.within, 0);
+        scorer.expect(labels.read()?.into_iter().map(|(at, key)| Expected {
+            at,
+            key,
+            ..Expected::default()
+        }));
+        scorer.find(found.read()?.into_iter().map(|(at, key)| Found {
+            at,
+            key,
+            ..Found::default()
+        }));
+        scorer.advance(Nanos::MAX, Nanos::MAX);
+
+        let (Verdicts { score, latencies, mut mistakes }, mut times) =
+            (scorer.verdicts, Times::default());
+        latencies.into_iter().for_each(|latency| times.record(latency, 1));
+        mistakes.sort_by_key(|mistake| mistake.at);
+        let (mut figures, latency) =
+            (score.to_json(Rule::Labels), throng_coordinator::times(&times));
+        figures.shift_remove("unreadable");
+        let listed = mistakes.iter().map(|mistake| mistake.to_json(Rule::Labels, 0));
+        if self.json {
+            figures.extend([
+                ("latency".into(), json!(latency)),
+                ("mistakes".into(), listed.collect()),
+            ]);
+            return console::print(format!("{:#}\n", Value::Object(figures)).as_bytes());
+        }
+        let mut report = console::scores(&figures, latency.as_ref()) + "\n";
+        listed.take(SHOWN).for_each(|mistake| report += &format!("{mistake}\n"));
+        if mistakes.len() > SHOWN {
+            report += &format!("and {} more, which `--json` lists\n", mistakes.len() - SHOWN);
+        }
+        console::print(report.as_bytes())
+    }
+}

@@ -1,0 +1,90 @@
+//! NATS and JetStream, with Debian's server, whose own monitor is the judge.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::http::ask;
+use crate::support::pki::issue;
+use crate::support::running::{Running, wait_until};
+use crate::support::{Counts, Folder, figures, free_port};
+
+struct Nats {
+    process: Running,
+    port: u16,
+    monitor: u16,
+}
+
+impl Nats {
+    fn start(folder: &Folder, settings: &str) -> Self {
+        let [port, monitor] = [(); 2].map(|()| free_port());
+        folder.write("nats.conf", format!("listen: 127.0.0.1:{port}\nhttp: 127.0.0.1:{monitor}\njetstream {{ store_dir: store }}\n{settings}"));
+        Self { process: Self::launch(folder), port, monitor }
+    }
+
+    fn launch(folder: &Folder) -> Running {
+        let mut command = Command::new("nats-server");
+        command.args(["--config", "nats.conf"]).current_dir(folder.path(""));
+        let process = Running::spawn(command, folder.path("nats.log"));
+        process.wait_for("Server is ready");
+        process
+    }
+
+    fn stored(&self) -> u64 {
+        let answer = ask(&format!("http://127.0.0.1:{}", self.monitor), "GET /jsz", "");
+        answer.split_once("\r\n\r\n").unwrap().1.parse::<Value>().unwrap()["messages"]
+            .as_u64()
+            .unwrap()
+    }
+
+    fn scenario(&self, folder: &Folder, user: &str, shared: &str, options: &str) {
+        let url = format!("nats://{user}127.0.0.1:{}/shop", self.port);
+        folder.write("scenario.yaml", format!(
+            "version: 1\nduration: 5s\noutputs: {{ out: {{ to: '{url}.orders', options: {{ {shared} {options} }} }} }}\n\
+             load: {{ all: {{ rate: 1000/s, do: [emit: {{ output: out, headers: {{ n: '${{index}}' }}, value: {{ record: {{ n: '${{index}}' }} }} }}] }} }}\n\
+             observe: {{ back: {{ from: '{url}.*', options: {{ {shared} }}, expect: {{ output: out }}, key: n, within: 3s }} }}\n"
+        ));
+    }
+}
+
+#[test]
+fn records_are_published_stored_and_observed_over_tls() {
+    let folder = Folder::new();
+    issue(&folder, "our", "127.0.0.1");
+    let users = "authorization { users: [{ user: ann, password: 's@same' }, { user: bob, password: other, permissions: { publish: { deny: 'shop.>' } } }] }";
+    let nats = Nats::start(
+        &folder,
+        &format!("tls {{ cert_file: our-server.pem, key_file: our-server.key }}\n{users}"),
+    );
+    let run = |user, options| {
+        nats.scenario(&folder, user, "ssl.ca.location: our-ca.pem,", options);
+        folder.throng("run scenario.yaml --fast --out out")
+    };
+    run("ann:wrong@", "").expect(3).says("authorization violation");
+    run("ann:s%40same@", "jetstream: true").expect(3).says("no stream");
+    run("bob:other@", "").expect(3).says("Permissions Violation");
+    assert_eq!(Counts::of(&folder.json("out/summary.json"), "out").sent, 0);
+    for (options, stored) in [("", 0), ("create: ORDERS", 5000)] {
+        run("ann:s%40same@", options).expect(0);
+        let summary = folder.json("out/summary.json");
+        assert_eq!(figures(&summary, "back", ["matched", "lost", "out_of_order"]), [5000, 0, 0]);
+        assert_eq!((Counts::of(&summary, "out").sent, nats.stored()), (5000, stored));
+    }
+}
+
+#[test]
+fn the_counts_agree_with_the_stream_when_the_server_is_restarted() {
+    let folder = Folder::new();
+    let mut nats = Nats::start(&folder, "");
+    nats.scenario(&folder, "", "", "create: ORDERS, timeout: 1s");
+    let mut run = Running::start(&folder, "run scenario.yaml --out out");
+    wait_until("records are stored", || nats.stored() > 500);
+    nats.process.interrupt();
+    nats.process.wait();
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    nats.process = Nats::launch(&folder);
+    run.wait().expect(3).says("the connection is down").says("may have been missed");
+    let counts = Counts::of(&folder.json("out/summary.json"), "out");
+    assert!(counts.failed > 100 && counts.sent > 2000, "{counts:?}");
+    assert!((counts.sent..=counts.sent + counts.unknown).contains(&nats.stored()), "{counts:?}");
+}
