@@ -65,8 +65,10 @@ RUNS: dict[str, Run] = {
     "remote": sharing("remote"),
     "1,000 agents": cluster.thousand_agents,
     "merged file": cluster.merged_file,
-    "events to Kafka": streams.events_to_kafka,
-    "producer-perf-test": streams.producer_perf_test,
+    "Kafka, acks=all": lambda bench: streams.events_to_kafka(bench, "all"),
+    "perf-test, acks=all": lambda bench: streams.producer_perf_test(bench, "all"),
+    "Kafka, acks=1": lambda bench: streams.events_to_kafka(bench, "1"),
+    "perf-test, acks=1": lambda bench: streams.producer_perf_test(bench, "1"),
     "events to TCP": streams.events_to_tcp,
     "scored": streams.scored,
 }
@@ -116,7 +118,8 @@ LINES = [
     Line("fleet-cpu", "1,000 agents", 50, at_most=1, figure="percent_of_core"),
     Line("fleet-memory", "1,000 agents", 500, at_most=1, figure="peak_megabytes"),
     Line("merge", "merged file", "events"),
-    Line("kafka", "events to Kafka", "producer-perf-test", at_least=1),
+    Line("kafka", "Kafka, acks=all", "perf-test, acks=all", at_least=1),
+    Line("kafka-leader", "Kafka, acks=1", "perf-test, acks=1", at_least=1),
     Line("tcp", "events to TCP", 1000, at_least=1, figure="megabits_per_second"),
     Line("scorer", "scored", 500_000, at_least=1),
 ]

@@ -18,7 +18,11 @@ from wire import beside, installed, warm_page_cache
 EVENTS = SHARED / "scenarios/bench-events.yaml"
 RECORDS = 5_000_000
 # Both producers have these.
-SETTINGS = {"acks": "all", "enable.idempotence": "true", "linger.ms": "5", "batch.size": "262144"}
+BATCHING = {"linger.ms": "5", "batch.size": "262144"}
+ACKS = {
+    "all": BATCHING | {"acks": "all", "enable.idempotence": "true"},
+    "1": BATCHING | {"acks": "1", "enable.idempotence": "false"},
+}
 SCORED_RATE = 600_000
 SCORED_SECONDS = 10
 WITHIN_SECONDS = 2
@@ -41,9 +45,9 @@ def free_port() -> int:
         return int(server.getsockname()[1])
 
 
-def to_kafka(bench: Bench, address: str) -> Path:
+def to_kafka(bench: Bench, address: str, acks: str) -> Path:
     # So that the broker deletes what earlier rounds have sent.
-    options = json.dumps(SETTINGS | {"timestamp": "send", "create.retention.bytes": "1"})
+    options = json.dumps(ACKS[acks] | {"timestamp": "send", "create.retention.bytes": "1"})
     output = f'{{ to: "kafka://{address}/payments", options: {options} }}'
     return bench.events_with("kafka", {OUTPUT: output})
 
@@ -57,24 +61,25 @@ def broker(bench: Bench) -> str:
         soon = ["log.retention.check.interval.ms=2000", "log.segment.delete.delay.ms=0"]
         bench.servers.enter_context(running([*start, *soon], bench.scratch / "kafka.log"))
         brokers.append(f"127.0.0.1:{ports[0]}")
-        warm_up = bench.throng_command(to_kafka(bench, brokers[0]), "--fast")
-        if not any(subprocess.run(warm_up, capture_output=True).returncode == 0 for _ in range(20)):
+        warm_up = bench.throng_command(to_kafka(bench, brokers[0], "all"), "--fast")
+        attempts = (subprocess.run(warm_up, check=False, capture_output=True) for _ in range(20))
+        if all(attempt.returncode != 0 for attempt in attempts):
             sys.exit(f"the broker did not start:\n{(bench.scratch / 'kafka.log').read_text()}")
     time.sleep(3)
     warm_page_cache(bench)
     return brokers[0]
 
 
-def events_to_kafka(bench: Bench) -> Sample:
-    return bench.throng(to_kafka(bench, broker(bench)), "--threads 1", cores=2)
+def events_to_kafka(bench: Bench, acks: str) -> Sample:
+    return bench.throng(to_kafka(bench, broker(bench), acks), "--threads 1", cores=2)
 
 
-def producer_perf_test(bench: Bench) -> Sample:
+def producer_perf_test(bench: Bench, acks: str) -> Sample:
     """Its own figure, which leaves out the start of Java. Its records are as long as ours."""
     ours = bench.throng(EVENTS, "--threads 1 --duration 100ms")
     size = round(ours.megabits_per_second * 1e6 / 8 / ours.per_second) - len("\n")
     java = ["java", "-Xmx512m", "-cp", set_up([ROOT / "examples/flink/classpath", "kafka"])]
-    settings = [f"{name}={value}" for name, value in SETTINGS.items()]
+    settings = [f"{name}={value}" for name, value in ACKS[acks].items()]
     options = f"--topic payments --num-records {RECORDS} --record-size {size} --throughput -1"
     server = ["--bootstrap-server", broker(bench), "--command-property", *settings]
     tool = "org.apache.kafka.tools.ProducerPerformance"

@@ -1,5 +1,7 @@
 # From the top of the checkout: docker build --file deploy/Dockerfile --tag throng .
 FROM rust:1.95-slim-bookworm AS build
+# For OpenSSL and librdkafka.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ make perl
 WORKDIR /source
 COPY . .
 RUN CARGO_PROFILE_RELEASE_STRIP=true cargo build --release --locked --bin throng \

@@ -30,6 +30,9 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A distributed load generator that knows the truth about what it sent.
 #[derive(Parser)]
 #[command(version, after_help = "Start with: throng init, and then: throng run orders.yaml")]

@@ -61,7 +61,7 @@ impl Pending {
         });
         let expected = expected.map(|one| {
             let (key, event_time, amount) =
-                (Text::new(String::from_utf8_lossy(one.key)), one.time, one.amount);
+                (Text::new(str::from_utf8(one.key).unwrap_or_default()), one.time, one.amount);
             (
                 one.observer,
                 Expected { at, key, doubtful: false, event_time, amount, sender, sequence },

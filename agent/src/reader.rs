@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use throng_analysis::{Findings, Found, Totals};
-use throng_connectors::Message;
+use throng_connectors::{Fate, Message, SinkError};
 use throng_contentmodels::table::shown;
 use throng_contentmodels::{FieldPath, Nanos, Text, Value};
 use throng_datafactories::schemas::{Schema, split_registered};
@@ -18,7 +18,7 @@ pub struct Reader {
     observer: Observer,
     paths: Vec<FieldPath>,
     /// By id. The registry is asked once for each.
-    schemas: HashMap<u32, Result<Schema, String>>,
+    schemas: HashMap<u32, Result<Schema, SinkError>>,
 }
 
 impl Reader {
@@ -36,13 +36,14 @@ impl Reader {
 
     pub fn read(&mut self, message: &Message, at: Nanos, findings: &mut Findings) {
         let Self { observer, paths, schemas } = self;
+        let Findings { found, unreadable, flaw, troubles, .. } = findings;
         let mut note = |record: Result<Value, String>| match record
             .and_then(|r| result(observer, message, &r, at))
         {
-            Ok(found) => findings.found.push(found),
+            Ok(one) => found.push(one),
             Err(cause) => {
-                findings.unreadable += 1;
-                findings.flaw.get_or_insert(cause);
+                *unreadable += 1;
+                flaw.get_or_insert(cause);
             }
         };
         let text =
@@ -94,12 +95,16 @@ impl Reader {
             Reading::Schema(schema) => note(schema.read(message.value)),
             Reading::Registered(registry) => note(match split_registered(message.value) {
                 Some((id, rest)) if schemas.len() < SCHEMAS || schemas.contains_key(&id) => {
-                    let schema = schemas
-                        .entry(id)
-                        .or_insert_with(|| registry.schema(id).map_err(|e| e.to_string()));
+                    let schema = schemas.entry(id).or_insert_with(|| {
+                        // Unless the id is damaged, the pipeline is not to blame.
+                        registry.schema(id).inspect_err(|error| {
+                            troubles
+                                .extend((error.fate != Fate::Refused).then(|| error.to_string()))
+                        })
+                    });
                     schema
                         .as_ref()
-                        .map_err(String::clone)
+                        .map_err(SinkError::to_string)
                         .and_then(|schema| schema.read_registered(rest))
                 }
                 Some(_) => Err(format!("the records name over the limit of {SCHEMAS} schemas")),

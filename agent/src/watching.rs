@@ -75,6 +75,7 @@ fn observe(
         let (Some(shared), now) = (shared.upgrade(), timeline.elapsed()) else { return };
         let mut findings = shared.lock().unwrap_or_else(PoisonError::into_inner);
         findings.found.append(&mut fresh.found);
+        findings.troubles.append(&mut fresh.troubles);
         findings.unreadable += std::mem::take(&mut fresh.unreadable);
         (findings.until, findings.flaw) = (now, findings.flaw.take().or(fresh.flaw.take()));
         let trouble = match polled {

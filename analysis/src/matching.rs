@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
-use throng_contentmodels::{Nanos, Text};
+use throng_contentmodels::{Nanos, Seed, Text};
 
 use crate::score::Error;
 use crate::{Expected, Found, Mistake, Verdicts};
@@ -19,7 +19,8 @@ pub(crate) struct Matcher {
     /// In order of time. Entries are numbered from the first that ever came.
     held: VecDeque<Held>,
     expired: u64,
-    chains: FxHashMap<Text, Chain>,
+    /// By a digest of the key, so that a lookup follows no pointer.
+    chains: FxHashMap<Seed, Chain>,
     /// By sender and partition, the latest in the order of sending that has been found.
     furthest: FxHashMap<(u32, i32), u64>,
 }
@@ -27,6 +28,7 @@ pub(crate) struct Matcher {
 struct Held {
     at: Nanos,
     key: Text,
+    digest: Seed,
     /// The number of the next with this key.
     next: u64,
     sequence: u64,
@@ -39,24 +41,28 @@ struct Chain {
     last: u64,
 }
 
+fn digest(key: &str) -> Seed {
+    Seed::default().with_bytes(key.as_bytes())
+}
+
 impl Matcher {
     pub fn held(&self) -> usize {
         self.held.len()
     }
 
     pub fn expect(&mut self, Expected { at, key, doubtful, sender, sequence, .. }: Expected) {
-        let number = self.expired + self.held.len() as u64;
+        let (number, digest) = (self.expired + self.held.len() as u64, digest(&key));
         let chain =
-            self.chains.entry(key.clone()).or_insert(Chain { first_unmatched: NONE, last: NONE });
+            self.chains.entry(digest).or_insert(Chain { first_unmatched: NONE, last: NONE });
         if chain.last != NONE {
             self.held[(chain.last - self.expired) as usize].next = number;
         }
         (chain.first_unmatched, chain.last) = (chain.first_unmatched.min(number), number);
-        self.held.push_back(Held { at, key, next: NONE, sequence, sender, doubtful });
+        self.held.push_back(Held { at, key, digest, next: NONE, sequence, sender, doubtful });
     }
 
     pub fn find(&mut self, Found { at, key, partition, .. }: Found, verdicts: &mut Verdicts) {
-        let Some(chain) = self.chains.get_mut(&key) else {
+        let Some(chain) = self.chains.get_mut(&digest(&key)) else {
             verdicts.score.false_alarms += 1;
             return verdicts.mistakes.push(Mistake {
                 what: Error::FalseAlarm,
@@ -79,18 +85,17 @@ impl Matcher {
 
     /// Gives up on all that is from before `time`.
     pub fn expire(&mut self, time: Nanos, verdicts: &mut Verdicts) {
-        while let Some(Held { at, key, next, doubtful, .. }) =
+        while let Some(Held { at, key, digest, next, doubtful, .. }) =
             self.held.pop_front_if(|held| held.at < time)
         {
             let number = self.expired;
             self.expired += 1;
-            let Entry::Occupied(mut chain) = self.chains.entry(key) else { continue };
+            let Entry::Occupied(mut chain) = self.chains.entry(digest) else { continue };
             if chain.get().first_unmatched == number {
                 chain.get_mut().first_unmatched = next;
                 if !doubtful {
                     verdicts.score.missed += 1;
-                    let (what, key) = (Error::Missed, chain.key().clone());
-                    verdicts.mistakes.push(Mistake { what, at, key, window: None });
+                    verdicts.mistakes.push(Mistake { what: Error::Missed, at, key, window: None });
                 }
             }
             if next == NONE {

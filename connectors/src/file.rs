@@ -17,6 +17,9 @@ use crate::tail::Tail;
 use crate::target::Connector;
 use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, SinkError, Source, Target};
 
+/// A file this large is given a quarter more room at a time, up to the second, since allocating
+/// blocks write by write is a third of the cost of writing.
+const RESERVED_BYTES: (u64, u64) = (8 << 20, 64 << 20);
 const READER_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
@@ -104,6 +107,8 @@ pub(crate) struct FileSink {
     stream: Result<Stream<File>, SinkError>,
     /// Only a regular file that began empty may be cut back: a shell may be appending to it.
     may_truncate: bool,
+    /// The length that room has been asked for.
+    reserved: u64,
 }
 
 impl FileSink {
@@ -115,8 +120,13 @@ impl FileSink {
         let file = create_file(path)?;
         let may_truncate = file.metadata().is_ok_and(|metadata| metadata.is_file());
         let name = path.display().to_string();
-        let sink =
-            Self { name, stream: Ok(Stream::framed(file, content, framing)), may_truncate }.start();
+        let sink = Self {
+            name,
+            stream: Ok(Stream::framed(file, content, framing)),
+            may_truncate,
+            reserved: RESERVED_BYTES.0,
+        }
+        .start();
         match &sink.stream {
             Ok(_) => Ok(sink),
             Err(error) => Err(error.clone()),
@@ -127,7 +137,7 @@ impl FileSink {
     /// reported by `send`, just like one that leaves a moment later.
     pub(crate) fn inherit(file: File, name: &str, content: &Content) -> Self {
         let stream = Ok(Stream::new(file, content));
-        Self { name: name.to_owned(), stream, may_truncate: false }.start()
+        Self { name: name.to_owned(), stream, may_truncate: false, reserved: 0 }.start()
     }
 
     /// Writes the header at once, so that an output with no items is still valid.
@@ -143,7 +153,18 @@ impl Sink for FileSink {
             Ok(stream) => stream,
             Err(error) => return Delivery::all_failed(items, error.clone()),
         };
-        let mut delivery = Delivery::default();
+        let (mut delivery, length) = (Delivery::default(), stream.whole_length());
+        if self.may_truncate && length > self.reserved {
+            self.reserved = length + RESERVED_BYTES.1.min(length / 4);
+            // With no room, or on another kind of file system, the writes are only slower.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fallocate(
+                &stream.outlet,
+                rustix::fs::FallocateFlags::KEEP_SIZE,
+                length,
+                self.reserved - length,
+            );
+        }
         if let Err(cause) = stream.send(items, patience, &mut delivery) {
             let torn = self.may_truncate && stream.outlet.set_len(stream.whole_length()).is_err();
             let verb = if torn { "write, or remove a partial item from," } else { "write to" };
@@ -157,6 +178,10 @@ impl Sink for FileSink {
     fn close(&mut self) -> Result<(), SinkError> {
         match std::mem::replace(&mut self.stream, Err(SinkError::closed(&self.name))) {
             Ok(mut stream) => {
+                if self.may_truncate {
+                    // Gives back the room that was not used.
+                    let _ = stream.outlet.set_len(stream.whole_length());
+                }
                 stream.finish(&self.name, |cause| SinkError::local("write to", &self.name, cause))
             }
             // `send` has already reported this, and counted the items.

@@ -14,6 +14,7 @@ mod framing;
 mod http;
 #[cfg(target_os = "linux")]
 mod iface;
+#[cfg(feature = "kafka")]
 mod kafka;
 mod meter;
 #[cfg(target_os = "linux")]

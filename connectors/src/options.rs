@@ -76,6 +76,7 @@ impl<'a> Options<'a> {
     }
 
     /// What is left for a client library.
+    #[cfg(feature = "kafka")]
     pub fn rest(self) -> Vec<(&'a str, &'a str)> {
         self.rest
     }

@@ -43,6 +43,11 @@ pub(crate) struct Answer {
 }
 
 pub(crate) trait Carrier: Send + 'static {
+    /// Why it cannot carry this one, which then fails alone and not with its batch.
+    fn unfit(&self, _letter: &Letter) -> Option<SinkError> {
+        None
+    }
+
     /// Makes one request of these.
     async fn carry(&self, letters: &[Letter]) -> Answer;
 }
@@ -165,9 +170,21 @@ impl<C: Carrier> Office<C> {
             if requests.len() >= self.terms.in_flight {
                 requests.join_next().await;
             }
-            let letters = self.batch(&mut waiting).await;
+            let mut letters = self.batch(&mut waiting).await;
             if letters.is_empty() {
                 break;
+            }
+            letters.retain(|letter| {
+                let Some(error) = self.carrier.unfit(letter) else { return true };
+                self.settle(
+                    std::slice::from_ref(letter),
+                    Instant::now(),
+                    Answer { status: None, outcome: Err(error) },
+                );
+                false
+            });
+            if letters.is_empty() {
+                continue;
             }
             // At the end, a target that has gone silent is not asked for each of the rest in turn.
             if *is_cut.borrow() || (waiting.is_closed() && self.timed_out.get()) {
@@ -176,7 +193,7 @@ impl<C: Carrier> Office<C> {
                     "look at its load",
                 );
                 self.settle(
-                    letters,
+                    &letters,
                     Instant::now(),
                     Answer {
                         status: None,
@@ -223,10 +240,10 @@ impl<C: Carrier> Office<C> {
             );
             Answer { status: None, outcome: Err(error.of_kind("timeout").with(Fate::Unknown)) }
         });
-        self.settle(letters, began, answer);
+        self.settle(&letters, began, answer);
     }
 
-    fn settle(&self, letters: Vec<Letter>, began: Instant, Answer { status, outcome }: Answer) {
+    fn settle(&self, letters: &[Letter], began: Instant, Answer { status, outcome }: Answer) {
         let ended = Instant::now();
         for letter in letters {
             let outcome = outcome.clone().map(|()| letter.open().record.len() as u64);

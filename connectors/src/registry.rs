@@ -10,7 +10,7 @@ use crate::http::Web;
 use crate::options::Options;
 use crate::post::runtime;
 use crate::tls::Tls;
-use crate::{BadTarget, SinkError};
+use crate::{BadTarget, Fate, SinkError};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const ANSWER_BYTES: usize = 16 << 20;
@@ -63,6 +63,7 @@ impl Registry {
         id.as_u64().and_then(|id| id.try_into().ok()).ok_or_else(|| self.refusal("gave no id"))
     }
 
+    /// An id that it does not know is [`Fate::Refused`].
     pub fn schema(&self, id: u32) -> Result<Schema, SinkError> {
         let (found, mut files) =
             (self.call(&["schemas", "ids", &id.to_string()], None)?, Vec::new());
@@ -143,7 +144,9 @@ impl Registry {
             (status, answer) => {
                 let message = answer.as_ref().and_then(|answer| answer["message"].as_str());
                 let message = message.map(|message| format!(": {message}")).unwrap_or_default();
-                Err(self.refusal(&format!("answered {status} for /{}{message}", path.join("/"))))
+                let error =
+                    self.refusal(&format!("answered {status} for /{}{message}", path.join("/")));
+                Err(error.with(if status == 404 { Fate::Refused } else { Fate::Failed }))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The table of URL schemes.
 
-use crate::{BadTarget, Target, file, http, kafka, nats, null, pcap, sip, stdout, tcp, udp};
+use crate::{BadTarget, Target, file, http, nats, null, pcap, sip, stdout, tcp, udp};
 
 struct Scheme {
     name: &'static str,
@@ -22,7 +22,8 @@ const SCHEMES: &[Scheme] = &[
     Scheme { name: "sip", usage: "sip://HOST:PORT", parse: sip::parse },
     Scheme { name: "http", usage: "http://HOST/PATH", parse: http::parse },
     Scheme { name: "https", usage: "https://HOST/PATH", parse: http::parse_secure },
-    Scheme { name: "kafka", usage: "kafka://HOST:PORT/TOPIC", parse: kafka::parse },
+    #[cfg(feature = "kafka")]
+    Scheme { name: "kafka", usage: "kafka://HOST:PORT/TOPIC", parse: crate::kafka::parse },
     Scheme { name: "nats", usage: "nats://HOST:PORT/SUBJECT", parse: nats::parse },
 ];
 
@@ -57,6 +58,8 @@ fn explain_unknown(url: &str, name: &str, rest: &str) -> BadTarget {
     } else if url.contains('@') && !rest.starts_with("//") {
         // This may be `user:password@host`, so none of it is quoted.
         BadTarget::new("the target has no known scheme", supported)
+    } else if name == "kafka" {
+        BadTarget::new("this build has no Kafka client", "build it with the feature `kafka`")
     } else if RESERVED.contains(&name) {
         BadTarget::new(format!("`{name}:` is not supported by this release"), supported)
     } else if url.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())

@@ -13,9 +13,9 @@ use crate::framing::Framing;
 use crate::patience::Patience;
 use crate::{Content, Delivery, Item, SinkError};
 
-/// Items are copied into chunks of this size, which stay in cache. For small items that is
-/// cheaper than a vectored write, which takes at most 1024 of them a call.
-const CHUNK_BYTES: usize = 256 * 1024;
+/// Items are copied into chunks of at most this size. For small items that is cheaper than a
+/// vectored write, which takes at most 1024 of them a call.
+const CHUNK_BYTES: usize = 1 << 20;
 const FINISH_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) trait Outlet: Write {

@@ -13,6 +13,9 @@ use throng_datafactories::{Item, Mark, Order, number_truth};
 use throng_proto::{Parcel, Timeline, clock};
 use tokio::sync::mpsc::Receiver;
 
+/// Parcels that are at hand are written together, up to this size, which halves the kernel's work.
+const WRITE_BYTES: usize = 640 << 10;
+
 /// A worker's stream of parcels.
 pub(crate) struct Source {
     pub parcels: Receiver<Parcel>,
@@ -64,7 +67,7 @@ impl Gather {
         patience: &dyn Fn() -> bool,
         mut account: impl FnMut(Written),
     ) -> Vec<Nanos> {
-        let mut promised = vec![0; self.sources.len()];
+        let (mut promised, mut unwritten) = (vec![0; self.sources.len()], 0);
         while let Some(worker) = self.laggard() {
             let source = &mut self.sources[worker];
             // A stream that breaks off has no more to come either.
@@ -85,13 +88,19 @@ impl Gather {
                 items.retain(|item| {
                     item.start <= item.end && item.end as usize <= batch.content.len()
                 });
+                unwritten += batch.content.len();
                 writer.waiting[worker].push_back(Chunk {
                     content: batch.content,
                     items: items.into(),
                     paced: batch.paced,
                 });
             }
-            let floor = self.laggard().map_or(Mark::END, |worker| self.sources[worker].mark);
+            let next = self.laggard().map(|worker| &self.sources[worker]);
+            if unwritten < WRITE_BYTES && next.is_some_and(|source| !source.parcels.is_empty()) {
+                continue;
+            }
+            let floor = next.map_or(Mark::END, |source| source.mark);
+            unwritten = 0;
             for writer in &mut self.writers {
                 writer.write(floor, &self.timeline, patience, &mut account);
             }

@@ -20,6 +20,8 @@ use crate::launch::Member;
 const ROUND: Duration = Duration::from_millis(100);
 /// Records that one observer may have waiting for their match, at about 200 bytes each.
 const HELD: usize = 30_000_000;
+/// Messages from each agent that may wait, at four a second.
+const BACKLOG: usize = 120;
 /// Lines in one observer's file.
 const MISTAKES: usize = 100_000;
 
@@ -95,7 +97,6 @@ impl Scoring {
         }
         while self.desks.iter().any(|desk| desk.is_open) {
             let (deadline, mut is_stopped) = (Instant::now() + ROUND, false);
-            // A channel gives what it has even after the deadline.
             while let Some(news) = news
                 .recv_deadline(deadline)
                 .map_or_else(|e| e.is_disconnected().then_some(News::Stop), Some)
@@ -105,11 +106,17 @@ impl Scoring {
                     News::Lost(seat) => self.lose(seat, books),
                     News::Stop => is_stopped = true,
                 }
+                // A channel gives what it has even after the deadline.
                 if is_stopped || Instant::now() > deadline {
                     break;
                 }
             }
             self.decide(timeline, books)?;
+            if news.len() > BACKLOG * self.expected_until.len() {
+                return Err(
+                    "the scorer has fallen 30 s behind; lower the rate, or observe less".into()
+                );
+            }
             if is_stopped {
                 break;
             }

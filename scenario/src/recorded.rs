@@ -28,6 +28,11 @@ impl Recorded<'_> {
             for (key, flag) in [("`time_format: ", "`--time-format "), ("`unit: ", "`--unit ")] {
                 problem.hint = problem.hint.map(|hint| hint.replace(key, flag));
             }
+            if problem.hint.as_ref().is_some_and(|hint| hint.contains("beside `file`")) {
+                problem.hint = Some(
+                    "correct that, so that it has one header and only results below it".into(),
+                );
+            }
             LoadError { problem, sources: Default::default() }
         })
     }
@@ -45,7 +50,7 @@ impl Recorded<'_> {
                 "save it as one, since it is read twice",
             )));
         }
-        let table = match Table::survey(&input, &Options::default(), None) {
+        let table = match Table::survey(&input, &Options::using(&[self.key, self.time]), None) {
             // A pipeline may have found nothing, and have written at most a header.
             Err(_)
                 if schemas::text_of(&input).is_ok_and(|text| self.is_bare_header(text.trim())) =>

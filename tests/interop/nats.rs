@@ -70,6 +70,17 @@ fn records_are_published_stored_and_observed_over_tls() {
         assert_eq!(figures(&summary, "back", ["matched", "lost", "out_of_order"]), [5000, 0, 0]);
         assert_eq!((Counts::of(&summary, "out").sent, nats.stored()), (5000, stored));
     }
+    run("ann:s%40same@", "").expect(0);
+    let two_lines = r#"headers: { n: '${if(index == 7, "a\nb", "a")}' }"#;
+    folder.write(
+        "scenario.yaml",
+        folder.text("scenario.yaml").replace("headers: { n: '${index}' }", two_lines),
+    );
+    folder
+        .throng("run scenario.yaml --fast")
+        .expect(3)
+        .says("1 failed: header")
+        .says("4,999 matched");
 }
 
 #[test]

@@ -132,11 +132,12 @@ fn observing_changes_no_byte_of_a_file() {
         .replace("duplicate: 0.5%", "duplicate: 5%\n      corrupt: 5%");
     let plain = Folder::with_scenario(&observed);
     let observers = "observe:\n  a: { from: 'file:a', expect: { output: payments }, key: id, within: 0s }\n  \
+                     c: { from: 'file:c', expect: { output: logins }, key: account, within: 0s }\n  \
                      b: { from: 'file:b', expect: { label: takeover }, key: id, within: 0s }\n";
     let watched = Folder::with_scenario(&(observed + observers));
     let [_, summary] = [&plain, &watched].map(|folder| folder.run("--duration 20s"));
-    for name in
-        ["payments.jsonl", "payments.truth.jsonl", "labels.jsonl"].map(|name| format!("out/{name}"))
+    for name in ["logins.jsonl", "payments.jsonl", "payments.truth.jsonl", "labels.jsonl"]
+        .map(|name| format!("out/{name}"))
     {
         assert!(plain.bytes(&name) == watched.bytes(&name), "{name}");
     }

@@ -52,6 +52,13 @@ fn results_score_alike_however_they_are_saved() {
         ),
         (
             "a.csv",
+            "at,account,risk\n".to_owned()
+                + &rows(|s, k| {
+                    format!("{},{k},{}\n", 1_768_262_400 + s, if k == 4 { "n/a" } else { "0.5" })
+                }),
+        ),
+        (
+            "a.csv",
             "\u{feff}account,at\n".to_owned()
                 + &rows(|s, k| format!("{k}.0,2026-01-13 01:00:{s:02}+01:00\n")),
         ),

@@ -12,7 +12,6 @@ const PRODUCER: &[(&str, &str)] = &[
     ("partitioner", "murmur2_random"),
     ("delivery.timeout.ms", "30000"),
     ("queue.buffering.max.kbytes", "65536"),
-    ("queue.buffering.max.messages", "500000"),
 ];
 
 const CONSUMER: &[(&str, &str)] = &[
@@ -106,7 +105,6 @@ impl Settings {
         config.set("allow.auto.create.topics", "false").set("reconnect.backoff.max.ms", "1000");
         config.extend(defaults.iter().map(|(name, value)| (name.to_string(), value.to_string())));
         for (name, value) in options.rest() {
-            // The library also takes `topic.` before some.
             if name.ends_with(".location")
                 || REFUSED.iter().any(|refused| name.starts_with(refused))
             {

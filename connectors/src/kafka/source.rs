@@ -60,8 +60,8 @@ impl Source for KafkaSource {
                     visit(Message { value, key: message.key(), partition: message.partition() })
                 }),
                 Some(Err(error)) => match error.rdkafka_error_code() {
-                    // The library connects again, and goes on from where it was.
-                    Some(Code::AllBrokersDown | Code::BrokerTransportFailure) => {}
+                    // The library goes on from where it was, with this broker or another.
+                    Some(Code::BrokerTransportFailure) => {}
                     _ => return Err(topic::unusable(&self.broker, error)),
                 },
             }

@@ -70,35 +70,25 @@ struct Publisher {
     jetstream: bool,
 }
 
-impl Publisher {
-    fn message(&self, letter: &Letter) -> Result<(HeaderMap, Bytes), SinkError> {
-        let (envelope, mut headers) = (letter.open(), HeaderMap::new());
-        for (name, value) in envelope.headers() {
-            let value =
-                str::from_utf8(value).ok().and_then(|value| value.parse::<HeaderValue>().ok());
-            let unfit = || {
-                self.nats
-                    .error(format!("the header `{name}` is not one line of text"))
-                    .of_kind("header")
-            };
-            let (name, value) = name.parse::<HeaderName>().ok().zip(value).ok_or_else(unfit)?;
-            headers.append(name, value);
-        }
-        if envelope.record.len() > self.line.client.max_payload() {
-            return Err(self
-                .nats
-                .error("a record is larger than the server's `max_payload`")
-                .of_kind("too large"));
-        }
-        Ok((headers, Bytes::copy_from_slice(envelope.record)))
-    }
+fn header(name: &str, value: &[u8]) -> Option<(HeaderName, HeaderValue)> {
+    name.parse().ok().zip(str::from_utf8(value).ok()?.parse().ok())
+}
 
+fn message(letter: &Letter) -> (HeaderMap, Bytes) {
+    let (envelope, mut headers) = (letter.open(), HeaderMap::new());
+    for (name, value) in envelope.headers().filter_map(|(name, value)| header(name, value)) {
+        headers.append(name, value);
+    }
+    (headers, Bytes::copy_from_slice(envelope.record))
+}
+
+impl Publisher {
     fn doubt(&self, cause: impl std::fmt::Display) -> SinkError {
         self.nats.error(cause).of_kind("unconfirmed").with(Fate::Unknown)
     }
 
     async fn store(&self, letter: &Letter) -> Result<(), SinkError> {
-        let (headers, payload) = self.message(letter)?;
+        let (headers, payload) = message(letter);
         let request = Request::new().headers(headers).payload(payload);
         let answer = self.line.client.send_request(self.subject.clone(), request).await.map_err(
             |error| match error.kind() {
@@ -117,11 +107,9 @@ impl Publisher {
     }
 
     async fn publish(&self, letters: &[Letter]) -> Result<(), SinkError> {
-        let messages =
-            letters.iter().map(|letter| self.message(letter)).collect::<Result<Vec<_>, _>>()?;
         let mut trouble = self.line.trouble.clone();
         trouble.mark_unchanged();
-        for (headers, payload) in messages {
+        for (headers, payload) in letters.iter().map(message) {
             let published =
                 self.line.client.publish_with_headers(self.subject.clone(), headers, payload);
             published.await.map_err(|error| self.doubt(error))?;
@@ -134,6 +122,25 @@ impl Publisher {
 }
 
 impl Carrier for Publisher {
+    fn unfit(&self, letter: &Letter) -> Option<SinkError> {
+        let envelope = letter.open();
+        if let Some((name, _)) =
+            envelope.headers().find(|(name, value)| header(name, value).is_none())
+        {
+            return Some(
+                self.nats
+                    .error(format!("the header `{name}` is not one line of text"))
+                    .of_kind("header"),
+            );
+        }
+        let too_large = || {
+            self.nats
+                .error("a record is larger than the server's `max_payload`")
+                .of_kind("too large")
+        };
+        (envelope.record.len() > self.line.client.max_payload()).then(too_large)
+    }
+
     async fn carry(&self, letters: &[Letter]) -> Answer {
         let outcome = match letters {
             // The library would keep them, and send them long after their time.

@@ -97,7 +97,11 @@ impl Columns {
             count(row.line, width)
         })?;
 
-        let mut as_text = vec![false; width];
+        let is_idle = |name: &Text| {
+            !options.used.is_empty()
+                && !options.used.iter().any(|used| used.eq_ignore_ascii_case(name))
+        };
+        let mut as_text = Vec::from_iter(names.iter().map(is_idle));
         for name in &options.text {
             as_text[names.iter().position(|known| known == name).ok_or_else(|| {
                 let message = format!("`text` names {}, which is not a column", shown(name));

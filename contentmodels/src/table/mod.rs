@@ -82,7 +82,7 @@ impl<'a> Table<'a> {
             })
         };
         let (columns, ty) = if json::is_json(input)? {
-            if *options != Options::default() {
+            if *options != (Options { used: options.used.clone(), ..Options::default() }) {
                 let hint = "remove `separator`, `decimal`, `header`, `totals`, `quotes` and `text`";
                 return Err(Flaw::whole("JSON Lines takes none of the options for CSV", hint));
             }

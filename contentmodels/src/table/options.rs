@@ -43,9 +43,15 @@ pub struct Options {
     pub(super) totals: Option<bool>,
     pub(super) quotes: Option<bool>,
     pub(super) text: Vec<Text>,
+    /// If there are any, only these columns are used, so what the others hold does not matter.
+    pub(super) used: Vec<Text>,
 }
 
 impl Options {
+    pub fn using(columns: &[&str]) -> Self {
+        Self { used: columns.iter().map(Text::new).collect(), ..Self::default() }
+    }
+
     /// Reads a path, or a mapping of `keys`. Gives the path's syntax too.
     pub fn compile<'a>(
         compiler: &mut Compiler,

@@ -4,8 +4,8 @@ mod csv;
 mod watched;
 
 use throng_contentmodels::{
-    Compiler, Context, Effects, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Text, Tree,
-    Value, encode,
+    Compiler, Context, Effects, Fault, FieldPath, Fields, Key, Nanos, Problem, Reads, Takes, Text,
+    Tree, Value, encode,
 };
 
 pub(crate) use self::csv::Cells as CsvCells;
@@ -45,8 +45,8 @@ struct Emit {
     ends_line: bool,
     is_enveloped: bool,
     watches: Vec<Watch>,
-    /// An observer needs a field of the record.
-    is_inspected: bool,
+    /// The fields that observers need.
+    needed: Vec<FieldPath>,
 }
 
 fn compile(
@@ -79,7 +79,7 @@ fn compile(
         _ => Encoding::Bytes,
     };
     Ok(Box::new(Emit {
-        is_inspected: watched::check(&spec.watches, &value, key.is_some())?,
+        needed: watched::check(&spec.watches, &value, key.is_some())?,
         ends_line: spec.format.unwrap_or_default().is_text() && spec.carriage != Carriage::Messages,
         is_enveloped: spec.is_enveloped(),
         watches: spec.watches.clone(),
@@ -107,7 +107,14 @@ impl Emit {
     fn write(&self, schema_id: u32, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
         let mut record = Value::Null;
         match &self.encoding {
-            _ if self.is_inspected => record = self.write_drawn(schema_id, cx, out)?,
+            _ if !self.needed.is_empty() => {
+                record = match (&self.encoding, self.value.fields()) {
+                    (Encoding::Json, Some(fields)) => {
+                        watched::write_json(fields, &self.needed, cx, out)?
+                    }
+                    _ => self.write_drawn(schema_id, cx, out)?,
+                }
+            }
             Encoding::Json => self.value.write_json(cx, out)?,
             Encoding::Csv(layout, cells) => layout.write(&self.value, *cells, cx, out)?,
             Encoding::Text => self.value.write_text(cx, out)?,

@@ -1,13 +1,15 @@
 //! What observers are to expect of a record.
 
-use throng_contentmodels::{Fault, FieldPath, Nanos, Problem, Tree, Type, Value, units};
+use throng_contentmodels::{
+    Context, Fault, FieldPath, Nanos, Problem, Text, Tree, Type, Value, encode, units,
+};
 
 use crate::outputs::envelope::add_expectation;
 use crate::{KeyFrom, Picks, Watch};
 
-/// Checks that an `emit` has what the observers pick, and gives whether any looks into the record.
-pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<bool, Problem> {
-    let mut reads_fields = false;
+/// Checks that an `emit` has what the observers pick, and gives the fields that they need.
+pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<Vec<FieldPath>, Problem> {
+    let mut needed = Vec::new();
     for watch in watches {
         let Picks::Records { key, amount, time } = &watch.picks else { continue };
         let key = match key {
@@ -24,7 +26,7 @@ pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<bool, Pro
             KeyFrom::Nowhere => None,
         };
         for path in key.into_iter().chain(amount).chain(time) {
-            reads_fields = true;
+            needed.push(path.clone());
             if path.find_type(&value.ty).is_none() {
                 let fields = if let Type::Record(fields) = &value.ty { &fields[..] } else { &[] };
                 let names = fields.iter().map(|(name, _)| name);
@@ -36,7 +38,34 @@ pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<bool, Pro
             }
         }
     }
-    Ok(reads_fields)
+    Ok(needed)
+}
+
+/// Writes a record as JSON, and gives a record of just the fields that are `needed`. Drawing the
+/// others as values would take three times as long.
+pub fn write_json(
+    fields: &[(Text, Tree)],
+    needed: &[FieldPath],
+    cx: &mut Context,
+    out: &mut Vec<u8>,
+) -> Result<Value, Fault> {
+    let (start, mut drawn) = (out.len(), Vec::with_capacity(needed.len()));
+    out.push(b'{');
+    for (name, tree) in fields {
+        encode::json_string(name, out);
+        out.push(b':');
+        if needed.iter().any(|path| path.enters(name)) {
+            let value = tree.value(cx)?;
+            encode::json(&value, out);
+            drawn.push((name.clone(), value));
+        } else {
+            tree.write_json(cx, out)?;
+        }
+        out.push(b',');
+        Fault::check_size(out.len() - start)?;
+    }
+    encode::close(out, b'}');
+    Ok(Value::record(drawn))
 }
 
 pub fn write(
