@@ -7,8 +7,6 @@ mod topic;
 
 use std::fmt;
 
-use throng_datafactories::Carriage;
-
 use self::settings::Settings;
 use crate::broker::Broker;
 use crate::target::Connector;
@@ -45,16 +43,8 @@ impl Connector for Kafka {
         Route::Network
     }
 
-    fn carriage(&self) -> Carriage {
-        Carriage::Messages
-    }
-
-    fn addresses(&self) -> Vec<String> {
-        self.0.addresses()
-    }
-
-    fn topic(&self) -> Option<&str> {
-        Some(&self.0.name)
+    fn broker(&self) -> Option<&Broker> {
+        Some(&self.0)
     }
 
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {

@@ -6,7 +6,6 @@ use std::fmt;
 use std::time::Duration;
 
 use async_nats::{Client, ConnectOptions, Event, RequestErrorKind};
-use throng_datafactories::Carriage;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::StreamExt;
 
@@ -121,16 +120,8 @@ impl Connector for Nats {
         Route::Network
     }
 
-    fn carriage(&self) -> Carriage {
-        Carriage::Messages
-    }
-
-    fn addresses(&self) -> Vec<String> {
-        self.0.addresses()
-    }
-
-    fn topic(&self) -> Option<&str> {
-        Some(&self.0.name)
+    fn broker(&self) -> Option<&Broker> {
+        Some(&self.0)
     }
 
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {

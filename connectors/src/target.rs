@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use throng_datafactories::{Carriage, Format};
 
+use crate::broker::Broker;
 use crate::{BadTarget, Content, Setup, Sink, SinkError, Source, schemes};
 
 /// Who opens a target.
@@ -27,16 +28,16 @@ pub(crate) trait Connector: Display + Send + Sync {
         None
     }
 
+    fn broker(&self) -> Option<&Broker> {
+        None
+    }
+
     fn carriage(&self) -> Carriage {
-        Carriage::Stream
+        self.broker().map_or(Carriage::Stream, |_| Carriage::Messages)
     }
 
     fn addresses(&self) -> Vec<String> {
-        vec![self.to_string()]
-    }
-
-    fn topic(&self) -> Option<&str> {
-        None
+        self.broker().map_or_else(|| vec![self.to_string()], Broker::addresses)
     }
 
     fn check_format(
@@ -127,7 +128,7 @@ impl Target {
 
     /// A broker's topic or subject.
     pub fn topic(&self) -> Option<&str> {
-        self.connector.topic()
+        self.connector.broker().map(|broker| &*broker.name)
     }
 
     pub fn check_format(

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::support::cluster::Cluster;
+use crate::support::pki::issue;
 use crate::support::web::Web;
 use crate::support::{Counts, Folder, free_port};
 
@@ -121,4 +123,17 @@ fn p6_a_stall_shows_in_response_time_and_not_in_service_time() {
     assert_eq!(Counts::of(&summary, "api").sent, 10_000);
     // 900 ms if the backlog were cleared at once. A busy machine only adds to it.
     assert!((0.89..1.5).contains(&p99("response")) && p99("service") < 0.1, "{summary}");
+}
+
+/// A coordinator stands in as the server, since it has TLS.
+#[test]
+fn https_trusts_only_the_authority_that_is_named() {
+    let folder = posting("https://localhost:1", "ssl.ca.location: ca.pem", "");
+    ["our", "other"].iter().for_each(|stem| issue(&folder, stem, "127.0.0.1"));
+    let server = Cluster::start(folder, "--tls-cert our-server.pem --tls-key our-server.key", &[]);
+    for (stem, cause) in [("our", "10 failed: status 404"), ("other", "UnknownIssuer")] {
+        server.folder.write("ca.pem", server.folder.text(&format!("{stem}-ca.pem")));
+        let run = format!("run scenario.yaml --fast --duration 10ms --to api={}", server.url);
+        server.folder.throng(&run).expect(3).says(cause);
+    }
 }

@@ -102,3 +102,49 @@ fn options_that_are_wrong_or_dangerous_are_refused_when_the_file_loads() {
             .says(cause);
     }
 }
+
+#[test]
+fn every_format_is_read_back_as_it_was_sent() {
+    let (kafka, folder) = (mock(2), Folder::with_schemas());
+    let (url, record) = (
+        format!("'kafka://{}/orders'", kafka.bootstrap_servers()),
+        "{ record: { cents: '${index}', currency: 'a,\"b' } }",
+    );
+    folder.write("money.avsc", r#"{"type": "record", "name": "M", "fields": [{"name": "cents", "type": "long"}, {"name": "currency", "type": "string"}]}"#);
+    for (format, reading, value) in [
+        ("csv, columns: [cents, currency]", "key: cents", record),
+        ("avro, schema: money.avsc", "key: cents", record),
+        ("protobuf, schema: shop/money.proto", "key: cents", record),
+        ("text", "", "'line ${index}'"),
+    ] {
+        folder.write("scenario.yaml", format!(
+            "version: 1\noutputs: {{ out: {{ to: {url}, format: {format}, faults: {{ duplicate: 10% }} }} }}\n\
+             load: {{ all: {{ count: 200, do: [emit: {{ output: out, key: 'line ${{index}}', value: {value} }}] }} }}\n\
+             observe: {{ back: {{ from: {url}, format: {format}, expect: {{ output: out, distinct: true }}, within: 2s, {reading} }} }}"
+        ));
+        let summary = folder.run("");
+        let copies = Counts::of(&summary, "out").sent - 200;
+        assert_eq!(
+            figures(&summary, "back", ["matched", "lost", "duplicated"]),
+            [200, 0, copies],
+            "{summary}"
+        );
+    }
+}
+
+#[test]
+fn truth_and_damaged_records_are_messages_too() {
+    let kafka = mock(1);
+    let url = format!("'kafka://{}/orders'", kafka.bootstrap_servers());
+    let folder = Folder::with_scenario(&format!(
+        "version: 1\noutputs: {{ out: {{ to: {url}, faults: {{ corrupt: 20% }}, truth: {{ to: {url} }} }} }}\n\
+         load: {{ all: {{ count: 200, do: [emit: {{ output: out, value: {{ record: {{ id: '${{index}}' }} }} }}] }} }}\n\
+         observe: {{ back: {{ from: {url}, expect: {{ output: out }}, key: id, within: 2s }} }}"
+    ));
+    let [matched, lost, unreadable, truths] =
+        figures(&folder.run(""), "back", ["matched", "lost", "unreadable", "unexpected"]);
+    assert!(
+        unreadable > 10 && (matched + unreadable, lost, truths) == (200, 0, 200),
+        "{matched} {unreadable} {truths}"
+    );
+}

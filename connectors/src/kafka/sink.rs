@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, Sender};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
+use rdkafka::message::{DeliveryResult, Header};
 use rdkafka::producer::{BaseRecord, Producer, ProducerContext, PurgeConfig, ThreadedProducer};
 use rdkafka::{ClientContext, Message};
 use throng_contentmodels::units::MILLISECOND;
@@ -162,7 +162,7 @@ impl KafkaSink {
         // To the library, zero means now.
         record.timestamp = self.stamps_event_time.then(|| (envelope.time / MILLISECOND).max(1));
         for (key, value) in envelope.headers() {
-            let headers = record.headers.unwrap_or_else(OwnedHeaders::new);
+            let headers = record.headers.unwrap_or_default();
             record.headers = Some(headers.insert(Header { key, value: Some(value) }));
         }
         record
