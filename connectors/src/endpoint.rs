@@ -26,7 +26,7 @@ impl Endpoint {
         let url = Url::parse(&format!("{scheme}:{rest}"))
             .map_err(|error| bad(&format!("is malformed ({error})")))?;
         let host = url.host().ok_or_else(|| bad("has no host"))?.to_owned();
-        let port = url.port().filter(|&port| port != 0);
+        let port = url.port_or_known_default().filter(|&port| port != 0);
         let port = port.ok_or_else(|| bad("needs a port from 1 to 65535"))?;
         if !matches!(url.path(), "" | "/") || url.query().is_some() || url.fragment().is_some() {
             return Err(bad("has something after its port"));
