@@ -23,7 +23,8 @@ ACKS = {
     "all": BATCHING | {"acks": "all", "enable.idempotence": "true"},
     "1": BATCHING | {"acks": "1", "enable.idempotence": "false"},
 }
-SCORED_RATE = 600_000
+# A little over the target, since a paced run cannot give more than its rate.
+SCORED_RATE = 520_000
 SCORED_SECONDS = 10
 WITHIN_SECONDS = 2
 
@@ -102,7 +103,8 @@ def events_to_tcp(bench: Bench) -> Sample:
 def scored(bench: Bench) -> Sample:
     """Paced records go by TCP into a file, from which each is read back and matched by its id.
 
-    The time is all of the run but the wait for late results, so falling behind lowers the figure.
+    If the sender or the observer falls a second behind, the run is degraded and this fails. If the
+    scorer does, the run ends late, and the figure is lowered by what is over a second.
     """
     warm_page_cache(bench)
     copied, out = bench.scratch / "copied.jsonl", bench.scratch / "out"
@@ -112,7 +114,8 @@ def scored(bench: Bench) -> Sample:
     with reader(copied) as options:
         command = bench.throng_command(scenario, f"--duration {SCORED_SECONDS}s {options}")
         run = bench.timed(command, cores=2)
-    matched = json.loads((out / "summary.json").read_text())["observers"]["back"]["matched"]
+    summary = json.loads((out / "summary.json").read_text())
     copied.unlink()
     shutil.rmtree(out)
-    return Sample(matched / (run.seconds - WITHIN_SECONDS), run.peak_megabytes)
+    seconds = max(summary["wall_seconds"], run.seconds - WITHIN_SECONDS - 1)
+    return Sample(summary["observers"]["back"]["matched"] / seconds, run.peak_megabytes)

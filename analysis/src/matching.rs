@@ -13,6 +13,8 @@ use crate::score::Error;
 use crate::{Expected, Found, Mistake, Verdicts};
 
 const NONE: u64 = u64::MAX;
+/// Most of the time goes in cache misses, which overlap if so many keys are looked up together.
+const AHEAD: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Matcher {
@@ -48,6 +50,20 @@ fn digest(key: &str) -> Seed {
 impl Matcher {
     pub fn held(&self) -> usize {
         self.held.len()
+    }
+
+    fn fetch(&self, digests: impl Iterator<Item = Seed>) {
+        let digests = Vec::from_iter(digests.take(AHEAD));
+        std::hint::black_box(
+            digests.iter().filter(|digest| self.chains.contains_key(digest)).count(),
+        );
+    }
+
+    /// Called after each `expect`, with those that will follow.
+    pub fn look_ahead(&self, coming: &VecDeque<Expected>) {
+        if (self.expired as usize + self.held.len()).is_multiple_of(AHEAD) {
+            self.fetch(coming.iter().map(|expected| digest(&expected.key)));
+        }
     }
 
     pub fn expect(&mut self, Expected { at, key, doubtful, sender, sequence, .. }: Expected) {
@@ -90,6 +106,9 @@ impl Matcher {
         {
             let number = self.expired;
             self.expired += 1;
+            if (number as usize).is_multiple_of(AHEAD) {
+                self.fetch(self.held.iter().map(|held| held.digest));
+            }
             let Entry::Occupied(mut chain) = self.chains.entry(digest) else { continue };
             if chain.get().first_unmatched == number {
                 chain.get_mut().first_unmatched = next;

@@ -78,7 +78,10 @@ impl Scorer {
         let known = now.saturating_add(self.clock_error);
         while let Some(expected) = self.expected.pop_front_if(|expected| expected.at <= known) {
             match &mut self.judge {
-                Judge::Matching(matcher) => matcher.expect(expected),
+                Judge::Matching(matcher) => {
+                    matcher.expect(expected);
+                    matcher.look_ahead(&self.expected);
+                }
                 Judge::Windows(windows) => windows.expect(expected),
             }
         }
