@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
 use serde_json::Value;
+use throng_analysis::Verification;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
 use throng_coordinator::{Progress, Status, Summary, Times};
@@ -206,7 +207,11 @@ pub fn close(summary: &Summary, out: &Path) -> Result<(), Stopped> {
         tell(&format!("\n{}\n", table.trim_fmt()));
     }
     for (name, output) in &summary.outputs {
-        for (timer, times) in output.timers.iter().filter_map(|(n, t)| Some((n, t.as_ref()?))) {
+        let timers = output
+            .timers
+            .iter()
+            .filter(|(name, _)| !name.ends_with("_service") && !name.ends_with("_failed"));
+        for (timer, times) in timers.filter_map(|(name, times)| Some((name, times.as_ref()?))) {
             let samples = counted(times.samples, "sample");
             tell(&format!("{name}.{timer}: {}, of {samples}", percentiles(times)));
         }
@@ -215,6 +220,23 @@ pub fn close(summary: &Summary, out: &Path) -> Result<(), Stopped> {
     }
     for (name, observer) in &summary.observers {
         tell(&format!("{name}: {}", scores(&observer.figures, observer.latency.as_ref())));
+    }
+    for (name, found) in &summary.verification {
+        let Verification {
+            verified,
+            corrupt,
+            stale,
+            missing,
+            revived,
+            lost_writes,
+            unknown_writes,
+        } = *found;
+        tell(&format!(
+            "{name}: {} verified: {corrupt} corrupt, {stale} stale, {missing} missing, {revived} revived; {}, {} of unknown fate",
+            counted(verified, "read"),
+            counted(lost_writes, "lost write"),
+            counted(unknown_writes, "write")
+        ));
     }
     for outcome in &summary.thresholds {
         tell(&format!(

@@ -57,9 +57,7 @@ impl ScenarioArgs {
 
     fn into_parts(self) -> (String, Overrides) {
         let Self { scenario, seed, duration, set, to } = self;
-        // Small enough to survive a JSON reader that has only floats.
-        let spare_seed = rand::random::<u64>() >> 16;
-        (scenario, Overrides { seed, spare_seed, duration, set, to })
+        (scenario, Overrides { seed, spare_seed: spare_seed(), duration, set, to })
     }
 }
 
@@ -67,6 +65,11 @@ impl From<LoadError> for Stopped {
     fn from(error: LoadError) -> Self {
         Self::BadInput(error.render(console::coloured()))
     }
+}
+
+/// Small enough to survive a JSON reader that has only floats.
+pub fn spare_seed() -> u64 {
+    rand::random::<u64>() >> 16
 }
 
 pub fn sqlite_only(warehouse: PathBuf) -> Result<PathBuf, Stopped> {

@@ -21,6 +21,7 @@ mod signals;
 mod stop;
 mod submit;
 mod train;
+mod ycsb;
 
 use std::process::ExitCode;
 
@@ -58,6 +59,8 @@ enum Command {
     Net(net::Net),
     Train(train::Train),
     Score(score::Score),
+    #[command(subcommand)]
+    Ycsb(ycsb::Ycsb),
     Coordinator(coordinator::Coordinator),
     Agent(agent::Agent),
     Agents(agents::Agents),
@@ -101,9 +104,17 @@ impl Cli {
             if level == LevelFilter::TRACE { level } else { level.min(LevelFilter::WARN) };
         let filter = Targets::new().with_target("throng", level).with_default(libraries);
         // These would show passwords, and each failure to connect; their errors come by other ways.
-        let filter = ["async_nats", "librdkafka", "rdkafka", "reqwest"]
-            .into_iter()
-            .fold(filter, |filter, library| filter.with_target(library, LevelFilter::OFF));
+        let filter = [
+            "async_nats",
+            "librdkafka",
+            "rdkafka",
+            "reqwest",
+            "object_store",
+            "scylla",
+            "tokio_postgres",
+        ]
+        .into_iter()
+        .fold(filter, |filter, library| filter.with_target(library, LevelFilter::OFF));
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
         let lines = match self.log_format.as_str() {
             "json" => lines.json().flatten_event(true).boxed(),
@@ -119,6 +130,7 @@ fn main() -> ExitCode {
     let is_json = cli.log_format == "json";
     let outcome = match cli.command {
         Command::Run(command) => on_runtime(command.execute()),
+        Command::Ycsb(command) => on_runtime(command.execute()),
         Command::Agent(command) => on_runtime(command.execute()),
         Command::Coordinator(command) => on_runtime(command.execute()),
         Command::Agents(command) => on_runtime(command.execute()),

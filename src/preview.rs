@@ -39,11 +39,11 @@ impl Preview {
         let scenario = self.scenario.load()?;
         let (mut plan, sources) = (scenario.plan, scenario.sources);
         plan.start = scenario.start.given(jiff::Timestamp::now().as_nanosecond() as Nanos);
-        // Even what a run would discard is shown in order.
+        // Even what a run would discard is shown in order, and a store's commands as lines.
         plan.channels = plan
             .channels
             .iter()
-            .map(|channel| ChannelSpec { ordered: true, ..channel.clone() })
+            .map(|channel| ChannelSpec { ordered: true, is_store: false, ..channel.clone() })
             .collect();
         let (channels, ended) =
             (plan.channels.clone(), |fault| Stopped::broken(sources.describe(&fault)));

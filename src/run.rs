@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 
 use throng_contentmodels::{Nanos, Problem};
-use throng_coordinator::{Coordinator, Options, RunOptions};
+use throng_coordinator::{Coordinator, Options, RunOptions, Summary};
 use throng_scenario::Scenario;
 
 use crate::access::Access;
@@ -18,22 +18,11 @@ use crate::{Stopped, console, follow, signals, submit};
 pub struct Run {
     #[command(flatten)]
     scenario: ScenarioArgs,
-    /// The folder for files and summary.json [default: a new one under runs/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
     /// Run in virtual time, as fast as the outputs take it
     #[arg(long)]
     fast: bool,
-    /// Start this many agent processes, or with --coordinator wait for so many [default: one agent,
-    /// in this process]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    agents: Option<u32>,
-    /// Workers in each agent [default: the cores, shared among the agents]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_THREADS))]
-    threads: Option<u32>,
-    /// The SQLite file that stores a local run
-    #[arg(long, value_name = "PATH", env = "THRONG_WAREHOUSE", default_value = loading::WAREHOUSE)]
-    warehouse: PathBuf,
+    #[command(flatten)]
+    local: Local,
     /// Submit the run to this coordinator, follow it, and fetch its files
     #[arg(long, value_name = "URL", conflicts_with = "threads", help_heading = "Cluster")]
     coordinator: Option<String>,
@@ -50,6 +39,24 @@ pub struct Run {
     access: Access,
 }
 
+/// How a run is made on this machine.
+#[derive(clap::Args)]
+pub struct Local {
+    /// The folder for files and summary.json [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Start this many agent processes, or with --coordinator wait for so many [default: one agent,
+    /// in this process]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub agents: Option<u32>,
+    /// Workers in each agent [default: the cores, shared among the agents]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_THREADS))]
+    pub threads: Option<u32>,
+    /// The SQLite file that stores a local run
+    #[arg(long, value_name = "PATH", env = "THRONG_WAREHOUSE", default_value = loading::WAREHOUSE)]
+    warehouse: PathBuf,
+}
+
 impl Run {
     pub async fn execute(self) -> Result<(), Stopped> {
         let scenario = match &self.coordinator {
@@ -63,21 +70,32 @@ impl Run {
                 );
             return Err(Stopped::BadInput(scenario.sources.render(&problem, console::coloured())));
         }
-        let Some(url) = &self.coordinator else { return self.locally(scenario).await };
+        let Some(url) = &self.coordinator else {
+            let (summary, out) = self.local.run(scenario, !self.fast).await?;
+            return console::close(&summary, &out);
+        };
         let mut client = self.access.client(url).await?;
-        let run =
-            submit::submit(&mut client, &scenario, self.fast, self.agents.unwrap_or(1), self.wait)
-                .await?;
+        let run = submit::submit(
+            &mut client,
+            &scenario,
+            self.fast,
+            self.local.agents.unwrap_or(1),
+            self.wait,
+        )
+        .await?;
         if self.detach {
             return console::print(format!("{}\n", run.id).as_bytes());
         }
         let interrupt = signals::interruption_of_run()?;
         console::tell(&format!("{}: seed {}, run {}", run.name, scenario.plan.seed, run.id));
         drop(scenario);
-        follow::follow(client, run.id, self.out, interrupt).await
+        follow::follow(client, run.id, self.local.out, interrupt).await
     }
+}
 
-    async fn locally(self, scenario: Scenario) -> Result<(), Stopped> {
+impl Local {
+    /// Gives the summary, and the folder that the results are in.
+    pub async fn run(self, scenario: Scenario, paced: bool) -> Result<(Summary, PathBuf), Stopped> {
         if self.agents > Some(MAX_AGENTS) {
             return Err(Stopped::bad_input(format!(
                 "`--agents` starts at most {MAX_AGENTS} processes"
@@ -86,7 +104,7 @@ impl Run {
         let (id, warehouse) =
             (throng_coordinator::new_run_id(), loading::sqlite_only(self.warehouse)?);
         let out = self.out.unwrap_or_else(|| PathBuf::from("runs").join(&id));
-        let options = RunOptions { id, out, warehouse, paced: !self.fast, submitted: false };
+        let options = RunOptions { id, out, warehouse, paced, submitted: false };
 
         let mut interrupt = pin!(signals::interruption_of_run()?);
         // Other users of the machine can reach the socket too.
@@ -112,6 +130,6 @@ impl Run {
         drop(display);
         coordinator.dismiss_agents();
         agents.finish().await;
-        console::close(&summary.map_err(Stopped::bad_input)?, &options.out)
+        Ok((summary.map_err(Stopped::bad_input)?, options.out))
     }
 }

@@ -63,6 +63,9 @@ pub fn collect(all: &[Gauges]) -> Metrics {
         timers: meter.timers.iter().map(|(name, t)| (name.clone(), t.encode().into())).collect(),
         failures: meter.failures.clone().into_iter().collect(),
         statuses: meter.statuses.clone().into_iter().collect(),
+        outcomes: Some(meter.outcomes.concat())
+            .filter(|all| all.iter().any(|n| *n > 0))
+            .unwrap_or_default(),
         via: meter.via.iter().cloned().collect(),
     };
     let channels = (0..).zip(&total.meters).map(channel).collect();

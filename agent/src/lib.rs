@@ -18,6 +18,7 @@ mod pump;
 mod reader;
 mod running;
 mod session;
+mod stores;
 mod usage;
 mod watching;
 mod worker;

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use throng_connectors::{Route, Sink, Source};
-use throng_scenario::{Observer, Reading, Scenario};
+use throng_connectors::{Clerk, Route, Sink, Source, StoreSetup};
+use throng_datafactories::ChannelSpec;
+use throng_scenario::{Destination, Observer, Reading, Scenario};
 
 use crate::Allowance;
 
@@ -18,16 +19,31 @@ fn check(allowed: &[Allowance], addresses: impl IntoIterator<Item = String>) -> 
 /// Also of the targets that the coordinator sends to for this agent.
 pub fn check_outputs(scenario: &Scenario, allowed: &[Allowance]) -> Result<(), String> {
     for (destination, channel) in scenario.destinations.iter().zip(scenario.plan.channels.iter()) {
-        let strays = destination.options.contains(&("media_elsewhere".into(), "true".into()));
+        let is_set = |name: &&str| {
+            destination
+                .options
+                .iter()
+                .any(|(key, value)| key == name && value.eq_ignore_ascii_case("true"))
+        };
+        let strays = ["media_elsewhere", "discover"]
+            .into_iter()
+            .find(is_set)
+            .filter(|_| !allowed.is_empty());
         let registry = destination.registration.iter().map(|one| one.registry.address());
-        let checked = match destination.target.route() {
-            Route::Network if strays && !allowed.is_empty() => {
-                Err("`media_elsewhere` would go past the agent's `--allow` list".into())
+        let checked = match (destination.target.route(), strays, destination.target.folder()) {
+            (Route::Discarded | Route::Gathered, ..) => Ok(()),
+            (_, Some(option), _) => {
+                Err(format!("`{option}` would go past the agent's `--allow` list"))
             }
-            Route::Network => {
-                check(allowed, destination.target.addresses().into_iter().chain(registry))
+            (.., Some(folder))
+                if folder.is_absolute() && scenario.recipe.bundled && allowed.is_empty() =>
+            {
+                Err(format!(
+                    "a submitted scenario writes to no folder of an agent, unless that was started with `--allow file:{}`",
+                    folder.display()
+                ))
             }
-            _ => Ok(()),
+            _ => check(allowed, destination.target.addresses().into_iter().chain(registry)),
         };
         checked.map_err(|cause| format!("output `{}`: {cause}", channel.name))?;
     }
@@ -59,6 +75,23 @@ pub fn open_sinks(scenario: &Scenario) -> Result<Vec<Option<Box<dyn Sink>>>, Str
             sink.transpose().map_err(|error| format!("output `{}`: {error}", channel.name))
         })
         .collect()
+}
+
+/// Each with its channel.
+pub fn open_stores(scenario: &Scenario, folder: &Path) -> Result<Vec<(usize, Clerk)>, String> {
+    let channels = scenario.destinations.iter().zip(scenario.plan.channels.iter()).enumerate();
+    let open = |(number, (to, channel)): (usize, (&Destination, &ChannelSpec))| {
+        let clerk = to.target.open_store(&StoreSetup {
+            folder,
+            layout: &channel.layout,
+            options: &to.options,
+        });
+        Ok((
+            number,
+            clerk.map_err(|error| format!("output `{}`: {}: {error}", channel.name, to.target))?,
+        ))
+    };
+    channels.filter(|(_, (to, _))| to.route == Route::Store).map(open).collect()
 }
 
 pub fn open_source(

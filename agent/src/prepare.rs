@@ -1,8 +1,10 @@
 //! From a coordinator's recipe to workers that are running.
 
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
-use throng_connectors::{Route, Sink, Source};
+use tempfile::TempDir;
+use throng_connectors::{Clerk, Route, Sink, Source};
 use throng_datafactories::Carriage;
 use throng_engine::{Engine, Roster, agent_pools};
 use throng_proto::{Parcel, Prepare, Start, Timeline, unpack};
@@ -16,10 +18,11 @@ use crate::courier::Courier;
 use crate::expectations::Expectations;
 use crate::gauges::Gauges;
 use crate::inputs::Inputs;
-use crate::opening::{check_outputs, open_sinks, open_source, register_schemas};
+use crate::opening::{check_outputs, open_sinks, open_source, open_stores, register_schemas};
 use crate::outlet::{Duties, Outlet};
 use crate::running::{Amender, Running};
 use crate::session::Uplink;
+use crate::stores::{Contacts, Stores};
 use crate::watching::Watching;
 use crate::worker::{Exit, Pace, Worker};
 
@@ -38,12 +41,14 @@ pub struct Ready {
     sources: Vec<Option<Box<dyn Source>>>,
     /// The streams that carry parcels.
     deliveries: JoinSet<()>,
+    scratch: Arc<OnceLock<TempDir>>,
 }
 
 /// What one worker has opened.
 struct Seat {
     /// By channel.
     sinks: Vec<Option<Box<dyn Sink>>>,
+    clerks: Vec<(usize, Clerk)>,
     parcels: Option<mpsc::Sender<Parcel>>,
 }
 
@@ -59,29 +64,42 @@ pub async fn prepare(
         settings.clone(),
     );
     let own_roster = roster.clone();
+    // A submitted run's relative `dir:` is the agent's to keep, and goes when the run ends.
+    let scratch = Arc::new(OnceLock::new());
+    let (folder, own_scratch) = (order.folder.clone(), scratch.clone());
     let opening = tokio::task::spawn_blocking(move || {
         let mut scenario = Scenario::follow(&recipe, &files, &own.extensions)
             .map_err(|error| error.to_string())?;
         // Other params may need any of them.
         scenario.places = files;
         let secrets = scenario.sources.clone();
-        let opened = open_all(&mut scenario, &own, &own_roster, order.first_worker as usize);
+        let needs_folder =
+            scenario.destinations.iter().filter_map(|to| to.target.folder()).any(Path::is_relative);
+        let folder = match &own.cache {
+            _ if !(recipe.bundled && needs_folder) => Path::new(&folder),
+            cache => {
+                let made = tempfile::tempdir_in(cache.clone().unwrap_or_else(std::env::temp_dir));
+                let made =
+                    made.map_err(|error| format!("cannot make a folder for `dir:`: {error}"))?;
+                own_scratch.get_or_init(|| made).path()
+            }
+        };
+        let opened =
+            open_all(&mut scenario, &own, &own_roster, order.first_worker as usize, folder);
         Ok::<_, String>((opened.map_err(|cause| secrets.redact(&cause))?, scenario))
     });
-    let ((sinks, sources), scenario) = opening.await.map_err(|error| error.to_string())??;
-    let (mut seats, mut deliveries) = (Vec::new(), JoinSet::new());
+    let ((mut seats, sources), scenario) = opening.await.map_err(|error| error.to_string())??;
+    let mut deliveries = JoinSet::new();
     let gathers = scenario.destinations.iter().any(|to| to.route == Route::Gathered);
-    for sinks in sinks {
-        let mut parcels = None;
+    for seat in &mut seats {
         if gathers && settings.hatch.is_none() {
             // A connection of its own, so that a worker that is ahead holds up no other.
             let mut client = settings.connect().await.map_err(|error| error.to_string())?;
             let (sender, receiver) = mpsc::channel(PARCELS);
             deliveries
                 .spawn(async move { drop(client.deliver(ReceiverStream::new(receiver)).await) });
-            parcels = Some(sender);
+            seat.parcels = Some(sender);
         }
-        seats.push(Seat { sinks, parcels });
     }
     let Prepare { run, first_worker, .. } = order;
     Ok(Ready {
@@ -93,28 +111,37 @@ pub async fn prepare(
         seats,
         sources,
         deliveries,
+        scratch,
     })
 }
 
-type Opened = (Vec<Vec<Option<Box<dyn Sink>>>>, Vec<Option<Box<dyn Source>>>);
+type Opened = (Vec<Seat>, Vec<Option<Box<dyn Source>>>);
 
-/// Each worker's sinks, and the sources of the observers whose first worker is here.
+/// Each worker's sinks and stores, and the sources of the observers whose first worker is here.
 fn open_all(
     scenario: &mut Scenario,
     settings: &Settings,
     roster: &Roster,
     first_worker: usize,
+    folder: &Path,
 ) -> Result<Opened, String> {
     check_outputs(scenario, &settings.allowed)?;
     register_schemas(scenario)?;
-    let sinks = (0..settings.threads).map(|_| open_sinks(scenario)).collect::<Result<_, _>>()?;
+    let seat = |_| {
+        Ok(Seat {
+            sinks: open_sinks(scenario)?,
+            clerks: open_stores(scenario, folder)?,
+            parcels: None,
+        })
+    };
+    let seats = (0..settings.threads).map(seat).collect::<Result<_, String>>()?;
     let sources = scenario.observers.iter().map(|observer| {
         let reads_here = roster.members(observer.selector).first() == Some(&first_worker);
         reads_here
             .then(|| open_source(observer, scenario.recipe.bundled, &settings.allowed))
             .transpose()
     });
-    Ok((sinks, sources.collect::<Result<_, _>>()?))
+    Ok((seats, sources.collect::<Result<_, _>>()?))
 }
 
 impl Ready {
@@ -163,7 +190,21 @@ impl Ready {
                     None => Exit::Discard,
                 }
             };
+            let mut stores = Stores::default();
+            let contacts = Contacts {
+                worker: number as usize,
+                begins: start.agent_clock,
+                timeline: timeline.clone(),
+                gauges: gauges.clone(),
+                inbox: instructions.clone(),
+                uplink: uplink.clone(),
+            };
+            for (channel, clerk) in seat.clerks {
+                let (name, verify) = (&plan.channels[channel].name, destinations[channel].verify);
+                stores.add(channel, clerk, name, verify, &contacts);
+            }
             let mut worker = Worker {
+                stores,
                 number,
                 engine: engine.map_err(|fault| sources.describe(&fault))?,
                 end: plan.end(),
@@ -208,6 +249,7 @@ impl Ready {
             gauges: all_gauges,
             workers: threads,
             deliveries: self.deliveries,
+            _scratch: self.scratch,
             amendments: amender.start(),
         };
         Ok((running, (!distinct.is_empty()).then_some(watching)))

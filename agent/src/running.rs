@@ -24,6 +24,8 @@ pub struct Running {
     /// The streams that carry parcels.
     pub deliveries: JoinSet<()>,
     pub amendments: mpsc::UnboundedSender<Amend>,
+    /// The folder of its relative `dir:` stores, which is removed with this.
+    pub _scratch: Arc<std::sync::OnceLock<tempfile::TempDir>>,
 }
 
 impl Running {

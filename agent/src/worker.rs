@@ -6,6 +6,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use throng_contentmodels::units::{MILLISECOND, show};
 use throng_contentmodels::{Fault, Nanos};
 use throng_datafactories::Batch;
+use throng_datafactories::storage::Status;
 use throng_engine::{Change, Engine};
 use throng_proto::from_agent::Message;
 use throng_proto::{Abort, Relay, Timeline, clock, pack, unpack};
@@ -17,15 +18,19 @@ use crate::gauges::Gauges;
 use crate::outlet::Outlet;
 use crate::pacer::{HEAD_START, MAX_LAG, Pacer};
 use crate::session::Uplink;
+use crate::stores::{Answered, Stores};
 
 const NEVER: Nanos = Nanos::MAX;
 /// How soon a worker that waits for room in an output looks again.
 const RETRY: Nanos = MILLISECOND / 5;
+/// Each reply is news to the conductor, which is told at most this often while more are owed.
+const REPORT_GAP: Nanos = 2 * MILLISECOND;
 
 #[derive(Clone)]
 pub enum Instruction {
     Orders(bytes::Bytes),
     Change(Nanos, Change),
+    Replies(Vec<Answered>),
     Wake,
     Stop,
     /// Stop, with nobody to deliver to.
@@ -55,6 +60,7 @@ pub struct Worker {
     pub bounds_skew: bool,
     pub pace: Pace,
     pub exits: Vec<Exit>,
+    pub stores: Stores,
     pub courier: Option<Courier>,
     pub inbox: Receiver<Instruction>,
     pub uplink: Uplink,
@@ -68,7 +74,10 @@ pub struct Progress {
     stopped: bool,
     /// The time spent waiting for room at the coordinator.
     held_up: Nanos,
+    /// It has had to wait for stores.
+    held_by_stores: bool,
     told_behind: bool,
+    reported_at: Nanos,
 }
 
 impl Worker {
@@ -93,8 +102,9 @@ impl Worker {
 
     /// Only outlets can hold items back until their time.
     fn start_ahead(&mut self) {
-        let (limit, holds_back) =
-            (HEAD_START.min(self.end), self.courier.is_none() && self.outlets().next().is_some());
+        let limit = HEAD_START.min(self.end);
+        let holds_back =
+            self.courier.is_none() && self.stores.is_empty() && self.outlets().next().is_some();
         while holds_back
             && matches!(self.pace, Pace::Paced(_))
             && self.engine.next_time() < limit
@@ -137,8 +147,9 @@ impl Worker {
                 outlet.close();
             }
         }
+        self.stores.close();
         // Live calls may go on for long, and a stop must still reach them.
-        while !self.outlets().all(Outlet::has_closed) {
+        while !(self.outlets().all(Outlet::has_closed) && self.stores.have_closed()) {
             self.listen(MILLISECOND);
         }
     }
@@ -155,8 +166,15 @@ impl Worker {
             self.report(limit);
             return RETRY;
         }
+        if self.stores.is_full(paced) && !self.progress.stopped {
+            self.progress.held_by_stores = true;
+            return PARCEL_AGE;
+        }
         if let Err(fault) = self.engine.advance(limit) {
             self.abort(&fault);
+        }
+        if !self.stores.is_empty() {
+            self.stores.ask(&mut self.engine, paced.then_some(now), &self.gauges);
         }
         self.hand_over(limit, paced);
         if !self.report(limit) {
@@ -192,18 +210,21 @@ impl Worker {
             }
         };
         // What is left at the end, open calls and late records, goes at once.
-        if limit > self.end { NEVER } else { limit }
+        let limit = if limit > self.end { NEVER } else { limit };
+        if self.progress.stopped { limit } else { limit.min(self.stores.bound()) }
     }
 
     pub fn new_pacer(&self, now: Nanos) -> Pacer {
-        Pacer::new(now, self.outlets().next().is_some())
+        Pacer::new(now, self.outlets().next().is_some() || !self.stores.is_empty())
     }
 
     fn tell_behind(&mut self, now: Nanos) {
         if std::mem::replace(&mut self.progress.told_behind, true) {
             return;
         }
-        let cause = if self.progress.held_up > MAX_LAG / 2 {
+        let cause = if self.progress.held_by_stores {
+            "a store does not answer as fast as commands come"
+        } else if self.progress.held_up > MAX_LAG / 2 {
             "the files and standard output are not written as fast as items are made"
         } else {
             "the generator is the limit, not the target; add threads or agents, or lower the rate"
@@ -248,6 +269,10 @@ impl Worker {
             }
         });
         readings.tally.add(&self.engine.take_tally());
+        for (channel, meter) in readings.meters.iter_mut().enumerate() {
+            let written = self.engine.take_commands(channel).zip(&mut meter.outcomes);
+            written.for_each(|(count, by_status)| by_status[Status::Ok as usize] += count);
+        }
         if !self.progress.stopped {
             readings.reached = mark.time;
         }
@@ -263,6 +288,12 @@ impl Worker {
         // What a stopped engine says of its actors would be taken for their real end.
         if self.progress.stopped {
             return true;
+        }
+        if self.stores.is_waiting() && !self.engine.has_mail() {
+            if clock() - self.progress.reported_at < REPORT_GAP {
+                return true;
+            }
+            self.progress.reported_at = clock();
         }
         self.engine.note_queued(self.queued_from());
         if self.engine.has_ending_to_tell() && self.outlets().any(Outlet::is_busy) {
@@ -283,6 +314,9 @@ impl Worker {
         while let Ok(instruction) = next {
             match instruction {
                 Instruction::Wake => {}
+                Instruction::Replies(replies) => {
+                    self.stores.hear(replies, &mut self.engine, self.timeline.elapsed())
+                }
                 Instruction::Stop => self.stop(),
                 Instruction::Abandon => {
                     self.courier = None;
@@ -311,6 +345,7 @@ impl Worker {
         self.progress.stopped = true;
         self.engine.stop();
         self.outlets().for_each(Outlet::hurry);
+        self.stores.hurry();
     }
 }
 

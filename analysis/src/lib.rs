@@ -3,12 +3,16 @@
 //! It is handed the time, so a live run and `throng score` share it.
 #![doc(hidden)]
 
+mod history;
 mod matching;
 mod score;
 mod scorer;
 mod sightings;
+mod verifier;
 mod windows;
 
+pub use history::{Access, Deed, History, Version};
 pub use score::{Figure, Mistake, Rule, Score, Verdicts};
 pub use scorer::Scorer;
 pub use sightings::{Expected, Findings, Found, Sightings, Totals};
+pub use verifier::{Verification, Verifier};

@@ -31,6 +31,7 @@ mod sink;
 mod sip;
 mod source;
 mod stdout;
+mod store;
 mod stream;
 mod tail;
 mod target;
@@ -39,8 +40,9 @@ mod tls;
 mod udp;
 
 pub use error::{BadTarget, Fate, SinkError};
-pub use meter::{Counts, Meter, Times};
+pub use meter::{Counts, Meter, Outcomes, Times};
 pub use registry::Registry;
 pub use sink::{Content, Delivery, Item, Reply, Setup, Sink};
 pub use source::{Message, Source};
+pub use store::{Clerk, Finished, Office, StoreSetup};
 pub use target::{Route, Target};

@@ -6,7 +6,29 @@ use std::time::Instant;
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Serializer, V2Serializer};
 
-use crate::{Delivery, Fate, Item, Reply};
+use throng_datafactories::storage::{Op, Status};
+
+use crate::{Delivery, Fate, Finished, Item, Reply};
+
+/// What thresholds may name of a store's timers.
+pub(crate) const STORE_TIMERS: [&str; 10] = {
+    let [a, b, c, d, e, f, g, h] = Op::NAMES;
+    [a, b, c, d, e, f, g, h, "hot", "cold"]
+};
+
+const SERVICE_TIMERS: [&str; Op::ALL.len()] = [
+    "write_service",
+    "insert_service",
+    "read_service",
+    "update_service",
+    "delete_service",
+    "scan_service",
+    "read_modify_write_service",
+    "invalid_service",
+];
+
+/// How many storage commands of each op ended with each status.
+pub type Outcomes = [[u64; Status::ALL.len()]; Op::ALL.len()];
 
 /// Items whose times agree to this many bits of nanoseconds, 16 µs, are recorded together.
 const TOGETHER_BITS: u32 = 14;
@@ -115,6 +137,7 @@ pub struct Meter {
     pub failures: BTreeMap<String, u64>,
     /// The items that had each of HTTP's statuses.
     pub statuses: BTreeMap<u32, u64>,
+    pub outcomes: Outcomes,
 }
 
 impl Meter {
@@ -162,8 +185,56 @@ impl Meter {
         self.service.record(service, 1);
         response.into_iter().for_each(|response| self.response.record(response, 1));
         if let Some(timer) = reply.timer {
-            self.timers.entry(timer.into()).or_default().record(response.unwrap_or(service), 1);
+            self.time(timer, response.unwrap_or(service));
         }
+    }
+
+    /// Counts a storage command. Scenario time is `ahead` of the clock that timed it.
+    pub fn finish(
+        &mut self,
+        Finished { request, status, error, timed, bytes, .. }: &Finished,
+        ahead: i64,
+    ) {
+        self.outcomes[request.op as usize][*status as usize] += 1;
+        let (op, service) = (request.op.name(), timed.ended - timed.began);
+        if *status == Status::Unsent {
+            return self.counts.unsent += 1;
+        } else if !request.expected.has(*status) {
+            *self.failures.entry(status.name().into()).or_default() += 1;
+            self.time(&format!("{op}_failed"), service);
+            return self.counts.failed +=
+                u64::from(error.as_ref().is_none_or(|e| e.fate != Fate::Unknown));
+        }
+        self.counts += Counts { sent: 1, bytes: *bytes, ..Counts::default() };
+        self.service.record(service, 1);
+        let mut latency = service;
+        if request.due != i64::MAX {
+            latency = timed.ended + ahead - request.due;
+            self.response.record(latency, 1);
+        }
+        self.time(op, latency);
+        self.time(SERVICE_TIMERS[request.op as usize], service);
+        request.is_hot.inspect(|is_hot| self.time(if *is_hot { "hot" } else { "cold" }, latency));
+        if let Some(between) = timed.read_ended {
+            self.time("first_half_service", between - timed.began);
+            self.time("second_half_service", timed.ended - between);
+        }
+    }
+
+    fn time(&mut self, timer: &str, nanos: i64) {
+        match self.timers.get_mut(timer) {
+            Some(times) => times.record(nanos, 1),
+            None => self.timers.entry(timer.into()).or_default().record(nanos, 1),
+        }
+    }
+
+    /// Adds the counts of another's `outcomes`, op by op.
+    pub fn add_outcomes(&mut self, counts: &[u64]) {
+        self.outcomes
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(counts)
+            .for_each(|(ours, more)| *ours += more);
     }
 
     /// Each of its histograms, by name.
@@ -188,6 +259,7 @@ impl Meter {
         for (status, count) in &other.statuses {
             *self.statuses.entry(*status).or_default() += count;
         }
+        self.add_outcomes(other.outcomes.as_flattened());
         self.via.extend(other.via.iter().cloned());
     }
 }

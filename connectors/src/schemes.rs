@@ -1,6 +1,6 @@
 //! The table of URL schemes.
 
-use crate::{BadTarget, Target, file, http, nats, null, pcap, sip, stdout, tcp, udp};
+use crate::{BadTarget, Target, file, http, nats, null, pcap, sip, stdout, store, tcp, udp};
 
 struct Scheme {
     name: &'static str,
@@ -25,25 +25,29 @@ const SCHEMES: &[Scheme] = &[
     #[cfg(feature = "kafka")]
     Scheme { name: "kafka", usage: "kafka://HOST:PORT/TOPIC", parse: crate::kafka::parse },
     Scheme { name: "nats", usage: "nats://HOST:PORT/SUBJECT", parse: nats::parse },
+    Scheme { name: "memory", usage: "memory:", parse: store::memory::parse },
+    Scheme { name: "dir", usage: "dir:PATH", parse: store::dir::parse },
+    Scheme { name: "redis", usage: "redis://HOST:PORT", parse: store::redis::parse },
+    Scheme { name: "postgres", usage: "postgres://HOST/DATABASE", parse: store::postgres::parse },
+    #[cfg(feature = "mongodb")]
+    Scheme { name: "mongodb", usage: "mongodb://HOST/DATABASE", parse: store::mongo::parse },
+    #[cfg(feature = "cassandra")]
+    Scheme {
+        name: "cassandra",
+        usage: "cassandra://HOST/KEYSPACE",
+        parse: store::cassandra::parse,
+    },
+    #[cfg(feature = "s3")]
+    Scheme { name: "s3", usage: "s3://BUCKET/PREFIX", parse: store::s3::parse },
 ];
 
-/// Part of the scenario format, but without a connector.
-const RESERVED: &[&str] = &[
-    #[cfg(not(target_os = "linux"))]
-    "iface",
-    "memory",
-    "dir",
-    "redis",
-    "postgres",
-    "mongodb",
-    "cassandra",
-    "s3",
-];
+/// The schemes whose clients are behind a feature of the same name.
+const OPTIONAL: [&str; 4] = ["kafka", "mongodb", "cassandra", "s3"];
 
 pub(crate) fn parse(url: &str) -> Result<Target, BadTarget> {
     // A missing colon is forgiven because YAML reads an unquoted `stdout:` as a key.
     let (written_name, rest) = url.split_once(':').unwrap_or((url, ""));
-    let name = written_name.to_ascii_lowercase();
+    let name = written_name.to_ascii_lowercase().replace("postgresql", "postgres");
     match SCHEMES.iter().find(|scheme| scheme.name == name) {
         Some(scheme) => (scheme.parse)(rest),
         None => Err(explain_unknown(url, &name, rest)),
@@ -58,10 +62,13 @@ fn explain_unknown(url: &str, name: &str, rest: &str) -> BadTarget {
     } else if url.contains('@') && !rest.starts_with("//") {
         // This may be `user:password@host`, so none of it is quoted.
         BadTarget::new("the target has no known scheme", supported)
-    } else if name == "kafka" {
-        BadTarget::new("this build has no Kafka client", "build it with the feature `kafka`")
-    } else if RESERVED.contains(&name) {
-        BadTarget::new(format!("`{name}:` is not supported by this release"), supported)
+    } else if OPTIONAL.contains(&name) {
+        let hint = format!("build it with the feature `{name}`, or `full` for every client");
+        BadTarget::new(format!("this build has no client for `{name}:`"), hint)
+    } else if name == "iface" {
+        BadTarget::new("`iface:` is for Linux only", supported)
+    } else if name == "rediss" {
+        BadTarget::new("unknown scheme `rediss:`", "write `redis://`, with the option `tls: true`")
     } else if url.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
         && !url.contains('/')
     {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use throng_datafactories::{Carriage, Format};
 
 use crate::broker::Broker;
-use crate::{BadTarget, Content, Setup, Sink, SinkError, Source, schemes};
+use crate::store::Abilities;
+use crate::{BadTarget, Clerk, Content, Setup, Sink, SinkError, Source, StoreSetup, schemes};
 
 /// Who opens a target.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -18,6 +19,8 @@ pub enum Route {
     Gathered,
     /// Every worker opens its own socket.
     Network,
+    /// Every worker has its own client, and its actors wait for the replies.
+    Store,
 }
 
 /// One outside system at one address. `Display` gives its URL without credentials.
@@ -26,6 +29,18 @@ pub(crate) trait Connector: Display + Send + Sync {
 
     fn path(&self) -> Option<&Path> {
         None
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        None
+    }
+
+    fn abilities(&self) -> Option<Abilities> {
+        None
+    }
+
+    fn open_store(&self, _setup: &StoreSetup) -> Result<Clerk, SinkError> {
+        Err(SinkError::new(format!("`{self}` is no store"), "this is a bug"))
     }
 
     fn broker(&self) -> Option<&Broker> {
@@ -115,6 +130,20 @@ impl Target {
     /// it to a folder is the caller's decision.
     pub fn path(&self) -> Option<&Path> {
         self.connector.path()
+    }
+
+    /// The folder that a store keeps its files in, on each agent.
+    pub fn folder(&self) -> Option<&Path> {
+        self.connector.folder()
+    }
+
+    /// `None` unless it is a store.
+    pub fn abilities(&self) -> Option<Abilities> {
+        self.connector.abilities()
+    }
+
+    pub fn open_store(&self, setup: &StoreSetup) -> Result<Clerk, SinkError> {
+        self.connector.open_store(setup)
     }
 
     pub fn carriage(&self) -> Carriage {

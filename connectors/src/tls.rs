@@ -1,4 +1,4 @@
-//! The TLS options of HTTP, NATS and a registry. They go by the names that Kafka's have.
+//! The TLS options of HTTP, NATS, a registry and stores. They go by the names that Kafka's have.
 
 use std::sync::Arc;
 
@@ -20,8 +20,25 @@ impl Tls {
         )
     }
 
+    /// For a store, whose URL does not say.
+    pub fn if_wanted(options: &mut Options) -> Result<Option<Self>, crate::BadTarget> {
+        let tls = Self::read(options);
+        Ok((options.flag("tls")? || tls.is_given()).then_some(tls))
+    }
+
     pub fn is_given(&self) -> bool {
         self.0.iter().any(Option::is_some)
+    }
+
+    /// The authority, and the certificate with its key, in files that only this user may read.
+    #[cfg(feature = "mongodb")]
+    pub fn as_files(&self) -> std::io::Result<[Option<tempfile::NamedTempFile>; 2]> {
+        let file = |parts: &[Option<String>]| {
+            let pem = Vec::from_iter(parts.iter().flatten().map(String::as_str)).join("\n");
+            let file = (!pem.is_empty()).then(tempfile::NamedTempFile::new).transpose()?;
+            file.map(|file| std::fs::write(&file, pem).map(|()| file)).transpose()
+        };
+        Ok([file(&self.0[..1])?, file(&self.0[1..])?])
     }
 
     pub fn config(&self) -> Result<ClientConfig, SinkError> {

@@ -11,8 +11,8 @@ use crate::expression::{self, Equality};
 use crate::nodes::{self, NodeKind};
 use crate::outcomes::Mention;
 use crate::{
-    Context, Effects, Form, PoolSpec, Problem, Seed, Site, Span, Syntax, Text, Tree, Type, Value,
-    Workspace, limits,
+    Context, Effects, Form, PoolSpec, Problem, Seed, Site, Span, Spike, Syntax, Text, Tree, Type,
+    Value, Workspace, limits,
 };
 
 /// The world outside the scenario's text.
@@ -55,6 +55,17 @@ pub struct RemoteTree {
     pub tree: Tree,
 }
 
+/// A file that a node has to give, which the run writes into its folder.
+#[derive(Clone)]
+pub struct Export {
+    pub name: Text,
+    /// The same for two that have the same content.
+    pub identity: String,
+    pub write: Arc<Writing>,
+}
+
+type Writing = dyn Fn(&mut dyn std::io::Write) -> std::io::Result<()> + Send + Sync;
+
 pub struct Compiler<'a> {
     pub inputs: &'a mut dyn Inputs,
     pub kinds: &'a [NodeKind],
@@ -64,6 +75,12 @@ pub struct Compiler<'a> {
     /// For each source file, what stands before the names it defines: `shop.`, or nothing.
     pub prefixes: Vec<Text>,
     pub pools: Vec<PoolSpec>,
+    /// The run's, for what is drawn once when the file loads.
+    pub seed: Seed,
+    pub spikes: BTreeMap<Text, Arc<Spike>>,
+    pub exports: Vec<Export>,
+    /// Some `popular` node tells hot keys from cold.
+    pub has_hot_keys: bool,
     pub frame: Frame,
     pub remotes: Vec<RemoteTree>,
     /// The fields that any `annotate` sets. A field's position is its number.
@@ -91,6 +108,10 @@ impl<'a> Compiler<'a> {
             content: BTreeMap::new(),
             prefixes: Vec::new(),
             pools: Vec::new(),
+            seed: Seed::default(),
+            spikes: BTreeMap::new(),
+            exports: Vec::new(),
+            has_hot_keys: false,
             frame: Frame::default(),
             remotes: Vec::new(),
             annotations: Vec::new(),
@@ -280,12 +301,33 @@ impl<'a> Compiler<'a> {
         name: &str,
         make: impl FnOnce() -> Result<T, Problem>,
     ) -> Result<Arc<T>, Problem> {
-        let key = (TypeId::of::<T>(), name.to_owned());
-        if let Some(known) = self.files.get(&key).and_then(|any| any.clone().downcast().ok()) {
+        if let Some(known) = self.known(name) {
             return Ok(known);
         }
         let parsed = Arc::new(make()?);
-        self.files.insert(key, parsed.clone());
+        self.files.insert((TypeId::of::<T>(), name.to_owned()), parsed.clone());
         Ok(parsed)
+    }
+
+    pub(crate) fn known<T: Any + Send + Sync>(&self, name: &str) -> Option<Arc<T>> {
+        self.files.get(&(TypeId::of::<T>(), name.to_owned()))?.clone().downcast().ok()
+    }
+
+    /// `written` is where the scenario names the file.
+    pub(crate) fn export(&mut self, written: &Syntax, export: Export) -> Result<(), Problem> {
+        let name = &export.name;
+        if name.contains(['/', '\\']) || name.starts_with('.') || !name.ends_with(".csv") {
+            return Err(written.mismatch("the name of a CSV file, with no folder", "keys.csv"));
+        }
+        match self.exports.iter().find(|known| known.name == *name) {
+            Some(known) if known.identity != export.identity => Err(written
+                .problem(format!("something else also writes `{name}`"))
+                .hint("give each a file of its own")),
+            Some(_) => Ok(()),
+            None => {
+                self.exports.push(export);
+                Ok(())
+            }
+        }
     }
 }

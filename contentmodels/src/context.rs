@@ -89,6 +89,8 @@ pub struct Workspace {
     pub stock: Vec<VecDeque<Value>>,
     /// Rounds of `repeat`, `map` and `filter` since the engine last reset this.
     pub rounds: u32,
+    /// Whether the last key that a `popular` node with hot keys gave is one of them.
+    pub drew_hot_key: Option<bool>,
     last_second: Option<(i64, [u8; 20])>,
     buffers: Vec<Vec<u8>>,
 }

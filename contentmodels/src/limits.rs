@@ -22,3 +22,5 @@ pub const COLUMNS: usize = 4000;
 pub const ROW_BYTES: usize = 16 << 20;
 /// Recordings that one `audio` may give.
 pub const RECORDINGS: usize = 100_000;
+/// Keys of one `popular` node, at 16 bytes each.
+pub const POPULAR_KEYS: u64 = 50_000_000;

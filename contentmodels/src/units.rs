@@ -58,6 +58,22 @@ pub(crate) fn per_second(count: f64, period: Nanos) -> f64 {
     count / (period as f64 / SECOND as f64)
 }
 
+/// Reads `500MB` or `1.5 KiB`, as bytes.
+pub fn size(text: &str) -> Option<u64> {
+    let (number, name) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = match &*name.to_ascii_lowercase() {
+        "" | "b" => 1,
+        "kb" => 1000,
+        "mb" => 1_000_000,
+        "gb" => 1_000_000_000,
+        "kib" => 1 << 10,
+        "mib" => 1 << 20,
+        "gib" => 1 << 30,
+        _ => return None,
+    };
+    decimal_times(number.trim(), unit)?.try_into().ok()
+}
+
 /// Reads an RFC 3339 time.
 pub fn time(text: &str) -> Option<Nanos> {
     text.parse::<jiff::Timestamp>().ok()?.as_nanosecond().try_into().ok()

@@ -1,5 +1,6 @@
 //! All that is noted of a run while it goes, by the coordinator's threads together.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use throng_contentmodels::Nanos;
@@ -7,6 +8,7 @@ use throng_contentmodels::units::seconds;
 use throng_datafactories::Role;
 use throng_proto::RELEASE;
 use throng_scenario::{Observer, Sources, Threshold};
+use throng_warehouse::Sample;
 
 use crate::gaps::Gaps;
 use crate::gather::Written;
@@ -15,6 +17,7 @@ use crate::ledger::{Entry, Ledger, Readings};
 use crate::observed::Observed;
 use crate::summary::{self, Status, Summary};
 use crate::verdict;
+use crate::verifying::Verified;
 
 pub(crate) struct Books {
     pub ledger: Ledger,
@@ -28,6 +31,10 @@ pub(crate) struct Books {
     aborted: bool,
     warnings: Vec<String>,
     pub observed: Vec<Observed>,
+    /// By channel.
+    pub verified: BTreeMap<usize, Verified>,
+    /// When the last worker that went on to read back its writes had ended, from the beginning.
+    pub load_ended: Option<Nanos>,
     pub gaps: Gaps,
     /// Each with its scenario time.
     pub changes: Vec<(Nanos, String)>,
@@ -52,6 +59,8 @@ impl SharedBooks {
             aborted: false,
             warnings: Vec::new(),
             observed: observers.iter().map(Observed::new).collect(),
+            verified: BTreeMap::new(),
+            load_ended: None,
             gaps: Gaps::default(),
             changes: Vec::new(),
         })))
@@ -109,11 +118,17 @@ impl Books {
     }
 
     /// Enters what the coordinator's own threads have counted, and gives it.
-    pub fn enter_own(&mut self) -> Entry {
+    pub fn enter_own(&mut self, plan: &throng_engine::Plan) -> Entry {
         let fresh = Readings::new(self.own.meters.len());
         let mut entry = self.ledger.add_own(std::mem::replace(&mut self.own, fresh));
         let (samples, histograms) = &mut entry.scores;
         self.observed.iter_mut().for_each(|one| one.report(samples, histograms));
+        for (channel, verified) in &mut self.verified {
+            samples.extend(std::mem::take(&mut verified.fresh).figures().map(|(metric, count)| {
+                let instance = plan.channels[*channel].name.to_string();
+                Sample { resource: "verification", instance, metric, value: count as f64 }
+            }));
+        }
         entry
     }
 
@@ -136,11 +151,10 @@ impl Books {
                 .map(|(channel, meter)| (channel.name.to_string(), verdict::output(meter)))
                 .collect()
         };
-        let thresholds: Vec<_> = facts
-            .thresholds
-            .iter()
-            .map(|t| verdict::judge(t, totals, &self.observed, facts.wall_seconds))
-            .collect();
+        let implied = verdict::implied(plan, facts.thresholds, totals, &self.verified);
+        let judge =
+            |t| verdict::judge(t, totals, &self.observed, &self.verified, facts.wall_seconds);
+        let thresholds: Vec<_> = facts.thresholds.iter().chain(&implied).map(judge).collect();
         let tally = &mut totals.tally.clone();
         tally.failures.sort_by_key(|failure| failure.span);
         tally.evicted.resize(plan.pools.len(), 0);
@@ -179,7 +193,7 @@ impl Books {
                 .unwrap_or_default()
                 .to_string(),
             paced: facts.paced,
-            reproducible: !plan.has_feedback()
+            reproducible: plan.is_reproducible()
                 && self.reasons.is_empty()
                 && self.changes.is_empty(),
             wall_seconds: facts.wall_seconds,
@@ -188,6 +202,10 @@ impl Books {
             outputs: channels(true),
             truth: channels(false),
             observers: self.observed.iter().map(|one| (one.name.clone(), one.summary())).collect(),
+            verification: (self.verified.iter())
+                .map(|(channel, one)| (plan.channels[*channel].name.to_string(), one.whole))
+                .collect(),
+            meters: totals.meters.clone(),
             pools: plan
                 .pools
                 .iter()

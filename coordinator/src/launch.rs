@@ -9,8 +9,8 @@ use throng_engine::Roster;
 use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
 use throng_scenario::Scenario;
 
-use crate::Coordinator;
 use crate::roster::{Agent, Event};
+use crate::{Coordinator, RunOptions};
 
 /// Of so many round trips, the quickest tells the clocks' offset best.
 const PINGS: u32 = 3;
@@ -75,7 +75,7 @@ impl Coordinator {
     /// Has every member compile the plan and open its outputs, and measures its clock.
     pub(crate) async fn prepare(
         &mut self,
-        run: &str,
+        RunOptions { id: run, out, submitted, .. }: &RunOptions,
         scenario: &Scenario,
         members: &mut [Member],
         roster: &Roster,
@@ -84,6 +84,8 @@ impl Coordinator {
             self.shared.files.insert((run.into(), id.hash.clone()), scenario.places[name].clone());
         }
         let (recipe, roster, hash) = (pack(&scenario.recipe), pack(roster), scenario.hash());
+        let folder = std::path::absolute(out).ok().filter(|_| !submitted).unwrap_or_default();
+        let folder = folder.to_string_lossy().into_owned();
         for member in &*members {
             let first_worker = member.workers.start as u32;
             let order = Prepare {
@@ -91,6 +93,7 @@ impl Coordinator {
                 recipe: recipe.clone(),
                 roster: roster.clone(),
                 first_worker,
+                folder: folder.clone(),
             };
             member.agent.tell(to_agent::Message::Prepare(order));
         }
@@ -103,7 +106,7 @@ impl Coordinator {
                 seat.filter(|seat| Arc::ptr_eq(&members[*seat].agent.hello, hello))
             };
             let (seat, message) = match self.events.recv().await {
-                Some(Event::Message { from, run: about, message }) if about == run => {
+                Some(Event::Message { from, run: about, message }) if about == *run => {
                     (seat_of(&from), message)
                 }
                 Some(Event::Lost(hello, how)) if seat_of(&hello).is_some() => {

@@ -90,6 +90,7 @@ impl Ledger {
             for (status, count) in &channel.statuses {
                 *total.statuses.entry(*status).or_default() += count;
             }
+            total.add_outcomes(&channel.outcomes);
             total.via.extend(channel.via.iter().cloned());
             self.credit(agent, number, sent);
         }

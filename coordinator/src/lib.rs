@@ -22,6 +22,7 @@ mod threads;
 mod underway;
 mod usage;
 mod verdict;
+mod verifying;
 
 pub use control::listed;
 pub use queue::Queue;

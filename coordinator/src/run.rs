@@ -1,6 +1,8 @@
 //! One run from end to end: prepare, start together, follow, and write the verdict.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{MILLISECOND, seconds};
 use throng_datafactories::Role;
 use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
-use throng_scenario::Scenario;
+use throng_scenario::{Destination, Scenario};
 use throng_warehouse::{NewRun, Node, Warehouse, WarehouseError};
 
 use crate::books::{Facts, SharedBooks};
@@ -22,6 +24,7 @@ use crate::recorder::Recorder;
 use crate::scoring::Scoring;
 use crate::steering::Helm;
 use crate::underway::{Progress, Underway};
+use crate::verifying::Verifying;
 use crate::{Coordinator, Summary, wall_clock};
 
 /// A paced run starts this long after the order is given, besides the time that takes to arrive.
@@ -54,7 +57,7 @@ impl Coordinator {
     /// Runs the scenario on every agent that has joined. `interrupt` ends it early and in order.
     pub async fn run(
         &mut self,
-        scenario: Scenario,
+        mut scenario: Scenario,
         options: &RunOptions,
         mut interrupt: Pin<&mut impl Future<Output = String>>,
         show: impl FnMut(Progress),
@@ -66,7 +69,7 @@ impl Coordinator {
         std::fs::create_dir_all(out).map_err(|error| RunError::Out(out.clone(), error))?;
         let mut warehouse = Warehouse::open(&options.warehouse)?;
         let prepared = tokio::select! {
-            prepared = self.prepare(id, &scenario, &mut members, &roster) => prepared,
+            prepared = self.prepare(options, &scenario, &mut members, &roster) => prepared,
             cause = &mut interrupt => Err(cause),
         };
         self.shared.files.retain(|(run, _), _| run != id);
@@ -77,6 +80,21 @@ impl Coordinator {
             .then(|| Scoring::new(&scenario.observers, &members, &roster, out));
         let scoring = scoring.transpose().map_err(|error| RunError::Out(out.clone(), error));
         let scoring = scoring.inspect_err(|_| stop(&members))?;
+        let verifying = prepared.is_ok().then(|| {
+            for export in &scenario.exports {
+                let mut file = BufWriter::new(File::create(out.join(&*export.name))?);
+                (export.write)(&mut file).and_then(|()| file.flush())?;
+            }
+            Verifying::new(&scenario, &members, out)
+        });
+        let verifying = verifying.transpose().map_err(|error| RunError::Out(out.clone(), error));
+        let verifying = verifying.inspect_err(|_| stop(&members))?.flatten();
+        let is_per_agent = |to: &Destination| to.target.abilities().is_some_and(|a| a.is_per_agent);
+        if members.len() > 1 && scenario.destinations.iter().any(is_per_agent) {
+            scenario.warnings.push(
+                "each agent has a `memory:` of its own, and finds no key that another wrote".into(),
+            );
+        }
 
         // Before the start is chosen, since with many agents this takes a while.
         let planned = wall_clock();
@@ -122,6 +140,9 @@ impl Coordinator {
                 scoring
                     .into_iter()
                     .for_each(|scoring| underway.start_scoring(&self.shared, scoring));
+                verifying
+                    .into_iter()
+                    .for_each(|one| underway.start_verifying(&self.shared, one, wall));
                 for member in &*underway.members {
                     let agent_clock = begins + member.offset;
                     let order = Start { agent_clock, scenario_start: start, paced: *paced, lead };
@@ -143,7 +164,8 @@ impl Coordinator {
         // Agents keep what they have prepared, and their observers, until they hear this.
         stop(&members);
 
-        let wall_seconds = seconds((ended - begins).max(1));
+        // Reading back what was written is no part of the load.
+        let wall_seconds = seconds(books.lock().load_ended.unwrap_or(ended - begins).max(1));
         let facts = Facts {
             run: id,
             name: &name,

@@ -44,6 +44,12 @@ pub struct Summary {
     /// Truth channels and labels.
     pub truth: IndexMap<String, Output>,
     pub observers: IndexMap<String, Observer>,
+    /// Of each store whose reads were checked.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub verification: IndexMap<String, throng_analysis::Verification>,
+    /// By channel, with whole histograms, for the process that ran it.
+    #[serde(skip)]
+    pub meters: Vec<throng_connectors::Meter>,
     pub pools: IndexMap<String, Pool>,
     pub errors: Vec<ActionError>,
     pub agents: Vec<Agent>,
@@ -109,6 +115,9 @@ pub struct Output {
     /// The items that had each of HTTP's statuses.
     #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub statuses: std::collections::BTreeMap<String, u64>,
+    /// Storage commands, by op and status.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub commands: IndexMap<String, IndexMap<String, u64>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

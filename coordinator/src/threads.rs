@@ -1,4 +1,4 @@
-//! The coordinator's own part of a run: the merge of file outputs, the central engine, and scoring.
+//! The coordinator's own part of a run: the merge of file outputs, the central engine, and judging.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -12,11 +12,13 @@ use throng_scenario::Sources;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use crate::books::SharedBooks;
 use crate::central::{Central, Input};
 use crate::gather::{Gather, Source, Writer};
 use crate::roster::{Event, Inlet, Shared};
 use crate::scoring::{News, Scoring};
 use crate::underway::Underway;
+use crate::verifying::{self, Verifying};
 
 /// Once a run is stopped, a blocked write is given up after this.
 const WRITE_GRACE: Nanos = 2 * SECOND;
@@ -29,6 +31,7 @@ pub(crate) struct Threads {
     pub running: JoinSet<()>,
     central: Option<mpsc::UnboundedSender<Input>>,
     scoring: Option<crossbeam_channel::Sender<News>>,
+    verifying: Option<crossbeam_channel::Sender<verifying::News>>,
     stopped_at: StopTime,
 }
 
@@ -60,6 +63,10 @@ impl Threads {
 
     pub fn tell_scoring(&self, news: News) {
         let _ = self.scoring.as_ref().map(|scoring| scoring.send(news).is_ok());
+    }
+
+    pub fn tell_verifying(&self, news: verifying::News) {
+        let _ = self.verifying.as_ref().map(|verifying| verifying.send(news).is_ok());
     }
 
     pub fn stop(&self) {
@@ -112,12 +119,28 @@ impl Underway<'_> {
     }
 
     pub fn start_scoring(&mut self, shared: &Shared, scoring: Scoring) {
-        let (books, events, run) = (self.books.clone(), shared.events.clone(), self.run.to_owned());
         let ((sender, news), timeline) =
             (crossbeam_channel::unbounded(), self.helm.timeline.clone());
         self.threads.scoring = Some(sender);
+        self.start_judging(shared, move |books| scoring.run(&news, &timeline, books));
+    }
+
+    /// `wall` is the wall time of the run's beginning.
+    pub fn start_verifying(&mut self, shared: &Shared, verifying: Verifying, wall: Nanos) {
+        let (sender, news) = crossbeam_channel::unbounded();
+        self.threads.verifying = Some(sender);
+        self.start_judging(shared, move |books| verifying.run(&news, wall, books));
+    }
+
+    /// An error of `judge` ends the run.
+    fn start_judging(
+        &mut self,
+        shared: &Shared,
+        judge: impl FnOnce(&SharedBooks) -> Result<(), String> + Send + 'static,
+    ) {
+        let (books, events, run) = (self.books.clone(), shared.events.clone(), self.run.to_owned());
         self.threads.running.spawn_blocking(move || {
-            if let Err(cause) = scoring.run(&news, &timeline, &books) {
+            if let Err(cause) = judge(&books) {
                 books.lock().abort(cause.clone());
                 let _ = events.send(Event::Abort { run, cause });
             }

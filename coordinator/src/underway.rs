@@ -19,6 +19,7 @@ use crate::roster::{Event, Shared};
 use crate::scoring::News;
 use crate::steering::{Helm, Steer};
 use crate::threads::Threads;
+use crate::verifying;
 
 /// Whatever has still not ended this long after a run is stopped is given up.
 const STOP_GRACE: Nanos = 15 * SECOND;
@@ -118,6 +119,7 @@ impl Underway<'_> {
                 // A worker that failed to start never opened its stream.
                 shared.inlets.retain(|(run, _), _| run != self.run);
                 self.threads.tell_central(Input::Stop);
+                self.threads.tell_verifying(verifying::News::End);
             }
         }
         shared.inlets.retain(|(run, _), _| run != self.run);
@@ -138,7 +140,7 @@ impl Underway<'_> {
     }
 
     fn enter_own(&self, number: u64) {
-        let entry = self.books.lock().enter_own();
+        let entry = self.books.lock().enter_own(&self.helm.plan);
         self.recorder.record(&self.helm.plan, "coordinator", number, entry);
     }
 
@@ -153,6 +155,7 @@ impl Underway<'_> {
                 let seat = *self.seats.get(&hello.name)?;
                 if Arc::ptr_eq(&self.members[seat].agent.hello, &hello) {
                     self.threads.tell_scoring(News::Lost(seat));
+                    self.threads.tell_verifying(verifying::News::Lost(seat));
                     (!self.members[seat].finished).then(|| self.lose(seat, how));
                 }
             }
@@ -180,6 +183,9 @@ impl Underway<'_> {
             }
             from_agent::Message::Sightings(bytes) => {
                 self.threads.tell_scoring(News::Sightings(seat, bytes))
+            }
+            from_agent::Message::History(bytes) => {
+                self.threads.tell_verifying(verifying::News::History(bytes))
             }
             from_agent::Message::Metrics(metrics) => {
                 let mut books = self.books.lock();

@@ -1,12 +1,18 @@
 //! From a run's totals to its figures and its thresholds' outcomes.
 
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
 use throng_connectors::{Counts, Meter, Times};
 use throng_contentmodels::units::{SECOND, show};
+use throng_datafactories::storage::{Op, Status};
+use throng_engine::Plan;
 use throng_scenario::{Counter, Metric, Statistic, Threshold};
 
 use crate::ledger::Readings;
 use crate::observed::Observed;
 use crate::summary::{self, Outcome};
+use crate::verifying::Verified;
 
 pub(crate) fn output(meter: &Meter) -> summary::Output {
     let Counts { planned, sent, failed, unsent, bytes } = meter.counts;
@@ -26,6 +32,16 @@ pub(crate) fn output(meter: &Meter) -> summary::Output {
         timers: meter.timers.iter().map(|(name, timer)| (name.clone(), times(timer))).collect(),
         failures: meter.failures.clone(),
         statuses: meter.statuses.iter().map(|(status, n)| (status.to_string(), *n)).collect(),
+        commands: (Op::NAMES.into_iter().zip(meter.outcomes))
+            .map(|(op, counts)| {
+                let counts = Status::NAMES.into_iter().zip(counts).filter(|(_, count)| *count > 0);
+                (
+                    op.to_owned(),
+                    IndexMap::from_iter(counts.map(|(status, n)| (status.to_owned(), n))),
+                )
+            })
+            .filter(|(_, counts)| !counts.is_empty())
+            .collect(),
         via: meter.via.iter().cloned().collect(),
     }
 }
@@ -37,11 +53,40 @@ pub fn times(Times(histogram): &Times) -> Option<summary::Times> {
     (samples > 0).then_some(summary::Times { samples, mean, p50, p90, p99, p999, max })
 }
 
+/// A store's failed commands and wrong reads fail the run, unless a threshold says how many may be.
+pub(crate) fn implied(
+    plan: &Plan,
+    written: &[Threshold],
+    totals: &Readings,
+    verified: &BTreeMap<usize, Verified>,
+) -> Vec<Threshold> {
+    let mut implied = Vec::new();
+    for (channel, spec) in plan.channels.iter().enumerate().filter(|(_, spec)| spec.is_store) {
+        let failed = Metric::Count { channel, counter: Counter::Failed };
+        if totals.meters[channel].counts.failed > 0 && !written.iter().any(|t| t.metric == failed) {
+            implied.push(Threshold::none_of(&format!("{}.failed", spec.name), failed));
+        }
+        // The figures from `wrong` to `lost_writes`.
+        let is_judged =
+            |figure| written.iter().any(|t| t.metric == Metric::Verified { channel, figure });
+        if verified.get(&channel).is_some_and(|one| one.whole.wrong() > 0)
+            && !(1..=6).any(is_judged)
+        {
+            implied.push(Threshold::none_of(
+                &format!("{}.wrong", spec.name),
+                Metric::Verified { channel, figure: 1 },
+            ));
+        }
+    }
+    implied
+}
+
 /// A threshold with no samples fails: a check that had nothing to look at has shown nothing.
 pub(crate) fn judge(
     threshold: &Threshold,
     totals: &Readings,
     observed: &[Observed],
+    verified: &BTreeMap<usize, Verified>,
     wall_seconds: f64,
 ) -> Outcome {
     let tally = &totals.tally;
@@ -69,6 +114,10 @@ pub(crate) fn judge(
                     Counter::Bytes => output.bytes,
                 },
             )
+        }
+        Metric::Verified { channel, figure } => {
+            let found = verified.get(&channel).map(|one| one.whole).unwrap_or_default();
+            counted(found.verified, found.figures()[figure].1)
         }
         Metric::Rate { channel } => {
             let counts = totals.meters[channel].counts;

@@ -42,6 +42,16 @@ pub trait Command: Any + Send + Sync {
     fn keeps_connections(&self) -> bool {
         false
     }
+
+    /// Whether it leaves [`Outputs::asked`], so that its actor waits for a reply and may bind it.
+    fn is_answered(&self) -> bool {
+        false
+    }
+
+    /// Reads the keys that stand beside an action that is answered.
+    fn heed(&mut self, _compiler: &mut Compiler, _siblings: Fields) -> Result<(), Problem> {
+        Ok(())
+    }
 }
 
 impl dyn Command {

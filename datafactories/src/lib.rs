@@ -13,6 +13,7 @@ mod outputs;
 mod party;
 mod play;
 pub mod schemas;
+pub mod storage;
 mod voip;
 pub mod wire;
 
@@ -27,4 +28,4 @@ pub use voip::live as live_calls;
 
 /// A new factory is a module and a line here.
 pub const FACTORY_KINDS: &[FactoryKind] =
-    &[chat::CHAT, events::EMIT, label::LABEL, play::PLAY, voip::CALL];
+    &[chat::CHAT, events::EMIT, label::LABEL, play::PLAY, storage::STORAGE, voip::CALL];

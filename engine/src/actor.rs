@@ -201,6 +201,8 @@ pub(crate) struct Agenda {
     pub tickets: FxHashSet<u64>,
     /// Those of them that wait for one of its own pools, oldest first.
     pub hungry: Vec<u64>,
+    /// How many of them wait for a store.
+    pub replies: u32,
 }
 
 struct Sleeper {

@@ -85,6 +85,9 @@ impl Arrivals {
         let begin = at.saturating_add(entry.begin);
         let closes = entry.window.map(|window| begin.saturating_add(window));
         self.begin = Some(begin);
+        if let Load::Rate(rate) = &entry.load {
+            self.spacing.begin(rate, begin);
+        }
         self.until = closes.unwrap_or(NEVER).min(end);
         let counted = matches!(entry.load, Load::Count(_) | Load::Central);
         self.last_end = closes.filter(|_| !counted).unwrap_or(begin).min(end);

@@ -286,8 +286,12 @@ impl Engine {
         self.link.steps += 1;
         self.latest = self.latest.max(time);
         let waits = |actor: &Actor| actor.agenda.as_ref().is_some_and(|a| a.waits_for_others());
+        // A reply always comes, and sets an alarm.
+        let is_owed = |actor: &Actor| actor.agenda.as_ref().is_some_and(|a| a.replies > 0);
         if time >= actor.deadline {
-            if self.link.coupled && waits(actor) {
+            if is_owed(actor) {
+                actor.wake = NEVER;
+            } else if self.link.coupled && waits(actor) {
                 self.expiring.push(Reverse((time, Alarm::new(actor, id))));
             } else {
                 self.end(id, time);
@@ -303,7 +307,7 @@ impl Engine {
         let actor = &self.actors[id as usize];
         if next == NEVER && !waits(actor) {
             self.end(id, actor.instant);
-        } else {
+        } else if next != NEVER || !is_owed(actor) {
             self.set_alarm(id, next);
         }
         Ok(())
@@ -424,6 +428,11 @@ impl Engine {
         self.link.bound == NEVER
             && self.next_action().min(self.next_send()) == NEVER
             && self.answers_from() == NEVER
+    }
+
+    /// The storage commands that have been written to a channel since the last call, by op.
+    pub fn take_commands(&mut self, channel: usize) -> impl Iterator<Item = u64> {
+        self.stage.outputs.take_commands(channel).into_iter()
     }
 
     pub fn take_tally(&mut self) -> Tally {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use throng_contentmodels::{Fault, Nanos, Value};
 use throng_datafactories::Mark;
+use throng_datafactories::storage::Request;
 use throng_petrinet::NEVER;
 
 use crate::messages::{Address, Birth, Grant, Identity, Mail, QUANTUM, Role, Status};
@@ -28,6 +29,8 @@ pub(crate) struct Link {
     free_bound: Nanos,
     /// The time of the oldest item that waits for a target.
     queued_from: Nanos,
+    /// The earliest time at which a store's reply may wake an actor.
+    replies_from: Nanos,
     losses: usize,
     seen: u64,
     pub consumed: u64,
@@ -48,6 +51,7 @@ impl Link {
             bound: 0,
             free_bound: 0,
             queued_from: NEVER,
+            replies_from: NEVER,
             losses: 0,
             seen: 0,
             consumed: 0,
@@ -128,6 +132,26 @@ impl Engine {
     /// Notes the time of the oldest item that waits for a target, or [`NEVER`].
     pub fn note_queued(&mut self, from: Nanos) {
         self.link.queued_from = from;
+    }
+
+    /// The commands that have been made for stores. Each must get an [`Engine::reply`].
+    pub fn take_requests(&mut self) -> Vec<Request> {
+        let room = Vec::with_capacity(self.stage.requests.len());
+        std::mem::replace(&mut self.stage.requests, room)
+    }
+
+    /// Notes that no reply will be for a time before `from`, or with [`NEVER`] that none is owed.
+    pub fn note_replies_from(&mut self, from: Nanos) {
+        self.link.replies_from =
+            if self.stopped || from == NEVER { NEVER } else { from.min(self.plan.end()) };
+    }
+
+    pub fn reply(&mut self, ticket: u64, time: Nanos, reply: Value) {
+        self.answer(ticket, time.max(self.open_from()), Ok(Some(reply)));
+    }
+
+    pub fn has_mail(&self) -> bool {
+        !(self.stage.mail.is_empty() && self.stage.workspace.pushed.is_empty())
     }
 
     fn read(&mut self, letter: Mail) -> Result<(), Fault> {
@@ -239,7 +263,7 @@ impl Engine {
         if self.stage.waiting.claims.is_empty() {
             return NEVER;
         }
-        self.link.grant.floor.min(self.first_expiry())
+        self.link.grant.floor.min(self.first_expiry()).min(self.link.replies_from)
     }
 
     fn first_expiry(&self) -> Nanos {
@@ -290,7 +314,8 @@ impl Engine {
         if talkative {
             status.seen = self.link.seen;
             status.steps = self.link.steps;
-            status.next = next.min(self.first_expiry().saturating_add(QUANTUM));
+            let expiry = self.first_expiry().saturating_add(QUANTUM);
+            status.next = next.min(expiry).min(self.link.replies_from);
             let earliest = next.min(self.answers_from()).min(NEVER - 2);
             status.endings = self.arrivals.iter().map(|share| share.ending(earliest)).collect();
         } else {

@@ -102,7 +102,11 @@ impl Stage {
         let net = turn.program.net.as_ref();
         match &op.kind {
             Kind::Send(sending) => {
-                let lasts = self.send(turn, task, op, &turn.plan.sendings[*sending])?;
+                let sending = &turn.plan.sendings[*sending];
+                let lasts = self.send(turn, task, op, sending)?;
+                if let Some(wait) = sending.is_answered.then(|| self.ask(task, sending)).flatten() {
+                    return Ok(Some(Flow::Parks(wait)));
+                }
                 return Ok(sleep(task, lasts));
             }
             Kind::Put(tokens) => {
@@ -129,8 +133,7 @@ impl Stage {
             }
             Kind::Let { slot, value } => {
                 let value = self.draw(turn, task, value)?;
-                task.locals.resize(task.locals.len().max(slot + 1), Value::Null);
-                task.locals[*slot] = value;
+                task.bind(*slot, value);
             }
             Kind::Draw(tree) => drop(self.draw(turn, task, tree)?),
             Kind::Wait(delay) => {
@@ -299,6 +302,11 @@ impl Stage {
 }
 
 impl Task {
+    pub fn bind(&mut self, slot: usize, value: Value) {
+        self.locals.resize(self.locals.len().max(slot + 1), Value::Null);
+        self.locals[slot] = value;
+    }
+
     /// The number of the stream that the op in hand draws from: the same at every attempt.
     #[inline]
     pub fn ordinal(&self, actor: &mut crate::actor::Actor, purpose: Purpose) -> u64 {

@@ -7,7 +7,7 @@ use std::mem::discriminant;
 use std::sync::{Arc, Mutex};
 
 use throng_contentmodels::{AgentPools, Nanos, PoolSpec, Reads, Span, Text, Tree};
-use throng_datafactories::{ChannelSpec, Command, FactoryKind};
+use throng_datafactories::{ChannelSpec, Command, FactoryKind, Payload};
 use throng_petrinet::{NEVER, Net, Rate};
 
 use crate::Trace;
@@ -86,6 +86,9 @@ pub struct Sending {
     pub command: Box<dyn Command>,
     pub channel: usize,
     pub reads: Reads,
+    /// Its actor waits for a reply, which it may keep in a local slot.
+    pub is_answered: bool,
+    pub reply_slot: Option<usize>,
 }
 
 pub struct Op {
@@ -166,6 +169,11 @@ impl Plan {
         self.programs.iter().any(|program| program.feedback)
     }
 
+    /// Whether a run's bytes depend on other actors' turns, or on a store's replies.
+    pub fn is_reproducible(&self) -> bool {
+        !self.has_feedback() && !self.channels.iter().any(|c| c.payload == Some(Payload::Commands))
+    }
+
     pub fn has_central(&self) -> bool {
         self.entries.iter().any(|entry| matches!(entry.load, Load::Central))
     }
@@ -201,8 +209,8 @@ impl Plan {
             && all(&self.channels, &other.channels, |a, b| {
                 let schema =
                     |c: &ChannelSpec| Some(c.encoder.as_ref()?.schema.files.last()?.text.clone());
-                (a.format, &a.columns, a.faults.is_some(), schema(a))
-                    == (b.format, &b.columns, b.faults.is_some(), schema(b))
+                (a.format, &a.columns, a.faults.is_some(), schema(a), &a.layout)
+                    == (b.format, &b.columns, b.faults.is_some(), schema(b), &b.layout)
             })
             && all(&self.programs, &other.programs, |a, b| {
                 program(a) == program(b)

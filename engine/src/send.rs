@@ -1,11 +1,13 @@
 //! Actions that send: performed on a worker, or timed and handed over on the coordinator.
 
 use throng_contentmodels::{Context, Fault, Memory, Nanos, Reads};
+use throng_datafactories::storage::{Asked, Request, Status, no_reply};
 use throng_datafactories::{Job, Order, Outputs};
 
 use crate::actor::{Purpose, Task, index_of};
 use crate::messages::{Dispatch, Errand, Role};
 use crate::stage::{Stage, Turn};
+use crate::waiting::Reason;
 use crate::{Kind, Op, Plan, Sending};
 
 impl Stage {
@@ -55,6 +57,22 @@ impl Stage {
                 self.note_failure(turn.actor.role, fault, op.span).map(|()| lasts)
             }
         }
+    }
+
+    /// Follows an action that is answered. Gives what the task is to wait for, if anything.
+    #[inline]
+    pub fn ask(&mut self, task: &mut Task, sending: &Sending) -> Option<Reason> {
+        let reply = match self.outputs.asked.take() {
+            Some(Asked::Store(request)) => {
+                let (ticket, slot) = (self.waiting.new_ticket(), sending.reply_slot);
+                self.requests.push(Request { ticket, ..request });
+                return Some(Reason::Reply { ticket, slot });
+            }
+            Some(Asked::Answered(reply)) => reply,
+            None => no_reply(Status::Unsent),
+        };
+        task.bind(sending.reply_slot?, reply);
+        None
     }
 
     fn send_from_afar(

@@ -15,7 +15,7 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    /// The workers are those of one agent, which answers to every name.
+    /// The workers are those of one agent, which answers to every name. No channel may be a store.
     pub fn new(plan: Arc<Plan>, workers: usize) -> Result<Self, Fault> {
         let roster =
             Roster { workers, selected: vec![(0..workers).collect(); plan.selectors.len()] };

@@ -18,6 +18,9 @@ pub(crate) struct Spacing {
     /// The expected count at each arrival of the block in hand.
     counts: Vec<f64>,
     change: Option<RateChange>,
+    /// The rate's own time at the entry's beginning, and its count by then.
+    origin: Nanos,
+    before: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,28 +40,41 @@ struct RateChange {
 }
 
 impl Spacing {
+    /// Tells when the entry begins, from the run's beginning.
+    pub fn begin(&mut self, rate: &Rate, at: Nanos) {
+        if rate.anchored {
+            (self.origin, self.before) = (at, rate.count_at(at));
+            self.change.iter_mut().for_each(|change| change.base = self.before);
+        }
+    }
+
     #[inline]
     pub fn time_of(&mut self, rate: &Rate, seed: Seed, index: u64) -> Nanos {
         let count = match self.change {
             _ if rate.poisson => self.poisson_count(seed, index),
-            None => return rate.time_of(index),
-            Some(_) => index as f64,
+            None if self.origin == 0 => return rate.time_of(index),
+            _ => index as f64,
         };
-        match self.change {
-            None => rate.time_at(count),
-            Some(RateChange { scale: 0.0, .. }) => NEVER,
+        let (count, earliest) = match self.change {
+            None => (self.before + count, 0),
+            Some(RateChange { scale: 0.0, .. }) => return NEVER,
             Some(RateChange { at, count: then, base, scale }) => {
-                rate.time_at(base + (count - then).max(0.0) / scale).max(at)
+                (base + (count - then).max(0.0) / scale, at)
             }
+        };
+        match rate.time_at(count) {
+            NEVER => NEVER,
+            time => (time - self.origin).max(earliest),
         }
     }
 
     pub fn change(&mut self, at: Nanos, old: &Rate, new: &Rate, scale: f64) {
+        let own = at.saturating_add(self.origin);
         let count = match &self.change {
-            Some(last) => last.count + last.scale * (old.count_at(at) - last.base),
-            None => old.count_at(at),
+            Some(last) => last.count + last.scale * (old.count_at(own) - last.base),
+            None => old.count_at(own) - self.before,
         };
-        self.change = Some(RateChange { at, count, base: new.count_at(at), scale });
+        self.change = Some(RateChange { at, count, base: new.count_at(own), scale });
     }
 
     pub fn is_changed(&self) -> bool {

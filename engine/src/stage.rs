@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use throng_contentmodels::{Fault, Memory, Nanos, Seed, Value, Workspace};
+use throng_datafactories::storage::Request;
 use throng_datafactories::{Factory, Outputs};
 use throng_petrinet::{NEVER, Net};
 
@@ -30,6 +31,7 @@ pub(crate) struct Stage {
     pub births: Vec<Birth>,
     pub dispatches: Vec<(Option<usize>, Dispatch)>,
     pub mail: Vec<Mail>,
+    pub requests: Vec<Request>,
     /// Shared by all the draws made for other agents, so that a `sequence` goes on.
     pub served: Memory,
     #[expect(clippy::vec_box, reason = "tasks move between here and agendas without being copied")]
@@ -70,6 +72,7 @@ impl Stage {
             births: Vec::new(),
             dispatches: Vec::new(),
             mail: Vec::new(),
+            requests: Vec::new(),
             served: Memory::default(),
             spare_tasks: Vec::new(),
             guard_locals: Vec::new(),

@@ -1,4 +1,4 @@
-//! Tasks that wait for a child, a pool's value or a remote draw.
+//! Tasks that wait for a child, a pool's value, a remote draw or a store's reply.
 
 use std::collections::VecDeque;
 use std::sync::PoisonError;
@@ -19,6 +19,11 @@ pub(crate) enum Reason {
     Value(Site, Need),
     /// The child has been told this ticket.
     Child(u64),
+    /// The request holds the ticket, and the reply goes in the local slot.
+    Reply {
+        ticket: u64,
+        slot: Option<usize>,
+    },
 }
 
 /// What a ticket stands for.
@@ -110,11 +115,20 @@ impl Parked {
         time: Nanos,
         answer: Result<Option<Value>, String>,
     ) {
-        if let (Reason::Value(site, need), Some(retry)) = (self.reason, &mut self.task.retry) {
-            match answer {
-                Ok(value) => retry.journal.answer(site, need, value),
-                Err(message) => retry.failure = Some(Fault::new(message)),
+        match (self.reason, &mut self.task.retry, answer) {
+            (Reason::Value(site, need), Some(retry), Ok(value)) => {
+                retry.journal.answer(site, need, value)
             }
+            (Reason::Value(..), Some(retry), Err(message)) => {
+                retry.failure = Some(Fault::new(message))
+            }
+            (Reason::Reply { slot, .. }, _, reply) => {
+                actor.agenda().replies -= 1;
+                if let (Some(slot), Ok(Some(reply))) = (slot, reply) {
+                    self.task.bind(slot, reply);
+                }
+            }
+            _ => {}
         }
         self.task.now = self.task.now.max(time);
         actor.agenda().tickets.remove(&ticket);
@@ -125,7 +139,7 @@ impl Parked {
 impl Stage {
     pub fn park(&mut self, turn: &mut Turn, task: Box<Task>, reason: Reason) {
         let ticket = match reason {
-            Reason::Child(ticket) => ticket,
+            Reason::Child(ticket) | Reason::Reply { ticket, .. } => ticket,
             Reason::Value(..) => self.waiting.new_ticket(),
         };
         let (time, index) = (task.now, turn.actor.index);
@@ -148,6 +162,7 @@ impl Stage {
             Reason::Value(_, Need::Remote { tree }) => {
                 self.post(Mail::Draw { tree, time, count: 1, index, from });
             }
+            Reason::Reply { .. } => agenda.replies += 1,
             Reason::Value(_, Need::Time(_)) | Reason::Child(_) => {}
         }
         agenda.tickets.insert(ticket);
@@ -239,6 +254,7 @@ impl Stage {
     pub fn cancel_tasks(&mut self, actor: &mut Actor) {
         let Some(mut agenda) = actor.agenda.take() else { return };
         agenda.hungry.clear();
+        agenda.replies = 0;
         let mut starved = false;
         for ticket in std::mem::take(&mut agenda.tickets) {
             if let Some(Claim::Task(parked)) = self.waiting.claims.remove(&ticket) {

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand_distr::Exp1;
 use throng_contentmodels::units::{SECOND, seconds};
-use throng_contentmodels::{Nanos, Random};
+use throng_contentmodels::{Nanos, Random, Spike};
 
 use crate::NEVER;
 
@@ -11,14 +11,17 @@ use crate::NEVER;
 pub struct Rate {
     profile: Profile,
     pub poisson: bool,
+    /// Its times count from the run's beginning, even in a load entry that begins later.
+    pub anchored: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 enum Profile {
     /// `events` in every `period` nanoseconds: a fraction, so that no error builds up.
     Steady { events: u64, period: u64 },
-    /// The last ramp lasts for ever unless the whole repeats.
-    Ramps { ramps: Vec<Ramp>, repeat: bool },
+    /// The last ramp lasts for ever unless the whole repeats. Before them, and not
+    /// repeated, comes a `lead` of some length at a steady rate.
+    Ramps { ramps: Vec<Ramp>, repeat: bool, lead: (Nanos, f64) },
 }
 
 /// Reaches `to` events a second, linearly, `over` this long.
@@ -60,11 +63,22 @@ impl Rate {
         let (events, seconds) =
             simplest_fraction(Some(per_second).filter(|r| Self::RANGE.contains(r))?);
         let profile = Profile::Steady { events, period: seconds.checked_mul(SECOND as u64)? };
-        Some(Self { profile, poisson: false })
+        Some(Self { profile, poisson: false, anchored: false })
     }
 
     /// `None` if there would never be an event, or a rate is too high.
     pub fn ramps(from: f64, stages: &[Stage], repeat: bool) -> Option<Self> {
+        Self::led_ramps(from, 0, stages, repeat)
+    }
+
+    /// `base` times the spike's multiplier.
+    pub fn spiked(base: f64, spike: &Spike) -> Option<Self> {
+        let stages = Vec::from_iter(spike.pieces().map(|(over, m)| Stage { to: base * m, over }));
+        let rate = Self::led_ramps(base, spike.lead(), &stages, spike.repeats())?;
+        Some(Self { anchored: true, ..rate })
+    }
+
+    fn led_ramps(from: f64, lead: Nanos, stages: &[Stage], repeat: bool) -> Option<Self> {
         let mut ramps = Vec::new();
         let mut next = Ramp { start: 0, before: 0.0, rate: from, slope: 0.0 };
         for stage in stages {
@@ -79,13 +93,16 @@ impl Rate {
         ramps.push(next);
         let any = next.before > 0.0 || (!repeat && next.rate > 0.0);
         let sane = stages.iter().map(|s| s.to).chain([from]).all(|r| r <= *Self::RANGE.end());
-        (any && sane).then_some(Self { profile: Profile::Ramps { ramps, repeat }, poisson: false })
+        let profile = Profile::Ramps { ramps, repeat, lead: (lead, from) };
+        (any && sane).then_some(Self { profile, poisson: false, anchored: false })
     }
 
     /// When the stages end, if they do.
     pub fn span(&self) -> Option<Nanos> {
         match &self.profile {
-            Profile::Ramps { ramps, repeat: false } => ramps.last().map(|last| last.start),
+            Profile::Ramps { ramps, repeat: false, .. } if !self.anchored => {
+                ramps.last().map(|last| last.start)
+            }
             _ => None,
         }
     }
@@ -105,15 +122,20 @@ impl Rate {
 
     /// When the expected number of events passes `count`.
     pub fn time_at(&self, mut count: f64) -> Nanos {
-        let (ramps, repeat) = match &self.profile {
+        let (ramps, repeat, (lead, steady)) = match &self.profile {
             Profile::Steady { events, period } => {
                 return (count * (*period as f64 / *events as f64)) as Nanos;
             }
-            Profile::Ramps { ramps, repeat } => (ramps, *repeat),
+            Profile::Ramps { ramps, repeat, lead } => (ramps, *repeat, *lead),
         };
-        let mut start = 0;
+        if count < steady * seconds(lead) {
+            return (count / steady * SECOND as f64 + 1e-3) as Nanos;
+        }
+        count -= steady * seconds(lead);
+        let mut start = lead;
         if let Some(cycle) = ramps.last().filter(|_| repeat) {
-            start = (count.div_euclid(cycle.before) as i64).saturating_mul(cycle.start);
+            let cycles = (count.div_euclid(cycle.before) as i64).saturating_mul(cycle.start);
+            start = start.saturating_add(cycles);
             count = count.rem_euclid(cycle.before);
         }
         let ramp = ramps[ramps.partition_point(|ramp| ramp.before <= count).max(1) - 1];
@@ -130,15 +152,16 @@ impl Rate {
 
     /// The expected number of events before `time`.
     pub fn count_at(&self, mut time: Nanos) -> f64 {
-        let (ramps, repeat) = match &self.profile {
+        let (ramps, repeat, (lead, steady)) = match &self.profile {
             Profile::Steady { events, period } => {
                 return time as f64 * (*events as f64 / *period as f64);
             }
-            Profile::Ramps { ramps, repeat } => (ramps, *repeat),
+            Profile::Ramps { ramps, repeat, lead } => (ramps, *repeat, *lead),
         };
-        let mut count = 0.0;
+        let mut count = steady * seconds(time.min(lead));
+        time = (time - lead).max(0);
         if let Some(cycle) = ramps.last().filter(|_| repeat) {
-            count = (time / cycle.start) as f64 * cycle.before;
+            count += (time / cycle.start) as f64 * cycle.before;
             time %= cycle.start;
         }
         let ramp = ramps[ramps.partition_point(|ramp| ramp.start <= time).max(1) - 1];

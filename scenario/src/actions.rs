@@ -3,11 +3,10 @@
 use throng_contentmodels::{
     Fields, Form, Key, NODE_KINDS, Problem, Reads, Span, Syntax, Takes, Text, Tree, Type, Value,
 };
-use throng_datafactories::FactoryKind;
+use throng_datafactories::{FactoryKind, storage};
 use throng_engine::{Choice, Kind, Sending, Spawn};
 
 use crate::builder::{Builder, reads_of};
-use crate::top_level::refuse_unsupported;
 
 const BRANCH_KEYS: &[Key] = &[
     Key::optional("weight", Takes::Scalar, "how likely, relative to the others; by default 1"),
@@ -48,7 +47,8 @@ const SIBLINGS: &[Key] = &[
         Takes::Either(&[Takes::List(&Takes::Tree), Takes::Tree]),
         "repeats the `do` block for each item, or so many times",
     ),
-    Key::optional("as", Takes::Scalar, "a name for the item of `each`"),
+    Key::optional("as", Takes::Scalar, "a name for the item of `each`, or for a store's reply"),
+    storage::EXPECT,
 ];
 
 /// Every key that an action may have.
@@ -67,6 +67,8 @@ pub struct Survey {
     pub assigned: Vec<Text>,
     /// The places that a `put` action gives tokens with values.
     pub filled: Vec<Text>,
+    /// The names that replies are bound to.
+    replies: Vec<Syntax>,
 }
 
 impl Survey {
@@ -94,6 +96,7 @@ impl Survey {
                     action.get(key).and_then(|body| body.entries().ok()).unwrap_or_default();
                 names.extend(entries.iter().map(|(name, _)| name.name().into()));
             }
+            self.replies.extend(action.get("as").filter(|_| action.get("do").is_none()).cloned());
             let blocks = action.get("branch").map_or(&[][..], Syntax::one_or_many);
             blocks
                 .iter()
@@ -104,8 +107,38 @@ impl Survey {
     }
 }
 
+fn refuse_reply(action: Fields, keys: &[&str]) -> Result<(), Problem> {
+    match keys.iter().find_map(|key| Some((key, action.get(key)?))) {
+        Some((key, given)) => {
+            Err(given.problem(format!("this action has no reply, so it takes no `{key}`")).hint(
+                "`storage` has one; to loop, put the action in a `do` list beside `each` and `as`",
+            ))
+        }
+        None => Ok(()),
+    }
+}
+
 impl Builder<'_> {
-    pub fn actions(&mut self, actions: &Syntax) -> Result<(), Problem> {
+    /// The whole `do` list of an actor or a firing. Its replies' names hold from its beginning, so
+    /// that one which is bound in a branch or a loop can be read after it.
+    pub fn task(&mut self, actions: &Syntax) -> Result<(), Problem> {
+        let first = self.compiler.frame.locals.len();
+        for name in Survey::of_actions(actions).replies {
+            if !self.compiler.frame.locals[first..].iter().any(|(local, _)| local == name.name()) {
+                let unsent = Tree::constant(storage::no_reply(storage::Status::Unsent), name.span);
+                self.local(name.name(), unsent);
+                self.compiler
+                    .frame
+                    .locals
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|(_, ty)| *ty = storage::reply_type());
+            }
+        }
+        self.actions(actions)
+    }
+
+    fn actions(&mut self, actions: &Syntax) -> Result<(), Problem> {
         if actions.scalar().is_some() && !actions.is_null() {
             return Err(actions.mismatch("a list of actions", "do: [{wait: 1s}]"));
         }
@@ -115,9 +148,6 @@ impl Builder<'_> {
     fn action(&mut self, action: &Syntax) -> Result<(), Problem> {
         self.compiler.nested(action.span, |_| Ok(()))?;
         let known = keys(self.factories);
-        let lacking =
-            ["storage"].into_iter().filter(|name| !known.iter().any(|key| key.name == *name));
-        refuse_unsupported(action, &lacking.collect::<Vec<_>>())?;
         let fields = action.fields(&known)?;
         let mut kinds = action
             .entries()?
@@ -134,14 +164,16 @@ impl Builder<'_> {
                 ))
                 .hint("start each action with its own `- `"));
         }
-        if let Some(looping) = ["while", "each", "as"]
-            .iter()
-            .find_map(|key| fields.get(key))
-            .filter(|_| kind.name() != "do")
+        if let Some(looping) =
+            ["while", "each"].iter().find_map(|key| fields.get(key)).filter(|_| kind.name() != "do")
         {
             return Err(looping
                 .problem("only a `do` block loops")
                 .hint("put the action in a `do` list beside this key"));
+        }
+        let is_sending = self.factories.iter().any(|factory| factory.action == kind.name());
+        if !is_sending {
+            refuse_reply(fields, &["expect", "as"][..if kind.name() == "do" { 1 } else { 2 }])?;
         }
         let skip = fields.get("when").map(|when| self.unless(when)).transpose()?;
         match kind.name() {
@@ -162,7 +194,7 @@ impl Builder<'_> {
                 let push = self.compiler.tree(&node)?;
                 self.op_of(push, Kind::Draw);
             }
-            name => self.send(name, kind.span, body)?,
+            name => self.send(name, kind.span, body, fields)?,
         }
         skip.into_iter().for_each(|jump| self.land(jump));
         Ok(())
@@ -173,22 +205,49 @@ impl Builder<'_> {
         Ok(self.op_of(condition, |condition| Kind::Unless { condition, to: 0 }))
     }
 
-    fn send(&mut self, action: &str, span: Span, body: &Syntax) -> Result<(), Problem> {
+    fn send(
+        &mut self,
+        action: &str,
+        span: Span,
+        body: &Syntax,
+        siblings: Fields,
+    ) -> Result<(), Problem> {
         let is_this = |kind: &FactoryKind| kind.action == action;
         if !self.plan.factories.iter().any(is_this) {
             self.plan.factories.extend(self.factories.iter().copied().find(is_this));
         }
         let factory = self.plan.factories.iter().position(is_this).unwrap_or_default();
         let kind = self.plan.factories[factory];
-        let command =
+        let mut command =
             (kind.compile)(&mut self.compiler, body.fields(kind.keys)?, &mut self.channels)?;
-        if self.central && command.keeps_connections() {
+        let is_answered = command.is_answered();
+        if self.central
+            && !self.compiler.frame.lenient
+            && (command.keeps_connections() || is_answered)
+        {
             return Err(Problem::new(span, format!("a central actor cannot `{action}` itself"))
                 .hint("a connection stays on one worker, so `spawn` a child that owns it"));
         }
+        let mut reply_slot = None;
+        if is_answered {
+            command.heed(&mut self.compiler, siblings)?;
+            self.answered.push(self.current);
+            let (name, locals) = (siblings.get("as"), &self.compiler.frame.locals);
+            reply_slot =
+                name.and_then(|name| locals.iter().rposition(|(local, _)| local == name.name()));
+        } else {
+            refuse_reply(siblings, &["expect", "as"])?;
+        }
         let (channel, reads) = (command.channel(), command.reads());
         self.op(Kind::Send(self.plan.sendings.len()), reads, span);
-        self.plan.sendings.push(Sending { factory, command, channel, reads });
+        self.plan.sendings.push(Sending {
+            factory,
+            command,
+            channel,
+            reads,
+            is_answered,
+            reply_slot,
+        });
         Ok(())
     }
 

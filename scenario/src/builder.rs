@@ -35,6 +35,8 @@ pub struct Builder<'a> {
     pub current: usize,
     /// Which programs spawn which.
     pub spawns: Vec<(usize, usize)>,
+    /// The programs that wait for replies.
+    pub answered: Vec<usize>,
 }
 
 pub struct Pending {
@@ -66,6 +68,7 @@ impl<'a> Builder<'a> {
             pending,
             current: 0,
             spawns,
+            answered: Vec::new(),
         }
     }
 
@@ -209,7 +212,7 @@ impl<'a> Builder<'a> {
         match net {
             Some(name) => self.net(name, &body, &survey)?,
             None => {
-                self.actions(&body)?;
+                self.task(&body)?;
                 self.op(Kind::End, Reads::NOTHING, body.span);
             }
         }
@@ -226,6 +229,7 @@ impl<'a> Builder<'a> {
     pub fn check_unused(&mut self) -> Result<(), Problem> {
         let (plan, channels) = (std::mem::take(&mut self.plan), self.channels.specs.clone());
         let (spawns, used) = (std::mem::take(&mut self.spawns), std::mem::take(&mut self.variants));
+        let answered = std::mem::take(&mut self.answered);
         let own = |defined: &BTreeMap<Text, Syntax>| -> Vec<(Text, Syntax)> {
             defined.clone().into_iter().filter(|(_, syntax)| syntax.span.file == 0).collect()
         };
@@ -244,10 +248,15 @@ impl<'a> Builder<'a> {
         }
         self.compile_pending()?;
         (self.plan, self.channels.specs, self.spawns) = (plan, channels, spawns);
+        self.answered = answered;
         Ok(())
     }
 
     pub fn finish(mut self) -> Plan {
+        // Only a central actor works out its children's ends, and feedback slows every worker.
+        if self.plan.has_central() {
+            self.answered.iter().for_each(|program| self.plan.programs[*program].feedback = true);
+        }
         let programs = &mut self.plan.programs;
         while let Some((parent, _)) =
             self.spawns.iter().find(|(p, c)| programs[*c].feedback && !programs[*p].feedback)

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use throng_contentmodels::Problem;
 
-use crate::{LoadError, Observer, Recipe, Scenario, builtin};
+use crate::{Destination, LoadError, Observer, Recipe, Scenario, builtin};
 
 /// Whether a path stays below the folder that it is relative to.
 pub fn stays_inside(path: &Path) -> bool {
@@ -61,7 +61,11 @@ impl Scenario {
             return Err(LoadError { problem, sources: Box::new(self.sources.clone()) });
         }
         let escapes = |path: &Path| !stays_inside(path) || path.to_string_lossy().starts_with('.');
-        match self.destinations.iter().find(|to| to.target.path().is_some_and(escapes)) {
+        // A store's whole path is for its agent to allow.
+        let folder = |to: &'_ Destination| {
+            to.target.folder().is_some_and(|path| path.is_relative() && escapes(path))
+        };
+        match self.destinations.iter().find(|to| to.target.path().is_some_and(escapes) || folder(to)) {
             Some(to) => Err(LoadError {
                 problem: Problem::new(to.span, format!("`{}` is outside the run's folder, or hidden", to.target))
                     .hint("on a coordinator, write a relative path with no `..`; `--out` says where it is fetched to"),

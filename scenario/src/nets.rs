@@ -215,7 +215,7 @@ impl Builder<'_> {
             self.local(name.name(), value);
         }
         let values = first..self.here();
-        fields.get("do").map_or(Ok(()), |actions| self.actions(actions))?;
+        fields.get("do").map_or(Ok(()), |actions| self.task(actions))?;
         // If a `let` fails the firing does nothing, but still puts its tokens.
         self.fail_to_here(values);
         self.put(fields.get("put"), fields.get("hold"))?;

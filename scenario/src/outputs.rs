@@ -13,7 +13,7 @@ use crate::builder::Builder;
 use crate::connector_options::{self, OPTIONS, refusal};
 use crate::diagnostics::NOWHERE;
 use crate::schemas::{self, Registration};
-use crate::secrets;
+use crate::{Verify, secrets, stores};
 
 const FORMATS: &[&str] = &["json", "csv", "text", "bytes", "avro", "protobuf"];
 pub const FORMAT: Key =
@@ -54,6 +54,8 @@ pub const KEYS: &[Key] = &[
         "late, duplicate, dropped and corrupt records",
     ),
     Key::optional("truth", Takes::Keys(TRUTH_KEYS), "a second channel with a line for each record"),
+    stores::FIELDS,
+    stores::VERIFY,
     OPTIONS,
 ];
 
@@ -67,6 +69,8 @@ pub struct Destination {
     pub options: Vec<(String, String)>,
     /// Where its schema's id comes from, if its records have one.
     pub registration: Option<Registration>,
+    /// Of a store whose reads are checked.
+    pub verify: Option<Verify>,
     pub(crate) span: Span,
     pub(crate) secrets: Vec<String>,
 }
@@ -82,6 +86,7 @@ impl Destination {
             secrets: secrets::of_target(url, &options),
             options,
             registration: None,
+            verify: None,
             span,
         })
     }
@@ -114,6 +119,7 @@ pub fn declare(
         spec.hosts_chat = output.target.hosts_chat();
         spec.takes_calls = output.target.takes_calls();
         spec.carriage = output.target.carriage();
+        stores::declare(compiler, fields, &mut spec, &mut output)?;
         spec.format = read_format(compiler, fields)?;
         encode_by_schema(compiler, fields, &mut spec, &mut output)?;
         for key in ["columns", "escape_formulas"] {
@@ -140,6 +146,10 @@ pub fn declare(
         if let Some(truth) = fields.get("truth") {
             let (name, fields) = (format!("{name}.truth"), truth.fields(TRUTH_KEYS)?);
             let mut truth = destination(compiler, &name, fields, to)?;
+            if truth.route == Route::Store {
+                return Err(Problem::new(truth.span, "truth lines do not go to a store")
+                    .hint("send them to a file, a socket or a broker"));
+            }
             let ordered = truth.route != Route::Discarded;
             if in_file && ordered {
                 truth.route = Route::Gathered;
@@ -278,10 +288,13 @@ pub fn finish(
     }
     let mut files = vec![Path::new("summary.json").to_owned()];
     files.extend(observers.iter().map(|observer| observer.mistakes_file().into()));
+    files.extend(compiler.exports.iter().map(|export| (&*export.name).into()));
+    files.extend(channels.iter().filter(|c| c.is_store).map(|c| c.wrong_reads_file().into()));
     if channels.len() > destinations.len() {
         files.push("labels.jsonl".into());
     }
     for (destination, channel) in destinations.iter_mut().zip(&*channels) {
+        compiler.warnings.extend(stores::warnings(channel, destination));
         let records = Content::Records { header: channel.header() };
         // An output that nothing sends to is whatever its target takes.
         let frames = channel

@@ -1,9 +1,7 @@
 //! A `rate` in any of its forms, for a load entry or a transition.
 
-use throng_contentmodels::{Compiler, Fields, Key, Problem, Syntax, Takes};
+use throng_contentmodels::{Compiler, Fields, Key, Problem, Spike, Syntax, Takes};
 use throng_petrinet::{Rate, Stage};
-
-use crate::top_level::refuse_unsupported;
 
 const STAGE_KEYS: &[Key] = &[
     Key::required("to", Takes::Scalar, "the rate at the end of the stage"),
@@ -20,12 +18,17 @@ const RAMP_KEYS: &[Key] = &[
     Key::optional("repeat", Takes::Scalar, "whether to start again after the last stage"),
 ];
 
+const SPIKED_KEYS: &[Key] = &[
+    Key::required("base", Takes::Scalar, "the rate outside the spike"),
+    Key::required("spike", Takes::Scalar, "the one of the `spikes` that multiplies it"),
+];
+
 const SPACINGS: &[&str] = &["even", "poisson"];
 
 pub const RATE: Key = Key::optional(
     "rate",
-    Takes::Either(&[Takes::Scalar, Takes::Keys(RAMP_KEYS)]),
-    "how many a second, as in `1000/s`, or ramps",
+    Takes::Either(&[Takes::Scalar, Takes::Keys(RAMP_KEYS), Takes::Keys(SPIKED_KEYS)]),
+    "how many a second, as in `1000/s`, ramps, or a spike",
 );
 pub const ARRIVALS: Key = Key::optional(
     "arrivals",
@@ -44,6 +47,11 @@ pub fn compile(compiler: &mut Compiler, fields: Fields) -> Result<Option<Rate>, 
     };
     let rate = match syntax.scalar() {
         Some(_) => Rate::steady(compiler.rate(syntax)?),
+        None if SPIKED_KEYS.iter().any(|key| syntax.get(key.name).is_some()) => {
+            let fields = syntax.fields(SPIKED_KEYS)?;
+            let spike = Spike::named(compiler, fields.need("spike")?)?;
+            Rate::spiked(compiler.rate(fields.need("base")?)?, &spike)
+        }
         None => ramps(compiler, syntax)?,
     };
     let mut rate = rate.ok_or_else(|| {
@@ -59,7 +67,6 @@ pub fn compile(compiler: &mut Compiler, fields: Fields) -> Result<Option<Rate>, 
 }
 
 fn ramps(compiler: &mut Compiler, syntax: &Syntax) -> Result<Option<Rate>, Problem> {
-    refuse_unsupported(syntax, &["base", "spike"])?;
     let fields = syntax.fields(RAMP_KEYS)?;
     let from = fields.get("from").map_or(Ok(0.0), |from| compiler.rate(from))?;
     let mut stages = Vec::new();

@@ -12,7 +12,7 @@ use throng_contentmodels::{Input, Inputs, Nanos, is_recording, limits};
 use crate::{Sources, builtin, bundle, speech};
 
 /// The most text in one scenario file.
-const SOURCE_BYTES: u64 = 16 << 20;
+pub(crate) const SOURCE_BYTES: u64 = 16 << 20;
 /// Also what ends a loop of links.
 const FOLDER_DEPTH: usize = 16;
 
@@ -125,13 +125,18 @@ impl<'a> Origin<'a> {
             (None, Some(name)) => Box::new(embedded(name)?),
             (None, None) => Box::new(File::open(self.on_disk(name)?).map_err(cause)?),
         };
-        let mut text = String::new();
-        let mut decoded = encoding_rs_io::DecodeReaderBytes::new(file).take(SOURCE_BYTES + 1);
-        if decoded.read_to_string(&mut text).map_err(cause)? as u64 > SOURCE_BYTES {
-            return Err(format!("it is over the limit of {} MiB", SOURCE_BYTES >> 20));
-        }
-        Ok(text)
+        read_text(file, SOURCE_BYTES)
     }
+}
+
+/// The text of a scenario, a schema or the like, in UTF-8 or as its byte-order mark says.
+pub fn read_text(file: impl Read, most_bytes: u64) -> Result<String, String> {
+    let mut text = String::new();
+    let mut decoded = encoding_rs_io::DecodeReaderBytes::new(file).take(most_bytes + 1);
+    if decoded.read_to_string(&mut text).map_err(cause)? as u64 > most_bytes {
+        return Err(format!("it is over the limit of {} MiB", most_bytes >> 20));
+    }
+    Ok(text)
 }
 
 fn embedded(name: &str) -> Result<&'static [u8], String> {
@@ -179,8 +184,9 @@ impl Inputs for Origin<'_> {
     fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String> {
         let name = self.resolve(path, from);
         if !self.order.contains(&name) {
-            let text = self.read_source(&name)?;
-            self.noted.sources.insert(name.clone(), text);
+            if !self.noted.sources.contains_key(&name) {
+                self.noted.sources.insert(name.clone(), self.read_source(&name)?);
+            }
             self.order.push(name.clone());
         }
         let number = self.order.iter().position(|known| *known == name).unwrap_or_default();

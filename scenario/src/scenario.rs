@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use throng_contentmodels::{Compiler, NODE_KINDS, Nanos, NodeKind, Problem, Span};
+use throng_contentmodels::{Compiler, Export, NODE_KINDS, Nanos, NodeKind, Problem, Span};
 use throng_datafactories::{FACTORY_KINDS, FactoryKind};
 use throng_engine::Plan;
 
@@ -54,6 +54,7 @@ pub struct Scenario {
     pub endless: Option<Span>,
     /// What was done to an input so that it could be used.
     pub warnings: Vec<String>,
+    pub exports: Vec<Export>,
     pub sources: Sources,
     pub recipe: Recipe,
     /// Where each of the recipe's input files is on this machine.
@@ -70,6 +71,18 @@ impl Scenario {
         extensions: &Extensions,
     ) -> Result<Self, LoadError> {
         Self::from_origin(Origin::new(path, overrides, None), extensions, &mut |_| Ok(()))
+    }
+
+    /// Loads `text` as if it were the file at `path`.
+    pub fn from_text(
+        path: &str,
+        text: &str,
+        overrides: Overrides,
+        extensions: &Extensions,
+    ) -> Result<Self, LoadError> {
+        let mut origin = Origin::new(path, overrides, None);
+        origin.noted.sources.insert(path.into(), text.into());
+        Self::from_origin(origin, extensions, &mut |_| Ok(()))
     }
 
     /// Loads a scenario that is to be submitted. `path` is relative to `root`, which has no links

@@ -1,6 +1,5 @@
 //! `schema`, `message` and `registry`, of an output or an observer.
 
-use std::io::Read;
 use std::sync::Arc;
 
 use throng_connectors::Registry;
@@ -92,13 +91,7 @@ pub fn schema(
 }
 
 pub fn text_of(input: &dyn Input) -> Result<String, String> {
-    let (file, mut text) = (input.open().map_err(|error| error.to_string())?, String::new());
-    let read =
-        encoding_rs_io::DecodeReaderBytes::new(file).take(FILE_BYTES + 1).read_to_string(&mut text);
-    match read.map_err(|error| error.to_string())? as u64 {
-        ..=FILE_BYTES => Ok(text),
-        _ => Err(format!("it is over the limit of {} MiB", FILE_BYTES >> 20)),
-    }
+    crate::read_text(input.open().map_err(|error| error.to_string())?, FILE_BYTES)
 }
 
 type Reader<'a> = &'a mut dyn FnMut(&str) -> Result<String, String>;

@@ -16,6 +16,12 @@ pub struct Threshold {
     pub limit: f64,
 }
 
+impl Threshold {
+    pub fn none_of(name: &str, metric: Metric) -> Self {
+        Self { text: format!("{name} == 0"), metric, comparison: Comparison("=="), limit: 0.0 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Metric {
     Count {
@@ -39,6 +45,11 @@ pub enum Metric {
     Latency {
         observer: usize,
         statistic: Statistic,
+    },
+    /// One of the figures of a store's verification, by its position.
+    Verified {
+        channel: usize,
+        figure: usize,
     },
     Errors,
     Firings,
@@ -155,7 +166,11 @@ fn metric(
             (format!("{output}.{word}"), Metric::Count { channel, counter })
         }));
         known.push((format!("{output}.rate"), Metric::Rate { channel }));
-        let Destination { target, content, .. } = &destinations[channel];
+        let Destination { target, content, verify, .. } = &destinations[channel];
+        let figures = throng_analysis::Verification::default().figures().into_iter().enumerate();
+        known.extend(figures.filter(|_| verify.is_some()).map(|(figure, (word, _))| {
+            (format!("{output}.{word}"), Metric::Verified { channel, figure })
+        }));
         let own = target.timers(content).iter().map(|timer| (*timer, *timer));
         for (word, timer) in TIMERS.into_iter().chain(own) {
             let timed = |(ending, statistic): &(String, Statistic)| {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use throng_connectors::Route;
-use throng_contentmodels::{Compiler, Key, Problem, Syntax, Takes, units};
+use throng_contentmodels::{Compiler, Key, Problem, Seed, Spike, Syntax, Takes, units};
 use throng_datafactories::FactoryKind;
 
 use crate::builder::Builder;
@@ -46,6 +46,7 @@ pub const KEYS: &[Key] = &[
         Takes::Named(&Takes::Keys(definitions::POOL_KEYS)),
         "named containers of values",
     ),
+    Key::optional("spikes", Takes::Named(&Takes::Keys(Spike::KEYS)), "named surges of load"),
     Key::optional("outputs", Takes::Named(&Takes::Keys(outputs::KEYS)), "where things go"),
     Key::optional(
         "nets",
@@ -60,16 +61,6 @@ pub const KEYS: &[Key] = &[
     ),
     Key::optional("thresholds", Takes::List(&Takes::Scalar), "what must hold for the run to pass"),
 ];
-
-/// Refuses the keys of the format that this release does not have.
-pub fn refuse_unsupported(syntax: &Syntax, keys: &[&str]) -> Result<(), Problem> {
-    match syntax.entries().unwrap_or_default().iter().find(|(key, _)| keys.contains(&key.name())) {
-        Some((key, _)) => Err(key
-            .problem(format!("`{}` is not supported by this release", key.name()))
-            .hint("docs/limits.md lists what is not supported")),
-        None => Ok(()),
-    }
-}
 
 /// Is given the builder once all that runs has been compiled.
 pub type Inspect<'i> = &'i mut dyn FnMut(&mut Builder) -> Result<(), Problem>;
@@ -88,7 +79,6 @@ pub fn load<'a>(
         )
     })?;
     let root = crate::yaml::parse(&text, number)?;
-    refuse_unsupported(&root, &["spikes"])?;
     let fields = root.fields(KEYS)?;
     definitions::check_version(fields.need("version")?)?;
     let nets = definitions::define(&mut compiler, &root, &overrides.set)?;
@@ -106,8 +96,15 @@ pub fn load<'a>(
     let skew = fields.get("skew").map(|skew| compiler.duration(skew)).transpose()?;
     let skew = skew.or(backfill.then_some(BACKFILL_SKEW)).map(|skew| skew.max(units::MILLISECOND));
 
+    let seed = overrides.seed.or(seed).unwrap_or(overrides.spare_seed);
+    compiler.seed = Seed::new(seed);
+    for (name, body) in fields.entries("spikes")? {
+        let spike = Spike::compile(&mut compiler, name.name(), body)?;
+        compiler.spikes.insert(name.name().into(), spike.into());
+    }
+
     let mut builder = Builder::new(compiler, factories, nets);
-    builder.plan.seed = overrides.seed.or(seed).unwrap_or(overrides.spare_seed);
+    builder.plan.seed = seed;
     builder.plan.duration = overrides.duration.or(duration);
     let (observers, to) = (fields.entries("observe")?, &overrides.to);
     let declared = outputs::declare(&mut builder, fields.entries("outputs")?, observers, to)?;
@@ -134,6 +131,7 @@ pub fn load<'a>(
     Ok(Scenario {
         name,
         warnings: std::mem::take(&mut builder.compiler.warnings),
+        exports: std::mem::take(&mut builder.compiler.exports),
         plan: builder.finish(),
         start,
         backfill,

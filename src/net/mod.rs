@@ -2,7 +2,6 @@
 
 mod report;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use report::Report;
@@ -162,13 +161,8 @@ impl NetArgs {
 }
 
 fn read_pnml(path: &str) -> std::io::Result<String> {
-    let (file, mut text) = (std::fs::File::open(path)?, String::new());
-    let mut decoded = encoding_rs_io::DecodeReaderBytes::new(file).take(Pnml::BYTES + 1);
-    if decoded.read_to_string(&mut text)? as u64 > Pnml::BYTES {
-        let cause = format!("it is over the limit of {} MiB", Pnml::BYTES >> 20);
-        return Err(std::io::Error::other(cause));
-    }
-    Ok(text)
+    throng_scenario::read_text(std::fs::File::open(path)?, Pnml::BYTES)
+        .map_err(std::io::Error::other)
 }
 
 fn ends_in(path: &Path, extensions: &[&str]) -> bool {

@@ -11,6 +11,7 @@ use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::plain::fnv;
 use crate::expression::Source;
 use crate::expression::parse::{Expr, Kind};
 use crate::{Context, Effects, Fault, Node, Problem, Reads, Span, Syntax, Tree, Type, Value};

@@ -21,7 +21,25 @@ pub const FUNCTIONS: &[Function] = &[
     function("len(x)", 1..=1, len),
     function("lower(text)", 1..=1, |call| retext(call, str::to_lowercase)),
     function("upper(text)", 1..=1, |call| retext(call, str::to_uppercase)),
+    function("pad(n, digits)", 2..=2, |call| {
+        let arguments = call.all(&[Type::Int, Type::Int])?;
+        call.pure(arguments, Type::Text, |a| {
+            let digits = a[1].as_int()?.clamp(0, 1000) as usize;
+            Ok(Value::text(format!("{:0digits$}", a[0].as_int()?)))
+        })
+    }),
+    function("fnv(n)", 1..=1, |call| {
+        let arguments = call.all(&[Type::Int])?;
+        call.pure(arguments, Type::Int, |a| Ok(Value::Int(fnv(a[0].as_int()?))))
+    }),
 ];
+
+/// YCSB's hash of a number: FNV-1a over its bytes, low one first, made positive as Java would.
+#[inline]
+pub fn fnv(number: i64) -> i64 {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(1_099_511_628_211);
+    (number.to_le_bytes().into_iter().fold(0xcbf2_9ce4_8422_2325, step) as i64).wrapping_abs()
+}
 
 fn real(call: &mut Call, apply: fn(f64) -> f64) -> Result<Tree, Problem> {
     let arguments = call.all(&[Type::Float])?;

@@ -7,12 +7,14 @@ mod keyed;
 mod ngram;
 mod pack;
 mod pools;
+mod popular;
 mod record;
 mod reference;
 mod repeat;
 mod rows;
 mod say;
 mod structure;
+mod ycsb;
 
 pub(crate) use self::structure::{joined, listed};
 use crate::{Compiler, Problem, Syntax, Takes, Tree};
@@ -38,6 +40,8 @@ pub const NODE_KINDS: &[NodeKind] = &[
     branching::SEQUENCE,
     branching::SCHEDULE,
     branching::SELECT,
+    popular::POPULAR,
+    ycsb::YCSB,
     rows::ROWS,
     ngram::DICTIONARY,
     ngram::NGRAM,

@@ -15,6 +15,7 @@ pub use self::batch::{Batch, Item, Mark, Order};
 pub use self::spec::{Carriage, ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
 pub(crate) use self::truth::RtpLabel;
 pub use self::truth::number_truth;
+use crate::storage::{Asked, Op};
 
 /// A batch is handed on at this size: large enough to make the handover cheap, and small enough
 /// to stay in the cache.
@@ -35,6 +36,8 @@ pub struct Outputs {
     workspace: Workspace,
     /// What went wrong in that.
     pub failures: Vec<Fault>,
+    /// Left by an action that is answered.
+    pub asked: Option<Asked>,
 }
 
 struct Channel {
@@ -44,6 +47,8 @@ struct Channel {
     /// The annotations that its truth channel asks for.
     wanted: u128,
     schema_id: u32,
+    /// Storage commands that have been written to it, by op.
+    commands: [u64; Op::ALL.len()],
 }
 
 impl Outputs {
@@ -51,6 +56,7 @@ impl Outputs {
         let channel = |spec: &ChannelSpec| Channel {
             batch: Batch::default(),
             schema_id: spec.schema_id,
+            commands: Default::default(),
             plain: spec.faults.is_none() && spec.truth.is_none(),
             wanted: (spec.truth.iter().flat_map(|truth| &truth.fields))
                 .fold(0, |wanted, (field, _)| wanted | 1 << field),
@@ -64,6 +70,7 @@ impl Outputs {
             added: 0,
             workspace: Workspace::new(seed, start),
             failures: Vec::new(),
+            asked: None,
         }
     }
 
@@ -91,6 +98,18 @@ impl Outputs {
     #[inline]
     pub fn buffer(&mut self, channel: usize) -> &mut Vec<u8> {
         &mut self.channels[channel].batch.bytes
+    }
+
+    /// As [`Outputs::buffer`], for a storage command.
+    #[inline]
+    pub(crate) fn begin_command(&mut self, channel: usize, op: Op) -> (&ChannelSpec, &mut Vec<u8>) {
+        let Channel { batch, commands, .. } = &mut self.channels[channel];
+        commands[op as usize] += 1;
+        (&self.specs[channel], &mut batch.bytes)
+    }
+
+    pub fn take_commands(&mut self, channel: usize) -> [u64; Op::ALL.len()] {
+        std::mem::take(&mut self.channels[channel].commands)
     }
 
     /// Makes an item of what was appended from `start` on. It has a truth line if it has `notes`,

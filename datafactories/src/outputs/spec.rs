@@ -5,6 +5,7 @@ use throng_contentmodels::{Compiler, Problem, Syntax, Text, Tree};
 use crate::Watch;
 use crate::events::CsvCells;
 use crate::schemas::Encoder;
+use crate::storage::Layout;
 
 /// An output, the truth channel of one, or the labels.
 #[derive(Clone)]
@@ -25,6 +26,9 @@ pub struct ChannelSpec {
     pub hosts_chat: bool,
     /// Whether its target is a real SIP peer.
     pub takes_calls: bool,
+    /// Whether its target answers storage commands.
+    pub is_store: bool,
+    pub layout: Layout,
     pub faults: Option<Faults>,
     pub truth: Option<Truth>,
     pub carriage: Carriage,
@@ -61,6 +65,8 @@ pub enum Payload {
     Chat,
     /// Requests for the connector that calls a SIP peer.
     Calls,
+    /// Requests for a store.
+    Commands,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -111,6 +117,8 @@ impl ChannelSpec {
             ordered,
             hosts_chat: false,
             takes_calls: false,
+            is_store: false,
+            layout: Layout::default(),
             faults: None,
             truth: None,
             carriage: Carriage::Stream,
@@ -123,6 +131,11 @@ impl ChannelSpec {
     /// Whether each item ends with an [`Envelope`](crate::Envelope).
     pub fn is_enveloped(&self) -> bool {
         !self.watches.is_empty() || self.carriage == Carriage::Messages
+    }
+
+    /// Where a store's wrong reads are listed, in the run's folder.
+    pub fn wrong_reads_file(&self) -> String {
+        self.name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_") + ".wrong.jsonl"
     }
 
     /// What stands at the top of a file or connection.
@@ -176,6 +189,23 @@ impl Channels {
                 return Err(name
                     .problem(format!("output `{text}` has `faults`, but is a live SIP peer"))
                     .hint("remove the `faults`, and give the call a `loss`"));
+            }
+            Payload::Commands if channel.is_store => Payload::Commands,
+            Payload::Commands
+                if channel.format.unwrap_or_default() != Format::Json
+                    || !channel.watches.is_empty() =>
+            {
+                return Err(name
+                    .problem(format!("output `{text}` is observed or has a `format`"))
+                    .hint(
+                        "commands with no store behind them are JSON lines, and are not scored",
+                    ));
+            }
+            Payload::Commands if !channel.takes_calls => Payload::Records,
+            _ if channel.is_store => {
+                return Err(name
+                    .problem(format!("output `{text}` is a store, and takes only `storage`"))
+                    .hint("write `storage: {op: write, key: ..., value: ...}`"));
             }
             _ if channel.takes_calls && payload != Payload::Calls => {
                 return Err(name

@@ -1,0 +1,317 @@
+//! `redis://HOST:PORT/DATABASE`. A plain value is a string. A record is a hash, and as in YCSB is
+//! listed in the sorted set `_indices` under Java's hash of its key, in whose order a scan goes.
+
+mod resp;
+
+use std::cell::RefCell;
+use std::fmt;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use throng_contentmodels::units::MILLISECOND;
+use throng_datafactories::storage::{Layout, Op, Status, java_hash};
+use tokio::net::TcpStream;
+use tokio::sync::{Mutex, oneshot};
+use tokio_rustls::TlsConnector;
+
+use self::resp::{Connection, Reply};
+use super::{
+    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, connector, found,
+    refusal, unreachable,
+};
+use crate::broker::Broker;
+use crate::options::Options;
+use crate::tls::Tls;
+use crate::{BadTarget, SinkError, Target};
+
+const INDEX: &str = "_indices";
+
+pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
+    let address = address::one_host(address::parse("redis://HOST:6379/0", rest)?)?;
+    if address.name.parse::<u16>().is_err() {
+        return Err(BadTarget::new(
+            "Redis knows its databases by number",
+            "write it like `redis://HOST:6379/0`",
+        ));
+    }
+    Ok(Target::new(Redis(address)))
+}
+
+#[derive(Clone)]
+struct Redis(Broker);
+
+impl fmt::Display for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+connector!(Redis {
+    fn addresses(&self) -> Vec<String> {
+        self.0.addresses()
+    }
+});
+
+impl Redis {
+    const ABILITIES: Abilities =
+        Abilities { keeps_retention: true, lanes: (8, 128), ..Abilities::DATABASE };
+
+    fn settings(&self, options: &mut Options) -> Result<(Option<Tls>, Option<String>), BadTarget> {
+        Ok((Tls::if_wanted(options)?, options.text("password").map(String::from)))
+    }
+
+    async fn connect(
+        mut self,
+        (tls, password): (Option<Tls>, Option<String>),
+        terms: Terms,
+        layout: Layout,
+        _: PathBuf,
+    ) -> Result<Client, SinkError> {
+        if let Some(password) = password {
+            self.0.credentials.get_or_insert_default().1 = password;
+        }
+        let client = Client {
+            tls: tls.map(|tls| tls.config()).transpose()?.map(|config| Arc::new(config).into()),
+            lanes: (0..terms.connections).map(|_| Default::default()).collect(),
+            is_indexed: layout.is_scanned || !layout.fields.is_empty(),
+            address: self.0,
+            layout,
+        };
+        for lane in 0..terms.connections {
+            client.line(lane).await?;
+        }
+        Ok(client)
+    }
+}
+
+#[derive(Default)]
+struct Lane {
+    connection: RefCell<Option<Rc<Connection>>>,
+    dialling: Mutex<()>,
+}
+
+impl Lane {
+    fn open(&self) -> Option<Line> {
+        self.connection
+            .borrow()
+            .clone()
+            .filter(|connection| connection.end.borrow().is_none())
+            .map(Line)
+    }
+}
+
+struct Client {
+    address: Broker,
+    tls: Option<TlsConnector>,
+    layout: Layout,
+    is_indexed: bool,
+    lanes: Vec<Lane>,
+}
+
+struct Line(Rc<Connection>);
+
+impl Line {
+    fn ask(&self, words: &[&str]) -> oneshot::Receiver<Reply> {
+        self.0.ask(words.len(), |out| words.iter().for_each(|word| _ = out.add(word)))
+    }
+
+    async fn hear(&self, asked: oneshot::Receiver<Reply>) -> Result<Reply, SinkError> {
+        match asked.await {
+            Ok(Reply::Error(cause)) => Err(refusal(String::from_utf8_lossy(&cause))),
+            Ok(reply) => Ok(reply),
+            Err(_) => Err(broken(self.0.end.borrow().as_deref().unwrap_or_default())),
+        }
+    }
+
+    async fn call(&self, words: &[&str]) -> Result<Reply, SinkError> {
+        self.hear(self.ask(words)).await
+    }
+}
+
+impl Client {
+    async fn line(&self, lane: usize) -> Result<Line, SinkError> {
+        match self.lanes[lane].open() {
+            Some(line) => Ok(line),
+            None => Box::pin(self.dial(&self.lanes[lane]))
+                .await
+                .map_err(|error| error.with(crate::Fate::Failed)),
+        }
+    }
+
+    async fn dial(&self, lane: &Lane) -> Result<Line, SinkError> {
+        let _turn = lane.dialling.lock().await;
+        if let Some(line) = lane.open() {
+            return Ok(line);
+        }
+        let (host, port) = address::first_server(&self.address);
+        let stream = TcpStream::connect((host, port)).await.map_err(unreachable)?;
+        stream.set_nodelay(true).map_err(unreachable)?;
+        let line = Line(match &self.tls {
+            Some(tls) => {
+                let name = host.to_owned().try_into().map_err(unreachable)?;
+                let (reader, writer) =
+                    tokio::io::split(tls.connect(name, stream).await.map_err(unreachable)?);
+                Connection::start(reader, writer)
+            }
+            None => {
+                let (reader, writer) = stream.into_split();
+                Connection::start(reader, writer)
+            }
+        });
+        let greeting = async {
+            match &self.address.credentials {
+                Some((user, password)) if user.is_empty() => line.call(&["AUTH", password]).await?,
+                Some((user, password)) => line.call(&["AUTH", user, password]).await?,
+                None => Reply::Null,
+            };
+            match &*self.address.name {
+                "0" => line.call(&["PING"]).await,
+                database => line.call(&["SELECT", database]).await,
+            }
+        };
+        greeting.await.inspect_err(|_| line.0.close("it was refused"))?;
+        lane.connection.replace(Some(line.0.clone()));
+        Ok(line)
+    }
+
+    fn ask_for(&self, line: &Line, key: &str, field: Option<u16>) -> oneshot::Receiver<Reply> {
+        match field {
+            _ if self.layout.fields.is_empty() => line.ask(&["GET", key]),
+            Some(field) => line.ask(&["HGET", key, &self.layout.fields[usize::from(field)]]),
+            None => line.ask(&["HGETALL", key]),
+        }
+    }
+
+    fn ask_to_write(
+        &self,
+        line: &Line,
+        Call { request, .. }: Call,
+        millis: Option<&str>,
+        from: &mut Outbound,
+    ) -> oneshot::Receiver<Reply> {
+        if !self.layout.fields.is_empty() {
+            return line.0.ask(2 + 2 * request.data.len(), |words| {
+                words.add("HSET").add(&*request.key);
+                for (field, datum) in request.writes() {
+                    words
+                        .add(&*self.layout.fields[field])
+                        .add_made(datum.size() as usize, |out| from.append(out));
+                }
+            });
+        }
+        let terms: &[&str] = match (request.op, millis) {
+            (Op::Write, None) => &[],
+            (Op::Write, Some(millis)) => &["PX", millis],
+            (Op::Insert, None) => &["NX"],
+            (Op::Insert, Some(millis)) => &["NX", "PX", millis],
+            (_, None) => &["XX", "KEEPTTL"],
+            (_, Some(millis)) => &["XX", "PX", millis],
+        };
+        line.0.ask(3 + terms.len(), |words| {
+            words
+                .add("SET")
+                .add(&*request.key)
+                .add_made(request.data[0].size() as usize, |out| from.append(out));
+            terms.iter().for_each(|word| _ = words.add(word));
+        })
+    }
+}
+
+fn give(reply: &Reply, field: Option<u16>, into: &mut Inbound) -> bool {
+    match reply {
+        Reply::Text(value) => into.take(field.unwrap_or(0).into(), value),
+        Reply::List(items) if !items.is_empty() => {
+            for pair in items.chunks(2) {
+                if let [Reply::Text(name), Reply::Text(value)] = pair {
+                    into.take_named(name, value);
+                }
+            }
+        }
+        _ => return false,
+    }
+    true
+}
+
+impl Store for Client {
+    async fn read(&self, Call { lane, request }: Call<'_>, into: &mut Inbound<'_>) -> Answer {
+        let line = self.line(lane).await?;
+        let reply = line.hear(self.ask_for(&line, &request.key, request.read)).await?;
+        Ok(found(give(&reply, request.read, into)))
+    }
+
+    async fn write(
+        &self,
+        call @ Call { lane, request }: Call<'_>,
+        from: &mut Outbound<'_>,
+    ) -> Answer {
+        let (line, key) = (self.line(lane).await?, &*request.key);
+        let millis = request.retention.map(|nanos| (nanos / MILLISECOND).to_string());
+        let main = match &millis {
+            Some(millis) if request.data.is_empty() => line.ask(&["PEXPIRE", key, millis]),
+            None if request.data.is_empty() => line.ask(&["EXISTS", key]),
+            _ => self.ask_to_write(&line, call, millis.as_deref(), from),
+        };
+        let is_hash = !self.layout.fields.is_empty() && !request.data.is_empty();
+        let expiry = millis.filter(|_| is_hash).map(|millis| line.ask(&["PEXPIRE", key, &millis]));
+        let listing = (self.is_indexed && request.op.creates())
+            .then(|| line.ask(&["ZADD", INDEX, &java_hash(0, key).to_string(), key]));
+        let reply = line.hear(main).await?;
+        for asked in expiry.into_iter().chain(listing) {
+            line.hear(asked).await?;
+        }
+        Ok(match reply {
+            Reply::Null if request.op == Op::Insert => Status::Exists,
+            Reply::Integer(count) if request.data.is_empty() => found(count > 0),
+            reply => found(reply != Reply::Null),
+        })
+    }
+
+    async fn delete(&self, Call { lane, request }: Call<'_>) -> Answer {
+        let line = self.line(lane).await?;
+        let deleted = line.ask(&["DEL", &request.key]);
+        if self.is_indexed {
+            line.call(&["ZREM", INDEX, &request.key]).await?;
+        }
+        Ok(found(line.hear(deleted).await? != Reply::Integer(0)))
+    }
+
+    async fn scan(&self, Call { lane, request }: Call<'_>, into: &mut Inbound<'_>) -> Answer {
+        let (line, from) = (self.line(lane).await?, java_hash(0, &request.key).to_string());
+        let words =
+            ["ZRANGEBYSCORE", INDEX, &from, "+inf", "LIMIT", "0", &request.length.to_string()];
+        let Reply::List(keys) = line.call(&words).await? else {
+            return Err(refusal("it gave no list"));
+        };
+        let keys = keys.iter().filter_map(|key| {
+            if let Reply::Text(key) = key { str::from_utf8(key).ok() } else { None }
+        });
+        for (key, asked) in
+            Vec::from_iter(keys.map(|key| (key, self.ask_for(&line, key, request.read))))
+        {
+            let reply = line.hear(asked).await?;
+            // One that has expired is still listed.
+            if reply != Reply::Null && reply != Reply::List(Vec::new()) {
+                into.begin(key);
+                give(&reply, request.read, into);
+            }
+        }
+        Ok(Status::Ok)
+    }
+
+    /// A `SET` with no key or value.
+    async fn provoke(&self, call: Call<'_>) -> Answer {
+        self.line(call.lane).await?.call(&["SET"]).await.map(|_| Status::Ok)
+    }
+
+    async fn is_empty(&self) -> Result<bool, SinkError> {
+        Ok(self.line(0).await?.call(&["DBSIZE"]).await? == Reply::Integer(0))
+    }
+
+    fn abandon(&self, lane: usize) {
+        self.lanes[lane]
+            .connection
+            .take()
+            .inspect(|one| one.close("another command on it timed out"));
+    }
+}

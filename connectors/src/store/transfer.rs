@@ -1,0 +1,211 @@
+//! Values on their way to and from a store, with the digests that the verifier needs.
+
+use std::cell::Cell;
+
+use smallvec::SmallVec;
+use throng_analysis::Version;
+use throng_contentmodels::{Text, Value};
+use throng_datafactories::storage::{
+    Condition, Examination, Examiner, Layout, Op, Place, Request, ycsb_value,
+};
+
+/// A larger value is examined, but not given to the actor.
+const KEPT_BYTES: usize = 16 << 20;
+
+/// Counts the blocks that have moved. A command times out only while this stands still.
+pub(super) type Progress = Cell<u64>;
+
+pub(crate) struct Outbound<'a> {
+    request: &'a Request,
+    progress: &'a Progress,
+    /// Of the fields that have been made to their end.
+    pub(super) versions: SmallVec<[Version; 1]>,
+}
+
+impl<'a> Outbound<'a> {
+    pub(super) fn new(request: &'a Request, progress: &'a Progress) -> Self {
+        Self { request, progress, versions: SmallVec::new() }
+    }
+
+    /// Appends the next field's value.
+    #[inline]
+    pub fn append(&mut self, out: &mut Vec<u8>) {
+        if let Some((field, datum)) = self.request.writes().nth(self.versions.len()) {
+            self.versions
+                .push(Version::plain(datum.write(Place::new(&self.request.key, field), out)));
+        }
+    }
+
+    #[cfg(feature = "s3")]
+    pub fn next_size(&self) -> u64 {
+        self.request.data.get(self.versions.len()).map_or(0, |datum| datum.size())
+    }
+
+    /// Each field's position and value.
+    pub fn whole(&mut self) -> Vec<(usize, Vec<u8>)> {
+        let request = self.request;
+        let one = |(field, _)| {
+            let mut value = Vec::new();
+            self.append(&mut value);
+            (field, value)
+        };
+        request.writes().map(one).collect()
+    }
+
+    /// The next field's value, in pieces of at least `size` bytes but for the last.
+    pub fn pieces(&mut self, size: usize) -> impl Iterator<Item = Vec<u8>> {
+        let next = self.request.writes().nth(self.versions.len());
+        let mut rest = next.map(|(field, datum)| datum.pour(Place::new(&self.request.key, field)));
+        std::iter::from_fn(move || {
+            let (pouring, mut piece) = (rest.as_mut()?, Vec::new());
+            while pouring.next(&mut piece) && piece.len() < size {
+                piece.reserve_exact(size + 64 - piece.len());
+            }
+            self.progress.set(self.progress.get() + 1);
+            if let Some(digest) = pouring.digest {
+                self.versions.push(Version::plain(digest));
+                rest = None;
+            }
+            Some(piece)
+        })
+    }
+}
+
+pub(crate) struct Inbound<'a> {
+    request: &'a Request,
+    layout: &'a Layout,
+    progress: &'a Progress,
+    /// Of a scan, the record in hand.
+    key: Option<Text>,
+    /// Of each field that was asked for. A scan leaves them absent.
+    pub(super) versions: SmallVec<[Version; 1]>,
+    pub(super) is_ours: bool,
+    /// The keys and fields whose values are damaged.
+    pub(super) damaged: Vec<(Text, usize, Version)>,
+    pub(super) bytes: u64,
+    /// What the actor is given: fields, or a scan's keys.
+    kept: Vec<(Text, Value)>,
+    pub(super) records: u32,
+}
+
+/// One field's value, which is still coming.
+pub(crate) struct Arriving {
+    field: usize,
+    examiner: Examiner,
+    kept: Option<Vec<u8>>,
+}
+
+impl<'a> Inbound<'a> {
+    pub(super) fn new(request: &'a Request, layout: &'a Layout, progress: &'a Progress) -> Self {
+        let versions = SmallVec::from_elem(Version::ABSENT, layout.selected(request.read).len());
+        let (key, damaged, kept) = Default::default();
+        Self {
+            request,
+            layout,
+            progress,
+            key,
+            versions,
+            is_ours: true,
+            damaged,
+            bytes: 0,
+            kept,
+            records: 0,
+        }
+    }
+
+    /// Moves on to the next record of a scan.
+    pub fn begin(&mut self, key: &str) {
+        self.key = Some(key.into());
+        self.records += 1;
+        self.progress.set(self.progress.get() + 1);
+        self.kept.extend(self.request.is_bound.then(|| (key.into(), Value::Null)));
+    }
+
+    fn key(&self) -> &Text {
+        self.key.as_ref().unwrap_or(&self.request.key)
+    }
+
+    #[inline]
+    pub fn take(&mut self, field: usize, value: &[u8]) {
+        self.bytes += value.len() as u64;
+        let examination = Examination::of(Place::new(self.key(), field), value);
+        self.note(field, examination, Some(value).filter(|value| value.len() <= KEPT_BYTES));
+    }
+
+    /// A field that the layout does not have is passed over.
+    pub fn take_named(&mut self, name: &[u8], value: &[u8]) {
+        if let Some(field) = self.layout.fields.iter().position(|field| field.as_bytes() == name) {
+            self.take(field, value);
+        }
+    }
+
+    pub fn open(&self, field: usize) -> Arriving {
+        let kept = (self.request.is_bound || self.layout.ycsb_values.is_some()).then(Vec::new);
+        Arriving { field, examiner: Examiner::new(Place::new(self.key(), field)), kept }
+    }
+
+    pub fn feed(&mut self, value: &mut Arriving, piece: &[u8]) {
+        self.bytes += piece.len() as u64;
+        self.progress.set(self.progress.get() + 1);
+        value.examiner.feed(piece);
+        value.kept.take_if(|kept| kept.len() + piece.len() > KEPT_BYTES);
+        value.kept.iter_mut().for_each(|kept| kept.extend_from_slice(piece));
+    }
+
+    pub fn close(&mut self, value: Arriving) {
+        self.note(value.field, value.examiner.finish(), value.kept.as_deref());
+    }
+
+    #[inline]
+    fn note(
+        &mut self,
+        field: usize,
+        Examination { digest, condition }: Examination,
+        value: Option<&[u8]>,
+    ) {
+        let name = || self.layout.fields.get(field).cloned().unwrap_or_default();
+        let condition = match (self.layout.ycsb_values, value) {
+            (Some(length), Some(value))
+                if value != ycsb_value(self.key(), &name(), length).as_bytes() =>
+            {
+                Condition::Damaged
+            }
+            _ => condition,
+        };
+        let version = match condition {
+            Condition::Sound => Version::sound(digest),
+            Condition::Plain => Version::plain(digest),
+            Condition::Damaged => Version::damaged(digest),
+        };
+        self.is_ours &= condition != Condition::Plain;
+        if condition == Condition::Damaged {
+            self.damaged.push((self.key().clone(), field, version));
+        }
+        let position = field.checked_sub(self.request.read.unwrap_or(0).into());
+        if let Some(slot) =
+            position.and_then(|at| self.versions.get_mut(at)).filter(|_| self.key.is_none())
+        {
+            *slot = version;
+            if let Some(value) = value.filter(|_| self.request.is_bound) {
+                let is_text = self.layout.holds_text || !self.layout.fields.is_empty();
+                let text = str::from_utf8(value).ok().filter(|_| is_text);
+                self.kept
+                    .push((name(), text.map_or_else(|| Value::Bytes(value.into()), Value::text)));
+            }
+        }
+    }
+
+    /// What the actor is given as the reply's `value`.
+    pub(super) fn into_value(mut self) -> Value {
+        match self.request.op {
+            _ if !self.request.is_bound => Value::Null,
+            Op::Scan => {
+                Value::list(self.kept.into_iter().map(|(key, _)| Value::Text(key)).collect())
+            }
+            _ if self.layout.fields.is_empty() || self.kept.is_empty() => {
+                self.kept.pop().unwrap_or_default().1
+            }
+            _ => Value::record(self.kept),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A command as a JSON line, for an output with no store behind it.
+
+use throng_contentmodels::{Value, Workspace, encode};
+
+use super::{Datum, Layout, Op, Place, Request, Status};
+
+/// A larger made value is left out, and only its size is written.
+const INLINE_BYTES: u64 = 1 << 20;
+
+pub fn write(request: &Request, layout: &Layout, workspace: &mut Workspace, out: &mut Vec<u8>) {
+    let put = |out: &mut Vec<u8>, text: &str| out.extend_from_slice(text.as_bytes());
+    put(out, "{\"time\":");
+    workspace.write_time(request.time, out);
+    put(out, ",\"op\":\"");
+    put(out, request.op.name());
+    put(out, "\",\"key\":");
+    encode::json_string(&request.key, out);
+    if let Some(field) = request.read {
+        put(out, ",\"field\":");
+        encode::json_string(&layout.fields[usize::from(field)], out);
+    }
+    if !request.data.is_empty() {
+        let size: u64 = request.data.iter().map(Datum::size).sum();
+        put(out, ",\"size\":");
+        encode::integer(size as i64, out);
+        if size <= INLINE_BYTES || matches!(request.data[0], Datum::Given(_)) {
+            put(out, ",\"value\":");
+            write_value(request, layout, out);
+        }
+    }
+    let mut rest = |lead, value| {
+        put(out, lead);
+        encode::json(&value, out);
+    };
+    if request.op == Op::Scan {
+        rest(",\"length\":", Value::Int(request.length.into()));
+    }
+    request.retention.into_iter().for_each(|time| rest(",\"retention\":", Value::Duration(time)));
+    request.importance.into_iter().for_each(|level| rest(",\"importance\":", Value::Float(level)));
+    if !request.expected.has(Status::Ok) {
+        rest(",\"expect\":", Value::text(request.expected.first().name()));
+    }
+    put(out, "}\n");
+}
+
+fn write_value(request: &Request, layout: &Layout, out: &mut Vec<u8>) {
+    out.extend((!layout.fields.is_empty()).then_some(b'{'));
+    for (field, datum) in request.writes() {
+        if let Some(name) = layout.fields.get(field) {
+            encode::json_string(name, out);
+            out.push(b':');
+        }
+        if let Datum::Given(value) = datum {
+            encode::json(value, out);
+        } else {
+            out.push(b'"');
+            datum.write(Place::new(&request.key, field), out);
+            out.push(b'"');
+        }
+        out.extend((!layout.fields.is_empty()).then_some(b','));
+    }
+    if !layout.fields.is_empty() {
+        encode::close(out, b'}');
+    }
+}

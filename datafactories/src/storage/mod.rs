@@ -1,0 +1,258 @@
+//! `storage`: one command, which a store answers, or which is written as a line if there is none.
+
+mod command;
+mod datum;
+mod line;
+mod request;
+mod token;
+
+use rand::{Rng, RngExt};
+use throng_contentmodels::{Context, Fault, Nanos, Seed, Text, Tree, Value, encode, units};
+
+pub use self::command::EXPECT;
+use self::command::Storage;
+pub use self::datum::{Condition, Datum, Examination, Examiner, Place, java_hash, ycsb_value};
+pub use self::request::{Asked, Layout, Op, Request, Status, Statuses, no_reply, reply_type};
+use crate::outputs::envelope::{self, Part};
+use crate::{Command, Factory, FactoryKind, Job, Outputs};
+
+/// How long a command lasts in virtual time.
+pub const VIRTUAL_TIME: Nanos = 1000;
+const DEFAULT_BYTES: u64 = 100;
+const VALUE_BYTES: u64 = 50_000_000_000;
+const KEY_BYTES: usize = 1024;
+const SCAN_RECORDS: i64 = 1_000_000;
+
+pub(crate) const STORAGE: FactoryKind = FactoryKind {
+    action: "storage",
+    keys: command::KEYS,
+    about: "one command to a store, which lasts until its reply",
+    compile: command::compile,
+    initialise: || Box::new(Commands),
+};
+
+struct Commands;
+
+impl Factory for Commands {
+    fn process(
+        &mut self,
+        command: &dyn Command,
+        job: &Job,
+        cx: &mut Context,
+        outputs: &mut Outputs,
+    ) -> Result<Nanos, Fault> {
+        let storage: &Storage = command.open()?;
+        let request = storage.request(job, cx, outputs)?;
+        let channel = request.channel;
+        outputs.asked = Some(if outputs.spec(channel).is_store {
+            Asked::Store(request)
+        } else {
+            let (spec, out) = outputs.begin_command(channel, request.op);
+            let start = out.len();
+            line::write(&request, &spec.layout, cx.workspace, out);
+            if spec.is_enveloped() {
+                out.pop();
+                let parts = out.len();
+                envelope::add_part(Part::Key, out, |out| {
+                    out.extend_from_slice(request.key.as_bytes())
+                });
+                envelope::close(parts, cx.now(), out);
+            }
+            outputs.commit(channel, start, job.order, Some(&cx.workspace.notes));
+            Asked::Answered(request.reply(request.expected.first(), Value::Null))
+        });
+        Ok(VIRTUAL_TIME)
+    }
+}
+
+#[inline]
+fn draw<T>(
+    tree: &Option<Tree>,
+    cx: &mut Context,
+    convert: impl FnOnce(&Value) -> Result<T, Fault>,
+) -> Result<Option<T>, Fault> {
+    tree.as_ref().map(|tree| tree.get(cx, convert)).transpose()
+}
+
+impl Storage {
+    #[inline]
+    fn request(&self, job: &Job, cx: &mut Context, outputs: &Outputs) -> Result<Request, Fault> {
+        // Before any tree, so that an invalid command takes no token from a pool.
+        let is_invalid = self.invalid > 0.0 && job.timing().stream().random_bool(self.invalid);
+        let op = match &self.op {
+            _ if is_invalid => Op::Invalid,
+            Ok(op) => *op,
+            Err(tree) => tree.get(cx, op_of)?,
+        };
+        if let Some(key) = self.lacks(op) {
+            return Err(Fault::new(format!("`{}` needs a `{key}`", op.name())));
+        }
+        cx.workspace.drew_hot_key = None;
+        let (key, is_vouched) = match &self.key {
+            _ if op == Op::Invalid => Default::default(),
+            Some(key) => key.get(cx, key_of)?,
+            None => (format!("throng-{:016x}", job.seed.short()).into(), true),
+        };
+        let is_hot = cx.workspace.drew_hot_key;
+        let position = match draw(&self.store, cx, Value::as_int)? {
+            _ if self.channels.len() == 1 => 0,
+            Some(position) => position.unsigned_abs() as usize,
+            None => java_hash(0, &key).unsigned_abs() as usize,
+        };
+        let channel = self.channels[position % self.channels.len()];
+        let mut request = Request {
+            channel,
+            time: cx.elapsed,
+            due: draw(&self.due, cx, Value::as_duration)?.unwrap_or(Nanos::MAX).min(cx.elapsed),
+            is_vouched,
+            expected: self.expected,
+            is_hot: draw(&self.hot, cx, Value::as_bool)?.or(is_hot),
+            is_bound: self.is_bound,
+            ..Request::bare(op, key)
+        };
+        let spec = outputs.spec(channel);
+        let field = |tree, cx: &mut Context| draw(tree, cx, |value| field_of(value, &spec.layout));
+        match op {
+            Op::Invalid => request.expected = Statuses::default().and(Status::Refused),
+            Op::Delete => {}
+            Op::Read => request.read = field(&self.field, cx)?,
+            Op::Scan => {
+                request.read = field(&self.field, cx)?;
+                request.length = draw(&self.length, cx, length_of)?.unwrap_or_default();
+            }
+            _ => {
+                request.read = field(&self.read_field, cx)?.filter(|_| op == Op::ReadModifyWrite);
+                request.written = field(&self.field, cx)?;
+                request.retention = draw(&self.retention, cx, retention_of)?;
+                request.importance = draw(&self.importance, cx, Value::as_number)?;
+                let is_text = !spec.is_store || !spec.layout.fields.is_empty();
+                self.fill(&mut request, &spec.layout, is_text, cx)?;
+            }
+        }
+        Ok(request)
+    }
+
+    /// Draws what is written.
+    #[inline]
+    fn fill(
+        &self,
+        request: &mut Request,
+        layout: &Layout,
+        is_text: bool,
+        cx: &mut Context,
+    ) -> Result<(), Fault> {
+        let is_joined = draw(&self.structured, cx, Value::as_bool)? == Some(false);
+        let fields = layout.selected(request.written.filter(|_| !is_joined));
+        if is_joined {
+            (request.written, request.read) = (Some(0), None);
+        }
+        if let Some(value) = &self.value {
+            let is_whole = request.written.is_none() && !layout.fields.is_empty();
+            request.data = value.get(cx, |value| match is_whole {
+                true => layout.fields.iter().map(|name| given_field(value, name)).collect(),
+                false => Ok([given(value, !layout.fields.is_empty())].into()),
+            })?;
+            return Ok(());
+        }
+        let has_terms = request.retention.is_some() || request.importance.is_some();
+        if self.size.is_none() && has_terms && !request.op.creates() {
+            return Ok(());
+        }
+        for field in fields {
+            let size = draw(&self.size, cx, size_of)?.unwrap_or(DEFAULT_BYTES);
+            match (layout.ycsb_values, request.data.first_mut()) {
+                (Some(_), Some(_)) if is_joined => {}
+                (Some(length), _) => {
+                    let name = layout.fields.get(field).map_or("", Text::as_str);
+                    request.data.push(Datum::Given(Value::text(ycsb_value(
+                        &request.key,
+                        name,
+                        length,
+                    ))));
+                }
+                (_, Some(Datum::Made { size: total, .. })) if is_joined => *total += size,
+                _ => {
+                    let seed = Seed::new(cx.random.next_u64());
+                    request.data.push(Datum::Made { seed, size, is_text });
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A record's fields hold text, so there bytes are base64.
+fn given(value: &Value, is_text: bool) -> Datum {
+    Datum::Given(match value {
+        Value::Text(_) => value.clone(),
+        Value::Bytes(_) if !is_text => value.clone(),
+        _ => Value::text(value.to_string()),
+    })
+}
+
+fn given_field(record: &Value, name: &str) -> Result<Datum, Fault> {
+    let field = record.field(name).map(|value| given(value, true));
+    field.ok_or_else(|| record.mismatch(&format!("a record with the output's field `{name}`")))
+}
+
+fn op_of(value: &Value) -> Result<Op, Fault> {
+    let name = value.as_text()?;
+    let found = Op::ALL.into_iter().find(|op| op.name().eq_ignore_ascii_case(name));
+    found.ok_or_else(|| {
+        Fault::new(format!("unknown op `{name}`; there are {}", Op::NAMES.join(", ")))
+    })
+}
+
+/// With whether it came as a token.
+#[inline]
+fn key_of(value: &Value) -> Result<(Text, bool), Fault> {
+    let text = match value {
+        Value::Text(text) => text.clone(),
+        Value::Int(number) => itoa::Buffer::new().format(*number).into(),
+        Value::Null => return Err(Fault::new("the key is null, as a failed write's token is")),
+        _ => {
+            let mut text = Vec::new();
+            encode::text(value, &mut text);
+            String::from_utf8_lossy(&text).into()
+        }
+    };
+    if text.is_empty() || text.len() > KEY_BYTES {
+        return Err(Fault::new(format!("a key has from 1 to {KEY_BYTES} bytes")));
+    }
+    Ok(token::key_in(&text).map(|key| (key.into(), true)).unwrap_or((text, false)))
+}
+
+#[inline]
+fn field_of(value: &Value, layout: &Layout) -> Result<u16, Fault> {
+    let position = match value {
+        Value::Text(name) => layout.fields.iter().position(|field| field == name),
+        _ => usize::try_from(value.as_int()?).ok().filter(|at| *at < layout.fields.len()),
+    };
+    position
+        .map(|at| at as u16)
+        .ok_or_else(|| Fault::new(format!("the output has no field `{value}`")))
+}
+
+#[inline]
+fn size_of(value: &Value) -> Result<u64, Fault> {
+    let size = match value {
+        Value::Text(text) => units::size(text),
+        _ => Some(value.as_number()?).filter(|size| *size >= 0.0).map(|size| size as u64),
+    };
+    size.filter(|size| *size <= VALUE_BYTES).ok_or_else(|| {
+        Fault::new(format!(
+            "a size is from 0 to 50GB, as in `100` or `4KiB`, but this is `{value}`"
+        ))
+    })
+}
+
+fn length_of(value: &Value) -> Result<u32, Fault> {
+    let length = Some(value.as_int()?).filter(|length| (1..=SCAN_RECORDS).contains(length));
+    let length =
+        length.ok_or_else(|| Fault::new(format!("a scan is of 1 to {SCAN_RECORDS} records")));
+    length.map(|length| length as u32)
+}
+
+fn retention_of(value: &Value) -> Result<Nanos, Fault> {
+    Ok(value.as_duration()?.max(units::MILLISECOND))
+}

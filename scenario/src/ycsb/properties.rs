@@ -1,0 +1,128 @@
+//! YCSB's properties, each read by its type, so that those left over can be named.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::io::Read;
+
+use indexmap::IndexMap;
+use java_properties::{LineContent, PropertiesIter};
+
+struct Property {
+    name: String,
+    value: String,
+    /// A file and line, or the flag.
+    place: String,
+}
+
+/// A name's letter case does not count, and the last of a name wins.
+#[derive(Default)]
+pub struct Properties {
+    all: IndexMap<String, Property>,
+    read: RefCell<BTreeSet<String>>,
+}
+
+impl Properties {
+    pub fn add_file(&mut self, name: &str, file: impl Read) -> Result<(), String> {
+        let text = crate::read_text(file, crate::recipe::SOURCE_BYTES)
+            .map_err(|cause| format!("cannot read `{name}`: {cause}"))?;
+        let mut any = false;
+        for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
+            let line = line.map_err(|error| format!("{name}: {error}"))?;
+            if let LineContent::KVPair(key, value) = line.content() {
+                self.set(key, value, format!("{name}:{}", line.line_number()));
+                any = true;
+            }
+        }
+        if any {
+            Ok(())
+        } else {
+            Err(format!("`{name}` has no properties; write one a line, as in `recordcount=1000`"))
+        }
+    }
+
+    pub fn set(&mut self, name: &str, value: &str, place: String) {
+        let (name, value) = (name.trim().to_owned(), value.trim().to_owned());
+        self.all.insert(name.to_lowercase(), Property { name, value, place });
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.read.borrow_mut().insert(name.to_lowercase());
+        self.all.get(&name.to_lowercase()).map(|property| &*property.value)
+    }
+
+    /// Those whose names begin so, without that beginning.
+    pub(super) fn prefixed(&self, prefix: &str) -> Vec<(&str, &str)> {
+        let own =
+            self.all.keys().filter_map(|name| Some((name.strip_prefix(prefix)?, self.text(name)?)));
+        own.collect()
+    }
+
+    pub(super) fn refuse(&self, name: &str, wanted: &str) -> String {
+        match self.all.get(&name.to_lowercase()) {
+            Some(Property { name, value, place }) => {
+                format!("{place}: `{name}` is `{value}`; write {wanted}")
+            }
+            None => format!("`{name}` is not set; add `-p {name}=...` with {wanted}"),
+        }
+    }
+
+    pub fn parsed<T>(
+        &self,
+        name: &str,
+        wanted: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, String> {
+        self.text(name)
+            .map(|value| parse(&value.to_lowercase()).ok_or_else(|| self.refuse(name, wanted)))
+            .transpose()
+    }
+
+    pub(super) fn count(&self, name: &str, default: u64) -> Result<u64, String> {
+        let read = |text: &str| text.parse().ok().filter(|count| *count <= 1 << 48);
+        Ok(self
+            .parsed(name, "a whole number, 0 or more, with no separators", read)?
+            .unwrap_or(default))
+    }
+
+    pub(super) fn number(&self, name: &str, default: f64) -> Result<f64, String> {
+        Ok(self
+            .parsed(name, "a number, 0 or more, with a decimal point", number)?
+            .unwrap_or(default))
+    }
+
+    /// Written as `1, 0.5` or `[1, 0.5]`.
+    pub fn numbers(&self, name: &str) -> Result<Option<Vec<f64>>, String> {
+        self.parsed(name, "numbers with commas between them", |text| {
+            items(text).map(number).collect()
+        })
+    }
+
+    pub(super) fn flag(&self, name: &str, default: bool) -> Result<bool, String> {
+        Ok(self.parsed(name, "`true` or `false`", |text| text.parse().ok())?.unwrap_or(default))
+    }
+
+    /// The first of `words` is the default.
+    pub fn word(&self, name: &str, words: &[&'static str]) -> Result<&'static str, String> {
+        let (wanted, find) = (format!("one of {}", words.join(", ")), |text: &str| {
+            words.iter().find(|word| **word == text)
+        });
+        Ok(self.parsed(name, &wanted, find)?.unwrap_or(&words[0]))
+    }
+
+    /// The names of those that nothing has read.
+    pub fn ignored(&self) -> Vec<&str> {
+        let unread = self.all.iter().filter(|(name, _)| !self.read.borrow().contains(*name));
+        unread.map(|(_, property)| &*property.name).collect()
+    }
+}
+
+pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.trim_matches(['[', ']', '(', ')'])
+        .split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| (0.0..1e15).contains(number))
+}

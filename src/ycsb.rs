@@ -1,0 +1,112 @@
+//! `throng ycsb`
+
+mod report;
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use throng_scenario::ycsb::{self, Properties};
+use throng_scenario::{Extensions, Overrides, Scenario};
+
+use self::report::Report;
+use crate::run::Local;
+use crate::{Stopped, console, loading};
+
+/// Run YCSB's workload files, with its keys, data layout and report
+#[derive(clap::Subcommand)]
+pub enum Ycsb {
+    /// Insert a workload's records
+    #[command(after_help = "Example: throng ycsb load redis://localhost -P workloada")]
+    Load(Phase),
+    /// Make a workload's operations on the records that were loaded
+    #[command(
+        after_help = "Example: throng ycsb run redis://localhost -P workloada -p threadcount=16"
+    )]
+    Run(Phase),
+}
+
+#[derive(clap::Args)]
+pub struct Phase {
+    /// The store, or several that share the keys. With null: or file:NAME there is no store
+    #[arg(required = true, value_name = "URL")]
+    urls: Vec<String>,
+    /// A workload file. A later one overrides an earlier
+    #[arg(short = 'P', value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A property, which overrides the files'
+    #[arg(short = 'p', value_name = "NAME=VALUE", value_parser = loading::assignment)]
+    properties: Vec<(String, String)>,
+    /// The seed of every random draw
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Print the scenario that the workload amounts to, and send nothing
+    #[arg(long)]
+    print: bool,
+    #[command(flatten)]
+    local: Local,
+}
+
+impl Ycsb {
+    pub async fn execute(self) -> Result<(), Stopped> {
+        let is_load = matches!(self, Self::Load(_));
+        let (Self::Load(mut phase) | Self::Run(mut phase)) = self;
+        let properties = phase.properties().map_err(Stopped::bad_input)?;
+        // One worker keeps up with most stores, and leaves the other cores to them.
+        let workers = *phase.local.threads.get_or_insert(1) * phase.local.agents.unwrap_or(1);
+        let urls = Vec::from_iter(phase.urls.iter().map(|url| from_here(url)));
+        let workload = ycsb::compile(&properties, is_load, &urls, workers.into())
+            .map_err(Stopped::bad_input)?;
+        let report =
+            Report::read(&properties, workload.is_scheduled).map_err(Stopped::bad_input)?;
+        let export = properties.text("exportfile");
+        if let ignored @ [_, ..] = &properties.ignored()[..] {
+            console::tell(&format!(
+                "warning: these properties are ignored: {}",
+                ignored.join(", ")
+            ));
+        }
+        let overrides = Overrides {
+            seed: phase.seed,
+            spare_seed: loading::spare_seed(),
+            ..Overrides::default()
+        };
+        let scenario = Scenario::from_text(
+            "ycsb.yaml",
+            &workload.scenario,
+            overrides,
+            &Extensions::default(),
+        )?;
+        if phase.print {
+            return console::print(workload.scenario.as_bytes());
+        }
+        let (summary, out) = phase.local.run(scenario, workload.is_paced).await?;
+        let (verdict, text) = (console::close(&summary, &out), report.of(&summary));
+        match export {
+            Some(path) => std::fs::write(path, text)
+                .map_err(|error| Stopped::broken(format!("cannot write `{path}`: {error}")))?,
+            None => console::print(text.as_bytes())?,
+        }
+        verdict
+    }
+}
+
+impl Phase {
+    fn properties(&self) -> Result<Properties, String> {
+        let mut properties = Properties::default();
+        for path in &self.files {
+            let name = path.to_string_lossy();
+            properties.add_file(
+                &name,
+                File::open(path).map_err(|error| format!("cannot read `{name}`: {error}"))?,
+            )?;
+        }
+        self.properties.iter().for_each(|(name, value)| properties.set(name, value, "-p".into()));
+        Ok(properties)
+    }
+}
+
+/// A folder must be the same for both phases, so it is not under either's `--out`.
+fn from_here(url: &str) -> String {
+    let folder = url.strip_prefix("dir:").and_then(|path| std::path::absolute(path).ok());
+    folder.map_or_else(|| url.into(), |folder| format!("dir:{}", folder.display()))
+}
