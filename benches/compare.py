@@ -15,6 +15,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import cluster
+import stores
 import streams
 import wire
 from measure import ROOT, SHARED, Bench, Sample, Unavailable, build_release
@@ -71,6 +72,15 @@ RUNS: dict[str, Run] = {
     "perf-test, acks=1": lambda bench: streams.producer_perf_test(bench, "1"),
     "events to TCP": streams.events_to_tcp,
     "scored": streams.scored,
+    "Redis, depth 1": lambda bench: stores.to_redis(bench, 1),
+    "redis-benchmark, depth 1": lambda bench: stores.redis_benchmark(bench, 1),
+    "Redis, depth 32": lambda bench: stores.to_redis(bench, 32),
+    "redis-benchmark, depth 32": lambda bench: stores.redis_benchmark(bench, 32),
+    "Redis, verified": lambda bench: stores.to_redis(bench, 32, "true"),
+    "workload A": stores.workload_a,
+    "YCSB": stores.ycsb,
+    "ten million keys": lambda bench: stores.popular(bench, 10_000_000),
+    "ten thousand keys": lambda bench: stores.popular(bench, 10_000),
 }
 
 
@@ -122,6 +132,11 @@ LINES = [
     Line("kafka-leader", "Kafka, acks=1", "perf-test, acks=1", at_least=1),
     Line("tcp", "events to TCP", 1000, at_least=1, figure="megabits_per_second"),
     Line("scorer", "scored", 500_000, at_least=1),
+    Line("redis", "Redis, depth 1", "redis-benchmark, depth 1", at_least=0.9),
+    Line("redis-pipelined", "Redis, depth 32", "redis-benchmark, depth 32", at_least=0.9),
+    Line("redis-verified", "Redis, verified", "Redis, depth 32"),
+    Line("ycsb", "workload A", "YCSB", at_least=3),
+    Line("popular", "ten million keys", "ten thousand keys"),
 ]
 
 Results = dict[str, list[Sample] | Unavailable]

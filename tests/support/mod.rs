@@ -3,11 +3,13 @@
 
 pub mod capture;
 pub mod cluster;
+pub mod faulty_redis;
 pub mod http;
 pub mod pipeline;
 pub mod pki;
 pub mod running;
 pub mod sip;
+pub mod stores;
 pub mod target;
 pub mod web;
 

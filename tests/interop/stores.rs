@@ -1,0 +1,208 @@
+//! Each store against the real server, with YCSB's own workload files.
+
+use crate::store_servers::Server;
+use crate::support::pki::issue;
+use crate::support::running::{Running, wait_until};
+use crate::support::stores::{
+    assert_nothing_wrong, exercise, found, reported, scenario, stored_series, stream_a_large_object,
+};
+use crate::support::{Folder, free_port, shared};
+
+const TABLE_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/hotspot/workload.properties");
+
+/// Runs workloads A to F in YCSB's recommended order, and gives how many rows `usertable` must have.
+/// D is case S6. E inserts as D does, so it has a table of its own.
+fn run_workloads(url: &str, url_of_e: &str) -> u64 {
+    let (folder, mut rows) = (Folder::new(), 1000);
+    let phase = |phase, url, workload, more| {
+        let file = shared(&format!("data/ycsb/workload{workload}"));
+        let report = folder
+            .throng(&format!("ycsb {phase} {url} -P {} {more}", file.display()))
+            .expect(0)
+            .stdout;
+        let ok = |block: &str| reported(&report, &format!("[{block}], Return=OK"));
+        assert_eq!(
+            ok("READ") + ok("UPDATE") + ok("INSERT") + ok("SCAN") - ok("READ-MODIFY-WRITE"),
+            1000,
+            "{report}"
+        );
+        assert!(ok("VERIFY") > 0);
+        ok("INSERT")
+    };
+    phase("load", url, 'a', "-p threadcount=4");
+    for workload in "abcfd".chars() {
+        rows += phase(
+            "run",
+            url,
+            workload,
+            if workload == 'd' { "--agents 3" } else { "-p threadcount=4" },
+        );
+    }
+    phase("load", url_of_e, 'e', "-p table=scanned -p threadcount=4");
+    phase("run", url_of_e, 'e', "-p table=scanned -p threadcount=4");
+    rows
+}
+
+fn run_the_papers_experiment(url: &str) {
+    let (folder, table) = (Folder::new(), format!("{url} -P {TABLE_2} -p table=spiked"));
+    folder.throng(&format!("ycsb load {table}")).expect(0);
+    // As far as the end of the first spike, and a little more.
+    let report = folder
+        .throng(&format!("ycsb run {table} -p target=1000 -p operationcount=42000"))
+        .expect(0)
+        .stdout;
+    assert!(reported(&report, "[HOT], Operations") > 10_800, "{report}");
+    let sent = stored_series(&folder, "sent");
+    let (calm, peak) = (sent[2..18].iter().sum::<f64>() / 16.0, sent[24]);
+    assert!((calm - 1000.0).abs() < 30.0 && (peak / calm - 3.0).abs() < 0.3, "{sent:?}");
+}
+
+/// Its retention is honoured, and is no cause for alarm.
+fn let_a_value_expire(output: &str) {
+    let actions = "- storage: { output: db, op: write, key: brief, retention: 1s }\n- wait: 2500ms\n- storage: { output: db, op: read, key: brief, expect: not_found }";
+    assert_nothing_wrong(&Folder::with_scenario(&scenario(output, 1, actions)).run_paced(""));
+}
+
+#[test]
+fn redis() {
+    let server = Server::redis(Folder::new(), free_port(), "");
+    let rows = run_workloads(&server.url, &format!("{}/1", server.url));
+    assert_eq!(
+        [server.redis_says("ZCARD _indices"), server.redis_says("DBSIZE")],
+        [rows, rows + 1].map(|n| n.to_string())
+    );
+    assert_eq!(server.redis_says("ZSCORE _indices user6284781860667377211"), "-594971599");
+    assert_eq!(server.redis_says("HSTRLEN user6284781860667377211 field9"), "100");
+    exercise(&Folder::new(), &format!("to: '{}/2'", server.url));
+    let_a_value_expire(&format!("to: '{}/3'", server.url));
+}
+
+#[test]
+fn redis_with_a_password_over_tls() {
+    let (keys, secure) = (Folder::new(), free_port());
+    issue(&keys, "our", "127.0.0.1");
+    let [pem, key, ca] = ["our-server.pem", "our-server.key", "our-ca.pem"]
+        .map(|name| keys.path(name).display().to_string());
+    let _server = Server::redis(
+        Folder::new(),
+        free_port(),
+        &format!(
+            "requirepass sesame\ntls-port {secure}\ntls-cert-file {pem}\ntls-key-file {key}\ntls-ca-cert-file {ca}\ntls-auth-clients no"
+        ),
+    );
+    let output = |password| {
+        format!(
+            "to: 'redis://:{password}@127.0.0.1:{secure}', options: {{ ssl.ca.location: our-ca.pem }}"
+        )
+    };
+    exercise(&keys, &output("sesame"));
+    keys.write("scenario.yaml", scenario(&output("other"), 1, "- wait: 1s"));
+    keys.throng("run scenario.yaml").expect(3).says("WRONGPASS");
+}
+
+#[test]
+fn killing_a_redis_with_no_persistence_loses_writes() {
+    let (port, writes) = (
+        free_port(),
+        "- { each: 1500, as: n, do: [storage: { output: db, op: write, key: '${index}-${n}' }, wait: 2ms] }",
+    );
+    let server = Server::redis(Folder::new(), port, "");
+    let folder = Folder::with_scenario(&scenario(&format!("to: '{}'", server.url), 2, writes));
+    let mut run = Running::start(&folder, "run scenario.yaml --out out");
+    wait_until("some are written", || server.redis_says("DBSIZE").parse::<u64>().unwrap() > 200);
+    drop(server);
+    let server = Server::redis(Folder::new(), port, "");
+    run.wait().expect(3).says("FAILED db.wrong == 0");
+    let (summary, kept) =
+        (folder.json("out/summary.json"), server.redis_says("DBSIZE").parse::<u64>().unwrap());
+    let lost = summary["outputs"]["db"]["sent"].as_u64().unwrap() - kept;
+    assert!(lost > 200);
+    assert_eq!(found(&summary, ["lost_writes", "missing", "corrupt", "stale"]), [lost, lost, 0, 0]);
+    assert_nothing_wrong(&folder.run(""));
+}
+
+#[test]
+fn postgres() {
+    let folder = Folder::new();
+    issue(&folder, "our", "127.0.0.1");
+    let server = Server::postgres(folder);
+    let rows = run_workloads(&server.url, &server.url);
+    assert_eq!(server.postgres_says("SELECT count(*) FROM usertable"), rows.to_string());
+    assert_eq!(
+        server.postgres_says(
+            "SELECT length(FIELD9) FROM usertable WHERE YCSB_KEY = 'user6284781860667377211'"
+        ),
+        "100"
+    );
+    let output = format!(
+        "to: '{}', options: {{ table: 'a\"; drop table usertable; --', ssl.ca.location: our-ca.pem }}",
+        server.url
+    );
+    exercise(&server.folder, &output);
+    // As in YCSB, a second load finds its keys taken.
+    let again =
+        Folder::new().throng(&format!("ycsb load {} -p recordcount=10", server.url)).expect(1);
+    assert_eq!(reported(&again.stdout, "[INSERT], Return=ERROR"), 10);
+}
+
+/// Counts a table's rows by a scan of all, from the key that `start` gives.
+fn count_rows(url: &str, start: &str) -> u64 {
+    let actions = format!(
+        "- {{ storage: {{ output: db, op: scan, key: '{start}', length: 100000 }}, as: r }}\n- emit: {{ output: log, value: '${{len(r.value)}}' }}"
+    );
+    let folder = Folder::with_scenario(&scenario(
+        &format!("to: '{url}', fields: 10, options: {{ table: usertable }}"),
+        1,
+        &actions,
+    ));
+    folder.run("");
+    folder.lines("out/log.jsonl")[0].as_u64().unwrap()
+}
+
+#[test]
+fn mongodb() {
+    let server = Server::mongodb(Folder::new(), "--setParameter ttlMonitorSleepSecs=1");
+    assert_eq!(run_workloads(&server.url, &server.url), count_rows(&server.url, "a"));
+    exercise(&Folder::new(), &format!("to: '{}'", server.url));
+    let_a_value_expire(&format!("to: '{}'", server.url));
+    run_the_papers_experiment(&server.url);
+}
+
+#[test]
+fn mongodb_over_tls() {
+    let folder = Folder::new();
+    issue(&folder, "our", "127.0.0.1");
+    for role in ["server", "client"] {
+        folder.write(
+            &format!("{role}.pem"),
+            ["pem", "key"].map(|kind| folder.text(&format!("our-{role}.{kind}"))).concat(),
+        );
+    }
+    let server = Server::mongodb(
+        folder,
+        "--tlsMode requireTLS --tlsCertificateKeyFile server.pem --tlsCAFile our-ca.pem",
+    );
+    let options = "ssl.ca.location: our-ca.pem, ssl.certificate.location: our-client.pem, ssl.key.location: our-client.key";
+    exercise(&server.folder, &format!("to: '{}', options: {{ {options} }}", server.url));
+}
+
+#[test]
+fn cassandra() {
+    let server = Server::cassandra();
+    run_workloads(&server.url, &server.url);
+    exercise(&Folder::new(), &format!("to: '{}'", server.url));
+    let_a_value_expire(&format!("to: '{}'", server.url));
+    run_the_papers_experiment(&server.url);
+}
+
+#[test]
+fn s3() {
+    let (server, folder) = (Server::s3(), Folder::new());
+    let output = format!("to: '{}'", server.url);
+    exercise(&folder, &output);
+    assert!(stream_a_large_object(&folder, &output) < 100_000_000);
+    folder
+        .throng(&format!("run scenario.yaml --to db={}", server.url.replace("sesame", "other")))
+        .expect(3)
+        .says("403");
+}
