@@ -166,6 +166,7 @@ impl Stores {
 
     pub fn hear(&mut self, replies: Vec<Answered>, engine: &mut Engine, now: Nanos) {
         self.unanswered -= replies.len();
+        engine.warm_up_for(replies.iter().map(|reply| reply.ticket));
         for Answered { ticket, asked_at, reply } in replies {
             asked_at.inspect(|time| _ = self.virtual_times.remove(&(*time, ticket)));
             engine.reply(

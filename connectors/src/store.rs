@@ -8,6 +8,7 @@ pub(crate) mod cassandra;
 mod clerk;
 mod desk;
 pub(crate) mod dir;
+mod flights;
 pub(crate) mod memory;
 #[cfg(feature = "mongodb")]
 pub(crate) mod mongo;
@@ -109,6 +110,20 @@ pub(crate) trait Store: 'static {
     async fn provoke(&self, call: Call<'_>) -> Answer;
 
     async fn is_empty(&self) -> Result<bool, SinkError>;
+
+    /// Queues a read or a write with no task of its own, if it can. A task costs more than Redis
+    /// takes to answer. The reply comes by [`Store::collect`], with the same `tag`.
+    fn post(&self, _call: Call, _tag: usize, _from: &mut Outbound) -> bool {
+        false
+    }
+
+    /// Waits until there may be something to collect.
+    async fn mail(&self) {
+        std::future::pending().await
+    }
+
+    /// Gives `each` the tag of each reply that has come, and the means to read it.
+    fn collect(&self, _each: impl FnMut(usize, &dyn Fn(&Request, &mut Inbound) -> Answer)) {}
 
     /// Drops a connection that has not answered in time.
     fn abandon(&self, _lane: usize) {}

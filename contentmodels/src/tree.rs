@@ -343,7 +343,9 @@ impl<W: Writer> Node for Written<W> {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         cx.with_buffer(|cx, text| {
             self.writer.write(cx, text)?;
-            Ok(Value::text(String::from_utf8_lossy(text)))
+            // The strict check is several times as fast.
+            Ok(str::from_utf8(text)
+                .map_or_else(|_| Value::text(String::from_utf8_lossy(text)), Value::text))
         })
     }
 

@@ -201,7 +201,7 @@ pub(crate) struct Agenda {
     pub tickets: FxHashSet<u64>,
     /// Those of them that wait for one of its own pools, oldest first.
     pub hungry: Vec<u64>,
-    /// How many of them wait for a store.
+    /// How many others wait for a store. No actor ends before its replies, so they need no list.
     pub replies: u32,
 }
 
@@ -233,12 +233,12 @@ impl Agenda {
     }
 
     pub fn under_way(&self) -> usize {
-        self.asleep.len() + self.tickets.len()
+        self.asleep.len() + self.tickets.len() + self.replies as usize
     }
 
     /// Whether a task waits for something that only another actor can bring.
     pub fn waits_for_others(&self) -> bool {
-        self.tickets.len() > self.hungry.len()
+        self.tickets.len() > self.hungry.len() || self.replies > 0
     }
 }
 

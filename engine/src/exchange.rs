@@ -150,6 +150,23 @@ impl Engine {
         self.answer(ticket, time.max(self.open_from()), Ok(Some(reply)));
     }
 
+    /// Touches the tasks that these replies are for, so that their cache misses overlap.
+    pub fn warm_up_for(&self, tickets: impl Iterator<Item = u64>) {
+        let touch = |ticket| {
+            let Claim::Task(parked) = self.stage.waiting.claims.get(&ticket)? else { return None };
+            let actor = &self.actors[parked.actor as usize];
+            let local =
+                parked.task.locals.first().is_some_and(|value| matches!(value, Value::Null));
+            Some(
+                actor.agenda.as_ref()?.replies
+                    ^ actor.index as u32
+                    ^ actor.ordinals[0] as u32
+                    ^ u32::from(local),
+            )
+        };
+        std::hint::black_box(tickets.filter_map(touch).fold(0, |all, one| all ^ one));
+    }
+
     pub fn has_mail(&self) -> bool {
         !(self.stage.mail.is_empty() && self.stage.workspace.pushed.is_empty())
     }

@@ -131,7 +131,9 @@ impl Parked {
             _ => {}
         }
         self.task.now = self.task.now.max(time);
-        actor.agenda().tickets.remove(&ticket);
+        if !matches!(self.reason, Reason::Reply { .. }) {
+            actor.agenda().tickets.remove(&ticket);
+        }
         actor.agenda().add(self.turn, self.task);
     }
 }
@@ -165,7 +167,9 @@ impl Stage {
             Reason::Reply { .. } => agenda.replies += 1,
             Reason::Value(_, Need::Time(_)) | Reason::Child(_) => {}
         }
-        agenda.tickets.insert(ticket);
+        if !matches!(reason, Reason::Reply { .. }) {
+            agenda.tickets.insert(ticket);
+        }
         let parked = Parked { actor: turn.id, turn: agenda.next_turn(), task, reason };
         self.waiting.claims.insert(ticket, Claim::Task(parked));
     }

@@ -139,6 +139,13 @@ impl Server {
         wait_until("the bucket is made", || {
             command(&server.folder, &making).status().unwrap().success()
         });
+        // For its first seconds it makes no room for data, and writes hang.
+        for _ in 0..8 {
+            output_of(&mut command(
+                &server.folder,
+                &format!("{making}/first --data-binary @s3.json"),
+            ));
+        }
         server.url = format!("s3://ann:sesame@127.0.0.1:{port}/bucket/some/prefix");
         server
     }

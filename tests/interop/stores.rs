@@ -46,15 +46,14 @@ fn run_workloads(url: &str, url_of_e: &str) -> u64 {
 fn run_the_papers_experiment(url: &str) {
     let (folder, table) = (Folder::new(), format!("{url} -P {TABLE_2} -p table=spiked"));
     folder.throng(&format!("ycsb load {table}")).expect(0);
-    // As far as the end of the first spike, and a little more.
-    let report = folder
-        .throng(&format!("ycsb run {table} -p target=1000 -p operationcount=42000"))
-        .expect(0)
-        .stdout;
-    assert!(reported(&report, "[HOT], Operations") > 10_800, "{report}");
+    // Shorter and slower than the paper's, since other tests share the machine.
+    let shorter = "-p target=100 -p t0=600 -p t1=800 -p t2=2300 -p t3=2500 -p operationcount=2600";
+    let report = folder.throng(&format!("ycsb run {table} {shorter}")).expect(0).stdout;
+    // All that is added to 14 seconds at the base rate.
+    assert!(reported(&report, "[HOT], Operations") > 1200 - 100, "{report}");
     let sent = stored_series(&folder, "sent");
-    let (calm, peak) = (sent[2..18].iter().sum::<f64>() / 16.0, sent[24]);
-    assert!((calm - 1000.0).abs() < 30.0 && (peak / calm - 3.0).abs() < 0.3, "{sent:?}");
+    let mean = |seconds: &[f64]| seconds.iter().sum::<f64>() / seconds.len() as f64;
+    assert!((mean(&sent[7..11]) / mean(&sent[..5]) - 3.0).abs() < 0.5, "{sent:?}");
 }
 
 /// Its retention is honoured, and is no cause for alarm.

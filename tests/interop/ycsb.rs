@@ -23,7 +23,8 @@ fn both(phase: &str, workload: char, properties: &str) -> [Vec<[String; 3]>; 2] 
     let printed = String::from_utf8(output_of(java.args(settings.split_whitespace()))).unwrap();
     let theirs = printed.lines().filter_map(|line| match Vec::from_iter(line.split(' '))[..] {
         [op, "usertable", key, length, ..] => Some(
-            [&op.to_lowercase(), key, if op == "SCAN" { length } else { "null" }].map(String::from),
+            [op.to_lowercase().as_str(), key, if op == "SCAN" { length } else { "null" }]
+                .map(String::from),
         ),
         _ => None,
     });

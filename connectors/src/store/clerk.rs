@@ -16,6 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::LocalSet;
 
 use super::desk::Desk;
+use super::flights::{Flight, Flights};
 use super::{Store, Terms, unreachable};
 use crate::SinkError;
 
@@ -141,54 +142,15 @@ impl Clerk {
     }
 }
 
-/// The commands in flight on each connection, and when each began.
-struct Lanes {
-    loads: Vec<u16>,
-    depth: u16,
-    /// In order of their start, from the one numbered `first`. `None` once it has ended.
-    began: VecDeque<Option<Nanos>>,
-    first: usize,
-}
-
-impl Lanes {
-    fn free(&self) -> Option<usize> {
-        let least = self.loads.iter().copied().min().filter(|least| *least < self.depth)?;
-        self.loads.iter().position(|load| *load == least)
-    }
-
-    fn enter(&mut self, lane: usize, now: Nanos) -> usize {
-        self.loads[lane] += 1;
-        self.began.push_back(Some(now));
-        self.first + self.began.len() - 1
-    }
-
-    fn leave(&mut self, lane: usize, number: usize) {
-        self.loads[lane] -= 1;
-        self.began[number - self.first] = None;
-        while self.began.pop_front_if(|began| began.is_none()).is_some() {
-            self.first += 1;
-        }
-    }
-
-    fn oldest(&self) -> Option<Nanos> {
-        self.began.front().copied().flatten()
-    }
-}
-
 async fn work<S: Store>(
     desk: &Desk<S>,
     mut queue: mpsc::UnboundedReceiver<Vec<Request>>,
     hurry: &AtomicBool,
 ) {
     let (Terms { connections, pipeline, timeout, .. }, office) = (desk.terms, &desk.office);
-    let mut lanes = Lanes {
-        loads: vec![0; connections],
-        depth: pipeline as u16,
-        began: VecDeque::new(),
-        first: 0,
-    };
+    let (mut lanes, timeout) = (Flights::new(connections, pipeline), timeout.as_nanos() as Nanos);
     let (mut waiting, mut flying, mut finished) =
-        (VecDeque::new(), FuturesUnordered::new(), Vec::new());
+        (VecDeque::new(), FuturesUnordered::new(), Vec::<Finished>::new());
     let (mut rounds, mut grace) = (tokio::time::interval(ROUND), GRACE);
     let (mut is_open, mut audit, mut silent_since) = (true, None::<Audit>, None);
     let tell = |until, audit: &Option<Audit>| {
@@ -204,12 +166,19 @@ async fn work<S: Store>(
     };
     loop {
         let (now, is_hurried) = (desk.now(), hurry.load(Relaxed));
+        for done in &finished {
+            match done.status {
+                Status::Timeout => silent_since = silent_since.or(Some(done.timed.ended)),
+                Status::Error => {}
+                _ => silent_since = None,
+            }
+        }
         // In virtual time a command has no hurry, unless the store has stopped answering at all.
         while let Some((_, request)) =
             waiting.pop_front_if(|(since, request): &mut (Nanos, Request)| {
                 let since =
                     if request.due == Nanos::MAX { silent_since.unwrap_or(now) } else { *since };
-                is_hurried || now - since > timeout.as_nanos() as Nanos
+                is_hurried || now - since > timeout
             })
         {
             finished.push(desk.shed(request));
@@ -219,19 +188,25 @@ async fn work<S: Store>(
             None if finished.is_empty() => {}
             None => (office.finish)(&mut finished),
         }
-        if !is_open && waiting.is_empty() && flying.is_empty() && audit.is_none() {
+        if !is_open && waiting.is_empty() && lanes.is_empty() && audit.is_none() {
             audit = Some(Audit::new(desk, now));
         }
-        while let Some(lane) = lanes.free()
+        while let Some((lane, tag)) = lanes.free()
             && let Some(request) = match &mut audit {
                 Some(audit) => audit.next(is_hurried),
                 None => waiting.pop_front().map(|(_, request)| request),
             }
         {
-            let number = lanes.enter(lane, now);
-            flying.push(async move { (lane, number, desk.perform(lane, request, now).await) });
+            let posted = match desk.post(lane, tag, &request) {
+                Some(versions) => Some((request, versions)),
+                None => {
+                    flying.push(async move { (tag, desk.perform(lane, request, now).await) });
+                    None
+                }
+            };
+            lanes.enter(Flight { lane, began: now, posted });
         }
-        if (audit.is_some() && flying.is_empty()) || grace == 0 {
+        if (audit.is_some() && lanes.is_empty()) || grace == 0 {
             break;
         }
         tokio::select! {
@@ -239,20 +214,21 @@ async fn work<S: Store>(
             _ = rounds.tick() => {
                 tell(lanes.oldest().unwrap_or(now), &audit);
                 grace -= u32::from(is_hurried);
+                let overdue = lanes.all().filter(|one| one.posted.is_some() && now - one.began > timeout);
+                overdue.for_each(|one| desk.store.abandon(one.lane));
             }
             requests = queue.recv(), if is_open => {
                 is_open = requests.is_some();
                 let now = desk.now();
                 waiting.extend(requests.into_iter().flatten().map(|request| (now, request)));
             }
+            () = desk.store.mail() => {
+                let now = desk.now();
+                desk.store.collect(|tag, read| finished.extend(lanes.leave(tag).and_then(|one| desk.conclude(one, now, read))));
+            }
             Some(first) = flying.next() => {
-                for (lane, number, done) in std::iter::successors(Some(first), |_| flying.next().now_or_never()?) {
-                    lanes.leave(lane, number);
-                    match done.status {
-                        Status::Timeout => silent_since = silent_since.or(Some(done.timed.ended)),
-                        Status::Error => {}
-                        _ => silent_since = None,
-                    }
+                for (tag, done) in std::iter::successors(Some(first), |_| flying.next().now_or_never()?) {
+                    lanes.leave(tag);
                     finished.push(done);
                 }
             }

@@ -11,6 +11,7 @@ use throng_contentmodels::{Nanos, Text, Value};
 use throng_datafactories::storage::{Datum, Layout, Op, Request, Status};
 
 use super::clerk::{Finished, Office, Timed};
+use super::flights::Flight;
 use super::transfer::{Inbound, Outbound, Progress};
 use super::{Answer, Call, Store, Terms};
 use crate::{Fate, SinkError};
@@ -31,6 +32,30 @@ pub(super) struct Desk<S> {
     pub changed: RefCell<FxHashMap<Text, bool>>,
     pub has_overflowed: Cell<bool>,
     pub history: RefCell<Vec<Access>>,
+}
+
+fn timed_out() -> SinkError {
+    let error =
+        SinkError::new("the store did not answer in time", "look at its load, or raise `timeout`");
+    error.of_kind("timeout").with(Fate::Unknown)
+}
+
+#[inline]
+fn finished(request: Request, answer: Answer, timed: Timed, bytes: u64, value: Value) -> Finished {
+    let status = match &answer {
+        Ok(status) => *status,
+        Err(error) if error.fate == Fate::Refused => Status::Refused,
+        Err(error) if error.kind() == "timeout" => Status::Timeout,
+        Err(_) => Status::Error,
+    };
+    Finished {
+        status,
+        error: answer.err().map(Box::new),
+        timed,
+        bytes,
+        reply: request.reply(status, value),
+        request,
+    }
 }
 
 impl<S: Store> Desk<S> {
@@ -62,20 +87,56 @@ impl<S: Store> Desk<S> {
                 }
             }
         };
-        let ended = self.now();
-        let status = match &answer {
-            Ok(status) => *status,
-            Err(error) if error.fate == Fate::Refused => Status::Refused,
-            Err(error) if error.kind() == "timeout" => Status::Timeout,
-            Err(_) => Status::Error,
-        };
-        if status == Status::Error {
+        let timed = Timed { began, read_ended, ended: self.now() };
+        let (bytes, value) = (size + inbound.bytes, inbound.into_value());
+        let finished = finished(request, answer, timed, bytes, value);
+        if finished.status == Status::Error {
             Box::pin(tokio::time::sleep(PAUSE)).await;
         }
-        let bytes = size + inbound.bytes;
-        let reply = request.reply(status, inbound.into_value());
-        let timed = Timed { began, read_ended, ended };
-        Finished { status, error: answer.err().map(Box::new), timed, bytes, reply, request }
+        finished
+    }
+
+    /// Gives the digests of what it writes, if the store has taken it as [`Store::post`] says.
+    #[inline]
+    pub fn post(
+        &self,
+        lane: usize,
+        tag: usize,
+        request: &Request,
+    ) -> Option<SmallVec<[Version; 1]>> {
+        let (size, progress) =
+            (request.data.iter().map(Datum::size).sum::<u64>(), Progress::default());
+        let mut from = Outbound::new(request, &progress);
+        (size <= self.terms.largest_value
+            && self.store.post(Call { lane, request }, tag, &mut from))
+        .then_some(from.versions)
+    }
+
+    /// Ends a command that was posted, and whose reply came at `ended`.
+    #[inline]
+    pub fn conclude(
+        &self,
+        Flight { began, posted, .. }: Flight,
+        ended: Nanos,
+        read: &dyn Fn(&Request, &mut Inbound) -> Answer,
+    ) -> Option<Finished> {
+        let ((request, versions), progress) = (posted?, Progress::default());
+        let mut inbound = Inbound::new(&request, &self.layout, &progress);
+        let is_late = ended - began > self.terms.timeout.as_nanos() as Nanos;
+        let mut answer = read(&request, &mut inbound).map_err(|error| {
+            if is_late && error.fate == Fate::Unknown { timed_out() } else { error }
+        });
+        if request.op == Op::Read {
+            answer = answer
+                .map(|status| self.after_read(&request, (began, ended), status, &mut inbound));
+        } else {
+            self.after_write(&request, (began, ended), &answer, versions);
+        }
+        let (bytes, value) = (
+            request.data.iter().map(Datum::size).sum::<u64>() + inbound.bytes,
+            inbound.into_value(),
+        );
+        Some(finished(request, answer, Timed { began, read_ended: None, ended }, bytes, value))
     }
 
     /// A command that waited too long for its turn.
@@ -89,7 +150,7 @@ impl<S: Store> Desk<S> {
         (self.office.clock)()
     }
 
-    /// Gives up once `work` has made no progress for a whole timeout, or the run is cut short.
+    /// Gives up once `work` has made no progress for a whole timeout.
     async fn patiently(
         &self,
         lane: usize,
@@ -105,11 +166,7 @@ impl<S: Store> Desk<S> {
             }
         }
         self.store.abandon(lane);
-        let error = SinkError::new(
-            "the store did not answer in time",
-            "look at its load, or raise `timeout`",
-        );
-        Err(error.of_kind("timeout").with(Fate::Unknown))
+        Err(timed_out())
     }
 
     fn tell(
@@ -145,12 +202,25 @@ impl<S: Store> Desk<S> {
         progress: &Progress,
     ) -> Answer {
         let status = self.patiently(call.lane, progress, self.store.read(call, into)).await?;
-        if !self.office.verifies {
-            return Ok(status);
-        }
-        let versions = std::mem::take(&mut into.versions);
-        self.tell(&call.request.key, Deed::Read, (began, self.now()), call.request.read, versions);
-        Ok(if into.damaged.is_empty() { status } else { Status::Corrupt })
+        Ok(self.after_read(call.request, (began, self.now()), status, into))
+    }
+
+    #[inline]
+    fn after_read(
+        &self,
+        request: &Request,
+        times: (Nanos, Nanos),
+        status: Status,
+        read: &mut Inbound,
+    ) -> Status {
+        self.tell(
+            &request.key,
+            Deed::Read,
+            times,
+            request.read,
+            std::mem::take(&mut read.versions),
+        );
+        if read.damaged.is_empty() || !self.office.verifies { status } else { Status::Corrupt }
     }
 
     /// A scan's records are checked against themselves, and not against the history.
@@ -178,7 +248,19 @@ impl<S: Store> Desk<S> {
     async fn write(&self, call: Call<'_>, began: Nanos, progress: &Progress) -> Answer {
         let (request, mut from) = (call.request, Outbound::new(call.request, progress));
         let answer = self.patiently(call.lane, progress, self.store.write(call, &mut from)).await;
-        self.remember(&request.key, &answer, request.op.creates());
+        self.after_write(request, (began, self.now()), &answer, from.versions);
+        answer
+    }
+
+    #[inline]
+    fn after_write(
+        &self,
+        request: &Request,
+        times @ (began, _): (Nanos, Nanos),
+        answer: &Answer,
+        versions: SmallVec<[Version; 1]>,
+    ) {
+        self.remember(&request.key, answer, request.op.creates());
         if self.office.verifies {
             if let Some(lasts) =
                 request.retention.or((self.office.evicts || self.store.evicts()).then_some(0))
@@ -187,20 +269,19 @@ impl<S: Store> Desk<S> {
                 let lapses = began.saturating_add(lasts - 1_000_000_000);
                 self.tell(&request.key, Deed::Lapses, (began, lapses), None, SmallVec::new());
             }
-            self.tell_change(request, began, &answer, request.written, from.versions);
+            self.tell_change(request, times, answer, request.written, versions);
         }
-        answer
     }
 
     fn tell_change(
         &self,
         request: &Request,
-        began: Nanos,
+        times: (Nanos, Nanos),
         answer: &Answer,
         first: Option<u16>,
         versions: SmallVec<[Version; 1]>,
     ) {
-        let (key, times) = (&request.key, (began, self.now()));
+        let key = &request.key;
         match answer {
             Ok(Status::NotFound) => self.tell(key, Deed::Read, times, first, self.absent(first)),
             _ if versions.is_empty() => {}
@@ -241,14 +322,20 @@ impl<S: Store> Desk<S> {
                 Status::Ok if found.is_ours && found.bytes > 0 => {}
                 Status::Ok => return Ok(Status::Foreign),
                 _ => {
-                    self.tell_change(request, began, &Ok(read), None, SmallVec::new());
+                    self.tell_change(
+                        request,
+                        (began, self.now()),
+                        &Ok(read),
+                        None,
+                        SmallVec::new(),
+                    );
                     return Ok(read);
                 }
             }
         }
         let answer = self.patiently(call.lane, progress, self.store.delete(call)).await;
         self.remember(&request.key, &answer, false);
-        self.tell_change(request, began, &answer, None, self.absent(None));
+        self.tell_change(request, (began, self.now()), &answer, None, self.absent(None));
         answer
     }
 }

@@ -10,12 +10,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use throng_contentmodels::units::MILLISECOND;
-use throng_datafactories::storage::{Layout, Op, Status, java_hash};
+use throng_datafactories::storage::{Layout, Op, Request, Status, java_hash};
 use tokio::net::TcpStream;
 use tokio::sync::{Mutex, oneshot};
 use tokio_rustls::TlsConnector;
 
-use self::resp::{Connection, Reply};
+use self::resp::{Asker, Connection, Reply, Tray};
 use super::{
     Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, connector, found,
     refusal, unreachable,
@@ -75,6 +75,7 @@ impl Redis {
             tls: tls.map(|tls| tls.config()).transpose()?.map(|config| Arc::new(config).into()),
             lanes: (0..terms.connections).map(|_| Default::default()).collect(),
             is_indexed: layout.is_scanned || !layout.fields.is_empty(),
+            tray: Rc::default(),
             address: self.0,
             layout,
         };
@@ -107,21 +108,48 @@ struct Client {
     layout: Layout,
     is_indexed: bool,
     lanes: Vec<Lane>,
+    tray: Rc<Tray>,
 }
 
 struct Line(Rc<Connection>);
 
+/// Has `ask` queue a command for a task, and gives what that task is to wait on.
+fn for_task(ask: impl FnOnce(Asker)) -> oneshot::Receiver<Reply> {
+    let (sender, receiver) = oneshot::channel();
+    ask(Asker::Task(sender));
+    receiver
+}
+
+fn accepted(reply: &Reply) -> Result<(), SinkError> {
+    if let Reply::Error(cause) = reply {
+        Err(refusal(String::from_utf8_lossy(cause)))
+    } else {
+        Ok(())
+    }
+}
+
+fn status_of_write(request: &Request, reply: &Reply) -> Status {
+    match reply {
+        Reply::Null if request.op == Op::Insert => Status::Exists,
+        Reply::Integer(count) if request.data.is_empty() => found(*count > 0),
+        reply => found(*reply != Reply::Null),
+    }
+}
+
 impl Line {
+    #[inline]
+    fn say(&self, asker: Asker, words: &[&str]) {
+        self.0.ask(asker, words.len(), |out| words.iter().for_each(|word| _ = out.add(word)))
+    }
+
     fn ask(&self, words: &[&str]) -> oneshot::Receiver<Reply> {
-        self.0.ask(words.len(), |out| words.iter().for_each(|word| _ = out.add(word)))
+        for_task(|asker| self.say(asker, words))
     }
 
     async fn hear(&self, asked: oneshot::Receiver<Reply>) -> Result<Reply, SinkError> {
-        match asked.await {
-            Ok(Reply::Error(cause)) => Err(refusal(String::from_utf8_lossy(&cause))),
-            Ok(reply) => Ok(reply),
-            Err(_) => Err(broken(self.0.end.borrow().as_deref().unwrap_or_default())),
-        }
+        let reply =
+            asked.await.map_err(|_| broken(self.0.end.borrow().as_deref().unwrap_or_default()))?;
+        accepted(&reply).map(|()| reply)
     }
 
     async fn call(&self, words: &[&str]) -> Result<Reply, SinkError> {
@@ -152,11 +180,11 @@ impl Client {
                 let name = host.to_owned().try_into().map_err(unreachable)?;
                 let (reader, writer) =
                     tokio::io::split(tls.connect(name, stream).await.map_err(unreachable)?);
-                Connection::start(reader, writer)
+                Connection::start(reader, writer, self.tray.clone())
             }
             None => {
                 let (reader, writer) = stream.into_split();
-                Connection::start(reader, writer)
+                Connection::start(reader, writer, self.tray.clone())
             }
         });
         let greeting = async {
@@ -175,23 +203,26 @@ impl Client {
         Ok(line)
     }
 
-    fn ask_for(&self, line: &Line, key: &str, field: Option<u16>) -> oneshot::Receiver<Reply> {
+    #[inline]
+    fn ask_for(&self, line: &Line, asker: Asker, key: &str, field: Option<u16>) {
         match field {
-            _ if self.layout.fields.is_empty() => line.ask(&["GET", key]),
-            Some(field) => line.ask(&["HGET", key, &self.layout.fields[usize::from(field)]]),
-            None => line.ask(&["HGETALL", key]),
+            _ if self.layout.fields.is_empty() => line.say(asker, &["GET", key]),
+            Some(field) => line.say(asker, &["HGET", key, &self.layout.fields[usize::from(field)]]),
+            None => line.say(asker, &["HGETALL", key]),
         }
     }
 
+    #[inline]
     fn ask_to_write(
         &self,
         line: &Line,
-        Call { request, .. }: Call,
+        asker: Asker,
+        request: &Request,
         millis: Option<&str>,
         from: &mut Outbound,
-    ) -> oneshot::Receiver<Reply> {
+    ) {
         if !self.layout.fields.is_empty() {
-            return line.0.ask(2 + 2 * request.data.len(), |words| {
+            return line.0.ask(asker, 2 + 2 * request.data.len(), |words| {
                 words.add("HSET").add(&*request.key);
                 for (field, datum) in request.writes() {
                     words
@@ -208,7 +239,7 @@ impl Client {
             (_, None) => &["XX", "KEEPTTL"],
             (_, Some(millis)) => &["XX", "PX", millis],
         };
-        line.0.ask(3 + terms.len(), |words| {
+        line.0.ask(asker, 3 + terms.len(), |words| {
             words
                 .add("SET")
                 .add(&*request.key)
@@ -236,21 +267,21 @@ fn give(reply: &Reply, field: Option<u16>, into: &mut Inbound) -> bool {
 impl Store for Client {
     async fn read(&self, Call { lane, request }: Call<'_>, into: &mut Inbound<'_>) -> Answer {
         let line = self.line(lane).await?;
-        let reply = line.hear(self.ask_for(&line, &request.key, request.read)).await?;
+        let reply = line
+            .hear(for_task(|asker| self.ask_for(&line, asker, &request.key, request.read)))
+            .await?;
         Ok(found(give(&reply, request.read, into)))
     }
 
-    async fn write(
-        &self,
-        call @ Call { lane, request }: Call<'_>,
-        from: &mut Outbound<'_>,
-    ) -> Answer {
+    async fn write(&self, Call { lane, request }: Call<'_>, from: &mut Outbound<'_>) -> Answer {
         let (line, key) = (self.line(lane).await?, &*request.key);
         let millis = request.retention.map(|nanos| (nanos / MILLISECOND).to_string());
         let main = match &millis {
             Some(millis) if request.data.is_empty() => line.ask(&["PEXPIRE", key, millis]),
             None if request.data.is_empty() => line.ask(&["EXISTS", key]),
-            _ => self.ask_to_write(&line, call, millis.as_deref(), from),
+            _ => {
+                for_task(|asker| self.ask_to_write(&line, asker, request, millis.as_deref(), from))
+            }
         };
         let is_hash = !self.layout.fields.is_empty() && !request.data.is_empty();
         let expiry = millis.filter(|_| is_hash).map(|millis| line.ask(&["PEXPIRE", key, &millis]));
@@ -260,11 +291,42 @@ impl Store for Client {
         for asked in expiry.into_iter().chain(listing) {
             line.hear(asked).await?;
         }
-        Ok(match reply {
-            Reply::Null if request.op == Op::Insert => Status::Exists,
-            Reply::Integer(count) if request.data.is_empty() => found(count > 0),
-            reply => found(reply != Reply::Null),
-        })
+        Ok(status_of_write(request, &reply))
+    }
+
+    #[inline]
+    fn post(&self, Call { lane, request }: Call, tag: usize, from: &mut Outbound) -> bool {
+        let Some(line) = self.lanes[lane].open() else { return false };
+        match request.op {
+            Op::Read => self.ask_for(&line, Asker::Posted(tag), &request.key, request.read),
+            // These take a second command.
+            _ if request.retention.is_some() || (self.is_indexed && request.op.creates()) => {
+                return false;
+            }
+            Op::Write | Op::Insert | Op::Update if !request.data.is_empty() => {
+                self.ask_to_write(&line, Asker::Posted(tag), request, None, from)
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    async fn mail(&self) {
+        self.tray.bell.notified().await
+    }
+
+    fn collect(&self, mut each: impl FnMut(usize, &dyn Fn(&Request, &mut Inbound) -> Answer)) {
+        for (tag, reply) in self.tray.replies.borrow_mut().drain(..) {
+            each(tag, &|request, into| {
+                let reply = reply.as_ref().map_err(broken)?;
+                accepted(reply)?;
+                Ok(if request.op == Op::Read {
+                    found(give(reply, request.read, into))
+                } else {
+                    status_of_write(request, reply)
+                })
+            });
+        }
     }
 
     async fn delete(&self, Call { lane, request }: Call<'_>) -> Answer {
@@ -286,9 +348,9 @@ impl Store for Client {
         let keys = keys.iter().filter_map(|key| {
             if let Reply::Text(key) = key { str::from_utf8(key).ok() } else { None }
         });
-        for (key, asked) in
-            Vec::from_iter(keys.map(|key| (key, self.ask_for(&line, key, request.read))))
-        {
+        for (key, asked) in Vec::from_iter(
+            keys.map(|key| (key, for_task(|asker| self.ask_for(&line, asker, key, request.read)))),
+        ) {
             let reply = line.hear(asked).await?;
             // One that has expired is still listed.
             if reply != Reply::Null && reply != Reply::List(Vec::new()) {

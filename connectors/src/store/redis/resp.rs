@@ -105,11 +105,25 @@ impl Words<'_> {
     }
 }
 
+/// Where the replies to posted commands are left, each with its tag. An error says why a connection ended.
+#[derive(Default)]
+pub struct Tray {
+    pub replies: RefCell<Vec<(usize, Result<Reply, Box<str>>)>>,
+    pub bell: Notify,
+}
+
+pub enum Asker {
+    /// It is dropped if the connection ends first.
+    Task(oneshot::Sender<Reply>),
+    Posted(usize),
+}
+
 #[derive(Default)]
 pub struct Connection {
     unsent: RefCell<Vec<u8>>,
     has_unsent: Notify,
-    awaited: RefCell<VecDeque<oneshot::Sender<Reply>>>,
+    awaited: RefCell<VecDeque<Asker>>,
+    tray: Rc<Tray>,
     /// Why it has ended.
     pub end: RefCell<Option<String>>,
     task: Cell<Option<AbortHandle>>,
@@ -119,8 +133,9 @@ impl Connection {
     pub fn start(
         reader: impl AsyncRead + Unpin + 'static,
         writer: impl AsyncWrite + Unpin + 'static,
+        tray: Rc<Tray>,
     ) -> Rc<Self> {
-        let connection = Rc::<Self>::default();
+        let connection = Rc::new(Self { tray, ..Self::default() });
         let own = connection.clone();
         let task = tokio::task::spawn_local(async move {
             let (Ok(error) | Err(error)) = tokio::select! {
@@ -134,10 +149,9 @@ impl Connection {
         connection
     }
 
-    /// Queues a command of `count` words. The receiver fails if the connection ends first.
+    /// Queues a command of `count` words, unless it has ended.
     #[inline]
-    pub fn ask(&self, count: usize, write: impl FnOnce(&mut Words)) -> oneshot::Receiver<Reply> {
-        let (sender, receiver) = oneshot::channel();
+    pub fn ask(&self, asker: Asker, count: usize, write: impl FnOnce(&mut Words)) {
         if self.end.borrow().is_none() {
             let unsent = &mut *self.unsent.borrow_mut();
             if unsent.is_empty() {
@@ -146,14 +160,18 @@ impl Connection {
             let mut words = Words(unsent);
             words.head(b'*', count);
             write(&mut words);
-            self.awaited.borrow_mut().push_back(sender);
+            self.awaited.borrow_mut().push_back(asker);
         }
-        receiver
     }
 
     pub fn close(&self, cause: &str) {
         self.end.borrow_mut().get_or_insert_with(|| cause.into());
-        self.awaited.take();
+        for asker in self.awaited.take() {
+            if let Asker::Posted(tag) = asker {
+                self.tray.replies.borrow_mut().push((tag, Err(cause.into())));
+            }
+        }
+        self.tray.bell.notify_one();
         self.task.take().inspect(|task| task.abort());
     }
 
@@ -183,12 +201,16 @@ impl Connection {
             }
             let mut replies = buffer.split_to(whole).freeze();
             while !replies.is_empty() {
-                let asker = self.awaited.borrow_mut().pop_front();
-                // One that has timed out no longer listens.
-                let _ = asker
-                    .ok_or_else(|| io::Error::other("it spoke unasked"))?
-                    .send(take(&mut replies));
+                match self.awaited.borrow_mut().pop_front() {
+                    // One that has timed out no longer listens.
+                    Some(Asker::Task(task)) => drop(task.send(take(&mut replies))),
+                    Some(Asker::Posted(tag)) => {
+                        self.tray.replies.borrow_mut().push((tag, Ok(take(&mut replies))))
+                    }
+                    None => return Ok(io::Error::other("it spoke unasked")),
+                }
             }
+            self.tray.bell.notify_one();
         }
     }
 }
