@@ -28,9 +28,9 @@ def running(command: Command, log: Path) -> Iterator[subprocess.Popen[bytes]]:
             process.terminate()
 
 
-def url_in(log: Path) -> str:
+def url_in(log: Path, lead: str = "listening on") -> str:
     for _ in range(500):
-        if found := re.search(r"listening on (http://\S+)\n", log.read_text()):
+        if found := re.search(rf"{lead} (http://\S+)\n", log.read_text()):
             return found[1]
         time.sleep(0.02)
     sys.exit(f"the coordinator did not start:\n{log.read_text()}")

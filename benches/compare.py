@@ -15,6 +15,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import cluster
+import imports
 import stores
 import streams
 import wire
@@ -81,6 +82,8 @@ RUNS: dict[str, Run] = {
     "YCSB": stores.ycsb,
     "ten million keys": lambda bench: stores.popular(bench, 10_000_000),
     "ten thousand keys": lambda bench: stores.popular(bench, 10_000),
+    "import": imports.imported,
+    "page": imports.page,
 }
 
 
@@ -137,6 +140,9 @@ LINES = [
     Line("redis-verified", "Redis, verified", "Redis, depth 32"),
     Line("ycsb", "workload A", "YCSB", at_least=3),
     Line("popular", "ten million keys", "ten thousand keys"),
+    Line("import", "import", 500_000, at_least=1),
+    Line("import-memory", "import", 100, figure="peak_megabytes"),
+    Line("page", "page", 1, at_least=1),
 ]
 
 Results = dict[str, list[Sample] | Unavailable]

@@ -49,7 +49,7 @@ impl Agents {
                     json!(console::instant(joined)),
                 ]
             });
-        console::list(["name", "tags", "workers", "incarnation", "joined"], rows, self.json)
+        console::list(&["name", "tags", "workers", "incarnation", "joined"], rows, self.json)
     }
 
     async fn enough(&self) -> Result<Vec<JoinedAgent>, Stopped> {

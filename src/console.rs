@@ -29,19 +29,23 @@ pub fn tell(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-/// A reader that has had enough, such as `head`, is no error.
 pub fn print(data: &[u8]) -> Result<(), Stopped> {
     let mut out = std::io::stdout().lock();
-    match out.write_all(data).and_then(|()| out.flush()) {
+    printed(out.write_all(data).and_then(|()| out.flush()))
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+pub fn printed(outcome: std::io::Result<()>) -> Result<(), Stopped> {
+    match outcome {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Stopped::broken(error)),
         _ => Ok(()),
     }
 }
 
 /// Prints rows as a table, or as a JSON array of objects.
-pub fn list<const N: usize>(
-    columns: [&str; N],
-    rows: impl Iterator<Item = [Value; N]>,
+pub fn list(
+    columns: &[&str],
+    rows: impl Iterator<Item = impl IntoIterator<Item = Value>>,
     json: bool,
 ) -> Result<(), Stopped> {
     fn cell(value: &Value) -> String {
@@ -52,12 +56,12 @@ pub fn list<const N: usize>(
         }
     }
     if json {
-        let objects = rows.map(|row| Value::from_iter(columns.into_iter().zip(row)));
+        let objects = rows.map(|row| Value::from_iter(columns.iter().copied().zip(row)));
         return print(format!("{:#}\n", Value::from_iter(objects)).as_bytes());
     }
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(columns);
-    table.add_rows(rows.map(|row| row.each_ref().map(cell)));
+    table.add_rows(rows.map(|row| Vec::from_iter(row.into_iter().map(|value| cell(&value)))));
     print(format!("{}\n", table.trim_fmt()).as_bytes())
 }
 

@@ -19,14 +19,14 @@ const FAREWELL: Duration = Duration::from_millis(300);
 #[derive(clap::Args)]
 #[command(after_help = "Example: throng coordinator --listen 127.0.0.1:7070")]
 pub struct Coordinator {
-    /// The address for agents, clients and /metrics. Beyond loopback it needs a token and TLS
+    /// The address for agents, clients, the portal and /metrics. Beyond loopback it needs a token and TLS
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7070", value_parser = address)]
     listen: SocketAddr,
     /// The folder for runs' outputs and uploaded files
     #[arg(long, value_name = "DIR", env = "THRONG_DATA", default_value = "throng-data")]
     data: PathBuf,
-    /// The SQLite file that stores the runs [default: warehouse.sqlite in --data]
-    #[arg(long, value_name = "PATH", env = "THRONG_WAREHOUSE")]
+    /// Where runs are stored: a SQLite file, or clickhouse://HOST:8123/DATABASE [default: warehouse.sqlite in --data]
+    #[arg(long, value_name = "PATH|URL", env = "THRONG_WAREHOUSE", hide_env_values = true)]
     warehouse: Option<PathBuf>,
     /// The silence after which an agent is taken for lost, from 3s to 5m
     #[arg(long, value_name = "D", default_value = "10s", value_parser = lease)]
@@ -63,9 +63,10 @@ impl Coordinator {
                 self.listen
             )));
         }
-        let warehouse = loading::sqlite_only(
-            self.warehouse.unwrap_or_else(|| self.data.join("warehouse.sqlite")),
-        )?;
+        let warehouse = self.warehouse.unwrap_or_else(|| self.data.join("warehouse.sqlite"));
+        let warehouse =
+            throng_warehouse::Place::parse(&warehouse, &self.data).map_err(Stopped::bad_input)?;
+        let _delivering = warehouse.keep_delivering();
         let queue = Arc::new(Queue::open(&self.data, warehouse).map_err(Stopped::bad_input)?);
         let (token, lease) = (credentials.token, Duration::from_nanos(self.lease as u64));
         let mut coordinator =
@@ -81,7 +82,7 @@ impl Coordinator {
     }
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let found = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
     found.ok_or("write a host and a port, as in 127.0.0.1:7070")
 }

@@ -7,8 +7,6 @@ use throng_scenario::{Extensions, LoadError, Overrides, Scenario, builtin};
 
 use crate::{Stopped, console};
 
-pub const WAREHOUSE: &str = "runs/warehouse.sqlite";
-
 #[derive(Clone, clap::Args)]
 pub struct ScenarioArgs {
     /// A scenario file, or builtin:NAME
@@ -70,15 +68,6 @@ impl From<LoadError> for Stopped {
 /// Small enough to survive a JSON reader that has only floats.
 pub fn spare_seed() -> u64 {
     rand::random::<u64>() >> 16
-}
-
-pub fn sqlite_only(warehouse: PathBuf) -> Result<PathBuf, Stopped> {
-    if warehouse.to_string_lossy().contains("://") {
-        return Err(Stopped::bad_input(
-            "this release stores runs in SQLite only; give `--warehouse` a path",
-        ));
-    }
-    Ok(warehouse)
 }
 
 pub fn duration(text: &str) -> Result<Nanos, &'static str> {

@@ -7,20 +7,27 @@ mod check;
 mod console;
 mod control;
 mod coordinator;
+mod export;
 mod follow;
+mod import;
 mod init;
 mod loading;
 mod local_agents;
 mod net;
+mod portal;
 mod preview;
+mod remove;
+mod report;
 mod run;
 mod runs;
 mod schema;
 mod score;
 mod signals;
+mod sql;
 mod stop;
 mod submit;
 mod train;
+mod warehouse;
 mod ycsb;
 
 use std::process::ExitCode;
@@ -61,6 +68,12 @@ enum Command {
     Score(score::Score),
     #[command(subcommand)]
     Ycsb(ycsb::Ycsb),
+    Portal(portal::Portal),
+    Report(report::Report),
+    Import(import::Import),
+    Sql(sql::Sql),
+    Export(export::Export),
+    Remove(remove::Remove),
     Coordinator(coordinator::Coordinator),
     Agent(agent::Agent),
     Agents(agents::Agents),
@@ -138,6 +151,12 @@ fn main() -> ExitCode {
         Command::Follow(command) => on_runtime(command.execute()),
         Command::Control(command) => on_runtime(command.execute()),
         Command::Stop(command) => on_runtime(command.execute()),
+        Command::Portal(command) => on_runtime(command.execute()),
+        Command::Report(command) => command.execute(),
+        Command::Import(command) => command.execute(),
+        Command::Sql(command) => command.execute(),
+        Command::Export(command) => command.execute(),
+        Command::Remove(command) => command.execute(),
         Command::Check(command) => command.execute(),
         Command::Preview(command) => command.execute(),
         Command::Init(command) => command.execute(),

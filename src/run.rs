@@ -10,6 +10,7 @@ use throng_scenario::Scenario;
 use crate::access::Access;
 use crate::loading::{self, ScenarioArgs};
 use crate::local_agents::{LocalAgents, MAX_AGENTS, MAX_THREADS};
+use crate::warehouse::WarehouseArg;
 use crate::{Stopped, console, follow, signals, submit};
 
 /// Run a scenario
@@ -24,7 +25,7 @@ pub struct Run {
     #[command(flatten)]
     local: Local,
     /// Submit the run to this coordinator, follow it, and fetch its files
-    #[arg(long, value_name = "URL", conflicts_with = "threads", help_heading = "Cluster")]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["threads", "experiment"], help_heading = "Cluster")]
     coordinator: Option<String>,
     /// How long the run waits for its agents once it is first in the queue
     #[arg(long, value_name = "D", default_value = "60s", value_parser = loading::duration, help_heading = "Cluster")]
@@ -52,9 +53,11 @@ pub struct Local {
     /// Workers in each agent [default: the cores, shared among the agents]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_THREADS))]
     pub threads: Option<u32>,
-    /// The SQLite file that stores a local run
-    #[arg(long, value_name = "PATH", env = "THRONG_WAREHOUSE", default_value = loading::WAREHOUSE)]
-    warehouse: PathBuf,
+    #[command(flatten)]
+    warehouse: WarehouseArg,
+    /// Store a local run as part of this experiment
+    #[arg(long, value_name = "NAME")]
+    experiment: Option<String>,
 }
 
 impl Run {
@@ -101,10 +104,12 @@ impl Local {
                 "`--agents` starts at most {MAX_AGENTS} processes"
             )));
         }
-        let (id, warehouse) =
-            (throng_coordinator::new_run_id(), loading::sqlite_only(self.warehouse)?);
+        let (id, warehouse) = (throng_coordinator::new_run_id(), self.warehouse.place()?);
+        warehouse.check()?;
+        let delivering = warehouse.keep_delivering();
         let out = self.out.unwrap_or_else(|| PathBuf::from("runs").join(&id));
-        let options = RunOptions { id, out, warehouse, paced, submitted: false };
+        let options =
+            RunOptions { id, out, warehouse, experiment: self.experiment, paced, submitted: false };
 
         let mut interrupt = pin!(signals::interruption_of_run()?);
         // Other users of the machine can reach the socket too.
@@ -130,6 +135,13 @@ impl Local {
         drop(display);
         coordinator.dismiss_agents();
         agents.finish().await;
+        drop(delivering);
+        if let Err(error) = options.warehouse.deliver() {
+            let spool = options.warehouse.file().display();
+            console::tell(&format!(
+                "warning: {error}; the run is spooled in {spool}, and the next command here that reaches the server delivers it"
+            ));
+        }
         Ok((summary.map_err(Stopped::bad_input)?, options.out))
     }
 }

@@ -1,13 +1,11 @@
 //! `throng runs`
 
-use std::path::PathBuf;
-
 use serde_json::json;
 use throng_proto::{Run, RunsRequest};
-use throng_warehouse::Warehouse;
 
 use crate::access::Access;
-use crate::{Stopped, console, loading};
+use crate::warehouse::WarehouseArg;
+use crate::{Stopped, console};
 
 /// List the runs of a warehouse or a coordinator, newest first
 #[derive(clap::Args)]
@@ -16,9 +14,8 @@ pub struct Runs {
     /// Ask this coordinator, and not the warehouse
     #[arg(long, value_name = "URL", env = "THRONG_COORDINATOR")]
     coordinator: Option<String>,
-    /// The SQLite file that stores the runs
-    #[arg(long, value_name = "PATH", env = "THRONG_WAREHOUSE", default_value = loading::WAREHOUSE)]
-    warehouse: PathBuf,
+    #[command(flatten)]
+    warehouse: WarehouseArg,
     /// The most runs to list
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
@@ -41,25 +38,17 @@ impl Runs {
                     .into_inner()
                     .runs
             }
-            None if !self.warehouse.exists() => {
-                let path = self.warehouse.display();
-                return Err(Stopped::bad_input(format!(
-                    "there is no warehouse `{path}`; pass `--warehouse` or `--coordinator`"
-                )));
-            }
-            None => {
-                let stored = Warehouse::open(&self.warehouse)
-                    .and_then(|warehouse| warehouse.latest_runs(self.limit));
-                stored
-                    .map_err(Stopped::bad_input)?
-                    .into_iter()
-                    .map(throng_coordinator::listed)
-                    .collect()
-            }
+            None => self
+                .warehouse
+                .reader()?
+                .latest_runs(self.limit)?
+                .into_iter()
+                .map(throng_coordinator::listed)
+                .collect(),
         };
         let row = |Run { id, name, status, started, .. }| {
             [id, name, status, console::instant(started)].map(|cell| json!(cell))
         };
-        console::list(["id", "name", "status", "started"], runs.into_iter().map(row), self.json)
+        console::list(&["id", "name", "status", "started"], runs.into_iter().map(row), self.json)
     }
 }

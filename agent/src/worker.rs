@@ -78,6 +78,7 @@ pub struct Progress {
     held_by_stores: bool,
     told_behind: bool,
     reported_at: Nanos,
+    next_token_count: Nanos,
 }
 
 impl Worker {
@@ -268,6 +269,10 @@ impl Worker {
                 }
             }
         });
+        if clock() >= self.progress.next_token_count {
+            self.progress.next_token_count = clock() + throng_engine::TOKEN_COUNT_GAP;
+            self.engine.count_tokens();
+        }
         readings.tally.add(&self.engine.take_tally());
         for (channel, meter) in readings.meters.iter_mut().enumerate() {
             let written = self.engine.take_commands(channel).zip(&mut meter.outcomes);

@@ -57,6 +57,10 @@ impl SinkError {
         }
     }
 
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     /// A run reports the first failure of each kind, and counts replies by it.
     pub fn kind(&self) -> &str {
         &self.kind

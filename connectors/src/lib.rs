@@ -40,6 +40,7 @@ mod tls;
 mod udp;
 
 pub use error::{BadTarget, Fate, SinkError};
+pub use http::lines::LineServer;
 pub use meter::{Counts, Meter, Outcomes, Times};
 pub use registry::Registry;
 pub use sink::{Content, Delivery, Item, Reply, Setup, Sink};

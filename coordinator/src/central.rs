@@ -52,6 +52,7 @@ impl Central {
         count: impl Fn(Tally),
     ) -> Result<(), Fault> {
         let lookahead = if self.plan.has_feedback() { LOOKAHEAD_WITH_FEEDBACK } else { LOOKAHEAD };
+        let mut next_token_count = 0;
         loop {
             // In steps, or a watermark that follows the clock would always be news.
             let step = lookahead / 4;
@@ -60,6 +61,10 @@ impl Central {
                 .as_ref()
                 .map_or(Nanos::MAX, |line| line.elapsed().max(0) / step * step + lookahead);
             let outcome = self.work(limit);
+            if throng_proto::clock() >= next_token_count {
+                next_token_count = throng_proto::clock() + throng_engine::TOKEN_COUNT_GAP;
+                self.engine.count_tokens();
+            }
             count(self.engine.take_tally());
             count(self.conductor.take_tally());
             let mut next = if outcome? {

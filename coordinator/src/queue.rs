@@ -11,7 +11,7 @@ use throng_contentmodels::Text;
 use throng_proto::control_server::ControlServer;
 use throng_proto::{REQUEST_BYTES, Run};
 use throng_scenario::{FileCache, Scenario, Sources};
-use throng_warehouse::{Warehouse, WarehouseError};
+use throng_warehouse::{Place, Warehouse, WarehouseError};
 use tokio::sync::{Notify, watch};
 
 use crate::control::{Control, Steerable};
@@ -23,7 +23,7 @@ const QUEUED_RUNS: usize = 100;
 pub struct Queue {
     /// A folder for each run.
     runs: PathBuf,
-    warehouse_path: PathBuf,
+    place: Place,
     warehouse: Mutex<Warehouse>,
     pub(crate) files: FileCache,
     /// The first is under way, or about to be.
@@ -61,7 +61,7 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Queue {
     /// Marks the runs that an earlier coordinator left unfinished in `data` as interrupted.
-    pub fn open(data: &Path, warehouse_path: PathBuf) -> Result<Self, String> {
+    pub fn open(data: &Path, place: Place) -> Result<Self, String> {
         let unusable = |error| {
             format!("cannot use `{}`: {error}; choose another with `--data`", data.display())
         };
@@ -69,13 +69,14 @@ impl Queue {
         let lock = File::create(data.join("lock")).map_err(unusable)?;
         lock.try_lock()
             .map_err(|_| unusable(std::io::Error::other("another coordinator has it")))?;
-        let warehouse = Warehouse::open(&warehouse_path).map_err(|error| error.to_string())?;
+        let warehouse =
+            place.check().and_then(|()| place.open()).map_err(|error| error.to_string())?;
         let unfinished = warehouse.unfinished_runs().map_err(|error| error.to_string())?;
         let (jobs, arrival, unstored) = Default::default();
         let warehouse = Mutex::new(warehouse);
         let queue = Self {
             runs: data.join("runs"),
-            warehouse_path,
+            place,
             warehouse,
             files,
             jobs,
@@ -129,14 +130,23 @@ impl Queue {
             return Err(format!("the queue has {QUEUED_RUNS} runs already"));
         }
         let (id, started) = (crate::new_run_id(), wall_clock());
-        let (out, warehouse) = (self.folder(&id), self.warehouse_path.clone());
-        let options = RunOptions { id: id.clone(), out, warehouse, paced, submitted: true };
+        let (out, warehouse) = (self.folder(&id), self.place.clone());
+        let options =
+            RunOptions { id: id.clone(), out, warehouse, experiment: None, paced, submitted: true };
         std::fs::create_dir_all(&options.out)
             .map_err(|error| format!("cannot make the run's folder: {error}"))?;
         let record = new_run(&scenario, &options, started, scenario.start.given(started));
         locked(&self.warehouse).queue_run(&record).map_err(|error| error.to_string())?;
         let (name, duration) = (record.name, scenario.plan.duration);
-        let state = Run { id, name, status: "queued".into(), started, duration, ..Run::default() };
+        let state = Run {
+            id,
+            name,
+            status: "queued".into(),
+            started,
+            duration,
+            is_in_hand: true,
+            ..Run::default()
+        };
         tracing::info!(run = state.id, name = state.name, "a run is queued");
         locked(&self.jobs).push_back(Arc::new(Job {
             options,
@@ -179,7 +189,8 @@ impl Queue {
     fn finish(&self, job: &Job, summary: &Summary) {
         tracing::info!(run = summary.run, status = summary.status.name(), reasons = ?summary.reasons, "a run has ended");
         job.state.send_modify(|run| {
-            (run.status, run.summary) = (summary.status.name().into(), summary.json())
+            (run.status, run.summary) = (summary.status.name().into(), summary.json());
+            run.is_in_hand = false;
         });
         locked(&self.jobs).retain(|other| other.options.id != job.options.id);
     }
@@ -188,14 +199,19 @@ impl Queue {
 impl Coordinator {
     /// Adds the routes of a long-lived service. This comes before any listening.
     pub fn offer(&mut self, queue: &Arc<Queue>) -> Result<(), String> {
-        let control =
-            ControlServer::new(Control { queue: queue.clone(), shared: self.shared.clone() });
+        let control = || Control { queue: queue.clone(), shared: self.shared.clone() };
+        let portal =
+            throng_portal::routes(control(), queue.place.clone(), self.options.token.is_some());
+        let control = ControlServer::new(control());
         self.routes = std::mem::take(&mut self.routes)
             .add_service(control.max_decoding_message_size(REQUEST_BYTES));
         let (queue, shared) = (queue.clone(), self.shared.clone());
         let scrape = axum::routing::get(move || metrics::scrape(queue, shared));
-        self.routes =
-            std::mem::take(&mut self.routes).into_axum_router().route("/metrics", scrape).into();
+        self.routes = std::mem::take(&mut self.routes)
+            .into_axum_router()
+            .route("/metrics", scrape)
+            .merge(portal)
+            .into();
         self.describe_itself().map_err(|error| error.to_string())
     }
 

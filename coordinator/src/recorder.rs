@@ -15,6 +15,7 @@ use crate::ledger::Entry;
 /// own page, which a transaction writes whole however little it adds.
 const LINGER_PER_AGENT: Duration = Duration::from_millis(5);
 const LONGEST_LINGER: Duration = Duration::from_secs(5);
+const HELD_REPORTS: usize = 100_000;
 
 enum Write {
     Start { started: i64, scenario_start: i64 },
@@ -33,9 +34,9 @@ impl Recorder {
         let linger = LONGEST_LINGER.min(LINGER_PER_AGENT * agents as u32);
         let thread = std::thread::spawn(move || {
             // One write that fails is no reason to lose the rest.
-            let mut outcome = Ok(());
+            let (mut outcome, mut reports) = (Ok(()), Vec::new());
             for first in &waiting {
-                let (deadline, mut reports) = (Instant::now() + linger, Vec::new());
+                let deadline = Instant::now() + linger;
                 let more = std::iter::from_fn(|| {
                     waiting.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
                 });
@@ -51,6 +52,14 @@ impl Recorder {
                         }
                     }
                 }
+                // A long import holds the lock, and what waits for it is tried again.
+                match warehouse.add_reports(&run, &reports) {
+                    Err(error) if error.is_busy() && reports.len() < HELD_REPORTS => continue,
+                    added => outcome = outcome.and(added),
+                }
+                reports.clear();
+            }
+            if !reports.is_empty() {
                 outcome = outcome.and(warehouse.add_reports(&run, &reports));
             }
             (warehouse, outcome)
@@ -100,6 +109,18 @@ impl Recorder {
             .iter()
             .zip(&tally.evicted)
             .for_each(|(pool, count)| sample("pool", &pool.name, "evicted", *count));
+        for (program, counts) in tally.tokens.values().flat_map(|own| plan.programs.iter().zip(own))
+        {
+            let Some((name, net)) = program.net_name.as_ref().zip(program.net.as_ref()) else {
+                continue;
+            };
+            samples.extend(net.places.iter().zip(counts).map(|(place, &value)| Sample {
+                resource: "place",
+                instance: format!("{name}/{}", place.name),
+                metric: "tokens",
+                value,
+            }));
+        }
         samples.extend(entry.usage.iter().flat_map(crate::usage::samples));
         let histogram = |(channel, metric, encoded): (usize, _, _)| {
             let (channel, resource) = (&plan.channels[channel], "output");

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 
 use throng_connectors::{Route, Target};
 use throng_contentmodels::Nanos;
-use throng_contentmodels::units::{MILLISECOND, seconds};
+use throng_contentmodels::units::{MILLISECOND, SECOND, seconds};
 use throng_datafactories::Role;
+use throng_engine::{Entry, Load};
 use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
 use throng_scenario::{Destination, Scenario};
-use throng_warehouse::{NewRun, Node, Warehouse, WarehouseError};
+use throng_warehouse::{NewRun, Node, Place, Reader, WarehouseError, Workload};
 
 use crate::books::{Facts, SharedBooks};
 use crate::gather::Writer;
@@ -33,10 +34,15 @@ const RUN_UP: Nanos = 100 * MILLISECOND;
 /// A submitted run's standard output goes to files whose names begin so.
 pub const STDOUT_FILE: &str = ".stdout-";
 
+/// Every run leaves this in its folder, unless an output has the name.
+const REPORT_FILE: &str = "report.html";
+
 pub struct RunOptions {
     pub id: String,
     pub out: PathBuf,
-    pub warehouse: PathBuf,
+    pub warehouse: Place,
+    /// The name of the experiment that it is part of.
+    pub experiment: Option<String>,
     pub paced: bool,
     /// It came from a client, whose standard output this process does not have.
     pub submitted: bool,
@@ -67,7 +73,7 @@ impl Coordinator {
             .seat(&scenario.plan.selectors)
             .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause)))?;
         std::fs::create_dir_all(out).map_err(|error| RunError::Out(out.clone(), error))?;
-        let mut warehouse = Warehouse::open(&options.warehouse)?;
+        let mut warehouse = options.warehouse.open()?;
         let prepared = tokio::select! {
             prepared = self.prepare(options, &scenario, &mut members, &roster) => prepared,
             cause = &mut interrupt => Err(cause),
@@ -99,6 +105,9 @@ impl Coordinator {
         // Before the start is chosen, since with many agents this takes a while.
         let planned = wall_clock();
         let record = new_run(&scenario, options, planned, scenario.start.given(planned));
+        let is_report =
+            |to: &Destination| to.target.path().is_some_and(|path| path.ends_with(REPORT_FILE));
+        let has_report = !scenario.destinations.iter().any(is_report);
         let nodes: Vec<_> = members.iter().map(node).collect();
         let stored = warehouse.begin_run(&record).and_then(|()| warehouse.add_nodes(id, &nodes));
         stored.inspect_err(|_| stop(&members))?;
@@ -178,8 +187,35 @@ impl Coordinator {
         };
         let mut summary = books.lock().summarise(&facts);
         summary.warnings.extend(warnings.iter().map(|warning| sources.redact(warning)));
-        Ok(store(summary, recorder, options))
+        let (mut summary, file) =
+            (store(summary, recorder, options), options.warehouse.file().to_owned());
+        let (id, path) = (id.clone(), out.join(REPORT_FILE));
+        // A long run's takes a while, and the agents' heartbeats must go on.
+        let reporting = move || if has_report { write_report(&file, &id, &path) } else { Ok(()) };
+        let reported = match self.options.inline {
+            true => reporting(),
+            false => tokio::task::spawn_blocking(reporting)
+                .await
+                .unwrap_or_else(|crash| Err(crash.into())),
+        };
+        summary
+            .warnings
+            .extend(reported.err().map(|error| format!("{REPORT_FILE} is not written: {error}")));
+        Ok(summary)
     }
+}
+
+fn write_report(
+    warehouse: &Path,
+    run: &str,
+    path: &Path,
+) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    let reader = Reader::of_file(warehouse)?;
+    let run = reader
+        .find_run(run)?
+        .filter(|run| run.summary_json.is_some())
+        .ok_or("the run is not stored")?;
+    Ok(std::fs::write(path, throng_portal::report(&reader, &run)?)?)
 }
 
 fn stop(members: &[Member]) {
@@ -238,7 +274,24 @@ pub(crate) fn new_run(
         paced: options.paced,
         sources: sources.storable().collect(),
         settings_json: settings.to_string(),
+        experiment: options.experiment.clone(),
+        workloads: scenario.plan.entries.iter().map(workload).collect(),
+        nets: scenario
+            .diagrams
+            .iter()
+            .filter_map(|net| Some((net.title.to_string(), net.svg().ok()?)))
+            .collect(),
     }
+}
+
+fn workload(entry: &Entry) -> Workload {
+    let (kind, amount) = match &entry.load {
+        Load::Rate(rate) => ("rate", Some(rate.count_at(SECOND))),
+        Load::Count(count) => ("count", Some(*count as f64)),
+        Load::Replay(_) => ("replay", None),
+        Load::Central => ("central", None),
+    };
+    Workload { name: entry.name.to_string(), kind, amount }
 }
 
 fn node(member: &Member) -> Node {

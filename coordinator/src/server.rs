@@ -257,13 +257,24 @@ async fn admit(
     next: Next,
 ) -> Response {
     // With no token, a web page could otherwise reach the loopback through its visitor's browser.
-    if request.headers().contains_key(header::ORIGIN) {
+    if request.headers().contains_key(header::ORIGIN) && !throng_portal::is_own_page(&request) {
         return (StatusCode::FORBIDDEN, "requests from web pages are refused\n").into_response();
     }
     let given =
         request.headers().get(header::AUTHORIZATION).map(|given| blake3::hash(given.as_bytes()));
     if expected.is_none() || given == expected {
         return next.run(request).await;
+    }
+    // The portal's page holds no data, and is what asks a browser's user for the token.
+    let accepted = request.headers().get(header::ACCEPT).map(|kinds| kinds.as_bytes());
+    if request.uri().path() == "/" && accepted.is_some_and(|kinds| kinds.starts_with(b"text/html"))
+    {
+        return (
+            StatusCode::UNAUTHORIZED,
+            [(header::WWW_AUTHENTICATE, "Bearer")],
+            next.run(request).await,
+        )
+            .into_response();
     }
     tracing::warn!(
         path = request.uri().path(),

@@ -19,6 +19,7 @@ use crate::{Load, Plan, Roster, Tally, limits};
 
 /// Events in one call of [`Engine::advance`], so that its caller can look up now and then.
 const EVENTS_PER_CALL: u32 = 2048;
+const COUNTED_ACTORS: usize = 2048;
 
 /// Wakes an actor. At one instant children go before parents, so a parent that awaits several
 /// finds all that have ended, whichever slots they had.
@@ -335,6 +336,7 @@ impl Engine {
             factories.iter_mut().for_each(|factory| factory.release(id, time, outputs));
         }
         actor.wake = NEVER;
+        actor.open = false;
         actor.variables.clear();
         self.vacant.push(id);
         let (entry, counts, parent) =
@@ -433,6 +435,31 @@ impl Engine {
     /// The storage commands that have been written to a channel since the last call, by op.
     pub fn take_commands(&mut self, channel: usize) -> impl Iterator<Item = u64> {
         self.stage.outputs.take_commands(channel).into_iter()
+    }
+
+    /// Notes in the tally how many tokens each place has. Of many actors it looks at a sample, since
+    /// a visit to each of a million would hold up the load.
+    pub fn count_tokens(&mut self) {
+        let places = |program: &crate::Program| {
+            vec![0.0; program.net.as_ref().map_or(0, |net| net.places.len())]
+        };
+        let mut tokens = Vec::from_iter(self.plan.programs.iter().map(places));
+        if self.alive() == 0 || tokens.iter().all(Vec::is_empty) {
+            return;
+        }
+        // Odd, so that it does not fall in step with two entries that take turns.
+        let stride = self.actors.len().div_ceil(COUNTED_ACTORS) | 1;
+        for actor in self
+            .actors
+            .iter()
+            .step_by(stride)
+            .filter(|actor| actor.open && actor.role != Role::Shadow)
+        {
+            let Some(net) = &self.plan.programs[actor.program as usize].net else { continue };
+            let counts = tokens[actor.program as usize].iter_mut().zip(actor.net.counts(net));
+            counts.for_each(|(all, own)| *all += *own as f64 * stride as f64);
+        }
+        self.stage.tally.tokens.insert(self.stage.participant, tokens);
     }
 
     pub fn take_tally(&mut self) -> Tally {

@@ -36,3 +36,6 @@ pub use simulation::Simulation;
 pub use steering::{Change, Setting};
 pub use tally::{Failure, Tally};
 pub use untimed::{Explored, Subject};
+
+/// How often a host has its engine count tokens: twice between two reports.
+pub const TOKEN_COUNT_GAP: throng_contentmodels::Nanos = 450_000_000;

@@ -63,6 +63,7 @@ pub struct Program {
     pub variables: usize,
     pub first_op: u32,
     pub net: Option<Net>,
+    pub net_name: Option<Text>,
     /// The first op of each transition.
     pub bodies: Vec<u32>,
     pub initial_tokens: u64,

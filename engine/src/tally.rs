@@ -15,6 +15,8 @@ pub struct Tally {
     /// By pool.
     pub evicted: Vec<u64>,
     pub failures: Vec<Failure>,
+    /// The latest count of tokens, by participant, and then by program and place.
+    pub tokens: std::collections::BTreeMap<usize, Vec<Vec<f64>>>,
     /// Lost workers that were heard of, each with the time, and whether actors were taken over.
     pub inherited: Vec<(usize, Nanos, bool)>,
 }
@@ -53,6 +55,7 @@ impl Tally {
             ours.resize(ours.len().max(theirs.len()), 0);
             ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
         }
+        self.tokens.extend(other.tokens.clone());
         self.inherited.extend(&other.inherited);
         other.failures.iter().for_each(|f| self.count(f.span, &f.message, f.count));
     }

@@ -157,7 +157,11 @@ impl<'a> Builder<'a> {
             .net
             .as_ref()
             .map_or_else(|| format!("the `do` list of {owner}"), |net| format!("net `{net}`"));
-        self.plan.programs.push(Program { title, ..Program::default() });
+        self.plan.programs.push(Program {
+            title,
+            net_name: wanted.net.clone(),
+            ..Program::default()
+        });
         self.pending.push_back(Pending { program, ..wanted });
         program
     }

@@ -100,6 +100,14 @@ pub struct LoadError {
 }
 
 impl LoadError {
+    /// Where it begins and ends in the main file, in the UTF-16 units that a browser counts.
+    pub fn place_in_main(&self) -> Option<[usize; 2]> {
+        let (span, (_, text)) = (self.problem.span, self.sources.files.first()?);
+        let units =
+            |byte: u32| text[..text.floor_char_boundary(byte as usize)].encode_utf16().count();
+        (span.file == 0).then(|| [span.start, span.end].map(units))
+    }
+
     pub fn render(&self, coloured: bool) -> String {
         self.sources.render(&self.problem, coloured)
     }

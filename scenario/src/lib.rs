@@ -41,7 +41,7 @@ pub use diagnostics::{LoadError, Sources};
 pub use draft::draft;
 pub use observers::{Observer, Reading};
 pub use outputs::Destination;
-pub use recipe::{FileId, Overrides, Recipe, read_text};
+pub use recipe::{FileId, Overrides, Recipe, read_text, read_yaml};
 pub use recorded::{Recorded, read_time};
 pub use scenario::{Extensions, Scenario, Start};
 pub use schema::json_schema;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throng_contentmodels::{Input, Inputs, Nanos, is_recording, limits};
+use throng_contentmodels::{Input, Inputs, Nanos, Problem, Syntax, is_recording, limits};
 
-use crate::{Sources, builtin, bundle, speech};
+use crate::diagnostics::NOWHERE;
+use crate::{LoadError, Sources, builtin, bundle, speech};
 
 /// The most text in one scenario file.
 pub(crate) const SOURCE_BYTES: u64 = 16 << 20;
@@ -43,6 +44,15 @@ pub struct Recipe {
     /// The recordings in each folder that was listed.
     folders: BTreeMap<String, Vec<String>>,
     pub(crate) env: BTreeMap<String, Option<String>>,
+}
+
+impl Recipe {
+    /// Of one scenario file that came from the network, with no other file and no environment.
+    pub fn of_text(name: &str, text: String, spare_seed: u64) -> Self {
+        let (sources, overrides) =
+            ([(name.into(), text)].into(), Overrides { spare_seed, ..Overrides::default() });
+        Self { main: name.into(), bundled: true, overrides, sources, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,10 +129,11 @@ impl<'a> Origin<'a> {
 
     fn read_source(&self, name: &str) -> Result<String, String> {
         let file: Box<dyn Read> = match (self.shipped, name.strip_prefix(builtin::PREFIX)) {
-            (Some((recipe, _)), _) => {
-                return recipe.sources.get(name).cloned().ok_or_else(not_shipped);
+            (Some((recipe, _)), _) if let Some(text) = recipe.sources.get(name) => {
+                return Ok(text.clone());
             }
-            (None, Some(name)) => Box::new(embedded(name)?),
+            (Some(_), None) => return Err(not_shipped()),
+            (_, Some(name)) => Box::new(embedded(name)?),
             (None, None) => Box::new(File::open(self.on_disk(name)?).map_err(cause)?),
         };
         read_text(file, SOURCE_BYTES)
@@ -282,4 +293,17 @@ impl Input for OnDisk {
     fn open(&self) -> io::Result<Box<dyn Read + '_>> {
         Ok(Box::new(File::open(&self.path)?))
     }
+}
+
+/// Has `read` make something of a YAML file that is no scenario, with errors placed as in one.
+pub fn read_yaml<T>(
+    path: &str,
+    read: impl FnOnce(&Syntax) -> Result<T, Problem>,
+) -> Result<T, LoadError> {
+    let mut origin = Origin::new(path, Overrides::default(), None);
+    let source = origin
+        .source(path, NOWHERE.file)
+        .map_err(|cause| Problem::new(NOWHERE, format!("cannot read `{path}`: {cause}")));
+    let made = source.and_then(|(number, text)| read(&crate::yaml::parse(&text, number)?));
+    made.map_err(|problem| LoadError { problem, sources: Box::new(origin.sources()) })
 }

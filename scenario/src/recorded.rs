@@ -1,11 +1,11 @@
 //! Files of labels and of results, for scoring after a run.
 
+use throng_contentmodels::table::time::Survey;
 use throng_contentmodels::table::{Flaw, Options, Table};
 use throng_contentmodels::{FieldPath, Nanos, Problem, Text, Type, Value};
 
 use crate::diagnostics::NOWHERE;
 use crate::recipe::OnDisk;
-use crate::replay::Survey;
 use crate::{LoadError, schemas};
 
 /// Which of a CSV or JSON Lines file to read, and how.

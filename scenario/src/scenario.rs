@@ -54,6 +54,8 @@ pub struct Scenario {
     pub endless: Option<Span>,
     /// What was done to an input so that it could be used.
     pub warnings: Vec<String>,
+    /// Of the nets that something runs.
+    pub diagrams: Vec<throng_petrinet::Diagram>,
     pub exports: Vec<Export>,
     pub sources: Sources,
     pub recipe: Recipe,

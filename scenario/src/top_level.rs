@@ -9,7 +9,8 @@ use throng_datafactories::FactoryKind;
 use crate::builder::Builder;
 use crate::diagnostics::NOWHERE;
 use crate::{
-    Overrides, Scenario, Start, definitions, entries, nets, observers, outputs, thresholds,
+    Overrides, Scenario, Start, definitions, entries, net_diagram, nets, observers, outputs,
+    thresholds,
 };
 
 const BACKFILL_SKEW: i64 = 5 * units::SECOND;
@@ -125,6 +126,10 @@ pub fn load<'a>(
         .iter()
         .map(|t| thresholds::compile(&mut builder, &destinations, &observers, t))
         .collect::<Result<_, _>>()?;
+    let used = builder.nets.iter().filter(|(_, net)| builder.variants.contains_key(&net.span));
+    let diagrams = used
+        .filter_map(|(name, net)| net_diagram::of(&mut builder.compiler, name, net).ok())
+        .collect();
     let (sources, recipe, places) = Default::default();
     let switches = builder.compiler.params.iter().filter(|(_, value)| value.as_bool().is_ok());
     let switches = switches.map(|(name, _)| name.to_string()).collect();
@@ -133,6 +138,7 @@ pub fn load<'a>(
         warnings: std::mem::take(&mut builder.compiler.warnings),
         exports: std::mem::take(&mut builder.compiler.exports),
         plan: builder.finish(),
+        diagrams,
         start,
         backfill,
         destinations,

@@ -3,9 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod browser;
 mod captures;
 mod chat;
 mod chat_servers;
+mod clickhouse;
 mod cluster_hosts;
 mod cluster_network;
 mod deploy;
@@ -15,6 +17,7 @@ mod kafka;
 mod kafka_broker;
 mod kafka_formats;
 mod kubernetes;
+mod logs;
 mod monitoring;
 mod namespaces;
 mod nats;

@@ -143,7 +143,9 @@ impl Server {
         for _ in 0..8 {
             output_of(&mut command(
                 &server.folder,
-                &format!("{making}/first --data-binary @s3.json"),
+                &format!(
+                    "{making}/first -H x-amz-content-sha256:UNSIGNED-PAYLOAD --data-binary @s3.json"
+                ),
             ));
         }
         server.url = format!("s3://ann:sesame@127.0.0.1:{port}/bucket/some/prefix");

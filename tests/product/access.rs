@@ -64,7 +64,13 @@ fn every_call_and_route_demands_the_token() {
         let answer = call(&bearer(TOKEN));
         assert!(!answer.contains("status: 16") && !answer.contains("status: 12"), "{answer}");
     }
-    for (request, status) in [("GET /metrics", 200), ("POST /metrics", 405), ("GET /", 404)] {
+    for (request, status) in [
+        ("GET /metrics", 200),
+        ("POST /metrics", 405),
+        ("GET /", 200),
+        ("GET /api/runs", 200),
+        ("GET /other", 404),
+    ] {
         for shown in &wrong {
             let answer = ask(&cluster.url, request, shown);
             assert!(answer.starts_with("HTTP/1.0 401") && answer.contains(REFUSAL), "{answer}");

@@ -12,7 +12,7 @@ fn take_files(folder: &Folder) -> BTreeMap<String, Vec<u8>> {
     let entries = std::fs::read_dir(folder.path("out")).unwrap();
     let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let files = names
-        .filter(|name| name != "summary.json")
+        .filter(|name| name != "summary.json" && name != "report.html")
         .map(|name| (name.clone(), folder.bytes(&format!("out/{name}"))))
         .collect();
     std::fs::remove_dir_all(folder.path("out")).unwrap();

@@ -133,7 +133,7 @@ fn https_trusts_only_the_authority_that_is_named() {
     let server = Cluster::start(folder, "--tls-cert our-server.pem --tls-key our-server.key", &[]);
     for (stem, cause) in [("our", "10 failed: status 404"), ("other", "UnknownIssuer")] {
         server.folder.write("ca.pem", server.folder.text(&format!("{stem}-ca.pem")));
-        let run = format!("run scenario.yaml --fast --duration 10ms --to api={}", server.url);
+        let run = format!("run scenario.yaml --fast --duration 10ms --to api={}/none", server.url);
         server.folder.throng(&run).expect(3).says(cause);
     }
 }

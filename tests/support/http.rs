@@ -11,9 +11,14 @@ pub fn ask(url: &str, request: &str, headers: &str) -> String {
 }
 
 pub fn post(url: &str, headers: &str, body: &str) -> String {
+    post_to(url, "/", headers, body)
+}
+
+pub fn post_to(url: &str, path: &str, headers: &str, body: &str) -> String {
+    let length = body.len();
     exchange(
         url,
-        &format!("POST / HTTP/1.0\r\nContent-Length: {}\r\n{headers}\r\n{body}", body.len()),
+        &format!("POST {path} HTTP/1.0\r\nContent-Length: {length}\r\n{headers}\r\n{body}"),
     )
 }
 

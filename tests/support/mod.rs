@@ -11,6 +11,7 @@ pub mod running;
 pub mod sip;
 pub mod stores;
 pub mod target;
+pub mod warehouse;
 pub mod web;
 
 use std::path::{Path, PathBuf};

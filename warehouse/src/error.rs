@@ -1,15 +1,34 @@
 //! What goes wrong with a warehouse, and what to do about it.
 
 use std::io;
-use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
 
-#[derive(Debug, thiserror::Error)]
-#[error("the warehouse {} {problem}", path.display())]
+#[derive(Debug)]
 pub struct WarehouseError {
-    path: PathBuf,
+    place: String,
     problem: Problem,
+}
+
+impl std::error::Error for WarehouseError {}
+
+impl std::fmt::Display for WarehouseError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.problem {
+            Problem::Log(cause) => f.write_str(cause),
+            problem => write!(f, "the warehouse {} {problem}", self.place),
+        }
+    }
+}
+
+impl WarehouseError {
+    pub fn is_busy(&self) -> bool {
+        matches!(self.problem, Problem::Busy)
+    }
+
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self.problem, Problem::Unreachable(_))
+    }
 }
 
 /// Each message continues "the warehouse PATH ...".
@@ -38,11 +57,22 @@ pub(crate) enum Problem {
     UnknownRun(String),
     #[error("cannot be used: {0}; check the file, its permissions and the free space on its disk")]
     Database(rusqlite::Error),
+    #[error("does not exist; make a run, or pass `--warehouse`")]
+    Absent,
+    #[error("cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("refuses: {0}")]
+    Refused(String),
+    #[error("would pass its limit of {0} resources; import logs of one kind with one `--resource`")]
+    Resources(i64),
+    /// The fault is a log's, and the message is whole.
+    #[error("{0}")]
+    Log(String),
 }
 
 impl Problem {
-    pub(crate) fn at(self, path: &Path) -> WarehouseError {
-        WarehouseError { path: path.to_owned(), problem: self }
+    pub(crate) fn at(self, place: impl std::fmt::Display) -> WarehouseError {
+        WarehouseError { place: place.to_string(), problem: self }
     }
 }
 

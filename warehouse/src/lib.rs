@@ -1,11 +1,19 @@
-//! The store of runs and their measurements, in SQLite. Internal to Throng: no stable API.
+//! The store of runs and their measurements, in SQLite or ClickHouse. Internal to Throng: no stable API.
 //!
-//! All SQL stays in this crate, so that another database can stand behind the same calls.
+//! Everything is written to a SQLite file first. For ClickHouse that file is a spool, whose
+//! outbox is delivered whenever the server can be reached.
 #![doc(hidden)]
 
+mod clickhouse;
 mod error;
+mod export;
+mod import;
+mod imports;
 mod model;
 mod open;
+mod outbox;
+mod place;
+mod reader;
 mod reports;
 mod runs;
 mod schema;
@@ -17,37 +25,46 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use error::Problem;
 pub use error::WarehouseError;
-pub use model::{Histogram, NewRun, Node, Report, Sample, StoredRun};
+pub use export::{Csv, Export, Parquet};
+pub use import::{Outcome, Settings};
+pub use model::{Histogram, NewRun, Node, Report, Sample, StoredRun, Workload};
+pub use place::Place;
+pub use reader::{Answer, Reader, Row, Visit};
+
+/// The wall clock, in nanoseconds from the Unix epoch.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_nanosecond() as i64
+}
 
 /// Several processes may have one warehouse open. Each call is one transaction.
 #[derive(Debug)]
 pub struct Warehouse {
     connection: Connection,
     path: PathBuf,
+    /// What is written also goes into the outbox.
+    is_spool: bool,
 }
 
 impl Warehouse {
     /// Creates the file, its folders and its tables as needed. A file that is not a warehouse,
     /// or that a later release wrote, is refused and left untouched.
     pub fn open(path: &Path) -> Result<Self, WarehouseError> {
-        let connection = open::connect(path).map_err(|problem| problem.at(path))?;
-        Ok(Self { connection, path: path.to_owned() })
+        let connection = open::connect(path).map_err(|problem| problem.at(path.display()))?;
+        Ok(Self { connection, path: path.to_owned(), is_spool: false })
     }
 
     pub fn queue_run(&mut self, run: &NewRun) -> Result<(), WarehouseError> {
-        self.write(|transaction| runs::begin(transaction, run, "queued"))
+        self.write(|change| runs::begin(change, run, "queued"))
     }
 
     /// Records a run with the status `running`, in the place of its record as `queued`.
     pub fn begin_run(&mut self, run: &NewRun) -> Result<(), WarehouseError> {
-        self.write(|transaction| runs::begin(transaction, run, "running"))
+        self.write(|change| runs::begin(change, run, "running"))
     }
 
     /// Replaces any node of the same name in that run.
     pub fn add_nodes(&mut self, run: &str, nodes: &[Node]) -> Result<(), WarehouseError> {
-        self.write(|transaction| {
-            nodes.iter().try_for_each(|node| runs::add_node(transaction, run, node))
-        })
+        self.write(|change| runs::add_nodes(change, run, nodes))
     }
 
     /// Corrects a run's wall time and scenario time at the beginning, once they are chosen.
@@ -57,20 +74,13 @@ impl Warehouse {
         started: i64,
         scenario_start: i64,
     ) -> Result<(), WarehouseError> {
-        let sql = "UPDATE runs SET started = ?, scenario_start = ? WHERE id = ?";
-        self.write(|transaction| {
-            Ok(transaction.execute(sql, (started, scenario_start, run)).map(drop)?)
-        })
+        self.write(|change| runs::set_start(change, run, started, scenario_start))
     }
 
-    /// A second report with the same run, host and number changes nothing, so retrying is safe.
-    pub fn add_report(&mut self, run: &str, report: &Report) -> Result<(), WarehouseError> {
-        self.add_reports(run, std::slice::from_ref(report))
-    }
-
-    /// Adds all or none, which is far cheaper than adding each.
+    /// Adds all or none. A second report with the same run, host and number changes nothing, so
+    /// retrying is safe.
     pub fn add_reports(&mut self, run: &str, reports: &[Report]) -> Result<(), WarehouseError> {
-        self.write(|transaction| reports::add_all(transaction, run, reports))
+        self.write(|change| reports::add_all(change, run, reports))
     }
 
     /// `time` is wall time, and `elapsed` scenario time from the run's beginning.
@@ -99,7 +109,7 @@ impl Warehouse {
 
     /// How many runs have ended with each status.
     pub fn ended_by_status(&self) -> Result<BTreeMap<String, u32>, WarehouseError> {
-        runs::ended_by_status(&self.connection).map_err(|problem| problem.at(&self.path))
+        runs::ended_by_status(&self.connection).map_err(|problem| problem.at(self.path.display()))
     }
 
     fn select(
@@ -107,7 +117,8 @@ impl Warehouse {
         rest: &str,
         values: impl rusqlite::Params,
     ) -> Result<Vec<StoredRun>, WarehouseError> {
-        runs::select(&self.connection, rest, values).map_err(|problem| problem.at(&self.path))
+        runs::select(&self.connection, rest, values)
+            .map_err(|problem| problem.at(self.path.display()))
     }
 
     /// `finished` is wall time, in nanoseconds since the Unix epoch.
@@ -118,21 +129,45 @@ impl Warehouse {
         finished: i64,
         summary_json: &str,
     ) -> Result<(), WarehouseError> {
-        self.write(|transaction| runs::finish(transaction, run, status, finished, summary_json))
+        self.write(|transaction| {
+            runs::finish(transaction, run, status, finished, Some(summary_json))
+        })
     }
 
-    fn write(
+    fn write<T>(
         &mut self,
-        change: impl FnOnce(&Transaction) -> Result<(), Problem>,
-    ) -> Result<(), WarehouseError> {
+        make: impl FnOnce(&Change) -> Result<T, Problem>,
+    ) -> Result<T, WarehouseError> {
         // A transaction that began by reading would fail, not wait, on meeting another writer.
         self.connection
             .transaction_with_behavior(TransactionBehavior::Immediate)
             .map_err(Problem::from)
             .and_then(|transaction| {
-                change(&transaction)?;
-                Ok(transaction.commit()?)
+                let change = Change { transaction, is_spool: self.is_spool };
+                let made = make(&change)?;
+                change.transaction.commit()?;
+                Ok(made)
             })
-            .map_err(|problem| problem.at(&self.path))
+            .map_err(|problem| problem.at(self.path.display()))
+    }
+}
+
+/// One transaction, and whether what it writes also goes into the outbox.
+struct Change<'a> {
+    transaction: Transaction<'a>,
+    is_spool: bool,
+}
+
+impl<'a> std::ops::Deref for Change<'a> {
+    type Target = Transaction<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.transaction
+    }
+}
+
+impl Change<'_> {
+    fn batch(&self, run: &str, name: &str) -> Result<Option<outbox::Batch<'_>>, Problem> {
+        self.is_spool.then(|| outbox::Batch::begin(self, run, name)).transpose()
     }
 }

@@ -1,6 +1,6 @@
 //! What is stored. Times are nanoseconds since the Unix epoch.
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct NewRun {
     pub id: String,
     pub name: String,
@@ -13,6 +13,34 @@ pub struct NewRun {
     /// The name and text of each scenario file.
     pub sources: Vec<(String, String)>,
     pub settings_json: String,
+    pub experiment: Option<String>,
+    pub workloads: Vec<Workload>,
+    /// Each net's name and SVG.
+    pub nets: Vec<(String, String)>,
+}
+
+impl NewRun {
+    /// One that has only logs.
+    pub(crate) fn imported(name: &str) -> Self {
+        let (id, name, now) = (name.into(), name.into(), crate::now());
+        let (release, settings_json) = (env!("CARGO_PKG_VERSION").into(), "{}".into());
+        Self {
+            id,
+            name,
+            release,
+            started: now,
+            scenario_start: now,
+            settings_json,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    pub name: String,
+    pub kind: &'static str,
+    pub amount: Option<f64>,
 }
 
 #[derive(Clone, Debug)]

@@ -6,33 +6,61 @@ use std::collections::hash_map::Entry;
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use crate::error::Problem;
-use crate::{Histogram, Report, Sample, runs};
+use crate::outbox::{Batch, Rows};
+use crate::{Change, Histogram, Report, Sample, runs};
 
 /// The ids of one host's series, by resource, instance and metric.
 type Known<'a> = HashMap<[&'a str; 3], i64>;
 
-pub(crate) fn add_all(
-    transaction: &Transaction,
-    run: &str,
-    reports: &[Report],
-) -> Result<(), Problem> {
+pub(crate) fn add_all(transaction: &Change, run: &str, reports: &[Report]) -> Result<(), Problem> {
     runs::require(transaction, run)?;
     // Host by host, so that each page is visited once, however small SQLite's cache.
     let mut reports: Vec<_> = reports.iter().collect();
     reports.sort_by_key(|report| &report.host);
+    let mut added = Vec::new();
     for reports in reports.chunk_by(|a, b| a.host == b.host) {
         let mut known = Known::new();
-        reports.iter().try_for_each(|report| add(transaction, run, report, &mut known))?;
+        for report in reports {
+            added.extend(add(transaction, run, report, &mut known)?.then_some(*report));
+        }
     }
-    Ok(())
+    let Some(Report { host, number, .. }) = added.first() else { return Ok(()) };
+    transaction
+        .batch(run, &format!("reports {host} {number}"))?
+        .map_or(Ok(()), |batch| post(&batch, run, &added))
 }
 
+fn post(batch: &Batch, run: &str, reports: &[&Report]) -> Result<(), Problem> {
+    let (mut measurements, mut histograms) = (Rows::default(), Rows::default());
+    for Report { host, time, samples, histograms: own, .. } in reports {
+        for Sample { resource, instance, metric, value } in samples {
+            measurements
+                .texts([run, host, resource, instance, metric])
+                .number(time)
+                .number(value)
+                .number(0)
+                .end();
+        }
+        for Histogram { resource, instance, metric, encoded } in own {
+            histograms
+                .texts([run, host, resource, instance, metric])
+                .number(time)
+                .text(&crate::reader::hex(encoded))
+                .end();
+        }
+    }
+    batch
+        .add("measurement_rows", measurements)
+        .and_then(|()| batch.add("histogram_rows", histograms))
+}
+
+/// Gives whether it was new.
 fn add<'a>(
     transaction: &Transaction,
     run: &str,
     report: &'a Report,
     known: &mut Known<'a>,
-) -> Result<(), Problem> {
+) -> Result<bool, Problem> {
     let mut series = |names @ [resource, instance, metric]: [&'a str; 3]| match known.entry(names) {
         Entry::Occupied(id) => Ok(*id.get()),
         Entry::Vacant(place) => {
@@ -49,7 +77,7 @@ fn add<'a>(
         )?
         .execute(params![run, report.host, number, report.time])?;
     if added == 0 {
-        return Ok(());
+        return Ok(false);
     }
 
     let mut add_measurement = transaction.prepare_cached(
@@ -68,11 +96,11 @@ fn add<'a>(
         let series = series([resource, instance, metric])?;
         add_histogram.execute(params![series, number, report.time, encoded])?;
     }
-    Ok(())
+    Ok(true)
 }
 
 /// Finds or creates the series named by its run, host, resource, instance and metric.
-fn series_id(transaction: &Transaction, names: [&str; 5]) -> rusqlite::Result<i64> {
+pub(crate) fn series_id(transaction: &Transaction, names: [&str; 5]) -> rusqlite::Result<i64> {
     let known = transaction
         .prepare_cached(
             "SELECT id FROM series

@@ -5,74 +5,118 @@ use std::collections::BTreeMap;
 use rusqlite::{Connection, Transaction, params};
 
 use crate::error::Problem;
-use crate::{NewRun, Node, StoredRun};
+use crate::{Change, NewRun, Node, StoredRun, Workload};
 
-pub(crate) fn begin(transaction: &Transaction, run: &NewRun, status: &str) -> Result<(), Problem> {
-    transaction.execute("DELETE FROM runs WHERE id = ? AND status = 'queued'", [&run.id])?;
-    let added = transaction.execute(
-        "INSERT INTO runs (id, name, seed, release, status, started, scenario_start, paced, settings)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        params![
-            run.id,
-            run.name,
-            run.seed.to_string(),
-            run.release,
-            status,
-            run.started,
-            run.scenario_start,
-            run.paced,
-            run.settings_json,
-        ],
+/// What a run's beginning adds besides its own row: the table here, and in ClickHouse.
+const PARTS: [(&str, &str); 3] =
+    [("sources", "source_rows"), ("workloads", "workload_rows"), ("nets", "net_rows")];
+
+pub(crate) fn begin(change: &Change, run: &NewRun, status: &str) -> Result<(), Problem> {
+    let NewRun {
+        id, name, release, started, scenario_start, paced, settings_json, experiment, ..
+    } = run;
+    change.execute("DELETE FROM runs WHERE id = ? AND status = 'queued'", [id])?;
+    if let Some(experiment) = experiment {
+        change.execute(
+            "INSERT INTO experiments VALUES (?, ?) ON CONFLICT DO NOTHING",
+            (experiment, started),
+        )?;
+    }
+    let added = change.execute(
+        "INSERT INTO runs (id, name, seed, release, status, started, scenario_start, paced, settings, experiment)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        params![id, name, run.seed.to_string(), release, status, started, scenario_start, paced, settings_json, experiment],
     )?;
     if added == 0 {
-        return Err(Problem::DuplicateRun(run.id.clone()));
+        return Err(Problem::DuplicateRun(id.clone()));
     }
-    let mut add_source = transaction
-        .prepare("INSERT INTO sources (run, position, name, text) VALUES (?, ?, ?, ?)")?;
     for (position, (name, text)) in (0_i64..).zip(&run.sources) {
-        add_source.execute(params![run.id, position, name, text])?;
+        change
+            .prepare_cached("INSERT INTO sources VALUES (?, ?, ?, ?)")?
+            .execute((id, position, name, text))?;
     }
-    Ok(())
+    for (position, Workload { name, kind, amount }) in (0_i64..).zip(&run.workloads) {
+        change
+            .prepare_cached("INSERT INTO workloads VALUES (?, ?, ?, ?, ?)")?
+            .execute((id, position, name, kind, amount))?;
+    }
+    for (name, drawing) in &run.nets {
+        change.prepare_cached("INSERT INTO nets VALUES (?, ?, ?)")?.execute((id, name, drawing))?;
+    }
+    if let Some(batch) = change.batch(id, "scenario")? {
+        PARTS.iter().try_for_each(|(table, target)| {
+            batch.copy(target, &format!("SELECT * FROM {table} WHERE run = ?"), [id])
+        })?;
+    }
+    post(change, id)
 }
 
-pub(crate) fn add_node(transaction: &Transaction, run: &str, node: &Node) -> Result<(), Problem> {
-    require(transaction, run)?;
-    let tags = serde_json::Value::from(node.tags.as_slice()).to_string();
-    transaction.execute(
-        "INSERT OR REPLACE INTO nodes (run, name, tags, workers) VALUES (?, ?, ?, ?)",
-        params![run, node.name, tags, node.workers],
+/// ClickHouse takes a run's whole row again whenever it changes, and shows the latest.
+fn post(change: &Change, run: &str) -> Result<(), Problem> {
+    let version = crate::now();
+    let batch = change.batch(run, &format!("run {version}"))?;
+    batch.map_or(Ok(()), |batch| {
+        batch.copy("run_rows", "SELECT *, ? FROM runs WHERE id = ?", (version, run))
+    })
+}
+
+pub(crate) fn add_nodes(change: &Change, run: &str, nodes: &[Node]) -> Result<(), Problem> {
+    require(change, run)?;
+    for node in nodes {
+        let tags = serde_json::Value::from(node.tags.as_slice()).to_string();
+        change.prepare_cached("INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?)")?.execute((
+            run,
+            &node.name,
+            tags,
+            node.workers,
+        ))?;
+    }
+    change
+        .batch(run, "nodes")?
+        .map_or(Ok(()), |batch| batch.copy("node_rows", "SELECT * FROM nodes WHERE run = ?", [run]))
+}
+
+pub(crate) fn set_start(
+    change: &Change,
+    run: &str,
+    started: i64,
+    scenario_start: i64,
+) -> Result<(), Problem> {
+    change.execute(
+        "UPDATE runs SET started = ?, scenario_start = ? WHERE id = ?",
+        (started, scenario_start, run),
     )?;
-    Ok(())
+    post(change, run)
 }
 
 pub(crate) fn finish(
-    transaction: &Transaction,
+    change: &Change,
     run: &str,
     status: &str,
     finished: i64,
-    summary_json: &str,
+    summary_json: Option<&str>,
 ) -> Result<(), Problem> {
-    require(transaction, run)?;
-    transaction.execute(
+    require(change, run)?;
+    change.execute(
         "UPDATE runs SET status = ?, finished = ?, summary = ? WHERE id = ?",
-        params![status, finished, summary_json, run],
+        (status, finished, summary_json, run),
     )?;
-    Ok(())
+    post(change, run)
 }
 
 pub(crate) fn add_change(
-    transaction: &Transaction,
+    change: &Change,
     run: &str,
     time: i64,
     elapsed: i64,
-    change: &str,
+    text: &str,
 ) -> Result<(), Problem> {
-    require(transaction, run)?;
-    transaction.execute(
-        "INSERT INTO changes (run, time, elapsed, change) VALUES (?, ?, ?, ?)",
-        params![run, time, elapsed, change],
-    )?;
-    Ok(())
+    require(change, run)?;
+    let row = (run, time, elapsed, text);
+    change.execute("INSERT INTO changes (run, time, elapsed, change) VALUES (?, ?, ?, ?)", row)?;
+    change
+        .batch(run, &format!("change {time}"))?
+        .map_or(Ok(()), |batch| batch.copy("change_rows", "SELECT ?, ?, ?, ?", row))
 }
 
 /// `rest` is what follows `FROM runs`.

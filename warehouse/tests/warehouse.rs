@@ -21,6 +21,7 @@ fn new_run(id: &str) -> NewRun {
         paced: true,
         sources: vec![("shop.yaml".into(), "version: 1".into())],
         settings_json: "{}".into(),
+        ..NewRun::default()
     }
 }
 
@@ -70,7 +71,7 @@ fn a_run_reads_back_as_it_was_written() {
     assert_eq!(row(&path, "status, finished", "runs"), "running");
     let node = Node { name: "a".into(), tags: vec!["eu".into(), "x\"y".into()], workers: 4 };
     warehouse.add_nodes("r", std::slice::from_ref(&node)).unwrap();
-    warehouse.add_report("r", &report("a", 0, 7.0)).unwrap();
+    warehouse.add_reports("r", &[report("a", 0, 7.0)]).unwrap();
     drop(warehouse);
     Warehouse::open(&path).unwrap().finish_run("r", "passed", 30, "[1]").unwrap();
 
@@ -84,14 +85,14 @@ fn a_run_reads_back_as_it_was_written() {
     assert_eq!(query::<f64>(&path, "SELECT time FROM samples"), 1_700_000_000.5);
     assert_eq!(query::<Vec<u8>>(&path, "SELECT encoded FROM histograms"), [0, 255]);
     assert_eq!(query::<String>(&path, "PRAGMA journal_mode"), "wal");
-    assert_eq!(query::<i32>(&path, "PRAGMA user_version"), 1);
+    assert_eq!(query::<i32>(&path, "PRAGMA user_version"), 2);
 }
 
 #[test]
 fn a_repeated_report_changes_nothing() {
     let (_folder, path, mut warehouse) = started();
     for (host, number, value) in [("a", 0, 1.), ("a", 0, 8.), ("a", u64::MAX, 2.), ("b", 0, 4.)] {
-        warehouse.add_report("r", &report(host, number, value)).unwrap();
+        warehouse.add_reports("r", &[report(host, number, value)]).unwrap();
     }
     assert_eq!(query::<f64>(&path, "SELECT sum(value) FROM samples"), 7.0);
     assert_eq!(query::<i64>(&path, "SELECT count(*) FROM histograms"), 3);
@@ -102,7 +103,7 @@ fn samples_of_one_series_in_one_report_add_up() {
     let (_folder, path, mut warehouse) = started();
     let mut twice = report("a", 0, 2.0);
     twice.samples.extend(twice.samples.clone());
-    warehouse.add_report("r", &twice).unwrap();
+    warehouse.add_reports("r", &[twice]).unwrap();
     assert_eq!(row(&path, "count(*), sum(value)", "samples"), "1|4.0");
 }
 
@@ -113,7 +114,7 @@ fn unknown_and_repeated_runs_are_errors() {
     for (outcome, expected) in [
         (warehouse.begin_run(&new_run("r")), "already has a run `r`"),
         (warehouse.add_nodes("x", std::slice::from_ref(&node)), "no run `x`"),
-        (warehouse.add_report("x", &report("a", 0, 1.0)), "no run `x`"),
+        (warehouse.add_reports("x", &[report("a", 0, 1.0)]), "no run `x`"),
         (warehouse.finish_run("x", "passed", 0, "{}"), "no run `x`"),
     ] {
         assert!(outcome.unwrap_err().to_string().contains(expected), "{expected}");
@@ -135,8 +136,8 @@ fn one_runs_samples_are_found_without_a_scan() {
 fn a_newer_store_is_refused() {
     let (_folder, path, warehouse) = started();
     drop(warehouse);
-    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
-    assert_refused_untouched(&path, "version 2");
+    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
+    assert_refused_untouched(&path, "version 3");
 }
 
 #[test]
@@ -171,7 +172,7 @@ fn a_file_that_is_no_database_is_refused() {
 fn record_whole_run(path: &Path, id: &str) {
     let mut warehouse = Warehouse::open(path).unwrap();
     warehouse.begin_run(&new_run(id)).unwrap();
-    warehouse.add_report(id, &report("a", 0, 1.0)).unwrap();
+    warehouse.add_reports(id, &[report("a", 0, 1.0)]).unwrap();
     warehouse.finish_run(id, "passed", 0, "{}").unwrap();
 }
 

@@ -13,8 +13,10 @@ mod number;
 mod options;
 #[cfg(test)]
 mod tests;
+pub mod time;
 mod words;
 
+pub use self::number::{Decimal, Evidence, read_number};
 pub use self::options::{DECIMAL, HEADER, Options, QUOTES, SEPARATOR, TEXT, TOTALS};
 pub(crate) use self::words::weighted_words;
 use crate::{Input, Problem, Span, Type, Value};
@@ -35,6 +37,19 @@ impl Flaw {
 
     pub fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { line: None, message: message.into(), hint: hint.into(), misquoted: false }
+    }
+
+    /// As a message of a command that takes a scenario's options for the file as flags.
+    pub fn in_file(self, name: &str) -> String {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let flags = [
+            ("`time_format: ", "`--dates "),
+            ("`unit: ", "`--unit "),
+            ("`decimal: ", "`--decimal "),
+            (" beside `file`", ""),
+        ];
+        let hint = flags.iter().fold(self.hint, |hint, (key, flag)| hint.replace(key, flag));
+        format!("{name}{line}: {}; {hint}", self.message)
     }
 
     /// As a problem of the scenario that names `input` at `span`.

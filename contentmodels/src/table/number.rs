@@ -3,7 +3,7 @@
 use super::{Flaw, shown};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Decimal {
+pub enum Decimal {
     Point,
     Comma,
 }
@@ -66,13 +66,17 @@ pub(super) fn parse(text: &str, decimal: Decimal) -> Option<Number> {
     plain.parse().ok().filter(|float: &f64| float.is_finite()).map(Number::Float)
 }
 
+pub fn read_number(text: &str, decimal: Decimal) -> Option<f64> {
+    parse(text, decimal).map(Number::float)
+}
+
 pub(super) fn is_number(text: &str) -> bool {
     Decimal::BOTH.iter().any(|decimal| parse(text, *decimal).is_some())
 }
 
 /// What the cells of a column have shown under each decimal mark.
 #[derive(Clone, Default)]
-pub(super) struct Evidence {
+pub struct Evidence {
     ruled_out: [bool; 2],
     fractional: [bool; 2],
     /// An integer that a float would round.

@@ -214,7 +214,7 @@ mod tests {
 
     #[test]
     fn a_stored_value_of_version_1_is_sound_under_its_own_key_alone() {
-        let stored = b"@@STORED@@";
+        let stored = b"~Th1hftxybkz^uxw^kgveupyrx^ellopprv`g_ud";
         assert_eq!(String::from_utf8_lossy(&made(40, true).0), String::from_utf8_lossy(stored));
         let condition = |key, field| Examination::of(Place::new(key, field), stored).condition;
         assert_eq!(condition("key", 0), Condition::Sound);

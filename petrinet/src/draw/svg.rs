@@ -49,7 +49,10 @@ impl Diagram {
                 Shape::Immediate => ("#333", "white"),
             };
             out += &if figure.is_place() {
-                format!("<ellipse cx=\"{x:.1}\" cy=\"{y:.1}\" rx=\"{rx:.1}\" ry=\"{ry:.1}\"")
+                let name = escape(figure.name.replace(char::is_control, " "));
+                format!(
+                    "<ellipse data-place=\"{name}\" cx=\"{x:.1}\" cy=\"{y:.1}\" rx=\"{rx:.1}\" ry=\"{ry:.1}\""
+                )
             } else {
                 let (x, y, width, height) = (x - rx, y - ry, 2.0 * rx, 2.0 * ry);
                 format!(

@@ -1,19 +1,17 @@
 //! `replay`: an actor for each row of a recorded trace.
 
-mod clock;
-mod spelling;
 mod spill;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use throng_contentmodels::table::time::Survey;
 use throng_contentmodels::table::{self, Flaw, Options, Table};
 use throng_contentmodels::{
     Compiler, Key, Problem, Syntax, Takes, Text, Tree, Type, Value, limits, recordings_in, units,
 };
 use throng_engine::Load;
 
-pub(crate) use self::clock::Survey;
 use self::spill::Sorter;
 
 const LONGEST_YEARS: i64 = 100;

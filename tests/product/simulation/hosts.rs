@@ -98,12 +98,19 @@ impl World {
         let scenario = Scenario::load(path.to_str().unwrap(), overrides, &extensions())
             .map_err(|error| error.to_string())?;
         let (out, warehouse) = (self.folder.join(&id), self.folder.join(format!("{id}.sqlite")));
-        let options = RunOptions { id, out, warehouse, paced: true, submitted: true };
+        let options = RunOptions {
+            id,
+            out,
+            warehouse: throng_warehouse::Place::File(warehouse),
+            experiment: None,
+            paced: true,
+            submitted: true,
+        };
         let summary =
             coordinator.run(scenario, &options, pin!(std::future::pending()), drop).await?;
         let sent = "SELECT total(value) FROM samples WHERE instance = 'feed' AND metric = 'sent'";
         let stored: f64 =
-            rusqlite::Connection::open(&options.warehouse)?
+            rusqlite::Connection::open(options.warehouse.file())?
                 .query_row(sent, [], |row| row.get(0))?;
         let summary = Some(serde_json::to_value(summary)?);
         *self.outcomes.borrow_mut().last_mut().unwrap() =

@@ -1,8 +1,8 @@
-//! How a trace's time column is read, which is decided from all of its cells.
+//! How a table's time column is read, which is decided from all of its cells.
 
-use throng_contentmodels::table::{Flaw, shown};
-use throng_contentmodels::units::{MILLISECOND, SECOND};
-use throng_contentmodels::{Nanos, Text, Value};
+use crate::table::{Flaw, shown};
+use crate::units::{MILLISECOND, SECOND};
+use crate::{Nanos, Text, Value};
 
 use super::spelling::{self, Spelled};
 
@@ -104,6 +104,13 @@ impl Survey {
             }
         }
         Ok(())
+    }
+
+    /// Takes the month to come first if nothing else settles the order, and gives whether it did.
+    pub fn prefer_month_first(&mut self) -> bool {
+        let is_open = self.order.is_none() && self.against.iter().all(Option::is_none);
+        self.order = self.order.or(is_open.then_some(MONTH_FIRST));
+        is_open
     }
 
     pub fn finish(self) -> Result<Clock, Flaw> {

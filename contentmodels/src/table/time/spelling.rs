@@ -1,8 +1,8 @@
 //! The ways in which one cell may spell a time.
 
+use crate::Nanos;
+use crate::units::{self, SECOND};
 use jiff::civil::Date;
-use throng_contentmodels::Nanos;
-use throng_contentmodels::units::{self, SECOND};
 
 const MONTHS: &str =
     "january february march april may june july august september october november december";

@@ -1,0 +1,64 @@
+//! The one HTML document, with all its styles and scripts inside it.
+
+use quick_xml::escape::escape;
+use throng_warehouse::{Reader, StoredRun, WarehouseError};
+
+use crate::page;
+
+const STYLES: [&str; 2] =
+    [include_str!("../assets/uplot/uPlot.min.css"), include_str!("../assets/style.css")];
+const SHARED_SCRIPTS: [&str; 7] = [
+    "/*! uPlot 1.6.32\n",
+    include_str!("../assets/uplot/LICENSE"),
+    "*/",
+    include_str!("../assets/uplot/uPlot.iife.min.js"),
+    include_str!("../assets/elements.js"),
+    include_str!("../assets/charts.js"),
+    include_str!("../assets/run.js"),
+];
+const PORTAL_SCRIPTS: [&str; 3] = [
+    include_str!("../assets/live.js"),
+    include_str!("../assets/compare.js"),
+    include_str!("../assets/portal.js"),
+];
+/// Imported metrics that a report has charts of.
+const REPORTED_LOGS: usize = 24;
+
+/// Only its own script may run, so nothing that was stored can, and it may ask only its own server.
+fn document(title: &str, body: &str, script: &str) -> String {
+    let nonce = format!("{:032x}", rand::random::<u128>());
+    let policy = format!(
+        "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; form-action 'none'; base-uri 'none'"
+    );
+    format!(
+        "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\"><link rel=\"icon\" href=\"data:,\"><title>{}</title>\n\
+         <style>{}</style></head>\n<body><header id=\"top\"></header><main id=\"main\" tabindex=\"-1\">{body}</main>\n<script nonce=\"{nonce}\">{}\n{script}</script></body></html>\n",
+        escape(title),
+        STYLES.concat(),
+        SHARED_SCRIPTS.join("\n"),
+    )
+}
+
+pub fn portal() -> String {
+    document(
+        "Throng",
+        "<noscript>The portal needs JavaScript.</noscript>",
+        &PORTAL_SCRIPTS.join("\n"),
+    )
+}
+
+/// Its verdict can be read even where no script runs.
+pub fn report(reader: &Reader, run: &StoredRun) -> Result<String, WarehouseError> {
+    let reasons = page::reasons(&run.status, &page::summary_of(run));
+    let (title, reasons) = (
+        format!("{}: {}", run.name, run.status),
+        String::from_iter(reasons.iter().map(|one| format!("<p>{}</p>", escape(one)))),
+    );
+    let data = page::of(reader, run, REPORTED_LOGS)?.to_string().replace('<', "\\u003c");
+    Ok(document(
+        &title,
+        &format!("<h1>{}</h1>{reasons}", escape(&title)),
+        &format!("showReport({data});"),
+    ))
+}

@@ -1,0 +1,178 @@
+//! Charts of the logs that were imported into a run.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use throng_warehouse::{Reader, WarehouseError};
+
+use crate::axis::{Axis, Chart, Line};
+
+const LINES: usize = 8;
+/// So many values of one series may be read, in place of its overview.
+const READ: f64 = 5000.0;
+/// What people look at first.
+const FAMILIAR: [&str; 17] = [
+    "%user", "%usr", "us", "usr", "requests", "%util", "%memused", "rxkB/s", "txkB/s", "%CPU",
+    "%iowait", "tps", "await", "free", "used", "recv", "send",
+];
+
+/// One series from one import. Times are seconds from the Unix epoch.
+struct Listed {
+    host: String,
+    instance: String,
+    samples: f64,
+    span: (f64, f64),
+}
+
+#[derive(Deserialize)]
+struct Overview {
+    width: f64,
+    /// Each has a time, a count, a mean and a maximum.
+    points: Vec<[f64; 4]>,
+}
+
+pub struct Imported<'a> {
+    reader: &'a Reader,
+    run: &'a str,
+    /// By resource and metric.
+    series: BTreeMap<[String; 2], Vec<Listed>>,
+}
+
+impl<'a> Imported<'a> {
+    pub fn list(reader: &'a Reader, run: &'a str) -> Result<Self, WarehouseError> {
+        let (mut series, names) =
+            (BTreeMap::<_, Vec<_>>::new(), "resource, metric, host, instance");
+        let query = format!(
+            "SELECT {names}, sum(samples), min(earliest), max(latest) FROM imported WHERE run = {} GROUP BY {names} ORDER BY {names}",
+            reader.literal(run)
+        );
+        reader.each(&query, |row| {
+            let [resource, metric, host, instance] =
+                [0, 1, 2, 3].map(|column| row.text(column).to_owned());
+            let listed = Listed {
+                host,
+                instance,
+                samples: row.number(4),
+                span: (row.number(5) / 1e9, row.number(6) / 1e9),
+            };
+            series.entry([resource, metric]).or_default().push(listed);
+        })?;
+        Ok(Self { reader, run, series })
+    }
+
+    pub fn span(&self) -> Option<(f64, f64)> {
+        self.series
+            .values()
+            .flatten()
+            .map(|one| one.span)
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
+    /// Each resource and metric, the familiar ones first.
+    pub fn names(&self) -> Vec<&[String; 2]> {
+        let mut names = Vec::from_iter(self.series.keys());
+        names.sort_by_key(|[_, metric]| {
+            FAMILIAR.iter().position(|name| name == metric).unwrap_or(FAMILIAR.len())
+        });
+        names
+    }
+
+    pub fn chart(
+        &self,
+        name @ [resource, metric]: &[String; 2],
+        axis: Axis,
+    ) -> Result<Option<Chart>, WarehouseError> {
+        let Some(all) = self.series.get(name) else { return Ok(None) };
+        let mut shown = Vec::from_iter(all);
+        shown.sort_by_key(|one| one.instance != "all");
+        shown.truncate(LINES);
+        let (mut window, mut notes) =
+            ((axis.start - 1.0, axis.start + axis.span + 1.0), Vec::<String>::new());
+        let mut origin = axis.start;
+        if !shown.iter().any(|one| one.span.0 <= window.1 && window.0 <= one.span.1) {
+            window = shown.iter().fold((f64::MAX, f64::MIN), |(from, to), one| {
+                (from.min(one.span.0), to.max(one.span.1))
+            });
+            origin = window.0;
+            notes.push("This log lies outside the run's time, so it has its own axis. Check the zone that it was imported with.".into());
+        }
+        notes.extend(
+            (all.len() > LINES).then(|| format!("The first {LINES} of {} instances.", all.len())),
+        );
+        let (is_count, has_hosts) = (
+            resource == "http" && metric == "requests",
+            all.iter().any(|one| one.host != all[0].host),
+        );
+        let mut lines = Vec::new();
+        for one in shown {
+            let (points, width) = self.points(name, one, window)?;
+            let parts =
+                [if has_hosts || one.instance.is_empty() { &*one.host } else { "" }, &one.instance];
+            let name = Some(parts.join(" ").trim().to_owned())
+                .filter(|name| !name.is_empty())
+                .unwrap_or(metric.clone());
+            lines.push(thinned(
+                name,
+                &points,
+                (origin, width.max(((window.1 - window.0) / 600.0).floor())),
+                is_count,
+            ));
+        }
+        let chart =
+            Chart::of(format!("{resource}: {metric}"), if is_count { "/s" } else { "" }, lines);
+        Ok(chart.map(|chart| Chart { note: notes.join(" "), ..chart }))
+    }
+
+    /// Times, counts and means, with the time that each stands for.
+    fn points(
+        &self,
+        [resource, metric]: &[String; 2],
+        one: &Listed,
+        (from, to): (f64, f64),
+    ) -> Result<(Vec<[f64; 3]>, f64), WarehouseError> {
+        let (names, reader) = ([&*one.host, resource, &one.instance, metric], self.reader);
+        let [run, host, resource, instance, metric] =
+            [self.run, names[0], names[1], names[2], names[3]].map(|name| reader.literal(name));
+        let query = format!(
+            "SELECT overview FROM imported WHERE run = {run} AND resource = {resource} AND instance = {instance} AND metric = {metric} AND host = {host}"
+        );
+        let stored = if one.samples > READ { reader.rows(&query)? } else { Vec::new() };
+        // Of several imports of one series, a short one has no overview, and then all are read.
+        let overviews: Option<Vec<Overview>> =
+            stored.iter().map(|row| serde_json::from_str(row.text(0)).ok()).collect();
+        let (mut points, mut widest) = (Vec::new(), 0f64);
+        for Overview { width, points: own } in overviews.unwrap_or_default() {
+            widest = widest.max(width);
+            let within = own.into_iter().filter(|[time, ..]| from < time + width && *time <= to);
+            points.extend(within.map(|[time, count, mean, _]| [time + width / 2.0, count, mean]));
+        }
+        if points.iter().map(|[_, count, _]| count).sum::<f64>() > READ
+            && widest < (to - from) / 20.0
+        {
+            points.sort_by(|a, b| a[0].total_cmp(&b[0]));
+            return Ok((points, widest));
+        }
+        let rows = reader.points(
+            self.run,
+            names,
+            ((from * 1e9) as i64 - 1000, (to * 1e9) as i64 + 1000),
+        )?;
+        Ok((rows.iter().map(|row| [row.number(0) / 1e9, 1.0, row.number(1)]).collect(), 0.0))
+    }
+}
+
+/// A point for each `width` of time: the mean there, or with `is_count` the rate.
+fn thinned(name: String, points: &[[f64; 3]], (origin, width): (f64, f64), is_count: bool) -> Line {
+    let (width, mut line) = (
+        width.max(if is_count { 1.0 } else { 0.001 }),
+        Line { name, times: Vec::new(), values: Vec::new() },
+    );
+    for near in points.chunk_by(|a, b| (a[0] / width).floor() == (b[0] / width).floor()) {
+        let (count, sum) = near
+            .iter()
+            .fold((0.0, 0.0), |(count, sum), [_, more, mean]| (count + more, sum + more * mean));
+        line.times.push((near[near.len() / 2][0] - origin) as f32);
+        line.values.push(Some((sum / if is_count { width } else { count }) as f32));
+    }
+    line
+}

@@ -1,0 +1,13 @@
+//! The portal and the HTML report, which are one page: the report has its data inside it.
+//! Internal to Throng: no stable API.
+#![doc(hidden)]
+
+mod axis;
+mod document;
+mod imported;
+mod measured;
+mod page;
+mod routes;
+
+pub use document::report;
+pub use routes::{is_own_page, routes};

@@ -1,0 +1,87 @@
+//! All that a run's page shows.
+
+use serde_json::{Value, json};
+use throng_warehouse::{Reader, Row, StoredRun, WarehouseError};
+
+use crate::axis::{Axis, Chart};
+use crate::imported::Imported;
+use crate::measured::Measured;
+
+/// Why the run has its status, in sentences.
+pub fn reasons(status: &str, summary: &Value) -> Vec<String> {
+    let list = |key: &str| summary[key].as_array().map_or(&[][..], Vec::as_slice);
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let failed = list("thresholds").iter().filter(|one| one["passed"] == false);
+    let failed = failed.map(|one| {
+        format!("{} did not hold: it was {}.", text(&one["threshold"]), text(&one["found"]))
+    });
+    let reasons = Vec::from_iter(list("reasons").iter().map(text).chain(failed));
+    let plain = match (status, list("thresholds").len()) {
+        _ if !reasons.is_empty() => return reasons,
+        ("passed", 0) => {
+            "The run went to its end with nothing amiss. It has no thresholds to judge it by."
+                .into()
+        }
+        ("passed", 1) => "Its threshold held.".into(),
+        ("passed", count) => format!("All {count} thresholds held."),
+        ("imported", _) => "It has only imported logs, and so no verdict.".into(),
+        _ => "It has not ended, so there is no verdict yet.".into(),
+    };
+    vec![plain]
+}
+
+pub fn summary_of(run: &StoredRun) -> Value {
+    run.summary_json.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
+fn axis_of(reader: &Reader, run: &StoredRun, imported: &Imported) -> Result<Axis, WarehouseError> {
+    let last = reader.rows(&format!("SELECT max(time) FROM measured WHERE run = {} AND resource = 'engine' AND metric = 'actors'", reader.literal(&run.id)))?;
+    let (start, end) = (run.started as f64 / 1e9, last.first().map_or(0.0, |row| row.number(0)));
+    let (start, end) = imported.span().filter(|_| end == 0.0).unwrap_or((start, end));
+    Ok(Axis::new(start, end))
+}
+
+pub fn imported_chart(
+    reader: &Reader,
+    run: &StoredRun,
+    name: &[String; 2],
+) -> Result<Option<Chart>, WarehouseError> {
+    let imported = Imported::list(reader, &run.id)?;
+    imported.chart(name, axis_of(reader, run, &imported)?)
+}
+
+/// It has charts of the first `logs` metrics that were imported.
+pub fn of(reader: &Reader, run: &StoredRun, logs: usize) -> Result<Value, WarehouseError> {
+    let (imported, id, summary) =
+        (Imported::list(reader, &run.id)?, reader.literal(&run.id), summary_of(run));
+    let axis = axis_of(reader, run, &imported)?;
+    let measured = Measured::read(reader, &id, axis)?;
+    let table = |columns: &str, table: &str, order: &str| {
+        reader.rows(&format!("SELECT {columns} FROM {table} WHERE run = {id} ORDER BY {order}"))
+    };
+    let cells = |rows: Vec<Row>| Vec::from_iter(rows.into_iter().map(|Row(cells)| cells));
+    let net = |row: Row| json!({ "name": row.text(0), "drawing": row.text(1), "tokens": measured.tokens(row.text(0)) });
+    let change =
+        |row: Row| json!({ "at": row.number(0) / 1e9 - axis.start, "change": row.text(1) });
+    let (names, mut charts) = (imported.names(), Vec::new());
+    for name in names.iter().take(logs) {
+        charts.extend(imported.chart(name, axis)?);
+    }
+    Ok(json!({
+        "id": run.id,
+        "name": run.name,
+        "status": run.status,
+        "reasons": reasons(&run.status, &summary),
+        "seed": cells(reader.rows(&format!("SELECT seed FROM runs WHERE id = {id}"))?).concat().pop(),
+        "start": axis.start,
+        "span": axis.span,
+        "summary": summary,
+        "sections": measured.sections(),
+        "nets": Vec::from_iter(table("name, drawing", "nets", "name")?.into_iter().map(net)),
+        "changes": Vec::from_iter(table("time, change", "changes", "time")?.into_iter().map(change)),
+        "workloads": cells(table("name, kind, amount, position", "workloads", "position")?),
+        "nodes": cells(table("name, tags, workers", "nodes", "name")?),
+        "sources": cells(table("name, text, position", "sources", "position")?),
+        "logs": { "names": names, "charts": charts },
+    }))
+}

@@ -1,0 +1,324 @@
+//! The portal's HTTP routes. They are the page's own, and no stable API.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use throng_proto::control_server::Control;
+use throng_proto::steering::Change;
+use throng_proto::{Nothing, Run, RunName, RunsRequest, Scale, Steering, Submission};
+use throng_scenario::{Extensions, Recipe, Scenario, builtin};
+use throng_warehouse::{Answer, Place, Reader, StoredRun, WarehouseError};
+use tokio::sync::Semaphore;
+
+use crate::{document, page};
+
+const SQL_TIME: Duration = Duration::from_secs(10);
+const SQL_ROWS: usize = 1000;
+const LISTED_RUNS: u32 = 200;
+/// Imported metrics that a page opens with.
+const FIRST_LOGS: usize = 6;
+/// Readings of the warehouse that go on at once.
+const READINGS: usize = 8;
+const AGENT_WAIT: i64 = 60_000_000_000;
+
+struct Portal<C> {
+    control: C,
+    warehouse: Place,
+    readings: Arc<Semaphore>,
+}
+
+struct Failure(StatusCode, Value);
+
+type Reply<T = Json<Value>> = Result<T, Failure>;
+type Shared<C> = State<Arc<Portal<C>>>;
+
+fn failure(status: StatusCode, cause: impl ToString) -> Failure {
+    Failure(status, json!({ "error": cause.to_string() }))
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.0, Json(self.1)).into_response()
+    }
+}
+
+impl From<WarehouseError> for Failure {
+    fn from(error: WarehouseError) -> Self {
+        failure(StatusCode::UNPROCESSABLE_ENTITY, error)
+    }
+}
+
+impl From<tonic::Status> for Failure {
+    fn from(status: tonic::Status) -> Self {
+        failure(StatusCode::UNPROCESSABLE_ENTITY, status.message())
+    }
+}
+
+/// The host and port that the request was sent to.
+fn authority(request: &Request) -> &str {
+    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
+    host.or(request.uri().authority().map(|authority| authority.as_str())).unwrap_or_default()
+}
+
+/// Whether a request that a page made is the portal's own.
+pub fn is_own_page(request: &Request) -> bool {
+    let origin = request
+        .headers()
+        .get(header::ORIGIN)
+        .and_then(|origin| origin.to_str().ok()?.split_once("://"));
+    request.uri().path().starts_with("/api/")
+        && origin.is_some_and(|(_, origin)| origin == authority(request))
+}
+
+/// With no token, any site could make its own name stand for this address, and be the same origin.
+async fn guard(State(has_token): State<bool>, request: Request, next: Next) -> Response {
+    let host = authority(&request);
+    let host = host
+        .rsplit_once(':')
+        .filter(|(_, port)| !port.ends_with(']'))
+        .map_or(host, |(host, _)| host);
+    if !(has_token
+        || matches!(host, "localhost" | "")
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok())
+    {
+        return (
+            StatusCode::FORBIDDEN,
+            "with no token, the portal answers only to an address or `localhost`\n",
+        )
+            .into_response();
+    }
+    let safe = [
+        (header::X_FRAME_OPTIONS, "DENY"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    (safe, next.run(request).await).into_response()
+}
+
+pub fn routes<C: Control>(control: C, warehouse: Place, has_token: bool) -> Router {
+    Router::new()
+        .route("/", get(async || Html(document::portal())))
+        .route("/api/runs", get(runs::<C>).post(start::<C>))
+        .route("/api/runs/{id}", get(run::<C>))
+        .route("/api/runs/{id}/log", get(log::<C>))
+        .route("/api/runs/{id}/report", get(report::<C>))
+        .route("/api/runs/{id}/control", post(steer::<C>))
+        .route("/api/examples", get(examples))
+        .route("/api/sql", post(sql::<C>))
+        .route_layer(DefaultBodyLimit::max(16 << 20))
+        .route_layer(axum::middleware::from_fn_with_state(has_token, guard))
+        .with_state(Arc::new(Portal {
+            control,
+            warehouse,
+            readings: Semaphore::new(READINGS).into(),
+        }))
+}
+
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> Reply<T> + Send + 'static) -> Reply<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|crash| failure(StatusCode::INTERNAL_SERVER_ERROR, crash))?
+}
+
+impl<C: Control> Portal<C> {
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Reader) -> Reply<T> + Send + 'static,
+    ) -> Reply<T> {
+        let (warehouse, turn) =
+            (self.warehouse.clone(), self.readings.clone().acquire_owned().await);
+        aside(move || read(&warehouse.reader()?).inspect(|_| drop(turn))).await
+    }
+
+    async fn read_run<T: Send + 'static>(
+        &self,
+        id: String,
+        read: impl FnOnce(&Reader, &StoredRun) -> Result<T, WarehouseError> + Send + 'static,
+    ) -> Reply<T> {
+        self.read(move |reader| {
+            let run = reader.find_run(&id)?.ok_or_else(|| {
+                failure(StatusCode::NOT_FOUND, format!("There is no run `{id}`."))
+            })?;
+            Ok(read(reader, &run)?)
+        })
+        .await
+    }
+
+    /// The runs that this coordinator has in hand.
+    async fn live(&self) -> Reply<Vec<Run>> {
+        let mut runs = self
+            .control
+            .list_runs(tonic::Request::new(RunsRequest { limit: LISTED_RUNS }))
+            .await?
+            .into_inner()
+            .runs;
+        runs.retain(|run| run.is_in_hand);
+        Ok(runs)
+    }
+}
+
+async fn runs<C: Control>(State(portal): Shared<C>) -> Reply {
+    let (stored, live) =
+        (portal.read(|reader| Ok(reader.latest_runs(LISTED_RUNS)?)).await?, portal.live().await?);
+    let run = |run: &StoredRun| {
+        let (summary, own) = (page::summary_of(run), live.iter().find(|live| live.id == run.id));
+        let sent = summary["outputs"]
+            .as_object()
+            .map(|all| all.values().filter_map(|output| output["sent"].as_u64()).sum::<u64>());
+        json!({
+            "id": run.id, "name": run.name, "status": own.map_or(&run.status, |own| &own.status), "start": run.started as f64 / 1e9,
+            "seconds": summary["wall_seconds"], "sent": sent.or(own.map(|own| own.sent)), "reason": page::reasons(&run.status, &summary)[0],
+        })
+    };
+    let agents =
+        portal.control.list_agents(tonic::Request::new(Nothing {})).await?.into_inner().agents;
+    let agents = agents.iter().map(|one| json!({ "name": one.name, "tags": one.tags, "workers": one.workers, "joined": one.joined as f64 / 1e9 }));
+    Ok(Json(
+        json!({ "runs": Vec::from_iter(stored.iter().map(run)), "agents": Vec::from_iter(agents) }),
+    ))
+}
+
+async fn run<C: Control>(State(portal): Shared<C>, Path(id): Path<String>) -> Reply {
+    let mut page = portal.read_run(id, |reader, run| page::of(reader, run, FIRST_LOGS)).await?;
+    if let Some(run) = portal.live().await?.into_iter().find(|run| page["id"] == run.id) {
+        let Run { status, reached, duration, sent, failed, unsent, awaits, .. } = run;
+        page["status"] = status.into();
+        page["live"] = json!({ "reached": reached as f64 / 1e9, "duration": duration.map(|nanos| nanos as f64 / 1e9), "sent": sent, "errors": failed + unsent, "awaits": awaits });
+    }
+    Ok(Json(page))
+}
+
+#[derive(Deserialize)]
+struct Log {
+    resource: String,
+    metric: String,
+}
+
+async fn log<C: Control>(
+    State(portal): Shared<C>,
+    Path(id): Path<String>,
+    Query(log): Query<Log>,
+) -> Reply {
+    let chart = portal
+        .read_run(id, |reader, run| page::imported_chart(reader, run, &[log.resource, log.metric]))
+        .await?;
+    Ok(Json(json!(chart)))
+}
+
+async fn report<C: Control>(
+    State(portal): Shared<C>,
+    Path(id): Path<String>,
+) -> Reply<Html<String>> {
+    portal.read_run(id, document::report).await.map(Html)
+}
+
+async fn examples() -> Json<Value> {
+    let example = |name| Some(json!([name, String::from_utf8_lossy(builtin::find(name)?.1)]));
+    Json(builtin::examples().filter_map(example).collect())
+}
+
+#[derive(Deserialize)]
+struct Start {
+    /// The one that the text began as, whose input files it may name.
+    example: Option<String>,
+    text: String,
+    #[serde(default)]
+    fast: bool,
+}
+
+async fn start<C: Control>(
+    State(portal): Shared<C>,
+    Json(Start { example, text, fast }): Json<Start>,
+) -> Reply {
+    let example = example.filter(|name| builtin::examples().any(|known| known == name));
+    let recipe = Recipe::of_text(
+        &example.map_or("pasted.yaml".into(), |name| format!("{}{name}", builtin::PREFIX)),
+        text,
+        rand::random::<u64>() >> 16,
+    );
+    let recipe = aside(move || {
+        let loaded = Scenario::follow(&recipe, &Default::default(), &Extensions::default())
+            .and_then(|scenario| scenario.check_confined());
+        loaded.map_err(|error| {
+            Failure(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                json!({ "error": error.to_string(), "place": error.place_in_main() }),
+            )
+        })?;
+        Ok(json!(recipe).to_string())
+    });
+    let submission = Submission {
+        recipe: recipe.await?,
+        fast,
+        agents: 1,
+        wait: AGENT_WAIT,
+        ..Submission::default()
+    };
+    Ok(Json(
+        json!({ "id": portal.control.submit(tonic::Request::new(submission)).await?.into_inner().id }),
+    ))
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "change", rename_all = "lowercase")]
+enum Wish {
+    Pause,
+    Resume,
+    Stop,
+    Scale { entry: String, factor: f64 },
+}
+
+async fn steer<C: Control>(
+    State(portal): Shared<C>,
+    Path(id): Path<String>,
+    Json(wish): Json<Wish>,
+) -> Reply {
+    let change = match wish {
+        Wish::Pause => Change::Pause(Nothing {}),
+        Wish::Resume => Change::Resume(Nothing {}),
+        Wish::Scale { entry, factor } => Change::Scale(Scale { entry, factor }),
+        Wish::Stop => {
+            return Ok(portal
+                .control
+                .stop_run(tonic::Request::new(RunName { id }))
+                .await
+                .map(|_| Json(json!({ "change": "stop" })))?);
+        }
+    };
+    let steered = portal
+        .control
+        .steer(tonic::Request::new(Steering { run: id, change: Some(change) }))
+        .await?;
+    Ok(Json(json!({ "change": steered.into_inner().change })))
+}
+
+#[derive(Deserialize)]
+struct Sql {
+    query: String,
+}
+
+async fn sql<C: Control>(State(portal): Shared<C>, Json(Sql { query }): Json<Sql>) -> Reply {
+    let answering = portal.read(move |reader| {
+        let mut answer = Answer::of_at_most(SQL_ROWS);
+        reader.query(&query, SQL_TIME, &mut answer)?;
+        // As text, since a script would round a time in nanoseconds.
+        let exact = |cell: &mut Value| {
+            *cell = cell
+                .as_i64()
+                .filter(|whole| whole.unsigned_abs() > 1 << 53)
+                .map_or(cell.take(), |whole| whole.to_string().into())
+        };
+        answer.rows.iter_mut().flatten().for_each(exact);
+        Ok(json!({ "columns": answer.columns, "rows": answer.rows, "more": answer.has_more }))
+    });
+    answering.await.map(Json)
+}

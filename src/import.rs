@@ -1,0 +1,215 @@
+//! `throng import`
+
+use std::path::{Path, PathBuf};
+
+use indicatif::HumanCount;
+use throng_contentmodels::{Key, Problem, Syntax, Takes};
+use throng_warehouse::{Outcome, Settings};
+
+use crate::warehouse::WarehouseArg;
+use crate::{Stopped, console};
+
+const FOLDER_DEPTH: usize = 16;
+const PROFILE_KEYS: &[Key] = &[
+    Key::required("version", Takes::Scalar, "the profile's format, which is 1"),
+    Key::required(
+        "files",
+        Takes::Anything,
+        "settings, by the pattern of the files that they are for",
+    ),
+];
+
+/// Store monitors' logs beside a run: sar, iostat, vmstat, mpstat, pidstat, dstat, access logs, CSV, YCSB or any table
+#[derive(clap::Args)]
+#[command(after_help = "Example: throng import sar.txt logs/ --run latest")]
+pub struct Import {
+    /// Files, or folders of them
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A stored run's id or name, or `latest`. Any other name makes a run of its own
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    run: String,
+    /// Settings for each kind of file, and the hosts that they are from
+    #[arg(long, value_name = "FILE")]
+    profile: Option<String>,
+    /// Import nothing if any line would be left out
+    #[arg(long)]
+    strict: bool,
+    /// The machine that the logs are from [default: as each says]
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
+    /// What a log measures [default: as it says, or the file's stem]
+    #[arg(long, value_name = "NAME")]
+    resource: Option<String>,
+    /// day-first or month-first, for a date such as 04/08/17
+    #[arg(long, value_name = "ORDER")]
+    dates: Option<String>,
+    /// The zone of times that name none [default: this machine's]
+    #[arg(long, allow_hyphen_values = true)]
+    zone: Option<String>,
+    /// When a log with no dates began [default: with the run]
+    #[arg(long, value_name = "TIME")]
+    start: Option<String>,
+    /// The time between the rows of a log with no times [default: 1s]
+    #[arg(long, value_name = "D")]
+    interval: Option<String>,
+    /// Of times that are plain numbers
+    #[arg(long)]
+    unit: Option<String>,
+    /// One character, `tab` or `space`
+    #[arg(long)]
+    separator: Option<String>,
+    /// . or ,
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<String>,
+    /// A column to leave out. It may be repeated
+    #[arg(long, value_name = "COLUMN")]
+    ignore: Vec<String>,
+    #[command(flatten)]
+    warehouse: WarehouseArg,
+}
+
+/// A pattern of paths, with its keys and values.
+type Rule = (String, Vec<(String, String)>);
+
+impl Import {
+    pub fn execute(self) -> Result<(), Stopped> {
+        let (rules, mut paths) = (
+            self.profile
+                .as_deref()
+                .map(|path| throng_scenario::read_yaml(path, rules))
+                .transpose()?,
+            Vec::new(),
+        );
+        for path in &self.files {
+            list(path, 0, &mut paths).map_err(|error| {
+                Stopped::bad_input(format!("cannot read `{}`: {error}", path.display()))
+            })?;
+        }
+        let is_profile = |path: &PathBuf| {
+            self.profile
+                .as_ref()
+                .is_some_and(|own| Path::new(own).canonicalize().ok() == path.canonicalize().ok())
+        };
+        paths.retain(|path| !is_profile(path));
+        if paths.is_empty() {
+            return Err(Stopped::bad_input("there are no files to import"));
+        }
+        let logs = paths.into_iter().map(|path| {
+            Ok((path.clone(), self.settings(&path, rules.as_deref().unwrap_or_default())?))
+        });
+        let logs: Vec<_> = logs.collect::<Result<_, Stopped>>()?;
+        let (run, outcomes) = self.warehouse.place()?.import(&self.run, &logs, self.strict)?;
+        logs.iter().zip(&outcomes).for_each(|((path, _), outcome)| tell(path, outcome));
+        console::tell(&format!(
+            "{} values added to run {run}",
+            HumanCount(outcomes.iter().map(|one| one.values).sum())
+        ));
+        Ok(())
+    }
+
+    /// Those of every rule that matches, in order, and then the flags.
+    fn settings(&self, path: &Path, rules: &[Rule]) -> Result<Settings, Stopped> {
+        let Self { host, resource, dates, zone, start, interval, unit, separator, decimal, .. } =
+            self;
+        let flags = Settings::KEYS
+            .into_iter()
+            .zip([host, resource, dates, zone, start, interval, unit, separator, decimal]);
+        let flags = flags
+            .filter_map(|(key, value)| Some((key, value.as_ref()?)))
+            .chain(self.ignore.iter().map(|column| ("ignore", column)));
+        let (whole, mut settings) = (format!("/{}", path.display()), Settings::default());
+        let own = rules
+            .iter()
+            .filter(|(pattern, _)| matches(&format!("*/{pattern}"), &whole))
+            .flat_map(|(_, pairs)| pairs);
+        for (key, value) in own.map(|(key, value)| (&**key, value)).chain(flags) {
+            settings.set(key, value).map_err(|wanted| {
+                Stopped::bad_input(format!("`--{key}` is `{value}`; write {wanted}"))
+            })?;
+        }
+        Ok(settings)
+    }
+}
+
+/// `*` stands for any text.
+fn matches(pattern: &str, text: &str) -> bool {
+    let (lead, last) = pattern.rsplit_once('*').unwrap_or(("", pattern));
+    let before = text.strip_suffix(last);
+    before
+        .and_then(|before| {
+            lead.split('*').try_fold(before, |rest, part| Some(rest.split_once(part)?.1))
+        })
+        .is_some()
+}
+
+fn rules(profile: &Syntax) -> Result<Vec<Rule>, Problem> {
+    let (fields, keys) = (
+        profile.fields(PROFILE_KEYS)?,
+        Settings::KEYS.map(|name| Key::optional(name, Takes::Anything, "")),
+    );
+    if fields.need("version")?.name() != "1" {
+        return Err(fields
+            .need("version")?
+            .mismatch("version 1, the only one that this release reads", "version: 1"));
+    }
+    let rule = |(pattern, body): &(Syntax, Syntax)| {
+        let mut pairs = Vec::new();
+        body.fields(&keys)?;
+        for (key, values) in body.entries()? {
+            for value in values.one_or_many() {
+                let text = value
+                    .scalar()
+                    .ok_or("a plain value")
+                    .and_then(|text| Settings::default().set(key.name(), text).map(|()| text));
+                pairs.push((
+                    key.name().into(),
+                    text.map_err(|wanted| value.problem(format!("expected {wanted}")))?.into(),
+                ));
+            }
+        }
+        Ok((pattern.name().into(), pairs))
+    };
+    fields.entries("files")?.iter().map(rule).collect()
+}
+
+/// Hidden files, and empty ones in a folder, are passed over.
+fn list(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    let file = path.metadata()?;
+    if file.is_file() {
+        found.extend((depth == 0 || file.len() > 0).then(|| path.into()));
+        return Ok(());
+    } else if !file.is_dir() || depth > FOLDER_DEPTH {
+        return Err(std::io::Error::other(format!(
+            "a log is read more than once, so it is an ordinary file, at most {FOLDER_DEPTH} folders deep"
+        )));
+    }
+    let mut entries: Vec<_> =
+        path.read_dir()?.map(|entry| entry.map(|entry| entry.path())).collect::<Result<_, _>>()?;
+    entries.sort();
+    entries
+        .iter()
+        .filter(|entry| !entry.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."))
+        .try_for_each(|entry| list(entry, depth + 1, found))
+}
+
+fn tell(
+    path: &Path,
+    Outcome { values, series, doubts, doubted, notes, is_repeat, replaces }: &Outcome,
+) {
+    let name = path.display();
+    if *is_repeat {
+        return console::tell(&format!("{name}: the run has it already"));
+    }
+    let replaces = if *replaces { ", in place of its earlier import" } else { "" };
+    console::tell(&format!("{name}: {} values in {series} series{replaces}", HumanCount(*values)));
+    notes.iter().for_each(|note| console::tell(&format!("note: {name}: {note}")));
+    doubts.iter().for_each(|(line, doubt)| {
+        console::tell(&format!("warning: {name}:{line}: left out, as {doubt}"))
+    });
+    if *doubted > 0 {
+        console::tell(&format!(
+            "warning: {name}: {doubted} left out in all; a `--profile` with `rows`, `headers` or `skip` settles them"
+        ));
+    }
+}

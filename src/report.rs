@@ -1,0 +1,35 @@
+//! `throng report`
+
+use std::path::PathBuf;
+
+use crate::warehouse::{WarehouseArg, find_run};
+use crate::{Stopped, console};
+
+/// Write a stored run, with any logs imported into it, as one HTML file
+#[derive(clap::Args)]
+#[command(after_help = "Example: throng report latest --out report.html")]
+pub struct Report {
+    /// Its id, its name or `latest`
+    #[arg(default_value = "latest")]
+    run: String,
+    /// The file, or - for standard output
+    #[arg(long, short, value_name = "FILE", default_value = "report.html")]
+    out: PathBuf,
+    #[command(flatten)]
+    warehouse: WarehouseArg,
+}
+
+impl Report {
+    pub fn execute(self) -> Result<(), Stopped> {
+        let reader = self.warehouse.reader()?;
+        let page = throng_portal::report(&reader, &find_run(&reader, &self.run)?)?;
+        if self.out.as_os_str() == "-" {
+            return console::print(page.as_bytes());
+        }
+        let name = self.out.display();
+        std::fs::write(&self.out, page)
+            .map_err(|error| Stopped::bad_input(format!("cannot write `{name}`: {error}")))?;
+        console::tell(&format!("wrote {name}"));
+        Ok(())
+    }
+}

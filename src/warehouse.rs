@@ -1,0 +1,43 @@
+//! The argument that says where runs are stored.
+
+use std::path::{Path, PathBuf};
+
+use throng_warehouse::{Place, Reader, StoredRun};
+
+use crate::Stopped;
+
+#[derive(clap::Args)]
+pub struct WarehouseArg {
+    /// Where runs are stored: a SQLite file, or clickhouse://HOST:8123/DATABASE
+    #[arg(
+        long,
+        value_name = "PATH|URL",
+        env = "THRONG_WAREHOUSE",
+        hide_env_values = true,
+        default_value = "runs/warehouse.sqlite"
+    )]
+    pub warehouse: PathBuf,
+}
+
+impl WarehouseArg {
+    pub fn place(&self) -> Result<Place, Stopped> {
+        Place::parse(&self.warehouse, Path::new("runs")).map_err(Stopped::bad_input)
+    }
+
+    pub fn reader(&self) -> Result<Reader, Stopped> {
+        Ok(self.place()?.reader()?)
+    }
+}
+
+impl From<throng_warehouse::WarehouseError> for Stopped {
+    fn from(error: throng_warehouse::WarehouseError) -> Self {
+        if error.is_unreachable() { Self::broken(error) } else { Self::bad_input(error) }
+    }
+}
+
+/// By its id or name, or `latest`.
+pub fn find_run(reader: &Reader, name: &str) -> Result<StoredRun, Stopped> {
+    reader.find_run(name)?.ok_or_else(|| {
+        Stopped::bad_input(format!("there is no run `{name}`; `throng runs` lists them"))
+    })
+}

@@ -1,0 +1,268 @@
+//! A ClickHouse server, by its HTTP interface.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use throng_connectors::LineServer;
+
+use crate::error::Problem;
+use crate::reader::{Row, Visit};
+
+const VERSION: usize = MIGRATIONS.len();
+/// Entry N takes a database from version N to N + 1. Append; never edit one that was released.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/clickhouse_1.sql")];
+const PATIENCE: Duration = Duration::from_secs(30);
+const REMOVAL: Duration = Duration::from_secs(600);
+
+#[derive(Clone)]
+pub struct Server {
+    endpoint: LineServer,
+    database: String,
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.endpoint, self.database)
+    }
+}
+
+pub(crate) fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
+}
+
+pub(crate) fn batch_of_import(import: i64) -> String {
+    format!("import {import}")
+}
+
+fn unescaped(cell: &str) -> String {
+    let (mut text, mut letters) = (String::new(), cell.chars());
+    while let Some(letter) = letters.next() {
+        text.push(match if letter == '\\' { letters.next() } else { None } {
+            None => letter,
+            Some('n') => '\n',
+            Some('t') => '\t',
+            Some('r') => '\r',
+            Some('0') => '\0',
+            Some('b') => '\u{8}',
+            Some('f') => '\u{c}',
+            Some(other) => other,
+        });
+    }
+    text
+}
+
+fn cell(text: &str, kind: &str) -> Value {
+    let is_number = ["Int", "UInt", "Float", "Decimal"]
+        .iter()
+        .any(|name| kind.trim_start_matches("Nullable(").starts_with(name));
+    match text {
+        "\\N" => Value::Null,
+        _ if !is_number => unescaped(text).into(),
+        _ if kind.contains("Int")
+            && let Ok(whole) = text.parse::<i64>() =>
+        {
+            whole.into()
+        }
+        _ => text.parse::<f64>().ok().into(),
+    }
+}
+
+impl Server {
+    /// `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`, or the same with `http` or `https`.
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let usage = "write it like `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`";
+        let mut url = url::Url::parse(text)
+            .map_err(|error| format!("the warehouse's URL is malformed ({error}); {usage}"))?;
+        let database = Some(url.path().trim_matches('/'))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("throng")
+            .to_owned();
+        if !database.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            || url.query().is_some()
+        {
+            return Err(format!(
+                "the warehouse's database is named with letters, digits and `_`; {usage}"
+            ));
+        }
+        url.set_path("/");
+        if url.scheme() == "clickhouse" {
+            let _ = url.set_port(url.port().or(Some(8123)));
+        }
+        let endpoint = LineServer::parse(&url.as_str().replacen("clickhouse:", "http:", 1));
+        Ok(Self {
+            endpoint: endpoint
+                .map_err(|_| format!("a warehouse is a file or a ClickHouse server; {usage}"))?,
+            database,
+        })
+    }
+
+    fn call(
+        &self,
+        settings: &[(&str, &str)],
+        sql: String,
+        patience: Duration,
+        line: &mut (dyn FnMut(&str) -> bool + Send),
+    ) -> Result<(), Problem> {
+        self.endpoint.post(settings, sql, patience, line).map_err(|error| match error.fate {
+            throng_connectors::Fate::Refused => {
+                Problem::Refused(error.cause().lines().next().unwrap_or_default().into())
+            }
+            _ => Problem::Unreachable(error.cause().into()),
+        })
+    }
+
+    /// Gives the lines of the answer.
+    fn execute(&self, sql: &str) -> Result<Vec<String>, Problem> {
+        let (shown, mut lines) =
+            ("attempt IN (SELECT min(attempt) FROM $DB.commits GROUP BY run, batch)", Vec::new());
+        // Users' text comes only after the first quote.
+        let (head, rest) = sql.split_at(if sql.contains("$SHOWN") {
+            sql.len()
+        } else {
+            sql.find('\'').unwrap_or(sql.len())
+        });
+        let sql =
+            head.replace("$SHOWN", shown).replace("$DB", &format!("`{}`", self.database)) + rest;
+        self.call(&[], sql, PATIENCE, &mut |line| {
+            lines.push(line.to_owned());
+            true
+        })?;
+        Ok(lines)
+    }
+
+    fn tables(&self) -> Result<Vec<String>, Problem> {
+        self.execute(&format!(
+            "SELECT name FROM system.tables WHERE database = '{}'",
+            self.database
+        ))
+    }
+
+    /// Zero where it has no warehouse yet. Only reads.
+    pub(crate) fn version(&self) -> Result<usize, Problem> {
+        let tables = self.tables()?;
+        if !tables.iter().any(|name| name == "throng_schema") {
+            return if tables.is_empty() { Ok(0) } else { Err(Problem::Foreign) };
+        }
+        match self
+            .execute("SELECT max(version) FROM $DB.throng_schema")?
+            .concat()
+            .parse()
+            .unwrap_or(0)
+        {
+            found if found > VERSION => Err(Problem::Newer { found, known: VERSION }),
+            found => Ok(found),
+        }
+    }
+
+    /// Brings its tables up to date. Every step may be taken twice.
+    pub(crate) fn prepare(&self) -> Result<(), Problem> {
+        for migration in &MIGRATIONS[self.version()?..] {
+            self.execute("CREATE DATABASE IF NOT EXISTS $DB")?;
+            self.execute("CREATE TABLE IF NOT EXISTS $DB.throng_schema (version UInt32) ENGINE = MergeTree() ORDER BY version")?;
+            let steps =
+                Vec::from_iter(migration.lines().filter(|line| !line.starts_with("--"))).join("\n");
+            steps.split(";\n").try_for_each(|step| self.execute(step).map(drop))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn insert(&self, table: &str, rows: &str) -> Result<(), Problem> {
+        if table.starts_with("resource_") {
+            self.execute(&format!(
+                "CREATE TABLE IF NOT EXISTS $DB.{table} AS $DB.measurement_rows"
+            ))?;
+        }
+        self.call(
+            &[],
+            format!("INSERT INTO `{}`.{table} FORMAT TabSeparated\n{rows}", self.database),
+            PATIENCE,
+            &mut |_| true,
+        )
+    }
+
+    pub(crate) fn query(
+        &self,
+        sql: &str,
+        limit: Duration,
+        visit: &mut dyn Visit,
+    ) -> Result<(), Problem> {
+        let seconds = limit.as_secs_f64().ceil().to_string();
+        let settings = [
+            ("database", &*self.database),
+            ("default_format", "TabSeparatedWithNamesAndTypes"),
+            ("max_execution_time", &seconds),
+            ("readonly", "1"),
+        ];
+        let (mut names, mut kinds, mut stray) = (None, None, None);
+        self.call(&settings, sql.into(), limit + PATIENCE, &mut |line| {
+            let cells = Vec::from_iter(line.split('\t'));
+            match (&names, &kinds) {
+                (None, _) => {
+                    visit.columns(names.insert(Vec::from_iter(cells.into_iter().map(unescaped))))
+                }
+                (_, None) => kinds = Some(Vec::from_iter(cells.into_iter().map(unescaped))),
+                // An error that comes after the first rows is only text at their end.
+                (_, Some(kinds))
+                    if cells.len() != kinds.len()
+                        || line.contains("DB::Exception") && line.starts_with("Code: ") =>
+                {
+                    stray = Some(line.to_owned())
+                }
+                (_, Some(kinds)) => {
+                    return visit.row(Row(cells
+                        .into_iter()
+                        .zip(kinds)
+                        .map(|(text, kind)| cell(text, kind))
+                        .collect()));
+                }
+            }
+            true
+        })?;
+        stray.map_or(Ok(()), |error| Err(Problem::Refused(error)))
+    }
+
+    /// A query of one resource's own table, which an old server would not narrow down through a view.
+    pub(crate) fn points(&self, table: &str, condition: &str) -> String {
+        format!(
+            "SELECT nanos, value FROM {table} WHERE {condition} AND attempt IN (SELECT min(attempt) FROM commits GROUP BY run, batch) ORDER BY nanos"
+        )
+    }
+
+    pub(crate) fn remove_run(&self, run: &str) -> Result<(), Problem> {
+        let condition = format!("run = {}", literal(run));
+        self.delete("commits", &condition)?;
+        let tables = self.tables()?;
+        let mut own = tables.iter().filter(|name| {
+            name.starts_with("resource_") || (name.ends_with("_rows") && *name != "sample_rows")
+        });
+        own.try_for_each(|table| self.delete(table, &condition))
+    }
+
+    pub(crate) fn remove_import(&self, run: &str, import: i64) -> Result<(), Problem> {
+        self.delete(
+            "commits",
+            &format!("run = {} AND batch = '{}'", literal(run), batch_of_import(import)),
+        )?;
+        let tables = self.tables()?;
+        let mut own =
+            tables.iter().filter(|name| name.starts_with("resource_") || *name == "overview_rows");
+        own.try_for_each(|table| self.delete(table, &format!("import = {import}")))
+    }
+
+    /// The server deletes in the background. Rows are hidden as soon as their commits are gone, so
+    /// only that is waited for.
+    fn delete(&self, table: &str, condition: &str) -> Result<(), Problem> {
+        self.execute(&format!("ALTER TABLE $DB.{table} DELETE WHERE {condition}"))?;
+        let began = Instant::now();
+        while table == "commits"
+            && self.execute(&format!("SELECT count() FROM $DB.commits WHERE {condition}"))? != ["0"]
+        {
+            if began.elapsed() > REMOVAL {
+                return Err(Problem::Refused("it has not yet carried out the removal".into()));
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! A long series in a few hundred points, so that a page need not read it all.
+
+use std::collections::BTreeMap;
+
+use throng_contentmodels::Nanos;
+
+const BUCKETS: usize = 512;
+
+#[derive(Clone, Copy)]
+struct Bucket {
+    count: u64,
+    sum: f64,
+    greatest: f64,
+}
+
+/// Values may come in any order. Its buckets grow twice as wide whenever they are too many.
+pub struct Overview {
+    width: Nanos,
+    buckets: BTreeMap<Nanos, Bucket>,
+    pub count: u64,
+    pub first: Nanos,
+    pub last: Nanos,
+}
+
+impl Overview {
+    /// A shorter series is read whole, and needs none.
+    pub const WHOLE: u64 = 4 * BUCKETS as u64;
+
+    pub fn new() -> Self {
+        Self {
+            width: 1_000_000_000,
+            buckets: BTreeMap::new(),
+            count: 0,
+            first: Nanos::MAX,
+            last: Nanos::MIN,
+        }
+    }
+
+    pub fn add(&mut self, time: Nanos, value: f64) {
+        (self.count, self.first, self.last) =
+            (self.count + 1, self.first.min(time), self.last.max(time));
+        self.merge(time.div_euclid(self.width), Bucket { count: 1, sum: value, greatest: value });
+        while self.buckets.len() > BUCKETS {
+            self.width *= 2;
+            std::mem::take(&mut self.buckets)
+                .into_iter()
+                .for_each(|(at, bucket)| self.merge(at.div_euclid(2), bucket));
+        }
+    }
+
+    fn merge(&mut self, at: Nanos, more: Bucket) {
+        let bucket =
+            self.buckets.entry(at).or_insert(Bucket { count: 0, sum: 0.0, greatest: f64::MIN });
+        *bucket = Bucket {
+            count: bucket.count + more.count,
+            sum: bucket.sum + more.sum,
+            greatest: bucket.greatest.max(more.greatest),
+        };
+    }
+
+    /// `{"width": seconds, "points": [[time, count, mean, greatest], ...]}`, or nothing for a short series.
+    pub fn json(&self) -> String {
+        let width = self.width as f64 / 1e9;
+        let points = self.buckets.iter().map(|(at, b)| {
+            [*at as f64 * width, b.count as f64, b.sum / b.count as f64, b.greatest]
+        });
+        (self.count > Self::WHOLE)
+            .then(|| {
+                serde_json::json!({ "width": width, "points": Vec::from_iter(points) }).to_string()
+            })
+            .unwrap_or_default()
+    }
+}

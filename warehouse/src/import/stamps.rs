@@ -1,0 +1,223 @@
+//! The times of a log's rows: what its dates mean, which zone it is in, and where midnight passed.
+
+use jiff::Timestamp;
+use jiff::tz::{Offset, TimeZone};
+use throng_contentmodels::table::time::{self, Clock, Spelled, Survey};
+use throng_contentmodels::table::{Flaw, shown};
+use throng_contentmodels::units::SECOND;
+use throng_contentmodels::{Nanos, Value};
+
+use super::Settings;
+
+const DAY: Nanos = 86_400 * SECOND;
+/// Abbreviations that mean one thing, in minutes east. `CST`, `IST` and `BST` do not.
+const ZONES: [(&str, i32); 22] = [
+    ("UTC", 0),
+    ("GMT", 0),
+    ("WET", 0),
+    ("WEST", 60),
+    ("CET", 60),
+    ("CEST", 120),
+    ("EET", 120),
+    ("EEST", 180),
+    ("MSK", 180),
+    ("SGT", 480),
+    ("HKT", 480),
+    ("JST", 540),
+    ("KST", 540),
+    ("AEST", 600),
+    ("AEDT", 660),
+    ("NZST", 720),
+    ("NZDT", 780),
+    ("EST", -300),
+    ("EDT", -240),
+    ("MDT", -360),
+    ("PST", -480),
+    ("PDT", -420),
+];
+
+pub fn is_dated(text: &str) -> bool {
+    matches!(time::read(text), Some(Spelled::Dated(_)))
+}
+
+/// `UTC`, `+02:00` or `Europe/Berlin`.
+pub fn zone(name: &str) -> Option<TimeZone> {
+    let known = ZONES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let fixed = known
+        .and_then(|(_, minutes)| Some(Offset::from_seconds(minutes * 60).ok()?.to_time_zone()));
+    fixed.or_else(|| jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name).ok())
+}
+
+fn has_zone(text: &str) -> bool {
+    let after_clock = text.split_once(':').map_or("", |(_, rest)| rest).to_lowercase();
+    after_clock.contains(['+', '-', 'z'])
+        || after_clock.contains("utc")
+        || after_clock.contains("gmt")
+}
+
+/// What the first reading of a file learns.
+pub struct Calendar {
+    dates: Survey,
+    numbers: Survey,
+    /// What a monitor's banner says: a date, and a zone's name with its line.
+    banner: Option<(u64, String)>,
+    pub zone_name: Option<(u64, String)>,
+    pub has_half_days: bool,
+    /// dstat leaves the year out of its rows.
+    pub year: Option<i16>,
+}
+
+impl Calendar {
+    pub fn new(settings: &Settings) -> Self {
+        let (dates, numbers) =
+            (Survey::new(None, settings.dates.clone()), Survey::new(settings.unit, None));
+        Self { dates, numbers, banner: None, zone_name: None, has_half_days: false, year: None }
+    }
+
+    pub fn add_banner(&mut self, line: u64, date: &str) -> Result<(), Flaw> {
+        self.banner.get_or_insert((line, date.into()));
+        self.add(line, date)
+    }
+
+    pub fn add(&mut self, line: u64, stamp: &str) -> Result<(), Flaw> {
+        let stamp = with_year(stamp, self.year);
+        self.has_half_days |= stamp.ends_with(['M', 'm']);
+        match time::read(&stamp) {
+            Some(Spelled::Offset(_)) => Ok(()),
+            Some(Spelled::Number(_)) => self.numbers.add(line, &Value::text(stamp)),
+            _ => self.dates.add(line, &Value::text(stamp)),
+        }
+    }
+
+    pub fn finish(mut self, settings: &Settings, notes: &mut Vec<String>) -> Result<Times, Flaw> {
+        // Of sysstat's locales, only that of the United States has both AM and PM and a long year.
+        let is_american = |(_, date): &&(u64, String)| {
+            date.len() == 10 && date.as_bytes()[5] == b'/' && self.has_half_days
+        };
+        if let Some((_, date)) =
+            self.banner.as_ref().filter(is_american).filter(|_| self.dates.prefer_month_first())
+        {
+            notes.push(format!("`{date}` is read with the month first, as its times have AM or PM; `--dates` says otherwise"));
+        }
+        let named = self.zone_name.filter(|_| settings.zone.is_none()).map(|(line, name)| {
+            let cause = format!("the zone {} is ambiguous or unknown", shown(&name));
+            zone(&name).ok_or_else(|| {
+                Flaw::at(line, cause, "add `--zone Asia/Kolkata` or `--zone +05:30`")
+            })
+        });
+        let zone = named.transpose()?.or(settings.zone.clone()).unwrap_or_else(TimeZone::system);
+        let start_day = settings.start.map(|start| {
+            let offset =
+                zone.to_offset(Timestamp::from_nanosecond(start.into()).unwrap_or_default());
+            (start + Nanos::from(offset.seconds()) * SECOND).div_euclid(DAY) * DAY
+        });
+        let (dates, numbers) = (self.dates.finish_dated()?, self.numbers.finish()?);
+        Ok(Times {
+            dates,
+            numbers,
+            zone,
+            day: start_day,
+            start: settings.start,
+            year: self.year,
+            last: None,
+        })
+    }
+}
+
+fn with_year(stamp: &str, year: Option<i16>) -> std::borrow::Cow<'_, str> {
+    match (year, stamp.split_once(' ')) {
+        (Some(year), Some((day, clock)))
+            if day.len() == 5
+                && let Some((day, month)) = day.split_once('-') =>
+        {
+            format!("{year}-{month}-{day} {clock}").into()
+        }
+        _ => stamp.into(),
+    }
+}
+
+pub struct Times {
+    dates: Clock,
+    numbers: Clock,
+    zone: TimeZone,
+    /// Midnight of the day that a bare time of day is on, as if the zone were UTC.
+    day: Option<Nanos>,
+    /// Where times that count from nothing begin.
+    pub start: Option<Nanos>,
+    year: Option<i16>,
+    /// The last stamp, which the next row often repeats.
+    last: Option<(String, Reading)>,
+}
+
+#[derive(Clone, Copy)]
+enum Reading {
+    At(Nanos),
+    OfDay(Nanos),
+}
+
+/// How far one table's rows have got, for a log that passes midnight.
+#[derive(Clone, Copy, Default)]
+pub struct Passage {
+    days: Nanos,
+    latest: Nanos,
+}
+
+impl Times {
+    pub fn begin_day(&mut self, line: u64, date: &str) -> Result<(), Flaw> {
+        let day = *self.day.insert(self.dates.read(line, &Value::text(date))?);
+        self.start = self.start.or(Some(self.local(day)));
+        Ok(())
+    }
+
+    fn local(&self, civil: Nanos) -> Nanos {
+        let civil =
+            Offset::UTC.to_datetime(Timestamp::from_nanosecond(civil.into()).unwrap_or_default());
+        self.zone
+            .to_ambiguous_timestamp(civil)
+            .compatible()
+            .map_or(0, |time| time.as_nanosecond() as Nanos)
+    }
+
+    fn reading(&self, line: u64, stamp: &str) -> Result<Reading, Flaw> {
+        let value = Value::text(with_year(stamp, self.year));
+        Ok(match time::read(value.as_text().unwrap_or_default()) {
+            Some(Spelled::Offset(time)) => Reading::OfDay(time),
+            Some(Spelled::Number(_)) => match self.numbers.read(line, &value)? {
+                // Less than ten years counts from the log's own beginning.
+                time if time < 3650 * DAY => {
+                    Reading::At(self.start.unwrap_or(0).saturating_add(time))
+                }
+                time => Reading::At(time),
+            },
+            _ if has_zone(stamp) => Reading::At(self.dates.read(line, &value)?),
+            _ => Reading::At(self.local(self.dates.read(line, &value)?)),
+        })
+    }
+
+    pub fn read(&mut self, line: u64, stamp: &str, passage: &mut Passage) -> Result<Nanos, Flaw> {
+        let reading = match &self.last {
+            Some((last, reading)) if last == stamp => *reading,
+            _ => self.last.insert((stamp.into(), self.reading(line, stamp)?)).1,
+        };
+        let time = match reading {
+            Reading::At(time) => return Ok(time),
+            Reading::OfDay(time) => time,
+        };
+        // More than the hour that summer time gives back.
+        passage.days += Nanos::from(passage.latest - time > DAY / 12);
+        passage.latest = time;
+        let undated = || {
+            Flaw::at(
+                line,
+                format!("{} has no date", shown(stamp)),
+                "add `--start 2026-01-02T09:00:00Z`, or import it into a stored run",
+            )
+        };
+        Ok(self.local(
+            self.day
+                .ok_or_else(undated)?
+                .saturating_add(passage.days.saturating_mul(DAY))
+                .saturating_add(time),
+        ))
+    }
+}

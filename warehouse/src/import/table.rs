@@ -1,0 +1,257 @@
+//! Any log that is made of tables: sysstat's, vmstat's, dstat's, CSV, and those that nobody named.
+//!
+//! It is read three times, each in flat memory: for its headers, for what its columns hold and how
+//! it spells dates and numbers, and for its values.
+
+use std::collections::HashSet;
+
+use throng_contentmodels::Nanos;
+use throng_contentmodels::table::{Decimal, Evidence, Flaw};
+
+use super::cells::{self, Dialect, Kind};
+use super::header::Role;
+use super::sorter::{self, Line, Match, Sorter};
+use super::stamps::{Calendar, Passage, Times};
+use super::{Log, Names, Reading};
+
+/// How one header's rows are read.
+#[derive(Default)]
+struct Table {
+    roles: Vec<Role>,
+    /// Of each column.
+    resources: Vec<String>,
+    passage: Passage,
+    /// For rows with no time: how many rounds of them have gone, and who has had a row in this one.
+    round: Nanos,
+    in_round: HashSet<String>,
+    /// The series of each column, by host and instance.
+    series: std::collections::HashMap<(String, String), Vec<Option<usize>>>,
+}
+
+pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
+    let settings = log.settings;
+    let is_sysstat = log.head.lines().any(|line| sorter::banner(line).is_some());
+    let spaced = Dialect { separator: None, has_units: false };
+    let sniffed = if is_sysstat { spaced } else { cells::sniff(&Vec::from_iter(log.head.lines())) };
+    let dialect = settings.separator.map_or(sniffed, |separator| Dialect { separator, ..sniffed });
+    let mut sorter = Sorter::new(settings, dialect);
+    log.each_line(|number, line| {
+        if let Line::Data = sorter.sort(number, line)? {
+            sorter.learn_order(number);
+        }
+        Ok(())
+    })?;
+    let (mut times, mark, mut host) = survey(log, &mut sorter, &mut reading.outcome.notes)?;
+    let mut tables = tables(log, &sorter);
+    let (mut stamp_above, mut stamp, mut key) =
+        (None, String::new(), (String::new(), String::new()));
+    let mut has_untimed = false;
+    sorter.rewind();
+    log.each_line(|number, line| {
+        match sorter.sort(number, line)? {
+            Line::Banner { host: named, date } => {
+                host = named.into();
+                tables.iter_mut().for_each(|table| table.passage = Passage::default());
+                return times.begin_day(number, date);
+            }
+            Line::Stamp(text) => {
+                stamp_above = Some(times.read(number, text, &mut Passage::default())?)
+            }
+            Line::Header(id) if !tables[id].in_round.is_empty() => tables[id].next_round(),
+            Line::Header(_) | Line::Other => {}
+            Line::Data => {
+                let id = match sorter.find(number, false) {
+                    Match::Sure(id) => id,
+                    Match::Unsure(ids) => return Ok(doubt(reading, &sorter, (number, line), &ids)),
+                };
+                let (table, cells, columns) =
+                    (&mut tables[id], &sorter.cells, &sorter.headers[id].columns);
+                for (text, role) in
+                    [(&mut stamp, Role::Time), (&mut key.0, Role::Host), (&mut key.1, Role::Label)]
+                {
+                    text.clear();
+                    for (at, cell) in cells.iter().enumerate().filter(|(at, _)| {
+                        table.roles.get(*at).or(table.roles.last()) == Some(&role)
+                    }) {
+                        let is_blank = cell.kind == Kind::Missing
+                            && (role != Role::Label || at > 0 || cell.at.is_empty());
+                        text.extend(
+                            [if text.is_empty() { "" } else { " " }, &line[cell.at.clone()]]
+                                .into_iter()
+                                .filter(|_| !is_blank),
+                        );
+                    }
+                }
+                let time = match stamp_above {
+                    _ if !stamp.is_empty() => times.read(number, &stamp, &mut table.passage)?,
+                    _ if table.roles.contains(&Role::Time) => {
+                        return Ok(reading.doubt(number, "it has no time", line));
+                    }
+                    Some(time) => time,
+                    None => {
+                        has_untimed = true;
+                        table.untimed(&key.1, &times, settings.interval)
+                    }
+                };
+                if key.0.is_empty() {
+                    key.0.push_str(&host);
+                }
+                if !table.series.contains_key(&key) {
+                    table.series.insert(key.clone(), vec![None; columns.len()]);
+                }
+                let series = table.series.get_mut(&key).into_iter().flatten();
+                for (at, (series, cell)) in
+                    series.zip(cells).enumerate().filter(|(at, _)| table.roles[*at] == Role::Metric)
+                {
+                    let Some(value) = dialect.number(&line[cell.at.clone()], mark) else {
+                        (cell.kind != Kind::Missing).then(|| {
+                            reading.doubt(
+                                number,
+                                &format!("its `{}` is no number", columns[at].name),
+                                line,
+                            )
+                        });
+                        continue;
+                    };
+                    let names = || Names {
+                        host: &key.0,
+                        resource: &table.resources[at],
+                        instance: &key.1,
+                        metric: &columns[at].name,
+                    };
+                    *series = Some(series.map_or_else(|| reading.series(number, names()), Ok)?);
+                    reading.add(series.unwrap_or_default(), time, value)?;
+                }
+            }
+        }
+        Ok(())
+    })?;
+    if has_untimed && settings.interval.is_none() {
+        reading.outcome.notes.push("it has no times, so its rows are taken to be a second apart; `--start` and `--interval` say otherwise".into());
+    }
+    Ok(())
+}
+
+fn doubt(reading: &mut Reading, sorter: &Sorter, (number, line): (u64, &str), ids: &[usize]) {
+    let lines = Vec::from_iter(ids.iter().take(5).map(|id| sorter.headers[*id].line.to_string()));
+    let numbers = sorter.cells.iter().filter(|cell| cell.kind != Kind::Text).count();
+    let is_above_all = sorter.headers.iter().all(|header| header.rows == 0 || header.line > number);
+    match ids {
+        // A title or a preamble, that happens to hold a number.
+        [] if is_above_all && numbers < sorter.cells.len() => {}
+        [] => reading.doubt(number, "no header has its columns", line),
+        _ => reading.doubt(
+            number,
+            &format!("the headers on lines {} fit it equally", lines.join(" and ")),
+            line,
+        ),
+    }
+}
+
+/// Gives how times and numbers are to be read, and the host that a preamble names.
+fn survey(
+    log: &Log,
+    sorter: &mut Sorter,
+    notes: &mut Vec<String>,
+) -> Result<(Times, Decimal, String), Flaw> {
+    let (mut calendar, mut marks, mut host) =
+        (Calendar::new(log.settings), Evidence::new(log.settings.decimal), String::new());
+    let is_dstat = log.head.starts_with("\"Dstat")
+        || log.head.starts_with("\"pcp-dstat")
+        || log.head.starts_with("\"Dool");
+    let mut last_stamp = String::new();
+    calendar.year = log.settings.start_year().filter(|_| sorter.dialect.has_units);
+    sorter.rewind();
+    log.each_line(|number, line| {
+        let after = |label: &str| {
+            line.split_once(label).filter(|_| is_dstat).and_then(|(_, rest)| rest.split('"').nth(1))
+        };
+        after("\"Host:\",").into_iter().for_each(|named| host = named.into());
+        if let Some([_, _, year, _, zone]) =
+            after("\"Date:\",").map(|date| Vec::from_iter(date.split(' '))).as_deref()
+        {
+            (calendar.year, calendar.zone_name) =
+                (year.parse().ok(), Some((number, (*zone).into())));
+        }
+        match sorter.sort(number, line)? {
+            Line::Banner { date, .. } => calendar.add_banner(number, date),
+            Line::Stamp(stamp) => calendar.add(number, stamp),
+            Line::Header(_) | Line::Other => Ok(()),
+            Line::Data => {
+                let Match::Sure(id) = sorter.find(number, sorter.is_shuffled) else {
+                    return Ok(());
+                };
+                let (header, cells) = (&mut sorter.headers[id], &sorter.cells);
+                header.count(cells);
+                let has_stamp = cells.iter().any(|cell| cell.kind == Kind::Stamp);
+                for (column, cell) in header.columns.iter().zip(cells) {
+                    let text = &line[cell.at.clone()];
+                    let is_time = cell.kind == Kind::Stamp
+                        || (cell.kind == Kind::Number && !has_stamp && column.is_time());
+                    if is_time && text != last_stamp {
+                        calendar.add(number, text)?;
+                        text.clone_into(&mut last_stamp);
+                        // vmstat heads the column with its zone.
+                        if column.group.as_deref() == Some("timestamp") {
+                            calendar.zone_name = Some((header.line, column.name.clone()));
+                        }
+                    } else if cell.kind == Kind::Number
+                        && marks.proven().is_none()
+                        && text.contains(['.', ','])
+                    {
+                        marks.add(
+                            number,
+                            text.trim_end_matches(|c: char| !c.is_ascii_digit())
+                                .trim_start_matches('+'),
+                        );
+                    }
+                }
+                Ok(())
+            }
+        }
+    })?;
+    Ok((
+        calendar.finish(log.settings, notes)?,
+        marks.decide(None, sorter.dialect.separator.unwrap_or(b' '))?,
+        host,
+    ))
+}
+
+fn tables(log: &Log, sorter: &Sorter) -> Vec<Table> {
+    let (settings, mut unnamed) = (log.settings, 0);
+    let several =
+        sorter.headers.iter().filter(|header| header.rows > 0 && !header.is_grouped()).count() > 1;
+    let table = |header: &super::header::Header| {
+        unnamed += usize::from(header.rows > 0 && !header.is_grouped());
+        let own = match (header.resource, sorter.is_monitor) {
+            (Some(resource), true) => resource.into(),
+            (None, true) => "system".into(),
+            _ if several => format!("{}.{unnamed}", log.resource()),
+            _ => log.resource().to_owned(),
+        };
+        let resources = header.columns.iter().map(|column| {
+            column.group.clone().filter(|name| !name.is_empty()).unwrap_or(own.clone())
+        });
+        let roles = header.roles(sorter.is_monitor, &settings.labels, &settings.ignore);
+        Table { roles, resources: resources.collect(), ..Table::default() }
+    };
+    sorter.headers.iter().map(table).collect()
+}
+
+impl Table {
+    fn next_round(&mut self) {
+        self.round += 1;
+        self.in_round.clear();
+    }
+
+    fn untimed(&mut self, instance: &str, times: &Times, interval: Option<Nanos>) -> Nanos {
+        if self.in_round.contains(instance) {
+            self.next_round();
+        }
+        self.in_round.insert(instance.into());
+        times
+            .start
+            .unwrap_or(0)
+            .saturating_add(self.round.saturating_mul(interval.unwrap_or(1_000_000_000)))
+    }
+}

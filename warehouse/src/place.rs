@@ -1,0 +1,119 @@
+//! Where a warehouse is: in a SQLite file, or on a ClickHouse server with such a file as its spool.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use crate::clickhouse::Server;
+use crate::error::Problem;
+use crate::{Reader, Warehouse, WarehouseError, outbox};
+
+const DELIVERY_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub enum Place {
+    File(PathBuf),
+    ClickHouse { server: Box<Server>, spool: PathBuf },
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::ClickHouse { server, .. } => server.fmt(f),
+        }
+    }
+}
+
+impl Place {
+    /// A path or a URL. A server's spool is in the folder `spools`.
+    pub fn parse(written: &Path, spools: &Path) -> Result<Self, String> {
+        let Some(url) = written.to_str().filter(|text| text.contains("://")) else {
+            return Ok(Self::File(written.into()));
+        };
+        let server = Box::new(Server::parse(url)?);
+        let name =
+            format!("spool-{}.sqlite", &blake3::hash(server.to_string().as_bytes()).to_hex()[..12]);
+        Ok(Self::ClickHouse { server, spool: spools.join(name) })
+    }
+
+    /// The file that is written first.
+    pub fn file(&self) -> &Path {
+        let (Self::File(path) | Self::ClickHouse { spool: path, .. }) = self;
+        path
+    }
+
+    /// For writing, which never waits for a server.
+    pub fn open(&self) -> Result<Warehouse, WarehouseError> {
+        Ok(Warehouse {
+            is_spool: matches!(self, Self::ClickHouse { .. }),
+            ..Warehouse::open(self.file())?
+        })
+    }
+
+    /// Fails if a server answers, and is no warehouse that this release can use.
+    pub fn check(&self) -> Result<(), WarehouseError> {
+        match self {
+            Self::ClickHouse { server, .. } => match server.version() {
+                Ok(_) | Err(Problem::Unreachable(_)) => Ok(()),
+                Err(problem) => Err(problem.at(self)),
+            },
+            Self::File(_) => Ok(()),
+        }
+    }
+
+    pub fn reader(&self) -> Result<Reader, WarehouseError> {
+        match self {
+            Self::File(path) => Reader::of_file(path),
+            Self::ClickHouse { server, .. } => {
+                server.prepare().map_err(|problem| problem.at(self))?;
+                self.deliver().map(|()| Reader::of_server((**server).clone()))
+            }
+        }
+    }
+
+    /// Sends a server all that its spool holds.
+    pub fn deliver(&self) -> Result<(), WarehouseError> {
+        match self {
+            Self::ClickHouse { server, spool } if spool.exists() => {
+                outbox::deliver(&mut self.open()?.connection, server)
+                    .map_err(|problem| problem.at(self))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Delivers every second, until what it gives is dropped.
+    pub fn keep_delivering(&self) -> impl Sized + use<> {
+        let (place, (guard, dropped)) = (self.clone(), mpsc::channel::<()>());
+        if let Self::ClickHouse { .. } = self {
+            std::thread::spawn(move || {
+                let mut is_failing = false;
+                while dropped.recv_timeout(DELIVERY_EVERY) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    let failure = place.deliver().err();
+                    failure
+                        .iter()
+                        .filter(|_| !is_failing)
+                        .for_each(|error| tracing::warn!("{error}"));
+                    is_failing = failure.is_some();
+                }
+            });
+        }
+        guard
+    }
+
+    /// Removes a run with all its rows.
+    pub fn remove(&self, run: &str) -> Result<(), WarehouseError> {
+        if let Self::ClickHouse { server, .. } = self {
+            self.deliver()?;
+            server.remove_run(run).map_err(|problem| problem.at(self))?;
+        }
+        let empty = "DELETE FROM experiments WHERE NOT EXISTS (SELECT 1 FROM runs WHERE experiment = experiments.name)";
+        self.open()?.write(|transaction| {
+            Ok(transaction
+                .execute("DELETE FROM runs WHERE id = ?", [run])
+                .and_then(|_| transaction.execute_batch(empty))?)
+        })
+    }
+}

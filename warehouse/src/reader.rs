@@ -1,0 +1,249 @@
+//! Queries that change nothing, of either kind of warehouse. Both have the same views.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode};
+use serde_json::Value;
+
+use crate::clickhouse::{self, Server};
+use crate::error::Problem;
+use crate::{StoredRun, WarehouseError, imports, open};
+
+/// Of the product's own queries.
+const PATIENCE: Duration = Duration::from_secs(600);
+const CELL_BYTES: i32 = 64 << 20;
+
+pub struct Row(pub Vec<Value>);
+
+impl Row {
+    pub fn text(&self, column: usize) -> &str {
+        self.0[column].as_str().unwrap_or_default()
+    }
+
+    pub fn number(&self, column: usize) -> f64 {
+        self.0[column].as_f64().unwrap_or_default()
+    }
+
+    pub fn integer(&self, column: usize) -> i64 {
+        self.0[column].as_i64().unwrap_or_default()
+    }
+}
+
+pub trait Visit: Send {
+    fn columns(&mut self, _names: &[String]) {}
+
+    /// Gives whether to go on.
+    fn row(&mut self, row: Row) -> bool;
+}
+
+impl<F: FnMut(Row) -> bool + Send> Visit for F {
+    fn row(&mut self, row: Row) -> bool {
+        self(row)
+    }
+}
+
+/// The first `most` rows of an answer.
+#[derive(Default)]
+pub struct Answer {
+    pub most: usize,
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Value>>,
+    pub has_more: bool,
+    bytes: usize,
+}
+
+impl Answer {
+    pub fn of_at_most(most: usize) -> Self {
+        Self { most, ..Self::default() }
+    }
+}
+
+impl Visit for Answer {
+    fn columns(&mut self, names: &[String]) {
+        self.columns = names.into();
+    }
+
+    fn row(&mut self, Row(cells): Row) -> bool {
+        self.has_more = self.rows.len() >= self.most || self.bytes > CELL_BYTES as usize;
+        self.bytes += cells.iter().filter_map(Value::as_str).map(str::len).sum::<usize>();
+        self.rows.extend((!self.has_more).then_some(cells));
+        !self.has_more
+    }
+}
+
+enum Source {
+    /// With the time at which its query is stopped.
+    File(Connection, Arc<Mutex<Instant>>),
+    Server(Server),
+}
+
+pub struct Reader {
+    source: Source,
+    name: String,
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02X}")).collect()
+}
+
+fn only_reading(context: AuthContext) -> Authorization {
+    match context.action {
+        AuthAction::Select
+        | AuthAction::Read { .. }
+        | AuthAction::Function { .. }
+        | AuthAction::Recursive => Authorization::Allow,
+        _ => Authorization::Deny,
+    }
+}
+
+impl Reader {
+    pub fn of_file(path: &Path) -> Result<Self, WarehouseError> {
+        let opening = || {
+            let mut connection =
+                path.exists().then(|| open::connect(path)).ok_or(Problem::Absent)??;
+            connection.execute_batch("PRAGMA query_only = ON")?;
+            connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, CELL_BYTES)?;
+            connection.authorizer(Some(only_reading))?;
+            let deadline = Arc::new(Mutex::new(Instant::now()));
+            let own = deadline.clone();
+            connection.progress_handler(
+                1000,
+                Some(move || own.lock().is_ok_and(|at| Instant::now() > *at)),
+            )?;
+            Ok(Self {
+                source: Source::File(connection, deadline),
+                name: path.display().to_string(),
+            })
+        };
+        opening().map_err(|problem: Problem| problem.at(path.display()))
+    }
+
+    pub(crate) fn of_server(server: Server) -> Self {
+        Self { name: server.to_string(), source: Source::Server(server) }
+    }
+
+    /// Text as it stands in a query.
+    pub fn literal(&self, text: &str) -> String {
+        match self.source {
+            Source::File(..) => format!("'{}'", text.replace('\'', "''").replace('\0', "")),
+            Source::Server(_) => clickhouse::literal(text),
+        }
+    }
+
+    /// One statement, which is stopped after `limit`.
+    pub fn query(
+        &self,
+        sql: &str,
+        limit: Duration,
+        visit: &mut dyn Visit,
+    ) -> Result<(), WarehouseError> {
+        let outcome = match &self.source {
+            Source::Server(server) => server.query(sql, limit, visit),
+            Source::File(connection, deadline) => {
+                query_file(connection, sql, (deadline, limit), visit).map_err(|error| {
+                    match error.sqlite_error_code() {
+                        Some(ErrorCode::OperationInterrupted) => Problem::Refused(format!(
+                            "the query passed its time limit of {limit:?}"
+                        )),
+                        Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
+                            Problem::Refused("queries are readonly".into())
+                        }
+                        _ => Problem::Refused(error.to_string()),
+                    }
+                })
+            }
+        };
+        outcome.map_err(|problem| problem.at(&self.name))
+    }
+
+    pub fn each(&self, sql: &str, mut visit: impl FnMut(Row) + Send) -> Result<(), WarehouseError> {
+        self.query(sql, PATIENCE, &mut |row| {
+            visit(row);
+            true
+        })
+    }
+
+    pub fn rows(&self, sql: &str) -> Result<Vec<Row>, WarehouseError> {
+        let mut rows = Vec::new();
+        self.each(sql, |row| rows.push(row)).map(|()| rows)
+    }
+
+    fn runs(&self, rest: &str) -> Result<Vec<StoredRun>, WarehouseError> {
+        let run = |row: Row| {
+            let [id, name, status] = [0, 1, 2].map(|at| row.text(at).to_owned());
+            StoredRun {
+                id,
+                name,
+                status,
+                started: row.integer(3),
+                summary_json: row.0[4].as_str().map(String::from),
+            }
+        };
+        Ok(self
+            .rows(&format!("SELECT id, name, status, started, summary FROM runs {rest}"))?
+            .into_iter()
+            .map(run)
+            .collect())
+    }
+
+    /// Newest first.
+    pub fn latest_runs(&self, limit: u32) -> Result<Vec<StoredRun>, WarehouseError> {
+        self.runs(&format!("ORDER BY started DESC LIMIT {limit}"))
+    }
+
+    /// The run with this id, or else the latest with this name, or for `latest` the latest of all.
+    pub fn find_run(&self, name: &str) -> Result<Option<StoredRun>, WarehouseError> {
+        let (literal, any) = (self.literal(name), u8::from(name == "latest"));
+        Ok(self.runs(&format!("WHERE id = {literal} OR name = {literal} OR {any} = 1 ORDER BY id = {literal} DESC, started DESC LIMIT 1"))?.pop())
+    }
+
+    /// The times and values of an imported series, which is named by its host, resource, instance and metric.
+    pub fn points(
+        &self,
+        run: &str,
+        names: [&str; 4],
+        (from, to): (i64, i64),
+    ) -> Result<Vec<Row>, WarehouseError> {
+        let ([host, resource, instance, metric], table) =
+            (names.map(|name| self.literal(name)), imports::table_of(names[1]));
+        let series = format!(
+            "run = {} AND resource = {resource} AND instance = {instance} AND metric = {metric} AND host = {host}",
+            self.literal(run)
+        );
+        self.rows(&match &self.source {
+            Source::File(..) => format!("SELECT time, value FROM {table} WHERE series = (SELECT id FROM series WHERE {series}) AND time BETWEEN {from} AND {to} ORDER BY time"),
+            Source::Server(server) => server.points(&table, &format!("{series} AND nanos BETWEEN {from} AND {to}")),
+        })
+    }
+}
+
+fn query_file(
+    connection: &Connection,
+    sql: &str,
+    (deadline, limit): (&Mutex<Instant>, Duration),
+    visit: &mut dyn Visit,
+) -> rusqlite::Result<()> {
+    *deadline.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now() + limit;
+    let mut statement = connection.prepare(sql)?;
+    let names = Vec::from_iter(statement.column_names().into_iter().map(String::from));
+    visit.columns(&names);
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        let cell = |column| match row.get_ref_unwrap(column) {
+            ValueRef::Null => Value::Null,
+            ValueRef::Integer(number) => number.into(),
+            ValueRef::Real(number) => number.into(),
+            ValueRef::Text(text) => String::from_utf8_lossy(text).into(),
+            ValueRef::Blob(bytes) => hex(bytes).into(),
+        };
+        if !visit.row(Row((0..names.len()).map(cell).collect())) {
+            break;
+        }
+    }
+    Ok(())
+}
