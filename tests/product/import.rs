@@ -59,6 +59,7 @@ fn a_table_as_people_save_it_gives_the_same_rows() {
     );
     for variant in [
         "\u{feff}Time;disk;used\r\n22.01.2026 09:00:00;sda;1,5\r\n;;\r\n22.01.2026 09:00:01;sdb;2,25\r\n",
+        "time,disk,used\r2026-01-22 09:00:00,sda,1.5\r2026-01-22 09:00:01,sdb,2.25\r",
         "Disks of the database\n\nTIME\tdisk\tused\n01/22/2026 9:00:00 AM\tsda\t1.5\n\n01/22/2026 9:00:01 AM\tsdb\t2.25",
         "time                 disk  used\n2026-01-22T09:00:00Z  sda   1.5\n2026-01-22T09:00:01Z  sdb  2.25\n",
     ] {

@@ -51,6 +51,7 @@ struct Log<'a> {
     size: u64,
     settings: &'a Settings,
     head: String,
+    line_end: u8,
 }
 
 fn unreadable(error: std::io::Error) -> Flaw {
@@ -68,10 +69,10 @@ impl Log<'_> {
     }
 
     fn each_line(&self, mut visit: impl FnMut(u64, &str) -> Result<(), Flaw>) -> Result<(), Flaw> {
-        let (mut text, mut line) = (self.text()?, String::new());
+        let (mut text, mut line) = (self.text()?, Vec::new());
         for number in 1.. {
             line.clear();
-            match (&mut text).take(LINE_BYTES).read_line(&mut line).map_err(unreadable)? as u64 {
+            match (&mut text).take(LINE_BYTES).read_until(self.line_end, &mut line).map_err(unreadable)? as u64 {
                 0 => break,
                 LINE_BYTES => {
                     return Err(Flaw::at(
@@ -80,7 +81,7 @@ impl Log<'_> {
                         "check that this is a log",
                     ));
                 }
-                _ => visit(number, line.trim_end_matches(['\r', '\n']))?,
+                _ => visit(number, str::from_utf8(&line).unwrap_or_default().trim_end_matches(['\r', '\n']))?,
             }
         }
         Ok(())
@@ -178,7 +179,7 @@ pub(crate) fn read(
     settings: &Settings,
     shelves: &mut Shelves,
 ) -> Result<(Outcome, Vec<Series>), Flaw> {
-    let (mut log, mut head) = (Log { path, size, settings, head: String::new() }, Vec::new());
+    let (mut log, mut head) = (Log { path, size, settings, head: String::new(), line_end: b'\n' }, Vec::new());
     log.text()?.take(HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
     if head.contains(&0) {
         return Err(Flaw::whole(
@@ -186,7 +187,8 @@ pub(crate) fn read(
             "unpack it, or for one of sar's own files import what `sar -A -f FILE` prints",
         ));
     }
-    log.head = String::from_utf8_lossy(&head).into_owned();
+    log.line_end = if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' };
+    log.head = String::from_utf8_lossy(&head).replace(char::from(log.line_end), "\n");
     let (series, known, batch, outcome) = Default::default();
     let mut reading =
         Reading { host: settings.host.as_deref(), series, known, batch, shelves, outcome };
