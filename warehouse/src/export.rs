@@ -130,6 +130,6 @@ impl<W: Write + Send> Export for Parquet<W> {
         if !self.rows.is_empty() {
             self.write_group()?;
         }
-        Ok(self.file.into_inner()?.flush()?)
+        self.file.into_inner()?.flush()
     }
 }

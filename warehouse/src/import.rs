@@ -72,7 +72,11 @@ impl Log<'_> {
         let (mut text, mut line) = (self.text()?, Vec::new());
         for number in 1.. {
             line.clear();
-            match (&mut text).take(LINE_BYTES).read_until(self.line_end, &mut line).map_err(unreadable)? as u64 {
+            match (&mut text)
+                .take(LINE_BYTES)
+                .read_until(self.line_end, &mut line)
+                .map_err(unreadable)? as u64
+            {
                 0 => break,
                 LINE_BYTES => {
                     return Err(Flaw::at(
@@ -81,7 +85,10 @@ impl Log<'_> {
                         "check that this is a log",
                     ));
                 }
-                _ => visit(number, str::from_utf8(&line).unwrap_or_default().trim_end_matches(['\r', '\n']))?,
+                _ => visit(
+                    number,
+                    str::from_utf8(&line).unwrap_or_default().trim_end_matches(['\r', '\n']),
+                )?,
             }
         }
         Ok(())
@@ -179,7 +186,8 @@ pub(crate) fn read(
     settings: &Settings,
     shelves: &mut Shelves,
 ) -> Result<(Outcome, Vec<Series>), Flaw> {
-    let (mut log, mut head) = (Log { path, size, settings, head: String::new(), line_end: b'\n' }, Vec::new());
+    let (mut log, mut head) =
+        (Log { path, size, settings, head: String::new(), line_end: b'\n' }, Vec::new());
     log.text()?.take(HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
     if head.contains(&0) {
         return Err(Flaw::whole(

@@ -230,7 +230,7 @@ fn query_file(
 ) -> rusqlite::Result<()> {
     *deadline.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now() + limit;
     let mut statement = connection.prepare(sql)?;
-    let names = Vec::from_iter(statement.column_names().into_iter().map(String::from));
+    let names = Vec::from_iter(statement.column_names().map(String::from));
     visit.columns(&names);
     let mut rows = statement.query([])?;
     while let Some(row) = rows.next()? {

@@ -45,6 +45,8 @@ pub struct Finished {
     pub reply: Value,
 }
 
+type Finish = Box<dyn Fn(&mut Vec<Finished>) + Send>;
+
 /// What a clerk is told at the start, and whom it tells.
 pub struct Office {
     /// Real time from the run's beginning.
@@ -55,7 +57,7 @@ pub struct Office {
     /// The store may drop any key.
     pub evicts: bool,
     /// Takes all that it is given.
-    pub finish: Box<dyn Fn(&mut Vec<Finished>) + Send>,
+    pub finish: Finish,
     pub tell: Box<dyn Fn(History) + Send>,
     pub warn: Box<dyn Fn(String) + Send>,
 }

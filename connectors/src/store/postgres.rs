@@ -104,11 +104,13 @@ struct Lane {
     dialling: Mutex<()>,
 }
 
+/// A statement's kind, field, and number of values.
+type Shape = (u8, Option<u16>, usize);
+
 struct Line {
     client: tokio_postgres::Client,
     task: AbortHandle,
-    /// By kind, field, and number of values.
-    statements: RefCell<FxHashMap<(u8, Option<u16>, usize), Statement>>,
+    statements: RefCell<FxHashMap<Shape, Statement>>,
 }
 
 /// A text or binary cell, as it came.

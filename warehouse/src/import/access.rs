@@ -39,9 +39,10 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
     log.each_line(|number, line| {
         let Some((time, method, status, size)) = request(line) else {
             let is_known = line.trim().is_empty() || log.settings.skips(number, line);
-            return Ok(if !is_known {
-                reading.doubt(number, "it is no request", line)
-            });
+            if !is_known {
+                reading.doubt(number, "it is no request", line);
+            }
+            return Ok(());
         };
         let values = [Some(1.0), Some(status.into()), size];
         for ((series, metric), value) in known[method].iter_mut().zip(METRICS).zip(values) {

@@ -64,10 +64,9 @@ impl Overview {
         let points = self.buckets.iter().map(|(at, b)| {
             [*at as f64 * width, b.count as f64, b.sum / b.count as f64, b.greatest]
         });
-        (self.count > Self::WHOLE)
-            .then(|| {
-                serde_json::json!({ "width": width, "points": Vec::from_iter(points) }).to_string()
-            })
-            .unwrap_or_default()
+        if self.count <= Self::WHOLE {
+            return String::new();
+        }
+        serde_json::json!({ "width": width, "points": Vec::from_iter(points) }).to_string()
     }
 }

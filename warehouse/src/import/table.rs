@@ -62,7 +62,10 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
             Line::Data => {
                 let id = match sorter.find(number, false) {
                     Match::Sure(id) => id,
-                    Match::Unsure(ids) => return Ok(doubt(reading, &sorter, (number, line), &ids)),
+                    Match::Unsure(ids) => {
+                        doubt(reading, &sorter, (number, line), &ids);
+                        return Ok(());
+                    }
                 };
                 let (table, cells, columns) =
                     (&mut tables[id], &sorter.cells, &sorter.headers[id].columns);
@@ -85,7 +88,8 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
                 let time = match stamp_above {
                     _ if !stamp.is_empty() => times.read(number, &stamp, &mut table.passage)?,
                     _ if table.roles.contains(&Role::Time) => {
-                        return Ok(reading.doubt(number, "it has no time", line));
+                        reading.doubt(number, "it has no time", line);
+                        return Ok(());
                     }
                     Some(time) => time,
                     None => {

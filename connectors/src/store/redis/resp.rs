@@ -105,10 +105,13 @@ impl Words<'_> {
     }
 }
 
-/// Where the replies to posted commands are left, each with its tag. An error says why a connection ended.
+/// An error says why a connection ended.
+type Tagged = (usize, Result<Reply, Box<str>>);
+
+/// Where the replies to posted commands are left.
 #[derive(Default)]
 pub struct Tray {
-    pub replies: RefCell<Vec<(usize, Result<Reply, Box<str>>)>>,
+    pub replies: RefCell<Vec<Tagged>>,
     pub bell: Notify,
 }
 
