@@ -1,7 +1,6 @@
 //! How an agent or a client reaches a coordinator, and what it shows there.
 
 use std::error::Error;
-use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -70,7 +69,7 @@ impl Dialer {
         let malformed = "the coordinator's URL is malformed; write it like https://HOST:7070";
         let mut endpoint = Endpoint::from_shared(url.clone()).map_err(|_| malformed)?;
         let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let is_here = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let is_here = throng_connectors::is_loopback(&host);
         match url.split(':').next().filter(|_| !url.contains('@')) {
             Some("https") => {
                 let mut tls = match authority {

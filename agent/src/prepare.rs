@@ -136,7 +136,7 @@ fn open_all(
     };
     let seats = (0..settings.threads).map(seat).collect::<Result<_, String>>()?;
     let sources = scenario.observers.iter().map(|observer| {
-        let reads_here = roster.members(observer.selector).first() == Some(&first_worker);
+        let reads_here = roster.reader(observer.selector) == Some(first_worker);
         reads_here
             .then(|| open_source(observer, scenario.recipe.bundled, &settings.allowed))
             .transpose()

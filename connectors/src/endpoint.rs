@@ -1,11 +1,17 @@
 //! The `SCHEME://HOST:PORT` of a socket target.
 
 use std::fmt;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
 use url::{Host, Url};
 
 use crate::{BadTarget, SinkError};
+
+/// By the name alone, with no lookup.
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
 
 /// A user name and password are dropped while parsing, so nothing can print them.
 #[derive(Clone, Debug)]

@@ -59,6 +59,10 @@ impl Connector for Kafka {
         Settings::of_consumer(&self.0, options).map(drop)
     }
 
+    fn has_message_keys(&self) -> bool {
+        true
+    }
+
     fn listen(&self, options: &[(String, String)]) -> Result<Box<dyn Source>, SinkError> {
         source::open(&self.0, &Settings::of_consumer(&self.0, options)?)
     }

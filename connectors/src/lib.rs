@@ -39,6 +39,7 @@ mod tcp;
 mod tls;
 mod udp;
 
+pub use endpoint::is_loopback;
 pub use error::{BadTarget, Fate, SinkError};
 pub use http::lines::LineServer;
 pub use meter::{Counts, Meter, Outcomes, Times};

@@ -95,6 +95,10 @@ pub(crate) trait Connector: Display + Send + Sync {
         Err(unobservable(self))
     }
 
+    fn has_message_keys(&self) -> bool {
+        false
+    }
+
     fn listen(&self, _options: &[(String, String)]) -> Result<Box<dyn Source>, SinkError> {
         Err(unobservable(self).into())
     }
@@ -166,6 +170,10 @@ impl Target {
         options: &[(String, String)],
     ) -> Result<(), BadTarget> {
         self.connector.check_format(format, options)
+    }
+
+    pub fn has_message_keys(&self) -> bool {
+        self.connector.has_message_keys()
     }
 
     /// Checks, without any I/O, that results can be read from it with these options.

@@ -68,7 +68,7 @@ impl Scoring {
         out: &Path,
     ) -> std::io::Result<Self> {
         let desk = |observer: &Observer| {
-            let worker = roster.members(observer.selector)[0];
+            let worker = roster.reader(observer.selector).unwrap_or(0);
             let seat =
                 members.iter().position(|member| member.workers.contains(&worker)).unwrap_or(0);
             Ok(Desk {

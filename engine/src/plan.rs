@@ -245,4 +245,9 @@ impl Roster {
     pub fn members(&self, selector: Option<usize>) -> Vec<usize> {
         selector.map_or_else(|| (0..self.workers).collect(), |s| self.selected[s].clone())
     }
+
+    /// The worker whose agent reads for an observer with this selector.
+    pub fn reader(&self, selector: Option<usize>) -> Option<usize> {
+        self.members(selector).first().copied()
+    }
 }

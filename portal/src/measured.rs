@@ -23,11 +23,6 @@ pub struct Measured {
     quantiles: BTreeMap<Name, [Values; 4]>,
 }
 
-fn bytes_of(hex: &str) -> Vec<u8> {
-    let digit = |letter: u8| char::from(letter).to_digit(16).unwrap_or(0) as u8;
-    hex.as_bytes().as_chunks().0.iter().map(|[high, low]| digit(*high) << 4 | digit(*low)).collect()
-}
-
 impl Measured {
     /// `run` is a literal.
     pub fn read(reader: &Reader, run: &str, axis: Axis) -> Result<Self, WarehouseError> {
@@ -83,7 +78,7 @@ impl Measured {
             if in_hand.as_ref() != Some(&own) {
                 close(in_hand.replace(own), &mut times);
             }
-            times.add_encoded(&bytes_of(row.text(4)));
+            times.add_encoded(&hex::decode(row.text(4)).unwrap_or_default());
         })?;
         close(in_hand, &mut times);
         Ok(Self { axis, series, quantiles })

@@ -167,8 +167,8 @@ pub fn declare(
         };
         observer.read_as(&mut builder.compiler, fields)?;
         observer.expect(builder, fields, number)?;
-        let has_own_key = observer.source.to_string().starts_with("kafka:")
-            || matches!(observer.reading, Reading::Text);
+        let has_own_key =
+            observer.source.has_message_keys() || matches!(observer.reading, Reading::Text);
         if observer.key.is_none() && observer.window.is_none() && !has_own_key {
             return Err(body
                 .problem("`key` is missing")

@@ -1,7 +1,5 @@
 //! A server that a pipeline posts its results to.
 
-use std::net::IpAddr;
-
 use axum::extract::Request;
 use axum::http::{Method, StatusCode, header};
 use bytes::Bytes;
@@ -28,8 +26,7 @@ impl Settings {
         let (mut options, host) = (Options::new(given), web.url.host_str().unwrap_or_default());
         let authorization =
             options.text("token").map(|token| blake3::hash(format!("Bearer {token}").as_bytes()));
-        let is_here = host == "localhost"
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let is_here = crate::is_loopback(host);
         if web.url.scheme() == "https" {
             return Err(BadTarget::new(
                 "a callback has no TLS",
