@@ -84,6 +84,12 @@ impl Measured {
         Ok(Self { axis, series, quantiles })
     }
 
+    /// In a run under way, some hosts have yet to report on the last bucket.
+    pub fn drop_last_rates(&mut self) {
+        let rates = self.series.iter_mut().filter(|([.., metric], _)| !LEVELS.contains(&&**metric));
+        rates.filter_map(|(_, values)| values.last_mut()).for_each(|last| *last = None);
+    }
+
     fn instances(&self, resource: &str) -> Vec<&str> {
         let mut names = Vec::from_iter(
             self.series

@@ -55,7 +55,10 @@ pub fn of(reader: &Reader, run: &StoredRun, logs: usize) -> Result<Value, Wareho
     let (imported, id, summary) =
         (Imported::list(reader, &run.id)?, reader.literal(&run.id), summary_of(run));
     let axis = axis_of(reader, run, &imported)?;
-    let measured = Measured::read(reader, &id, axis)?;
+    let mut measured = Measured::read(reader, &id, axis)?;
+    if summary.is_null() {
+        measured.drop_last_rates();
+    }
     let table = |columns: &str, table: &str, order: &str| {
         reader.rows(&format!("SELECT {columns} FROM {table} WHERE run = {id} ORDER BY {order}"))
     };

@@ -252,7 +252,7 @@ impl<'a> Builder<'a> {
         }
         self.compile_pending()?;
         (self.plan, self.channels.specs, self.spawns) = (plan, channels, spawns);
-        self.answered = answered;
+        (self.answered, self.variants) = (answered, used);
         Ok(())
     }
 

@@ -158,8 +158,13 @@ fn a_run_is_started_watched_steered_and_reported() {
     browser.photograph("report");
 
     stored.throng("run builtin:call-centre --fast --duration 10s", &[]).expect(0);
+    browser.visit(&format!("{url}/#/run/latest"));
+    browser.wait_for("Net exchange");
+    assert_eq!(browser.evaluate("document.querySelectorAll('svg .tokens').length"), 2);
+    browser.evaluate("document.querySelector('.net').scrollIntoView()");
+    browser.photograph("nets");
     browser.visit(&format!("{url}/#/compare"));
-    browser.wait_for("call-centre");
+    browser.wait_for("B against A");
     browser.photograph("compare");
     browser.click("a[href='#/sql']");
     browser.fill("#text", "SELECT upper(name) || '!' FROM runs");
