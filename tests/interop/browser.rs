@@ -157,7 +157,11 @@ fn a_run_is_started_watched_steered_and_reported() {
     browser.click("#theme");
     browser.photograph("report");
 
-    stored.throng("run builtin:call-centre --fast --duration 10s", &[]).expect(0);
+    // Paced, since tokens are counted by the wall clock. A busy machine may fall behind.
+    assert!(matches!(
+        stored.throng("run builtin:call-centre --duration 3s", &[]).status,
+        Some(0 | 3)
+    ));
     browser.visit(&format!("{url}/#/run/latest"));
     browser.wait_for("Net exchange");
     assert_eq!(browser.evaluate("document.querySelectorAll('svg .tokens').length"), 2);

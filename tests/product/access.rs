@@ -166,3 +166,11 @@ fn plain_http_is_dialled_only_on_this_machine() {
     }
     assert!(refusal("http://localhost@198.18.0.1", false).unwrap().contains("malformed"));
 }
+
+#[test]
+fn the_portal_gives_its_page_and_no_data_without_the_token() {
+    let (cluster, browser) = (with_token(), "Accept: text/html\r\n");
+    assert!(ask(&cluster.url, "GET /", browser).contains("Sign in"));
+    assert!(ask(&cluster.url, "GET /api/runs", browser).contains(REFUSAL));
+    assert!(ask(&cluster.url, "GET /api/runs", &bearer(TOKEN)).contains(r#""runs":[]"#));
+}
