@@ -87,10 +87,6 @@ pub struct Reader {
     name: String,
 }
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02X}")).collect()
-}
-
 fn only_reading(context: AuthContext) -> Authorization {
     match context.action {
         AuthAction::Select
@@ -239,7 +235,7 @@ fn query_file(
             ValueRef::Integer(number) => number.into(),
             ValueRef::Real(number) => number.into(),
             ValueRef::Text(text) => String::from_utf8_lossy(text).into(),
-            ValueRef::Blob(bytes) => hex(bytes).into(),
+            ValueRef::Blob(bytes) => hex::encode_upper(bytes).into(),
         };
         if !visit.row(Row((0..names.len()).map(cell).collect())) {
             break;

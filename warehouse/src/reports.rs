@@ -45,7 +45,7 @@ fn post(batch: &Batch, run: &str, reports: &[&Report]) -> Result<(), Problem> {
             histograms
                 .texts([run, host, resource, instance, metric])
                 .number(time)
-                .text(&crate::reader::hex(encoded))
+                .text(&hex::encode_upper(encoded))
                 .end();
         }
     }

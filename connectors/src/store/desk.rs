@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use throng_analysis::{Access, Deed, Version};
 use throng_contentmodels::{Nanos, Text, Value};
-use throng_datafactories::storage::{Datum, Layout, Op, Request, Status};
+use throng_datafactories::storage::{Layout, Op, Request, Status};
 
 use super::clerk::{Finished, Office, Timed};
 use super::flights::Flight;
@@ -62,7 +62,7 @@ impl<S: Store> Desk<S> {
     pub async fn perform(&self, lane: usize, request: Request, began: Nanos) -> Finished {
         let (call, progress) = (Call { lane, request: &request }, &Progress::default());
         let mut inbound = Inbound::new(&request, &self.layout, progress);
-        let (size, mut read_ended) = (request.data.iter().map(Datum::size).sum::<u64>(), None);
+        let (size, mut read_ended) = (request.size(), None);
         let answer = match request.op {
             _ if size > self.terms.largest_value => Err(SinkError::new(
                 format!(
@@ -104,8 +104,7 @@ impl<S: Store> Desk<S> {
         tag: usize,
         request: &Request,
     ) -> Option<SmallVec<[Version; 1]>> {
-        let (size, progress) =
-            (request.data.iter().map(Datum::size).sum::<u64>(), Progress::default());
+        let (size, progress) = (request.size(), Progress::default());
         let mut from = Outbound::new(request, &progress);
         (size <= self.terms.largest_value
             && self.store.post(Call { lane, request }, tag, &mut from))
@@ -132,10 +131,7 @@ impl<S: Store> Desk<S> {
         } else {
             self.after_write(&request, (began, ended), &answer, versions);
         }
-        let (bytes, value) = (
-            request.data.iter().map(Datum::size).sum::<u64>() + inbound.bytes,
-            inbound.into_value(),
-        );
+        let (bytes, value) = (request.size() + inbound.bytes, inbound.into_value());
         Some(finished(request, answer, Timed { began, read_ended: None, ended }, bytes, value))
     }
 
@@ -220,6 +216,11 @@ impl<S: Store> Desk<S> {
             request.read,
             std::mem::take(&mut read.versions),
         );
+        self.unless_damaged(status, read)
+    }
+
+    #[inline]
+    fn unless_damaged(&self, status: Status, read: &Inbound) -> Status {
         if read.damaged.is_empty() || !self.office.verifies { status } else { Status::Corrupt }
     }
 
@@ -242,7 +243,7 @@ impl<S: Store> Desk<S> {
                 smallvec![*version],
             );
         }
-        Ok(if into.damaged.is_empty() || !self.office.verifies { status } else { Status::Corrupt })
+        Ok(self.unless_damaged(status, into))
     }
 
     async fn write(&self, call: Call<'_>, began: Nanos, progress: &Progress) -> Answer {

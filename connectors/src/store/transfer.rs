@@ -85,7 +85,6 @@ pub(crate) struct Inbound<'a> {
     pub(super) bytes: u64,
     /// What the actor is given: fields, or a scan's keys.
     kept: Vec<(Text, Value)>,
-    pub(super) records: u32,
 }
 
 /// One field's value, which is still coming.
@@ -99,24 +98,12 @@ impl<'a> Inbound<'a> {
     pub(super) fn new(request: &'a Request, layout: &'a Layout, progress: &'a Progress) -> Self {
         let versions = SmallVec::from_elem(Version::ABSENT, layout.selected(request.read).len());
         let (key, damaged, kept) = Default::default();
-        Self {
-            request,
-            layout,
-            progress,
-            key,
-            versions,
-            is_ours: true,
-            damaged,
-            bytes: 0,
-            kept,
-            records: 0,
-        }
+        Self { request, layout, progress, key, versions, is_ours: true, damaged, bytes: 0, kept }
     }
 
     /// Moves on to the next record of a scan.
     pub fn begin(&mut self, key: &str) {
         self.key = Some(key.into());
-        self.records += 1;
         self.progress.set(self.progress.get() + 1);
         self.kept.extend(self.request.is_bound.then(|| (key.into(), Value::Null)));
     }

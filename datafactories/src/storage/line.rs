@@ -20,7 +20,7 @@ pub fn write(request: &Request, layout: &Layout, workspace: &mut Workspace, out:
         encode::json_string(&layout.fields[usize::from(field)], out);
     }
     if !request.data.is_empty() {
-        let size: u64 = request.data.iter().map(Datum::size).sum();
+        let size = request.size();
         put(out, ",\"size\":");
         encode::integer(size as i64, out);
         if size <= INLINE_BYTES || matches!(request.data[0], Datum::Given(_)) {

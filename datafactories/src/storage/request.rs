@@ -217,6 +217,12 @@ impl Request {
         reply(self.expected.has(status), status, [token, value, Value::Text(self.key.clone())])
     }
 
+    /// The bytes of all that it writes.
+    #[inline]
+    pub fn size(&self) -> u64 {
+        self.data.iter().map(Datum::size).sum()
+    }
+
     /// Each field that is written, by its position, with its value.
     pub fn writes(&self) -> impl Iterator<Item = (usize, &Datum)> {
         (usize::from(self.written.unwrap_or(0))..).zip(&self.data)

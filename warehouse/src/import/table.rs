@@ -167,9 +167,7 @@ fn survey(
     calendar.year = log.settings.start_year().filter(|_| sorter.dialect.has_units);
     sorter.rewind();
     log.each_line(|number, line| {
-        let after = |label: &str| {
-            line.split_once(label).filter(|_| is_dstat).and_then(|(_, rest)| rest.split('"').nth(1))
-        };
+        let after = |label: &str| is_dstat.then_some(line)?.split_once(label)?.1.split('"').nth(1);
         after("\"Host:\",").into_iter().for_each(|named| host = named.into());
         if let Some([_, _, year, _, zone]) =
             after("\"Date:\",").map(|date| Vec::from_iter(date.split(' '))).as_deref()
