@@ -197,7 +197,8 @@ fn cassandra() {
 #[test]
 fn s3() {
     let (server, folder) = (Server::s3(), Folder::new());
-    let output = format!("to: '{}'", server.url);
+    // SeaweedFS can hold a write to a contended key for longer than the default of 10 s.
+    let output = format!("to: '{}', options: {{ timeout: 5m }}", server.url);
     exercise(&folder, &output);
     assert!(stream_a_large_object(&folder, &output) < 100_000_000);
     folder
