@@ -50,7 +50,7 @@ pub fn list(
 ) -> Result<(), Stopped> {
     fn cell(value: &Value) -> String {
         match value {
-            Value::String(text) => text.replace(char::is_control, "\u{fffd}"),
+            Value::String(text) => text.clone(),
             Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
             other => other.to_string(),
         }
@@ -59,10 +59,20 @@ pub fn list(
         let objects = rows.map(|row| Value::from_iter(columns.iter().copied().zip(row)));
         return print(format!("{:#}\n", Value::from_iter(objects)).as_bytes());
     }
-    let mut table = Table::new();
+    print(
+        (table(columns, rows.map(|row| row.into_iter().map(|value| cell(&value)))) + "\n")
+            .as_bytes(),
+    )
+}
+
+pub fn table(
+    columns: &[&str],
+    rows: impl Iterator<Item = impl IntoIterator<Item = String>>,
+) -> String {
+    let (mut table, printable) =
+        (Table::new(), |cell: String| cell.replace(char::is_control, "\u{fffd}"));
     table.load_style(presets::NOTHING).set_header(columns);
-    table.add_rows(rows.map(|row| Vec::from_iter(row.into_iter().map(|value| cell(&value)))));
-    print(format!("{}\n", table.trim_fmt()).as_bytes())
+    table.add_rows(rows.map(|row| Vec::from_iter(row.into_iter().map(printable)))).trim_fmt()
 }
 
 /// A wall time, to the second.

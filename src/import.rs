@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
 use throng_contentmodels::{Key, Problem, Syntax, Takes};
+use throng_scenario::Document;
 use throng_warehouse::{Outcome, Settings};
 
-use crate::warehouse::WarehouseArg;
+use crate::warehouse::{WarehouseArg, run_in};
 use crate::{Stopped, console};
 
 const FOLDER_DEPTH: usize = 16;
@@ -26,7 +27,7 @@ pub struct Import {
     /// Files, or folders of them
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A stored run's id or name, or `latest`. Any other name makes a run of its own
+    /// A stored run's id, name or folder, or `latest`. Any other name makes a run of its own
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     run: String,
     /// Settings for each kind of file, and the hosts that they are from
@@ -77,7 +78,7 @@ impl Import {
         let (rules, mut paths) = (
             self.profile
                 .as_deref()
-                .map(|path| throng_scenario::read_yaml(path, rules))
+                .map(|path| Document::open(path)?.read(|_, profile| rules(profile)))
                 .transpose()?,
             Vec::new(),
         );
@@ -99,7 +100,8 @@ impl Import {
             Ok((path.clone(), self.settings(&path, rules.as_deref().unwrap_or_default())?))
         });
         let logs: Vec<_> = logs.collect::<Result<_, Stopped>>()?;
-        let (run, outcomes) = self.warehouse.place()?.import(&self.run, &logs, self.strict)?;
+        let (run, outcomes) =
+            self.warehouse.place()?.import(&run_in(&self.run), &logs, self.strict)?;
         logs.iter().zip(&outcomes).for_each(|((path, _), outcome)| tell(path, outcome));
         console::tell(&format!(
             "{} values added to run {run}",
@@ -148,11 +150,6 @@ fn rules(profile: &Syntax) -> Result<Vec<Rule>, Problem> {
         profile.fields(PROFILE_KEYS)?,
         Settings::KEYS.map(|name| Key::optional(name, Takes::Anything, "")),
     );
-    if fields.need("version")?.name() != "1" {
-        return Err(fields
-            .need("version")?
-            .mismatch("version 1, the only one that this release reads", "version: 1"));
-    }
     let rule = |(pattern, body): &(Syntax, Syntax)| {
         let mut pairs = Vec::new();
         body.fields(&keys)?;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use throng_contentmodels::{Nanos, units};
-use throng_scenario::{Extensions, LoadError, Overrides, Scenario, builtin};
+use throng_contentmodels::{Nanos, Syntax, units};
+use throng_scenario::{Extensions, LoadError, Overrides, Scenario, builtin, spare_seed};
 
 use crate::{Stopped, console};
 
@@ -23,6 +23,9 @@ pub struct ScenarioArgs {
     /// Sends an output elsewhere
     #[arg(long, value_name = "OUTPUT=URL", value_parser = assignment)]
     to: Vec<(String, String)>,
+    /// Puts a metric, named as in a threshold, into the summary's `measures`
+    #[arg(long, value_name = "METRIC")]
+    measure: Vec<String>,
 }
 
 impl ScenarioArgs {
@@ -54,8 +57,8 @@ impl ScenarioArgs {
     }
 
     fn into_parts(self) -> (String, Overrides) {
-        let Self { scenario, seed, duration, set, to } = self;
-        (scenario, Overrides { seed, spare_seed: spare_seed(), duration, set, to })
+        let Self { scenario, seed, duration, set, to, measure } = self;
+        (scenario, Overrides { seed, spare_seed: spare_seed(), duration, set, to, measure })
     }
 }
 
@@ -65,15 +68,14 @@ impl From<LoadError> for Stopped {
     }
 }
 
-/// Small enough to survive a JSON reader that has only floats.
-pub fn spare_seed() -> u64 {
-    rand::random::<u64>() >> 16
-}
-
 pub fn duration(text: &str) -> Result<Nanos, &'static str> {
     units::duration(text)
         .filter(|nanos| *nanos >= 0)
         .ok_or("write a number and a unit, as in 250ms, 30s, 5m, 1h or 7d")
+}
+
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    Syntax::spelled(text).as_share().map_err(|_| "write a share from 0% to 100%, as in 5% or 0.05")
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {

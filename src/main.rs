@@ -3,10 +3,13 @@
 mod access;
 mod agent;
 mod agents;
+mod analyze;
 mod check;
+mod compare;
 mod console;
 mod control;
 mod coordinator;
+mod experiment;
 mod export;
 mod follow;
 mod import;
@@ -68,6 +71,10 @@ enum Command {
     Score(score::Score),
     #[command(subcommand)]
     Ycsb(ycsb::Ycsb),
+    Experiment(experiment::Experiment),
+    Compare(compare::Compare),
+    #[command(subcommand)]
+    Analyze(analyze::Analyze),
     Portal(portal::Portal),
     Report(report::Report),
     Import(import::Import),
@@ -152,6 +159,9 @@ fn main() -> ExitCode {
         Command::Control(command) => on_runtime(command.execute()),
         Command::Stop(command) => on_runtime(command.execute()),
         Command::Portal(command) => on_runtime(command.execute()),
+        Command::Experiment(command) => on_runtime(command.execute()),
+        Command::Compare(command) => command.execute(),
+        Command::Analyze(command) => command.execute(),
         Command::Report(command) => command.execute(),
         Command::Import(command) => command.execute(),
         Command::Sql(command) => command.execute(),

@@ -3,7 +3,7 @@
 use crate::warehouse::{WarehouseArg, find_run};
 use crate::{Stopped, console};
 
-/// Remove a run from the warehouse, with all its samples. Its files stay
+/// Remove a run from the warehouse with all its samples, or an experiment with all its runs. Their files stay
 #[derive(clap::Args)]
 #[command(after_help = "Example: throng remove 20260102-090500-3fa9c2")]
 pub struct Remove {
@@ -15,14 +15,24 @@ pub struct Remove {
 
 impl Remove {
     pub fn execute(self) -> Result<(), Stopped> {
-        let id = find_run(&self.warehouse.reader()?, &self.run)?.id;
+        let (reader, place) = (self.warehouse.reader()?, self.warehouse.place()?);
+        let id = match reader.find_experiment(&self.run)?.filter(|found| found.id == self.run) {
+            Some(experiment) => {
+                let runs = reader.rows(&format!(
+                    "SELECT id FROM runs WHERE experiment = {}",
+                    reader.literal(&experiment.id)
+                ))?;
+                runs.iter().try_for_each(|run| place.remove(run.text(0))).map(|()| experiment.id)?
+            }
+            None => find_run(&reader, &self.run)?.id,
+        };
         if id != self.run {
             return Err(Stopped::bad_input(format!(
                 "a run is removed only by its id; `{}` may be {id}",
                 self.run
             )));
         }
-        self.warehouse.place()?.remove(&id)?;
+        place.remove(&id)?;
         console::tell(&format!("removed {id}"));
         Ok(())
     }

@@ -9,9 +9,12 @@ use crate::{Stopped, console};
 #[derive(clap::Args)]
 #[command(after_help = "Example: throng report latest --out report.html")]
 pub struct Report {
-    /// Its id, its name or `latest`
+    /// Its id, name or folder, or `latest`
     #[arg(default_value = "latest")]
     run: String,
+    /// Report on the experiment of that id or name instead
+    #[arg(long)]
+    experiment: bool,
     /// The file, or - for standard output
     #[arg(long, short, value_name = "FILE", default_value = "report.html")]
     out: PathBuf,
@@ -22,7 +25,16 @@ pub struct Report {
 impl Report {
     pub fn execute(self) -> Result<(), Stopped> {
         let reader = self.warehouse.reader()?;
-        let page = throng_portal::report(&reader, &find_run(&reader, &self.run)?)?;
+        let page = match self.experiment {
+            true => {
+                let unknown =
+                    || Stopped::bad_input(format!("there is no experiment `{}`", self.run));
+                throng_portal::experiment_report(
+                    &reader.find_experiment(&self.run)?.ok_or_else(unknown)?,
+                )
+            }
+            false => throng_portal::report(&reader, &find_run(&reader, &self.run)?)?,
+        };
         if self.out.as_os_str() == "-" {
             return console::print(page.as_bytes());
         }

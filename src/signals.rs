@@ -28,6 +28,6 @@ pub fn interruption_of_run() -> Result<impl Future<Output = String>, Stopped> {
     Ok(async {
         interrupt.await;
         crate::console::tell("stopping; press Ctrl-C again to give up on closing the outputs");
-        "interrupted".into()
+        throng_coordinator::Summary::INTERRUPTED.into()
     })
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use throng_coordinator::Summary;
 use throng_warehouse::{Place, Reader, StoredRun};
 
 use crate::Stopped;
@@ -35,9 +36,15 @@ impl From<throng_warehouse::WarehouseError> for Stopped {
     }
 }
 
-/// By its id or name, or `latest`.
+/// The id of the run in this folder, if `name` is the path of one with a slash in it. Otherwise `name`.
+pub fn run_in(name: &str) -> String {
+    let summary = name.contains('/').then(|| Summary::in_folder(Path::new(name))).flatten();
+    summary.map_or(name.into(), |summary| summary.run)
+}
+
+/// By its id, name or folder, or `latest`.
 pub fn find_run(reader: &Reader, name: &str) -> Result<StoredRun, Stopped> {
-    reader.find_run(name)?.ok_or_else(|| {
+    reader.find_run(&run_in(name))?.ok_or_else(|| {
         Stopped::bad_input(format!("there is no run `{name}`; `throng runs` lists them"))
     })
 }

@@ -67,7 +67,7 @@ impl Ycsb {
         }
         let overrides = Overrides {
             seed: phase.seed,
-            spare_seed: loading::spare_seed(),
+            spare_seed: throng_scenario::spare_seed(),
             ..Overrides::default()
         };
         let scenario = Scenario::from_text(

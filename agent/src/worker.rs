@@ -226,9 +226,9 @@ impl Worker {
         let cause = if self.progress.held_by_stores {
             "a store does not answer as fast as commands come"
         } else if self.progress.held_up > MAX_LAG / 2 {
-            "the files and standard output are not written as fast as items are made"
+            throng_proto::SLOW_FILES
         } else {
-            "the generator is the limit, not the target; add threads or agents, or lower the rate"
+            throng_proto::SLOW_GENERATOR
         };
         let trouble = format!(
             "the rate was not reached: {} behind after {}, as {cause}",

@@ -1,4 +1,4 @@
-//! Scoring what a system gave against the truth. Internal to Throng: no stable API.
+//! Scoring what a system gave against the truth, and statistics. Internal to Throng: no stable API.
 //!
 //! It is handed the time, so a live run and `throng score` share it.
 #![doc(hidden)]
@@ -8,6 +8,7 @@ mod matching;
 mod score;
 mod scorer;
 mod sightings;
+pub mod statistics;
 mod verifier;
 mod windows;
 

@@ -7,7 +7,7 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::seconds;
 use throng_datafactories::Role;
 use throng_proto::RELEASE;
-use throng_scenario::{Observer, Sources, Threshold};
+use throng_scenario::{Measure, Observer, Sources, Threshold};
 use throng_warehouse::Sample;
 
 use crate::gaps::Gaps;
@@ -78,6 +78,7 @@ pub(crate) struct Facts<'a> {
     pub plan: &'a throng_engine::Plan,
     pub sources: &'a Sources,
     pub thresholds: &'a [Threshold],
+    pub measures: &'a [Measure],
     pub members: &'a [Member],
     pub paced: bool,
     pub wall_seconds: f64,
@@ -152,8 +153,14 @@ impl Books {
                 .collect()
         };
         let implied = verdict::implied(plan, facts.thresholds, totals, &self.verified);
-        let judge =
-            |t| verdict::judge(t, totals, &self.observed, &self.verified, facts.wall_seconds);
+        let evidence = verdict::Evidence {
+            totals,
+            observed: &self.observed,
+            verified: &self.verified,
+            wall_seconds: facts.wall_seconds,
+        };
+        let judge = |threshold| verdict::judge(threshold, &evidence);
+        let measure = |one: &Measure| (one.name.clone(), verdict::measure(one.metric, &evidence));
         let thresholds: Vec<_> = facts.thresholds.iter().chain(&implied).map(judge).collect();
         let tally = &mut totals.tally.clone();
         tally.failures.sort_by_key(|failure| failure.span);
@@ -219,6 +226,7 @@ impl Books {
                 .map(|(at, change)| summary::Change { at: seconds(*at), change: change.clone() })
                 .collect(),
             thresholds,
+            measures: facts.measures.iter().map(measure).collect(),
         }
     }
 }

@@ -46,7 +46,10 @@ impl Steerable {
         Self {
             recipe: scenario.recipe.clone(),
             connections: connections(scenario),
-            switches: scenario.switches.clone(),
+            switches: (scenario.params.iter())
+                .filter(|(_, value)| value.as_bool().is_ok())
+                .map(|(name, _)| name.to_string())
+                .collect(),
             entries: scenario.plan.entries.iter().map(|entry| entry.name.to_string()).collect(),
             sources: scenario.sources.clone(),
         }

@@ -120,8 +120,17 @@ impl Coordinator {
         let run_up = round_trip.map_or(0, |longest| RUN_UP + 2 * longest);
         let (begins, wall) = (clock() + run_up, wall_clock() + run_up);
         let start = scenario.start.given(wall);
-        let Scenario { name, mut plan, sources, thresholds, backfill, warnings, observers, .. } =
-            scenario;
+        let Scenario {
+            name,
+            mut plan,
+            sources,
+            thresholds,
+            measures,
+            backfill,
+            warnings,
+            observers,
+            ..
+        } = scenario;
         plan.start = start;
         let (plan, recorder) =
             (Arc::new(plan), Recorder::start(warehouse, id.clone(), members.len()));
@@ -181,6 +190,7 @@ impl Coordinator {
             plan: &plan,
             sources: &sources,
             thresholds: &thresholds,
+            measures: &measures,
             members: &members,
             paced: *paced,
             wall_seconds,

@@ -56,9 +56,50 @@ pub struct Summary {
     pub gaps: Vec<Gap>,
     pub changes: Vec<Change>,
     pub thresholds: Vec<Outcome>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub measures: IndexMap<String, Option<f64>>,
 }
 
 impl Summary {
+    /// The reason of a run that a signal has ended.
+    pub const INTERRUPTED: &str = "interrupted";
+
+    /// The one that a run has left in its folder.
+    pub fn in_folder(out: &std::path::Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(out.join("summary.json")).ok()?).ok()
+    }
+
+    /// Whether the generator fell behind, or its lag is most of a response time that a threshold refused.
+    pub fn is_limited_by_generator(&self) -> bool {
+        let is_lag = |outcome: &Outcome| {
+            self.outputs.iter().any(|(name, output)| {
+                let metric = outcome.threshold.strip_prefix(name.as_str()).unwrap_or_default();
+                let is_late = output
+                    .lag
+                    .as_ref()
+                    .zip(output.response.as_ref())
+                    .is_some_and(|(lag, response)| 2.0 * lag.p99 > response.p99);
+                metric.starts_with(".lag.")
+                    || (is_late
+                        && [".response.", ".latency."]
+                            .iter()
+                            .any(|timer| metric.starts_with(timer)))
+            })
+        };
+        let causes = [throng_proto::SLOW_GENERATOR, throng_proto::SLOW_FILES];
+        let mut failed = self.thresholds.iter().filter(|outcome| !outcome.passed);
+        self.reasons.iter().any(|reason| causes.iter().any(|cause| reason.contains(cause)))
+            || (self.status == Status::Failed && failed.all(is_lag))
+    }
+
+    /// Why it did not pass.
+    pub fn complaints(&self) -> Vec<String> {
+        let failed = self.thresholds.iter().filter(|outcome| !outcome.passed);
+        let failed =
+            failed.map(|one| format!("{} did not hold: it was {}", one.threshold, one.found));
+        self.reasons.iter().cloned().chain(failed).collect()
+    }
+
     /// Of a run that has no counts to show.
     pub(crate) fn aborted(run: &str, name: &str, cause: &str) -> Self {
         let (release, reasons) = (throng_proto::RELEASE.into(), vec![cause.into()]);

@@ -81,14 +81,34 @@ pub(crate) fn implied(
     implied
 }
 
+/// All that metrics are read from.
+pub(crate) struct Evidence<'a> {
+    pub totals: &'a Readings,
+    pub observed: &'a [Observed],
+    pub verified: &'a BTreeMap<usize, Verified>,
+    pub wall_seconds: f64,
+}
+
 /// A threshold with no samples fails: a check that had nothing to look at has shown nothing.
-pub(crate) fn judge(
-    threshold: &Threshold,
-    totals: &Readings,
-    observed: &[Observed],
-    verified: &BTreeMap<usize, Verified>,
-    wall_seconds: f64,
-) -> Outcome {
+pub(crate) fn judge(threshold: &Threshold, evidence: &Evidence) -> Outcome {
+    let (samples, value, unit, found) = read(threshold.metric, evidence);
+    Outcome {
+        threshold: threshold.text.clone(),
+        passed: samples > 0 && threshold.comparison.holds(value, threshold.limit),
+        value: (samples > 0).then_some(value / unit),
+        samples,
+        found: if samples > 0 { found } else { "0 samples".into() },
+    }
+}
+
+pub(crate) fn measure(metric: Metric, evidence: &Evidence) -> Option<f64> {
+    let (samples, value, unit, _) = read(metric, evidence);
+    (samples > 0).then_some(value / unit)
+}
+
+/// Its samples, its value in a threshold's unit, how many of those make the summary's, and its text.
+fn read(metric: Metric, evidence: &Evidence) -> (u64, f64, f64, String) {
+    let Evidence { totals, observed, verified, wall_seconds } = *evidence;
     let tally = &totals.tally;
     let counted = |samples: u64, count: u64| (samples, count as f64, 1.0, count.to_string());
     let timed = |Times(histogram): &Times, statistic| {
@@ -98,7 +118,7 @@ pub(crate) fn judge(
         };
         (histogram.len(), nanos, SECOND as f64, show(nanos as i64))
     };
-    let (samples, value, unit, found) = match threshold.metric {
+    match metric {
         Metric::Errors => counted(tally.actors, tally.errors()),
         Metric::Firings => counted(tally.actors, tally.firings),
         Metric::Count { channel, counter } => {
@@ -140,12 +160,5 @@ pub(crate) fn judge(
                 format!("{value:.0$}", if figure.is_share { 4 } else { 0 }),
             )
         }
-    };
-    Outcome {
-        threshold: threshold.text.clone(),
-        passed: samples > 0 && threshold.comparison.holds(value, threshold.limit),
-        value: (samples > 0).then_some(value / unit),
-        samples,
-        found: if samples > 0 { found } else { "0 samples".into() },
     }
 }

@@ -31,23 +31,32 @@ function comparedCharts(runs) {
   return [...sections].map(([title, all]) => [heading(title), chartGrid([...all.values()], title, { span })]);
 }
 
+function judged({ differences, cause }) {
+  if (cause) return empty(`That cannot be told: ${cause}.`);
+  const row = one => [one.metric, amount(one.a, one.unit), amount(one.b, one.unit), one.a ? ranged(one.change, signed) : ranged(one.difference, value => amount(value, one.unit)), badge(one.verdict)];
+  return [
+    table(["Mean of each second's", "#A", "#B", "#Change, with its interval", "B is"], differences.map(row)),
+    faint("The intervals hold together at 95%. They allow for neighbouring seconds being alike, but not for what differs from one run to the next: for that, give throng compare several runs a side."),
+  ];
+}
+
 async function compareView(visit, ...ids) {
   const { runs: all } = await ask("/api/runs");
   const title = element("h1", {}, "Compare two runs");
   if (all.length < 2) return visit.show(title, element("div", { class: "spaced" }, empty("There are not yet two runs to compare.")));
   ids = [ids[0] ?? all[1].id, ids[1] ?? all[0].id];
-  const runs = await Promise.all(ids.map(id => ask(runPath(id))));
+  const [judgement, ...runs] = await Promise.all([`${runPath(ids[1])}/against/${encodeURIComponent(ids[0])}`, ...ids.map(runPath)].map(path => ask(path)));
   const picker = (id, side) => element("label", {}, `${"AB"[side]} `,
     element("select", { onchange: event => (location.hash = link("compare", ...ids.with(side, event.target.value))) },
       all.map(run => element("option", { value: run.id, selected: run.id === id }, `${run.name}, ${instant(run.start)}`))));
   const [a, b] = runs.map(comparedFigures);
   const row = name => {
     const [[first, unit], [second, other]] = [a.get(name) ?? [], b.get(name) ?? []];
-    const change = first > 0 && second != null ? `${second >= first ? "+" : "−"}${Math.abs(100 * (second / first - 1)).toFixed(1)}%` : null;
+    const change = first > 0 && second != null ? signed(second / first - 1) : null;
     return (first ?? second) != null && [name, amount(first, unit), amount(second, other), change];
   };
   const rows = [["Verdict", ...runs.map(run => badge(run.status)), ""], ...[...new Set([...a.keys(), ...b.keys()])].map(row).filter(Boolean)];
   if (!visit.isCurrent()) return;
   visit.show(title, element("div", { class: "row spaced" }, ids.map(picker)), element("div", { class: "spaced" }, table(["", "#A", "#B", "#B against A"], rows)),
-    faint("These are two single runs. A difference may be chance."), comparedCharts(runs));
+    heading("Is it more than chance?"), judged(judgement), comparedCharts(runs));
 }

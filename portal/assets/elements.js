@@ -38,6 +38,8 @@ function amount(value, unit = "") {
   return `${+(value / size).toPrecision(3)}${name}${{ "/s": "/s", cores: " cores" }[unit] ?? ""}`;
 }
 
+const signed = share => (share == null ? "–" : `${share >= 0 ? "+" : "−"}${Math.abs(100 * share).toFixed(1)}%`);
+const ranged = ({ value, low, high }, show) => (low == null ? show(value) : `${show(value)} (${show(low)} to ${high == null ? "no limit" : show(high)})`);
 const count = value => value?.toLocaleString("en");
 const instant = seconds => new Date(1000 * seconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 

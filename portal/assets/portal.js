@@ -40,6 +40,22 @@ async function runsView(visit) {
   });
 }
 
+async function experimentsView(visit) {
+  const all = await ask("/api/experiments");
+  const row = one => [element("a", { href: link("experiment", one.id) }, one.name), badge(one.status), instant(one.start), element("span", { class: "faint" }, one.reason)];
+  visit.show(element("h1", {}, "Experiments"), element("div", { class: "spaced" },
+    all.length ? table(["Experiment", "Verdict", "Started", "Finding"], all.map(row)) : empty("No experiments yet. They run commands, so only throng experiment FILE starts one.")));
+}
+
+async function experimentView(visit, id) {
+  let shown;
+  await visit.repeat(async () => {
+    const findings = await ask(`/api/experiments/${encodeURIComponent(id)}`);
+    if (shown !== (shown = JSON.stringify(findings))) visit.show(experimentPage(findings, run => link("run", run)));
+    return findings.status === "running";
+  });
+}
+
 // A form whose text is sent by its button or by Ctrl-Enter, with the outcome below it.
 function editor({ label, rows, text, action, before = [], beside = [] }, send) {
   const area = element("textarea", { id: "text", rows, spellcheck: "false", "aria-label": label, class: "spaced" }, text);
@@ -102,7 +118,10 @@ function signIn() {
     element("div", { class: "row" }, element("label", { for: "token" }, "Token"), token, element("button", { class: "main" }, "Sign in")));
 }
 
-const VIEWS = { "": ["Runs", runsView], new: ["New run", newView], compare: ["Compare", compareView], sql: ["SQL", sqlView], run: [null, runView] };
+const VIEWS = {
+  "": ["Runs", runsView], new: ["New run", newView], experiments: ["Experiments", experimentsView], compare: ["Compare", compareView], sql: ["SQL", sqlView],
+  run: [null, runView], experiment: [null, experimentView],
+};
 let visits = 0;
 
 async function navigate() {
@@ -111,7 +130,7 @@ async function navigate() {
   const [title, view] = Object.hasOwn(VIEWS, name) ? VIEWS[name] : VIEWS[""];
   const tab = ([key, [title]]) => title && element("a", { href: link(key), "aria-current": key === name && "page" }, title);
   showHeader(...entries(VIEWS).map(tab).filter(Boolean));
-  document.title = `${title ?? "Run"} · Throng`;
+  document.title = `${title ?? (name === "run" ? "Run" : "Experiment")} · Throng`;
   forgetCharts();
   main.replaceChildren(empty("Loading…"));
   main.focus();

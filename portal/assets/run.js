@@ -29,6 +29,7 @@ function headlines(summary) {
   ]);
 }
 
+const folded = ([name, text]) => card(element("details", {}, element("summary", {}, name), element("pre", {}, text)));
 const titled = (title, columns, rows) => rows.length > 0 && [heading(title), table(columns, rows)];
 
 function totals(summary) {
@@ -78,7 +79,7 @@ function setting(run) {
     titled("Live changes", ["#At", "Change"], run.changes.map(one => [elapsed(one.at), one.change])),
     titled("Workloads", ["Load entry", "Actors"], run.workloads.map(load)),
     titled("Agents", ["Agent", "Tags", "#Workers"], run.nodes.slice(0, 100).map(([name, tags, workers]) => [name, JSON.parse(tags).join(", ") || null, workers])),
-    run.sources.length > 0 && [heading("Scenario"), run.sources.map(([name, text]) => card(element("details", {}, element("summary", {}, name), element("pre", {}, text))))],
+    run.sources.length > 0 && [heading("Scenario"), run.sources.map(folded)],
   ];
 }
 

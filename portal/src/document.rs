@@ -1,13 +1,13 @@
 //! The one HTML document, with all its styles and scripts inside it.
 
 use quick_xml::escape::escape;
-use throng_warehouse::{Reader, StoredRun, WarehouseError};
+use throng_warehouse::{Reader, StoredExperiment, StoredRun, WarehouseError};
 
 use crate::page;
 
 const STYLES: [&str; 2] =
     [include_str!("../assets/uplot/uPlot.min.css"), include_str!("../assets/style.css")];
-const SHARED_SCRIPTS: [&str; 7] = [
+const SHARED_SCRIPTS: [&str; 9] = [
     "/*! uPlot 1.6.32\n",
     include_str!("../assets/uplot/LICENSE"),
     "*/",
@@ -15,6 +15,8 @@ const SHARED_SCRIPTS: [&str; 7] = [
     include_str!("../assets/elements.js"),
     include_str!("../assets/charts.js"),
     include_str!("../assets/run.js"),
+    include_str!("../assets/plots.js"),
+    include_str!("../assets/experiment.js"),
 ];
 const PORTAL_SCRIPTS: [&str; 3] = [
     include_str!("../assets/live.js"),
@@ -48,17 +50,33 @@ pub fn portal() -> String {
     )
 }
 
-/// Its verdict can be read even where no script runs.
+/// Its verdict can be read even where no script runs. `show` is the function that is given `json`.
+fn standalone(title: &str, reasons: &[String], show: &str, json: &str) -> String {
+    let reasons = String::from_iter(reasons.iter().map(|one| format!("<p>{}</p>", escape(one))));
+    document(
+        title,
+        &format!("<h1>{}</h1>{reasons}", escape(title)),
+        &format!("{show}({});", json.replace('<', "\\u003c")),
+    )
+}
+
 pub fn report(reader: &Reader, run: &StoredRun) -> Result<String, WarehouseError> {
-    let reasons = page::reasons(&run.status, &page::summary_of(run));
-    let (title, reasons) = (
-        format!("{}: {}", run.name, run.status),
-        String::from_iter(reasons.iter().map(|one| format!("<p>{}</p>", escape(one)))),
-    );
-    let data = page::of(reader, run, REPORTED_LOGS)?.to_string().replace('<', "\\u003c");
-    Ok(document(
-        &title,
-        &format!("<h1>{}</h1>{reasons}", escape(&title)),
-        &format!("showReport({data});"),
+    let (reasons, data) =
+        (page::reasons(&run.status, &page::summary_of(run)), page::of(reader, run, REPORTED_LOGS)?);
+    Ok(standalone(
+        &format!("{}: {}", run.name, run.status),
+        &reasons,
+        "showReport",
+        &data.to_string(),
     ))
+}
+
+pub fn experiment_report(experiment: &StoredExperiment) -> String {
+    let StoredExperiment { name, status, reason, .. } = experiment;
+    standalone(
+        &format!("{name}: {status}"),
+        std::slice::from_ref(reason),
+        "showFindings",
+        &page::findings_of(experiment).to_string(),
+    )
 }

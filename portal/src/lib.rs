@@ -3,11 +3,13 @@
 #![doc(hidden)]
 
 mod axis;
+mod compared;
 mod document;
 mod imported;
 mod measured;
 mod page;
 mod routes;
 
-pub use document::report;
+pub use compared::{Difference, Terms, compare};
+pub use document::{experiment_report, report};
 pub use routes::{is_own_page, routes};

@@ -1,7 +1,7 @@
 //! All that a run's page shows.
 
 use serde_json::{Value, json};
-use throng_warehouse::{Reader, Row, StoredRun, WarehouseError};
+use throng_warehouse::{Reader, Row, StoredExperiment, StoredRun, WarehouseError};
 
 use crate::axis::{Axis, Chart};
 use crate::imported::Imported;
@@ -34,7 +34,15 @@ pub fn summary_of(run: &StoredRun) -> Value {
     run.summary_json.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
-fn axis_of(reader: &Reader, run: &StoredRun, imported: &Imported) -> Result<Axis, WarehouseError> {
+pub fn findings_of(experiment: &StoredExperiment) -> Value {
+    serde_json::from_str(&experiment.findings_json).unwrap_or_default()
+}
+
+pub fn axis_of(
+    reader: &Reader,
+    run: &StoredRun,
+    imported: &Imported,
+) -> Result<Axis, WarehouseError> {
     let last = reader.rows(&format!("SELECT max(time) FROM measured WHERE run = {} AND resource = 'engine' AND metric = 'actors'", reader.literal(&run.id)))?;
     let (start, end) = (run.started as f64 / 1e9, last.first().map_or(0.0, |row| row.number(0)));
     let (start, end) = imported.span().filter(|_| end == 0.0).unwrap_or((start, end));

@@ -112,6 +112,9 @@ pub fn routes<C: Control>(control: C, warehouse: Place, has_token: bool) -> Rout
         .route("/api/runs/{id}/log", get(log::<C>))
         .route("/api/runs/{id}/report", get(report::<C>))
         .route("/api/runs/{id}/control", post(steer::<C>))
+        .route("/api/runs/{id}/against/{first}", get(differences::<C>))
+        .route("/api/experiments", get(experiments::<C>))
+        .route("/api/experiments/{id}", get(findings::<C>))
         .route("/api/examples", get(examples))
         .route("/api/sql", post(sql::<C>))
         .route_layer(DefaultBodyLimit::max(16 << 20))
@@ -129,6 +132,12 @@ async fn aside<T: Send + 'static>(work: impl FnOnce() -> Reply<T> + Send + 'stat
         .map_err(|crash| failure(StatusCode::INTERNAL_SERVER_ERROR, crash))?
 }
 
+fn stored_run(reader: &Reader, id: &str) -> Reply<StoredRun> {
+    reader
+        .find_run(id)?
+        .ok_or_else(|| failure(StatusCode::NOT_FOUND, format!("There is no run `{id}`.")))
+}
+
 impl<C: Control> Portal<C> {
     async fn read<T: Send + 'static>(
         &self,
@@ -144,13 +153,7 @@ impl<C: Control> Portal<C> {
         id: String,
         read: impl FnOnce(&Reader, &StoredRun) -> Result<T, WarehouseError> + Send + 'static,
     ) -> Reply<T> {
-        self.read(move |reader| {
-            let run = reader.find_run(&id)?.ok_or_else(|| {
-                failure(StatusCode::NOT_FOUND, format!("There is no run `{id}`."))
-            })?;
-            Ok(read(reader, &run)?)
-        })
-        .await
+        self.read(move |reader| Ok(read(reader, &stored_run(reader, &id)?)?)).await
     }
 
     /// The runs that this coordinator has in hand.
@@ -221,6 +224,35 @@ async fn report<C: Control>(
     portal.read_run(id, document::report).await.map(Html)
 }
 
+async fn differences<C: Control>(
+    State(portal): Shared<C>,
+    Path((second, first)): Path<(String, String)>,
+) -> Reply {
+    let comparing = portal.read(move |reader| {
+        let (first, second) = ([stored_run(reader, &first)?], [stored_run(reader, &second)?]);
+        Ok(match crate::compare(reader, [&first, &second], &Default::default()) {
+            Ok(differences) => json!({ "differences": differences }),
+            Err(cause) => json!({ "cause": cause }),
+        })
+    });
+    comparing.await.map(Json)
+}
+
+async fn experiments<C: Control>(State(portal): Shared<C>) -> Reply {
+    let all = portal.read(|reader| Ok(reader.latest_experiments(LISTED_RUNS)?)).await?;
+    Ok(Json(all.iter().map(|one| json!({ "id": one.id, "name": one.name, "status": one.status, "start": one.started as f64 / 1e9, "reason": one.reason })).collect()))
+}
+
+async fn findings<C: Control>(State(portal): Shared<C>, Path(id): Path<String>) -> Reply {
+    let reading = portal.read(move |reader| {
+        let found = reader.find_experiment(&id)?;
+        found.as_ref().map(page::findings_of).ok_or_else(|| {
+            failure(StatusCode::NOT_FOUND, format!("There is no experiment `{id}`."))
+        })
+    });
+    reading.await.map(Json)
+}
+
 async fn examples() -> Json<Value> {
     let example = |name| Some(json!([name, String::from_utf8_lossy(builtin::find(name)?.1)]));
     Json(builtin::examples().filter_map(example).collect())
@@ -243,7 +275,7 @@ async fn start<C: Control>(
     let recipe = Recipe::of_text(
         &example.map_or("pasted.yaml".into(), |name| format!("{}{name}", builtin::PREFIX)),
         text,
-        rand::random::<u64>() >> 16,
+        throng_scenario::spare_seed(),
     );
     let recipe = aside(move || {
         let loaded = Scenario::follow(&recipe, &Default::default(), &Extensions::default())

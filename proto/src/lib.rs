@@ -19,6 +19,11 @@ tonic::include_proto!("throng.v1");
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
+/// Why a worker fell behind, where the target is not to blame.
+pub const SLOW_GENERATOR: &str =
+    "the generator is the limit, not the target; add threads or agents, or lower the rate";
+pub const SLOW_FILES: &str =
+    "the files and standard output are not written as fast as items are made";
 /// How often each side speaks, and the default silence that it takes for the other's death.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 pub const LEASE: Duration = Duration::from_secs(10);

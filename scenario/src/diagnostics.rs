@@ -9,7 +9,7 @@ use throng_contentmodels::{Fault, Problem, Span};
 use crate::secrets;
 
 /// The place of a problem that is on the command line, not in a file.
-pub(crate) const NOWHERE: Span = Span { file: u32::MAX, start: 0, end: 0 };
+pub const NOWHERE: Span = Span { file: u32::MAX, start: 0, end: 0 };
 
 /// The scenario's source files, numbered as spans number them, and its secrets.
 #[derive(Clone, Debug, Default)]

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throng_contentmodels::{Input, Inputs, Nanos, Problem, Syntax, is_recording, limits};
+use throng_contentmodels::table::Flaw;
+use throng_contentmodels::{Input, Inputs, Nanos, is_recording, limits};
 
-use crate::diagnostics::NOWHERE;
-use crate::{LoadError, Sources, builtin, bundle, speech};
+use crate::{Sources, builtin, bundle, speech};
 
 /// The most text in one scenario file.
 pub(crate) const SOURCE_BYTES: u64 = 16 << 20;
@@ -28,6 +28,13 @@ pub struct Overrides {
     /// Params, and outputs' URLs, by name.
     pub set: Vec<(String, String)>,
     pub to: Vec<(String, String)>,
+    /// Metrics, named as in thresholds, whose values the summary is to give.
+    pub measure: Vec<String>,
+}
+
+/// Small enough to survive a JSON reader that has only floats.
+pub fn spare_seed() -> u64 {
+    rand::random::<u64>() >> 16
 }
 
 /// Clients submit this as JSON, so a field is never removed or changed.
@@ -285,6 +292,20 @@ pub(crate) struct OnDisk {
     pub path: PathBuf,
 }
 
+impl OnDisk {
+    /// A table that the command line names.
+    pub fn at(path: &str) -> Result<Self, Flaw> {
+        match Path::new(path).metadata() {
+            Ok(file) if file.is_file() => Ok(Self { name: path.into(), path: path.into() }),
+            Ok(_) => Err(Flaw::whole(
+                "it is not a regular file",
+                "save it as one, since it is read twice",
+            )),
+            Err(error) => Err(Flaw::whole(cause(error), "check the path")),
+        }
+    }
+}
+
 impl Input for OnDisk {
     fn name(&self) -> &str {
         &self.name
@@ -293,17 +314,4 @@ impl Input for OnDisk {
     fn open(&self) -> io::Result<Box<dyn Read + '_>> {
         Ok(Box::new(File::open(&self.path)?))
     }
-}
-
-/// Has `read` make something of a YAML file that is no scenario, with errors placed as in one.
-pub fn read_yaml<T>(
-    path: &str,
-    read: impl FnOnce(&Syntax) -> Result<T, Problem>,
-) -> Result<T, LoadError> {
-    let mut origin = Origin::new(path, Overrides::default(), None);
-    let source = origin
-        .source(path, NOWHERE.file)
-        .map_err(|cause| Problem::new(NOWHERE, format!("cannot read `{path}`: {cause}")));
-    let made = source.and_then(|(number, text)| read(&crate::yaml::parse(&text, number)?));
-    made.map_err(|problem| LoadError { problem, sources: Box::new(origin.sources()) })
 }

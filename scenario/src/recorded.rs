@@ -38,27 +38,20 @@ impl Recorded<'_> {
     }
 
     fn rows(&self) -> Result<Vec<(Nanos, Text)>, Problem> {
-        let input = OnDisk { name: self.path.into(), path: self.path.into() };
+        let input =
+            OnDisk::at(self.path).map_err(|flaw| Problem::new(NOWHERE, flaw.in_file(self.path)))?;
         let placed = |flaw: Flaw| flaw.of(&input, NOWHERE);
-        let size = input
-            .path
-            .metadata()
-            .map_err(|error| placed(Flaw::whole(error.to_string(), "check the path")))?;
-        if !size.is_file() {
-            return Err(placed(Flaw::whole(
-                "it is not a regular file",
-                "save it as one, since it is read twice",
-            )));
-        }
-        let table = match Table::survey(&input, &Options::using(&[self.key, self.time]), None) {
-            // A pipeline may have found nothing, and have written at most a header.
-            Err(_)
-                if schemas::text_of(&input).is_ok_and(|text| self.is_bare_header(text.trim())) =>
-            {
-                return Ok(Vec::new());
-            }
-            table => table.map_err(placed)?,
-        };
+        let table =
+            match Table::survey(&input, &Options::default().only(&[self.key, self.time]), None) {
+                // A pipeline may have found nothing, and have written at most a header.
+                Err(_)
+                    if schemas::text_of(&input)
+                        .is_ok_and(|text| self.is_bare_header(text.trim())) =>
+                {
+                    return Ok(Vec::new());
+                }
+                table => table.map_err(placed)?,
+            };
         let field = |name: &str| {
             let names = if let Type::Record(fields) = &table.ty { &fields[..] } else { &[] };
             let names = || names.iter().map(|(name, _)| name);

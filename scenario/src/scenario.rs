@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use throng_contentmodels::{Compiler, Export, NODE_KINDS, Nanos, NodeKind, Problem, Span};
+use throng_contentmodels::{
+    Compiler, Export, NODE_KINDS, Nanos, NodeKind, Problem, Seed, Span, Syntax, Text, Value,
+};
 use throng_datafactories::{FACTORY_KINDS, FactoryKind};
 use throng_engine::Plan;
 
 use crate::recipe::Origin;
-use crate::{Destination, LoadError, Observer, Overrides, Recipe, Sources, Threshold, top_level};
+use crate::{
+    Destination, Document, LoadError, Measure, Observer, Overrides, Recipe, Sources, Threshold,
+    definitions, top_level,
+};
 
 /// The kinds of node and of factory that scenarios may use.
 #[derive(Clone)]
@@ -50,6 +55,7 @@ pub struct Scenario {
     pub destinations: Vec<Destination>,
     pub observers: Vec<Observer>,
     pub thresholds: Vec<Threshold>,
+    pub measures: Vec<Measure>,
     /// A load entry whose actors never stop arriving.
     pub endless: Option<Span>,
     /// What was done to an input so that it could be used.
@@ -61,11 +67,33 @@ pub struct Scenario {
     pub recipe: Recipe,
     /// Where each of the recipe's input files is on this machine.
     pub places: BTreeMap<String, PathBuf>,
-    /// The params that are true or false.
-    pub switches: Vec<String>,
+    pub params: BTreeMap<Text, Value>,
+}
+
+/// What can be told of a scenario before its params have their values.
+pub struct Params {
+    pub names: Vec<String>,
+    root: Syntax,
+}
+
+impl Params {
+    /// Mixes what its main file says into `seed`.
+    pub fn digest(&self, seed: Seed) -> Seed {
+        self.root.digest(seed)
+    }
 }
 
 impl Scenario {
+    pub fn params_of(path: &str) -> Result<Params, LoadError> {
+        Document::open(path)?.read(|compiler, root| {
+            definitions::define(compiler, root, &[])?;
+            Ok(Params {
+                names: compiler.params.keys().map(Text::to_string).collect(),
+                root: root.clone(),
+            })
+        })
+    }
+
     /// Loads the file at `path`, or `builtin:NAME`.
     pub fn load(
         path: &str,

@@ -22,6 +22,37 @@ impl Threshold {
     }
 }
 
+/// A metric whose value is wanted, with no limit.
+#[derive(Clone, Debug)]
+pub struct Measure {
+    pub name: String,
+    pub metric: Metric,
+}
+
+impl Measure {
+    fn ends_with(&self, words: &[&str]) -> bool {
+        self.name.rsplit('.').next().is_some_and(|last| words.contains(&last))
+    }
+
+    /// `s`, `/s`, `B`, `share` or nothing.
+    pub fn unit(&self) -> &'static str {
+        match self.metric {
+            Metric::Time { .. } | Metric::Latency { .. } => "s",
+            Metric::Rate { .. } => "/s",
+            _ if self.ends_with(&["bytes"]) => "B",
+            _ if self.ends_with(&["recall", "precision", "f1", "accuracy"]) => "share",
+            _ => "",
+        }
+    }
+
+    pub fn is_more_better(&self) -> bool {
+        matches!(self.unit(), "/s" | "B" | "share")
+            || self.ends_with(&[
+                "planned", "sent", "firings", "expected", "found", "matched", "correct", "verified",
+            ])
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Metric {
     Count {
@@ -139,7 +170,7 @@ pub fn compile(
     Ok(Threshold { text: text.into(), metric, comparison: Comparison(symbol), limit })
 }
 
-fn metric(
+pub fn metric(
     builder: &Builder,
     destinations: &[Destination],
     observers: &[Observer],

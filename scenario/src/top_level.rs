@@ -9,8 +9,8 @@ use throng_datafactories::FactoryKind;
 use crate::builder::Builder;
 use crate::diagnostics::NOWHERE;
 use crate::{
-    Overrides, Scenario, Start, definitions, entries, net_diagram, nets, observers, outputs,
-    thresholds,
+    Measure, Overrides, Scenario, Start, definitions, entries, net_diagram, nets, observers,
+    outputs, thresholds,
 };
 
 const BACKFILL_SKEW: i64 = 5 * units::SECOND;
@@ -126,13 +126,17 @@ pub fn load<'a>(
         .iter()
         .map(|t| thresholds::compile(&mut builder, &destinations, &observers, t))
         .collect::<Result<_, _>>()?;
+    let measure = |name: &String| {
+        let metric = thresholds::metric(&builder, &destinations, &observers, name, NOWHERE)?;
+        Ok(Measure { name: name.clone(), metric })
+    };
+    let measures = overrides.measure.iter().map(measure).collect::<Result<_, Problem>>()?;
     let used = builder.nets.iter().filter(|(_, net)| builder.variants.contains_key(&net.span));
     let diagrams = used
         .filter_map(|(name, net)| net_diagram::of(&mut builder.compiler, name, net).ok())
         .collect();
     let (sources, recipe, places) = Default::default();
-    let switches = builder.compiler.params.iter().filter(|(_, value)| value.as_bool().is_ok());
-    let switches = switches.map(|(name, _)| name.to_string()).collect();
+    let params = builder.compiler.params.clone();
     Ok(Scenario {
         name,
         warnings: std::mem::take(&mut builder.compiler.warnings),
@@ -148,7 +152,8 @@ pub fn load<'a>(
         sources,
         recipe,
         places,
-        switches,
+        params,
+        measures,
     })
 }
 

@@ -175,3 +175,20 @@ fn a_run_is_started_watched_steered_and_reported() {
     browser.click("#send");
     browser.wait_for(&format!("{AWKWARD}!"));
 }
+
+#[test]
+fn an_experiment_has_a_page_and_a_report_with_plots() {
+    let (stored, browser) = (Stored::sqlite(), Browser::open());
+    stored.experiment();
+    let portal = Running::start(&stored.folder, "portal --listen 127.0.0.1:0");
+    browser.visit(&portal.wait_for("the portal is at "));
+    browser.click("a[href='#/experiments']");
+    browser.wait_for(AWKWARD);
+    browser.click("main a[href^='#/experiment/']");
+    for name in ["experiment", "experiment-report"] {
+        browser.wait_for("Universal Scalability Law");
+        assert_eq!(browser.evaluate("document.querySelectorAll('main svg').length > 1"), true);
+        browser.photograph(name);
+        browser.visit(&format!("file://{}", stored.folder.path("found/report.html").display()));
+    }
+}

@@ -23,6 +23,7 @@ fn the_same_commands_work_on_clickhouse() {
     let server = debians(free_port());
     Stored::at(&format!("{}/first", server.url)).exercise();
     Stored::at(&format!("{}/second", server.url)).kill_a_run();
+    Stored::at(&format!("{}/third", server.url)).exercise_an_experiment();
 
     post(
         &server.url.replace("clickhouse", "http"),
@@ -42,6 +43,7 @@ fn the_same_commands_work_on_the_current_engine() {
     let line = format!("{} serve.py {port}", std::env::var("THRONG_PYTHON").unwrap());
     let server = Server::launch(folder, "clickhouse", port, &line);
     Stored::at(&server.url).exercise();
+    Stored::at(&format!("{}/third", server.url)).exercise_an_experiment();
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The Helm chart, installed on a real kube-apiserver with its etcd. No pod is ever started.
+//! The Helm chart and an experiment's deployer, on a real kube-apiserver with its etcd. No pod is ever started.
 
 use std::process::Command;
 
@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::deploy::{DEPLOY, parses};
 use crate::support::pki::{TOKEN, issue};
 use crate::support::running::{Running, wait_until};
+use crate::support::warehouse::ticking;
 use crate::support::{Ended, Folder, free_port};
 
 struct Kubernetes {
@@ -103,4 +104,49 @@ fn the_chart_installs_and_its_pods_meet_the_restricted_standard() {
     upgrade(&format!("{image} --set agent.rawFrames=true --set agent.hostNetwork=true")).expect(0);
     kubernetes.admit_pod("deployment/load-agent").expect(1).says("NET_RAW");
     kubernetes.run("helm uninstall load").expect(0);
+}
+
+#[test]
+fn an_experiment_applies_scales_and_removes_its_objects() {
+    let kubernetes = Kubernetes::start();
+    let (folder, manager) = (
+        &kubernetes.folder,
+        "kube-controller-manager --kubeconfig=kubeconfig --secure-port=0 --leader-elect=false --controllers=deployment,replicaset,garbagecollector",
+    );
+    let _manager = Running::spawn(command(folder, manager), folder.path("manager.log"));
+    kubernetes.run("kubectl create namespace trials").expect(0);
+    folder.write("scenario.yaml", ticking(1, 1));
+    folder.write("settings.yaml", "{ apiVersion: v1, kind: ConfigMap, metadata: { name: settings }, data: { size: '${size}' } }");
+    folder.write("chart/Chart.yaml", "{ apiVersion: v2, name: chart, version: 1.0.0 }");
+    folder.write("chart/templates/map.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: charted }\ndata: { size: '{{ .Values.size }}' }");
+    folder.write(
+        "e.yaml",
+        "version: 1\nscenario: scenario.yaml\nfast: true\nrepetitions: 1\nfactors: { size: [1, 3] }\nplatform: kubernetes://test/trials\n\
+         deploy:\n  files: scenario.yaml\n  manifests: settings.yaml\n  chart: { path: ./chart, values: { size: '${size}' } }\n  \
+         services: { web: { run: [serve, '${size}'], image: example/web, port: 80, replicas: '${size}' } }\n\
+         hooks:\n  before_trial: echo $FACTOR_SIZE $(kubectl get pods -o name | wc -l) $(kubectl get configmap settings charted -o jsonpath={..data.size}) >>seen\n",
+    );
+    let mut experiment = folder.command("experiment e.yaml --out out");
+    experiment.env("HOME", folder.path("")).env("KUBECONFIG", folder.path("kubeconfig"));
+    let mut experiment = Running::spawn(experiment, folder.path("stderr.txt"));
+    // In the place of a kubelet.
+    let ready = r#"{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}"#;
+    wait_until("the experiment ends", || {
+        for pod in kubernetes
+            .run("kubectl -n trials get pods -o name --field-selector status.phase=Pending")
+            .stdout
+            .lines()
+        {
+            kubernetes
+                .run(&format!("kubectl -n trials patch {pod} --subresource=status -p {ready}"));
+        }
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        experiment.child.try_wait().unwrap().is_some()
+    });
+    experiment.wait().expect(0);
+    let seen = folder.text("seen");
+    assert!(seen.contains("1 1 1 1\n") && seen.contains("3 3 3 3\n"), "{seen}");
+    let left = kubernetes
+        .run("kubectl -n trials get pods,deployments,services,configmaps,secrets -o name");
+    assert_eq!(left.expect(0).stdout, "");
 }

@@ -11,6 +11,7 @@ mod clickhouse;
 mod cluster_hosts;
 mod cluster_network;
 mod deploy;
+mod experiments;
 mod flink;
 mod interfaces;
 mod kafka;

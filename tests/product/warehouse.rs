@@ -66,3 +66,8 @@ fn a_store_of_schema_1_opens_whole() {
     assert_eq!(stored.number("SELECT count(*) FROM samples"), f64::from(samples + 1));
     stored.throng("report", &[]).expect(0);
 }
+
+#[test]
+fn an_experiment_is_stored_reported_and_removed() {
+    Stored::sqlite().exercise_an_experiment();
+}

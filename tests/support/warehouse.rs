@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::running::{Running, wait_until};
-use super::{Ended, Folder};
+use super::{Ended, Folder, text_of};
 
 /// Markup, SQL and a formula.
 pub const AWKWARD: &str = "=1+1'); DROP TABLE runs; --</script><img src=x onerror=window.broken=1>";
@@ -110,6 +110,36 @@ impl Stored {
         self.throng("remove", &[self.rows("SELECT id FROM runs")[0][0].as_str().unwrap()])
             .expect(0);
         for table in ["samples", "runs", "workloads", "imports", "experiments"] {
+            assert_eq!(self.number(&format!("SELECT count(*) FROM {table}")), 0.0, "{table}");
+        }
+    }
+
+    /// Conducts a small experiment, and gives its findings.
+    pub fn experiment(&self) -> Value {
+        self.folder.write("scenario.yaml", ticking(100, 1));
+        let design = format!(
+            "version: 1\nname: {}\nscenario: scenario.yaml\nfast: true\nrepetitions: 2\nfactors: {{ length: {{ from: 1s, to: 4s, step: 1s }} }}\n\
+             duration: ${{length}}\nanalysis: {{ metrics: out.rate, forecast: {{ at: 8s }} }}\n",
+            json!(AWKWARD)
+        );
+        self.folder.write("e.yaml", design);
+        self.throng("experiment e.yaml --out found", &[]).expect(0);
+        assert_eq!(self.rows("SELECT name, status FROM findings"), json!([[AWKWARD, "passed"]]));
+        assert_eq!(
+            self.number("SELECT count(*) FROM trials WHERE run IN (SELECT id FROM runs)"),
+            8.0
+        );
+        self.folder.json("found/findings.json")
+    }
+
+    /// Does what `experiment` does, and then reports it and removes it.
+    pub fn exercise_an_experiment(&self) {
+        let id = &self.experiment()["id"];
+        self.throng("report --experiment", &[text_of(id)]).expect(0);
+        let page = self.folder.text("report.html");
+        assert!(page.contains("Universal Scalability Law") && !page.contains("<img src=x"));
+        self.throng("remove", &[text_of(id)]).expect(0);
+        for table in ["findings", "trials"] {
             assert_eq!(self.number(&format!("SELECT count(*) FROM {table}")), 0.0, "{table}");
         }
     }

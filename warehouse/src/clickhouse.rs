@@ -11,7 +11,8 @@ use crate::reader::{Row, Visit};
 
 const VERSION: usize = MIGRATIONS.len();
 /// Entry N takes a database from version N to N + 1. Append; never edit one that was released.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/clickhouse_1.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/clickhouse_1.sql"), include_str!("migrations/clickhouse_2.sql")];
 const PATIENCE: Duration = Duration::from_secs(30);
 const REMOVAL: Duration = Duration::from_secs(600);
 

@@ -6,6 +6,7 @@
 
 mod clickhouse;
 mod error;
+mod experiments;
 mod export;
 mod import;
 mod imports;
@@ -25,6 +26,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use error::Problem;
 pub use error::WarehouseError;
+pub use experiments::{StoredExperiment, StoredTrial};
 pub use export::{Csv, Export, Parquet};
 pub use import::{Outcome, Settings};
 pub use model::{Histogram, NewRun, Node, Report, Sample, StoredRun, Workload};

@@ -103,7 +103,7 @@ impl Place {
         guard
     }
 
-    /// Removes a run with all its rows.
+    /// Removes a run with all its rows, or an experiment's findings and trials.
     pub fn remove(&self, run: &str) -> Result<(), WarehouseError> {
         if let Self::ClickHouse { server, .. } = self {
             self.deliver()?;
@@ -113,6 +113,9 @@ impl Place {
         self.open()?.write(|transaction| {
             Ok(transaction
                 .execute("DELETE FROM runs WHERE id = ?", [run])
+                .and_then(|_| {
+                    transaction.execute("DELETE FROM findings WHERE experiment = ?", [run])
+                })
                 .and_then(|_| transaction.execute_batch(empty))?)
         })
     }

@@ -194,8 +194,15 @@ impl Reader {
 
     /// The run with this id, or else the latest with this name, or for `latest` the latest of all.
     pub fn find_run(&self, name: &str) -> Result<Option<StoredRun>, WarehouseError> {
+        Ok(self.runs(&self.named("id", name))?.pop())
+    }
+
+    /// The end of a query for the row that `name` stands for. `id` is the column of ids.
+    pub(crate) fn named(&self, id: &str, name: &str) -> String {
         let (literal, any) = (self.literal(name), u8::from(name == "latest"));
-        Ok(self.runs(&format!("WHERE id = {literal} OR name = {literal} OR {any} = 1 ORDER BY id = {literal} DESC, started DESC LIMIT 1"))?.pop())
+        format!(
+            "WHERE {id} = {literal} OR name = {literal} OR {any} = 1 ORDER BY {id} = {literal} DESC, started DESC LIMIT 1"
+        )
     }
 
     /// The times and values of an imported series, which is named by its host, resource, instance and metric.

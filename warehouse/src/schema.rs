@@ -7,8 +7,11 @@ use crate::error::Problem;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"THRG");
 
 /// Entry N takes a store from version N to N + 1. Append; never edit one that was released.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/1_runs.sql"), include_str!("migrations/2_imports.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1_runs.sql"),
+    include_str!("migrations/2_imports.sql"),
+    include_str!("migrations/3_experiments.sql"),
+];
 
 pub(crate) const VERSION: usize = MIGRATIONS.len();
 

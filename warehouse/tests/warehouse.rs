@@ -85,7 +85,7 @@ fn a_run_reads_back_as_it_was_written() {
     assert_eq!(query::<f64>(&path, "SELECT time FROM samples"), 1_700_000_000.5);
     assert_eq!(query::<Vec<u8>>(&path, "SELECT encoded FROM histograms"), [0, 255]);
     assert_eq!(query::<String>(&path, "PRAGMA journal_mode"), "wal");
-    assert_eq!(query::<i32>(&path, "PRAGMA user_version"), 2);
+    assert_eq!(query::<i32>(&path, "PRAGMA user_version"), 3);
 }
 
 #[test]
@@ -136,8 +136,8 @@ fn one_runs_samples_are_found_without_a_scan() {
 fn a_newer_store_is_refused() {
     let (_folder, path, warehouse) = started();
     drop(warehouse);
-    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
-    assert_refused_untouched(&path, "version 3");
+    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 4").unwrap();
+    assert_refused_untouched(&path, "version 4");
 }
 
 #[test]

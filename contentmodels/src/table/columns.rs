@@ -76,7 +76,7 @@ impl Columns {
     ) -> Result<Self, Flaw> {
         let layout::Layout { dialect, header, .. } = layout::find(input, options)?;
         let named = options.header != Some(Header::Absent);
-        let names = names(&header, named, options)?;
+        let names = names(&header, options)?;
         let width = names.len();
         let padded = width > 1 && (1..width).all(|at| header.cells[at].starts_with(' '));
         let first_line = header.line + u64::from(named);
@@ -174,7 +174,8 @@ impl Columns {
 }
 
 /// A column with no name is called `column1` and so on, by its position.
-fn names(header: &Row, named: bool, options: &Options) -> Result<Vec<Text>, Flaw> {
+pub(super) fn names(header: &Row, options: &Options) -> Result<Vec<Text>, Flaw> {
+    let named = options.header != Some(Header::Absent);
     let flaw = |message: String, hint| Err(Flaw::at(header.line, message, hint));
     let width = if named { header.width() } else { header.cells.len() };
     if width > limits::COLUMNS {

@@ -19,7 +19,7 @@ mod words;
 pub use self::number::{Decimal, Evidence, read_number};
 pub use self::options::{DECIMAL, HEADER, Options, QUOTES, SEPARATOR, TEXT, TOTALS};
 pub(crate) use self::words::weighted_words;
-use crate::{Input, Problem, Span, Type, Value};
+use crate::{Input, Problem, Span, Text, Type, Value};
 
 /// What is wrong with a file.
 #[derive(Debug)]
@@ -46,9 +46,14 @@ impl Flaw {
             ("`time_format: ", "`--dates "),
             ("`unit: ", "`--unit "),
             ("`decimal: ", "`--decimal "),
+            ("`separator: ", "`--separator "),
+            ("`header: ", "`--header "),
+            ("`totals: ", "`--totals "),
             (" beside `file`", ""),
+            ("beside `file`, ", ""),
         ];
-        let hint = flags.iter().fold(self.hint, |hint, (key, flag)| hint.replace(key, flag));
+        let hint = self.hint.split(", or add `text: ").next().unwrap_or_default().to_owned();
+        let hint = flags.iter().fold(hint, |hint, (key, flag)| hint.replace(key, flag));
         format!("{name}{line}: {}; {hint}", self.message)
     }
 
@@ -97,7 +102,8 @@ impl<'a> Table<'a> {
             })
         };
         let (columns, ty) = if json::is_json(input)? {
-            if *options != (Options { used: options.used.clone(), ..Options::default() }) {
+            // Only a command names the columns that it uses, and it may name some as text too.
+            if options.used.is_empty() && *options != Options::default() {
                 let hint = "remove `separator`, `decimal`, `header`, `totals`, `quotes` and `text`";
                 return Err(Flaw::whole("JSON Lines takes none of the options for CSV", hint));
             }
@@ -111,6 +117,17 @@ impl<'a> Table<'a> {
             return Err(no_rows());
         }
         Ok(Self { input, columns, ty })
+    }
+
+    /// Of its columns.
+    pub fn names(input: &dyn Input, options: &Options) -> Result<Vec<Text>, Flaw> {
+        if !json::is_json(input)? {
+            return columns::names(&layout::find(input, options)?.header, options);
+        }
+        let Type::Record(fields) = json::survey(input, &mut |_, _| Ok(()))? else {
+            return Err(no_rows());
+        };
+        Ok(fields.iter().map(|(name, _)| name.clone()).collect())
     }
 
     /// Gives each row and its line, in the file's order.

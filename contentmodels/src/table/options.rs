@@ -48,8 +48,44 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn using(columns: &[&str]) -> Self {
-        Self { used: columns.iter().map(Text::new).collect(), ..Self::default() }
+    /// What the other columns hold then does not matter.
+    pub fn only(self, columns: &[impl AsRef<str>]) -> Self {
+        Self { used: columns.iter().map(Text::new).collect(), ..self }
+    }
+
+    pub fn with_text(self, columns: &[Text]) -> Self {
+        Self { text: columns.into(), ..self }
+    }
+
+    /// Sets `separator`, `decimal`, `header` or `totals`. An error says what is wanted, with an example.
+    pub fn set(&mut self, key: &str, text: &str) -> Result<(), (&'static str, &'static str)> {
+        let flag = Syntax::spelled(text).as_bool().ok();
+        match key {
+            "separator" => {
+                self.separator = Some(match text.as_bytes() {
+                    b"tab" | b"\\t" => b'\t',
+                    b"none" => NO_SEPARATOR,
+                    [byte] if !b"\"\r\n".contains(byte) => *byte,
+                    _ => return Err(("one character, `tab` or `none`", "\";\"")),
+                })
+            }
+            "decimal" => {
+                let mark = [".", ","].iter().position(|mark| *mark == text);
+                self.decimal =
+                    Some(Decimal::BOTH[mark.ok_or(("the decimal mark `.` or `,`", "\",\""))?]);
+            }
+            "header" => {
+                self.header = Some(match flag {
+                    Some(true) => Header::From(1),
+                    Some(false) => Header::Absent,
+                    None => Header::From(
+                        text.parse().map_err(|_| ("a line number, `true` or `false`", "3"))?,
+                    ),
+                })
+            }
+            _ => self.totals = Some(flag.ok_or(("`true` or `false`", "true"))?),
+        }
+        Ok(())
     }
 
     /// Reads a path, or a mapping of `keys`. Gives the path's syntax too.
@@ -63,29 +99,18 @@ impl Options {
             return Ok((body, options));
         }
         let fields = body.fields(keys)?;
-        if let Some(separator) = fields.get("separator") {
-            options.separator = Some(match compiler.text(separator)?.as_bytes() {
-                b"tab" | b"\\t" => b'\t',
-                b"none" => NO_SEPARATOR,
-                [byte] if !b"\"\r\n".contains(byte) => *byte,
-                _ => return Err(separator.mismatch("one character, `tab` or `none`", "\";\"")),
-            });
+        for key in ["separator", "decimal", "header", "totals"] {
+            if let Some(value) = fields.get(key) {
+                // A whole number that an expression gives may be a float.
+                let text = compiler
+                    .integer(value)
+                    .map(|line| line.to_string().into())
+                    .or_else(|_| compiler.text(value))?;
+                options
+                    .set(key, &text)
+                    .map_err(|(wanted, example)| value.mismatch(wanted, example))?;
+            }
         }
-        if let Some(decimal) = fields.get("decimal") {
-            let mark = compiler.word(decimal, "decimal mark", &[".", ","])?;
-            options.decimal = Some(Decimal::BOTH[mark]);
-        }
-        if let Some(header) = fields.get("header") {
-            options.header = Some(match compiler.flag(header) {
-                Ok(true) => Header::From(1),
-                Ok(false) => Header::Absent,
-                Err(_) => Header::From(
-                    (compiler.count(header, u64::MAX))
-                        .map_err(|_| header.mismatch("a line number, `true` or `false`", "3"))?,
-                ),
-            });
-        }
-        options.totals = fields.get("totals").map(|totals| compiler.flag(totals)).transpose()?;
         options.quotes = fields.get("quotes").map(|quotes| compiler.flag(quotes)).transpose()?;
         for column in fields.get("text").map_or(&[][..], Syntax::one_or_many) {
             options.text.push(compiler.text(column)?);

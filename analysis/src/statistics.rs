@@ -1,0 +1,40 @@
+//! Estimates with their intervals, tests and forecasts. Every interval is at 95% unless it says otherwise.
+
+mod anova;
+mod equivalence;
+mod estimate;
+mod fit;
+mod forecast;
+mod polynomial;
+mod sample_size;
+mod search;
+mod series;
+
+pub use anova::{Anova, anova};
+pub use equivalence::{Equivalence, Sameness, equivalence};
+pub use estimate::{Estimate, Interval};
+pub use forecast::{Forecast, Model, Question, forecast};
+pub use sample_size::{SampleSize, sample_size};
+pub use search::{Bracket, Next, Search};
+pub use series::{SHORTEST_SERIES, mean_of_series};
+
+/// The chance of a false alarm.
+pub const ALPHA: f64 = 0.05;
+
+/// The difference that matters, as a share, where the user names none.
+pub const USUAL_MARGIN: f64 = 0.05;
+
+/// A name, and independent measurements under it.
+pub type Group = (String, Vec<f64>);
+
+#[cfg(test)]
+fn noise(seed: u64) -> impl FnMut() -> f64 {
+    use rand::RngExt;
+    let mut random = throng_contentmodels::Seed::new(seed).stream();
+    move || random.sample(rand_distr::StandardNormal)
+}
+
+#[cfg(test)]
+fn groups(all: &[&[f64]]) -> Vec<Group> {
+    all.iter().zip(1..).map(|(values, name)| (format!("{name}"), values.to_vec())).collect()
+}

@@ -1,0 +1,91 @@
+//! Whether all groups have the same mean, to within a margin: two one-sided tests on every pair.
+
+use serde::Serialize;
+
+use super::{ALPHA, Estimate, Group, Interval};
+
+const GROUPS: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sameness {
+    Equivalent,
+    NotEquivalent,
+    Inconclusive,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Equivalence {
+    pub verdict: Sameness,
+    /// As a share of the first group's mean, as is the difference.
+    pub margin: f64,
+    /// The pair that decides it, and the second less the first, with its 90% interval.
+    pub pair: [String; 2],
+    pub difference: Interval,
+}
+
+/// Every pair must pass, so that test needs no allowance for their number. To show a difference one
+/// pair is enough, so that test has Bonferroni's.
+pub fn equivalence(groups: &[Group], margin: f64) -> Result<Equivalence, String> {
+    if !(2..=GROUPS).contains(&groups.len()) {
+        return Err(format!(
+            "equivalence is judged among 2 to {GROUPS} groups, not {}",
+            groups.len()
+        ));
+    } else if let Some((name, _)) = groups.iter().find(|(_, values)| values.len() < 2) {
+        return Err(format!("too few points: equivalence needs two values of `{name}`"));
+    }
+    let means = Vec::from_iter(groups.iter().map(|(_, values)| Estimate::of(values)));
+    let scale = means[0].mean.abs();
+    if scale == 0.0 {
+        return Err(format!(
+            "the mean of `{}` is 0, so a margin cannot be a share of it",
+            groups[0].0
+        ));
+    }
+    let pairs = (0..means.len()).flat_map(|second| (0..second).map(move |first| [first, second]));
+    let test = |pair @ [first, second]: [usize; 2]| {
+        let difference = means[second].minus(means[first]);
+        (Estimate { mean: difference.mean.abs(), ..difference }.p_above(margin * scale), pair)
+    };
+    let tests = Vec::from_iter(pairs.map(test));
+    let (p, [first, second]) =
+        tests.iter().copied().fold(tests[0], |a, b| if b.0 < a.0 { b } else { a });
+    Ok(Equivalence {
+        verdict: match p {
+            _ if p > 1.0 - ALPHA => Sameness::Equivalent,
+            _ if p < ALPHA / tests.len() as f64 => Sameness::NotEquivalent,
+            _ => Sameness::Inconclusive,
+        },
+        margin,
+        pair: [first, second].map(|at| groups[at].0.clone()),
+        difference: means[second].minus(means[first]).interval(2.0 * ALPHA).map(|x| x / scale),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::statistics::{anova, groups, noise};
+
+    #[test]
+    fn noise_that_hides_a_difference_does_not_show_equivalence() {
+        let noisy = groups(&[&[80.0, 100.0, 120.0], &[85.0, 100.0, 118.0]]);
+        assert!(anova(&noisy).unwrap().classic.p > 0.9);
+        assert_eq!(equivalence(&noisy, 0.1).unwrap().verdict, Sameness::Inconclusive);
+        let precise = groups(&[&[100.0, 100.1, 99.9], &[102.0, 102.1, 101.9]]);
+        assert!(anova(&precise).unwrap().classic.p < 0.001);
+        assert_eq!(equivalence(&precise, 0.1).unwrap().verdict, Sameness::Equivalent);
+        assert_eq!(equivalence(&precise, 0.01).unwrap().verdict, Sameness::NotEquivalent);
+    }
+
+    #[test]
+    fn at_the_margin_each_verdict_is_given_one_time_in_20() {
+        let (mut noise, mut counts) = (noise(2), [0; 3]);
+        for _ in 0..4000 {
+            let [a, b] = [100.0, 110.0].map(|mean| [(); 6].map(|()| mean + 2.0 * noise()));
+            counts[equivalence(&groups(&[&a, &b]), 0.1).unwrap().verdict as usize] += 1;
+        }
+        assert!(counts[..2].iter().all(|count| (150..280).contains(count)), "{counts:?}");
+    }
+}

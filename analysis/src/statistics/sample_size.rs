@@ -1,0 +1,78 @@
+//! How many repetitions an experiment needs, from a pilot's noise.
+
+use serde::Serialize;
+use statrs::function::beta::beta_reg;
+use statrs::function::gamma::ln_gamma;
+
+use super::estimate::{boundary, f_critical, t_critical};
+use super::{ALPHA, Estimate, Group};
+
+const POWER: f64 = 0.8;
+const MOST: f64 = 1e6;
+
+/// Values in each group. `None` if more than a million would be needed.
+#[derive(Debug, Serialize)]
+pub struct SampleSize {
+    /// As a share of the first group's mean.
+    pub margin: f64,
+    /// For the interval of the noisiest group's mean to lie within the margin of it.
+    pub to_estimate: Option<u64>,
+    /// For ANOVA to find, four times in five, that two groups differ by the margin.
+    pub to_detect: Option<u64>,
+}
+
+/// `None` if no group has two values that differ.
+pub fn sample_size(pilot: &[Group], margin: f64) -> Option<SampleSize> {
+    let means = Vec::from_iter(pilot.iter().map(|(_, values)| Estimate::of(values)));
+    let (delta, k) = (margin * means.first()?.mean.abs(), means.len().max(2) as f64);
+    let spreads =
+        means.iter().filter(|one| one.df > 0.0).map(|one| (one.variance * (one.df + 1.0), one.df));
+    let pooled = spreads.clone().map(|(variance, df)| variance * df).sum::<f64>()
+        / spreads.clone().map(|(_, df)| df).sum::<f64>();
+    let widest = spreads.map(|(variance, _)| variance).fold(0.0, f64::max);
+    let least = |is_enough: &dyn Fn(f64) -> bool| {
+        let count = boundary(2.0, MOST, |count| is_enough(count.floor()));
+        count.is_finite().then_some(count as u64)
+    };
+    (widest > 0.0).then(|| SampleSize {
+        margin,
+        to_estimate: least(&|n| t_critical(n - 1.0, ALPHA) * (widest / n).sqrt() <= delta),
+        to_detect: least(&|n| power(k, n, n * delta * delta / (2.0 * pooled)) >= POWER),
+    })
+}
+
+/// The noncentral F distribution is a Poisson mixture of central ones.
+fn power(groups: f64, each: f64, noncentrality: f64) -> f64 {
+    let (between, within, half) = (groups - 1.0, groups * (each - 1.0), noncentrality / 2.0);
+    if half > 500.0 {
+        return 1.0;
+    }
+    let critical = f_critical(between, within, ALPHA);
+    let x = within / (within + between * critical);
+    let term = |j: f64| {
+        (j * half.ln() - half - ln_gamma(j + 1.0)).exp()
+            * beta_reg(within / 2.0, between / 2.0 + j, x)
+    };
+    (0..(2.0 * half) as u32 + 40).map(|j| term(j.into())).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::statistics::groups;
+
+    /// The expected values are those of statsmodels' `FTestAnovaPower`, for an effect of f = 0.25.
+    #[test]
+    fn sizes_agree_with_statsmodels() {
+        for (count, expected) in [(2, 64), (3, 53), (4, 45)] {
+            let pilot = groups(&vec![&[9.0, 10.0, 11.0][..]; count]);
+            let margin = 0.25 * (2.0 * count as f64).sqrt() / 10.0;
+            assert_eq!(sample_size(&pilot, margin).unwrap().to_detect, Some(expected));
+        }
+        // 2.110 / √18 is the first such half-width under 0.5.
+        assert_eq!(
+            sample_size(&groups(&[&[9.0, 10.0, 11.0]]), 0.05).unwrap().to_estimate,
+            Some(18)
+        );
+    }
+}

@@ -1,0 +1,374 @@
+//! An experiment from end to end.
+
+mod checks;
+mod scripts;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use throng_coordinator::Status;
+use throng_scenario::{Document, Measure, Sources};
+use throng_warehouse::Place;
+
+use crate::factors::{Setting, label};
+use crate::findings::{Findings, Record};
+use crate::folder::{DEPLOYED, FINISHED};
+use crate::procedure::Procedure;
+use crate::runner::{self, Halt};
+use crate::schedule::{Done, Standing, Trial};
+use crate::step::{GRACE, Script, line, quoted};
+use crate::{Error, emit, wording, write_file};
+
+/// Findings are stored at most this often while trials run.
+const PUBLISH_EVERY: Duration = Duration::from_secs(3);
+
+pub struct Request {
+    pub file: String,
+    pub out: Option<PathBuf>,
+    pub seed: Option<u64>,
+    pub platform: Option<String>,
+    /// Not to go on with an earlier one; or only to analyse one.
+    pub is_fresh: bool,
+    pub wants_earlier: bool,
+    pub warehouse: Place,
+    /// As it was written.
+    pub warehouse_argument: String,
+}
+
+pub struct Experiment {
+    request: Request,
+    document: Document,
+    procedure: Procedure,
+    /// Those to analyse.
+    measures: Vec<Measure>,
+    /// The scenario's, which know its secrets.
+    scenario_sources: Sources,
+    /// By trial: what varies, and the command that runs it again.
+    described: BTreeMap<usize, (Setting, String)>,
+    tell: fn(&str),
+}
+
+/// A process that tears down if this one dies first. Until then it holds the folder.
+struct Executor(Child);
+
+impl Executor {
+    fn appoint(teardown: &Script, folder: &Path, lock: &File) -> std::io::Result<Self> {
+        let steps = emit::unconditional(&teardown.finally);
+        let script = format!(
+            "sleep {}\n({steps}) >&2\nrm -f {}\n",
+            GRACE.as_secs(),
+            quoted(&folder.join(DEPLOYED).to_string_lossy())
+        );
+        // It reads to the end of its input, which comes only with this process's own.
+        let mut child = std::process::Command::new("sh")
+            .args(["-c", r#"script=$(cat); eval "$script""#])
+            .stdin(Stdio::piped())
+            .stdout(lock.try_clone()?)
+            .stderr(runner::append_to(&folder.join("teardown.log"))?)
+            .process_group(0)
+            .spawn()?;
+        child.stdin.iter_mut().try_for_each(|input| input.write_all(script.as_bytes()))?;
+        Ok(Self(child))
+    }
+
+    fn dismiss(mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn mask(json: &mut Value, redact: &dyn Fn(&str) -> String) {
+    match json {
+        Value::String(text) => *text = redact(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, redact)),
+        // These are the product's own words, which an unlucky secret may be part of.
+        Value::Object(fields) => fields
+            .iter_mut()
+            .filter(|(key, _)| !["id", "run", "status", "verdict"].contains(&key.as_str()))
+            .for_each(|(_, field)| mask(field, redact)),
+        _ => {}
+    }
+}
+
+impl Experiment {
+    pub fn folder(&self) -> &Path {
+        &self.procedure.folder.shown
+    }
+
+    /// Takes secrets out of a text.
+    pub fn redactor(&self) -> impl Fn(&str) -> String + use<> {
+        let sources = [self.document.sources(), self.scenario_sources.clone()];
+        move |text| sources[1].redact(&sources[0].redact(text))
+    }
+
+    fn standing(&self) -> Standing {
+        let Procedure { design, folder, .. } = &self.procedure;
+        Standing::of(design, folder.header.seed, |trial| folder.outcome(trial))
+    }
+
+    fn describe(&mut self, trial: Trial) -> Result<&(Setting, String), Error> {
+        if !self.described.contains_key(&trial.number) {
+            let (setting, load) =
+                self.document.read(|compiler, root| self.procedure.load(compiler, root, trial))?;
+            self.described
+                .insert(trial.number, (setting, format!("throng {}", line(load.arguments()))));
+        }
+        Ok(&self.described[&trial.number])
+    }
+
+    fn carry_out(&self, script: &Script, interrupted: &AtomicBool) -> Result<(), Halt> {
+        let redact = self.redactor();
+        runner::run(script, interrupted, &|warning| {
+            (self.tell)(&format!("warning: {}", redact(warning)))
+        })
+    }
+
+    /// Stores the findings, and gives them as they are and as JSON with no secrets.
+    fn publish(
+        &mut self,
+        standing: &Standing,
+        amend: impl FnOnce(&mut Findings),
+    ) -> Result<(Findings, Value), Error> {
+        standing.done.iter().try_for_each(|done| self.describe(done.trial).map(drop))?;
+        let record = |done| {
+            let (setting, replay) = &self.described[&Done::number(done)];
+            Record { done, setting, replay }
+        };
+        let (Procedure { design, folder, .. }, redact) = (&self.procedure, self.redactor());
+        let mut findings = Findings {
+            id: folder.header.id.clone(),
+            name: redact(&design.name),
+            seed: folder.header.seed,
+            started: folder.header.started as f64 / 1e9,
+            sources: self
+                .document
+                .sources()
+                .storable()
+                .take(1)
+                .chain(self.scenario_sources.storable().take(1))
+                .collect(),
+            ..Findings::of(
+                design,
+                standing,
+                &Vec::from_iter(standing.done.iter().map(record)),
+                &self.measures,
+            )
+        };
+        if !standing.pending.is_empty() {
+            findings.status = "interrupted";
+            findings.reasons.insert(
+                0,
+                format!(
+                    "{} trials are done, and about {} are left.",
+                    standing.done.len(),
+                    standing.remaining
+                ),
+            );
+        }
+        amend(&mut findings);
+        let mut json = serde_json::json!(findings);
+        mask(&mut json, &redact);
+        crate::publish::publish(&findings, &json, &self.request.warehouse, &folder.path)?;
+        Ok((findings, json))
+    }
+
+    /// Of the trials that are done. Nothing is run.
+    pub fn analyse(&mut self) -> Result<(Findings, Value), Error> {
+        let (_lock, standing) = (self.procedure.folder.claim(&self.tell)?, self.standing());
+        if standing.pending.is_empty() {
+            write_file(&self.procedure.folder.path.join(FINISHED), "").map_err(Error::Broken)?;
+        }
+        self.publish(&standing, |_| {})
+    }
+
+    /// Runs the trials that are not done, and with `retry` those that could not be carried out.
+    pub fn conduct(
+        &mut self,
+        retry: bool,
+        interrupted: &AtomicBool,
+    ) -> Result<(Findings, Value), Error> {
+        let (lock, path) =
+            (self.procedure.folder.claim(&self.tell)?, self.procedure.folder.path.clone());
+        let [setup, teardown] =
+            self.document.read(|compiler, root| self.procedure.ends(compiler, root))?;
+        if retry {
+            self.forget_mishaps()?;
+        }
+        let (mut standing, mut troubles, mut tried) = (self.standing(), Vec::new(), Ok(()));
+        self.announce(&standing);
+        let marker = path.join(DEPLOYED);
+        if marker.exists() {
+            (self.tell)("tearing down what was left deployed");
+            if let Err(Halt::Failed(cause)) = self.carry_out(&teardown, interrupted) {
+                (self.tell)(&format!("warning: {}", self.redactor()(&cause)));
+            }
+        }
+        if !standing.pending.is_empty() {
+            let _ = std::fs::remove_file(path.join(FINISHED));
+            write_file(&marker, "").map_err(Error::Broken)?;
+            let executor = Executor::appoint(&teardown, &path, &lock)
+                .map_err(|error| Error::Broken(format!("cannot start `sh`: {error}")))?;
+            let set_up = self.carry_out(&setup, interrupted);
+            if set_up.is_ok() {
+                tried = self.run_trials(&mut standing, interrupted);
+            }
+            for halt in [set_up, self.carry_out(&teardown, interrupted)] {
+                troubles.extend(if let Err(Halt::Failed(cause)) = halt {
+                    Some(cause)
+                } else {
+                    None
+                });
+            }
+            executor.dismiss();
+        }
+        let _ = std::fs::remove_file(&marker);
+        tried?;
+        if standing.pending.is_empty() {
+            write_file(&path.join(FINISHED), "").map_err(Error::Broken)?;
+        }
+        self.publish(&standing, |findings| {
+            if !troubles.is_empty() {
+                findings.status =
+                    if standing.pending.is_empty() { Status::Degraded } else { Status::Aborted }
+                        .name();
+                findings.reasons.splice(
+                    ..0,
+                    troubles.iter().map(|cause| format!("The experiment broke, as {cause}.")),
+                );
+            }
+        })
+    }
+
+    /// A search's later trials followed from the earlier ones, so they go too.
+    fn forget_mishaps(&self) -> Result<(), Error> {
+        let (Procedure { design, folder, .. }, mut has_diverged) = (&self.procedure, false);
+        for done in self.standing().done {
+            let is_mishap = if design.factors.ladder.is_some() {
+                done.held().is_none()
+            } else {
+                matches!(done.status(), Status::Aborted | Status::Degraded)
+            };
+            has_diverged |= is_mishap && design.factors.ladder.is_some();
+            if is_mishap || has_diverged {
+                folder.set_aside(done.trial.number)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn announce(&self, standing: &Standing) {
+        let Procedure { design, folder, params, .. } = &self.procedure;
+        let (name, about) =
+            (&design.name, if design.factors.ladder.is_some() { "about " } else { "" });
+        let resumed = if standing.done.is_empty() {
+            String::new()
+        } else {
+            format!(", resumed after {}", standing.done.len())
+        };
+        let total = standing.done.len() + standing.remaining;
+        let text = format!(
+            "{name}: seed {}, {about}{total} trials on {}{resumed}, in {}",
+            folder.header.seed,
+            design.platform,
+            folder.shown.display()
+        );
+        (self.tell)(&self.redactor()(&text));
+        let others = design
+            .factors
+            .chosen(0, Some(0))
+            .into_iter()
+            .filter(|(name, _)| !params.iter().any(|param| param == name));
+        others.for_each(|(name, _)| (self.tell)(&format!("note: the scenario has no param `{name}`, so only this file and its commands see that factor")));
+    }
+
+    fn run_trials(
+        &mut self,
+        standing: &mut Standing,
+        interrupted: &AtomicBool,
+    ) -> Result<(), Error> {
+        let (began, before, mut published) = (Instant::now(), standing.done.len(), None::<Instant>);
+        let seconds_left = |standing: &Standing| {
+            let timed = standing.done.len() - before;
+            (timed > 0)
+                .then(|| began.elapsed().as_secs_f64() / timed as f64 * standing.remaining as f64)
+        };
+        while let Some(&trial) = standing.pending.first() {
+            if published.is_none_or(|at| at.elapsed() > PUBLISH_EVERY) {
+                let left = seconds_left(standing);
+                self.publish(standing, |findings| {
+                    (findings.status, findings.seconds_left) = ("running", left)
+                })?;
+                published = Some(Instant::now());
+            }
+            self.procedure.folder.set_aside(trial.number)?;
+            let script =
+                self.document.read(|compiler, root| self.procedure.trial(compiler, root, trial))?;
+            let outcome = self.carry_out(&script, interrupted);
+            let (Procedure { design, folder, .. }, redact) = (&self.procedure, self.redactor());
+            let failure = match &outcome {
+                Err(Halt::Failed(cause)) => Some(redact(cause)),
+                Ok(()) if folder.outcome(trial).is_none() => {
+                    Some("the run was interrupted from outside".into())
+                }
+                _ => None,
+            };
+            failure
+                .map_or(Ok(()), |cause| write_file(&self.procedure.failure_file(trial), cause))
+                .map_err(Error::Broken)?;
+            let mut known = BTreeMap::from_iter(
+                std::mem::take(&mut standing.done).into_iter().map(|done| (done.number(), done)),
+            );
+            known.extend(folder.outcome(trial).map(|done| (trial.number, done)));
+            *standing =
+                Standing::of(design, folder.header.seed, |trial| known.remove(&trial.number));
+            if matches!(outcome, Err(Halt::Interrupted)) {
+                break;
+            }
+            let progress = self.progress(standing, trial, seconds_left(standing))?;
+            (self.tell)(&redact(&progress));
+        }
+        Ok(())
+    }
+
+    fn progress(
+        &mut self,
+        standing: &Standing,
+        trial: Trial,
+        seconds_left: Option<f64>,
+    ) -> Result<String, Error> {
+        let (setting, count) = (label(&self.describe(trial)?.0), standing.done.len());
+        let mut text = format!(
+            "[{count}/{}] {}",
+            count + standing.remaining,
+            if setting.is_empty() { "trial" } else { &setting }
+        );
+        if let Some(done) = standing.done.iter().find(|done| done.number() == trial.number) {
+            let figure = |measure: &Measure| {
+                Some(format!(
+                    "{} {}",
+                    measure.name,
+                    wording::amount(
+                        done.summary.as_ref()?.measures.get(&measure.name).copied()??,
+                        measure.unit()
+                    )
+                ))
+            };
+            let detail = if done.status() == Status::Passed {
+                Vec::from_iter(self.measures.iter().filter_map(figure).take(2)).join(", ")
+            } else {
+                done.reason()
+            };
+            text += &format!(": {}, {detail}", done.status().name());
+        }
+        let left = seconds_left.filter(|_| standing.remaining > 0).map(|left| {
+            format!("; about {:#} left", jiff::SignedDuration::from_secs(left.ceil() as i64))
+        });
+        Ok(text + &left.unwrap_or_default())
+    }
+}

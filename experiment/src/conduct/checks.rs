@@ -1,0 +1,154 @@
+//! Loads an experiment, and finds what is wrong with it before anything is started.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use throng_contentmodels::Problem;
+use throng_datafactories::Role;
+use throng_scenario::{Document, Extensions, NOWHERE, Overrides, Scenario};
+
+use super::{Experiment, Request};
+use crate::Error;
+use crate::design::Design;
+use crate::folder::{Folder, Reuse};
+use crate::procedure::{Load, Procedure};
+use crate::schedule::Trial;
+
+/// The scenario is loaded for at most so many combinations, and the last.
+const LOADED: usize = 32;
+
+fn load(scenario: &str, overrides: Overrides) -> Result<Scenario, Error> {
+    Ok(Scenario::load(scenario, overrides, &Extensions::default())?)
+}
+
+/// What is analysed where the experiment names nothing.
+fn usual_metrics(scenario: &Scenario, is_fast: bool) -> Vec<String> {
+    let timer = if is_fast { "service" } else { "response" };
+    let outputs = scenario.plan.channels.iter().filter(|channel| channel.role == Role::Output);
+    let outputs = outputs.flat_map(|channel| {
+        ["rate".into(), format!("{timer}.mean"), format!("{timer}.p99")]
+            .map(|figure| format!("{}.{figure}", channel.name))
+    });
+    let observers = scenario.observers.iter().flat_map(|observer| {
+        let share = if matches!(observer.rule, throng_analysis::Rule::Windows(_)) {
+            "accuracy"
+        } else {
+            "recall"
+        };
+        [share, "latency.p99"].map(|figure| format!("{}.{figure}", observer.name))
+    });
+    observers.chain(outputs).collect()
+}
+
+impl Experiment {
+    /// `tell` is given each line of progress.
+    pub fn open(request: Request, tell: fn(&str)) -> Result<Self, Error> {
+        let mut document = Document::open(&request.file)?;
+        let design = document.read(|compiler, root| {
+            Design::read(compiler, root, Path::new(&request.file), request.platform.as_deref())
+        })?;
+        let params = Scenario::params_of(&design.scenario)?;
+        if let Some(name) =
+            design.for_scenario.iter().find(|name| !params.names.iter().any(|param| param == *name))
+        {
+            let mut problem = Problem::unknown(NOWHERE, "param", name, &params.names);
+            problem.message = format!(
+                "nothing uses the factor `{name}`, which is no param of `{}`",
+                design.scenario
+            );
+            document.read(|_, root| {
+                Err::<(), _>(Problem {
+                    span: root.get("capacity").or(root.get("factors")).unwrap_or(root).span,
+                    ..problem
+                })
+            })?;
+        }
+        let reuse = if request.is_fresh {
+            Reuse::Never
+        } else if request.wants_earlier {
+            Reuse::Any
+        } else {
+            Reuse::Unfinished
+        };
+        let digest = params.digest(design.digest).short();
+        let (folder, is_new) = Folder::find(
+            request.out.as_deref(),
+            reuse,
+            &design.name,
+            digest,
+            request.seed.or(design.seed),
+        )?;
+        if is_new && request.wants_earlier {
+            return Err(Error::Refused(
+                "this experiment has no earlier trials here; name their folder with `--out`".into(),
+            ));
+        }
+        let unknown = |error: std::io::Error| {
+            Error::Broken(format!("cannot tell where this program is: {error}"))
+        };
+        let procedure = Procedure {
+            throng: std::env::current_exe().map_err(unknown)?.display().to_string(),
+            current: std::env::current_dir().map_err(unknown)?,
+            warehouse: request.warehouse_argument.clone(),
+            params: params.names,
+            metrics: design.analysis.metrics.clone(),
+            design,
+            folder,
+        };
+        let (measures, scenario_sources, described) = Default::default();
+        let mut experiment =
+            Self { request, document, procedure, measures, scenario_sources, described, tell };
+        experiment.check().map(|()| experiment)
+    }
+
+    fn load_of(&mut self, trial: Trial) -> Result<Load, Error> {
+        Ok(self.document.read(|compiler, root| self.procedure.load(compiler, root, trial))?.1)
+    }
+
+    fn check(&mut self) -> Result<(), Error> {
+        self.document.read(|compiler, root| self.procedure.ends(compiler, root))?;
+        let factors = &self.procedure.design.factors;
+        let rungs = factors
+            .ladder
+            .as_ref()
+            .map_or(vec![None], |ladder| vec![Some(0), Some(ladder.rungs.len() - 1)]);
+        let trials = (0..factors.points()).flat_map(|point| {
+            rungs.iter().map(move |&rung| Trial { number: 1, point, rung, seed: 0 })
+        });
+        let (trials, mut loaded) = (Vec::from_iter(trials), BTreeSet::new());
+
+        let first = self.load_of(trials[0])?;
+        let scenario = load(&first.scenario, first.overrides)?;
+        if scenario.thresholds.is_empty() && rungs[0].is_some() {
+            return Err(Error::Refused(format!(
+                "a capacity is the highest load at which the thresholds hold, and `{}` has none; add `thresholds` to it",
+                first.scenario
+            )));
+        }
+        let (usual, asked) =
+            (usual_metrics(&scenario, first.is_fast), self.procedure.metrics.len());
+        let more = Vec::from_iter(
+            usual.into_iter().filter(|metric| !self.procedure.metrics.contains(metric)),
+        );
+        self.procedure.metrics.extend(more);
+
+        for (at, trial) in trials.iter().enumerate() {
+            self.document.read(|compiler, root| self.procedure.trial(compiler, root, *trial))?;
+            let own = self.load_of(*trial)?;
+            if (loaded.len() < LOADED || at + 1 == trials.len()) && loaded.insert(own.arguments()) {
+                let scenario = load(&own.scenario, own.overrides)?;
+                if scenario.endless.is_some() {
+                    return Err(Error::Refused(
+                        "a trial would never end; give the experiment or its scenario a `duration`"
+                            .into(),
+                    ));
+                }
+                (self.measures, self.scenario_sources) = (scenario.measures, scenario.sources);
+            }
+        }
+        if asked > 0 {
+            self.measures.truncate(asked);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! Steps as shell scripts: for `--emit`, and for the tear-down of an experiment that is killed.
+
+use std::path::Path;
+
+use crate::step::{Command, Role, Script, Step, line, quoted};
+
+/// What the scripts of `--emit` share.
+pub const LIBRARY: &str = include_str!("library.sh");
+
+fn path(path: &Path) -> String {
+    quoted(&path.to_string_lossy())
+}
+
+/// `lead` stands before the program.
+fn call(command: &Command, guard: Option<&str>, lead: &str) -> String {
+    let ((words, env), log) = (command.invocation(guard), path(&command.log));
+    let env = line(env.iter().map(|(name, value)| format!("{name}={value}")));
+    let output = command.output.as_deref().map_or(log.clone(), path);
+    format!(
+        "cd {} && exec {lead}env {env} \\\n    {} \\\n    >>{output} 2>>{log}",
+        path(&command.folder),
+        line(words)
+    )
+}
+
+/// Only `Start`, `Stop`, `Vacant` and `Await` need bash and the library.
+fn text(step: &Step) -> String {
+    let finished = |command: &Command| {
+        let limit = command
+            .timeout
+            .map(|limit| format!("timeout {} ", limit.as_secs_f64()))
+            .unwrap_or_default();
+        format!("({} </dev/null)", call(command, None, &limit))
+    };
+    let named = |role: &Role| if *role == Role::Service { "services" } else { "monitors" };
+    let or_fail = |text: String, cause: String| format!("{text} || fail {}", quoted(&cause));
+    match step {
+        Step::Write { path: file, content } => {
+            let folder = path(file.parent().unwrap_or(file));
+            or_fail(
+                format!("mkdir -p {folder} && printf %s {} >{}", quoted(content), path(file)),
+                format!("cannot write {}", file.display()),
+            )
+        }
+        Step::Run(command) => or_fail(
+            finished(command),
+            format!("{} failed; see {}", command.label, command.log.display()),
+        ),
+        Step::Try(command) => format!(
+            "{} || echo {} >&2",
+            finished(command),
+            quoted(&format!("warning: {} failed", command.label))
+        ),
+        Step::Load(command, summary) => or_fail(
+            format!("{}\n[ -e {} ]", finished(command), path(summary)),
+            format!("{} left no summary; see {}", command.label, command.log.display()),
+        ),
+        Step::Start(command, role) => format!(
+            "exec {{input}}> >({})\nstarted {}",
+            call(command, Some("service"), "setsid "),
+            named(role)
+        ),
+        Step::Vacant((host, port)) => or_fail(
+            format!("! listening {} {port}", quoted(host)),
+            format!("something already listens on {host}:{port}"),
+        ),
+        Step::Await((host, port), limit) => or_fail(
+            format!("await {} {port} {}", quoted(host), limit.as_secs()),
+            format!("nothing listened on {host}:{port}"),
+        ),
+        Step::Stop(role) => format!("stop {}", named(role)),
+        Step::Pause(length) => format!("sleep {}", length.as_secs_f64()),
+    }
+}
+
+fn texts(steps: &[Step]) -> String {
+    steps.iter().map(|step| text(step) + "\n\n").collect()
+}
+
+/// For any POSIX shell. Every step is taken, whatever fails.
+pub fn unconditional(steps: &[Step]) -> String {
+    format!(
+        "failed=0\nfail() {{ echo \"error: $1\" >&2; failed=3; }}\n\n{}exit $failed\n",
+        texts(steps)
+    )
+}
+
+/// `failure` is the file that a failure is noted in.
+pub fn script(title: &str, Script { steps, finally }: &Script, failure: &Path) -> String {
+    format!(
+        "#!/usr/bin/env bash\n# {}\n. \"$(dirname \"$0\")/library.sh\"\nfailure={}\nmkdir -p \"$(dirname \"$failure\")\"\n\n\
+         finally() {{\nending=1\n\n{}}}\ntrap finally EXIT\n\n{}",
+        title.replace(char::is_control, " "),
+        path(failure),
+        texts(finally),
+        texts(steps),
+    )
+}

@@ -1,0 +1,436 @@
+//! What an experiment has found. It is stored as JSON, so no field is ever removed or changed.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use throng_analysis::statistics::{
+    self, ALPHA, Anova, Bracket, Equivalence, Estimate, Forecast, Group, Interval, Model, Question,
+    Sameness, SampleSize,
+};
+use throng_coordinator::{Status, Summary};
+use throng_scenario::Measure;
+
+use crate::design::Design;
+use crate::factors::{Setting, json, label, magnitude, spelled, unit};
+use crate::schedule::{Done, MISHAPS, Standing};
+use crate::wording;
+
+const VERSION: u32 = 1;
+
+#[derive(Default, Serialize)]
+pub struct Findings {
+    pub version: u32,
+    pub id: String,
+    pub name: String,
+    /// A run's statuses, or `running` or `interrupted`.
+    pub status: &'static str,
+    pub reasons: Vec<String>,
+    pub seed: u64,
+    /// In seconds since the Unix epoch.
+    pub started: f64,
+    pub platform: String,
+    pub remaining: usize,
+    pub seconds_left: Option<f64>,
+    /// The factor along which the metrics are analysed, and its unit.
+    pub factor: Option<(String, &'static str)>,
+    pub capacities: Vec<Capacity>,
+    pub analyses: Vec<Analysis>,
+    pub trials: Vec<TrialRow>,
+    pub sources: Vec<(String, String)>,
+}
+
+#[derive(Serialize)]
+pub struct TrialRow {
+    pub number: usize,
+    pub factors: serde_json::Map<String, serde_json::Value>,
+    pub seed: u64,
+    pub run: Option<String>,
+    pub status: &'static str,
+    pub reason: String,
+    pub analysed: bool,
+    pub measures: BTreeMap<String, Option<f64>>,
+    /// The command that runs it again.
+    pub replay: String,
+}
+
+/// One metric along the first factor, with the others held still.
+#[derive(Default, Serialize)]
+pub struct Analysis {
+    pub metric: String,
+    pub unit: &'static str,
+    /// The other factors.
+    pub series: String,
+    pub levels: Vec<Level>,
+    pub anova: Option<Anova>,
+    pub equivalence: Option<Equivalence>,
+    pub sample_size: Option<SampleSize>,
+    pub forecast: Option<Forecast>,
+    pub remarks: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Level {
+    pub label: String,
+    pub load: Option<f64>,
+    /// One for each trial.
+    pub values: Vec<f64>,
+    pub mean: Interval,
+    /// How many times better than the first level it is, and how many times worse.
+    pub speedup: Interval,
+    pub degradation: Interval,
+}
+
+#[derive(Serialize)]
+pub struct Capacity {
+    pub series: String,
+    /// The highest load that held, and the lowest that did not.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub limited_by_generator: bool,
+    pub statement: String,
+    #[serde(skip)]
+    status: Status,
+}
+
+/// A trial that is done, with what varies in it and the command that runs it again.
+pub struct Record<'a> {
+    pub done: &'a Done,
+    pub setting: &'a Setting,
+    pub replay: &'a str,
+}
+
+fn is_analysed(design: &Design, done: &Done) -> bool {
+    match design.factors.ladder {
+        Some(_) => done.held().is_some(),
+        None => done.status() == Status::Passed || design.analysis.keep.contains(&done.status()),
+    }
+}
+
+/// The trials of each level of the first factor, for each combination of the others.
+fn series<'a>(
+    design: &Design,
+    records: &'a [Record],
+) -> BTreeMap<usize, BTreeMap<usize, Vec<&'a Record<'a>>>> {
+    let (mut all, levels) = (
+        BTreeMap::<_, BTreeMap<_, Vec<_>>>::new(),
+        design.factors.varied.first().map_or(1, |(_, levels)| levels.len()),
+    );
+    for record in records.iter().filter(|record| is_analysed(design, record.done)) {
+        let trial = record.done.trial;
+        let (series, level) = trial
+            .rung
+            .map_or((trial.point / levels, trial.point % levels), |rung| (trial.point, rung));
+        all.entry(series).or_default().entry(level).or_default().push(record);
+    }
+    all
+}
+
+impl Analysis {
+    /// `None` if no trial has a value of the metric.
+    fn of(
+        design: &Design,
+        measure: &Measure,
+        trials: &BTreeMap<usize, Vec<&Record>>,
+    ) -> Option<Self> {
+        let chosen = design.factors.chosen(0, Some(0)).len();
+        let value = |record: &&Record| {
+            record.done.summary.as_ref()?.measures.get(&measure.name).copied()?
+        };
+        let (mut levels, mut first) = (Vec::new(), None);
+        for records in trials.values() {
+            let (setting, values) =
+                (records[0].setting, Vec::from_iter(records.iter().filter_map(value)));
+            if values.is_empty() {
+                continue;
+            }
+            let mean = Estimate::of(&values);
+            let ratio = first
+                .map_or(Interval { value: 1.0, low: f64::NAN, high: f64::NAN }, |first| {
+                    mean.over(first, ALPHA)
+                });
+            first.get_or_insert(mean);
+            let [speedup, degradation] = if measure.is_more_better() {
+                [ratio, ratio.inverse()]
+            } else {
+                [ratio.inverse(), ratio]
+            };
+            let label = Some(label(setting.iter().take(1).chain(&setting[chosen..])))
+                .filter(|label| !label.is_empty());
+            let load = setting.first().and_then(|(_, level)| magnitude(level));
+            levels.push(Level {
+                label: label.unwrap_or("all trials".into()),
+                load,
+                values,
+                mean: mean.interval(ALPHA),
+                speedup,
+                degradation,
+            });
+        }
+        first?;
+        let series = label(trials.values().next()?[0].setting.iter().take(chosen).skip(1));
+        let mut analysis = Self {
+            metric: measure.name.clone(),
+            unit: measure.unit(),
+            series,
+            levels,
+            ..Self::default()
+        };
+        if design.factors.ladder.is_none() {
+            analysis.test(design);
+            analysis.forecast(design, measure, trials);
+        }
+        Some(analysis)
+    }
+
+    fn remark<T>(
+        &mut self,
+        found: Result<T, String>,
+        what: &str,
+        word: impl Fn(&T) -> Vec<String>,
+    ) -> Option<T> {
+        self.remarks
+            .extend(found.as_ref().map_or_else(|cause| vec![format!("No {what}: {cause}.")], word));
+        found.ok()
+    }
+
+    fn test(&mut self, design: &Design) {
+        let groups: Vec<Group> =
+            self.levels.iter().map(|level| (level.label.clone(), level.values.clone())).collect();
+        if let Some((name, levels)) = design.factors.varied.first() {
+            self.anova = self
+                .remark(statistics::anova(&groups), "ANOVA", |found| vec![wording::anova(found)]);
+            if let Some(margin) = design.analysis.margin {
+                let found = match levels.len() - groups.len() {
+                    0 => statistics::equivalence(&groups, margin),
+                    lacking => Err(format!(
+                        "too few points: {lacking} level(s) of `{name}` have no trial to analyse"
+                    )),
+                };
+                self.equivalence = self.remark(found, "test of equivalence", |found| {
+                    vec![wording::equivalence(found)]
+                });
+            }
+        }
+        self.sample_size = statistics::sample_size(
+            &groups,
+            design.analysis.margin.unwrap_or(statistics::USUAL_MARGIN),
+        );
+        self.remarks.extend(self.sample_size.as_ref().map(wording::sample_size));
+    }
+
+    fn forecast(
+        &mut self,
+        design: &Design,
+        measure: &Measure,
+        trials: &BTreeMap<usize, Vec<&Record>>,
+    ) {
+        let Some((question, is_named)) = design.analysis.forecast else { return };
+        let model =
+            if is_named || measure.is_more_better() { question.model } else { Model::Queue };
+        let points =
+            Vec::from_iter(self.levels.iter().flat_map(|level| {
+                level.values.iter().filter_map(|value| Some((level.load?, *value)))
+            }));
+        let bits = |summary: &Summary| {
+            8.0 * summary.outputs.values().map(|output| output.bytes as f64).sum::<f64>()
+                / summary.wall_seconds
+        };
+        let bits: f64 = trials
+            .values()
+            .flatten()
+            .filter_map(|record| record.done.summary.as_ref())
+            .map(bits)
+            .sum();
+        let found = statistics::forecast(&points, Question { model, ..question }).map(|found| {
+            // Bytes go with the throughput if that is what is forecast, and otherwise with the load.
+            let growth = match self.unit {
+                "/s" => found.prediction / points.iter().map(|point| point.1).sum::<f64>(),
+                _ => found.at / points.iter().map(|point| point.0).sum::<f64>(),
+            };
+            Forecast { bandwidth: Some(bits * growth).filter(|bits| *bits > 0.0), ..found }
+        });
+        let units = [unit(&design.factors.varied[0].1[0]), self.unit];
+        self.forecast = self.remark(found, "forecast", |found| wording::forecast(found, units));
+    }
+}
+
+impl Capacity {
+    fn of(design: &Design, done: &[Done], point: usize, bracket: Option<Bracket>) -> Option<Self> {
+        let (ladder, series) =
+            (design.factors.ladder.as_ref()?, label(&design.factors.chosen(point, None)));
+        let Bracket { low, high } = bracket.unwrap_or(Bracket { low: None, high: None });
+        let at = |rung| {
+            done.iter().filter(move |one| {
+                one.trial.point == point && one.trial.rung == rung && one.held().is_some()
+            })
+        };
+        let refused = Vec::from_iter(at(high).filter(|one| one.held() == Some(false)));
+        let by_generator = refused
+            .iter()
+            .filter(|one| one.summary.as_ref().is_some_and(Summary::is_limited_by_generator))
+            .count();
+        let limited_by_generator = by_generator > 0 && 2 * by_generator >= refused.len();
+        let tally = |rung: usize| {
+            let held = at(Some(rung)).filter(|one| one.held() == Some(true)).count();
+            format!(
+                "{} held in {held} of {} trials",
+                spelled(&ladder.rungs[rung]),
+                at(Some(rung)).count()
+            )
+        };
+        let (why, name) =
+            (refused.last().map(|one| one.reason()).unwrap_or_default(), &ladder.name);
+        let [from, to] = [low, high]
+            .map(|rung| rung.map(|rung| spelled(&ladder.rungs[rung])).unwrap_or_default());
+        let (status, statement) = match (low, high) {
+            (_, Some(high)) if limited_by_generator => {
+                let known = low.map_or("nothing is known of the target".into(), |low| {
+                    format!("the target's capacity is at least {from}: {}", tally(low))
+                });
+                (
+                    Status::Degraded,
+                    format!(
+                        "The generator was the limit, not the target: it fell behind at a {name} of {}, so {known}. Add threads or agents.",
+                        spelled(&ladder.rungs[high])
+                    ),
+                )
+            }
+            (Some(low), Some(high)) => (
+                Status::Passed,
+                format!(
+                    "The capacity is a {name} between {from} and {to}: {}, and {}, where {why}.",
+                    tally(low),
+                    tally(high)
+                ),
+            ),
+            (Some(low), None) => (
+                Status::Passed,
+                format!(
+                    "The capacity is a {name} of at least {from}, the highest to be tried: {}. Raise `to`.",
+                    tally(low)
+                ),
+            ),
+            (None, Some(high)) => (
+                Status::Failed,
+                format!("The capacity is below the lowest {name}: {}, where {why}.", tally(high)),
+            ),
+            (None, None) => (
+                Status::Aborted,
+                format!("The search was given up, as {MISHAPS} trials could not be carried out."),
+            ),
+        };
+        let [low, high] = [low, high].map(|rung| magnitude(&ladder.rungs[rung?]));
+        Some(Self { series, low, high, limited_by_generator, statement, status })
+    }
+}
+
+impl Findings {
+    /// The name, seed and sources are left for the caller. `measures` are those to analyse.
+    pub fn of(
+        design: &Design,
+        standing: &Standing,
+        records: &[Record],
+        measures: &[Measure],
+    ) -> Self {
+        let row = |Record { done, setting, replay }: &Record| TrialRow {
+            number: done.trial.number,
+            factors: setting.iter().map(|(name, value)| (name.to_string(), json(value))).collect(),
+            seed: done.trial.seed,
+            run: done.summary.as_ref().map(|summary| summary.run.clone()),
+            status: done.status().name(),
+            reason: done.reason(),
+            analysed: is_analysed(design, done),
+            measures: done.summary.iter().flat_map(|summary| summary.measures.clone()).collect(),
+            replay: (*replay).into(),
+        };
+        let series = series(design, records);
+        let mut findings = Self {
+            version: VERSION,
+            platform: design.platform.to_string(),
+            remaining: standing.remaining,
+            factor: design
+                .factors
+                .chosen(0, Some(0))
+                .first()
+                .map(|(name, level)| (name.to_string(), unit(level))),
+            capacities: standing
+                .brackets
+                .iter()
+                .filter_map(|(point, bracket)| {
+                    Capacity::of(design, &standing.done, *point, *bracket)
+                })
+                .collect(),
+            analyses: measures
+                .iter()
+                .flat_map(|measure| {
+                    series.values().filter_map(|trials| Analysis::of(design, measure, trials))
+                })
+                .collect(),
+            trials: records.iter().map(row).collect(),
+            ..Self::default()
+        };
+        findings.judge(design, &standing.done);
+        findings
+    }
+
+    fn judge(&mut self, design: &Design, done: &[Done]) {
+        let lead = |parts: [&str; 2]| {
+            String::from_iter(
+                parts.iter().filter(|part| !part.is_empty()).map(|part| format!("{part}: ")),
+            )
+        };
+        let mut verdicts = Vec::from_iter(
+            self.capacities
+                .iter()
+                .map(|one| (one.status, lead(["", &one.series]) + &one.statement)),
+        );
+        for one in &self.analyses {
+            let lead = lead([&one.metric, &one.series]);
+            if design.analysis.margin.is_some() {
+                let is_same = one
+                    .equivalence
+                    .as_ref()
+                    .is_some_and(|found| found.verdict == Sameness::Equivalent);
+                let sentence = one
+                    .equivalence
+                    .as_ref()
+                    .map_or("Equivalence could not be tested.".into(), wording::equivalence);
+                verdicts.push((
+                    if is_same { Status::Passed } else { Status::Failed },
+                    lead.clone() + &sentence,
+                ));
+            }
+            if let (Some(found), Some((_, load))) = (&one.forecast, &self.factor) {
+                verdicts
+                    .push((Status::Passed, lead + &wording::forecast(found, [load, one.unit])[0]));
+            }
+        }
+        let left_out = Vec::from_iter(done.iter().filter(|one| !is_analysed(design, one)));
+        if let Some(first) = left_out.first() {
+            let is_only_thresholds = left_out.iter().all(|one| one.status() == Status::Failed);
+            let (count, all, number) = (left_out.len(), done.len(), first.trial.number);
+            let sentence = format!(
+                "{count} of {all} trials failed, and are left out of the analysis. In trial {number}, {}.",
+                first.reason().trim_end_matches('.')
+            );
+            verdicts.push((
+                if is_only_thresholds { Status::Failed } else { Status::Degraded },
+                sentence,
+            ));
+        }
+        let unmeasured = design.analysis.metrics.iter().filter(|metric| {
+            left_out.len() < done.len() && !self.analyses.iter().any(|one| one.metric == **metric)
+        });
+        verdicts.extend(unmeasured.map(|metric| (Status::Failed, format!("No trial has a value of `{metric}`: it had no samples, or was added after the trials."))));
+        self.status = verdicts
+            .iter()
+            .map(|(status, _)| *status)
+            .max_by_key(|status| *status as u8)
+            .unwrap_or(Status::Passed)
+            .name();
+        self.reasons = verdicts.into_iter().map(|(_, sentence)| sentence).collect();
+        if self.reasons.is_empty() && self.remaining == 0 {
+            self.reasons.push(format!("All {} trials were carried out and analysed.", done.len()));
+        }
+    }
+}

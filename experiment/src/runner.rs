@@ -1,0 +1,227 @@
+//! Carries steps out.
+
+use std::fs::{File, OpenOptions};
+use std::io::{Read, Seek, SeekFrom};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::step::{Address, Command, GRACE, Role, Script, Step};
+
+const POLL: Duration = Duration::from_millis(10);
+/// Of a log, in a message.
+const LAST_LINES: usize = 4;
+const LAST_BYTES: i64 = 1000;
+
+pub enum Halt {
+    Interrupted,
+    Failed(String),
+}
+
+struct Process<'a> {
+    child: Child,
+    command: &'a Command,
+}
+
+pub fn append_to(path: &Path) -> std::io::Result<File> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    OpenOptions::new().create(true).append(true).open(path)
+}
+
+impl<'a> Process<'a> {
+    fn start(command: &'a Command, role: &str) -> Result<Self, Halt> {
+        let starting = || {
+            let (words, env) = command.invocation(Some(role));
+            std::process::Command::new(&words[0])
+                .args(&words[1..])
+                .envs(env.iter().cloned())
+                .current_dir(&command.folder)
+                .stdin(Stdio::piped())
+                .stdout(append_to(command.output.as_ref().unwrap_or(&command.log))?)
+                .stderr(append_to(&command.log)?)
+                .process_group(0)
+                .spawn()
+        };
+        let child = starting()
+            .map_err(|error| Halt::Failed(format!("{} could not start: {error}", command.label)))?;
+        Ok(Self { child, command })
+    }
+
+    fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok().flatten()
+    }
+
+    /// With the end of its log.
+    fn failure(&self, how: &str) -> Halt {
+        let (Command { label, log, .. }, mut end) = (self.command, Vec::new());
+        let _ = File::open(log).and_then(|mut file| {
+            file.seek(SeekFrom::End(-LAST_BYTES)).or_else(|_| file.seek(SeekFrom::Start(0)))?;
+            file.read_to_end(&mut end)
+        });
+        let end = String::from_utf8_lossy(&end);
+        let lines = Vec::from_iter(end.lines().map(str::trim).filter(|line| !line.is_empty()));
+        let said = match lines[lines.len().saturating_sub(LAST_LINES)..].join(" / ") {
+            said if said.is_empty() => "It printed nothing".into(),
+            said => format!(
+                "It said: {}. All of that is in {}",
+                said.replace(char::is_control, " "),
+                log.display()
+            ),
+        };
+        Halt::Failed(format!("{label} {how}. {said}"))
+    }
+}
+
+fn ending(status: ExitStatus) -> String {
+    match status.code() {
+        Some(127) => "was not found, or named a program that is not (status 127)".into(),
+        Some(code) => format!("exited with status {code}"),
+        None => format!("was ended by {status}"),
+    }
+}
+
+/// The guard ends it when its input closes.
+impl Drop for Process<'_> {
+    fn drop(&mut self) {
+        let deadline = Instant::now() + GRACE;
+        self.child.stdin.take();
+        while self.status().is_none() {
+            if Instant::now() > deadline {
+                let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+fn is_listening((host, port): &Address) -> bool {
+    let mut addresses = format!("{host}:{port}").to_socket_addrs().into_iter().flatten();
+    addresses.any(|address| TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_ok())
+}
+
+struct Runner<'a> {
+    running: Vec<(Process<'a>, Role)>,
+    /// `None` once only what must be done is left.
+    interrupted: Option<&'a AtomicBool>,
+    warn: &'a dyn Fn(&str),
+}
+
+/// Gives the first thing that went wrong. Later ones are warnings.
+pub fn run(script: &Script, interrupted: &AtomicBool, warn: &dyn Fn(&str)) -> Result<(), Halt> {
+    let mut runner = Runner { running: Vec::new(), interrupted: Some(interrupted), warn };
+    let mut outcome = script.steps.iter().try_for_each(|step| runner.take(step));
+    runner.interrupted = None;
+    for step in &script.finally {
+        match (runner.take(step), &outcome) {
+            (Err(Halt::Failed(cause)), Err(_)) => warn(&cause),
+            (taken, _) => outcome = outcome.and(taken),
+        }
+    }
+    outcome
+}
+
+impl<'a> Runner<'a> {
+    /// Gives whether `is_done` came true in time.
+    fn wait(
+        &mut self,
+        limit: Option<Duration>,
+        mut is_done: impl FnMut(&mut Self) -> Result<bool, Halt>,
+    ) -> Result<bool, Halt> {
+        let began = Instant::now();
+        loop {
+            if self.interrupted.is_some_and(|flag| flag.load(Relaxed)) {
+                return Err(Halt::Interrupted);
+            } else if is_done(self)? {
+                return Ok(true);
+            } else if limit.is_some_and(|limit| began.elapsed() >= limit) {
+                return Ok(false);
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+
+    fn finish(
+        &mut self,
+        command: &'a Command,
+        is_fine: impl Fn(ExitStatus) -> bool,
+    ) -> Result<(), Halt> {
+        let mut process = Process::start(command, "command")?;
+        self.wait(command.timeout, |_| Ok(process.status().is_some()))?;
+        match process.status() {
+            Some(status) if is_fine(status) => Ok(()),
+            Some(status) => Err(process.failure(&ending(status))),
+            None => Err(process.failure(&format!(
+                "had not ended after its `timeout` of {:?}",
+                command.timeout.unwrap_or_default()
+            ))),
+        }
+    }
+
+    /// A monitor may end by itself, if it ends well.
+    fn check(&mut self, role: Role) -> Result<(), Halt> {
+        self.running.iter_mut().filter(|(_, own)| *own == role).try_for_each(|(process, _)| {
+            match process.status() {
+                Some(status) if role == Role::Service || !status.success() => {
+                    Err(process.failure(&format!(
+                        "{}, and should run in the foreground until it is stopped",
+                        ending(status)
+                    )))
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
+    fn take(&mut self, step: &'a Step) -> Result<(), Halt> {
+        self.wait(None, |_| Ok(true))?;
+        let tolerate = |warn: &dyn Fn(&str), outcome| match outcome {
+            Err(Halt::Failed(cause)) => {
+                warn(&cause);
+                Ok(())
+            }
+            other => other,
+        };
+        match step {
+            Step::Write { path, content } => crate::write_file(path, content).map_err(Halt::Failed),
+            Step::Run(command) => self.finish(command, |status| status.success()),
+            Step::Try(command) => {
+                tolerate(self.warn, self.finish(command, |status| status.success()))
+            }
+            Step::Load(command, summary) => self.finish(command, |_| summary.exists()),
+            Step::Start(command, role) => Process::start(command, "service")
+                .map(|process| self.running.push((process, *role))),
+            Step::Vacant(address @ (host, port)) if is_listening(address) => {
+                Err(Halt::Failed(format!(
+                    "something already listens on {host}:{port}; stop it, or choose another `port`"
+                )))
+            }
+            Step::Vacant(_) => Ok(()),
+            Step::Await(address @ (host, port), limit) => {
+                match self.wait(Some(*limit), |this| {
+                    this.check(Role::Service).map(|()| is_listening(address))
+                })? {
+                    true => Ok(()),
+                    false => Err(Halt::Failed(format!(
+                        "nothing listened on {host}:{port} within {limit:?}; look at the service's log, or raise its `timeout`"
+                    ))),
+                }
+            }
+            Step::Pause(length) => self.wait(Some(*length), |_| Ok(false)).map(drop),
+            Step::Stop(role) => {
+                let checked = self.check(*role);
+                // All are told first, so that they end together.
+                self.running
+                    .iter_mut()
+                    .filter(|(_, own)| own == role)
+                    .for_each(|(process, _)| drop(process.child.stdin.take()));
+                self.running.retain(|(_, own)| own != role);
+                if *role == Role::Monitor { tolerate(self.warn, checked) } else { checked }
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Which trials there are, in which order and with which seeds. It depends only on the experiment's
+//! seed and on how the trials so far went, so a resumed experiment finds the same ones.
+
+use throng_analysis::statistics::{Bracket, Next, Search};
+use throng_contentmodels::Seed;
+use throng_coordinator::{Status, Summary};
+
+use crate::design::Design;
+
+/// A search is given up after this many trials that could not be carried out.
+pub const MISHAPS: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct Trial {
+    /// From 1, in the order of running.
+    pub number: usize,
+    pub point: usize,
+    /// Of the ladder, in a search.
+    pub rung: Option<usize>,
+    pub seed: u64,
+}
+
+pub struct Done {
+    pub trial: Trial,
+    pub summary: Option<Summary>,
+    /// What went wrong around the run.
+    pub failure: Option<String>,
+}
+
+impl Done {
+    pub fn number(&self) -> usize {
+        self.trial.number
+    }
+
+    pub fn status(&self) -> Status {
+        self.summary
+            .as_ref()
+            .filter(|_| self.failure.is_none())
+            .map_or(Status::Aborted, |summary| summary.status)
+    }
+
+    pub fn reason(&self) -> String {
+        self.failure.clone().unwrap_or_else(|| {
+            self.summary.iter().flat_map(Summary::complaints).collect::<Vec<_>>().join("; ")
+        })
+    }
+
+    /// Whether its load held, if it shows that. A service that an overload ends has not held.
+    pub fn held(&self) -> Option<bool> {
+        match self.summary.as_ref().filter(|summary| summary.gaps.is_empty())?.status {
+            Status::Passed => self.failure.is_none().then_some(true),
+            Status::Failed | Status::Degraded => Some(false),
+            Status::Aborted => None,
+        }
+    }
+}
+
+/// How far an experiment has come.
+#[derive(Default)]
+pub struct Standing {
+    pub done: Vec<Done>,
+    /// Those that are known already. A search knows only its next.
+    pub pending: Vec<Trial>,
+    /// In a search, a guess.
+    pub remaining: usize,
+    /// Each point whose search has ended, with its bracket unless it was given up.
+    pub brackets: Vec<(usize, Option<Bracket>)>,
+}
+
+impl Standing {
+    pub fn of(design: &Design, seed: u64, mut outcome: impl FnMut(Trial) -> Option<Done>) -> Self {
+        let (seed, mut standing, mut number) = (Seed::new(seed), Self::default(), 0);
+        let mut trial = |point, rung| {
+            number += 1;
+            // Small enough to survive a JSON reader that has only floats.
+            Trial { number, point, rung, seed: seed.with(0).with(number as u64).short() >> 16 }
+        };
+        let shuffled = |round: usize| {
+            let mut points = Vec::from_iter(0..design.factors.points());
+            points.sort_by_key(|point| seed.with(1 + round as u64).with(*point as u64).short());
+            points
+        };
+        let Some(ladder) = &design.factors.ladder else {
+            // Each round has every point once, so a drift in the machine falls on all alike.
+            for trial in (0..design.repetitions).flat_map(shuffled).map(|point| trial(point, None))
+            {
+                match outcome(trial) {
+                    Some(done) => standing.done.push(done),
+                    None => standing.pending.push(trial),
+                }
+            }
+            return Self { remaining: standing.pending.len(), ..standing };
+        };
+        let search = Search {
+            rungs: ladder.rungs.len(),
+            stride: ladder.stride,
+            repetitions: design.repetitions,
+        };
+        let whole = search.remaining(&[]);
+        for point in shuffled(0) {
+            let (mut tried, mut mishaps) = (Vec::new(), 0);
+            while standing.pending.is_empty() {
+                let rung = match search.next(&tried) {
+                    Next::Try(rung) if mishaps < MISHAPS => rung,
+                    next => {
+                        standing.brackets.push((
+                            point,
+                            if let Next::Done(bracket) = next { Some(bracket) } else { None },
+                        ));
+                        break;
+                    }
+                };
+                let trial = trial(point, Some(rung));
+                let Some(done) = outcome(trial) else {
+                    standing.pending.push(trial);
+                    standing.remaining = search.remaining(&tried)
+                        + whole * (design.factors.points() - standing.brackets.len() - 1);
+                    break;
+                };
+                tried.extend(done.held().map(|held| (rung, held)));
+                mishaps += usize::from(done.held().is_none());
+                standing.done.push(done);
+            }
+        }
+        standing.brackets.sort_by_key(|(point, _)| *point);
+        standing
+    }
+}

@@ -1,0 +1,94 @@
+//! The steps that an experiment is made of, and the command lines that they come to.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Runs its arguments until its own input ends or has a line, and then ends its whole process group.
+/// So nothing outlives an experiment that is killed, here or at the far end of an SSH connection.
+/// `$0` is `command` if what that leaves in the background is to stay.
+pub const GUARD: &str = r#"exec 3<&0 </dev/null
+{ trap "" TERM; read -r _ <&3; kill -TERM 0; sleep 5; kill -KILL 0; } >/dev/null 2>&1 &
+ended=; trap "ended=1" TERM
+"$@" 3<&-; status=$?
+[ -z "$ended" ] || kill -KILL 0
+[ "$0" != command ] || kill -KILL $!
+exit $status"#;
+/// By this time after its input ends, the guard has ended everything.
+pub const GRACE: Duration = Duration::from_secs(6);
+
+#[derive(Clone, Default)]
+pub struct Command {
+    /// What it is, for a message: "the hook `before`".
+    pub label: String,
+    pub words: Vec<String>,
+    pub env: Vec<(String, String)>,
+    /// On this machine.
+    pub folder: PathBuf,
+    /// The SSH client's words, and the folder at the far end.
+    pub remote: Option<(Vec<String>, String)>,
+    pub log: PathBuf,
+    /// Where its standard output goes, if not to the log.
+    pub output: Option<PathBuf>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Service,
+    Monitor,
+}
+
+pub enum Step {
+    Write {
+        path: PathBuf,
+        content: String,
+    },
+    /// It must succeed.
+    Run(Command),
+    /// Its failure is only a warning.
+    Try(Command),
+    /// A `throng run`, which must leave this summary, whatever its verdict.
+    Load(Command, PathBuf),
+    Start(Command, Role),
+    /// Nothing may listen here yet, or else the wrong thing would be measured.
+    Vacant(Address),
+    Await(Address, Duration),
+    Stop(Role),
+    Pause(Duration),
+}
+
+pub type Address = (String, u16);
+
+#[derive(Default)]
+pub struct Script {
+    /// Up to the first that fails.
+    pub steps: Vec<Step>,
+    /// Each of these, whatever has happened.
+    pub finally: Vec<Step>,
+}
+
+/// As one word of a POSIX shell. A NUL, which no argument can hold, ends the text.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word.split('\0').next().unwrap_or_default()).unwrap_or_default().into()
+}
+
+pub fn line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    Vec::from_iter(words.into_iter().map(|word| quoted(word.as_ref()))).join(" ")
+}
+
+pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(String::from).into()
+}
+
+impl Command {
+    /// What to run on this machine, and with which environment. `guard` is that script's `$0`.
+    pub fn invocation(&self, guard: Option<&str>) -> (Vec<String>, &[(String, String)]) {
+        let guard = guard.map(|role| words(["sh", "-c", GUARD, role])).unwrap_or_default();
+        let own = [guard, self.words.clone()].concat();
+        let Some((client, folder)) = &self.remote else { return (own, &self.env) };
+        let (env, folder) =
+            (self.env.iter().map(|(name, value)| format!("{name}={value}")), quoted(folder));
+        let far = format!("mkdir -p {folder} && cd {folder} && exec env {}", line(env.chain(own)));
+        ([&client[..], &[far]].concat(), &[])
+    }
+}

@@ -1,0 +1,42 @@
+//! A YAML file that is no scenario, but has a scenario's expressions and diagnostics.
+
+use throng_contentmodels::{Compiler, Inputs, NODE_KINDS, Problem, Syntax};
+
+use crate::diagnostics::NOWHERE;
+use crate::recipe::Origin;
+use crate::{LoadError, Overrides, Sources, definitions};
+
+pub struct Document {
+    origin: Origin<'static>,
+    root: Syntax,
+}
+
+impl Document {
+    /// Its `version`, if it has one, must be 1.
+    pub fn open(path: &str) -> Result<Self, LoadError> {
+        let mut origin = Origin::new(path, Overrides::default(), None);
+        let root = (origin.source(path, NOWHERE.file))
+            .map_err(|cause| Problem::new(NOWHERE, format!("cannot read `{path}`: {cause}")))
+            .and_then(|(number, text)| crate::yaml::parse(&text, number))
+            .and_then(|root| {
+                root.get("version").map_or(Ok(()), definitions::check_version).map(|()| root)
+            });
+        match root {
+            Ok(root) => Ok(Self { origin, root }),
+            Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
+        }
+    }
+
+    /// The compiler is new at each call.
+    pub fn read<T>(
+        &mut self,
+        read: impl FnOnce(&mut Compiler, &Syntax) -> Result<T, Problem>,
+    ) -> Result<T, LoadError> {
+        let made = read(&mut Compiler::new(&mut self.origin, NODE_KINDS), &self.root);
+        made.map_err(|problem| LoadError { problem, sources: Box::new(self.sources()) })
+    }
+
+    pub fn sources(&self) -> Sources {
+        self.origin.sources()
+    }
+}
