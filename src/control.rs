@@ -13,10 +13,13 @@ use crate::{Stopped, console};
 #[command(after_help = "Example: throng control scale 2 shoppers")]
 pub enum Control {
     /// Hold scenario time still
+    #[command(after_help = "Example: throng control pause")]
     Pause(Which),
     /// Go on from where it was paused
+    #[command(after_help = "Example: throng control resume")]
     Resume(Which),
     /// Multiply the rates as they are written
+    #[command(after_help = "Example: throng control scale 2 shoppers")]
     Scale {
         factor: f64,
         /// A load entry [default: all that have a rate]
@@ -25,6 +28,7 @@ pub enum Control {
         which: Which,
     },
     /// Change params
+    #[command(after_help = "Example: throng control set rate=500/s")]
     Set {
         #[arg(value_name = "NAME=VALUE", value_parser = assignment, required = true)]
         values: Vec<(String, String)>,
@@ -32,8 +36,10 @@ pub enum Control {
         which: Which,
     },
     /// Switch on a load entry, or a param that is true or false
+    #[command(after_help = "Example: throng control on thieves")]
     On(Named),
     /// Switch off a load entry, or a param that is true or false
+    #[command(after_help = "Example: throng control off thieves")]
     Off(Named),
 }
 

@@ -14,6 +14,7 @@ use crate::{Stopped, console, loading};
 
 /// Run YCSB's workload files, with its keys, data layout and report
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example: throng ycsb load memory: -p recordcount=1000")]
 pub enum Ycsb {
     /// Insert a workload's records
     #[command(after_help = "Example: throng ycsb load redis://localhost -P workloada")]

@@ -57,7 +57,7 @@ pub trait Command: Any + Send + Sync {
 impl dyn Command {
     /// The command as the type that its factory compiled it to.
     #[inline]
-    pub(crate) fn open<C: Command>(&self) -> Result<&C, Fault> {
+    pub fn open<C: Command>(&self) -> Result<&C, Fault> {
         (self as &dyn Any).downcast_ref().ok_or_else(|| Fault::limit("a command went astray"))
     }
 }

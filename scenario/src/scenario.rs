@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use throng_contentmodels::{
     Compiler, Export, NODE_KINDS, Nanos, NodeKind, Problem, Seed, Span, Syntax, Text, Value,
@@ -22,9 +23,20 @@ pub struct Extensions {
     pub factories: Vec<FactoryKind>,
 }
 
+/// A program has one language, whichever of its commands or servers loads a scenario.
+static LANGUAGE: OnceLock<Extensions> = OnceLock::new();
+
 impl Default for Extensions {
     fn default() -> Self {
-        Self { nodes: NODE_KINDS.to_vec(), factories: FACTORY_KINDS.to_vec() }
+        let built_in = || Self { nodes: NODE_KINDS.to_vec(), factories: FACTORY_KINDS.to_vec() };
+        LANGUAGE.get().cloned().unwrap_or_else(built_in)
+    }
+}
+
+impl Extensions {
+    /// Only the first call counts.
+    pub fn make_default(self) {
+        LANGUAGE.get_or_init(|| self);
     }
 }
 

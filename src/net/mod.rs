@@ -15,6 +15,7 @@ use crate::{Stopped, console};
 
 /// Explore or draw a net, from a scenario or a PNML file
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example: throng net explore builtin:call-centre")]
 pub enum Net {
     Explore(Explore),
     Draw(Draw),

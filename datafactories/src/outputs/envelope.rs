@@ -88,7 +88,7 @@ pub(crate) fn add_expectation(
 }
 
 /// Ends an envelope whose parts began at `start`.
-pub(crate) fn close(start: usize, time: Nanos, out: &mut Vec<u8>) {
+pub fn close(start: usize, time: Nanos, out: &mut Vec<u8>) {
     let length = (out.len() - start) as u32;
     out.extend_from_slice(&time.to_le_bytes());
     out.push(Condition::Sound as u8);

@@ -1,0 +1,161 @@
+//! The command line, logging, and the exit status.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::{
+    Stopped, agent, agents, analyze, check, compare, completions, console, control, coordinator,
+    experiment, export, follow, import, init, local_agents, net, portal, preview, remove, report,
+    run, runs, schema, score, sql, stop, train, ycsb,
+};
+
+/// A distributed load generator that knows the truth about what it sent.
+#[derive(Parser)]
+#[command(
+    name = "throng",
+    version,
+    after_help = "Start with: throng init, and then: throng run orders.yaml"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How much to log: off, error, warn, info, debug or trace [default: info for a service, else warn]
+    #[arg(long, global = true, env = "THRONG_LOG", value_name = "LEVEL", help_heading = "Logs")]
+    log: Option<LevelFilter>,
+    /// How to write the log, which goes to standard error
+    #[arg(long, global = true, env = "THRONG_LOG_FORMAT", default_value = "text", value_parser = ["text", "json"], help_heading = "Logs")]
+    log_format: String,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Check(check::Check),
+    Preview(preview::Preview),
+    Init(init::Init),
+    Schema(schema::Schema),
+    #[command(subcommand)]
+    Net(net::Net),
+    Train(train::Train),
+    Score(score::Score),
+    #[command(subcommand)]
+    Ycsb(ycsb::Ycsb),
+    Experiment(experiment::Experiment),
+    Compare(compare::Compare),
+    #[command(subcommand)]
+    Analyze(analyze::Analyze),
+    Portal(portal::Portal),
+    Report(report::Report),
+    Import(import::Import),
+    Sql(sql::Sql),
+    Export(export::Export),
+    Remove(remove::Remove),
+    Coordinator(coordinator::Coordinator),
+    Agent(agent::Agent),
+    Agents(agents::Agents),
+    Runs(runs::Runs),
+    Follow(follow::Follow),
+    #[command(subcommand)]
+    Control(control::Control),
+    Stop(stop::Stop),
+    Completions(completions::Completions),
+}
+
+impl Cli {
+    fn start_logging(&self) {
+        let is_service = matches!(
+            self.command,
+            Command::Coordinator(_) | Command::Agent(agent::Agent { once: false, .. })
+        );
+        let level =
+            self.log.unwrap_or(if is_service { LevelFilter::INFO } else { LevelFilter::WARN });
+        // The libraries log every HTTP/2 frame at `debug`, which would bury our own lines.
+        let libraries =
+            if level == LevelFilter::TRACE { level } else { level.min(LevelFilter::WARN) };
+        let filter = Targets::new().with_target("throng", level).with_default(libraries);
+        // These would show passwords, and each failure to connect; their errors come by other ways.
+        let filter = [
+            "async_nats",
+            "librdkafka",
+            "rdkafka",
+            "reqwest",
+            "object_store",
+            "scylla",
+            "tokio_postgres",
+        ]
+        .into_iter()
+        .fold(filter, |filter, library| filter.with_target(library, LevelFilter::OFF));
+        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+        let lines = match self.log_format.as_str() {
+            "json" => lines.json().flatten_event(true).boxed(),
+            _ => lines.with_ansi(console::coloured()).with_target(false).boxed(),
+        };
+        tracing_subscriber::registry().with(lines).with(filter).init();
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    cli.start_logging();
+    let is_json = cli.log_format == "json";
+    let outcome = match cli.command {
+        Command::Run(command) => on_runtime(command.execute()),
+        Command::Ycsb(command) => on_runtime(command.execute()),
+        Command::Agent(command) => on_runtime(command.execute()),
+        Command::Coordinator(command) => on_runtime(command.execute()),
+        Command::Agents(command) => on_runtime(command.execute()),
+        Command::Runs(command) => on_runtime(command.execute()),
+        Command::Follow(command) => on_runtime(command.execute()),
+        Command::Control(command) => on_runtime(command.execute()),
+        Command::Stop(command) => on_runtime(command.execute()),
+        Command::Portal(command) => on_runtime(command.execute()),
+        Command::Experiment(command) => on_runtime(command.execute()),
+        Command::Compare(command) => command.execute(),
+        Command::Analyze(command) => command.execute(),
+        Command::Report(command) => command.execute(),
+        Command::Import(command) => command.execute(),
+        Command::Sql(command) => command.execute(),
+        Command::Export(command) => command.execute(),
+        Command::Remove(command) => command.execute(),
+        Command::Check(command) => command.execute(),
+        Command::Preview(command) => command.execute(),
+        Command::Init(command) => command.execute(),
+        Command::Net(command) => command.execute(),
+        Command::Schema(command) => command.execute(),
+        Command::Train(command) => command.execute(),
+        Command::Score(command) => command.execute(),
+        Command::Completions(command) => command.execute(),
+    };
+    let (status, text) = match outcome {
+        Ok(()) => (0, None),
+        Err(Stopped::Failed) => (1, None),
+        Err(Stopped::BadInput(text)) => (2, Some(text)),
+        Err(Stopped::Broken(text)) => (3, text),
+    };
+    match text {
+        Some(text) if is_json => tracing::error!("{}", text.trim_start_matches("error: ")),
+        Some(text) => console::tell(&text),
+        None => {}
+    }
+    ExitCode::from(status)
+}
+
+/// One thread is enough for messages, since workers and writers have their own.
+fn on_runtime(command: impl Future<Output = Result<(), Stopped>>) -> Result<(), Stopped> {
+    // Each agent, and each worker that writes files, holds a connection. The usual soft limit is 1,024.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime =
+        builder.enable_all().max_blocking_threads(2 * local_agents::MAX_THREADS as usize).build();
+    let runtime = runtime.map_err(Stopped::broken)?;
+    let outcome = runtime.block_on(command);
+    // A write to a pipe that nobody reads would otherwise keep the process for ever.
+    runtime.shutdown_background();
+    outcome
+}
