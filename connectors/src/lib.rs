@@ -45,6 +45,7 @@ pub use http::lines::LineServer;
 pub use meter::{Counts, Meter, Outcomes, Times};
 pub use registry::Registry;
 pub use sink::{Content, Delivery, Item, Reply, Setup, Sink};
+pub use sip::examine_sip;
 pub use source::{Message, Source};
 pub use store::{Clerk, Finished, Office, StoreSetup};
 pub use target::{Route, Target};

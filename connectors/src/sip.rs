@@ -5,6 +5,7 @@
 
 mod call;
 mod dialog;
+mod examine;
 mod failure;
 mod media;
 mod message;
@@ -21,6 +22,7 @@ use std::thread::JoinHandle;
 use crossbeam_channel::{Receiver, SendTimeoutError, Sender};
 use throng_datafactories::live_calls::Request;
 
+pub use self::examine::examine_sip;
 use self::settings::Settings;
 use self::switchboard::Switchboard;
 use crate::endpoint::Endpoint;
