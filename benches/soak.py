@@ -1,0 +1,83 @@
+"""Runs soak.yaml, paced, on three agents, and fails unless its counts are exact and its processes stay flat.
+
+The files are counted by tshark's capinfos and by their lines.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from measure import ROOT, build_release, set_up
+
+# What a process may gain from the second quarter of the run to the last.
+MOST_MEGABYTES = 5
+MOST_DESCRIPTORS = 2
+
+
+def watch(run: subprocess.Popen[bytes]) -> dict[int, list[tuple[float, int]]]:
+    """Resident megabytes and open descriptors, each second, of the run and of its agents."""
+    seen = defaultdict(list)
+    while run.poll() is None:
+        try:
+            children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+            for process in [run.pid, *map(int, children)]:
+                status = Path(f"/proc/{process}/status").read_text()
+                resident = int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
+                seen[process].append((resident, len(list(Path(f"/proc/{process}/fd").iterdir()))))
+        except (OSError, IndexError):
+            pass  # It has just ended.
+        time.sleep(1)
+    return seen
+
+
+def frames(path: Path) -> int:
+    return int(set_up(["capinfos", "-T", "-r", "-c", path]).split()[-1])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, help="a throng binary; by default, one is built")
+    parser.add_argument("--seconds", type=int, default=1200)
+    options = parser.parse_args()
+    binary = options.binary.resolve() if options.binary else build_release()
+    with tempfile.TemporaryDirectory(prefix="throng-soak-") as scratch:
+        flags = f"--agents 3 --threads 1 --out out --set length={options.seconds}s".split()
+        with subprocess.Popen([binary, "run", ROOT / "benches/soak.yaml", *flags], cwd=scratch) as run:
+            seen = watch(run)
+        out = Path(scratch, "out")
+        outputs = json.loads((out / "summary.json").read_text())["outputs"]
+        with (out / "events.jsonl").open("rb") as events:
+            lines = sum(1 for _ in events)
+        counted = [
+            ("events", 1000 * options.seconds),
+            ("events", lines),
+            ("store", 200 * options.seconds),
+            ("chats", frames(out / "chats.pcap")),
+            ("calls", frames(out / "calls.pcap")),
+        ]
+    checks = [(f"exit status {run.returncode}", run.returncode == 0 and len(seen) == 4)]
+    for name, count in counted:
+        planned, sent = outputs[name]["planned"], outputs[name]["sent"]
+        checks.append((f"{name}: {sent} of {planned} sent, against {count}", planned == sent == count))
+    for process, samples in seen.items():
+        quarter = len(samples) // 4
+        for column, unit, most in [(0, "MB", MOST_MEGABYTES), (1, "descriptors", MOST_DESCRIPTORS)]:
+            early, late = (
+                statistics.median(sample[column] for sample in part)
+                for part in (samples[quarter : 2 * quarter], samples[-quarter:])
+            )
+            name = "coordinator" if process == run.pid else "agent"
+            checks.append((f"{name}: {early:.1f}, then {late:.1f} {unit}", late - early <= most))
+    for text, holds in checks:
+        print("ok    " if holds else "FAILED", text)
+    return int(not all(holds for _, holds in checks))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
