@@ -18,6 +18,7 @@ mod kafka;
 mod kafka_broker;
 mod kafka_formats;
 mod kubernetes;
+mod licences;
 mod logs;
 mod monitoring;
 mod namespaces;

@@ -7,8 +7,8 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 use crate::support::Folder;
 
 /// Files of format version 1. Every release must read them, so they are never made again.
-const SENTENCES_1: &str = include_str!("fixtures/version-1.model");
-const DICTIONARY_1: &str = include_str!("fixtures/version-1-dictionary.model");
+const SENTENCES_1: &str = include_str!("../fixtures/version-1.model");
+const DICTIONARY_1: &str = include_str!("../fixtures/version-1-dictionary.model");
 
 /// What follows `a b` depends on `a`, which a bigram model cannot know.
 const CORPUS: [(usize, &str); 7] = [
