@@ -170,6 +170,6 @@ impl Connector for Nats {
                 let _ = arrived.send(arrival).await;
             }
         });
-        Ok(Box::new(Polled { runtime, arrivals }))
+        Ok(Box::new(Polled::new(runtime, arrivals)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
 use crate::SinkError;
@@ -29,14 +30,34 @@ pub trait Source: Send {
 
 /// A source whose tasks run on its caller's thread, while it is polled.
 pub(crate) struct Polled {
-    pub runtime: tokio::runtime::Runtime,
-    pub arrivals: mpsc::Receiver<Result<bytes::Bytes, SinkError>>,
+    /// `None` once it is being dropped.
+    runtime: Option<Runtime>,
+    arrivals: Arrivals,
+}
+
+type Arrivals = mpsc::Receiver<Result<bytes::Bytes, SinkError>>;
+
+impl Polled {
+    pub fn new(runtime: Runtime, arrivals: Arrivals) -> Self {
+        Self { runtime: Some(runtime), arrivals }
+    }
+}
+
+/// An agent's async side drops the sources of a run that never starts, and there a runtime that
+/// waits for its threads would panic.
+impl Drop for Polled {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
 }
 
 impl Source for Polled {
     fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, SinkError> {
+        let Some(runtime) = &self.runtime else { return Ok(false) };
         let mut arrived = Vec::new();
-        let _ = self.runtime.block_on(async {
+        let _ = runtime.block_on(async {
             tokio::time::timeout(WAIT, self.arrivals.recv_many(&mut arrived, AT_ONCE)).await
         });
         let mut outcome = Ok(!self.arrivals.is_empty());
@@ -47,5 +68,17 @@ impl Source for Polled {
             }
         }
         outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::post::runtime;
+
+    #[test]
+    fn a_polled_source_may_be_dropped_by_a_task() {
+        let source = Polled::new(runtime().unwrap(), mpsc::channel(1).1);
+        runtime().unwrap().block_on(async move { drop(source) });
     }
 }

@@ -84,5 +84,5 @@ pub fn open(web: &Web, settings: Settings) -> Result<Box<dyn Source>, SinkError>
         }
     };
     runtime.spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
-    Ok(Box::new(Polled { runtime, arrivals }))
+    Ok(Box::new(Polled::new(runtime, arrivals)))
 }
