@@ -113,6 +113,17 @@ struct Client {
 
 struct Line(Rc<Connection>);
 
+/// Closes a connection whose greeting fails or times out, which its own task would keep open.
+struct Ungreeted(Option<Rc<Connection>>);
+
+impl Drop for Ungreeted {
+    fn drop(&mut self) {
+        if let Some(connection) = &self.0 {
+            connection.close("its greeting failed");
+        }
+    }
+}
+
 /// Has `ask` queue a command for a task, and gives what that task is to wait on.
 fn for_task(ask: impl FnOnce(Asker)) -> oneshot::Receiver<Reply> {
     let (sender, receiver) = oneshot::channel();
@@ -187,19 +198,17 @@ impl Client {
                 Connection::start(reader, writer, self.tray.clone())
             }
         });
-        let greeting = async {
-            match &self.address.credentials {
-                Some((user, password)) if user.is_empty() => line.call(&["AUTH", password]).await?,
-                Some((user, password)) => line.call(&["AUTH", user, password]).await?,
-                None => Reply::Null,
-            };
-            match &*self.address.name {
-                "0" => line.call(&["PING"]).await,
-                database => line.call(&["SELECT", database]).await,
-            }
+        let mut ungreeted = Ungreeted(Some(line.0.clone()));
+        match &self.address.credentials {
+            Some((user, password)) if user.is_empty() => line.call(&["AUTH", password]).await?,
+            Some((user, password)) => line.call(&["AUTH", user, password]).await?,
+            None => Reply::Null,
         };
-        greeting.await.inspect_err(|_| line.0.close("it was refused"))?;
-        lane.connection.replace(Some(line.0.clone()));
+        match &*self.address.name {
+            "0" => line.call(&["PING"]).await?,
+            database => line.call(&["SELECT", database]).await?,
+        };
+        lane.connection.replace(ungreeted.0.take());
         Ok(line)
     }
 
