@@ -47,6 +47,14 @@ impl Client {
         registry.register(socket, token, Interest::READABLE | Interest::WRITABLE)
     }
 
+    /// Drops the settled requests at the front of each of its lists.
+    pub fn forget_settled(&mut self, is_open: impl Fn(&Ticket) -> bool) {
+        while self.tickets.pop_front_if(|ticket| !is_open(ticket)).is_some() {}
+        for list in [&mut self.awaited, &mut self.asked] {
+            while list.pop_front_if(|(_, ticket)| !is_open(ticket)).is_some() {}
+        }
+    }
+
     pub fn end(&mut self, failure: SinkError) {
         (self.socket, self.input, self.output, self.awaited, self.asked) = Default::default();
         self.failure = Some(failure);

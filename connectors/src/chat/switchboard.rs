@@ -129,7 +129,7 @@ impl Switchboard {
         }
         for connection in parties(request) {
             let Some(client) = self.clients.get_mut(&connection) else { continue };
-            while client.tickets.pop_front_if(|old| !self.tasks.contains_key(old)).is_some() {}
+            client.forget_settled(|old| self.tasks.contains_key(old));
             match request.op {
                 Op::Login => {}
                 Op::Join => after.push(std::mem::replace(&mut client.gate, ticket)),
@@ -211,9 +211,7 @@ impl Switchboard {
     fn hear(&mut self, connection: u64, news: News) {
         let Some(client) = self.clients.get_mut(&connection) else { return };
         let is_open = |ticket: &Ticket| self.tasks.contains_key(ticket);
-        for list in [&mut client.awaited, &mut client.asked] {
-            while list.pop_front_if(|(_, ticket)| !is_open(ticket)).is_some() {}
-        }
+        client.forget_settled(is_open);
         let find = |list: &VecDeque<(String, Ticket)>, wanted: &str| {
             let position =
                 list.iter().position(|(text, ticket)| text == wanted && is_open(ticket))?;
