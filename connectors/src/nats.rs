@@ -35,14 +35,12 @@ struct Nats(Broker);
 
 struct Access {
     token: Option<String>,
-    requires_tls: bool,
-    tls: Tls,
+    tls: Option<Tls>,
 }
 
 impl Access {
     fn read(options: &mut Options) -> Result<Self, BadTarget> {
-        let (token, tls) = (options.text("token").map(String::from), Tls::read(options));
-        Ok(Self { token, requires_tls: options.flag("tls")? || tls.is_given(), tls })
+        Ok(Self { token: options.text("token").map(String::from), tls: Tls::if_wanted(options)? })
     }
 }
 
@@ -76,8 +74,8 @@ impl Nats {
             // Others would be past an agent's list of targets.
             .ignore_discovered_servers()
             .event_callback(note);
-        if access.requires_tls {
-            options = options.require_tls(true).tls_client_config(access.tls.config()?);
+        if let Some(tls) = &access.tls {
+            options = options.require_tls(true).tls_client_config(tls.config()?);
         }
         if let Some((user, password)) = self.0.credentials.clone() {
             options = options.user_and_password(user, password);

@@ -169,7 +169,8 @@ fn quoted(name: &str) -> String {
 }
 
 /// Implements `Connector` for a type that has `ABILITIES`, `settings(&self, &mut Options)` and
-/// `async connect(self, settings, Terms, Layout)`. More of the trait's items may follow.
+/// `async connect(self, settings, Terms, Layout, PathBuf)`, the last being the run's folder. More
+/// of the trait's items may follow.
 macro_rules! connector {
     ($target:ty { $($more:item)* }) => {
         impl $crate::target::Connector for $target {
@@ -209,3 +210,24 @@ macro_rules! connector {
     };
 }
 use connector;
+
+/// Declares a store that is named by its servers and a database, with `connector!` for it.
+macro_rules! database {
+    ($name:ident) => {
+        #[derive(Clone)]
+        struct $name($crate::broker::Broker);
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(&self.0, f)
+            }
+        }
+
+        $crate::store::connector!($name {
+            fn addresses(&self) -> Vec<String> {
+                self.0.addresses()
+            }
+        });
+    };
+}
+use database;

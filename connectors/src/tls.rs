@@ -20,7 +20,7 @@ impl Tls {
         )
     }
 
-    /// For a store, whose URL does not say.
+    /// For a target whose URL does not say.
     pub fn if_wanted(options: &mut Options) -> Result<Option<Self>, crate::BadTarget> {
         let tls = Self::read(options);
         Ok((options.flag("tls")? || tls.is_given()).then_some(tls))

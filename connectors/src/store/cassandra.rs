@@ -2,7 +2,6 @@
 //! value is a row of `key` and `value`. A scan goes in the order of the partitioner's tokens.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,10 +22,9 @@ use throng_contentmodels::units::SECOND;
 use throng_datafactories::storage::{Layout, Op, Status};
 
 use super::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, connector, found,
+    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
     quoted, refusal, unreachable,
 };
-use crate::broker::Broker;
 use crate::options::Options;
 use crate::{BadTarget, SinkError, Target};
 
@@ -42,20 +40,7 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     Ok(Target::new(Cassandra(address::parse("cassandra://HOST:9042/ycsb", rest)?)))
 }
 
-#[derive(Clone)]
-struct Cassandra(Broker);
-
-impl fmt::Display for Cassandra {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-connector!(Cassandra {
-    fn addresses(&self) -> Vec<String> {
-        self.0.addresses()
-    }
-});
+database!(Cassandra);
 
 struct Settings {
     table: String,

@@ -1,6 +1,5 @@
 //! `mongodb://HOST:PORT/DATABASE`. As in YCSB, `_id` is the key and each field is binary.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -16,10 +15,9 @@ use mongodb::{Collection, IndexModel};
 use throng_datafactories::storage::{Layout, Op, Status};
 
 use super::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, connector, found,
+    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
     refusal, unreachable,
 };
-use crate::broker::Broker;
 use crate::options::Options;
 use crate::tls::Tls;
 use crate::{BadTarget, SinkError, Target};
@@ -32,20 +30,7 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     Ok(Target::new(Mongo(address::parse("mongodb://HOST:27017/ycsb", rest)?)))
 }
 
-#[derive(Clone)]
-struct Mongo(Broker);
-
-impl fmt::Display for Mongo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-connector!(Mongo {
-    fn addresses(&self) -> Vec<String> {
-        self.0.addresses()
-    }
-});
+database!(Mongo);
 
 impl Mongo {
     /// A connection carries one command at a time, and a document has at most 16 MiB.

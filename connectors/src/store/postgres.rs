@@ -2,7 +2,6 @@
 //! is a row of `key` and `value`.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -18,10 +17,9 @@ use tokio_postgres::{Config, Error, NoTls, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, connector, found,
+    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
     quoted, refusal, root_cause, unreachable,
 };
-use crate::broker::Broker;
 use crate::options::Options;
 use crate::tls::Tls;
 use crate::{BadTarget, Fate, SinkError, Target};
@@ -33,20 +31,7 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     )?)?)))
 }
 
-#[derive(Clone)]
-struct Postgres(Broker);
-
-impl fmt::Display for Postgres {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-connector!(Postgres {
-    fn addresses(&self) -> Vec<String> {
-        self.0.addresses()
-    }
-});
+database!(Postgres);
 
 impl Postgres {
     /// A server works through a pipeline in order, so a deeper one only makes commands wait.

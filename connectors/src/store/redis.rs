@@ -4,7 +4,6 @@
 mod resp;
 
 use std::cell::RefCell;
-use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -17,7 +16,7 @@ use tokio_rustls::TlsConnector;
 
 use self::resp::{Asker, Connection, Reply, Tray};
 use super::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, connector, found,
+    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
     refusal, unreachable,
 };
 use crate::broker::Broker;
@@ -38,20 +37,7 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     Ok(Target::new(Redis(address)))
 }
 
-#[derive(Clone)]
-struct Redis(Broker);
-
-impl fmt::Display for Redis {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-connector!(Redis {
-    fn addresses(&self) -> Vec<String> {
-        self.0.addresses()
-    }
-});
+database!(Redis);
 
 impl Redis {
     const ABILITIES: Abilities =
