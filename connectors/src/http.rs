@@ -1,6 +1,7 @@
 //! `http://` and `https://`: requests to a target, or as a source a callback that others post to.
 
 mod callback;
+pub(crate) mod gate;
 pub(crate) mod lines;
 mod sink;
 

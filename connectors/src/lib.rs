@@ -41,6 +41,7 @@ mod udp;
 
 pub use endpoint::is_loopback;
 pub use error::{BadTarget, Fate, SinkError};
+pub use http::gate::Gate;
 pub use http::lines::LineServer;
 pub use meter::{Counts, Meter, Outcomes, Times};
 pub use registry::Registry;

@@ -1,6 +1,7 @@
 //! The coordinator: who runs what, when, and how it went. Internal to Throng: no stable API.
 #![doc(hidden)]
 
+mod admission;
 mod books;
 mod central;
 mod control;

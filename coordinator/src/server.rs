@@ -1,14 +1,11 @@
-//! Where a coordinator listens, and who it lets in.
+//! Where a coordinator listens, with or without TLS.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use throng_connectors::Gate;
 use throng_proto::coordinator_server::CoordinatorServer;
 use throng_proto::{DESCRIPTORS, Hatch, LEASE, MESSAGE_BYTES, WINDOW_BYTES, socket_url};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -25,6 +22,7 @@ use tokio_stream::{Stream, StreamExt};
 use tonic::service::Routes;
 use tonic::transport::server::{Connected, Server, TcpIncoming};
 
+use crate::admission::{admit, unknown};
 use crate::roster::{Event, Service, Shared};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -148,14 +146,9 @@ impl Coordinator {
     where
         C: AsyncRead + AsyncWrite + Connected + Unpin + Send + 'static,
     {
-        // Hashes compare in constant time.
-        let expected = self
-            .options
-            .token
-            .as_ref()
-            .map(|token| blake3::hash(format!("Bearer {token}").as_bytes()));
+        let gate = Gate::new(self.options.token.as_deref());
         let router = self.routes.clone().into_axum_router().fallback(unknown);
-        let router = router.layer(axum::middleware::from_fn_with_state(expected, admit));
+        let router = router.layer(axum::middleware::from_fn_with_state(gate, admit));
         let serving = Server::builder()
             .accept_http1(true)
             .initial_stream_window_size(WINDOW_BYTES)
@@ -235,54 +228,4 @@ async fn secure(
             let _ = tokio::io::copy(&mut connection, &mut tokio::io::sink()).await;
         }
     }
-}
-
-fn is_grpc(request: &Request) -> bool {
-    let kind = request.headers().get(header::CONTENT_TYPE);
-    kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
-}
-
-async fn unknown(request: Request) -> Response {
-    if is_grpc(&request) {
-        tonic::Status::unimplemented("").into_http()
-    } else {
-        StatusCode::NOT_FOUND.into_response()
-    }
-}
-
-/// Runs before any of a request's body is read.
-async fn admit(
-    State(expected): State<Option<blake3::Hash>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    // With no token, a web page could otherwise reach the loopback through its visitor's browser.
-    if request.headers().contains_key(header::ORIGIN) && !throng_portal::is_own_page(&request) {
-        return (StatusCode::FORBIDDEN, "requests from web pages are refused\n").into_response();
-    }
-    let given =
-        request.headers().get(header::AUTHORIZATION).map(|given| blake3::hash(given.as_bytes()));
-    if expected.is_none() || given == expected {
-        return next.run(request).await;
-    }
-    // The portal's page holds no data, and is what asks a browser's user for the token.
-    let accepted = request.headers().get(header::ACCEPT).map(|kinds| kinds.as_bytes());
-    if request.uri().path() == "/" && accepted.is_some_and(|kinds| kinds.starts_with(b"text/html"))
-    {
-        return (
-            StatusCode::UNAUTHORIZED,
-            [(header::WWW_AUTHENTICATE, "Bearer")],
-            next.run(request).await,
-        )
-            .into_response();
-    }
-    tracing::warn!(
-        path = request.uri().path(),
-        "refused a request whose token is wrong or missing"
-    );
-    let refusal = "the token is wrong or missing; set THRONG_TOKEN, or pass `--token-file`";
-    if is_grpc(&request) {
-        return tonic::Status::unauthenticated(refusal).into_http();
-    }
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
 }

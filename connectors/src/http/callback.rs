@@ -6,6 +6,7 @@ use bytes::Bytes;
 use tokio::sync::mpsc;
 
 use super::Web;
+use super::gate::Gate;
 use crate::options::Options;
 use crate::post::runtime;
 use crate::source::{MESSAGE_BYTES, Polled};
@@ -17,15 +18,13 @@ const WAITING: usize = 256;
 #[derive(Clone)]
 pub struct Settings {
     path: String,
-    /// Of the header that callers must show. Hashes compare in constant time.
-    authorization: Option<blake3::Hash>,
+    gate: Gate,
 }
 
 impl Settings {
     pub fn read(web: &Web, given: &[(String, String)]) -> Result<Self, BadTarget> {
         let (mut options, host) = (Options::new(given), web.url.host_str().unwrap_or_default());
-        let authorization =
-            options.text("token").map(|token| blake3::hash(format!("Bearer {token}").as_bytes()));
+        let gate = Gate::new(options.text("token"));
         let is_here = crate::is_loopback(host);
         if web.url.scheme() == "https" {
             return Err(BadTarget::new(
@@ -40,20 +39,14 @@ impl Settings {
                 hint,
             ));
         }
-        options.finish().map(|()| Self { path: web.url.path().into(), authorization })
+        options.finish().map(|()| Self { path: web.url.path().into(), gate })
     }
 
     async fn take(&self, request: Request) -> Result<Bytes, StatusCode> {
-        let shown = request
-            .headers()
-            .get(header::AUTHORIZATION)
-            .map(|shown| blake3::hash(shown.as_bytes()));
         match () {
             // A web page could otherwise reach the loopback through its visitor's browser.
             () if request.headers().contains_key(header::ORIGIN) => Err(StatusCode::FORBIDDEN),
-            () if self.authorization.is_some() && shown != self.authorization => {
-                Err(StatusCode::UNAUTHORIZED)
-            }
+            () if !self.gate.admits(request.headers()) => Err(StatusCode::UNAUTHORIZED),
             () if request.uri().path() != self.path => Err(StatusCode::NOT_FOUND),
             () if ![Method::POST, Method::PUT].contains(request.method()) => {
                 Err(StatusCode::METHOD_NOT_ALLOWED)
