@@ -24,7 +24,6 @@ impl BadTarget {
 pub struct SinkError {
     cause: String,
     remedy: String,
-    closed_pipe: bool,
     kind: Cow<'static, str>,
     pub fate: Fate,
 }
@@ -41,17 +40,10 @@ pub enum Fate {
 }
 
 impl SinkError {
-    /// Whether the reader of standard output or of a named pipe has left, as `head` does.
-    /// A broken TCP connection is the target's failure, and gives `false`.
-    pub fn is_closed_pipe(&self) -> bool {
-        self.closed_pipe
-    }
-
     pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),
             remedy: remedy.into(),
-            closed_pipe: false,
             kind: "error".into(),
             fate: Fate::Failed,
         }
@@ -83,10 +75,7 @@ impl SinkError {
             }
             _ => "check that the path names a file that you may write",
         };
-        Self {
-            closed_pipe: error.kind() == ErrorKind::BrokenPipe,
-            ..Self::new(format!("cannot {verb} {name}: {error}"), remedy)
-        }
+        Self::new(format!("cannot {verb} {name}: {error}"), remedy)
     }
 
     /// An error from a socket; `verb` completes "cannot ...".

@@ -1,4 +1,4 @@
-//! Sinks that carry records and frames out, and sources that read results back.
+//! Sinks that carry records and frames out, sources that read results back, and stores.
 //! Internal to Throng: no stable API.
 //!
 //! All I/O blocks the calling thread. To add an outside system, write one file with a `parse`
@@ -36,6 +36,7 @@ mod stream;
 mod tail;
 mod target;
 mod tcp;
+mod times;
 mod tls;
 mod udp;
 
@@ -43,10 +44,11 @@ pub use endpoint::is_loopback;
 pub use error::{BadTarget, Fate, SinkError};
 pub use http::gate::Gate;
 pub use http::lines::LineServer;
-pub use meter::{Counts, Meter, Outcomes, Times};
+pub use meter::{Counts, Meter};
 pub use registry::Registry;
 pub use sink::{Content, Delivery, Item, Reply, Setup, Sink};
 pub use sip::examine_sip;
 pub use source::{Message, Source};
 pub use store::{Clerk, Finished, Office, StoreSetup};
 pub use target::{Route, Target};
+pub use times::Times;

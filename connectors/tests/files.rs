@@ -104,5 +104,5 @@ fn a_reader_that_leaves_is_a_closed_pipe() {
     drop(reader);
     let delivery = sink.send(&items(&lines(2, 10)), &|| true);
     assert_eq!(counts(&delivery), (0, 2, 0));
-    assert!(delivery.error.unwrap().is_closed_pipe());
+    assert!(delivery.error.unwrap().to_string().contains("keep the reader running"));
 }

@@ -97,7 +97,7 @@ fn a_broken_connection_fails_items_until_a_new_one_starts_with_the_header() {
     let (listener, peer, mut sink) = connect("n\n");
     drop(peer);
     let broken = send_until(&mut *sink, |delivery| delivery.failed == 1);
-    assert!(!broken.error.unwrap().is_closed_pipe());
+    assert!(broken.error.unwrap().to_string().contains("cannot send to tcp://"));
 
     send_until(&mut *sink, |delivery| delivery.sent == 1);
     let received = read_all(listener.accept().unwrap().0);
