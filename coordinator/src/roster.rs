@@ -155,9 +155,9 @@ impl coordinator_server::Coordinator for Service {
         request: Request<Streaming<FromAgent>>,
     ) -> Result<Response<Self::JoinStream>, Status> {
         let (mut uplink, shared) = (request.into_inner(), self.0.clone());
-        let Some(from_agent::Message::Hello(hello)) =
-            uplink.message().await?.and_then(|first| first.message)
-        else {
+        let first = tokio::time::timeout(shared.lease, uplink.message()).await;
+        let first = first.map_err(|_| Status::unavailable("no hello came"))??;
+        let Some(from_agent::Message::Hello(hello)) = first.and_then(|first| first.message) else {
             return Err(Status::invalid_argument("an agent begins with hello"));
         };
         let ((downlink, outgoing), gone) = (mpsc::unbounded_channel(), watch::Sender::new(false));

@@ -32,6 +32,8 @@ struct Shelves {
     /// Of a store with a capacity: what it gives up first comes first.
     ranking: BTreeSet<(Rank, Text)>,
     writes: u64,
+    /// The write at which expired records are next cleared away.
+    next_sweep: u64,
 }
 
 /// The importance, as an integer of the same order, and the number of the last write.
@@ -98,6 +100,16 @@ impl Shelves {
         self.ranking.remove(&(record.rank, key.clone()));
         Some(record).filter(Record::is_kept)
     }
+
+    /// Waits for as many writes as there are records, so its cost for each write is constant.
+    fn sweep(&mut self) {
+        if self.writes >= self.next_sweep {
+            for (key, record) in self.records.extract_if(.., |_, record| !record.is_kept()) {
+                self.ranking.remove(&(record.rank, key));
+            }
+            self.next_sweep = self.writes + self.records.len() as u64;
+        }
+    }
 }
 
 impl Client {
@@ -132,6 +144,9 @@ impl Store for Client {
     async fn write(&self, Call { request, .. }: Call<'_>, from: &mut Outbound<'_>) -> Answer {
         request.writes().for_each(|_| from.pieces(0).for_each(drop));
         let mut shelves = self.lock();
+        if request.retention.is_some() {
+            shelves.sweep();
+        }
         match (request.op, shelves.records.get(&request.key).is_some_and(Record::is_kept)) {
             (Op::Insert, true) => return Ok(Status::Exists),
             (Op::Update | Op::ReadModifyWrite, false) => return Ok(Status::NotFound),

@@ -47,9 +47,9 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     };
     let is_name = !bucket.is_empty()
         && bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-    let (true, Ok(prefix)) = (is_name, Path::parse(prefix)) else {
+    let (true, 1, Ok(prefix)) = (is_name, address.servers.len(), Path::parse(prefix)) else {
         return Err(BadTarget::new(
-            "this `s3:` address has no proper bucket or prefix",
+            "this `s3:` address has no proper bucket or prefix, or has several hosts",
             "write it like `s3://HOST:PORT/BUCKET/PREFIX`",
         ));
     };
