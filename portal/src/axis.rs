@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 /// The most points in a line.
-const POINTS: f64 = 600.0;
+pub const POINTS: f64 = 600.0;
 
 #[derive(Serialize)]
 pub struct Chart {

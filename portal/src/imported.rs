@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use throng_warehouse::{Reader, WarehouseError};
 
-use crate::axis::{Axis, Chart, Line};
+use crate::axis::{Axis, Chart, Line, POINTS};
 
 const LINES: usize = 8;
 /// So many values of one series may be read, in place of its overview.
@@ -114,7 +114,7 @@ impl<'a> Imported<'a> {
             lines.push(thinned(
                 name,
                 &points,
-                (origin, width.max(((window.1 - window.0) / 600.0).floor())),
+                (origin, width.max(((window.1 - window.0) / POINTS).floor())),
                 is_count,
             ));
         }

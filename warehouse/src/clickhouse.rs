@@ -36,6 +36,17 @@ pub(crate) fn batch_of_import(import: i64) -> String {
     format!("import {import}")
 }
 
+/// The test that a row is from the one attempt of its batch that shows. `commits` names that table.
+fn is_committed(commits: &str) -> String {
+    format!("attempt IN (SELECT min(attempt) FROM {commits} GROUP BY run, batch)")
+}
+
+/// A query of one resource's own table, which an old server would not narrow down through a view.
+pub(crate) fn points(table: &str, condition: &str) -> String {
+    let shown = is_committed("commits");
+    format!("SELECT nanos, value FROM {table} WHERE {condition} AND {shown} ORDER BY nanos")
+}
+
 fn unescaped(cell: &str) -> String {
     let (mut text, mut letters) = (String::new(), cell.chars());
     while let Some(letter) = letters.next() {
@@ -115,16 +126,10 @@ impl Server {
 
     /// Gives the lines of the answer.
     fn execute(&self, sql: &str) -> Result<Vec<String>, Problem> {
-        let (shown, mut lines) =
-            ("attempt IN (SELECT min(attempt) FROM $DB.commits GROUP BY run, batch)", Vec::new());
         // Users' text comes only after the first quote.
-        let (head, rest) = sql.split_at(if sql.contains("$SHOWN") {
-            sql.len()
-        } else {
-            sql.find('\'').unwrap_or(sql.len())
-        });
-        let sql =
-            head.replace("$SHOWN", shown).replace("$DB", &format!("`{}`", self.database)) + rest;
+        let (head, rest) = sql.split_at(sql.find('\'').unwrap_or(sql.len()));
+        let sql = head.replace("$DB", &format!("`{}`", self.database)) + rest;
+        let mut lines = Vec::new();
         self.call(&[], sql, PATIENCE, &mut |line| {
             lines.push(line.to_owned());
             true
@@ -163,6 +168,7 @@ impl Server {
             self.execute("CREATE TABLE IF NOT EXISTS $DB.throng_schema (version UInt32) ENGINE = MergeTree() ORDER BY version")?;
             let steps =
                 Vec::from_iter(migration.lines().filter(|line| !line.starts_with("--"))).join("\n");
+            let steps = steps.replace("$SHOWN", &is_committed("$DB.commits"));
             steps.split(";\n").try_for_each(|step| self.execute(step).map(drop))?;
         }
         Ok(())
@@ -221,13 +227,6 @@ impl Server {
             true
         })?;
         stray.map_or(Ok(()), |error| Err(Problem::Refused(error)))
-    }
-
-    /// A query of one resource's own table, which an old server would not narrow down through a view.
-    pub(crate) fn points(&self, table: &str, condition: &str) -> String {
-        format!(
-            "SELECT nanos, value FROM {table} WHERE {condition} AND attempt IN (SELECT min(attempt) FROM commits GROUP BY run, batch) ORDER BY nanos"
-        )
     }
 
     pub(crate) fn remove_run(&self, run: &str) -> Result<(), Problem> {

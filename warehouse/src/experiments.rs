@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use crate::{Reader, Row, Warehouse, WarehouseError};
+use crate::{Reader, Row, Warehouse, WarehouseError, runs};
 
 #[derive(Clone, Debug)]
 pub struct StoredExperiment {
@@ -68,7 +68,7 @@ impl Reader {
 
     /// Newest first.
     pub fn latest_experiments(&self, limit: u32) -> Result<Vec<StoredExperiment>, WarehouseError> {
-        self.experiments("''", &format!("ORDER BY started DESC LIMIT {limit}"))
+        self.experiments("''", &runs::latest(limit))
     }
 
     /// As [`Reader::find_run`].

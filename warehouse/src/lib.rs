@@ -96,9 +96,9 @@ impl Warehouse {
         self.write(|transaction| runs::add_change(transaction, run, time, elapsed, change))
     }
 
-    /// Newest first.
+    /// Newest first, and from this file alone: unlike a [`Reader`], it never waits for a server.
     pub fn latest_runs(&self, limit: u32) -> Result<Vec<StoredRun>, WarehouseError> {
-        self.select("ORDER BY started DESC LIMIT ?", [limit])
+        self.select(&runs::latest(limit), [])
     }
 
     pub fn run(&self, id: &str) -> Result<Option<StoredRun>, WarehouseError> {

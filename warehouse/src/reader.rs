@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::clickhouse::{self, Server};
 use crate::error::Problem;
-use crate::{StoredRun, WarehouseError, imports, open};
+use crate::{StoredRun, WarehouseError, imports, open, runs};
 
 /// Of the product's own queries.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -180,16 +180,12 @@ impl Reader {
                 summary_json: row.0[4].as_str().map(String::from),
             }
         };
-        Ok(self
-            .rows(&format!("SELECT id, name, status, started, summary FROM runs {rest}"))?
-            .into_iter()
-            .map(run)
-            .collect())
+        Ok(self.rows(&runs::query(rest))?.into_iter().map(run).collect())
     }
 
     /// Newest first.
     pub fn latest_runs(&self, limit: u32) -> Result<Vec<StoredRun>, WarehouseError> {
-        self.runs(&format!("ORDER BY started DESC LIMIT {limit}"))
+        self.runs(&runs::latest(limit))
     }
 
     /// The run with this id, or else the latest with this name, or for `latest` the latest of all.
@@ -220,7 +216,7 @@ impl Reader {
         );
         self.rows(&match &self.source {
             Source::File(..) => format!("SELECT time, value FROM {table} WHERE series = (SELECT id FROM series WHERE {series}) AND time BETWEEN {from} AND {to} ORDER BY time"),
-            Source::Server(server) => server.points(&table, &format!("{series} AND nanos BETWEEN {from} AND {to}")),
+            Source::Server(_) => clickhouse::points(&table, &format!("{series} AND nanos BETWEEN {from} AND {to}")),
         })
     }
 }

@@ -119,13 +119,22 @@ pub(crate) fn add_change(
         .map_or(Ok(()), |batch| batch.copy("change_rows", "SELECT ?, ?, ?, ?", row))
 }
 
-/// `rest` is what follows `FROM runs`.
+/// The query for the columns of a [`StoredRun`]. `rest` is what follows `FROM runs`.
+pub(crate) fn query(rest: &str) -> String {
+    format!("SELECT id, name, status, started, summary FROM runs {rest}")
+}
+
+/// The end of a query for the newest runs or experiments.
+pub(crate) fn latest(limit: u32) -> String {
+    format!("ORDER BY started DESC LIMIT {limit}")
+}
+
 pub(crate) fn select(
     connection: &Connection,
     rest: &str,
     values: impl rusqlite::Params,
 ) -> Result<Vec<StoredRun>, Problem> {
-    let sql = format!("SELECT id, name, status, started, summary FROM runs {rest}");
+    let sql = query(rest);
     let run = |(id, name, status, started, summary_json)| StoredRun {
         id,
         name,
