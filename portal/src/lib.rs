@@ -7,9 +7,11 @@ mod compared;
 mod document;
 mod imported;
 mod measured;
+mod origin;
 mod page;
 mod routes;
 
 pub use compared::{Difference, Terms, compare};
 pub use document::{experiment_report, report};
-pub use routes::{is_own_page, routes};
+pub use origin::is_own_page;
+pub use routes::routes;

@@ -1,12 +1,10 @@
 //! The portal's HTTP routes. They are the page's own, and no stable API.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
-use axum::http::{StatusCode, header};
-use axum::middleware::Next;
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -19,7 +17,7 @@ use throng_scenario::{Extensions, Recipe, Scenario, builtin};
 use throng_warehouse::{Answer, Place, Reader, StoredRun, WarehouseError};
 use tokio::sync::Semaphore;
 
-use crate::{document, page};
+use crate::{document, origin, page};
 
 const SQL_TIME: Duration = Duration::from_secs(10);
 const SQL_ROWS: usize = 1000;
@@ -63,47 +61,6 @@ impl From<tonic::Status> for Failure {
     }
 }
 
-/// The host and port that the request was sent to.
-fn authority(request: &Request) -> &str {
-    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
-    host.or(request.uri().authority().map(|authority| authority.as_str())).unwrap_or_default()
-}
-
-/// Whether a request that a page made is the portal's own.
-pub fn is_own_page(request: &Request) -> bool {
-    let origin = request
-        .headers()
-        .get(header::ORIGIN)
-        .and_then(|origin| origin.to_str().ok()?.split_once("://"));
-    request.uri().path().starts_with("/api/")
-        && origin.is_some_and(|(_, origin)| origin == authority(request))
-}
-
-/// With no token, any site could make its own name stand for this address, and be the same origin.
-async fn guard(State(has_token): State<bool>, request: Request, next: Next) -> Response {
-    let host = authority(&request);
-    let host = host
-        .rsplit_once(':')
-        .filter(|(_, port)| !port.ends_with(']'))
-        .map_or(host, |(host, _)| host);
-    if !(has_token
-        || matches!(host, "localhost" | "")
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok())
-    {
-        return (
-            StatusCode::FORBIDDEN,
-            "with no token, the portal answers only to an address or `localhost`\n",
-        )
-            .into_response();
-    }
-    let safe = [
-        (header::X_FRAME_OPTIONS, "DENY"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::CACHE_CONTROL, "no-store"),
-    ];
-    (safe, next.run(request).await).into_response()
-}
-
 pub fn routes<C: Control>(control: C, warehouse: Place, has_token: bool) -> Router {
     Router::new()
         .route("/", get(async || Html(document::portal())))
@@ -118,7 +75,7 @@ pub fn routes<C: Control>(control: C, warehouse: Place, has_token: bool) -> Rout
         .route("/api/examples", get(examples))
         .route("/api/sql", post(sql::<C>))
         .route_layer(DefaultBodyLimit::max(16 << 20))
-        .route_layer(axum::middleware::from_fn_with_state(has_token, guard))
+        .route_layer(axum::middleware::from_fn_with_state(has_token, origin::guard))
         .with_state(Arc::new(Portal {
             control,
             warehouse,

@@ -7,6 +7,7 @@ use throng_datafactories::{FactoryKind, storage};
 use throng_engine::{Choice, Kind, Sending, Spawn};
 
 use crate::builder::{Builder, reads_of};
+use crate::survey::Survey;
 
 const BRANCH_KEYS: &[Key] = &[
     Key::optional("weight", Takes::Scalar, "how likely, relative to the others; by default 1"),
@@ -58,53 +59,6 @@ pub fn keys(factories: &[FactoryKind]) -> Vec<Key> {
     let push = NODE_KINDS.iter().filter(|kind| kind.name == "push");
     let push = push.map(|kind| Key::optional(kind.name, kind.takes, "adds a value to a pool"));
     sending.chain(push).chain([CONTROL, SIBLINGS].concat()).collect()
-}
-
-/// What must be known of a whole program before any part of it is compiled.
-#[derive(Default)]
-pub struct Survey {
-    /// The variables that a `set` assigns.
-    pub assigned: Vec<Text>,
-    /// The places that a `put` action gives tokens with values.
-    pub filled: Vec<Text>,
-    /// The names that replies are bound to.
-    replies: Vec<Syntax>,
-}
-
-impl Survey {
-    pub fn of_actions(actions: &Syntax) -> Self {
-        let mut survey = Self::default();
-        survey.visit(actions);
-        survey
-    }
-
-    pub fn of_net(net: &Syntax) -> Self {
-        let mut survey = Self::default();
-        let transitions =
-            net.get("transitions").and_then(|all| all.entries().ok()).unwrap_or_default();
-        transitions
-            .iter()
-            .filter_map(|(_, transition)| transition.get("do"))
-            .for_each(|d| survey.visit(d));
-        survey
-    }
-
-    fn visit(&mut self, actions: &Syntax) {
-        for action in actions.one_or_many() {
-            for (key, names) in [("set", &mut self.assigned), ("put", &mut self.filled)] {
-                let entries =
-                    action.get(key).and_then(|body| body.entries().ok()).unwrap_or_default();
-                names.extend(entries.iter().map(|(name, _)| name.name().into()));
-            }
-            self.replies.extend(action.get("as").filter(|_| action.get("do").is_none()).cloned());
-            let blocks = action.get("branch").map_or(&[][..], Syntax::one_or_many);
-            blocks
-                .iter()
-                .chain([action])
-                .filter_map(|block| block.get("do"))
-                .for_each(|d| self.visit(d));
-        }
-    }
 }
 
 fn refuse_reply(action: Fields, keys: &[&str]) -> Result<(), Problem> {

@@ -31,8 +31,10 @@ mod schemas;
 mod secrets;
 mod speech;
 mod stores;
+mod survey;
 mod thresholds;
 mod top_level;
+mod transitions;
 mod yaml;
 pub mod ycsb;
 
