@@ -103,7 +103,7 @@ impl<'a> Drafter<'a> {
                 list_of(
                     self.tree(&schema["items"], field)?,
                     least,
-                    count("maxItems", u64::MAX).min(least + 2),
+                    count("maxItems", u64::MAX).min(least.saturating_add(2)),
                 )
             }
             Some("object") | None

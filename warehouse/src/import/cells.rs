@@ -168,6 +168,9 @@ pub fn sniff(lines: &[&str]) -> Dialect {
                     .for_each(|widths| widths.push(cells.len())),
             }
         }
+        // Each is held against every numbered line, so repeats would make this quadratic.
+        named.sort_unstable();
+        named.dedup();
         let named_widths =
             numbered.iter().filter(|width| named.iter().any(|named| named >= width)).count();
         let is_shared = named.iter().any(|width| numbered.contains(width)) || !is_lined_up(lines);
