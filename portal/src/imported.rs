@@ -16,7 +16,7 @@ const FAMILIAR: [&str; 17] = [
     "%iowait", "tps", "await", "free", "used", "recv", "send",
 ];
 
-/// One series from one import. Times are seconds from the Unix epoch.
+/// One series, over all its imports. Times are seconds from the Unix epoch.
 struct Listed {
     host: String,
     instance: String,

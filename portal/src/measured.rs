@@ -7,7 +7,7 @@ use throng_warehouse::{Reader, WarehouseError};
 
 use crate::axis::{Axis, Chart};
 
-/// These are levels, and all else is a count since the last report.
+/// All but these levels and shares is a count since the last report.
 const LEVELS: [&str; 2] = ["resident_bytes", "tokens"];
 const SHARES: [&str; 3] = ["recall", "precision", "accuracy"];
 const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("max", 1.0)];

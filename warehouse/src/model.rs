@@ -70,7 +70,7 @@ pub struct Report {
     pub histograms: Vec<Histogram>,
 }
 
-/// A count, or the level of memory. Samples of one series in one report are added together.
+/// A count, a level or a share. Samples of one series in one report are added together.
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub resource: &'static str,

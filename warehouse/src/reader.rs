@@ -50,7 +50,7 @@ impl<F: FnMut(Row) -> bool + Send> Visit for F {
 /// The first `most` rows of an answer.
 #[derive(Default)]
 pub struct Answer {
-    pub most: usize,
+    most: usize,
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Value>>,
     pub has_more: bool,
