@@ -41,10 +41,10 @@ pub fn define(
 ) -> Result<BTreeMap<Text, Syntax>, Problem> {
     let mut files = vec![(Text::default(), root.clone())];
     let mut params: Vec<(Text, Syntax)> = Vec::new();
-    let mut next = 0;
+    let (mut next, mut known) = (0, std::collections::BTreeSet::new());
     while let Some((_, file)) = files.get(next).cloned() {
         for (name, value) in section(&file, "params")? {
-            if !params.iter().any(|(known, _)| known == name.name()) {
+            if known.insert(Text::from(name.name())) {
                 params.push((name.name().into(), value.clone()));
             }
         }
