@@ -1,0 +1,195 @@
+//! An actor's life on its engine: its start, the alarms that give it turns, and its end.
+
+use std::cmp::Reverse;
+
+use throng_contentmodels::{Fault, Nanos, Value};
+use throng_petrinet::NEVER;
+
+use super::Engine;
+use crate::actor::{Actor, Task};
+use crate::messages::{Birth, Mail, Role};
+use crate::perform::too_many_actors;
+use crate::stage::{Stage, Turn};
+use crate::{Plan, limits};
+
+/// Wakes an actor. At one instant children go before parents, so a parent that awaits several
+/// finds all that have ended, whichever slots they had.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Alarm(u64);
+
+impl Alarm {
+    #[inline]
+    fn new(actor: &Actor, id: u32) -> Self {
+        Self(u64::from(!actor.depth) << 48 | u64::from(id) << 16 | u64::from(actor.stamp))
+    }
+
+    #[inline]
+    pub fn id(self) -> u32 {
+        (self.0 >> 16) as u32
+    }
+
+    /// Whether the actor still wants it.
+    #[inline]
+    pub fn holds(self, time: Nanos, actors: &[Actor]) -> bool {
+        let actor = &actors[self.id() as usize];
+        actor.wake == time && actor.stamp == self.0 as u16
+    }
+}
+
+impl Engine {
+    #[inline]
+    pub(crate) fn start(&mut self, plan: &Plan, mut birth: Birth) -> Result<(), Fault> {
+        let program = &plan.programs[birth.program as usize];
+        let (time, task) = (birth.time, self.stage.new_task(birth.first_op, birth.time));
+        self.stage.tally.actors += u64::from(!matches!(birth.role, Role::Shadow | Role::Server));
+        if birth.role.counts_for_entry() {
+            self.arrivals[birth.identity.entry()].alive += 1;
+        }
+        let id = match self.vacant.pop() {
+            Some(id) => {
+                let slot = &mut self.actors[id as usize];
+                if birth.variables.capacity() == 0 {
+                    birth.variables = std::mem::take(&mut slot.variables);
+                }
+                *slot = Actor::new(birth, program.net.as_ref(), slot.stamp, slot.agenda.take());
+                id
+            }
+            None if self.actors.len() >= limits::ACTORS => return Err(too_many_actors()),
+            None => {
+                self.actors.push(Actor::new(birth, program.net.as_ref(), 0, None));
+                self.actors.len() as u32 - 1
+            }
+        };
+        self.actors[id as usize].variables.resize(program.variables, Value::Null);
+        self.give_turn(plan, id, time, Some(task))
+    }
+
+    #[inline]
+    pub(super) fn wake(&mut self, plan: &Plan) -> Result<(), Fault> {
+        let in_hand = self.wheel.upcoming().len();
+        let Some((time, alarm)) = self.wheel.pop() else { return Ok(()) };
+        if self.wheel.upcoming().len() > in_hand {
+            self.warm_up();
+        }
+        if !alarm.holds(time, &self.actors) {
+            return Ok(());
+        }
+        self.give_turn(plan, alarm.id(), time, None)
+    }
+
+    /// Touches the actors whose turns come next. These cache misses overlap, where those met one
+    /// turn at a time would not.
+    fn warm_up(&self) {
+        let touched = self.wheel.upcoming().iter().rev().take(1024).map(|(_, alarm)| {
+            let actor = &self.actors[alarm.id() as usize];
+            actor.wake as u64 ^ actor.index as u64
+        });
+        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
+    }
+
+    #[inline]
+    fn give_turn(
+        &mut self,
+        plan: &Plan,
+        id: u32,
+        time: Nanos,
+        first: Option<Box<Task>>,
+    ) -> Result<(), Fault> {
+        let actor = &mut self.actors[id as usize];
+        self.link.steps += 1;
+        self.latest = self.latest.max(time);
+        let waits = |actor: &Actor| actor.agenda.as_ref().is_some_and(|a| a.waits_for_others());
+        // A reply always comes, and sets an alarm.
+        let is_owed = |actor: &Actor| actor.agenda.as_ref().is_some_and(|a| a.replies > 0);
+        if time >= actor.deadline {
+            if is_owed(actor) {
+                actor.wake = NEVER;
+            } else if self.link.coupled && waits(actor) {
+                self.expiring.push(Reverse((time, Alarm::new(actor, id))));
+            } else {
+                self.end(id, time);
+            }
+            return Ok(());
+        }
+        actor.wake = NEVER;
+        if time > actor.instant {
+            (actor.instant, actor.steps, actor.generation) = (time, 0, 0);
+        }
+        let program = &plan.programs[actor.program as usize];
+        let next = self.stage.take_turn(&mut Turn { plan, program, actor, id }, first)?;
+        let actor = &self.actors[id as usize];
+        if next == NEVER && !waits(actor) {
+            self.end(id, actor.instant);
+        } else if next != NEVER || !is_owed(actor) {
+            self.set_alarm(id, next);
+        }
+        Ok(())
+    }
+
+    /// Wakes the actor at `time`, unless its deadline or another alarm comes first.
+    #[inline]
+    pub(crate) fn set_alarm(&mut self, id: u32, time: Nanos) {
+        let actor = &mut self.actors[id as usize];
+        let time = time.min(actor.deadline);
+        if time < actor.wake {
+            (actor.wake, actor.stamp) = (time, actor.stamp.wrapping_add(1));
+            self.wheel.insert(time, Alarm::new(actor, id));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end(&mut self, id: u32, time: Nanos) {
+        let actor = &mut self.actors[id as usize];
+        if actor.agenda.is_some() {
+            self.stage.cancel_tasks(actor);
+        }
+        if self.stage.keeps_connections {
+            let Stage { factories, outputs, .. } = &mut self.stage;
+            factories.iter_mut().for_each(|factory| factory.release(id, time, outputs));
+        }
+        actor.wake = NEVER;
+        actor.open = false;
+        actor.variables.clear();
+        self.vacant.push(id);
+        let (entry, counts, parent) =
+            (actor.identity.entry(), actor.role.counts_for_entry(), actor.parent.take());
+        if counts && actor.depth == 0 {
+            self.arrivals[entry].some_have_ended = true;
+        }
+        match parent {
+            Some(to) if to.participant == self.stage.participant => {
+                self.answer(to.ticket, time, Ok(None))
+            }
+            Some(to) => {
+                self.stage.post(Mail::Answer { to, time, values: Ok(Vec::new()), lender: None })
+            }
+            None => {}
+        }
+        if counts {
+            self.leave_entry(entry, time);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn leave_entry(&mut self, entry: usize, time: Nanos) {
+        let share = &mut self.arrivals[entry];
+        share.alive -= 1;
+        share.last_end = share.last_end.max(time);
+    }
+
+    pub(super) fn count_watches(&mut self) {
+        self.stage.waiting.new_watches.drain(..).for_each(|entry| self.arrivals[entry].alive += 1);
+    }
+
+    pub fn alive(&self) -> usize {
+        self.actors.len() - self.vacant.len()
+    }
+}
+
+impl Role {
+    /// A dispatched child is accounted for by its shadow, or by a watch.
+    #[inline]
+    fn counts_for_entry(self) -> bool {
+        matches!(self, Self::Own | Self::Central | Self::Shadow)
+    }
+}
