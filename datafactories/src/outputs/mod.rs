@@ -199,9 +199,4 @@ impl Outputs {
             batch.items.append(&mut rest.items);
         }
     }
-
-    /// The time of the first item that was kept back at the last cut.
-    pub fn first_kept(&self) -> Option<Nanos> {
-        self.channels.iter().filter_map(|c| c.batch.items.first()).map(|i| i.order.time).min()
-    }
 }
