@@ -181,7 +181,7 @@ impl Tree {
     pub fn constant(value: Value, span: Span) -> Self {
         let (mut json, mut text) = (Vec::new(), Vec::new());
         let nested = matches!(value, Value::List(_) | Value::Record(_));
-        // A table of rows is indexed far more often than written, so it is not encoded ahead.
+        // One that is past the limits on a value, as a table may be, is not encoded ahead.
         let tree = if nested && value.clone().within_limits().is_err() {
             Self::new(Unencoded(value.clone()), Type::of(&value), Reads::NOTHING, span)
         } else {
@@ -301,6 +301,18 @@ impl Tree {
             weight if weight >= 0.0 => Ok(weight),
             weight => Err(Fault::new(format!("a weight cannot be negative, but is {weight}"))),
         })
+    }
+}
+
+impl Context<'_> {
+    /// As [`Tree::get`], for a key that may be left out.
+    #[inline]
+    pub fn optional<T>(
+        &mut self,
+        tree: &Option<Tree>,
+        convert: impl FnOnce(&Value) -> Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
+        tree.as_ref().map(|tree| tree.get(self, convert)).transpose()
     }
 }
 

@@ -34,6 +34,19 @@ impl Compiler<'_> {
         Ok(notes)
     }
 
+    /// The numbers of the annotation fields that an action sets by itself.
+    pub fn built_in_annotations<const N: usize>(
+        &mut self,
+        names: [&str; N],
+        place: &Syntax,
+    ) -> Result<[u32; N], Problem> {
+        let mut fields = [0; N];
+        for (field, name) in fields.iter_mut().zip(names) {
+            *field = self.annotation(name, place)?;
+        }
+        Ok(fields)
+    }
+
     /// The number of the annotation field called `name`.
     pub fn annotation(&mut self, name: &str, place: &Syntax) -> Result<u32, Problem> {
         if !self.annotations.iter().any(|field| field == name) {

@@ -231,24 +231,17 @@ impl Chat {
     /// Draws the same whoever is logged in, as a shadow must. A `send` fills `text`.
     #[inline]
     pub fn terms(&self, cx: &mut Context, text: &mut Vec<u8>) -> Result<Terms, Fault> {
-        fn draw<T>(
-            tree: &Option<Tree>,
-            cx: &mut Context,
-            read: impl FnOnce(&Value) -> Result<T, Fault>,
-        ) -> Result<Option<T>, Fault> {
-            tree.as_ref().map(|tree| tree.get(cx, read)).transpose()
-        }
         cx.annotate(&self.notes, 0)?;
         let terms = Terms {
             op: self.op.get(cx, Op::read)?,
-            protocol: draw(&self.protocol, cx, Protocol::read)?,
+            protocol: cx.optional(&self.protocol, Protocol::read)?,
             user: self.user.draw(cx)?,
             peer: self.peer.as_ref().map(|peer| peer.draw(cx)).transpose()?,
             server: self.server.as_ref().map(|server| server.draw(cx)).transpose()?,
-            room: draw(&self.room, cx, room)?.flatten(),
-            contacts: draw(&self.contacts, cx, contacts)?,
-            port: draw(&self.port, cx, port)?,
-            initial_sequence: draw(&self.initial_sequence, cx, sequence)?,
+            room: cx.optional(&self.room, room)?.flatten(),
+            contacts: cx.optional(&self.contacts, contacts)?,
+            port: cx.optional(&self.port, port)?,
+            initial_sequence: cx.optional(&self.initial_sequence, sequence)?,
         };
         terms.op.check_needs(terms.peer.is_some(), terms.room.is_some(), self.text.is_some())?;
         text.clear();

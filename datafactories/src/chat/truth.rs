@@ -12,11 +12,7 @@ pub struct Fields([u32; NAMES.len()]);
 
 impl Fields {
     pub fn declare(compiler: &mut Compiler, place: &Syntax) -> Result<Self, Problem> {
-        let mut fields = Self::default();
-        for (number, name) in fields.0.iter_mut().zip(NAMES) {
-            *number = compiler.annotation(name, place)?;
-        }
-        Ok(fields)
+        compiler.built_in_annotations(NAMES, place).map(Self)
     }
 
     /// Adds the `wanted` ones after any annotation of the same name, which therefore wins.

@@ -7,7 +7,7 @@ mod request;
 mod token;
 
 use rand::{Rng, RngExt};
-use throng_contentmodels::{Context, Fault, Nanos, Seed, Text, Tree, Value, encode, units};
+use throng_contentmodels::{Context, Fault, Nanos, Seed, Text, Value, encode, units};
 
 pub use self::command::EXPECT;
 use self::command::Storage;
@@ -65,15 +65,6 @@ impl Factory for Commands {
     }
 }
 
-#[inline]
-fn draw<T>(
-    tree: &Option<Tree>,
-    cx: &mut Context,
-    convert: impl FnOnce(&Value) -> Result<T, Fault>,
-) -> Result<Option<T>, Fault> {
-    tree.as_ref().map(|tree| tree.get(cx, convert)).transpose()
-}
-
 impl Storage {
     #[inline]
     fn request(&self, job: &Job, cx: &mut Context, outputs: &Outputs) -> Result<Request, Fault> {
@@ -94,7 +85,7 @@ impl Storage {
             None => (format!("throng-{:016x}", job.seed.short()).into(), true),
         };
         let is_hot = cx.workspace.drew_hot_key;
-        let position = match draw(&self.store, cx, Value::as_int)? {
+        let position = match cx.optional(&self.store, Value::as_int)? {
             _ if self.channels.len() == 1 => 0,
             Some(position) => position.unsigned_abs() as usize,
             None => java_hash(0, &key).unsigned_abs() as usize,
@@ -103,28 +94,29 @@ impl Storage {
         let mut request = Request {
             channel,
             time: cx.elapsed,
-            due: draw(&self.due, cx, Value::as_duration)?.unwrap_or(Nanos::MAX).min(cx.elapsed),
+            due: cx.optional(&self.due, Value::as_duration)?.unwrap_or(Nanos::MAX).min(cx.elapsed),
             is_vouched,
             expected: self.expected,
-            is_hot: draw(&self.hot, cx, Value::as_bool)?.or(is_hot),
+            is_hot: cx.optional(&self.hot, Value::as_bool)?.or(is_hot),
             is_bound: self.is_bound,
             ..Request::bare(op, key)
         };
         let spec = outputs.spec(channel);
-        let field = |tree, cx: &mut Context| draw(tree, cx, |value| field_of(value, &spec.layout));
+        let field =
+            |tree, cx: &mut Context| cx.optional(tree, |value| field_of(value, &spec.layout));
         match op {
             Op::Invalid => request.expected = Statuses::default().and(Status::Refused),
             Op::Delete => {}
             Op::Read => request.read = field(&self.field, cx)?,
             Op::Scan => {
                 request.read = field(&self.field, cx)?;
-                request.length = draw(&self.length, cx, length_of)?.unwrap_or_default();
+                request.length = cx.optional(&self.length, length_of)?.unwrap_or_default();
             }
             _ => {
                 request.read = field(&self.read_field, cx)?.filter(|_| op == Op::ReadModifyWrite);
                 request.written = field(&self.field, cx)?;
-                request.retention = draw(&self.retention, cx, retention_of)?;
-                request.importance = draw(&self.importance, cx, Value::as_number)?;
+                request.retention = cx.optional(&self.retention, retention_of)?;
+                request.importance = cx.optional(&self.importance, Value::as_number)?;
                 let is_text = !spec.is_store || !spec.layout.fields.is_empty();
                 self.fill(&mut request, &spec.layout, is_text, cx)?;
             }
@@ -141,7 +133,7 @@ impl Storage {
         is_text: bool,
         cx: &mut Context,
     ) -> Result<(), Fault> {
-        let is_joined = draw(&self.structured, cx, Value::as_bool)? == Some(false);
+        let is_joined = cx.optional(&self.structured, Value::as_bool)? == Some(false);
         let fields = layout.selected(request.written.filter(|_| !is_joined));
         if is_joined {
             (request.written, request.read) = (Some(0), None);
@@ -159,7 +151,7 @@ impl Storage {
             return Ok(());
         }
         for field in fields {
-            let size = draw(&self.size, cx, size_of)?.unwrap_or(DEFAULT_BYTES);
+            let size = cx.optional(&self.size, size_of)?.unwrap_or(DEFAULT_BYTES);
             match (layout.ycsb_values, request.data.first_mut()) {
                 (Some(_), Some(_)) if is_joined => {}
                 (Some(length), _) => {

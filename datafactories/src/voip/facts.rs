@@ -20,11 +20,7 @@ pub struct Facts {
 
 impl BuiltIn {
     pub fn declare(compiler: &mut Compiler, place: &Syntax) -> Result<Self, Problem> {
-        let mut fields = [0; NAMES.len()];
-        for (field, name) in fields.iter_mut().zip(NAMES) {
-            *field = compiler.annotation(name, place)?;
-        }
-        Ok(Self(fields))
+        compiler.built_in_annotations(NAMES, place).map(Self)
     }
 
     /// A party's annotations come before the call's, and those before the built-in ones.

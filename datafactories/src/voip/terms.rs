@@ -1,6 +1,6 @@
 //! The values that one performance of `call` draws.
 
-use throng_contentmodels::{Context, Fault, Nanos, Note, Text, Tree, Value};
+use throng_contentmodels::{Context, Fault, Nanos, Note, Text, Value};
 
 use super::audio::{self, BUILT_IN_LENGTH, Codec, Track};
 use super::command::{self, Dial};
@@ -76,14 +76,6 @@ fn apart<T>(notes: &mut Vec<Note>, cx: &mut Context, draw: impl FnOnce(&mut Cont
     result
 }
 
-fn setting<T>(
-    tree: &Option<Tree>,
-    cx: &mut Context,
-    read: fn(&Value) -> Result<T, Fault>,
-) -> Result<Option<T>, Fault> {
-    tree.as_ref().map(|tree| tree.get(cx, read)).transpose()
-}
-
 impl Dial {
     /// Who says what. It has a stream of its own, so that it can be drawn without the rest.
     pub fn cast(&self, job: &Job, cx: &mut Context) -> Result<[Role; 2], Fault> {
@@ -117,7 +109,7 @@ impl Dial {
         cx.aside(job.timing(), |cx| {
             let ring = self.ring.as_ref().map_or(Ok(0), |ring| ring.delay(cx))?;
             let length = self.length.as_ref().map_or(Ok(recorded), |length| length.delay(cx))?;
-            let outcome = setting(&self.outcome, cx, Outcome::read)?.unwrap_or(Outcome::Answered);
+            let outcome = cx.optional(&self.outcome, Outcome::read)?.unwrap_or(Outcome::Answered);
             Ok(Timing {
                 outcome,
                 ring,
@@ -131,7 +123,7 @@ impl Dial {
         let cast = self.cast(job, cx)?;
         let timing = self.timing(Some(&cast), job, cx)?;
         cx.annotate(&self.shared.notes, 0)?;
-        let codec = setting(&self.codec, cx, command::codec)?.unwrap_or(Codec::Pcmu);
+        let codec = cx.optional(&self.codec, command::codec)?.unwrap_or(Codec::Pcmu);
         let [caller, callee] = cast;
         let mut sides =
             [self.side(0, caller, codec, job, cx)?, self.side(1, callee, codec, job, cx)?];
@@ -149,8 +141,8 @@ impl Dial {
             sides[0].presses = Some(dtmf.draw(cx)?);
         }
         Ok(Terms {
-            id: setting(&self.id, cx, command::name)?,
-            rtcp: setting(&self.rtcp, cx, command::report_interval)?.flatten(),
+            id: cx.optional(&self.id, command::name)?,
+            rtcp: cx.optional(&self.rtcp, command::report_interval)?.flatten(),
             notes: cx.workspace.notes.clone(),
             timing,
             sides,
