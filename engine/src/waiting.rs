@@ -94,6 +94,16 @@ impl Waiting {
         self.claim(Claim::Watch { entry })
     }
 
+    /// Queues a ticket for an agent-scope pool. Lapsed ones leave only from the front, so behind a
+    /// task that waits for long they are swept out once they are the greater part.
+    fn queue_for(&mut self, pool: u32, ticket: u64) {
+        let queue = &mut self.hungry[pool as usize];
+        if queue.len() > 2 * self.claims.len() + 1024 {
+            queue.retain(|queued| self.claims.contains_key(queued));
+        }
+        queue.push_back(ticket);
+    }
+
     /// The pool that a ticket waits for and whether it pops, unless the ticket has lapsed.
     fn wants(&self, ticket: u64) -> Option<(u32, bool)> {
         match self.claims.get(&ticket)? {
@@ -151,7 +161,7 @@ impl Stage {
             Reason::Value(_, Need::Pooled { pool, remove, wait }) => {
                 match turn.plan.pools[pool as usize].scope {
                     PoolScope::Actor => agenda.hungry.push(ticket),
-                    PoolScope::Agent => self.waiting.hungry[pool as usize].push_back(ticket),
+                    PoolScope::Agent => self.waiting.queue_for(pool, ticket),
                     PoolScope::Cluster => self.post(Mail::Take { pool, time, remove, wait, from }),
                 }
             }

@@ -26,6 +26,18 @@ fn tracks() -> MutexGuard<'static, BTreeMap<usize, Weak<[Packet]>>> {
     TRACKS.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
+/// Gives the address by which a request names the track.
+fn register(track: &Track) -> usize {
+    let (address, mut known) = (Arc::as_ptr(track).addr(), tracks());
+    let before = known.len();
+    known.entry(address).or_insert_with(|| Arc::downgrade(track));
+    // A weak reference holds a track's memory, so those of plans that are gone are swept out.
+    if known.len() > before && known.len().is_power_of_two() {
+        known.retain(|_, weak| weak.strong_count() > 0);
+    }
+    address
+}
+
 /// One call to place.
 #[derive(Serialize, Deserialize)]
 pub struct Request {
@@ -160,8 +172,7 @@ pub(super) fn place(dial: &Dial, terms: Terms, job: &Job, cx: &Context, outputs:
     let call_id = terms.id.as_ref().map_or_else(|| format!("{nonce:016x}"), ToString::to_string);
     let facts = dial.facts.facts(&terms, &call_id, cx.workspace.wanted);
     let Terms { sides: [caller, callee], timing, codec, .. } = terms;
-    let track = Arc::as_ptr(&caller.track).addr();
-    tracks().entry(track).or_insert_with(|| Arc::downgrade(&caller.track));
+    let track = register(&caller.track);
     let Side { loss, presses, first, .. } = caller;
     let request = Request {
         users: [caller.user, callee.user].map(String::from),
