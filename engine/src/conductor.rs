@@ -19,6 +19,8 @@ const BACKLOG: u64 = 8 * DISPATCHES_PER_REPORT;
 pub struct Conductor {
     plan: Arc<Plan>,
     coupled: bool,
+    /// The load entries that another waits for.
+    awaited: Vec<usize>,
     /// The workers, and then the central engine.
     peers: Vec<Peer>,
     /// The workers that each selector matches, and last all of them, in the order of their turns.
@@ -61,6 +63,7 @@ impl Conductor {
         let selectors = (0..plan.selectors.len()).map(Some).chain([None]);
         Self {
             coupled: plan.has_feedback(),
+            awaited: (0..plan.entries.len()).filter(|entry| plan.is_awaited(*entry)).collect(),
             peers: (0..=roster.workers).map(|_| Peer::default()).collect(),
             rotas: selectors.map(|selector| roster.members(selector).into()).collect(),
             pools: ClusterPools::new(plan.pools.clone(), Seed::new(plan.seed).with(u64::MAX)),
@@ -227,7 +230,7 @@ impl Conductor {
     /// Gives the earliest time at which an entry has just been let begin.
     fn settle_endings(&mut self) -> Nanos {
         let mut opened = NEVER;
-        for entry in (0..self.plan.entries.len()).filter(|entry| self.plan.is_awaited(*entry)) {
+        for &entry in &self.awaited {
             let known = self.grant.endings[entry];
             let told = || {
                 self.live().map(|peer| peer.status.endings.get(entry).copied().unwrap_or_default())
