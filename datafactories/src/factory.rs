@@ -107,11 +107,6 @@ pub trait Factory: Send {
     /// sent something, when the outputs are full.
     fn advance(&mut self, _until: Nanos, _outputs: &mut Outputs) {}
 
-    /// How many jobs are still open.
-    fn open_jobs(&self) -> usize {
-        0
-    }
-
     /// Brings every open job's end forward to `at`. It still takes [`Factory::advance`] to get there.
     fn finish(&mut self, _at: Nanos) {}
 }

@@ -137,10 +137,6 @@ impl Factory for Player {
         }
     }
 
-    fn open_jobs(&self) -> usize {
-        self.due.len()
-    }
-
     fn finish(&mut self, at: Nanos) {
         self.copies.iter_mut().flatten().for_each(|copy| copy.deadline = copy.deadline.min(at));
         let sooner = |Reverse((due, slot)): Reverse<(Nanos, usize)>| Reverse((due.min(at), slot));

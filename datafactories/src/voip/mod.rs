@@ -108,10 +108,6 @@ impl Factory for Exchange {
         }
     }
 
-    fn open_jobs(&self) -> usize {
-        self.calls.len() - self.vacant.len()
-    }
-
     fn finish(&mut self, at: Nanos) {
         self.calls.iter_mut().flatten().for_each(|call| call.cut_short(at));
         let waiting = self.talking.drain(..).chain(self.others.drain().map(|Reverse(x)| x));
