@@ -2,6 +2,8 @@
 
 /// Actors alive at once on one worker.
 pub const ACTORS: usize = 5_000_000;
+/// So many live actors of a `count` tell whether all of them will pass [`ACTORS`].
+pub(crate) const FORETELLING: u64 = 100_000;
 /// Tokens in one place whose tokens have values.
 pub const TOKENS: i64 = 10_000_000;
 /// Firings of one actor that are under way at once.

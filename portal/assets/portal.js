@@ -126,7 +126,9 @@ let visits = 0;
 
 async function navigate() {
   const [main, own] = [document.getElementById("main"), ++visits];
-  const [name = "", ...rest] = location.hash.split("/").slice(1).map(decodeURIComponent);
+  // decodeURIComponent would throw at a stray %.
+  const decode = (part) => new URLSearchParams(`=${part}`).get("");
+  const [name = "", ...rest] = location.hash.split("/").slice(1).map(decode);
   const [title, view] = Object.hasOwn(VIEWS, name) ? VIEWS[name] : VIEWS[""];
   const tab = ([key, [title]]) => title && element("a", { href: link(key), "aria-current": key === name && "page" }, title);
   showHeader(...entries(VIEWS).map(tab).filter(Boolean));

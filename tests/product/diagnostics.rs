@@ -117,6 +117,15 @@ fn huge_sizes() {
     refused(&tokens, "token", "too many", "the limit");
 }
 
+#[test]
+fn a_count_that_cannot_fit_ends_the_run_after_its_first_actors() {
+    let load = "load:\n  user: { count: 100000000, do: [wait: 1s] }";
+    let folder = Folder::with_scenario(&format!("{HEAD}{load}"));
+    let ended = folder.throng("run scenario.yaml --fast --threads 1 --out out").expect(3);
+    ended.says(&place(&folder, "count")).says("a `count` of 100000000 would pass the limit");
+    assert!(folder.json("out/summary.json")["actors"].as_u64().unwrap() < 300_000);
+}
+
 #[track_caller]
 fn stopped(body: &str, culprit: &str, name: &str) {
     let folder = Folder::with_scenario(&format!("{HEAD}{body}"));

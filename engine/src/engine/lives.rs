@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use throng_contentmodels::{Fault, Nanos, Value};
+use throng_contentmodels::{Fault, Nanos, Reads, Value};
 use throng_petrinet::NEVER;
 
 use super::Engine;
@@ -10,7 +10,7 @@ use crate::actor::{Actor, Task};
 use crate::messages::{Birth, Mail, Role};
 use crate::perform::too_many_actors;
 use crate::stage::{Stage, Turn};
-use crate::{Plan, limits};
+use crate::{Load, Plan, limits};
 
 /// Wakes an actor. At one instant children go before parents, so a parent that awaits several
 /// finds all that have ended, whichever slots they had.
@@ -56,12 +56,41 @@ impl Engine {
             }
             None if self.actors.len() >= limits::ACTORS => return Err(too_many_actors()),
             None => {
+                if self.actors.len() == self.actors.capacity() {
+                    self.make_room(plan, birth.identity.entry())?;
+                }
                 self.actors.push(Actor::new(birth, program.net.as_ref(), 0, None));
                 self.actors.len() as u32 - 1
             }
         };
         self.actors[id as usize].variables.resize(program.variables, Value::Null);
         self.give_turn(plan, id, time, Some(task))
+    }
+
+    /// Ends the run now, not gigabytes later, if the first actors of a `count` show that the rest
+    /// cannot fit.
+    #[cold]
+    fn make_room(&mut self, plan: &Plan, entry: usize) -> Result<(), Fault> {
+        let (share, entry) = (&self.arrivals[entry], &plan.entries[entry]);
+        if let (Load::Count(count), limits::FORETELLING.., 1..) =
+            (&entry.load, share.alive, share.index)
+        {
+            let foretold = share.alive as f64 / share.index as f64 * *count as f64;
+            // Actors that know their index may behave unlike the first ones.
+            let may_differ = plan.ops.iter().any(|op| op.reads.any(Reads::INDEX));
+            if foretold > limits::ACTORS as f64 * if may_differ { 20.0 } else { 2.0 } {
+                return Err(Fault::limit(format!(
+                    "a `count` of {count} would pass the limit of {} actors alive at once on a \
+                     worker; lower it, use more agents, or let them arrive at a `rate`",
+                    limits::ACTORS
+                ))
+                .at(entry.span));
+            }
+        }
+        self.actors.try_reserve(1).map_err(|_| {
+            let alive = self.actors.len();
+            Fault::limit(format!("a worker has no memory for more than {alive} actors"))
+        })
     }
 
     #[inline]
