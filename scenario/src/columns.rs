@@ -48,9 +48,12 @@ impl Columns<'_> {
     ) -> Result<(), String> {
         let input = OnDisk::at(self.path).map_err(|flaw| flaw.in_file(self.path))?;
         let mut reading = || {
-            let names = self.choose(&Table::names(&input, &self.options)?)?;
-            let options =
-                self.options.clone().only(&names).with_text(&names[..usize::from(is_labelled)]);
+            let mut options = self.options.clone();
+            if !self.are_named && Table::begins_with_a_pair(&input, &options)? {
+                options = options.without_header();
+            }
+            let names = self.choose(&Table::names(&input, &options)?)?;
+            let options = options.only(&names).with_text(&names[..usize::from(is_labelled)]);
             Table::survey(&input, &options, Some(CELLS))?.each(|line, row| {
                 let cell = |name: &Text| {
                     let filled = row.field(name).filter(|cell| {

@@ -32,7 +32,10 @@ pub fn anova(groups: &[Group]) -> Result<Anova, String> {
     let all = groups.iter().flat_map(|(_, values)| values);
     let (count, first) = (all.clone().count(), all.clone().next().copied().unwrap_or_default());
     if groups.len() < 2 {
-        return Err(format!("too few groups: a comparison needs two, and has {}", groups.len()));
+        return Err(format!(
+            "too few points: a comparison needs two groups, and has {}",
+            groups.len()
+        ));
     } else if count <= groups.len() {
         return Err("too few points: with one value in each group, a difference cannot be told from chance; repeat the measurements".into());
     } else if all.clone().all(|value| *value == first) {
@@ -114,7 +117,7 @@ mod tests {
     #[test]
     fn data_that_cannot_answer_is_explained() {
         let cause = |all: &[&[f64]]| anova(&groups(all)).unwrap_err();
-        assert!(cause(&[&[1.0, 2.0]]).contains("too few groups"));
+        assert!(cause(&[&[1.0, 2.0]]).contains("needs two groups"));
         assert!(cause(&[&[1.0], &[2.0]]).contains("too few points"));
         assert!(cause(&[&[0.1; 3], &[0.1; 3]]).contains("every value is 0.1"));
         assert!(cause(&[&[0.1; 3], &[0.7; 3]]).contains("constant within each group"));

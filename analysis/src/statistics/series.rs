@@ -15,8 +15,14 @@ const WEAKENING: f64 = 1.5;
 /// `None` if it is too short.
 pub fn mean_of_series(values: &[f64]) -> Option<Estimate> {
     let (n, mean) = (values.len() as f64, mean(values));
-    let alike = values.windows(2).map(|pair| (pair[0] - mean) * (pair[1] - mean)).sum::<f64>()
-        / squares(values, mean).max(f64::MIN_POSITIVE);
+    let [first, second, third] = [1, 2, 3].map(|lag| {
+        let pairs = values.iter().zip(values.iter().skip(lag));
+        pairs.map(|(a, b)| (a - mean) * (b - mean)).sum::<f64>()
+            / squares(values, mean).max(f64::MIN_POSITIVE)
+    });
+    // Jitter on top of a slow drift makes neighbours less alike, but not the likeness fade sooner.
+    let fading = (second + third) / (first + second).max(f64::MIN_POSITIVE);
+    let alike = if first > 2.0 / n.sqrt() { first.max(fading.min(1.0)) } else { first };
     // A short series shows less autocorrelation than it has.
     let rho = (alike + (1.0 + 4.0 * alike) / n).min(1.0 - 1.0 / n).max(0.0);
     let weakening =
@@ -71,7 +77,8 @@ mod tests {
             |level, _| (0.7 * level).exp(),
             |level, jitter| level + 0.7 * jitter,
         ];
-        for (seconds, rho) in [(20, 0.0), (20, 0.5), (60, 0.0), (60, 0.8), (300, 0.9)] {
+        for (seconds, rho) in [(20, 0.0), (20, 0.5), (60, 0.0), (60, 0.8), (300, 0.9), (400, 0.95)]
+        {
             for shape in shapes {
                 let share = alarms(seconds, rho, 0.0, ours, shape);
                 println!("{seconds} s, autocorrelation {rho}: {share}");

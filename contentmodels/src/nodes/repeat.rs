@@ -123,7 +123,7 @@ impl Writer for Sentence {
             && self.repeat.of.write_many(times, *after, cx, out)
         {
             out.pop();
-            return Ok(());
+            return Fault::check_size(out.len() - start);
         }
         self.repeat.each(times, cx, |round, cx| {
             match self.between[..] {

@@ -119,6 +119,15 @@ impl<'a> Table<'a> {
         Ok(Self { input, columns, ty })
     }
 
+    /// Whether no header is stated, and the first row is two cells with a number among them.
+    pub fn begins_with_a_pair(input: &dyn Input, options: &Options) -> Result<bool, Flaw> {
+        if options.header.is_some() || json::is_json(input)? {
+            return Ok(false);
+        }
+        let first = layout::find(input, options)?.header;
+        Ok(first.width() == 2 && first.filled().any(number::is_number))
+    }
+
     /// Of its columns.
     pub fn names(input: &dyn Input, options: &Options) -> Result<Vec<Text>, Flaw> {
         if !json::is_json(input)? {

@@ -53,6 +53,10 @@ impl Options {
         Self { used: columns.iter().map(Text::new).collect(), ..self }
     }
 
+    pub fn without_header(self) -> Self {
+        Self { header: Some(Header::Absent), ..self }
+    }
+
     pub fn with_text(self, columns: &[Text]) -> Self {
         Self { text: columns.into(), ..self }
     }
