@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use throng_analysis::statistics::{self, ALPHA, Estimate, Model, Question, Sameness};
-use throng_contentmodels::table::Options;
+use throng_contentmodels::table::{Options, shown};
 use throng_contentmodels::units;
 use throng_experiment::wording::{self, amount, ranged};
 use throng_scenario::Columns;
@@ -124,6 +124,10 @@ impl Anova {
         let (table, refuse) = (&self.table, |cause| self.table.refuse(cause));
         let groups = table.columns(["group", "value"])?.groups().map_err(Stopped::bad_input)?;
         let anova = statistics::anova(&groups).map_err(refuse)?;
+        if let Some((name, _)) = groups.iter().find(|(_, values)| values.len() == 1) {
+            let name = shown(name);
+            console::tell(&format!("warning: the group {name} has one value; is it mistyped?"));
+        }
         let equivalence = self
             .within
             .map(|margin| statistics::equivalence(&groups, margin))

@@ -63,6 +63,7 @@ fn a_table_as_people_save_it_gives_the_same_answer() {
     ] {
         assert_eq!(answer(table, "anova"), clean, "{table}");
     }
+    analyze("a,1\na,2\na.,2\nb,4\nb,5\n", "anova").expect(0).says("`a.` has one value");
 }
 
 #[test]
