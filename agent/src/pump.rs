@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, never, select};
+use crossbeam_channel::{Receiver, RecvError, RecvTimeoutError, never, select};
 use throng_connectors::{Delivery, Fate, Item, Reply, Sink};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
@@ -14,7 +14,9 @@ use crate::outlet::{Duties, Shared, weight};
 use crate::pacer::{HEAD_START, MAX_LAG, TICK};
 
 /// The most replies that are counted at once.
-const REPLIES: usize = 4096;
+const REPLIES: usize = 16_384;
+/// Replies gather for this long, since waking the thread for each costs more than counting it.
+const GATHERING: Duration = Duration::from_millis(1);
 /// Waiting batches are joined into one send up to this size.
 const SEND_BYTES: usize = 256 << 10;
 /// An unpaced run gives up on a target that takes nothing for this long.
@@ -57,7 +59,10 @@ impl Pump {
                         Ok(first) => self.answer([first].into_iter().chain(replies.try_iter().take(REPLIES))),
                         Err(_) => replies = never(),
                     }
-                    continue;
+                    match waiting.recv_timeout(GATHERING) {
+                        Err(RecvTimeoutError::Timeout) => continue,
+                        next => next.map_err(|_| RecvError),
+                    }
                 }
             };
             let Ok((first, mut paced)) = next else { break };
@@ -147,7 +152,7 @@ impl Pump {
             let now = self.duties.timeline.now();
             let (due, rest) = items.split_at(items.partition_point(|item| item.time <= now));
             if due.is_empty() {
-                std::thread::sleep(std::time::Duration::from_nanos(TICK as u64));
+                std::thread::sleep(Duration::from_nanos(TICK as u64));
             }
             self.send(due, true);
             items = rest;

@@ -109,10 +109,9 @@ impl Workspace {
             Some((known, text)) if *known == second => text,
             _ => &self.last_second.insert((second, encode::whole_second(second))).1,
         };
-        let mut whole = [b'"'; 29];
+        let whole = encode::room::<29>(b'"', out);
         whole[1..21].copy_from_slice(text);
         whole[21..].copy_from_slice(&encode::fraction_of_second(now));
-        out.extend_from_slice(&whole);
     }
 }
 

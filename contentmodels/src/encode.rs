@@ -115,6 +115,40 @@ pub(crate) fn first_of<const N: usize>(bytes: &[u8; N], len: usize, out: &mut Ve
     out.truncate(end);
 }
 
+/// Appends `N` bytes to be filled in. Pieces that are joined elsewhere and then copied as one
+/// make the processor wait until each has been stored.
+#[inline]
+pub(crate) fn room<const N: usize>(filler: u8, out: &mut Vec<u8>) -> &mut [u8] {
+    let start = out.len();
+    out.extend_from_slice(&[filler; N]);
+    &mut out[start..][..N]
+}
+
+/// Constant text, which is mostly short enough to copy in one move.
+pub(crate) enum Fixed {
+    Short([u8; 32], usize),
+    Long(Vec<u8>),
+}
+
+impl Fixed {
+    pub fn new(text: Vec<u8>) -> Self {
+        let mut short = [0; 32];
+        match short.get_mut(..text.len()) {
+            Some(start) => start.copy_from_slice(&text),
+            None => return Self::Long(text),
+        }
+        Self::Short(short, text.len())
+    }
+
+    #[inline]
+    pub fn write(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Short(text, length) => first_of(text, *length, out),
+            Self::Long(text) => out.extend_from_slice(text),
+        }
+    }
+}
+
 fn float(value: f64, out: &mut Vec<u8>) {
     out.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
 }

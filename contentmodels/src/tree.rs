@@ -4,9 +4,10 @@ use std::any::Any;
 use std::ops::{BitOr, BitOrAssign};
 use std::sync::Arc;
 
+use crate::encode::Fixed;
 use crate::{Context, Fault, Nanos, Outcome, Problem, Span, Text, Type, Value, encode};
 
-/// One node. All three methods take the same numbers from the random stream, so what is written
+/// One node. Every way to draw takes the same numbers from the random stream, so what is written
 /// is what [`Node::value`] would have given.
 pub trait Node: Any + Send + Sync {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault>;
@@ -19,6 +20,10 @@ pub trait Node: Any + Send + Sync {
     fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
         encode::text(&self.value(cx)?, out);
         Ok(())
+    }
+
+    fn duration(&self, cx: &mut Context) -> Result<Nanos, Fault> {
+        self.value(cx)?.as_duration()
     }
 
     /// As [`Writer::write_many`].
@@ -188,7 +193,8 @@ impl Tree {
             encode::json(&value, &mut json);
             encode::text(&value, &mut text);
             let clean = encode::is_clean(&text);
-            let node = Constant { value: value.clone(), json: json.into(), text: text.into() };
+            let node =
+                Constant { value: value.clone(), json: Fixed::new(json), text: Fixed::new(text) };
             Self::new(node, Type::of(&value), Reads::NOTHING, span).cleanly(clean)
         };
         Self { constant: Some(value), ..tree }
@@ -292,7 +298,7 @@ impl Tree {
     /// Draws a length of time. A negative one is zero.
     #[inline]
     pub fn delay(&self, cx: &mut Context) -> Result<Nanos, Fault> {
-        Ok(self.get(cx, Value::as_duration)?.max(0))
+        Ok(self.node.duration(cx).map_err(|fault| fault.at(self.span))?.max(0))
     }
 
     /// Draws a weight, which may not be negative.
@@ -318,8 +324,8 @@ impl Context<'_> {
 
 struct Constant {
     value: Value,
-    json: Box<[u8]>,
-    text: Box<[u8]>,
+    json: Fixed,
+    text: Fixed,
 }
 
 impl Node for Constant {
@@ -328,12 +334,12 @@ impl Node for Constant {
     }
 
     fn write_json(&self, _: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        out.extend_from_slice(&self.json);
+        self.json.write(out);
         Ok(())
     }
 
     fn write_text(&self, _: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        out.extend_from_slice(&self.text);
+        self.text.write(out);
         Ok(())
     }
 }

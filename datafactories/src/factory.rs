@@ -37,6 +37,11 @@ pub trait Command: Any + Send + Sync {
         Ok(0)
     }
 
+    /// Whether it is over at once and leaves nothing of its actor behind, which allows a short cut.
+    fn is_instant(&self) -> bool {
+        false
+    }
+
     /// Whether its factory keeps something for the actor until [`Factory::release`]. All of such an
     /// actor's jobs must then go to one worker.
     fn keeps_connections(&self) -> bool {

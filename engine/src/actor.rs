@@ -2,10 +2,12 @@
 
 use std::collections::BinaryHeap;
 
+use prefetch_index::prefetch_index;
 use rustc_hash::FxHashSet;
 use throng_contentmodels::{
     Context, Fault, Journal, Memory, Nanos, Random, Seed, Value, Workspace,
 };
+use throng_datafactories::{Job, Order};
 use throng_petrinet::{Instance, NEVER, Net};
 
 use crate::limits::INDEX_BITS;
@@ -46,8 +48,21 @@ impl Identity {
     /// Distinct for a million neighbouring actors and the first 255 actions of each, and for the
     /// first 2^28 actions of any one.
     #[inline]
-    pub fn serial_of(&self, action: u64) -> u32 {
+    fn serial_of(&self, action: u64) -> u32 {
         self.serial.wrapping_add((action as u32).wrapping_mul((1 << 20) + 1))
+    }
+
+    /// The actor's action number `ordinal` among those that send.
+    #[inline]
+    pub fn job(&self, ordinal: u64, time: Nanos, deadline: Nanos, actor: u32) -> Job {
+        let (root, lineage) = (self.root, self.lineage);
+        Job {
+            order: Order { time, root, lineage, ordinal: ordinal << Order::PART_BITS },
+            seed: self.seed_for(Purpose::Send, ordinal),
+            serial: self.serial_of(ordinal),
+            deadline,
+            actor,
+        }
     }
 
     #[inline]
@@ -114,6 +129,13 @@ impl Actor {
             ordinals: [0; 3],
             parent: birth.parent,
         }
+    }
+
+    /// Asks for the two cache lines that a firing touches.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_index(std::slice::from_ref(&self.wake), 0);
+        prefetch_index(std::slice::from_ref(&self.index), 0);
     }
 
     #[inline]

@@ -46,6 +46,8 @@ pub(crate) struct Arrivals {
     spacing: Spacing,
     /// A trace's rows, with how many have been read.
     rows: Option<(Box<dyn Rows>, u64)>,
+    /// See [`crate::Plan::lone_send`].
+    pub lone_send: Option<u32>,
     /// The entry's actors and their descendants that are alive here.
     pub alive: u64,
     pub some_have_ended: bool,
@@ -74,6 +76,7 @@ impl Arrivals {
             restarts: false,
             spacing: Spacing::default(),
             rows: None,
+            lone_send: None,
             alive: 0,
             some_have_ended: false,
             last_end: 0,

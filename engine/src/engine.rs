@@ -56,6 +56,7 @@ impl Engine {
         let mut arrivals = Vec::new();
         for entry in &plan.entries {
             let mut share = Arrivals::new(entry, stage.workspace.seed, roster, participant);
+            share.lone_send = plan.lone_send(entry);
             if entry.after.is_none() {
                 share.open(entry, 0, plan.end())?;
             }
@@ -166,8 +167,15 @@ impl Engine {
             self.find_next_arrival();
             return Ok(());
         }
+        let identity = Identity::of_entry(share.next_seed(), number, share.index);
+        if let Some(op) = share.lone_send.filter(|_| !self.stage.muted.contains(&number)) {
+            share.step(entry)?;
+            self.find_next_arrival();
+            self.live_briefly(number, time);
+            return self.stage.send_alone(plan, op, &identity.job(0, time, plan.end(), 0));
+        }
         let mut birth = Birth {
-            identity: Identity::of_entry(share.next_seed(), number, share.index),
+            identity,
             program: entry.program as u32,
             first_op: entry.first_op,
             variables: Vec::new(),

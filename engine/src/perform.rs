@@ -109,13 +109,7 @@ impl Stage {
                 }
                 return Ok(sleep(task, lasts));
             }
-            Kind::Put(tokens) => {
-                let Some(net) = net else { return Ok(None) };
-                for (place, copies) in tokens {
-                    turn.actor.net.put(net, *place, *copies, &Value::Null);
-                }
-                self.settle(turn, net)?;
-            }
+            Kind::Put(tokens) => net.map_or(Ok(()), |net| self.put(turn, net, tokens))?,
             _ => return self.other_step(turn, task, op),
         }
         Ok(None)

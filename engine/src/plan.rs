@@ -179,6 +179,19 @@ impl Plan {
         self.entries.iter().any(|entry| matches!(entry.load, Load::Central))
     }
 
+    /// The op of an entry whose actors do nothing but send one item at once.
+    pub(crate) fn lone_send(&self, entry: &Entry) -> Option<u32> {
+        let program = &self.programs[entry.program];
+        let [send, Op { kind: Kind::End, .. }, ..] = &self.ops[program.first_op as usize..] else {
+            return None;
+        };
+        let is_alone = matches!(entry.load, Load::Rate(_) | Load::Count(_))
+            && (program.variables == 0 && program.net.is_none())
+            && matches!(send.kind, Kind::Send(s) if self.sendings[s].command.is_instant())
+            && !send.reads.any(Reads::STATE);
+        is_alone.then_some(program.first_op)
+    }
+
     /// Whether another entry waits for this one to end.
     pub(crate) fn is_awaited(&self, entry: usize) -> bool {
         self.entries.iter().any(|other| other.after == Some(entry))

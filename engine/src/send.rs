@@ -1,8 +1,8 @@
 //! Actions that send: performed on a worker, or timed and handed over on the coordinator.
 
-use throng_contentmodels::{Context, Fault, Memory, Nanos, Reads};
+use throng_contentmodels::{Context, Fault, Memory, Nanos, Reads, Value};
 use throng_datafactories::storage::{Asked, Request, Status, no_reply};
-use throng_datafactories::{Job, Order, Outputs};
+use throng_datafactories::{Job, Outputs};
 
 use crate::actor::{Purpose, Task, index_of};
 use crate::messages::{Dispatch, Errand, Role};
@@ -22,18 +22,7 @@ impl Stage {
         sending: &Sending,
     ) -> Result<Nanos, Fault> {
         let (ordinal, identity) = (task.ordinal(turn.actor, Purpose::Send), &turn.actor.identity);
-        let job = Job {
-            order: Order {
-                time: task.now,
-                root: identity.root,
-                lineage: identity.lineage,
-                ordinal: ordinal << Order::PART_BITS,
-            },
-            seed: identity.seed_for(Purpose::Send, ordinal),
-            serial: identity.serial_of(ordinal),
-            deadline: turn.actor.deadline,
-            actor: turn.id,
-        };
+        let job = identity.job(ordinal, task.now, turn.actor.deadline, turn.id);
         if !self.muted.is_empty() && self.muted.contains(&identity.entry()) {
             let mut cx = turn.actor.context(turn.program.net.as_ref(), task, &mut self.workspace);
             return Ok(sending.command.lasts(&job, &mut cx).unwrap_or(0));
@@ -123,29 +112,52 @@ impl Stage {
 
     /// Performs a central actor's action.
     pub fn run_errand(&mut self, plan: &Plan, mut errand: Errand) -> Result<(), Fault> {
-        let op = &plan.ops[errand.op as usize];
-        let Kind::Send(sending) = op.kind else { return Ok(()) };
-        let (sending, job) = (&plan.sendings[sending], &errand.job);
-        self.workspace.rounds = 0;
         self.workspace.journaling = !errand.journal.is_empty();
         self.workspace.journal = errand.journal;
+        let seen = (&errand.variables[..], &errand.counts[..], &mut errand.locals);
+        let sent = self.send_without_actor(plan, errand.op, &errand.job, seen);
+        (self.workspace.journaling, self.workspace.journal) = Default::default();
+        sent
+    }
+
+    /// Performs the action of an entry that has a [`Plan::lone_send`].
+    #[inline]
+    pub fn send_alone(&mut self, plan: &Plan, op: u32, job: &Job) -> Result<(), Fault> {
+        let mut locals = std::mem::take(&mut self.bound);
+        let sent = self.send_without_actor(plan, op, job, (&[], &[], &mut locals));
+        locals.clear();
+        self.bound = locals;
+        sent
+    }
+
+    #[inline]
+    fn send_without_actor(
+        &mut self,
+        plan: &Plan,
+        op: u32,
+        job: &Job,
+        (variables, counts, locals): (&[Value], &[i64], &mut Vec<Value>),
+    ) -> Result<(), Fault> {
+        let op = &plan.ops[op as usize];
+        let Kind::Send(sending) = op.kind else { return Ok(()) };
+        let sending = &plan.sendings[sending];
+        self.workspace.rounds = 0;
         let mut cx = Context {
             random: &mut job.seed.stream(),
             elapsed: job.order.time,
             index: index_of(job.order.root),
-            variables: &errand.variables,
-            counts: &errand.counts,
-            locals: &mut errand.locals,
+            variables,
+            counts,
+            locals,
             memory: &mut Memory::default(),
             workspace: &mut self.workspace,
         };
         let factory = &mut self.factories[sending.factory];
         let made = process(&mut **factory, sending, job, &mut cx, &mut self.outputs);
         self.factories_due = self.factories_due.min(factory.next_due().unwrap_or(Nanos::MAX));
-        (self.workspace.journaling, self.workspace.journal) = Default::default();
         made.map(drop).or_else(|fault| {
             self.count_unmade(sending.channel);
-            self.note_failure(Role::Dispatched, fault, op.span)
+            self.note_failure(Role::Own, fault, op.span)
         })
     }
 

@@ -11,7 +11,7 @@ use crate::actor::{Actor, Task};
 use crate::messages::{Birth, Dispatch, Mail, Role};
 use crate::perform::Flow;
 use crate::waiting::Waiting;
-use crate::{Plan, Program, Tally, limits};
+use crate::{Kind, Op, Plan, Program, Tally, limits};
 
 /// Everything that actors act on.
 pub(crate) struct Stage {
@@ -36,6 +36,8 @@ pub(crate) struct Stage {
     pub served: Memory,
     #[expect(clippy::vec_box, reason = "tasks move between here and agendas without being copied")]
     spare_tasks: Vec<Box<Task>>,
+    /// Local slots for work that has no task.
+    pub bound: Vec<Value>,
     guard_locals: Vec<Value>,
     guard_faults: Vec<Fault>,
 }
@@ -75,6 +77,7 @@ impl Stage {
             requests: Vec::new(),
             served: Memory::default(),
             spare_tasks: Vec::new(),
+            bound: Vec::new(),
             guard_locals: Vec::new(),
             guard_faults: Vec::new(),
         }
@@ -119,16 +122,14 @@ impl Stage {
             if !turn.actor.net.may_fire(net, now) {
                 return Ok(next.min(turn.actor.net.deadline(net)));
             }
-            let mut task = self.new_task(0, now);
             let (instance, mut cx) = turn.actor.net_and_context(
                 turn.program.variables > 0,
                 &mut self.guard_locals,
                 &mut self.workspace,
             );
-            let fired = instance.fire(net, &mut cx, &mut task.locals, &mut self.guard_faults);
+            let fired = instance.fire(net, &mut cx, &mut self.bound, &mut self.guard_faults);
             self.note_guard_faults(turn)?;
             let Some(transition) = fired else {
-                self.retire(task);
                 return Ok(next.min(turn.actor.net.deadline(net)));
             };
             self.tally.firings += u64::from(turn.actor.role != Role::Shadow);
@@ -137,8 +138,17 @@ impl Stage {
                 let doing = format!("transition `{}` of {}", transition.name, program.title);
                 endless(&doing, limit, "a `delay` or `hold`").at(transition.span)
             })?;
-            task.op = program.bodies[transition];
-            self.run(turn, task)?;
+            let body = program.bodies[transition];
+            if let [Op { kind: Kind::Put(tokens), .. }, Op { kind: Kind::End, .. }, ..] =
+                &turn.plan.ops[body as usize..]
+            {
+                self.bound.clear();
+                self.put(turn, net, tokens)?;
+            } else {
+                let mut task = self.new_task(body, now);
+                std::mem::swap(&mut task.locals, &mut self.bound);
+                self.run(turn, task)?;
+            }
         }
     }
 
@@ -163,6 +173,19 @@ impl Stage {
             )));
         }
         Ok(())
+    }
+
+    #[inline]
+    pub fn put(
+        &mut self,
+        turn: &mut Turn,
+        net: &Net,
+        tokens: &[(usize, i64)],
+    ) -> Result<(), Fault> {
+        for (place, copies) in tokens {
+            turn.actor.net.put(net, *place, *copies, &Value::Null);
+        }
+        self.settle(turn, net)
     }
 
     /// Brings the net's timers up to date after its tokens or the actor's variables have changed.

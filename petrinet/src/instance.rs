@@ -113,7 +113,8 @@ impl Instance {
     #[inline]
     pub fn may_fire(&self, net: &Net, now: Nanos) -> bool {
         let deadlines = &self.cells[net.places.len()..];
-        deadlines.iter().any(|deadline| *deadline <= now || *deadline == UNTIMED)
+        // Which timer is due is a matter of chance, so no branch depends on it.
+        deadlines.iter().fold(false, |any, time| any | (*time <= now) | (*time == UNTIMED))
     }
 
     /// Starts the timers of transitions that have become enabled, and forgets those of the
@@ -184,16 +185,24 @@ impl Instance {
         faults: &mut Vec<Fault>,
     ) -> Option<usize> {
         loop {
-            let number = self.choose_immediate(net, cx, faults).or_else(|| {
-                let deadlines = &self.cells[net.places.len()..];
-                net.timed.iter().copied().find(|number| deadlines[*number] <= cx.elapsed)
-            })?;
+            let number = self
+                .choose_immediate(net, cx, faults)
+                .or_else(|| self.first_due(net, cx.elapsed))?;
             self.cells[net.places.len() + number] = NEVER;
             let Some(binding) = self.choose_binding(net, number, cx, faults) else { continue };
             self.take(net, number, &binding, bound);
             self.settle(net, cx, faults);
             return Some(number);
         }
+    }
+
+    #[inline]
+    fn first_due(&self, net: &Net, now: Nanos) -> Option<usize> {
+        let deadlines = &self.cells[net.places.len()..];
+        let first = net.timed.iter().rfold(usize::MAX, |later, number| {
+            std::hint::select_unpredictable(deadlines[*number] <= now, *number, later)
+        });
+        (first != usize::MAX).then_some(first)
     }
 
     #[inline]

@@ -142,7 +142,11 @@ impl<T: Ord + Copy> Wheel<T> {
         if timers.capacity() <= KEPT_ROOM {
             self.slots[number].timers = timers;
         }
-        self.current.sort_unstable_by(|a, b| b.cmp(a));
+        // Times alone compare without a branch, and mostly differ.
+        self.current.sort_unstable_by_key(|(time, _)| Reverse(*time));
+        if !self.current.is_sorted_by(|a, b| a >= b) {
+            self.current.sort_unstable_by(|a, b| b.cmp(a));
+        }
         Some(())
     }
 }

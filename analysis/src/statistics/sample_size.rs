@@ -13,11 +13,10 @@ const MOST: f64 = 1e6;
 /// Values in each group. `None` if more than a million would be needed.
 #[derive(Debug, Serialize)]
 pub struct SampleSize {
-    /// As a share of the first group's mean.
     pub margin: f64,
-    /// For the interval of the noisiest group's mean to lie within the margin of it.
+    /// For the interval of every group's mean to lie within the margin, as a share of that mean.
     pub to_estimate: Option<u64>,
-    /// For ANOVA to find, four times in five, that two groups differ by the margin.
+    /// For ANOVA to find, four times in five, that two groups differ by that share of the first mean.
     pub to_detect: Option<u64>,
 }
 
@@ -25,18 +24,18 @@ pub struct SampleSize {
 pub fn sample_size(pilot: &[Group], margin: f64) -> Option<SampleSize> {
     let means = Vec::from_iter(pilot.iter().map(|(_, values)| Estimate::of(values)));
     let (delta, k) = (margin * means.first()?.mean.abs(), means.len().max(2) as f64);
-    let spreads =
-        means.iter().filter(|one| one.df > 0.0).map(|one| (one.variance * (one.df + 1.0), one.df));
-    let pooled = spreads.clone().map(|(variance, df)| variance * df).sum::<f64>()
-        / spreads.clone().map(|(_, df)| df).sum::<f64>();
-    let widest = spreads.map(|(variance, _)| variance).fold(0.0, f64::max);
+    let spread = || means.iter().filter(|one| one.df > 0.0);
+    let variance = |one: &Estimate| one.variance * (one.df + 1.0);
+    let pooled = spread().map(|one| variance(one) * one.df).sum::<f64>()
+        / spread().map(|one| one.df).sum::<f64>();
+    let widest = spread().map(|one| variance(one) / one.mean.powi(2)).fold(0.0, f64::max);
     let least = |is_enough: &dyn Fn(f64) -> bool| {
         let count = boundary(2.0, MOST, |count| is_enough(count.floor()));
         count.is_finite().then_some(count as u64)
     };
     (widest > 0.0).then(|| SampleSize {
         margin,
-        to_estimate: least(&|n| t_critical(n - 1.0, ALPHA) * (widest / n).sqrt() <= delta),
+        to_estimate: least(&|n| t_critical(n - 1.0, ALPHA) * (widest / n).sqrt() <= margin),
         to_detect: least(&|n| power(k, n, n * delta * delta / (2.0 * pooled)) >= POWER),
     })
 }
@@ -70,9 +69,8 @@ mod tests {
             assert_eq!(sample_size(&pilot, margin).unwrap().to_detect, Some(expected));
         }
         // 2.110 / √18 is the first such half-width under 0.5.
-        assert_eq!(
-            sample_size(&groups(&[&[9.0, 10.0, 11.0]]), 0.05).unwrap().to_estimate,
-            Some(18)
-        );
+        let estimate = |pilot: &[&[f64]]| sample_size(&groups(pilot), 0.05).unwrap().to_estimate;
+        assert_eq!(estimate(&[&[9.0, 10.0, 11.0]]), Some(18));
+        assert_eq!(estimate(&[&[9.0, 10.0, 11.0], &[95.0, 100.0, 105.0]]), Some(18));
     }
 }

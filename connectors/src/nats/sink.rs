@@ -99,7 +99,9 @@ impl Publisher {
         let answer: serde_json::Value = serde_json::from_slice(&answer.payload).unwrap_or_default();
         match answer["error"]["description"].as_str() {
             Some(cause) => {
-                Err(self.nats.error(cause).of_kind(cause.to_owned()).with(Fate::Refused))
+                // What follows a colon is particular to the message, such as its sequence number.
+                let kind = cause.split(':').next().unwrap_or(cause).to_owned();
+                Err(self.nats.error(cause).of_kind(kind).with(Fate::Refused))
             }
             None if answer["stream"].is_string() => Ok(()),
             None => Err(self.doubt("something other than a stream answered")),

@@ -24,14 +24,13 @@ impl Writer for Uuid {
         let high = cx.random.next_u64() & !0xf000 | 0x4000;
         let low = cx.random.next_u64() >> 2 | 1 << 63;
         let [a, b, c, d] = [high >> 32, high, low >> 32, low].map(|word| encode::hex(word as u32));
-        let mut text = [b'-'; 36];
+        let text = encode::room::<36>(b'-', out);
         text[..8].copy_from_slice(&a);
         text[9..13].copy_from_slice(&b[..4]);
         text[14..18].copy_from_slice(&b[4..]);
         text[19..23].copy_from_slice(&c[..4]);
         text[24..28].copy_from_slice(&c[4..]);
         text[28..].copy_from_slice(&d);
-        out.extend_from_slice(&text);
         Ok(())
     }
 }

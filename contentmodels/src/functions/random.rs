@@ -6,7 +6,7 @@ use rand_distr::{Distribution, Exp1, Pareto, Poisson, StandardNormal, Weibull, Z
 use super::{Call, Function, Prepared, function};
 use crate::value::{finite, whole};
 use crate::{
-    Context, Effects, Fault, Node, Problem, Random, Reads, Span, Tree, Type, Value, encode,
+    Context, Effects, Fault, Nanos, Node, Problem, Random, Reads, Span, Tree, Type, Value, encode,
 };
 
 pub const FUNCTIONS: &[Function] = &[
@@ -27,38 +27,58 @@ struct Law(Shape, bool);
 
 enum Shape {
     Int(i64, i64),
+    Real(Continuous),
+    Poisson(Poisson<f64>),
+    Zipf(Zipf<f64>),
+    Chance(f64),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Continuous {
     Uniform { low: f64, width: f64 },
     Normal { mean: f64, sd: f64 },
     Exponential { mean: f64 },
     LogNormal { mu: f64, sigma: f64 },
     Pareto(Pareto<f64>),
     Weibull(Weibull<f64>),
-    Poisson(Poisson<f64>),
-    Zipf(Zipf<f64>),
-    Chance(f64),
+}
+
+impl Continuous {
+    /// The law of a tree that draws plain numbers with constant arguments.
+    pub fn behind(tree: &Tree) -> Option<Self> {
+        match tree.node::<Draw>()?.0 {
+            Prepared::Once(Law(Shape::Real(law), false)) => Some(law),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn sample(&self, random: &mut Random) -> f64 {
+        let normal = |random: &mut Random| random.sample::<f64, _>(StandardNormal);
+        match self {
+            Self::Uniform { low, width } => low + width * random.random::<f64>(),
+            Self::Normal { mean, sd } => mean + sd * normal(random),
+            Self::Exponential { mean } => mean * random.sample::<f64, _>(Exp1),
+            Self::LogNormal { mu, sigma } => (mu + sigma * normal(random)).exp(),
+            Self::Pareto(law) => law.sample(random),
+            Self::Weibull(law) => law.sample(random),
+        }
+    }
 }
 
 impl Law {
     #[inline]
     fn sample(&self, random: &mut Random) -> Result<Value, Fault> {
-        let normal = |random: &mut Random| random.sample::<f64, _>(StandardNormal);
-        let number = match &self.0 {
-            Shape::Int(low, high) => {
-                let number = between(*low, *high, random);
-                return Ok(if self.1 { Value::Duration(number) } else { Value::Int(number) });
-            }
-            Shape::Uniform { low, width } => low + width * random.random::<f64>(),
-            Shape::Normal { mean, sd } => mean + sd * normal(random),
-            Shape::Exponential { mean } => mean * random.sample::<f64, _>(Exp1),
-            Shape::LogNormal { mu, sigma } => (mu + sigma * normal(random)).exp(),
-            Shape::Pareto(law) => law.sample(random),
-            Shape::Weibull(law) => law.sample(random),
-            Shape::Poisson(law) => return whole(law.sample(random)).map(Value::Int),
-            Shape::Zipf(law) => return whole(law.sample(random)).map(Value::Int),
-            Shape::Chance(p) => return Ok(Value::Bool(random.random::<f64>() < *p)),
-        };
-        // A heavy tail may pass 292 years, which is as good as never: the cast saturates.
-        if self.1 { Ok(Value::Duration(number as i64)) } else { finite(number) }
+        match self {
+            Self(Shape::Int(low, high), true) => Ok(Value::Duration(between(*low, *high, random))),
+            Self(Shape::Int(low, high), false) => Ok(Value::Int(between(*low, *high, random))),
+            // A heavy tail may pass 292 years, which is as good as never: the cast saturates.
+            Self(Shape::Real(law), true) => Ok(Value::Duration(law.sample(random) as Nanos)),
+            Self(Shape::Real(law), false) => finite(law.sample(random)),
+            Self(Shape::Poisson(law), _) => whole(law.sample(random)).map(Value::Int),
+            Self(Shape::Zipf(law), _) => whole(law.sample(random)).map(Value::Int),
+            Self(Shape::Chance(p), _) => Ok(Value::Bool(random.random::<f64>() < *p)),
+        }
     }
 }
 
@@ -78,6 +98,13 @@ struct Draw(Prepared<Law>, Span);
 impl Node for Draw {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         self.0.with(cx, |law, cx| law.sample(cx.random)).map_err(|fault| fault.at(self.1))
+    }
+
+    fn duration(&self, cx: &mut Context) -> Result<Nanos, Fault> {
+        match &self.0 {
+            Prepared::Once(Law(Shape::Real(law), true)) => Ok(law.sample(cx.random) as Nanos),
+            _ => self.value(cx)?.as_duration(),
+        }
     }
 
     fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
@@ -143,19 +170,19 @@ fn int(arguments: &[Value]) -> Result<Law, Fault> {
 fn uniform(arguments: &[Value]) -> Result<Law, Fault> {
     let ([low, high], timed) = scales(arguments)?;
     require(low <= high, IN_ORDER)?;
-    Ok(Law(Shape::Uniform { low, width: high - low }, timed))
+    Ok(Law(Shape::Real(Continuous::Uniform { low, width: high - low }), timed))
 }
 
 fn normal(arguments: &[Value]) -> Result<Law, Fault> {
     let ([mean, sd], timed) = scales(arguments)?;
     require(sd >= 0.0, "the standard deviation must not be negative")?;
-    Ok(Law(Shape::Normal { mean, sd }, timed))
+    Ok(Law(Shape::Real(Continuous::Normal { mean, sd }), timed))
 }
 
 fn exponential(arguments: &[Value]) -> Result<Law, Fault> {
     let ([mean], timed) = scales(arguments)?;
     require(mean >= 0.0, "the mean must not be negative")?;
-    Ok(Law(Shape::Exponential { mean }, timed))
+    Ok(Law(Shape::Real(Continuous::Exponential { mean }), timed))
 }
 
 /// A duration has no logarithm, so one in the place of `mu` is the median.
@@ -163,19 +190,22 @@ fn lognormal(arguments: &[Value]) -> Result<Law, Fault> {
     let (([mu], timed), sigma) = (scales(arguments)?, arguments[1].as_number()?);
     require(sigma >= 0.0, "sigma must not be negative")?;
     require(!timed || mu > 0.0, "the median must be above zero")?;
-    Ok(Law(Shape::LogNormal { mu: if timed { mu.ln() } else { mu }, sigma }, timed))
+    Ok(Law(
+        Shape::Real(Continuous::LogNormal { mu: if timed { mu.ln() } else { mu }, sigma }),
+        timed,
+    ))
 }
 
 fn pareto(arguments: &[Value]) -> Result<Law, Fault> {
     let ([scale], timed) = scales(arguments)?;
     let law = Pareto::new(scale, arguments[1].as_number()?).map_err(|_| Fault::new(POSITIVE))?;
-    Ok(Law(Shape::Pareto(law), timed))
+    Ok(Law(Shape::Real(Continuous::Pareto(law)), timed))
 }
 
 fn weibull(arguments: &[Value]) -> Result<Law, Fault> {
     let ([scale], timed) = scales(arguments)?;
     let law = Weibull::new(scale, arguments[1].as_number()?).map_err(|_| Fault::new(POSITIVE))?;
-    Ok(Law(Shape::Weibull(law), timed))
+    Ok(Law(Shape::Real(Continuous::Weibull(law)), timed))
 }
 
 fn poisson(arguments: &[Value]) -> Result<Law, Fault> {

@@ -1,5 +1,6 @@
 //! Rounding, with a short cut to the decimal text that prices and readings are written as.
 
+use super::random::Continuous;
 use super::{Call, Function, function};
 use crate::units::{SECOND, seconds};
 use crate::value::{finite, whole};
@@ -37,7 +38,8 @@ fn round(call: &mut Call) -> Result<Tree, Problem> {
     match digits.as_constant() {
         Some(&Value::Int(digits @ 1..=4)) => {
             let (effects, scale) = (x.effects, 10f64.powi(digits as i32));
-            Ok(Tree::new(Decimal { x, digits: digits as usize, scale }, ty, effects, call.span))
+            let node = Decimal { law: Continuous::behind(&x), x, digits: digits as usize, scale };
+            Ok(Tree::new(node, ty, effects, call.span))
         }
         _ => call.pure(vec![x, digits], ty, |arguments| {
             rounded(&arguments[0], arguments[1].as_int()?.clamp(-300, 300) as i32)
@@ -66,8 +68,28 @@ fn rounded(x: &Value, digits: i32) -> Result<Value, Fault> {
 
 struct Decimal {
     x: Tree,
+    law: Option<Continuous>,
     digits: usize,
     scale: f64,
+}
+
+impl Decimal {
+    #[inline]
+    fn write_float(&self, x: f64, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let scaled = x * self.scale;
+        // With so few digits, the shortest exact form is the decimal itself.
+        if (0.0..9e7).contains(&scaled) {
+            let floor = scaled as i32;
+            let units = floor + i32::from(scaled - f64::from(floor) >= 0.5);
+            encode::decimal(units as u32, self.digits as u32, out);
+            return Ok(());
+        }
+        self.write_other(&finite(x)?, out)
+    }
+
+    fn write_other(&self, x: &Value, out: &mut Vec<u8>) -> Result<(), Fault> {
+        rounded(x, self.digits as i32).map(|x| encode::json(&x, out))
+    }
 }
 
 impl Node for Decimal {
@@ -76,17 +98,12 @@ impl Node for Decimal {
     }
 
     fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        self.x.get(cx, |x| {
-            match x {
-                // With so few digits, the shortest exact form is the decimal itself.
-                Value::Float(x) if (0.0..9e7).contains(&(x * self.scale)) => {
-                    let (scaled, floor) = (x * self.scale, (x * self.scale) as i32);
-                    let units = floor + i32::from(scaled - f64::from(floor) >= 0.5);
-                    encode::decimal(units as u32, self.digits as u32, out);
-                }
-                _ => encode::json(&rounded(x, self.digits as i32)?, out),
-            }
-            Ok(())
+        if let Some(law) = &self.law {
+            return self.write_float(law.sample(cx.random), out).map_err(|f| f.at(self.x.span));
+        }
+        self.x.get(cx, |x| match x {
+            Value::Float(x) => self.write_float(*x, out),
+            _ => self.write_other(x, out),
         })
     }
 

@@ -1,6 +1,7 @@
 //! `record`: named fields, in the order written.
 
 use super::NodeKind;
+use crate::encode::Fixed;
 use crate::{
     Compiler, Context, Effects, Fault, Node, Problem, Syntax, Takes, Text, Tree, Type, Value,
     encode,
@@ -31,31 +32,6 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let ty = Type::Record(fields.iter().map(|(name, t)| (name.clone(), t.ty.clone())).collect());
     let effects = Effects::of(fields.iter().map(|(_, tree)| tree));
     Ok(Tree::new(Record { fields, parts, end: Fixed::new(text) }, ty, effects, body.span))
-}
-
-/// Constant text, which is mostly short enough to copy in one move.
-enum Fixed {
-    Short([u8; 32], usize),
-    Long(Vec<u8>),
-}
-
-impl Fixed {
-    fn new(text: Vec<u8>) -> Self {
-        let mut short = [0; 32];
-        match short.get_mut(..text.len()) {
-            Some(start) => start.copy_from_slice(&text),
-            None => return Self::Long(text),
-        }
-        Self::Short(short, text.len())
-    }
-
-    #[inline]
-    fn write(&self, out: &mut Vec<u8>) {
-        match self {
-            Self::Short(text, length) => encode::first_of(text, *length, out),
-            Self::Long(text) => out.extend_from_slice(text),
-        }
-    }
 }
 
 struct Record {

@@ -96,6 +96,10 @@ impl Command for Emit {
         self.channel
     }
 
+    fn is_instant(&self) -> bool {
+        true
+    }
+
     fn reads(&self) -> Reads {
         let headers = self.headers.iter().map(|(_, tree)| tree);
         (Effects::of(self.key.iter().chain(headers)) | self.value.effects).reads

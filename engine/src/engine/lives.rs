@@ -12,6 +12,9 @@ use crate::perform::too_many_actors;
 use crate::stage::{Stage, Turn};
 use crate::{Load, Plan, limits};
 
+/// So many turns ahead an actor is fetched from memory, while others have theirs.
+const FETCHED_AHEAD: usize = 4;
+
 /// Wakes an actor. At one instant children go before parents, so a parent that awaits several
 /// finds all that have ended, whichever slots they had.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,6 +70,16 @@ impl Engine {
         self.give_turn(plan, id, time, Some(task))
     }
 
+    /// The whole life of an actor that only sends one item, which needs none of an actor's state.
+    #[inline]
+    pub(super) fn live_briefly(&mut self, entry: usize, time: Nanos) {
+        self.stage.tally.actors += 1;
+        self.link.steps += 1;
+        self.latest = self.latest.max(time);
+        let share = &mut self.arrivals[entry];
+        (share.some_have_ended, share.last_end) = (true, share.last_end.max(time));
+    }
+
     /// Ends the run now, not gigabytes later, if the first actors of a `count` show that the rest
     /// cannot fit.
     #[cold]
@@ -97,23 +110,16 @@ impl Engine {
     pub(super) fn wake(&mut self, plan: &Plan) -> Result<(), Fault> {
         let in_hand = self.wheel.upcoming().len();
         let Some((time, alarm)) = self.wheel.pop() else { return Ok(()) };
-        if self.wheel.upcoming().len() > in_hand {
-            self.warm_up();
+        let upcoming = self.wheel.upcoming();
+        let ahead = upcoming.len().saturating_sub(FETCHED_AHEAD);
+        let unfetched = if upcoming.len() > in_hand { upcoming.len() } else { ahead + 1 };
+        for (_, alarm) in upcoming.get(ahead..unfetched).unwrap_or_default() {
+            self.actors[alarm.id() as usize].prefetch();
         }
         if !alarm.holds(time, &self.actors) {
             return Ok(());
         }
         self.give_turn(plan, alarm.id(), time, None)
-    }
-
-    /// Touches the actors whose turns come next. These cache misses overlap, where those met one
-    /// turn at a time would not.
-    fn warm_up(&self) {
-        let touched = self.wheel.upcoming().iter().rev().take(1024).map(|(_, alarm)| {
-            let actor = &self.actors[alarm.id() as usize];
-            actor.wake as u64 ^ actor.index as u64
-        });
-        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
     }
 
     #[inline]

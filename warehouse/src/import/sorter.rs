@@ -156,6 +156,7 @@ impl<'a> Sorter<'a> {
         if std::mem::take(&mut self.latest.1) {
             self.latest.0.clear();
         }
+        self.latest.0.retain(|other| *other != id);
         self.latest.0.push(id);
         Ok(id)
     }

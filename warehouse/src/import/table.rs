@@ -100,7 +100,8 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
                 if key.0.is_empty() {
                     key.0.push_str(&host);
                 }
-                if !table.series.contains_key(&key) {
+                let is_new = !table.series.contains_key(&key);
+                if is_new {
                     table.series.insert(key.clone(), vec![None; columns.len()]);
                 }
                 let series = table.series.get_mut(&key).into_iter().flatten();
@@ -125,6 +126,10 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
                     };
                     *series = Some(series.map_or_else(|| reading.series(number, names()), Ok)?);
                     reading.add(series.unwrap_or_default(), time, value)?;
+                }
+                // Only rows with a value count towards the limit on series.
+                if is_new && table.series[&key].iter().all(Option::is_none) {
+                    table.series.remove(&key);
                 }
             }
         }
