@@ -74,7 +74,9 @@ pub fn equivalence(
     let (margin, difference) = (amount(*margin, "share"), ranged(*difference, change));
     let gap = format!("from `{first}` to `{second}`, is {difference}, at 90% confidence.");
     match verdict {
-        Sameness::Equivalent => format!("Equivalent within {margin}: the widest gap, {gap}"),
+        Sameness::Equivalent => {
+            format!("Equivalent within {margin}: the gap nearest that margin, {gap}")
+        }
         Sameness::NotEquivalent => {
             format!("Not equivalent within {margin}: the clearest gap, {gap}")
         }

@@ -12,8 +12,9 @@ use crate::perform::too_many_actors;
 use crate::stage::{Stage, Turn};
 use crate::{Load, Plan, limits};
 
-/// So many turns ahead an actor is fetched from memory, while others have theirs.
-const FETCHED_AHEAD: usize = 4;
+/// So many actors are fetched from memory ahead of their turns. These misses overlap, where those
+/// met one turn at a time would not.
+const FETCHED_TOGETHER: usize = 64;
 
 /// Wakes an actor. At one instant children go before parents, so a parent that awaits several
 /// finds all that have ended, whichever slots they had.
@@ -111,10 +112,10 @@ impl Engine {
         let in_hand = self.wheel.upcoming().len();
         let Some((time, alarm)) = self.wheel.pop() else { return Ok(()) };
         let upcoming = self.wheel.upcoming();
-        let ahead = upcoming.len().saturating_sub(FETCHED_AHEAD);
-        let unfetched = if upcoming.len() > in_hand { upcoming.len() } else { ahead + 1 };
-        for (_, alarm) in upcoming.get(ahead..unfetched).unwrap_or_default() {
-            self.actors[alarm.id() as usize].prefetch();
+        if upcoming.len() > in_hand || upcoming.len().is_multiple_of(FETCHED_TOGETHER) {
+            for (_, alarm) in upcoming.iter().rev().take(FETCHED_TOGETHER) {
+                self.actors[alarm.id() as usize].prefetch();
+            }
         }
         if !alarm.holds(time, &self.actors) {
             return Ok(());
