@@ -150,3 +150,32 @@ fn a_tree_is_written_as_its_value_would_be() {
 fn chat_is_the_same_everywhere() {
     is_the_same_everywhere("chat", "--duration 1m", "--duration 1s --set chat_think=200ms");
 }
+
+/// An actor that only sends one record takes a short cut, which a variable rules out.
+#[test]
+fn a_variable_that_nothing_reads_changes_no_record_or_count() {
+    let run = |with: &str| {
+        let folder = Folder::with_scenario(&format!(
+            r#"
+version: 1
+seed: 5
+start: 2026-01-01T00:00:00Z
+outputs: {{ out: {{ to: "file:out.jsonl" }} }}
+load:
+  first:
+    rate: 500/s
+    for: 1s
+    {with}
+    do:
+      - emit: {{ output: out, value: "${{uuid()}} ${{now}} ${{index}} ${{1 / int(0, 9)}}" }}
+  second: {{ count: 1, after: first, do: [emit: {{ output: out, value: "${{now}}" }}] }}
+"#
+        ));
+        let summary = folder.run("--threads 2");
+        let failed = summary["outputs"]["out"]["failed"].as_u64().unwrap();
+        (summary["actors"].as_u64().unwrap(), failed, folder.text("out/out.jsonl"))
+    };
+    let (plain, with_variable) = (run(""), run("with: { unread: 1 }"));
+    assert!(plain.0 == 501 && (20..90).contains(&plain.1), "{} {}", plain.0, plain.1);
+    assert!(plain == with_variable);
+}
