@@ -21,14 +21,15 @@ MOST_DESCRIPTORS = 2
 
 
 def watch(run: subprocess.Popen[bytes]) -> dict[int, list[tuple[float, int]]]:
-    """Resident megabytes and open descriptors, each second, of the run and of its agents."""
+    """Megabytes of heap and stack, and open descriptors, each second, of the run and of its agents."""
     seen = defaultdict(list)
     while run.poll() is None:
         try:
             children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
             for process in [run.pid, *map(int, children)]:
                 status = Path(f"/proc/{process}/status").read_text()
-                resident = int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
+                # Not all that is resident: the kernel may drop pages of code, and so hide a leak.
+                resident = int(status.partition("RssAnon:")[2].split()[0]) * 1024 / 1e6
                 seen[process].append((resident, len(list(Path(f"/proc/{process}/fd").iterdir()))))
         except (OSError, IndexError):
             pass  # It has just ended.

@@ -1,6 +1,7 @@
 //! One worker's event loop: arrivals, timers, dispatches and factories, in order of time.
 
 mod lives;
+mod tournament;
 mod watermarks;
 
 use std::cmp::Reverse;
@@ -12,6 +13,7 @@ use throng_datafactories::Mark;
 use throng_petrinet::{NEVER, Wheel};
 
 use self::lives::Alarm;
+use self::tournament::Tournament;
 use crate::actor::Actor;
 use crate::arrivals::Arrivals;
 use crate::exchange::Link;
@@ -34,8 +36,7 @@ pub struct Engine {
     /// Actors at their deadline that may yet get an answer for an earlier time.
     pub(crate) expiring: BinaryHeap<Reverse<(Nanos, Alarm)>>,
     pub(crate) arrivals: Vec<Arrivals>,
-    /// The time and the entry of the next arrival.
-    next_arrival: (Nanos, usize),
+    next_arrivals: Tournament,
     pub(crate) dispatched: VecDeque<Dispatch>,
     /// Nothing before this can be sent any more.
     pub(crate) published: Mark,
@@ -72,7 +73,7 @@ impl Engine {
             wheel: Wheel::default(),
             expiring: BinaryHeap::new(),
             arrivals,
-            next_arrival: (NEVER, 0),
+            next_arrivals: Tournament::default(),
             dispatched: VecDeque::new(),
             published: Mark::default(),
             latest: -1,
@@ -93,7 +94,7 @@ impl Engine {
             let limit = limit.min(self.link.bound).min(next_change);
             let (timer, dispatch) = (self.wheel.next_time(), self.next_dispatch());
             let (others, sends) = (timer.min(dispatch), self.next_send());
-            let actors = others.min(self.next_arrival.0);
+            let actors = others.min(self.next_arrivals.winner().0);
             if actors.min(sends) >= limit {
                 break;
             } else if sends <= actors {
@@ -135,7 +136,7 @@ impl Engine {
 
     /// When an actor next acts, unless an answer comes first.
     pub(crate) fn next_action(&self) -> Nanos {
-        self.wheel.next_time().min(self.next_dispatch()).min(self.next_arrival.0)
+        self.wheel.next_time().min(self.next_dispatch()).min(self.next_arrivals.winner().0)
     }
 
     /// When there is next something to do, or [`NEVER`] if that waits for the conductor.
@@ -152,25 +153,24 @@ impl Engine {
         *factories_due = factories.iter().filter_map(|f| f.next_due()).min().unwrap_or(NEVER);
     }
 
-    #[inline]
+    /// Follows a change to any entry's arrivals.
     pub(crate) fn find_next_arrival(&mut self) {
-        let times = self.arrivals.iter().enumerate().map(|(entry, share)| (share.time, entry));
-        self.next_arrival = times.min().unwrap_or((NEVER, 0));
+        self.next_arrivals = Tournament::new(self.arrivals.iter().map(|share| share.time));
     }
 
     #[inline]
     fn arrive(&mut self, plan: &Plan) -> Result<(), Fault> {
-        let (time, number) = self.next_arrival;
+        let (time, number) = self.next_arrivals.winner();
         let (entry, share) = (&plan.entries[number], &mut self.arrivals[number]);
         if share.is_spent {
             share.run_out();
-            self.find_next_arrival();
+            self.next_arrivals.set(number, share.time);
             return Ok(());
         }
         let identity = Identity::of_entry(share.next_seed(), number, share.index);
         if let Some(op) = share.lone_send.filter(|_| !self.stage.muted.contains(&number)) {
             share.step(entry)?;
-            self.find_next_arrival();
+            self.next_arrivals.set(number, share.time);
             self.live_briefly(number, time);
             return self.stage.send_alone(plan, op, &identity.job(0, time, plan.end(), 0));
         }
@@ -196,7 +196,7 @@ impl Engine {
             Load::Rate(_) | Load::Count(_) => {}
         }
         share.step(entry)?;
-        self.find_next_arrival();
+        self.next_arrivals.set(number, share.time);
         self.start(plan, birth)
     }
 

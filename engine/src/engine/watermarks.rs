@@ -16,7 +16,7 @@ impl Engine {
     /// Hands over each channel's items that nothing can come before any more, and gives the
     /// watermark. `limit` is as for [`Engine::advance`].
     pub fn cut(&mut self, limit: Nanos, receive: impl FnMut(usize, &mut Batch)) -> Mark {
-        let (time, entry) = self.next_arrival;
+        let (time, entry) = self.next_arrivals.winner();
         let root = Identity::of_entry(
             Default::default(),
             entry,
