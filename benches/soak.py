@@ -49,7 +49,9 @@ def main() -> int:
     binary = options.binary.resolve() if options.binary else build_release()
     with tempfile.TemporaryDirectory(prefix="throng-soak-") as scratch:
         flags = f"--agents 3 --threads 1 --out out --set length={options.seconds}s".split()
-        with subprocess.Popen([binary, "run", ROOT / "benches/soak.yaml", *flags], cwd=scratch) as run:
+        with subprocess.Popen(
+            [binary, "run", ROOT / "benches/soak.yaml", *flags], cwd=scratch
+        ) as run:
             seen = watch(run)
         out = Path(scratch, "out")
         outputs = json.loads((out / "summary.json").read_text())["outputs"]
@@ -65,7 +67,9 @@ def main() -> int:
     checks = [(f"exit status {run.returncode}", run.returncode == 0 and len(seen) == 4)]
     for name, count in counted:
         planned, sent = outputs[name]["planned"], outputs[name]["sent"]
-        checks.append((f"{name}: {sent} of {planned} sent, against {count}", planned == sent == count))
+        checks.append(
+            (f"{name}: {sent} of {planned} sent, against {count}", planned == sent == count)
+        )
     for process, samples in seen.items():
         quarter = len(samples) // 4
         for column, unit, most in [(0, "MB", MOST_MEGABYTES), (1, "descriptors", MOST_DESCRIPTORS)]:

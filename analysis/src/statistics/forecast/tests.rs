@@ -46,7 +46,8 @@ fn exact_measurements_give_the_law_back() {
 #[test]
 fn a_forecast_from_the_lower_half_holds_the_true_value_at_the_highest_load() {
     let mut noise = noise(4);
-    let laws: [(_, fn(f64) -> f64); 3] =
+    type Law = fn(f64) -> f64;
+    let laws: [(_, Law); 3] =
         [(Model::Usl, usl), (Model::Usl, |n| 50.0 * n), (Model::Queue, queue)];
     for (model, law) in laws {
         let (mut held, mut widths) = (0, Vec::new());
