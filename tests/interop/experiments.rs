@@ -46,12 +46,12 @@ pub fn matrices(folder: &Folder, name: &str, more: &str) {
 }
 
 #[test]
-fn growing_the_work_with_the_workers_is_equivalent_and_growing_the_data_is_not() {
+fn when_alone_work_that_grows_with_the_workers_is_equivalent_and_data_is_not() {
     std::thread::scope(|scope| {
         for (name, status, verdict) in [("work", 0, "equivalent"), ("data", 1, "not_equivalent")] {
             scope.spawn(move || {
                 let folder = Folder::new();
-                matrices(&folder, name, "");
+                matrices(&folder, name, "repetitions: 5\n");
                 let ended = folder.throng("experiment matrices/e.yaml --out out");
                 assert_eq!(ended.status, Some(status), "{}{}", ended.stderr, ended.stdout);
                 assert_eq!(
