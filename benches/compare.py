@@ -19,7 +19,7 @@ import imports
 import stores
 import streams
 import wire
-from measure import ROOT, SHARED, Bench, Sample, Unavailable, build_release
+from measure import ROOT, SHARED, Bench, Failed, Sample, Unavailable, build_release
 
 Run = Callable[[Bench], Sample]
 
@@ -185,7 +185,8 @@ def row(line: Line, results: Results) -> list[str]:
         else:
             against, denominator = "fixed", line.against
     except Unavailable as reason:
-        return [line.name, *["-"] * (len(HEADER) - 2), f"not run: {reason}"]
+        result = f"{MISSED if isinstance(reason, Failed) else 'not run'}: {reason}"
+        return [line.name, *["-"] * (len(HEADER) - 2), result]
     ratio, unit = figure_of(sample) / denominator, UNITS[line.figure]
     target, result = "-", ""
     if line.at_least is not None:
@@ -236,7 +237,7 @@ def main() -> int:
         results = measure(bench, lines, options.repeat)
     rows = [row(line, results) for line in lines]
     print_table([HEADER, *rows])
-    return int(any(cells[-1] == MISSED for cells in rows))
+    return int(any(cells[-1].startswith(MISSED) for cells in rows))
 
 
 if __name__ == "__main__":

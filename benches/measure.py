@@ -26,6 +26,10 @@ class Unavailable(Exception):
     """This machine cannot take a measurement, and the others can go on without it."""
 
 
+class Failed(Unavailable):
+    """A timed command ended badly, which misses its line and leaves the others."""
+
+
 @dataclass(frozen=True)
 class Sample:
     per_second: float
@@ -78,7 +82,8 @@ class Bench:
             seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
-            sys.exit(f"{command[0]} exited with {process.returncode}:\n{err.read_text()}")
+            print(err.read_text(), file=sys.stderr)
+            raise Failed(f"{command[0]} exited with {process.returncode}")
         return Finished(out.read_text(), seconds, usage.ru_maxrss * 1024 / 1e6)
 
     def throng_command(self, scenario: Path, options: str) -> Command:
