@@ -244,6 +244,7 @@ pub fn close(summary: &Summary, out: &Path) -> Result<(), Stopped> {
             revived,
             lost_writes,
             unknown_writes,
+            ..
         } = *found;
         tell(&format!(
             "{name}: {} verified: {corrupt} corrupt, {stale} stale, {missing} missing, {revived} revived; {}, {} of unknown fate",

@@ -36,6 +36,8 @@ pub struct Counts {
     pub sent: u64,
     pub failed: u64,
     pub unsent: u64,
+    /// Items that were sent, and of which the target never said whether it has them.
+    pub unknown: u64,
     pub bytes: u64,
 }
 
@@ -45,6 +47,7 @@ impl std::ops::AddAssign for Counts {
         self.sent += other.sent;
         self.failed += other.failed;
         self.unsent += other.unsent;
+        self.unknown += other.unknown;
         self.bytes += other.bytes;
     }
 }
@@ -81,7 +84,7 @@ impl Meter {
     /// Counts what became of `items` in a send that took `service` and ended at `now`.
     pub fn deliver(&mut self, items: &[Item], delivery: &Delivery, service: i64, now: Option<i64>) {
         let Delivery { sent, failed, unsent, bytes, .. } = *delivery;
-        self.counts += Counts { planned: 0, sent, failed, unsent, bytes };
+        self.counts += Counts { sent, failed, unsent, bytes, ..Counts::default() };
         if sent > 0 {
             self.service.record(service, sent);
         }

@@ -72,7 +72,7 @@ impl Ledger {
             let throng_proto::Channel { planned, sent, failed, unsent, bytes, .. } = *channel;
             let number = channel.number as usize;
             let Some(total) = self.totals.meters.get_mut(number) else { continue };
-            counts[number] = Counts { planned, sent, failed, unsent, bytes };
+            counts[number] = Counts { planned, sent, failed, unsent, bytes, ..Counts::default() };
             let mut add = |name: &str, total: &mut Times, encoded: &[u8]| {
                 total.add_encoded(encoded);
                 histograms

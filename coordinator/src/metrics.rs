@@ -133,7 +133,7 @@ impl Families {
         self.add(("action_errors", "Actions that failed."), &[run], ConstCounter::new(errors));
         for (channel, name) in &latest.outputs {
             let (meter, output) = (&totals.meters[*channel], ("output", &**name));
-            let Counts { planned, sent, failed, unsent, bytes } = meter.counts;
+            let Counts { planned, sent, failed, unsent, bytes, .. } = meter.counts;
             for (family, count) in [
                 (("output_planned", "Items that were due."), planned),
                 (("output_sent", "Items that the target took."), sent),

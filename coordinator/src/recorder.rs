@@ -88,12 +88,13 @@ impl Recorder {
         for (channel, counts) in
             plan.channels.iter().zip(&entry.counts).filter(|(c, _)| c.role == Role::Output)
         {
-            let Counts { planned, sent, failed, unsent, bytes } = *counts;
+            let Counts { planned, sent, failed, unsent, unknown, bytes } = *counts;
             let counts = [
                 ("planned", planned),
                 ("sent", sent),
                 ("failed", failed),
                 ("unsent", unsent),
+                ("unknown", unknown),
                 ("bytes", bytes),
             ];
             counts

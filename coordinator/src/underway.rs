@@ -49,6 +49,7 @@ impl Progress {
             failed: run.failed,
             unsent: run.unsent,
             bytes: run.bytes,
+            ..
         } = self.counts;
         (run.reached, run.firings) = (self.reached, self.firings);
         run.status = if self.paused { "paused" } else { "running" }.into();
@@ -58,7 +59,7 @@ impl Progress {
 impl From<&Run> for Progress {
     fn from(run: &Run) -> Self {
         let Run { planned, sent, failed, unsent, bytes, reached, firings, .. } = *run;
-        let counts = Counts { planned, sent, failed, unsent, bytes };
+        let counts = Counts { planned, sent, failed, unsent, bytes, ..Counts::default() };
         Self { reached, counts, firings, paused: run.status == "paused" }
     }
 }

@@ -15,7 +15,7 @@ use crate::summary::{self, Outcome};
 use crate::verifying::Verified;
 
 pub(crate) fn output(meter: &Meter) -> summary::Output {
-    let Counts { planned, sent, failed, unsent, bytes } = meter.counts;
+    let Counts { planned, sent, failed, unsent, bytes, .. } = meter.counts;
     // A lost agent may have delivered items that it never got to report as planned.
     let planned = planned.max(sent + failed + unsent);
     let [response, service, lag] = [&meter.response, &meter.service, &meter.lag].map(times);

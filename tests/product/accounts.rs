@@ -1,0 +1,1 @@
+//! Every planned item is accounted for, whatever becomes of the target or the agent.

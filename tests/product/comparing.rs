@@ -1,0 +1,1 @@
+//! `throng compare` as a gate: worse, no worse, or cannot tell.

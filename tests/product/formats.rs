@@ -1,0 +1,1 @@
+//! Drafts, spellings and encodings give the values that they stand for.

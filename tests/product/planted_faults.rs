@@ -1,0 +1,4 @@
+//! Faults are planted in stand-in pipelines and stores, and none may pass.
+
+mod pipelines;
+mod stores;

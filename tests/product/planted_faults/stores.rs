@@ -1,0 +1,1 @@
+//! Faults planted in a stand-in store.

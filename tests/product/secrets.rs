@@ -1,0 +1,1 @@
+//! No secret reaches a message, a summary, a report or the warehouse.

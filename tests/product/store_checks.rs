@@ -1,0 +1,1 @@
+//! What the verification of a store finds, and what it says it could not check.
