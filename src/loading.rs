@@ -10,7 +10,7 @@ use crate::{Stopped, console};
 #[derive(Clone, clap::Args)]
 pub struct ScenarioArgs {
     /// A scenario file, or builtin:NAME
-    scenario: String,
+    pub scenario: String,
     /// The seed of every random draw
     #[arg(long, value_name = "N")]
     seed: Option<u64>,

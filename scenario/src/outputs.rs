@@ -56,6 +56,11 @@ pub const KEYS: &[Key] = &[
     Key::optional("truth", Takes::Keys(TRUTH_KEYS), "a second channel with a line for each record"),
     stores::FIELDS,
     stores::VERIFY,
+    Key::optional(
+        "overwrite",
+        Takes::Scalar,
+        "`true` lets a write to a store replace a value that Throng did not write",
+    ),
     OPTIONS,
 ];
 
