@@ -1,5 +1,6 @@
 //! `throng import`
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
@@ -30,13 +31,16 @@ pub struct Import {
     /// A stored run's id, name or folder, or `latest`. Any other name makes a run of its own
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     run: String,
+    /// Make a run of this name, even if it is near the name of a stored one
+    #[arg(long)]
+    new: bool,
     /// Settings for each kind of file, and the hosts that they are from
     #[arg(long, value_name = "FILE")]
     profile: Option<String>,
     /// Import nothing if any line would be left out
     #[arg(long)]
     strict: bool,
-    /// The machine that the logs are from [default: as each says]
+    /// The machine that the logs are from [default: as each says, or else the file's name]
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
     /// What a log measures [default: as it says, or the file's stem]
@@ -96,12 +100,17 @@ impl Import {
         if paths.is_empty() {
             return Err(Stopped::bad_input("there are no files to import"));
         }
-        let logs = paths.into_iter().map(|path| {
-            Ok((path.clone(), self.settings(&path, rules.as_deref().unwrap_or_default())?))
+        let logs = paths.iter().zip(distinct_paths(&paths)).map(|(path, distinct_path)| {
+            let mut settings = self.settings(path, rules.as_deref().unwrap_or_default())?;
+            settings.distinct_path = distinct_path;
+            Ok((path.clone(), settings))
         });
         let logs: Vec<_> = logs.collect::<Result<_, Stopped>>()?;
-        let (run, outcomes) =
-            self.warehouse.place()?.import(&run_in(&self.run), &logs, self.strict)?;
+        let (place, run) = (self.warehouse.place()?, run_in(&self.run));
+        if !self.new {
+            place.check_run_name(&run)?;
+        }
+        let (run, outcomes) = place.import(&run, &logs, self.strict)?;
         logs.iter().zip(&outcomes).for_each(|((path, _), outcome)| tell(path, outcome));
         console::tell(&format!(
             "{} values added to run {run}",
@@ -132,6 +141,23 @@ impl Import {
         }
         Ok(settings)
     }
+}
+
+/// For each file that shares its name with another, the shortest end of its path that no other has.
+fn distinct_paths(paths: &[PathBuf]) -> Vec<Option<String>> {
+    let endings = |path: &Path| {
+        let parts = Vec::from_iter(path.iter());
+        Vec::from_iter((0..parts.len()).rev().map(|from| PathBuf::from_iter(&parts[from..])))
+    };
+    let mut counts = HashMap::<PathBuf, usize>::new();
+    for ending in paths.iter().flat_map(|path| endings(path)) {
+        *counts.entry(ending).or_default() += 1;
+    }
+    let distinct = |path: &PathBuf| {
+        let ending = endings(path).into_iter().find(|ending| counts[ending] == 1)?;
+        (ending.iter().count() > 1).then(|| ending.display().to_string())
+    };
+    paths.iter().map(distinct).collect()
 }
 
 /// `*` stands for any text.

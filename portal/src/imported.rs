@@ -22,6 +22,10 @@ struct Listed {
     instance: String,
     samples: f64,
     span: (f64, f64),
+    /// Its log did not say when it began.
+    assumed_start: bool,
+    /// Its log did not say how far apart its rows are.
+    assumed_interval: bool,
 }
 
 #[derive(Deserialize)]
@@ -43,7 +47,9 @@ impl<'a> Imported<'a> {
         let (mut series, names) =
             (BTreeMap::<_, Vec<_>>::new(), "resource, metric, host, instance");
         let query = format!(
-            "SELECT {names}, sum(samples), min(earliest), max(latest) FROM imported WHERE run = {} GROUP BY {names} ORDER BY {names}",
+            "SELECT {names}, sum(samples), min(earliest), max(latest), \
+             sum(overview LIKE '%assumed_start%'), sum(overview LIKE '%assumed_interval%') \
+             FROM imported WHERE run = {} GROUP BY {names} ORDER BY {names}",
             reader.literal(run)
         );
         reader.each(&query, |row| {
@@ -54,6 +60,8 @@ impl<'a> Imported<'a> {
                 instance,
                 samples: row.number(4),
                 span: (row.number(5) / 1e9, row.number(6) / 1e9),
+                assumed_start: row.number(7) > 0.0,
+                assumed_interval: row.number(8) > 0.0,
             };
             series.entry([resource, metric]).or_default().push(listed);
         })?;
@@ -95,6 +103,12 @@ impl<'a> Imported<'a> {
             });
             origin = window.0;
             notes.push("This log lies outside the run's time, so it has its own axis. Check the zone that it was imported with.".into());
+        }
+        if shown.iter().any(|one| one.assumed_start) {
+            notes.push("This log does not say when it began, so it is drawn from the run's start. Import it with --start to place it.".into());
+        }
+        if shown.iter().any(|one| one.assumed_interval) {
+            notes.push("This log has no times, so its rows are drawn a second apart. Import it with --interval to space them.".into());
         }
         notes.extend(
             (all.len() > LINES).then(|| format!("The first {LINES} of {} instances.", all.len())),

@@ -8,7 +8,7 @@ use crate::diagnostics::NOWHERE;
 use crate::recipe::OnDisk;
 use crate::{LoadError, schemas};
 
-/// Which of a CSV or JSON Lines file to read, and how.
+/// Which of a CSV, JSON Lines or JSON file to read, and how.
 pub struct Recorded<'a> {
     pub path: &'a str,
     pub key: &'a str,
@@ -67,6 +67,7 @@ impl Recorded<'_> {
             (field(self.key)?, field(self.time)?, self.kind.map(|_| field("kind")).transpose()?);
         let (mut survey, mut rows) =
             (Survey::new(self.unit, self.time_format.map(Text::new)), Vec::new());
+        survey.name_column(&time.0);
         let mut other_kinds = std::collections::BTreeSet::new();
         let read = table.each(|line, row| {
             let need = |path: &FieldPath| {
@@ -101,6 +102,7 @@ impl Recorded<'_> {
 
     fn is_bare_header(&self, text: &str) -> bool {
         text.is_empty()
+            || text.split_whitespace().collect::<String>() == "[]"
             || (!text.contains(['\n', '{'])
                 && [self.key, self.time].iter().all(|name| text.contains(name)))
     }

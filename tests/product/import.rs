@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use crate::support::warehouse::Stored;
+use crate::support::warehouse::{Stored, ticking};
 
 fn imported(log: impl AsRef<[u8]>, flags: &str) -> Stored {
     let stored = Stored::sqlite();
@@ -147,4 +147,208 @@ fn a_ycsb_report_gives_a_sample_for_each_figure() {
         ["READ", "Return=OK", 480.0]
     ]);
     assert_eq!(stored.rows("SELECT instance, metric, value FROM samples ORDER BY 1, 2"), expected);
+}
+
+#[test]
+fn a_quoted_cell_may_hold_line_breaks_and_quotes() {
+    let log =
+        "time,note,used\n1767225600,\"two\n\nlines, \"\"quoted\"\"\",1\n1767225601,5\" disk,2\n";
+    let wanted = json!([
+        ["5\" disk", "used", 1767225601.0, 2.0],
+        ["two  lines, \"quoted\"", "used", 1767225600.0, 1.0]
+    ]);
+    assert_eq!(samples(&imported(log, "")), wanted);
+    assert_eq!(samples(&imported(log.replace('\n', "\r\n"), "")), wanted);
+}
+
+#[test]
+fn a_stray_quote_does_not_swallow_the_rows_below_it() {
+    for last in ["c", "\"c\""] {
+        let stored = Stored::sqlite();
+        let log = format!("time,disk,used\n1,a,1\n2,\"b,2\n3,{last},3\n");
+        stored.folder.write("log.txt", log);
+        stored.throng("import log.txt --run a", &[]).expect(2).says("log.txt:3: a quoted cell");
+    }
+}
+
+#[test]
+fn a_row_whose_only_value_is_no_number_is_listed() {
+    let stored = Stored::sqlite();
+    let rows = ["00Z,1", "01Z,timeout", "02Z,3"].map(|end| format!("2026-01-01T00:00:{end}\n"));
+    stored.folder.write("log.txt", format!("time,used\n{}", rows.concat()));
+    stored.throng("import log.txt --run a --strict", &[]).expect(2).says("log.txt:3");
+}
+
+#[test]
+fn a_line_above_the_header_does_not_name_the_resource() {
+    for above in
+        ["sep=,", "# exported", "# exported, today", "# by, whom, when", "# 5,6,7", "Disks"]
+    {
+        let stored = imported(format!("{above}\ntime,used,free\n1767225600,1,2\n"), "");
+        assert_eq!(
+            stored.rows("SELECT resource, metric, value FROM samples ORDER BY 2"),
+            json!([["log", "free", 2.0], ["log", "used", 1.0]]),
+            "{above}"
+        );
+    }
+}
+
+fn vmstat(user: u32) -> String {
+    let row = format!(" 1  0 {user:2} {:2}\n", 100 - user);
+    format!("procs -cpu-\n r  b us id\n{}", row.repeat(3))
+}
+
+/// The chart of `us` in the report of the latest run.
+fn chart_of_user_time(stored: &Stored) -> Value {
+    stored.throng("report latest", &[]).expect(0);
+    let page = stored.folder.text("report.html");
+    let data = page.rsplit_once("showReport(").unwrap().1;
+    let data: Value = serde_json::Deserializer::from_str(data).into_iter().next().unwrap().unwrap();
+    let mut charts = data["logs"]["charts"].as_array().unwrap().iter();
+    charts.find(|chart| chart["title"] == "cpu: us").unwrap().clone()
+}
+
+#[test]
+fn two_machines_logs_that_name_no_host_are_two_lines() {
+    for (files, commands, names) in [
+        (["a.log", "b.log"], &["a.log b.log"][..], ["a.log", "b.log"]),
+        (["a.log", "b.log"], &["a.log", "b.log"], ["a.log", "b.log"]),
+        (["x/a/vm.log", "x/b/vm.log"], &["x"], ["a/vm.log", "b/vm.log"]),
+    ] {
+        let stored = Stored::sqlite();
+        stored.folder.write(files[0], vmstat(90));
+        stored.folder.write(files[1], vmstat(10));
+        for files in commands {
+            stored.throng(&format!("import {files} --run a --strict"), &[]).expect(0);
+        }
+        let chart = chart_of_user_time(&stored);
+        let lines = chart["lines"].as_array().unwrap();
+        assert_eq!(lines.len(), 2, "{chart}");
+        for ((line, name), user) in lines.iter().zip(names).zip([90.0, 10.0]) {
+            assert!(line["name"].as_str().unwrap().starts_with(name), "{chart}");
+            assert_eq!(line["values"], json!([user, user, user]));
+        }
+    }
+}
+
+#[test]
+fn the_page_says_what_was_assumed_of_a_log_with_no_times() {
+    let stored = Stored::sqlite();
+    stored.folder.write("scenario.yaml", ticking(1, 1));
+    stored.throng("run scenario.yaml --fast --out out", &[]).expect(0);
+    stored.folder.write("vm.log", vmstat(90));
+    for (flags, start, interval) in [
+        ("", true, true),
+        ("--interval 5s", true, false),
+        ("--interval 5s --start 2026-01-01T00:00:00Z", false, false),
+    ] {
+        stored.throng(&format!("import vm.log --run latest {flags}"), &[]).expect(0);
+        let note = chart_of_user_time(&stored)["note"].to_string();
+        assert_eq!(note.contains("drawn from the run's start"), start, "{note}");
+        assert_eq!(note.contains("a second apart"), interval, "{note}");
+    }
+}
+
+#[test]
+fn percentiles_may_name_columns_as_in_locusts_history() {
+    let header = "time,users,50%,95%\n";
+    let wanted = json!([
+        ["", "50%", 1767225600.0, 11.0],
+        ["", "50%", 1767225601.0, 12.0],
+        ["", "95%", 1767225600.0, 21.0],
+        ["", "95%", 1767225601.0, 22.0],
+        ["", "users", 1767225600.0, 1.0],
+        ["", "users", 1767225601.0, 2.0]
+    ]);
+    for between in ["", header] {
+        let log = format!("{header}1767225600,1,11,21\n{between}1767225601,2,12,22\n");
+        assert_eq!(samples(&imported(log, "")), wanted);
+    }
+    let totals = samples(&imported("Type,Name,50%\nGET,/,11\nPUT,/,12%\n", ""));
+    assert_eq!(totals, json!([["GET /", "50%", 0.0, 11.0], ["PUT /", "50%", 0.0, 12.0]]));
+}
+
+#[test]
+fn elapsed_is_a_value_beside_a_timestamp_as_in_jmeters_results() {
+    let rows = [(100, 351, "home"), (500, 120, "home"), (1250, 98, "cart")];
+    let [mut usual, mut swapped] =
+        ["timeStamp,elapsed,label\n", "elapsed,timeStamp,label\n"].map(String::from);
+    for (at, elapsed, label) in rows {
+        let at = 1_767_225_600_000i64 + at;
+        usual += &format!("{at},{elapsed},{label}\n");
+        swapped += &format!("{elapsed},{at},{label}\n");
+    }
+    for log in [usual, swapped] {
+        let query = "SELECT instance, metric, round(time - 1767225600, 3), value FROM samples ORDER BY time";
+        let wanted =
+            rows.map(|(at, ms, label)| json!([label, "elapsed", at as f64 / 1e3, ms as f64]));
+        assert_eq!(imported(log, "").rows(query), json!(wanted));
+    }
+}
+
+#[test]
+fn a_group_may_have_spaces_between_its_name_and_its_rules() {
+    let groups = |log: &str| {
+        imported(log, "--start 2026-01-01T00:00:00Z")
+            .rows("SELECT resource, metric, sum(value) FROM samples GROUP BY 1, 2 ORDER BY 1, 2")
+    };
+    let stacked = "job 17 started on node3
+          ----- cpu -----
+time      usr   sys  idle
+10:00:00  10.0  0.0  80.0
+10:00:01  11.0  1.0  79.0
+          --- disk ----
+time      rd_kb   wr_kb
+10:00:00  1000    2000
+10:00:01  1001    2001
+";
+    let side_by_side = "          ----- cpu -----   --- disk ----
+time      usr   sys  idle   rd_kb   wr_kb
+10:00:00  10.0  0.0  80.0   1000    2000
+10:00:01  11.0  1.0  79.0   1001    2001
+";
+    let wanted = json!([
+        ["cpu", "idle", 159.0],
+        ["cpu", "sys", 1.0],
+        ["cpu", "usr", 21.0],
+        ["disk", "rd_kb", 2001.0],
+        ["disk", "wr_kb", 4001.0]
+    ]);
+    assert_eq!(groups(stacked), wanted);
+    assert_eq!(groups(side_by_side), wanted);
+    assert_eq!(
+        groups(&side_by_side.replace("----- cpu -----", "--- all cpu ---"))[0][0],
+        "all cpu"
+    );
+}
+
+#[test]
+fn epoch_times_need_no_date_from_the_banner() {
+    for time in ["# Time    ", "1767225600"] {
+        let log = format!(
+            "Linux 6.1.0 (db) \t04/08/26 \t_x86_64_\t(2 CPU)\n\n\
+             {time}    UID   PID   %usr  Command\n\
+             1767225601      0    77   1.50  java\n\
+             Average:        0    77   1.50  java\n"
+        );
+        assert_eq!(samples(&imported(log, "")), json!([["77 java", "%usr", 1767225601.0, 1.5]]));
+    }
+}
+
+#[test]
+fn times_are_read_as_a_trace_has_them() {
+    let start = "--start 2026-01-01T00:00:00Z";
+    for (log, flags, seconds) in [
+        ("offset_ms,used\n0,1\n250,2\n", "", [0.0, 0.25]),
+        ("time,used\n095959,1\n100001,2\n", "--dates %H%M%S", [35_999.0, 36_001.0]),
+        ("time,used\nDec31-23:59:58,1\nJan01-00:00:03,2\n", "--dates %b%d-%T", [-2.0, 3.0]),
+        ("Date,Time,used\n2025-12-31,23:59:58,1\n2026-01-01,00:00:03,2\n", "", [-2.0, 3.0]),
+    ] {
+        let found = imported(log, &format!("{start} {flags}"))
+            .rows("SELECT time - 1767225600 FROM samples ORDER BY value");
+        assert_eq!(found, json!(seconds.map(|second| [second])), "{log}");
+    }
+    let stored = Stored::sqlite();
+    stored.folder.write("log.txt", "time,used\n095959,1\n100001,2\n");
+    stored.throng("import log.txt --run a", &[]).expect(2).says("`--dates \"%H%M%S\"`");
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use crate::support::Folder;
+use crate::support::{Ended, Folder};
 
 /// So many records of `value`, to `out/feed`.
 fn emitting(count: usize, value: &str, output: &str) -> Folder {
@@ -134,6 +134,65 @@ fn json_lines_are_rows_too() {
     folder.write("people.jsonl", format!("{}\r\n{}\r\n", rows[0], rows[1]));
     folder.run("");
     assert_eq!(folder.lines("out/feed"), [json!(rows)]);
+}
+
+/// All that `tree` gives once, where it reads `content` as the file `data`.
+fn read(tree: &str, content: &str) -> Value {
+    let folder = emitting(1, tree, "");
+    folder.write("data", content);
+    folder.run("");
+    folder.lines("out/feed").remove(0)
+}
+
+#[track_caller]
+fn refused(tree: &str, content: &str) -> Ended {
+    let folder = emitting(1, tree, "");
+    folder.write("data", content);
+    folder.throng("check scenario.yaml").expect(2)
+}
+
+const LONG_IDS: [&str; 2] = ["123456789012345678901234567890", "123456789012345678901234567891"];
+
+#[test]
+fn identifiers_of_thirty_digits_keep_their_digits() {
+    let [one, other] = LONG_IDS;
+    let wanted = json!([{ "id": one }, { "id": other }]);
+    assert_eq!(read("{ rows: data }", &format!("{{\"id\":{one}}}\n{{\"id\":{other}}}\n")), wanted);
+    assert_eq!(read("{ rows: data }", &format!("[{{\"id\":{one}}},{{\"id\":{other}}}]")), wanted);
+    assert_eq!(read("{ rows: data }", &format!("id\n{one}\n{other}\n")), wanted);
+}
+
+#[test]
+fn a_json_array_is_rows_too() {
+    let rows = json!([{ "a": { "b": ["x", 1.5] } }, { "a": null }]);
+    assert_eq!(read("{ rows: data }", &format!("{rows:#}")), rows);
+}
+
+#[test]
+fn a_first_row_that_looks_like_the_others_is_not_taken_for_the_header() {
+    let phones = "+4930123\n+4930124\n";
+    refused("{ rows: data }", phones).says("data:1").says("`+4930123`").says("`header: false`");
+    assert_eq!(
+        read("{ rows: { file: data, header: false } }", phones),
+        json!([{ "column1": "+4930123" }, { "column1": "+4930124" }])
+    );
+}
+
+#[test]
+fn a_dictionary_whose_values_are_all_empty_is_refused() {
+    for content in ["\t5\n\t3\n", ",5\n,3\n", "never\t0\n\t3\n"] {
+        refused("{ dictionary: data }", content).says("every value that can be drawn is empty");
+    }
+}
+
+#[test]
+fn a_title_above_rows_with_no_header_is_left_out() {
+    let users = "SEQUENTIAL\n1001;pbx.example;5060\n1002;pbx.example;5060\n";
+    refused("{ rows: data }", users).says("data:2").says("`header: false`");
+    let row = |user: i64| json!({ "column1": user, "column2": "pbx.example", "column3": 5060 });
+    let tree = "{ rows: { file: data, header: false } }";
+    assert_eq!(read(tree, users), json!([row(1001), row(1002)]));
+    assert_eq!(read(tree, "RANDOM\n1001;pbx.example;5060\n"), json!([row(1001)]));
 }
 
 #[test]

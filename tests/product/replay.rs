@@ -5,7 +5,7 @@ use std::fmt::Write;
 use jiff::Timestamp;
 
 use crate::support::running::Running;
-use crate::support::{Counts, Folder};
+use crate::support::{Counts, Ended, Folder};
 
 fn replaying(options: &str, trace: impl AsRef<[u8]>) -> Folder {
     let folder = Folder::with_scenario(&format!(
@@ -70,6 +70,99 @@ fn times_may_be_spelled_in_many_ways() {
         folder.run("");
         assert_eq!(sent(&folder), [(0, 1), (90_000, 2)], "{trace}");
     }
+}
+
+#[track_caller]
+fn gaps(options: &str, trace: &str) -> Vec<(i64, i64)> {
+    let folder = replaying(options, trace);
+    folder.run("");
+    sent(&folder)
+}
+
+#[track_caller]
+fn refused(options: &str, trace: &str) -> Ended {
+    replaying(options, trace).throng("check scenario.yaml").expect(2)
+}
+
+#[test]
+fn a_date_and_a_time_in_two_columns_are_read_together() {
+    let trace = "Date,Time,id\n2026-01-05,23:59:58,1\n2026-01-06,00:00:03,2\n";
+    assert_eq!(gaps("time: [Date, Time]", trace), [(0, 1), (5000, 2)]);
+    refused("time: Time", trace).says("trace:3").says("`time: [Date, Time]`");
+    // Nothing in the times themselves shows that a day has passed.
+    let trace = "on,Time,id\n2026-01-05,09:00:00,1\n2026-01-06,09:00:01,2\n";
+    refused("time: Time", trace).says("`time: [on, Time]`");
+    assert_eq!(gaps("time: Time, same_day: true", trace), [(0, 1), (1000, 2)]);
+    assert_eq!(gaps("time: Time", &trace.replace("-06", "-05")), [(0, 1), (1000, 2)]);
+    let trace = "Date,Time,id\n081109,235958,1\n081110,000003,2\n";
+    let options = "time: [Date, Time], time_format: '%y%m%d %H%M%S'";
+    assert_eq!(gaps(options, trace), [(0, 1), (5000, 2)]);
+}
+
+#[test]
+fn a_time_of_day_without_colons_is_not_taken_for_seconds() {
+    for (first, second) in [("095959", "100001"), ("95959", "100001"), ("105959", "110001")] {
+        let trace = format!("Time,id\n{first},1\n{second},2\n");
+        refused("time: Time", &trace).says("trace:2").says("`time_format: \"%H%M%S\"`");
+        assert_eq!(gaps("time: Time, time_format: '%H%M%S'", &trace), [(0, 1), (2000, 2)]);
+        assert_eq!(gaps("time: Time, unit: s", &trace), [(0, 1), (4_042_000, 2)]);
+    }
+}
+
+#[test]
+fn times_of_day_that_pass_midnight_need_their_date() {
+    for (options, trace) in [
+        ("time: ts", "ts,id\n23:59:58,1\n00:00:03,2\n"),
+        ("time: ts", "ts,id\n00:00:04,3\n00:00:03,2\n23:59:58,1\n"),
+        ("time: ts", "ts,id\n17:00,1\n09:00,2\n"),
+        ("time: ts", "ts,id\n59:58.5,1\n00:03.5,2\n"),
+        ("time: ts, time_format: '%H%M%S'", "ts,id\n235958,1\n000003,2\n"),
+    ] {
+        refused(options, trace).says("has no date").says("give the date too");
+    }
+    let hours = 3_600_000;
+    assert_eq!(gaps("time: ts", "ts,id\n08:00,1\n21:00,2\n"), [(0, 1), (13 * hours, 2)]);
+    assert_eq!(gaps("time: ts", "ts,id\n20h,1\n1h,2\n"), [(0, 2), (19 * hours, 1)]);
+    let unsorted = "ts,id\n17:00,1\n09:00,2\n";
+    assert_eq!(gaps("time: ts, same_day: true", unsorted), [(0, 2), (8 * hours, 1)]);
+}
+
+#[test]
+fn a_time_format_needs_no_year() {
+    let options = "time: ts, time_format: '%b %d %H:%M:%S'";
+    for (first, second) in [
+        ("Jun 14", "Jun 15"),
+        ("Dec 31", "Jan  1"),
+        ("Feb 28", "Mar 01"),
+        ("Feb 28", "Feb 29"),
+        ("Feb 29", "Mar 01"),
+    ] {
+        let trace = format!("ts,id\n{first} 23:59:58,1\n{second} 00:00:03,2\n");
+        assert_eq!(gaps(options, &trace), [(0, 1), (5000, 2)], "{trace}");
+    }
+    refused(options, "ts,id\nOct 01 00:00:00,1\nFeb 01 00:00:00,2\n").says("has no year");
+}
+
+#[test]
+fn a_unit_in_the_name_of_the_column_holds() {
+    let trace = "offset_ms,id\n0,1\n250,2\n500,3\n";
+    assert_eq!(gaps("time: offset_ms", trace), [(0, 1), (250, 2), (500, 3)]);
+    assert_eq!(gaps("time: offset_ms, unit: s", trace)[1], (250_000, 2));
+    refused("time: ts_ms", "ts_ms,id\n1767225600,1\n1767225601,2\n").says("`unit: s`");
+}
+
+#[test]
+fn the_column_of_times_is_found_in_any_case_unless_two_differ_only_so() {
+    assert_eq!(gaps("time: ts", "TS,id\n1,1\n3,2\n"), [(0, 1), (2000, 2)]);
+    assert_eq!(gaps("time: ts", "TS,ts,id\n1,0,1\n3,1,2\n"), [(0, 1), (1000, 2)]);
+    refused("time: ts", "TS,Ts,id\n1,0,1\n").says("unknown column `ts`");
+}
+
+#[test]
+fn a_json_array_is_a_trace() {
+    let trace = "[\n  {\"ts\": 3, \"id\": 2},\n  {\"ts\": 1,\n   \"id\": 1}\n]\n";
+    assert_eq!(gaps("time: ts", trace), [(0, 1), (2000, 2)]);
+    refused("time: ts", &trace.replace("1,", "\"soon\",")).says("trace:3: `soon` is not a time");
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 mod access;
 mod cells;
+mod groups;
 mod header;
 mod overview;
+mod quoting;
 mod settings;
 mod sorter;
 mod stamps;
@@ -18,7 +20,8 @@ use std::path::Path;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::table::{Flaw, shown};
 
-use self::overview::Overview;
+use self::overview::{Assumed, Overview};
+use self::quoting::Joiner;
 pub use self::settings::Settings;
 use crate::imports::Shelves;
 
@@ -94,6 +97,34 @@ impl Log<'_> {
         Ok(())
     }
 
+    /// Like `each_line`, but with a separator a row may have line breaks in its quoted cells.
+    fn each_row(
+        &self,
+        separator: Option<u8>,
+        mut visit: impl FnMut(u64, &str) -> Result<(), Flaw>,
+    ) -> Result<(), Flaw> {
+        let Some(mut joiner) = separator.map(Joiner::new) else { return self.each_line(visit) };
+        self.each_line(|number, line| {
+            let is_left_out = self.settings.skips(number, line) || line.starts_with("# ");
+            if is_left_out && !joiner.is_within_a_row() {
+                return visit(number, line);
+            }
+            joiner.push(number, line)?.map_or(Ok(()), |(first, row)| visit(first, row))
+        })?;
+        joiner.finish()
+    }
+
+    /// What stands for its machine where nothing names that, so that two machines' logs are never
+    /// taken for one.
+    fn stand_in_host(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        match (&self.settings.distinct_path, self.settings.namesake_id) {
+            (Some(path), _) => path.clone(),
+            (None, Some(id)) => format!("{name} #{:06x}", id & 0xff_ffff),
+            (None, None) => name.into(),
+        }
+    }
+
     /// The name of what it measures, where it does not say.
     fn resource(&self) -> &str {
         self.settings
@@ -121,6 +152,9 @@ pub(crate) struct Series {
 /// Where a log's values go as they are read.
 struct Reading<'a, 'b> {
     host: Option<&'a str>,
+    stand_in_host: String,
+    /// What is assumed of the times of the row that is being read.
+    assumed: Assumed,
     series: Vec<Series>,
     known: HashMap<[String; 4], usize>,
     /// Each with its series and its time.
@@ -135,6 +169,7 @@ impl Reading<'_, '_> {
         line: u64,
         Names { host, resource, instance, metric }: Names,
     ) -> Result<usize, Flaw> {
+        let host = if host.is_empty() { &self.stand_in_host } else { host };
         let names = [self.host.unwrap_or(host), resource, instance, metric].map(String::from);
         let id = *self.known.entry(names.clone()).or_insert(self.series.len());
         if id >= SERIES {
@@ -156,6 +191,7 @@ impl Reading<'_, '_> {
     #[inline]
     fn add(&mut self, series: usize, time: Nanos, value: f64) -> Result<(), Flaw> {
         self.batch.push((series, time, value));
+        self.series[series].overview.assumed = self.assumed;
         if self.batch.len() >= BATCH { self.flush() } else { Ok(()) }
     }
 
@@ -198,15 +234,31 @@ pub(crate) fn read(
     log.line_end = if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' };
     log.head = String::from_utf8_lossy(&head).replace(char::from(log.line_end), "\n");
     let (series, known, batch, outcome) = Default::default();
-    let mut reading =
-        Reading { host: settings.host.as_deref(), series, known, batch, shelves, outcome };
+    let mut reading = Reading {
+        host: settings.host.as_deref(),
+        stand_in_host: log.stand_in_host(),
+        assumed: Assumed::default(),
+        series,
+        known,
+        batch,
+        shelves,
+        outcome,
+    };
     match &log.head {
         head if access::is_one(head) => access::read(&log, &mut reading)?,
         head if ycsb::is_one(head) => ycsb::read(&log, &mut reading)?,
         _ => table::read(&log, &mut reading)?,
     }
     reading.flush()?;
-    let Reading { outcome, series, .. } = reading;
+    let Reading { mut outcome, series, .. } = reading;
+    if series.iter().any(|one| one.overview.assumed.start) {
+        let note = "it does not say when it began, so it is drawn from the run's start; `--start` says otherwise";
+        outcome.notes.push(note.into());
+    }
+    if series.iter().any(|one| one.overview.assumed.interval) {
+        let note = "it has no times, so its rows are taken to be a second apart; `--interval` says otherwise";
+        outcome.notes.push(note.into());
+    }
     match outcome.doubts.first() {
         _ if outcome.values > 0 => Ok((Outcome { series: series.len(), ..outcome }, series)),
         Some((line, doubt)) => Err(Flaw::at(

@@ -5,7 +5,7 @@ use crate::table::{self, Table};
 use crate::{Compiler, Key, Problem, Syntax, Takes, Tree, Type, Value, limits};
 
 const KEYS: &[Key] = &[
-    Key::required("file", Takes::Scalar, "a CSV or JSON Lines file"),
+    Key::required("file", Takes::Scalar, "a CSV, JSON Lines or JSON file"),
     table::SEPARATOR,
     table::DECIMAL,
     table::HEADER,
@@ -17,7 +17,7 @@ const KEYS: &[Key] = &[
 pub const ROWS: NodeKind = NodeKind {
     name: "rows",
     takes: Takes::Either(&[Takes::Scalar, Takes::Keys(KEYS)]),
-    about: "the records of a CSV or JSON Lines file, as a list to index or choose from",
+    about: "the records of a CSV, JSON Lines or JSON file, as a list to index or choose from",
     compile,
 };
 

@@ -20,10 +20,11 @@ pub(super) struct Dialect {
 
 /// The separator that Excel's `sep=;` on the first line declares.
 pub(super) fn declared_separator(input: &dyn Input) -> Result<Option<u8>, Flaw> {
-    Ok(Lines::open(input)?.next()?.and_then(|(_, line)| declaration(line)))
+    Ok(Lines::open(input)?.next()?.and_then(|(_, line)| separator_declared_by(line)))
 }
 
-fn declaration(line: &str) -> Option<u8> {
+/// The separator, if this line is such a declaration.
+pub fn separator_declared_by(line: &str) -> Option<u8> {
     let (key, rest) = line.trim_matches('"').split_at_checked(4)?;
     let separator = rest.bytes().next().filter(u8::is_ascii_punctuation);
     let separator = separator.or(rest.starts_with('\t').then_some(b'\t'))?;
@@ -143,7 +144,7 @@ impl Feed<'_> {
         while let Some((number, text)) = self.lines.next()? {
             if row.is_empty() {
                 self.line = number;
-                if text.is_empty() || (number == 1 && declaration(text).is_some()) {
+                if text.is_empty() || (number == 1 && separator_declared_by(text).is_some()) {
                     self.gap = true;
                     continue;
                 }

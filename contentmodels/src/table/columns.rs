@@ -74,9 +74,10 @@ impl Columns {
         options: &Options,
         count: &mut impl FnMut(u64, usize) -> Result<(), Flaw>,
     ) -> Result<Self, Flaw> {
-        let layout::Layout { dialect, header, .. } = layout::find(input, options)?;
+        let layout = layout::find(input, options)?;
+        let names = names(&layout, options)?;
+        let layout::Layout { dialect, header, .. } = layout;
         let named = options.header != Some(Header::Absent);
-        let names = names(&header, options)?;
         let width = names.len();
         let padded = width > 1 && (1..width).all(|at| header.cells[at].starts_with(' '));
         let first_line = header.line + u64::from(named);
@@ -174,7 +175,8 @@ impl Columns {
 }
 
 /// A column with no name is called `column1` and so on, by its position.
-pub(super) fn names(header: &Row, options: &Options) -> Result<Vec<Text>, Flaw> {
+pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Text>, Flaw> {
+    let header = &layout.header;
     let named = options.header != Some(Header::Absent);
     let flaw = |message: String, hint| Err(Flaw::at(header.line, message, hint));
     let width = if named { header.width() } else { header.cells.len() };
@@ -183,9 +185,27 @@ pub(super) fn names(header: &Row, options: &Options) -> Result<Vec<Text>, Flaw> 
     }
     if options.header.is_none() && header.filled().all(number::is_number) {
         let first = shown(header.filled().next().unwrap_or_default());
-        let hint = "add a header, or `header: false` beside `file` to name the columns `column1` \
-                    and so on; if this is the header, add `header: true`";
-        return flaw(format!("the first row holds numbers such as {first}, not names"), hint);
+        let hint = format!(
+            "add a header, or `header: false` beside `file` to name the columns `column1` and so \
+             on; if this is the header, add `header: {}`",
+            header.line
+        );
+        let message = format!("the first row holds numbers such as {first}, not names");
+        return Err(Flaw::at(header.line, message, hint));
+    }
+    // A command that asks for columns by name finds out for itself whether the row has them.
+    if let Some(at) = layout.like_data
+        && options.header.is_none()
+        && options.used.is_empty()
+    {
+        let cell = shown(header.cell(at));
+        let message = format!("the first row may be data: {cell} looks like the cells below it");
+        let hint = format!(
+            "add `header: false` beside `file` to name the columns `column1` and so on; if this \
+             is the header, add `header: {}`",
+            header.line
+        );
+        return Err(Flaw::at(header.line, message, hint));
     }
     let (mut names, mut taken) = (Vec::new(), FxHashSet::default());
     for at in 0..width {

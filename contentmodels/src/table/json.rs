@@ -1,28 +1,31 @@
-//! JSON Lines: an object on each line.
+//! Rows in JSON: an object on each line, or one array of objects.
+
+use std::borrow::Cow;
+use std::io::Read;
 
 use serde_json::Value as Json;
 
-use super::lines::Lines;
-use super::{Flaw, has_extension, shown};
+use super::lines::{Lines, decoded, unreadable};
+use super::{Flaw, has_extension, json_array, shown};
 use crate::{Input, Type, Value, limits};
 
-const HINT: &str =
-    "each line is one whole JSON object, and `jq -c '.[]'` makes those from an array";
+const HINT: &str = "write one whole JSON object on each line, or one array of objects";
+/// An integer with fewer digits fits in 64 bits.
+const LONG_DIGITS: usize = 19;
 
-pub(super) fn is_json(input: &dyn Input) -> Result<bool, Flaw> {
-    if has_extension(input, &["jsonl", "ndjson", "json"]) {
-        return Ok(true);
-    }
-    let mut lines = Lines::open(input)?;
-    while let Some((_, line)) = lines.next()? {
-        if !line.trim().is_empty() {
-            return Ok(line.trim().strip_prefix('{').is_some_and(|s| s.trim().starts_with('"')));
-        }
-    }
-    Ok(false)
+/// The file's first three bytes that are not white space.
+fn opening(input: &dyn Input) -> Result<Vec<u8>, Flaw> {
+    let bytes = decoded(input)?.bytes();
+    let marks = bytes.filter(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace));
+    marks.take(3).collect::<Result<_, _>>().map_err(unreadable)
 }
 
-/// Checks every line, and gives the type that the rows share.
+pub(super) fn is_json(input: &dyn Input) -> Result<bool, Flaw> {
+    Ok(has_extension(input, &["jsonl", "ndjson", "json"])
+        || matches!(opening(input)?[..], [b'{', b'"', ..] | [b'[', b'{', b'"']))
+}
+
+/// Checks every row, and gives the type that the rows share.
 pub(super) fn survey(
     input: &dyn Input,
     count: &mut impl FnMut(u64, usize) -> Result<(), Flaw>,
@@ -49,24 +52,81 @@ pub(super) fn each(
     input: &dyn Input,
     mut visit: impl FnMut(u64, Value) -> Result<(), Flaw>,
 ) -> Result<(), Flaw> {
+    if opening(input)?.starts_with(b"[") {
+        return json_array::each_item(input, HINT, |line, text| visit(line, row(line, text)?));
+    }
     let mut lines = Lines::open(input)?;
     while let Some((line, text)) = lines.next()? {
-        let flaw = |message: String| Flaw::at(line, message, HINT);
-        let row = match serde_json::from_str(text) {
-            Ok(object @ Json::Object(_)) => Value::from_json(object),
-            Ok(_) => return Err(flaw(format!("{} is not a JSON object", shown(text)))),
-            Err(_) if text.trim().is_empty() => continue,
-            Err(error) => {
-                let cause = error.to_string().replace(" at line 1 column", " at column");
-                return Err(flaw(format!("{} is not JSON: {cause}", shown(text))));
-            }
-        };
-        visit(line, row.within_limits().map_err(|fault| flaw(fault.message().into()))?)?;
+        if !text.trim().is_empty() {
+            visit(line, row(line, text)?)?;
+        }
     }
     Ok(())
 }
 
+fn row(line: u64, text: &str) -> Result<Value, Flaw> {
+    let flaw = |message: String| Flaw::at(line, message, HINT);
+    match serde_json::from_slice(&quote_long_integers(text.as_bytes())) {
+        Ok(object @ Json::Object(_)) => {
+            Value::from_json(object).within_limits().map_err(|fault| flaw(fault.message().into()))
+        }
+        Ok(_) => Err(flaw(format!("{} is not a JSON object", shown(text)))),
+        Err(error) => {
+            let cause = error.to_string().replace(" at line 1 column", " at column");
+            Err(flaw(format!("{} is not JSON: {cause}", shown(text))))
+        }
+    }
+}
+
+/// Makes a string of each integer that does not fit in an `i64`, so that it keeps its digits.
+///
+/// `serde_json` rounds such an integer to a float, which makes two long identifiers one. Its
+/// `arbitrary_precision` feature would prevent that, but changes numbers for every crate in the build.
+pub fn quote_long_integers(json: &[u8]) -> Cow<'_, [u8]> {
+    if !json.split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= LONG_DIGITS) {
+        return Cow::Borrowed(json);
+    }
+    let (mut quoted, mut copied, mut at) = (Vec::new(), 0, 0);
+    let mut in_string = false;
+    while let Some(byte) = json.get(at) {
+        let mut end = at + 1;
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => end += 1,
+            b'-' | b'0'..=b'9' if !in_string => {
+                let is_part = |byte: &&u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
+                end += json[end..].iter().take_while(is_part).count();
+                // A number in place of a field's name is an error, and must stay one.
+                let is_name = json[end..].trim_ascii_start().starts_with(b":");
+                if is_long_integer(&json[at..end]) && !is_name {
+                    for part in [&json[copied..at], &json[at..end]] {
+                        quoted.extend_from_slice(part);
+                        quoted.push(b'"');
+                    }
+                    copied = end;
+                }
+            }
+            _ => {}
+        }
+        at = end;
+    }
+    if quoted.is_empty() {
+        return Cow::Borrowed(json);
+    }
+    quoted.extend_from_slice(&json[copied..]);
+    Cow::Owned(quoted)
+}
+
+fn is_long_integer(number: &[u8]) -> bool {
+    let digits = number.strip_prefix(b"-").unwrap_or(number);
+    digits.len() >= LONG_DIGITS
+        && digits[0] != b'0'
+        && digits.iter().all(u8::is_ascii_digit)
+        && str::from_utf8(number).is_ok_and(|text| text.parse::<i64>().is_err())
+}
+
 impl Value {
+    /// Text from outside goes through [`quote_long_integers`] before it is parsed for this.
     pub fn from_json(json: Json) -> Self {
         match json {
             Json::Null => Value::Null,

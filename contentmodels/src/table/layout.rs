@@ -1,6 +1,7 @@
 //! Finds a table's separator and header from its first rows.
 
 use super::cells::{Cells, Dialect, Row, declared_separator};
+use super::likeness::{are_alike, cell_like_data};
 use super::number::is_number;
 use super::options::{Header, NO_SEPARATOR};
 use super::{Flaw, Options, no_rows, shown};
@@ -14,9 +15,19 @@ pub(super) struct Layout {
     pub dialect: Dialect,
     /// With `header: false`, the first row.
     pub header: Row,
+    /// The position of a cell in the header that looks like the data below it.
+    pub like_data: Option<usize>,
     /// Sampled rows that fit the header, itself included, less those that do not.
     agreement: isize,
     titles: usize,
+}
+
+impl Layout {
+    /// Whether it is one title above a row that has too many separators for them to be stray.
+    fn is_titled_row(&self) -> bool {
+        let is_wide = self.header.width() > 2 && self.dialect.separator != b',';
+        (self.titles, self.agreement) == (1, 1) && is_wide
+    }
 }
 
 pub(super) fn find(input: &dyn Input, options: &Options) -> Result<Layout, Flaw> {
@@ -26,7 +37,9 @@ pub(super) fn find(input: &dyn Input, options: &Options) -> Result<Layout, Flaw>
     }
     let mut layouts: Vec<Layout> = (SEPARATORS.into_iter().filter_map(|s| sampled(s).ok()))
         // A stray comma far down a single column does not make the lines above it titles.
-        .filter(|l| l.header.cells.len() > 1 && (l.titles == 0 || l.agreement > 1))
+        .filter(|l| {
+            l.header.cells.len() > 1 && (l.titles == 0 || l.agreement > 1 || l.is_titled_row())
+        })
         .collect();
     layouts.sort_by_key(|layout| -layout.agreement);
     match &layouts[..] {
@@ -49,11 +62,17 @@ fn sample(input: &dyn Input, options: &Options, separator: u8) -> Result<Layout,
     let dialect = Dialect { separator, quotes: options.quotes.unwrap_or(true) };
     let from = if let Some(Header::From(line)) = options.header { line } else { 1 };
     let (rows, flaw) = Cells::open(input, dialect)?.sample(from);
-    let titles = if options.header.is_some() { 0 } else { count_titles(&rows) };
+    let titles = match options.header {
+        None => count_titles(&rows, separator),
+        Some(Header::Absent) => count_titles_above_data(&rows, separator),
+        Some(Header::From(_)) => 0,
+    };
     let header = rows.get(titles).ok_or_else(|| flaw.unwrap_or_else(no_rows))?.clone();
     let width = header.width();
     let vote = |row: &Row| if fits(row, width) { 1 } else { -1 };
-    Ok(Layout { dialect, header, agreement: rows[titles..].iter().map(vote).sum(), titles })
+    let agreement = rows[titles..].iter().map(vote).sum();
+    let like_data = cell_like_data(&header, &rows[titles + 1..]);
+    Ok(Layout { dialect, header, like_data, agreement, titles })
 }
 
 /// Whether the row has `width` cells, and only empty ones after them.
@@ -62,7 +81,7 @@ pub(super) fn fits(row: &Row, width: usize) -> bool {
 }
 
 /// Titles are rows of one cell, and narrower rows that an empty one parts from the header.
-fn count_titles(rows: &[Row]) -> usize {
+fn count_titles(rows: &[Row], separator: u8) -> usize {
     let rows = &rows[..rows.len().min(TITLE_ROWS + 1)];
     let filled = |row: &Row| row.filled().count();
     let is_names = |row: &Row| !row.filled().any(is_number);
@@ -73,7 +92,31 @@ fn count_titles(rows: &[Row]) -> usize {
             && rows[..*at].iter().all(|above| filled(above) < filled(row))
     });
     let first_wide = rows.iter().position(|row| filled(row) > 1);
-    // Under a header of one name, a wider row that starts with a number is data.
-    let first_wide = first_wide.filter(|at| !is_number(rows[*at].cell(0)));
-    parted.or(first_wide).unwrap_or(0)
+    // A row that starts with a number is data, if the row above can be its header.
+    let is_data = |at: usize| {
+        at > 0
+            && is_number(rows[at].cell(0))
+            && (rows[at - 1].cells.len() > 1 || is_one_value(&rows[at], separator))
+    };
+    parted.or(first_wide.filter(|at| !is_data(*at))).unwrap_or(0)
+}
+
+/// With no header, titles are lines with no separator, above rows that all have the same width.
+/// SIPp's injection files begin with one.
+fn count_titles_above_data(rows: &[Row], separator: u8) -> usize {
+    let count = rows.iter().take(TITLE_ROWS).take_while(|row| row.cells.len() == 1).count();
+    let (titles, data) = rows.split_at(count);
+    let Some(first) = data.first() else { return 0 };
+    let is_table = data.iter().all(|row| row.cells.len() == first.cells.len())
+        && !data.iter().all(|row| is_one_value(row, separator));
+    // Such a line is a row that has lost its other cells.
+    let has_data = titles.iter().any(|title| are_alike(title.cell(0), first.cell(0)));
+    if is_table && !has_data { count } else { 0 }
+}
+
+/// Whether the commas that split a row may belong to one value, as in `1,5` or `12, High Street`.
+fn is_one_value(row: &Row, separator: u8) -> bool {
+    separator == b','
+        && (row.cells.iter().skip(1).all(|cell| cell.starts_with(' '))
+            || is_number(&Vec::from_iter(&row.cells).join(",")))
 }

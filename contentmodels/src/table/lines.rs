@@ -15,9 +15,7 @@ pub(super) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn open(input: &'a dyn Input) -> Result<Self, Flaw> {
-        let decoded = encoding_rs_io::DecodeReaderBytes::new(input.open().map_err(unreadable)?);
-        let reader = BufReader::new(Box::new(decoded) as Box<dyn Read>);
-        Ok(Self { reader, line: Vec::new(), after_return: false, number: 0 })
+        Ok(Self { reader: decoded(input)?, line: Vec::new(), after_return: false, number: 0 })
     }
 
     /// The next line's number, and its text without its end.
@@ -54,6 +52,12 @@ impl<'a> Lines<'a> {
             )),
         }
     }
+}
+
+/// The file's text as UTF-8, with no byte-order mark.
+pub(super) fn decoded(input: &dyn Input) -> Result<BufReader<Box<dyn Read + '_>>, Flaw> {
+    let text = encoding_rs_io::DecodeReaderBytes::new(input.open().map_err(unreadable)?);
+    Ok(BufReader::new(Box::new(text)))
 }
 
 pub(super) fn too_long(line: u64) -> Flaw {

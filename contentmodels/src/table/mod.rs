@@ -1,4 +1,4 @@
-//! Tables that users bring: delimited text as spreadsheets save it, and JSON Lines.
+//! Tables that users bring: delimited text as spreadsheets save it, JSON Lines and JSON arrays.
 //!
 //! A file is streamed, and opened again for each pass. What cannot be told from the file is a
 //! [`Flaw`] that names the option which settles it.
@@ -7,7 +7,9 @@ mod body;
 mod cells;
 mod columns;
 mod json;
+mod json_array;
 mod layout;
+mod likeness;
 mod lines;
 mod number;
 mod options;
@@ -16,6 +18,8 @@ mod tests;
 pub mod time;
 mod words;
 
+pub use self::cells::separator_declared_by;
+pub use self::json::quote_long_integers;
 pub use self::number::{Decimal, Evidence, read_number};
 pub use self::options::{DECIMAL, HEADER, Options, QUOTES, SEPARATOR, TEXT, TOTALS};
 pub(crate) use self::words::weighted_words;
@@ -79,7 +83,7 @@ fn has_extension(input: &dyn Input, extensions: &[&str]) -> bool {
 /// A file of records, all of which have been checked.
 pub struct Table<'a> {
     input: &'a dyn Input,
-    /// `None` for JSON Lines.
+    /// `None` for JSON.
     columns: Option<columns::Columns>,
     /// The type of a row.
     pub ty: Type,
@@ -105,7 +109,7 @@ impl<'a> Table<'a> {
             // Only a command names the columns that it uses, and it may name some as text too.
             if options.used.is_empty() && *options != Options::default() {
                 let hint = "remove `separator`, `decimal`, `header`, `totals`, `quotes` and `text`";
-                return Err(Flaw::whole("JSON Lines takes none of the options for CSV", hint));
+                return Err(Flaw::whole("JSON takes none of the options for CSV", hint));
             }
             (None, json::survey(input, &mut count)?)
         } else {
@@ -131,7 +135,7 @@ impl<'a> Table<'a> {
     /// Of its columns.
     pub fn names(input: &dyn Input, options: &Options) -> Result<Vec<Text>, Flaw> {
         if !json::is_json(input)? {
-            return columns::names(&layout::find(input, options)?.header, options);
+            return columns::names(&layout::find(input, options)?, options);
         }
         let Type::Record(fields) = json::survey(input, &mut |_, _| Ok(()))? else {
             return Err(no_rows());
@@ -149,6 +153,6 @@ impl<'a> Table<'a> {
 }
 
 fn no_rows() -> Flaw {
-    let hint = "a table is a header and rows below it, or a JSON object on each line";
+    let hint = "a table is a header and rows below it, or JSON objects in lines or in an array";
     Flaw::whole("the file has no rows", hint)
 }

@@ -169,7 +169,12 @@ fn damage_is_refused_with_its_line() {
     names(flaw("t.jsonl", b"{\"a\":1}\n\n{\"a\":\n"), 3, "not JSON", "one whole");
     names(flaw("t.csv", b"a;b\nx;1.5\ny;1,5\n"), 3, "`1,5` is not a number like", "correct");
     names(flaw("t.jsonl", b"[1]\n"), 1, "not a JSON object", "one whole");
-    names(flaw("t.csv", "a,b\n".repeat(600).as_bytes()), 502, "limit of 1000 cells", "replay");
+    names(
+        flaw("t.csv", format!("a,b\n{}", "x,y\n".repeat(600)).as_bytes()),
+        502,
+        "limit of 1000 cells",
+        "replay",
+    );
 }
 
 #[test]
@@ -177,6 +182,83 @@ fn json_lines_keep_their_types_and_nesting() {
     let wanted = json!([{ "a": "1", "b": { "c": [1, 2.5, null] } }, { "a": "2" }]);
     let content = format!("\u{feff}{}\r\n\r\n{}", wanted[0], wanted[1]);
     assert_eq!(read("events.log", content, &Options::default()).unwrap(), wanted);
+}
+
+#[test]
+fn a_json_array_gives_its_objects_and_their_lines() {
+    let wanted = json!([{ "a": "],[", "b": { "c": [1, 2.5] } }, { "a": "2" }]);
+    for content in [wanted.to_string(), format!("\u{feff}\r\n{wanted:#}\r\n")] {
+        assert_eq!(read("events", content, &Options::default()).unwrap(), wanted);
+    }
+    let flaw = |content: &str| read("t.json", content, &Options::default()).unwrap_err();
+    names(flaw("[\n{\"a\":\n1},\n[2,\n3]]"), 4, "not a JSON object", "array of objects");
+    names(flaw("[{\"a\":1},\n{\"a\":2}"), 2, "not a JSON array", "array of objects");
+    names(flaw("[{\"a\":1}]\n[{\"a\":2}]"), 2, "trailing characters", "array of objects");
+    assert!(flaw("[]").message.contains("no rows"));
+}
+
+#[test]
+fn a_json_array_may_be_longer_than_a_row_may() {
+    let item = json!({ "a": "x".repeat(crate::limits::ROW_BYTES / 2) });
+    let content = json!([item, item, item]).to_string();
+    assert!(Table::names(&File("t.json", content.as_bytes()), &Options::default()).is_ok());
+    let content = json!([{ "a": "x".repeat(crate::limits::ROW_BYTES) }]).to_string();
+    names(read("t.json", content, &Options::default()).unwrap_err(), 1, "limit of 16 MiB", "");
+}
+
+#[test]
+fn only_integers_that_do_not_fit_are_quoted() {
+    let quoted = |json: &str| String::from_utf8(quote_long_integers(json.as_bytes()).into());
+    assert_eq!(
+        quoted("[9223372036854775808, -9223372036854775809 ]").unwrap(),
+        r#"["9223372036854775808", "-9223372036854775809" ]"#
+    );
+    for json in [
+        "[9223372036854775807,-9223372036854775808]",
+        "[0.123456789012345678901234,123456789012345678901234.5,123456789012345678901234e2]",
+        r#"["\\", "a \" 123456789012345678901234"]"#,
+        "{123456789012345678901234 :000000000000000000000001}",
+    ] {
+        assert_eq!(quoted(json).unwrap(), json);
+    }
+}
+
+#[test]
+fn a_first_row_that_looks_like_the_others_is_asked_about() {
+    let absent = options(|o| o.header = Some(Header::Absent));
+    for content in [
+        "+4930123\n+4930124\n+4930125\n",
+        "555-0100\n555-0101\n555-0102\n",
+        "Ana,ana@a.example\nBo,bo@b.example\nCy,cy@c.example\n",
+        "Ana;31\nBo;27\nCy;45\n",
+        "user8,x\nuser9,y\nuser10,z\n",
+        "Ana,Porto\nBo,Lyon\nCy,Porto\n",
+        "2026-01-05T10:00:00Z,a\n2026-01-05T10:00:01Z,b\n2026-01-05T10:00:02Z,c\n",
+    ] {
+        let flaw = read("t.csv", content, &Options::default()).unwrap_err();
+        names(flaw, 1, "may be data", "`header: false`");
+        assert_eq!(read("t.csv", content, &absent).unwrap().as_array().unwrap().len(), 3);
+    }
+    for content in [
+        "phone\n+4930123\n",
+        "country,2024,2025\nPeru,1.5,2.5\n",
+        "users,50%,95%\n1,11,21\n",
+        "name,address1\nAna,12 High Street\n",
+        ",value\n0,1.5\n",
+    ] {
+        assert_eq!(rows(content).as_array().unwrap().len(), 1, "{content}");
+    }
+}
+
+#[test]
+fn without_a_header_only_a_title_is_left_out() {
+    let absent = options(|o| o.header = Some(Header::Absent));
+    let count = |content| read("t.csv", content, &absent).unwrap().as_array().unwrap().len();
+    assert_eq!(count("RANDOM\nana;x\nbo;y\n"), 2);
+    for content in ["Ann\nSmith, Jo\nDoe, Al\n", "5\n1,5\n2,5\n", "a,,\nb,1,2\nc,3,4\n"] {
+        assert_eq!(count(content), 3, "{content}");
+    }
+    assert_eq!(rows("price\n1,5\n2,5\n"), json!([{ "price": 1.5 }, { "price": 2.5 }]));
 }
 
 #[test]
@@ -235,6 +317,13 @@ proptest! {
         records.iter().for_each(|record| writer.serialize(record).unwrap());
         let wanted: Json = records.iter().map(|(text, n)| json!({ "text": text, "n": n })).collect();
         prop_assert_eq!(rows(writer.into_inner().unwrap()), wanted);
+    }
+
+    #[test]
+    fn an_integer_of_any_length_keeps_its_digits(id in "-?[1-9][0-9]{0,40}", text in "[0-9\"\\\\]{0,30}") {
+        let row = &rows(format!(r#"{{"text":{},"id":{id}}}"#, json!(text)))[0];
+        prop_assert_eq!(row["id"].to_string().replace('"', ""), id);
+        prop_assert_eq!(&row["text"], &json!(text));
     }
 
     #[test]

@@ -78,7 +78,14 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
     })?;
     let decimal = evidence.decide(None, separator)?;
     let number = |digits: &str| number::parse(digits, decimal).map_or(0.0, number::Number::float);
-    Ok(entries.into_iter().map(|(word, digits, scale)| (word, number(&digits) / scale)).collect())
+    let weigh = |(word, digits, scale): (Text, Text, f64)| (word, number(&digits) / scale);
+    let words = Vec::from_iter(entries.into_iter().map(weigh));
+    let mut drawn = words.iter().filter(|(_, weight)| *weight > 0.0).peekable();
+    if drawn.peek().is_some() && drawn.all(|(word, _)| word.is_empty()) {
+        let hint = "the values belong in the first column, and any weights in the second";
+        return Err(Flaw::whole("every value that can be drawn is empty", hint));
+    }
+    Ok(words)
 }
 
 /// The number in a row's second cell, and what to divide it by.

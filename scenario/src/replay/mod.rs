@@ -1,6 +1,7 @@
 //! `replay`: an actor for each row of a recorded trace.
 
 mod spill;
+mod time_columns;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,21 +9,31 @@ use std::sync::Arc;
 use throng_contentmodels::table::time::Survey;
 use throng_contentmodels::table::{self, Flaw, Options, Table};
 use throng_contentmodels::{
-    Compiler, Key, Problem, Syntax, Takes, Text, Tree, Type, Value, limits, recordings_in, units,
+    Compiler, Key, Problem, Syntax, Takes, Tree, Type, Value, limits, recordings_in, units,
 };
 use throng_engine::Load;
 
 use self::spill::Sorter;
+use self::time_columns::{DateColumns, TimeColumns};
 
 const LONGEST_YEARS: i64 = 100;
 const UNITS: &[&str] = &["d", "h", "m", "s", "ms", "us", "ns"];
 
 const KEYS: &[Key] = &[
-    Key::required("file", Takes::Scalar, "a CSV or JSON Lines file"),
-    Key::required("time", Takes::Scalar, "the column, or dotted path, that holds each row's time"),
+    Key::required("file", Takes::Scalar, "a CSV, JSON Lines or JSON file"),
+    Key::required(
+        "time",
+        Takes::Either(&[Takes::Scalar, Takes::List(&Takes::Scalar)]),
+        "the column or dotted path that holds each row's time, or a list such as `[Date, Time]`",
+    ),
     Key::optional("speed", Takes::Scalar, "how many times faster than recorded; 1 by default"),
     Key::optional("unit", Takes::Word(UNITS), "the unit of times that are plain numbers"),
     Key::optional("time_format", Takes::Scalar, "`day-first`, `month-first` or a strftime pattern"),
+    Key::optional(
+        "same_day",
+        Takes::Scalar,
+        "`true` if times of day are all of one day, whatever their order",
+    ),
     table::SEPARATOR,
     table::DECIMAL,
     table::HEADER,
@@ -51,26 +62,32 @@ pub fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<(Load, Type), P
         _ => Err(format.mismatch("`day-first`, `month-first` or a pattern", "\"%d/%m/%Y %H:%M\"")),
     });
     let mut survey = Survey::new(unit.and_then(|at| units::unit(UNITS[at])), format.transpose()?);
-    let column = fields.need("time")?;
-    let (name, input) = (compiler.text(column)?, compiler.input(file)?);
+    let same_day = fields.get("same_day").map_or(Ok(false), |flag| compiler.flag(flag))?;
+    let (column, input) = (fields.need("time")?, compiler.input(file)?);
     let placed = |flaw: Flaw| flaw.of(&*input, file.span);
 
     let table = Table::survey(&*input, &options, None).map_err(placed)?;
-    let path = path(&table.ty, &name, column)?;
+    let time = TimeColumns::compile(compiler, column, &table.ty)?;
+    survey.name_column(&time.name());
+    let mut dates = DateColumns::default();
     let mut recordings = BTreeSet::new();
     let surveyed = table.each(|line, row| {
         if recordings.len() <= limits::RECORDINGS {
             recordings_in(&row, &mut |name| _ = recordings.insert(name.clone()));
         }
-        survey.add(line, time_of(line, &row, &path)?)
+        dates.add(line, &row);
+        survey.add(line, &*time.read(line, &row)?)
     });
     surveyed.map_err(placed)?;
+    if survey.has_times_of_day() && !same_day {
+        dates.check_same_day(&time).and_then(|()| survey.check_same_day()).map_err(placed)?;
+    }
     let recordings = Value::list(recordings.into_iter().map(Value::Text).collect());
     compiler.mention_table(Tree::constant(recordings, file.span), body)?;
     let clock = survey.finish().map_err(placed)?;
     let mut sorter = Sorter::new(spill::RUN_BYTES).map_err(no_room).map_err(placed)?;
     let sorted = table.each(|line, row| {
-        sorter.add(clock.read(line, time_of(line, &row, &path)?)?, &row).map_err(no_room)
+        sorter.add(clock.read(line, &*time.read(line, &row)?)?, &row).map_err(no_room)
     });
     let trace = sorted.and_then(|()| sorter.finish(speed).map_err(no_room)).map_err(placed)?;
     if trace.length() > LONGEST_YEARS * 365 * 86_400 * units::SECOND {
@@ -78,30 +95,6 @@ pub fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<(Load, Type), P
         return Err(placed(Flaw::whole(message, "raise `speed`, or name the times' `unit`")));
     }
     Ok((Load::Replay(Arc::new(trace)), table.ty))
-}
-
-/// The fields that lead to `name`, which may itself hold dots.
-fn path(ty: &Type, name: &str, syntax: &Syntax) -> Result<Vec<Text>, Problem> {
-    let Type::Record(fields) = ty else { return Ok(name.split('.').map(Text::new).collect()) };
-    let find = |name: &str| fields.iter().find(|(field, _)| field == name);
-    if find(name).is_some() {
-        return Ok(vec![name.into()]);
-    }
-    let nested = name.split_once('.').and_then(|(outer, inner)| Some((find(outer)?, inner)));
-    let names = fields.iter().map(|(name, _)| name);
-    let ((outer, ty), inner) =
-        nested.ok_or_else(|| Problem::unknown(syntax.span, "column", name, names))?;
-    Ok([vec![outer.clone()], path(ty, inner, syntax)?].concat())
-}
-
-fn time_of<'a>(line: u64, row: &'a Value, path: &[Text]) -> Result<&'a Value, Flaw> {
-    let found = path.iter().try_fold(row, |value, name| value.field(name));
-    let empty =
-        |value: &Value| *value == Value::Null || matches!(value, Value::Text(t) if t.is_empty());
-    found.filter(|value| !empty(value)).ok_or_else(|| {
-        let message = format!("the row has no time in `{}`", path.join("."));
-        Flaw::at(line, message, "give every row a time, or remove this one")
-    })
 }
 
 fn no_room(error: std::io::Error) -> Flaw {

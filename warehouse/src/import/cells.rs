@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use throng_contentmodels::table::{Decimal, read_number};
+use throng_contentmodels::table::{Decimal, read_number, separator_declared_by};
+
+use super::header::is_time_name;
+use super::quoting::{self, Joiner};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -94,16 +97,7 @@ impl Dialect {
             |at: Range<usize>| cells.push(Cell { kind: self.kind(&line[at.clone()]), at });
         let offset = |part: &str| part.as_ptr() as usize - line.as_ptr() as usize;
         match self.separator {
-            Some(separator) => {
-                let mut is_quoted = false;
-                let ends = |letter: char| {
-                    is_quoted ^= letter == '"';
-                    letter == char::from(separator) && !is_quoted
-                };
-                for part in line.split(ends).map(|part| part.trim().trim_matches('"').trim()) {
-                    add(offset(part)..offset(part) + part.len());
-                }
-            }
+            Some(separator) => quoting::split(line, separator, add),
             None => {
                 let words = line.split(|letter: char| letter.is_whitespace() || letter == '|');
                 words
@@ -151,14 +145,27 @@ fn join_stamps(line: &str, cells: &mut Vec<Cell>) {
 
 /// The separator under which a line of names has as many cells as most lines with numbers have.
 pub fn sniff(lines: &[&str]) -> Dialect {
+    if let Some(separator) = lines.first().and_then(|line| separator_declared_by(line)) {
+        return Dialect { separator: Some(separator), has_units: false };
+    }
     let fits = |separator: &u8| {
         let (dialect, mut cells) =
             (Dialect { separator: Some(*separator), has_units: false }, Vec::new());
         let (mut named, mut numbered) = (Vec::new(), Vec::new());
+        let mut joiner = Joiner::new(*separator);
         for line in lines {
+            let line = match joiner.push(0, line) {
+                Ok(Some((_, row))) => row,
+                Ok(None) => continue,
+                Err(_) => {
+                    joiner = Joiner::new(*separator);
+                    continue;
+                }
+            };
             dialect.split(line, &mut cells);
             match cells.iter().filter(|cell| cell.kind == Kind::Number).count() {
                 _ if cells.len() < 2 => {}
+                _ if is_time_name(&line[cells[0].at.clone()]) => named.push(cells.len()),
                 count if count > 0 && cells[0].kind != Kind::Text || count == cells.len() - 1 => {
                     numbered.push(cells.len())
                 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use throng_contentmodels::table::time::split_unit;
+
 use super::cells::{Cell, Kind};
+use super::groups::Groups;
 
 const TIME_NAMES: [&str; 10] = [
     "time",
@@ -16,6 +19,8 @@ const TIME_NAMES: [&str; 10] = [
     "elapsed",
     "time (s)",
 ];
+/// With a unit after it, as in `offset_ms`, each of these names the time in a first column.
+const TIME_STEMS: [&str; 6] = ["time", "timestamp", "ts", "epoch", "elapsed", "offset"];
 const HOST_NAMES: [&str; 2] = ["host", "hostname"];
 /// Numbers that name a thing, in sysstat's tables.
 const IDENTIFIERS: [&str; 13] = [
@@ -49,7 +54,8 @@ pub enum Role {
 
 pub struct Column {
     pub name: String,
-    at: Range<usize>,
+    pub at: Range<usize>,
+    is_time: bool,
     /// From the row above, in a header of two.
     pub group: Option<String>,
     /// How many of its cells were numbers, text and stamps.
@@ -64,69 +70,6 @@ pub struct Header {
     pub rows: u64,
 }
 
-/// A line that may be the upper row of a header.
-pub struct Groups(Vec<(String, Range<usize>)>);
-
-impl Groups {
-    pub fn of(line: &str, cells: &[Cell], is_separated: bool) -> Self {
-        let group = |(at, cell): (usize, &Cell)| {
-            let place = if is_separated { at..at + 1 } else { cell.at.clone() };
-            (cell.kind != Kind::Missing)
-                .then(|| (line[cell.at.clone()].trim_matches(['-', '=']).to_owned(), place))
-        };
-        Self(cells.iter().enumerate().filter_map(group).collect())
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// The group of each column, unless this is only a title.
-    fn cover(&self, columns: &[Column]) -> Option<Vec<usize>> {
-        let (groups, width) = (&self.0, columns.last()?.at.end);
-        let spans = groups.len() == 1
-            || 2 * groups.last()?.1.end > width
-            || groups.len() == 2 && columns.iter().any(|c| c.at.start == groups[1].1.start);
-        if groups.len() >= columns.len() || !spans {
-            return None;
-        }
-        let overlap = |a: &Range<usize>, b: &Range<usize>| {
-            a.end.min(b.end).saturating_sub(a.start.max(b.start))
-        };
-        let overlapping = |column: &Column| {
-            (0..groups.len())
-                .filter(|g| overlap(&groups[*g].1, &column.at) > 0)
-                .max_by_key(|g| overlap(&groups[*g].1, &column.at))
-        };
-        let all_have = |edge: fn(&Range<usize>) -> usize| {
-            groups.iter().all(|(_, at)| columns.iter().any(|column| edge(&column.at) == edge(at)))
-        };
-        if let Some(ruled) = columns.iter().map(overlapping).collect() {
-            return Some(ruled);
-        } else if all_have(|at| at.start) {
-            let before = |column: &Column| {
-                groups.partition_point(|(_, at)| at.start <= column.at.start).saturating_sub(1)
-            };
-            return Some(columns.iter().map(before).collect());
-        } else if all_have(|at| at.end) {
-            let after = |column: &Column| {
-                groups.partition_point(|(_, at)| at.end < column.at.end).min(groups.len() - 1)
-            };
-            return Some(columns.iter().map(after).collect());
-        }
-        // Centred: from the right, each group reaches as far to the left of its middle as to the right.
-        let (mut owners, mut end) = (vec![0; columns.len()], columns.len());
-        for (number, (_, at)) in groups.iter().enumerate().skip(1).rev() {
-            let mirrored = (at.start + at.end).saturating_sub(columns[end - 1].at.end);
-            let first =
-                (number..end).min_by_key(|first| columns[*first].at.start.abs_diff(mirrored))?;
-            owners[first..end].fill(number);
-            end = first;
-        }
-        Some(owners)
-    }
-}
-
 impl Header {
     pub fn new(
         number: u64,
@@ -135,15 +78,15 @@ impl Header {
         is_separated: bool,
         above: Option<&Groups>,
     ) -> Self {
-        let column = |(position, cell): (usize, &Cell)| Column {
-            name: if cell.kind == Kind::Stamp {
-                "time".into()
-            } else {
-                line[cell.at.clone()].replace("\"\"", "\"")
-            },
-            at: if is_separated { position..position + 1 } else { cell.at.clone() },
-            group: None,
-            seen: [0; 3],
+        let column = |(position, cell): (usize, &Cell)| {
+            let name = if cell.kind == Kind::Stamp { "time" } else { &line[cell.at.clone()] };
+            Column {
+                name: name.replace("\"\"", "\"").replace('\n', " "),
+                at: if is_separated { position..position + 1 } else { cell.at.clone() },
+                is_time: is_time_name(name) || (position == 0 && is_time_with_unit(name)),
+                group: None,
+                seen: [0; 3],
+            }
         };
         let mut columns = Vec::from_iter(cells.iter().enumerate().map(column));
         while columns.pop_if(|last| last.name.is_empty()).is_some() {}
@@ -165,7 +108,7 @@ impl Header {
             columns
                 .iter_mut()
                 .zip(owners)
-                .for_each(|(column, owner)| column.group = Some(groups.0[owner].0.clone()));
+                .for_each(|(column, owner)| column.group = Some(groups.name(owner).into()));
         }
         Self { line: number, columns, resource, rows: 0 }
     }
@@ -232,18 +175,23 @@ impl Header {
         (self.rows > 0).then(|| self.columns.iter().zip(cells).all(is_usual))
     }
 
+    /// The position of the column that is the time if that is a plain number.
+    pub fn numeric_time(&self, ignored: &[String]) -> Option<usize> {
+        let named = (0..self.columns.len())
+            .filter(|at| self.columns[*at].is_time && !self.columns[*at].is_among(ignored));
+        // Beside another time, as in JMeter's results, `elapsed` is how long something took.
+        named.min_by_key(|at| self.columns[*at].name.to_lowercase().starts_with("elapsed"))
+    }
+
     pub fn roles(&self, is_monitor: bool, labels: &[String], ignored: &[String]) -> Vec<Role> {
-        let among = |names: &[String], column: &Column| {
-            names.iter().any(|name| name.eq_ignore_ascii_case(&column.name))
-        };
         let is_process = self.resource == Some("process");
         let role = |column: &Column| {
             let ([numbers, texts, stamps], name) = (column.seen, column.name.as_str());
             match name {
-                _ if among(ignored, column) || (is_process && matches!(name, "UID" | "USER")) => {
+                _ if column.is_among(ignored) || (is_process && matches!(name, "UID" | "USER")) => {
                     Role::Ignored
                 }
-                _ if among(labels, column) => Role::Label,
+                _ if column.is_among(labels) => Role::Label,
                 _ if stamps > numbers + texts || (column.is_time() && texts == 0) => Role::Time,
                 _ if HOST_NAMES.contains(&&*name.to_lowercase()) => Role::Host,
                 // Under a process it is the processor that it ran on.
@@ -254,18 +202,34 @@ impl Header {
             }
         };
         let mut roles = Vec::from_iter(self.columns.iter().map(role));
-        // A number is the time only if no column has stamps, and then only the first such.
-        let has_stamps = self.columns.iter().any(|column| column.seen[Kind::Stamp as usize] > 0);
-        let numeric = roles.iter_mut().zip(&self.columns).filter(|(role, column)| {
-            **role == Role::Time && column.seen[Kind::Stamp as usize] == 0
-        });
-        numeric.skip(usize::from(!has_stamps)).for_each(|(role, _)| *role = Role::Metric);
+        // A number is the time only if no column has stamps.
+        let has_stamps = |column: &Column| column.seen[Kind::Stamp as usize] > 0;
+        let is_stamped = self.columns.iter().any(|c| has_stamps(c) && !c.is_among(ignored));
+        let numeric = self.numeric_time(ignored).filter(|_| !is_stamped);
+        for (at, (role, column)) in roles.iter_mut().zip(&self.columns).enumerate() {
+            if *role == Role::Time && !has_stamps(column) && Some(at) != numeric {
+                *role = Role::Metric;
+            }
+        }
         roles
     }
 }
 
 impl Column {
     pub fn is_time(&self) -> bool {
-        TIME_NAMES.iter().any(|name| name.eq_ignore_ascii_case(&self.name))
+        self.is_time
     }
+
+    pub fn is_among(&self, names: &[String]) -> bool {
+        names.iter().any(|name| name.eq_ignore_ascii_case(&self.name))
+    }
+}
+
+pub fn is_time_name(name: &str) -> bool {
+    TIME_NAMES.iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
+fn is_time_with_unit(name: &str) -> bool {
+    split_unit(name)
+        .is_some_and(|(stem, _)| TIME_STEMS.iter().any(|s| s.eq_ignore_ascii_case(stem)))
 }

@@ -13,6 +13,15 @@ struct Bucket {
     greatest: f64,
 }
 
+/// What had to be assumed to place a series in time, which its chart then says.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Assumed {
+    /// That it began with the run.
+    pub start: bool,
+    /// That its rows are a second apart.
+    pub interval: bool,
+}
+
 /// Values may come in any order. Its buckets grow twice as wide whenever they are too many.
 pub struct Overview {
     width: Nanos,
@@ -20,6 +29,7 @@ pub struct Overview {
     pub count: u64,
     pub first: Nanos,
     pub last: Nanos,
+    pub assumed: Assumed,
 }
 
 impl Overview {
@@ -33,6 +43,7 @@ impl Overview {
             count: 0,
             first: Nanos::MAX,
             last: Nanos::MIN,
+            assumed: Assumed::default(),
         }
     }
 
@@ -58,15 +69,23 @@ impl Overview {
         };
     }
 
-    /// `{"width": seconds, "points": [[time, count, mean, greatest], ...]}`, or nothing for a short series.
+    /// `{"width": seconds, "points": [[time, count, mean, greatest], ...]}` for a long series.
+    /// `"assumed_start": true` and `"assumed_interval": true` are added where they hold, and with
+    /// none of these it is empty.
     pub fn json(&self) -> String {
         let width = self.width as f64 / 1e9;
         let points = self.buckets.iter().map(|(at, b)| {
             [*at as f64 * width, b.count as f64, b.sum / b.count as f64, b.greatest]
         });
-        if self.count <= Self::WHOLE {
-            return String::new();
+        let mut fields = serde_json::Map::new();
+        let Assumed { start, interval } = self.assumed;
+        for (name, holds) in [("assumed_start", start), ("assumed_interval", interval)] {
+            fields.extend(holds.then(|| (name.into(), true.into())));
         }
-        serde_json::json!({ "width": width, "points": Vec::from_iter(points) }).to_string()
+        if self.count > Self::WHOLE {
+            fields.insert("width".into(), width.into());
+            fields.insert("points".into(), serde_json::json!(Vec::from_iter(points)));
+        }
+        if fields.is_empty() { String::new() } else { serde_json::Value::from(fields).to_string() }
     }
 }

@@ -11,11 +11,17 @@ pub struct Settings {
     /// All that was set, as it is stored with the import.
     pub written: String,
     pub host: Option<String>,
+    /// The end of the log's path that tells it from others of its name that are imported with it.
+    pub distinct_path: Option<String>,
+    /// The id of this import, if the run has another log of the same name with no `host`.
+    pub namesake_id: Option<i64>,
     pub resource: Option<String>,
     /// `day-first`, `month-first` or a strftime pattern.
     pub dates: Option<Text>,
     pub zone: Option<TimeZone>,
     pub start: Option<Nanos>,
+    /// The user gave `start`, which is otherwise the run's.
+    pub has_own_start: bool,
     pub interval: Option<Nanos>,
     pub unit: Option<Nanos>,
     /// The inner `None` is white space.
@@ -78,6 +84,7 @@ impl Settings {
                 )
             }
             "start" => {
+                self.has_own_start = true;
                 self.start = Some(units::time(text).ok_or("a time such as `2026-01-02T09:00:00Z`")?)
             }
             "interval" => {
@@ -96,7 +103,7 @@ impl Settings {
                 self.separator = Some(match text.as_bytes() {
                     b"space" | b" " => None,
                     b"tab" => Some(b'\t'),
-                    [byte] => Some(*byte),
+                    [byte] if *byte != b'"' => Some(*byte),
                     _ => return Err("one character, `tab` or `space`"),
                 })
             }
@@ -126,6 +133,11 @@ impl Settings {
                 |lines| lines.contains(&number),
             )
         })
+    }
+
+    /// `dates`, if that is a strftime pattern.
+    pub(super) fn pattern(&self) -> Option<&str> {
+        self.dates.as_deref().filter(|dates| dates.contains('%'))
     }
 
     pub(super) fn header_of(&self, number: u64) -> Option<u64> {

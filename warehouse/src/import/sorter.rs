@@ -3,13 +3,14 @@
 //! A row's header is the one that has as many columns. Of several, it is the one whose columns its
 //! cells line up with. Only in a log whose rows have never strayed is it the nearest one above.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use throng_contentmodels::table::Flaw;
+use throng_contentmodels::table::{Flaw, separator_declared_by, time};
 
 use super::Settings;
 use super::cells::{Cell, Dialect, Kind};
-use super::header::{Groups, Header};
+use super::groups::Groups;
+use super::header::{Column, Header, is_time_name};
 
 const HEADERS: usize = 10_000;
 const SUMMARIES: [&str; 9] =
@@ -37,6 +38,12 @@ pub enum Match {
     Unsure(Vec<usize>),
 }
 
+struct Above {
+    groups: Groups,
+    header: Option<usize>,
+    is_comment: bool,
+}
+
 pub struct Sorter<'a> {
     settings: &'a Settings,
     pub dialect: Dialect,
@@ -47,12 +54,16 @@ pub struct Sorter<'a> {
     pub is_monitor: bool,
     /// Some row has been seen under another's header, so nearness shows nothing.
     pub is_shuffled: bool,
-    /// The line above, if it had only names, and its header.
-    above: Option<(Groups, Option<usize>)>,
+    /// The line above, if it had only names.
+    above: Option<Above>,
     /// The headers since the last row of data, and whether a row has followed them.
     latest: (Vec<usize>, bool),
-    /// Those that have turned out to be the upper row of another.
+    /// Those that have turned out to be the upper row of another, or a comment.
     upper_rows: Vec<usize>,
+    /// The text of the headers that have numbers among their names.
+    numbered_headers: HashSet<String>,
+    /// A row of data has followed a header.
+    has_begun: bool,
 }
 
 impl<'a> Sorter<'a> {
@@ -69,23 +80,34 @@ impl<'a> Sorter<'a> {
             above,
             latest,
             upper_rows,
+            numbered_headers: HashSet::new(),
+            has_begun: false,
         }
     }
 
     pub fn rewind(&mut self) {
-        (self.above, self.latest) = Default::default();
+        (self.above, self.latest, self.has_begun) = Default::default();
     }
 
     /// Leaves the line's cells in `cells`.
     pub fn sort<'l>(&mut self, number: u64, line: &'l str) -> Result<Line<'l>, Flaw> {
         let above = self.above.take();
-        if self.settings.skips(number, line) {
+        if self.settings.skips(number, line)
+            || (number == 1 && separator_declared_by(line).is_some())
+        {
             return Ok(Line::Other);
         } else if let Some(banner) = banner(line) {
             self.is_monitor = true;
             return Ok(banner);
         }
         self.dialect.split(line, &mut self.cells);
+        self.mark_stamps(line);
+        let is_named =
+            self.settings.headers.contains(&number) || self.is_numbered_header(number, line);
+        let is_comment = line.starts_with('#');
+        // A comment is the upper row only of a header that is one too, as collectl's are.
+        let above = above
+            .filter(|above| !above.is_comment || (is_comment && self.dialect.separator.is_none()));
         let (cells, is_separated) = (&self.cells, self.dialect.separator.is_some());
         let count = |kind| cells.iter().filter(|cell| cell.kind == kind).count();
         let (numbers, texts, stamps) = (count(Kind::Number), count(Kind::Text), count(Kind::Stamp));
@@ -97,8 +119,7 @@ impl<'a> Sorter<'a> {
             && line.starts_with('"')
             && line.trim_end().ends_with('"')
             && !line.contains(",,")
-            && above.as_ref().is_some_and(|(groups, _)| groups.len() < cells.len());
-        let is_named = self.settings.headers.contains(&number);
+            && above.as_ref().is_some_and(|above| above.groups.len() < cells.len());
         if !is_named {
             let is_untimed = stamps == 0
                 && self
@@ -109,14 +130,19 @@ impl<'a> Sorter<'a> {
             let is_summary = SUMMARIES
                 .iter()
                 .any(|name| name.eq_ignore_ascii_case(word(0).trim_end_matches(':')));
+            // A series may be called `total`, and its rows have their times as any others do.
+            let is_timed_row = is_separated && stamps > 0;
             let is_event = stamps > 0 && matches!(word(1), "LINUX" | "COM");
             if (self.is_monitor && (is_untimed || is_event))
-                || (is_summary && (numbers > 0 || word(0).ends_with(':')))
+                || (is_summary && ((numbers > 0 && !is_timed_row) || word(0).ends_with(':')))
             {
                 return Ok(Line::Other);
             } else if numbers + texts == 0 {
                 return Ok(if stamps == 1 { Line::Stamp(line.trim()) } else { Line::Other });
-            } else if numbers > 0 && !is_lower_row {
+            } else if is_separated && numbers > 0 && line.starts_with("# ") {
+                return Ok(Line::Other);
+            } else if (numbers > 0 && !is_lower_row) || (is_timed_row && self.fits_last_header()) {
+                self.has_begun |= self.latest.0.iter().any(|id| self.headers[*id].admits(cells));
                 return Ok(Line::Data);
             }
             let is_sentence = line.trim_end().ends_with(['.', '!'])
@@ -132,15 +158,76 @@ impl<'a> Sorter<'a> {
             line,
             cells,
             is_separated,
-            above.as_ref().map(|(groups, _)| groups),
+            above.as_ref().map(|above| &above.groups),
         );
         let groups = Groups::of(line, cells, is_separated);
-        if let Some((_, Some(upper))) = above.filter(|_| header.is_grouped()) {
-            self.upper_rows.extend(Some(upper).filter(|upper| !self.upper_rows.contains(upper)));
-        }
+        let upper = above.and_then(|above| above.header).filter(|_| header.is_grouped());
+        let is_remark = is_comment && is_separated && !header.columns.iter().any(Column::is_time);
         let id = (!header.columns.is_empty()).then(|| self.enter(header)).transpose()?;
-        self.above = Some((groups, id));
+        for lesser in [upper, id.filter(|_| is_remark)].into_iter().flatten() {
+            if !self.upper_rows.contains(&lesser) {
+                self.upper_rows.push(lesser);
+            }
+        }
+        self.above = Some(Above { groups, header: id, is_comment });
         Ok(id.map_or(Line::Other, Line::Header))
+    }
+
+    /// Marks the times that only the log's banner or the user's pattern shows to be times.
+    fn mark_stamps(&mut self, line: &str) {
+        // sysstat can write seconds since the epoch in place of the time of day, in headers too.
+        if let Some(first) = self.cells.first_mut().filter(|_| self.is_monitor)
+            && first.at.len() == 10
+            && line[first.at.clone()].bytes().all(|byte| byte.is_ascii_digit())
+        {
+            first.kind = Kind::Stamp;
+        }
+        if let Some(pattern) = self.settings.pattern() {
+            for cell in self.cells.iter_mut().filter(|cell| cell.kind == Kind::Text) {
+                if time::by_pattern(pattern, &line[cell.at.clone()]).is_some() {
+                    cell.kind = Kind::Stamp;
+                }
+            }
+        }
+    }
+
+    /// Whether the line is a header though some of its names are numbers, as in `time,50%,95%`.
+    fn is_numbered_header(&mut self, number: u64, line: &str) -> bool {
+        let of_kind = |kind| {
+            let cells = self.cells.iter().filter(move |cell| cell.kind == kind);
+            cells.map(|cell| &line[cell.at.clone()])
+        };
+        let starts_with_text = self.cells.first().is_some_and(|first| first.kind == Kind::Text);
+        if !starts_with_text || of_kind(Kind::Number).next().is_none() || self.is_monitor {
+            return false;
+        } else if self.numbered_headers.contains(line) {
+            return true;
+        }
+        let is_separated = self.dialect.separator.is_some();
+        let are_percentiles = of_kind(Kind::Number).all(|name| name.ends_with('%'));
+        let is_plausible = if of_kind(Kind::Text).next().is_some_and(is_time_name) {
+            are_percentiles || (is_separated && self.cells.len() > 2)
+        } else {
+            are_percentiles && is_separated && !self.has_begun && of_kind(Kind::Text).count() > 1
+        };
+        let is_row = || {
+            let mut above = self.headers.iter().enumerate().take_while(|(_, h)| h.line < number);
+            above.any(|(id, header)| header.admits(&self.cells) && !self.upper_rows.contains(&id))
+        };
+        if !is_plausible || of_kind(Kind::Stamp).next().is_some() || is_row() {
+            return false;
+        }
+        self.numbered_headers.insert(line.into())
+    }
+
+    /// Whether the line has the columns of the header above it, and a time where that names one.
+    fn fits_last_header(&self) -> bool {
+        let Some(header) = self.latest.0.last().map(|last| &self.headers[*last]) else {
+            return false;
+        };
+        let mut pairs = header.columns.iter().zip(&self.cells);
+        header.admits(&self.cells)
+            && pairs.any(|(column, cell)| column.is_time() && cell.kind == Kind::Stamp)
     }
 
     fn enter(&mut self, header: Header) -> Result<usize, Flaw> {
@@ -227,7 +314,9 @@ impl<'a> Sorter<'a> {
             && is_stacked(&self.latest.0)
             && self.settings.header_of(number).is_none();
         if let Match::Sure(header) = self.find(number, true) {
-            self.is_shuffled |= self.latest.0.last() != Some(&header);
+            let nearest =
+                self.latest.0.iter().rfind(|id| **id == header || !self.upper_rows.contains(id));
+            self.is_shuffled |= nearest != Some(&header);
         }
     }
 }

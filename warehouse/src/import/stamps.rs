@@ -2,14 +2,15 @@
 
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
-use throng_contentmodels::table::time::{self, Clock, Spelled, Survey};
+use throng_contentmodels::table::time::{self, Clock, Spelled, Survey, Yearless};
 use throng_contentmodels::table::{Flaw, shown};
 use throng_contentmodels::units::SECOND;
-use throng_contentmodels::{Nanos, Value};
+use throng_contentmodels::{Nanos, Text, Value};
 
 use super::Settings;
 
 const DAY: Nanos = 86_400 * SECOND;
+const NAME_THE_START: &str = "add `--start 2026-01-02T09:00:00Z`, or import it into a stored run";
 /// Abbreviations that mean one thing, in minutes east. `CST`, `IST` and `BST` do not.
 const ZONES: [(&str, i32); 22] = [
     ("UTC", 0),
@@ -59,8 +60,12 @@ fn has_zone(text: &str) -> bool {
 pub struct Calendar {
     dates: Survey,
     numbers: Survey,
-    /// What a monitor's banner says: a date, and a zone's name with its line.
-    banner: Option<(u64, String)>,
+    pattern: Option<Text>,
+    /// The dates in a monitor's banners, each with its line.
+    banners: Vec<(u64, String)>,
+    has_epoch_times: bool,
+    has_times_of_day: bool,
+    /// A zone's name that the log gives, with its line.
     pub zone_name: Option<(u64, String)>,
     pub has_half_days: bool,
     /// dstat leaves the year out of its rows.
@@ -71,31 +76,59 @@ impl Calendar {
     pub fn new(settings: &Settings) -> Self {
         let (dates, numbers) =
             (Survey::new(None, settings.dates.clone()), Survey::new(settings.unit, None));
-        Self { dates, numbers, banner: None, zone_name: None, has_half_days: false, year: None }
+        Self {
+            dates,
+            numbers,
+            pattern: settings.pattern().map(Text::new),
+            banners: Vec::new(),
+            has_epoch_times: false,
+            has_times_of_day: false,
+            zone_name: None,
+            has_half_days: false,
+            year: None,
+        }
     }
 
-    pub fn add_banner(&mut self, line: u64, date: &str) -> Result<(), Flaw> {
-        self.banner.get_or_insert((line, date.into()));
-        self.add(line, date)
+    pub fn add_banner(&mut self, line: u64, date: &str) {
+        if self.banners.last().is_none_or(|(_, last)| last != date) {
+            self.banners.push((line, date.into()));
+        }
+    }
+
+    /// Takes the unit of plain numbers from their column's name, if that states one.
+    pub fn name_column(&mut self, name: &str) {
+        self.numbers.name_column(name);
     }
 
     pub fn add(&mut self, line: u64, stamp: &str) -> Result<(), Flaw> {
         let stamp = with_year(stamp, self.year);
         self.has_half_days |= stamp.ends_with(['M', 'm']);
-        match time::read(&stamp) {
-            Some(Spelled::Offset(_)) => Ok(()),
-            Some(Spelled::Number(_)) => self.numbers.add(line, &Value::text(stamp)),
-            _ => self.dates.add(line, &Value::text(stamp)),
+        match spelled(self.pattern.as_deref(), &stamp) {
+            Some(Spelled::Offset(_)) => self.has_times_of_day = true,
+            Some(Spelled::Yearless(_)) => {}
+            Some(Spelled::Number(_)) => {
+                self.has_epoch_times = true;
+                self.numbers.add(line, &Value::text(stamp))?;
+            }
+            _ => self.dates.add(line, &Value::text(stamp))?,
         }
+        Ok(())
     }
 
     pub fn finish(mut self, settings: &Settings, notes: &mut Vec<String>) -> Result<Times, Flaw> {
+        // Epoch times need no date, so one that is ambiguous does no harm.
+        if self.has_epoch_times && !self.has_times_of_day {
+            self.banners.clear();
+        }
+        for (line, date) in &self.banners {
+            self.dates.add(*line, &Value::text(date))?;
+        }
         // Of sysstat's locales, only that of the United States has both AM and PM and a long year.
         let is_american = |(_, date): &&(u64, String)| {
             date.len() == 10 && date.as_bytes()[5] == b'/' && self.has_half_days
         };
         if let Some((_, date)) =
-            self.banner.as_ref().filter(is_american).filter(|_| self.dates.prefer_month_first())
+            self.banners.first().filter(is_american).filter(|_| self.dates.prefer_month_first())
         {
             notes.push(format!("`{date}` is read with the month first, as its times have AM or PM; `--dates` says otherwise"));
         }
@@ -116,12 +149,20 @@ impl Calendar {
             dates,
             numbers,
             zone,
+            pattern: self.pattern,
+            needs_banners: !self.banners.is_empty(),
+            is_relative: false,
             day: start_day,
             start: settings.start,
             year: self.year,
             last: None,
         })
     }
+}
+
+/// A cell that the pattern does not fit may still be a time of day, or a number.
+fn spelled(pattern: Option<&str>, stamp: &str) -> Option<Spelled> {
+    pattern.and_then(|pattern| time::by_pattern(pattern, stamp)).or_else(|| time::read(stamp))
 }
 
 fn with_year(stamp: &str, year: Option<i16>) -> std::borrow::Cow<'_, str> {
@@ -140,6 +181,10 @@ pub struct Times {
     dates: Clock,
     numbers: Clock,
     zone: TimeZone,
+    pattern: Option<Text>,
+    needs_banners: bool,
+    /// The time that was read last counts from `start`.
+    pub is_relative: bool,
     /// Midnight of the day that a bare time of day is on, as if the zone were UTC.
     day: Option<Nanos>,
     /// Where times that count from nothing begin.
@@ -152,6 +197,7 @@ pub struct Times {
 #[derive(Clone, Copy)]
 enum Reading {
     At(Nanos),
+    AfterStart(Nanos),
     OfDay(Nanos),
 }
 
@@ -164,6 +210,9 @@ pub struct Passage {
 
 impl Times {
     pub fn begin_day(&mut self, line: u64, date: &str) -> Result<(), Flaw> {
+        if !self.needs_banners {
+            return Ok(());
+        }
         let day = *self.day.insert(self.dates.read(line, &Value::text(date))?);
         self.start = self.start.or(Some(self.local(day)));
         Ok(())
@@ -178,15 +227,26 @@ impl Times {
             .map_or(0, |time| time.as_nanosecond() as Nanos)
     }
 
+    fn nearest_to_start(&self, date: Yearless) -> Option<Nanos> {
+        let start = self.start?;
+        let year = Offset::UTC.to_datetime(Timestamp::from_nanosecond(start.into()).ok()?).year();
+        let readings = (year - 1..=year + 1).filter_map(|year| date.in_year(year));
+        readings.min_by_key(|time| time.abs_diff(start))
+    }
+
     fn reading(&self, line: u64, stamp: &str) -> Result<Reading, Flaw> {
         let value = Value::text(with_year(stamp, self.year));
-        Ok(match time::read(value.as_text().unwrap_or_default()) {
+        Ok(match spelled(self.pattern.as_deref(), value.as_text().unwrap_or_default()) {
+            Some(Spelled::Yearless(date)) => {
+                let civil = self.nearest_to_start(date).ok_or_else(|| {
+                    Flaw::at(line, format!("{} has no year", shown(stamp)), NAME_THE_START)
+                })?;
+                Reading::At(if has_zone(stamp) { civil } else { self.local(civil) })
+            }
             Some(Spelled::Offset(time)) => Reading::OfDay(time),
             Some(Spelled::Number(_)) => match self.numbers.read(line, &value)? {
                 // Less than ten years counts from the log's own beginning.
-                time if time < 3650 * DAY => {
-                    Reading::At(self.start.unwrap_or(0).saturating_add(time))
-                }
+                time if time < 3650 * DAY => Reading::AfterStart(time),
                 time => Reading::At(time),
             },
             _ if has_zone(stamp) => Reading::At(self.dates.read(line, &value)?),
@@ -199,20 +259,16 @@ impl Times {
             Some((last, reading)) if last == stamp => *reading,
             _ => self.last.insert((stamp.into(), self.reading(line, stamp)?)).1,
         };
+        self.is_relative = matches!(reading, Reading::AfterStart(_));
         let time = match reading {
+            Reading::AfterStart(time) => return Ok(self.start.unwrap_or(0).saturating_add(time)),
             Reading::At(time) => return Ok(time),
             Reading::OfDay(time) => time,
         };
         // More than the hour that summer time gives back.
         passage.days += Nanos::from(passage.latest - time > DAY / 12);
         passage.latest = time;
-        let undated = || {
-            Flaw::at(
-                line,
-                format!("{} has no date", shown(stamp)),
-                "add `--start 2026-01-02T09:00:00Z`, or import it into a stored run",
-            )
-        };
+        let undated = || Flaw::at(line, format!("{} has no date", shown(stamp)), NAME_THE_START);
         Ok(self.local(
             self.day
                 .ok_or_else(undated)?

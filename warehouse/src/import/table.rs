@@ -10,6 +10,7 @@ use throng_contentmodels::table::{Decimal, Evidence, Flaw};
 
 use super::cells::{self, Dialect, Kind};
 use super::header::Role;
+use super::overview::Assumed;
 use super::sorter::{self, Line, Match, Sorter};
 use super::stamps::{Calendar, Passage, Times};
 use super::{Log, Names, Reading};
@@ -35,7 +36,7 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
     let sniffed = if is_sysstat { spaced } else { cells::sniff(&Vec::from_iter(log.head.lines())) };
     let dialect = settings.separator.map_or(sniffed, |separator| Dialect { separator, ..sniffed });
     let mut sorter = Sorter::new(settings, dialect);
-    log.each_line(|number, line| {
+    log.each_row(dialect.separator, |number, line| {
         if let Line::Data = sorter.sort(number, line)? {
             sorter.learn_order(number);
         }
@@ -45,9 +46,8 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
     let mut tables = tables(log, &sorter);
     let (mut stamp_above, mut stamp, mut key) =
         (None, String::new(), (String::new(), String::new()));
-    let mut has_untimed = false;
     sorter.rewind();
-    log.each_line(|number, line| {
+    log.each_row(dialect.separator, |number, line| {
         match sorter.sort(number, line)? {
             Line::Banner { host: named, date } => {
                 host = named.into();
@@ -92,11 +92,16 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
                         return Ok(());
                     }
                     Some(time) => time,
-                    None => {
-                        has_untimed = true;
-                        table.untimed(&key.1, &times, settings.interval)
-                    }
+                    None => table.untimed(&key.1, &times, settings.interval),
                 };
+                let is_untimed = stamp.is_empty() && stamp_above.is_none();
+                reading.assumed = Assumed {
+                    start: (is_untimed || times.is_relative) && !settings.has_own_start,
+                    interval: is_untimed && settings.interval.is_none(),
+                };
+                if key.1.contains(['"', '\n']) && dialect.separator.is_some() {
+                    key.1 = key.1.replace("\"\"", "\"").replace('\n', " ");
+                }
                 if key.0.is_empty() {
                     key.0.push_str(&host);
                 }
@@ -134,11 +139,7 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
             }
         }
         Ok(())
-    })?;
-    if has_untimed && settings.interval.is_none() {
-        reading.outcome.notes.push("it has no times, so its rows are taken to be a second apart; `--start` and `--interval` say otherwise".into());
-    }
-    Ok(())
+    })
 }
 
 fn doubt(reading: &mut Reading, sorter: &Sorter, (number, line): (u64, &str), ids: &[usize]) {
@@ -168,10 +169,11 @@ fn survey(
     let is_dstat = log.head.starts_with("\"Dstat")
         || log.head.starts_with("\"pcp-dstat")
         || log.head.starts_with("\"Dool");
+    let (dialect, ignored) = (sorter.dialect, &log.settings.ignore);
     let mut last_stamp = String::new();
     calendar.year = log.settings.start_year().filter(|_| sorter.dialect.has_units);
     sorter.rewind();
-    log.each_line(|number, line| {
+    log.each_row(dialect.separator, |number, line| {
         let after = |label: &str| is_dstat.then_some(line)?.split_once(label)?.1.split('"').nth(1);
         after("\"Host:\",").into_iter().for_each(|named| host = named.into());
         if let Some([_, _, year, _, zone]) =
@@ -181,7 +183,10 @@ fn survey(
                 (year.parse().ok(), Some((number, (*zone).into())));
         }
         match sorter.sort(number, line)? {
-            Line::Banner { date, .. } => calendar.add_banner(number, date),
+            Line::Banner { date, .. } => {
+                calendar.add_banner(number, date);
+                Ok(())
+            }
             Line::Stamp(stamp) => calendar.add(number, stamp),
             Line::Header(_) | Line::Other => Ok(()),
             Line::Data => {
@@ -190,11 +195,19 @@ fn survey(
                 };
                 let (header, cells) = (&mut sorter.headers[id], &sorter.cells);
                 header.count(cells);
-                let has_stamp = cells.iter().any(|cell| cell.kind == Kind::Stamp);
-                for (column, cell) in header.columns.iter().zip(cells) {
+                let used = || {
+                    let all = header.columns.iter().zip(cells).enumerate();
+                    all.filter(|(_, (column, _))| !column.is_among(ignored))
+                };
+                let has_stamp = used().any(|(_, (_, cell))| cell.kind == Kind::Stamp);
+                let numeric_time = if has_stamp { None } else { header.numeric_time(ignored) };
+                if let Some(at) = numeric_time.filter(|_| header.rows == 1) {
+                    calendar.name_column(&header.columns[at].name);
+                }
+                for (at, (column, cell)) in used() {
                     let text = &line[cell.at.clone()];
                     let is_time = cell.kind == Kind::Stamp
-                        || (cell.kind == Kind::Number && !has_stamp && column.is_time());
+                        || (cell.kind == Kind::Number && Some(at) == numeric_time);
                     if is_time && text != last_stamp {
                         calendar.add(number, text)?;
                         text.clone_into(&mut last_stamp);

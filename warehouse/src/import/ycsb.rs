@@ -34,10 +34,12 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
     let mut times = Calendar::new(log.settings).finish(log.settings, &mut Vec::new())?;
     let (resource, mut time) =
         (log.settings.resource.as_deref().unwrap_or("ycsb"), times.start.unwrap_or(0));
+    reading.assumed.start = !log.settings.has_own_start;
     log.each_line(|number, line| {
         let mut figures = Vec::from_iter(figure(line));
         if let Some((stamp, own)) = status(line) {
             time = times.read(number, &stamp, &mut Passage::default())?;
+            reading.assumed.start = false;
             figures.extend(own.map(|(value, name)| ("STATUS", name, value)));
         }
         for (instance, metric, value) in figures {

@@ -2,7 +2,10 @@
 
 use crate::Nanos;
 use crate::units::{self, SECOND};
-use jiff::civil::Date;
+use jiff::civil::{Date, Time};
+use jiff::fmt::strtime::BrokenDownTime;
+
+use super::days::Yearless;
 
 const MONTHS: &str =
     "january february march april may june july august september october november december";
@@ -12,6 +15,8 @@ const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday
 pub enum Spelled {
     /// A date and time, read with the day first and with the month first. One may be impossible.
     Dated([Option<Nanos>; 2]),
+    /// A date and time that a pattern with no year has read.
+    Yearless(Yearless),
     /// A time of day or a duration.
     Offset(Nanos),
     /// A plain number, in billionths of its unit.
@@ -40,18 +45,30 @@ pub fn read(text: &str) -> Option<Spelled> {
 
 /// Reads `text` by a strftime pattern. With no offset it is UTC.
 pub fn by_pattern(pattern: &str, text: &str) -> Option<Spelled> {
-    let parts = jiff::fmt::strtime::parse(pattern, text).ok()?;
+    // A spreadsheet takes `095959` for a number, and drops its zero.
+    let padded = (pattern == "%H%M%S").then(|| format!("{text:0>6}"));
+    let parts = jiff::fmt::strtime::parse(pattern, padded.as_deref().unwrap_or(text)).ok()?;
     let utc = || jiff::tz::Offset::UTC.to_timestamp(parts.to_datetime().ok()?).ok();
     let zoned = || Some(parts.to_zoned_datetime().ok()?.timestamp());
     match parts.to_timestamp().ok().or_else(zoned).or_else(utc) {
         Some(time) => Some(Spelled::Dated([Some(time.as_nanosecond().try_into().ok()?); 2])),
         // Part of a date must not be dropped silently.
-        None if parts.day().is_some() || parts.month().is_some() || parts.year().is_some() => None,
+        None if parts.year().is_some() => None,
+        None if parts.day().is_some() || parts.month().is_some() => {
+            yearless(&parts).map(Spelled::Yearless)
+        }
         None => {
-            let since = parts.to_time().ok()?.duration_since(jiff::civil::Time::midnight());
+            let since = parts.to_time().ok()?.duration_since(Time::midnight());
             Some(Spelled::Offset(since.as_nanos().try_into().ok()?))
         }
     }
+}
+
+fn yearless(parts: &BrokenDownTime) -> Option<Yearless> {
+    let time = parts.to_time().ok()?;
+    let offset = parts.offset().unwrap_or(jiff::tz::Offset::UTC);
+    let date = Yearless { month: parts.month()?, day: parts.day()?, time, offset };
+    date.in_leap_year().map(|_| date)
 }
 
 fn digits(text: &str) -> Option<i64> {
