@@ -40,10 +40,17 @@ impl Init {
                 .next()
                 .unwrap_or_default()
                 .replace(|c: char| !c.is_alphanumeric(), "-");
-            let text = throng_scenario::draft(schema, &name, self.message.as_deref());
-            let text = text
+            let draft = throng_scenario::draft(schema, &name, self.message.as_deref());
+            let draft = draft
                 .map_err(|cause| Stopped::bad_input(format!("cannot use `{schema}`: {cause}")))?;
-            return write_all(&[(&format!("{name}.yaml"), text.as_bytes())]);
+            write_all(&[(&format!("{name}.yaml"), draft.text.as_bytes())])?;
+            if !draft.left_out.is_empty() {
+                console::tell(&format!(
+                    "warning: its values may not meet these constraints of the schema:\n  {}",
+                    draft.left_out.join("\n  ")
+                ));
+            }
+            return Ok(());
         }
         let name = self.example.trim_start_matches(builtin::PREFIX).trim_end_matches(".yaml");
         let Some((file, content)) =

@@ -2,8 +2,9 @@
 
 mod report;
 
+use std::ffi::OsString;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use throng_scenario::ycsb::{self, Properties};
 use throng_scenario::{Extensions, Overrides, Scenario};
@@ -34,9 +35,13 @@ pub struct Phase {
     /// A workload file. A later one overrides an earlier
     #[arg(short = 'P', value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A property, which overrides the files'
+    /// A property, which overrides the files'. As in YCSB, `-threads N` sets threadcount, and
+    /// `-target N` sets target
     #[arg(short = 'p', value_name = "NAME=VALUE", value_parser = loading::assignment)]
     properties: Vec<(String, String)>,
+    /// Accepted as in YCSB; progress is shown without it
+    #[arg(short = 's')]
+    _status: bool,
     /// The seed of every random draw
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -45,6 +50,28 @@ pub struct Phase {
     print: bool,
     #[command(flatten)]
     local: Local,
+}
+
+/// Rewrites YCSB's `-threads N` and `-target N` as the properties that they set. The parser of the
+/// command line has no long options with a single dash.
+pub fn translate_flags(mut arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut translated = Vec::<OsString>::new();
+    let mut is_ycsb = false;
+    while let Some(argument) = arguments.next() {
+        is_ycsb |= translated.last().is_some_and(|command| command == "ycsb")
+            && (argument == "load" || argument == "run");
+        let mut property = OsString::from(match argument.to_str() {
+            Some("-threads") if is_ycsb => "threadcount=",
+            Some("-target") if is_ycsb => "target=",
+            _ => {
+                translated.push(argument);
+                continue;
+            }
+        });
+        property.push(arguments.next().unwrap_or_default());
+        translated.extend(["-p".into(), property]);
+    }
+    translated
 }
 
 impl Ycsb {
@@ -79,6 +106,11 @@ impl Ycsb {
         )?;
         if phase.print {
             return console::print(workload.scenario.as_bytes());
+        }
+        phase.files.iter().for_each(|file| phase.local.protected.add(file, "a workload file"));
+        if let Some(path) = &export {
+            let checked = phase.local.protected.check(Path::new(path));
+            checked.map_err(|cause| Stopped::bad_input(format!("`exportfile`: {cause}")))?;
         }
         let (summary, out) = phase.local.run(scenario, workload.is_paced).await?;
         let (verdict, text) = (console::close(&summary, &out), report.of(&summary));

@@ -13,7 +13,6 @@ pub fn is_loopback(host: &str) -> bool {
         || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
-/// A user name and password are dropped while parsing, so nothing can print them.
 #[derive(Clone, Debug)]
 pub(crate) struct Endpoint {
     scheme: &'static str,
@@ -29,6 +28,18 @@ impl Endpoint {
                 format!("write `{scheme}://HOST:PORT`, or for IPv6 `{scheme}://[::1]:PORT`"),
             )
         };
+        if rest.contains('@') {
+            return Err(BadTarget::new(
+                format!("a `{scheme}:` address takes no user or password"),
+                match scheme {
+                    "sip" => {
+                        "remove them, and let the peer take these calls without authentication"
+                    }
+                    "tcp" => "remove them; a chat's password is the option `password`",
+                    _ => "remove them, since nothing would send them",
+                },
+            ));
+        }
         let url = Url::parse(&format!("{scheme}:{rest}"))
             .map_err(|error| bad(&format!("is malformed ({error})")))?;
         let host = url.host().ok_or_else(|| bad("has no host"))?.to_owned();
@@ -38,6 +49,10 @@ impl Endpoint {
             return Err(bad("has something after its port"));
         }
         Ok(Self { scheme, host, port })
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        is_loopback(&self.host.to_string().to_ascii_lowercase())
     }
 
     /// IPv4 comes first: UDP cannot tell which address is served, and a receiver started on

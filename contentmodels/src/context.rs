@@ -77,6 +77,8 @@ pub struct Workspace {
     /// A bit for each annotation field that is wanted for the record being drawn.
     pub wanted: u128,
     pub notes: Vec<Note>,
+    /// The annotation fields that are collected when a tree is drawn for another agent.
+    pub wanted_remotely: u128,
     /// Whether this draw may block, and so must keep `journal`.
     pub journaling: bool,
     pub journal: Journal,

@@ -24,7 +24,7 @@ impl Compiler<'_> {
             return Err(syntax.mismatch(wanted, example));
         }
         let value = match self.constant(syntax)? {
-            Value::Text(text) => Syntax::spelled(&text),
+            Value::Text(text) => Syntax::spelled(&expand_number(&text).unwrap_or(text.into())),
             value => value,
         };
         convert(&value).ok_or_else(|| {
@@ -84,14 +84,37 @@ impl Compiler<'_> {
 
     /// Events per second, zero or more.
     pub fn rate(&mut self, syntax: &Syntax) -> Result<f64, Problem> {
-        self.setting(syntax, ("a rate that is not negative", "1000/s"), |value| match value {
-            Value::Rate(rate) if *rate >= 0.0 => Some(*rate),
+        let wanted = ("a rate: a number, a `/` and a unit such as `s`, `m` or `h`", "1000/s");
+        let rate = self.setting(syntax, wanted, |value| match value {
+            Value::Rate(rate) => Some(*rate),
             _ => None,
-        })
+        })?;
+        if rate < 0.0 {
+            return Err(syntax.mismatch("a rate that is not negative", "1000/s"));
+        }
+        Ok(rate)
     }
 
     /// A share from 0 to 1, written `2%` or `0.02`.
     pub fn share(&mut self, syntax: &Syntax) -> Result<f64, Problem> {
         self.setting(syntax, ("a share from 0% to 100%", "0.5%"), |value| value.as_share().ok())
     }
+}
+
+/// Writes out the number that `text` begins with, if it has `_` between its digits, or `k` for
+/// thousands or `M` for millions: `1_000/s` and `1k/s` are both `1000/s`.
+fn expand_number(text: &str) -> Option<String> {
+    let is_numeric = |c: char| c.is_ascii_digit() || matches!(c, '.' | '_' | '-');
+    let (number, rest) = text.split_at(text.find(|c| !is_numeric(c)).unwrap_or(text.len()));
+    if number.split(['_', '.']).any(str::is_empty) {
+        return None;
+    }
+    let digits = number.replace('_', "");
+    let (multiplier, per) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let exponent = match multiplier {
+        "k" | "K" => 3,
+        "M" => 6,
+        _ => return Some(digits + rest),
+    };
+    Some(format!("{}{per}", format!("{digits}e{exponent}").parse::<f64>().ok()?))
 }

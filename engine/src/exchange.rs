@@ -240,6 +240,9 @@ impl Engine {
         let plan = self.plan.clone();
         let program = plan.remotes[tree as usize].program;
         self.link.served += 1;
+        // A value that is fetched ahead may end up in any output.
+        let wanted = (0..plan.channels.len()).map(|channel| self.stage.outputs.wanted(channel));
+        self.stage.workspace.wanted_remotely = wanted.fold(0, |all, fields| all | fields);
         let seed =
             self.stage.workspace.seed.with(!(self.stage.participant as u64)).with(self.link.served);
         let birth = Birth {

@@ -17,7 +17,8 @@ mod wheel;
 
 pub use draw::{Diagram, Figure, Link, LinkKind, Shape};
 pub use explore::{
-    Deadlock, Findings, Finish, Folding, Halt, Holding, State, Step, Surroundings, explore,
+    Deadlock, Findings, Finish, Folding, Halt, Holding, Progress, State, Step, Surroundings,
+    explore,
 };
 pub use instance::Instance;
 pub use net::{Arc, Net, Place, Timing, Transition};

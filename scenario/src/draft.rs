@@ -1,9 +1,12 @@
 //! A first scenario for records of a given schema.
 
+mod datagen;
 mod json_schema;
+mod numbers;
+mod outlined;
 
+use indexmap::IndexSet;
 use serde_json::{Map, Value as Json, json};
-use throng_datafactories::schemas::{Outline, Shape};
 
 use crate::recipe::OnDisk;
 use crate::schemas;
@@ -12,35 +15,59 @@ use crate::schemas;
 const NODES: usize = 5000;
 const DEPTH: usize = 12;
 
-/// The scenario's text. It names the schema as `path`.
-pub fn draft(path: &str, name: &str, message: Option<&str>) -> Result<String, String> {
+pub struct Draft {
+    pub text: String,
+    /// What the schema asks for and the values may not meet, each with its field.
+    pub left_out: Vec<String>,
+}
+
+#[derive(Default)]
+struct Omissions(IndexSet<String>);
+
+impl Omissions {
+    fn add(&mut self, path: &str, constraint: impl std::fmt::Display) {
+        let place = if path.is_empty() { "the record" } else { path };
+        // Each becomes a comment of one line, and a line on a terminal.
+        let breaks_line = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+        self.0.insert(format!("{place}: {constraint}").replace(breaks_line, " "));
+    }
+}
+
+/// The scenario names the schema as `path`.
+pub fn draft(path: &str, name: &str, message: Option<&str>) -> Result<Draft, String> {
     let mut read = |path: &str| schemas::text_of(&OnDisk { name: path.into(), path: path.into() });
     let (text, lower) = (read(path)?, path.to_lowercase());
     let as_json = serde_json::from_str::<Json>(&text).ok();
     let is_avro = lower.ends_with(".avsc")
         || as_json.as_ref().is_some_and(|schema| schema["fields"].is_array());
+    let mut omissions = Omissions::default();
     let (mut output, tree) = if is_avro || lower.ends_with(".proto") {
         let outline = schemas::load(path, is_avro, message, &mut read)?.outline;
         let (format, ending) = if is_avro { ("avro", "avro") } else { ("protobuf", "pb") };
         let output = json!({ "to": format!("file:{name}.{ending}"), "format": format, "schema": constant(path) });
-        (output, Drafter { outline: &outline, within: Vec::new(), nodes: 0 }.tree(outline.root, ""))
+        (output, outlined::tree(&outline, as_json.as_ref(), &mut omissions))
     } else {
         let schema = serde_json::from_str(&text)
             .map_err(|error| format!("it is not JSON, nor named `.proto`: {error}"))?;
-        (json!({ "to": format!("file:{name}.jsonl") }), json_schema::tree(&schema)?)
+        (json!({ "to": format!("file:{name}.jsonl") }), json_schema::tree(&schema, &mut omissions)?)
     };
     if let Some(message) = message.filter(|_| output["format"] == "protobuf") {
         output["message"] = constant(message);
     }
     let tree =
         tree.ok_or(format!("no record of under {NODES} fields and {DEPTH} levels fits it"))?;
-    let mut text = String::from(
-        "# A draft: make the values like your own, and point `to` at your system.\nversion: 1\nduration: 10s\noutputs:\n  records:",
-    );
+    let left_out = Vec::from_iter(omissions.0);
+    let mut text =
+        String::from("# A draft: make the values like your own, and point `to` at your system.\n");
+    if !left_out.is_empty() {
+        text += "# The values may not meet these constraints of the schema:\n";
+        text.extend(left_out.iter().map(|constraint| format!("#   {constraint}\n")));
+    }
+    text += "version: 1\nduration: 10s\noutputs:\n  records:";
     write_yaml(&output, 4, &mut text);
     text += "load:\n  users:\n    rate: 100/s\n    do:\n      - emit:\n          output: records\n          value:";
     write_yaml(&tree, 12, &mut text);
-    Ok(text)
+    Ok(Draft { text, left_out })
 }
 
 /// Goes on after a key's colon. What is short stays on that line, as JSON.
@@ -72,12 +99,32 @@ fn expression(text: impl std::fmt::Display) -> Json {
     format!("${{{text}}}").into()
 }
 
+fn literal(value: &Json) -> Json {
+    match value {
+        Json::String(text) => constant(text),
+        Json::Array(items) => json!({ "list": Vec::from_iter(items.iter().map(literal)) }),
+        Json::Object(fields) => {
+            json!({ "record": Map::from_iter(fields.iter().map(|(n, v)| (n.clone(), literal(v)))) })
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+fn letters(count: Json) -> Json {
+    json!({ "repeat": { "times": count, "of": { "choice": ["a", "b", "c", "d"] }, "join": "" } })
+}
+
+fn child_path(path: &str, field: &str) -> String {
+    if path.is_empty() { field.into() } else { format!("{path}.{field}") }
+}
+
 fn list_of(item: Option<Json>, least: u64, most: u64) -> Json {
     item.map_or(json!({ "list": [] }), |item| json!({ "repeat": { "times": expression(format!("int({least}, {most})")), "of": item } }))
 }
 
-/// Text that suits a field of this name.
-fn text_for(field: &str) -> Json {
+/// Text that suits the name of the field at this path.
+fn text_for(path: &str) -> Json {
+    let field = path.rsplit('.').next().unwrap_or_default().trim_end_matches("[]");
     let name = field.to_lowercase();
     match &*name {
         _ if name == "id" || name.ends_with("_id") || field.ends_with("Id") => expression("uuid()"),
@@ -88,66 +135,5 @@ fn text_for(field: &str) -> Json {
         _ => {
             format!("{}-${{int(1, 1000)}}", name.replace(|c: char| !c.is_alphanumeric(), "")).into()
         }
-    }
-}
-
-struct Drafter<'a> {
-    outline: &'a Outline,
-    /// The records that are being drafted.
-    within: Vec<usize>,
-    nodes: usize,
-}
-
-impl Drafter<'_> {
-    /// `None` for a record that would hold itself.
-    fn tree(&mut self, shape: usize, field: &str) -> Option<Json> {
-        self.nodes += 1;
-        Some(match &self.outline.shapes[shape] {
-            Shape::Null => Json::Null,
-            Shape::Bool => expression("chance(0.5)"),
-            Shape::Int(_) => expression("int(1, 1000)"),
-            Shape::Float { .. } => expression("round(lognormal(3, 1), 2)"),
-            Shape::Text => text_for(field),
-            Shape::Bytes(size) => expression(format!("bytes({})", size.unwrap_or(16))),
-            Shape::Decimal { precision, scale, .. } => {
-                let most = 10f64.powi(precision.saturating_sub(*scale).min(3) as i32) * 0.9;
-                expression(format!("round(uniform(0, {most}), {})", scale.min(&2)))
-            }
-            Shape::Uuid(_) => expression("uuid()"),
-            Shape::Time(_) => expression("now"),
-            Shape::Duration(_) => expression("uniform(1s, 1h)"),
-            Shape::Enum(symbols) => json!({ "choice": symbols }),
-            Shape::List(item) => list_of(self.tree(*item, field), 1, 3),
-            Shape::Map(item) => {
-                let key = if field.is_empty() { "key" } else { "1" };
-                json!({ "record": Map::from_iter(self.tree(*item, field).map(|item| (key.into(), item))) })
-            }
-            Shape::Union(branches) => {
-                let is_null =
-                    |branch: &&usize| matches!(self.outline.shapes[**branch], Shape::Null);
-                let (nulls, others): (Vec<_>, Vec<_>) = branches.iter().partition(is_null);
-                others
-                    .into_iter()
-                    .chain(nulls)
-                    .find_map(|branch: usize| self.tree(branch, field))?
-            }
-            Shape::Record(..)
-                if self.within.contains(&shape)
-                    || self.within.len() > DEPTH
-                    || self.nodes > NODES =>
-            {
-                return None;
-            }
-            Shape::Record(_, fields) => {
-                self.within.push(shape);
-                let fields = fields.iter().filter(|field| !field.is_alternative);
-                let fields = fields.map(|field| {
-                    Some((field.name.to_string(), self.tree(field.shape, &field.name)?))
-                });
-                let fields = fields.collect::<Option<Map<_, _>>>();
-                self.within.pop();
-                json!({ "record": fields? })
-            }
-        })
     }
 }

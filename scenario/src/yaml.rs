@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexMap;
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError};
 use throng_contentmodels::{Form, Problem, Span, Syntax, limits};
 
@@ -143,7 +144,7 @@ impl Reader<'_> {
             self.check_brackets(&open.items, is_map)?;
         }
         let form = if is_map {
-            Form::Map(pairs(open.items)?.into())
+            Form::Map(merged(pairs(open.items)?)?.into())
         } else {
             Form::List(open.items.into())
         };
@@ -245,6 +246,39 @@ fn pairs(items: Vec<Syntax>) -> Result<Vec<(Syntax, Syntax)>, Problem> {
         entries.push((key, value));
     }
     Ok(entries)
+}
+
+/// Replaces the merge key `<<` by the entries of the mapping or mappings that it names. A key of
+/// the mapping itself wins, and then that of the earliest merged one. An overridden entry keeps its
+/// position, since the order of fields and variables matters.
+fn merged(entries: Vec<(Syntax, Syntax)>) -> Result<Vec<(Syntax, Syntax)>, Problem> {
+    let is_merge_key =
+        |key: &Syntax| matches!(&key.form, Form::Scalar { text, plain: true, .. } if text == "<<");
+    if !entries.iter().any(|(key, _)| is_merge_key(key)) {
+        return Ok(entries);
+    }
+    let mut all = IndexMap::<&str, &(Syntax, Syntax)>::new();
+    for own @ (key, value) in &entries {
+        if !is_merge_key(key) {
+            all.insert(key.name(), own);
+            continue;
+        }
+        let sources = match &value.form {
+            Form::List(sources) => &sources[..],
+            _ => std::slice::from_ref(value),
+        };
+        for source in sources {
+            let Form::Map(inherited) = &source.form else {
+                return Err(key
+                    .problem("`<<` merges a mapping, or a list of mappings")
+                    .hint("write it like `<<: *defaults`, or quote it for a key of that name"));
+            };
+            for entry in inherited.iter() {
+                all.entry(entry.0.name()).or_insert(entry);
+            }
+        }
+    }
+    Ok(all.into_values().cloned().collect())
 }
 
 /// The first value on `line` that holds `${...}` with no quotes around it, and its `key: `.

@@ -63,9 +63,9 @@ pub fn compile(
     workers: u64,
 ) -> Result<Workload, String> {
     let class = |name: &str| {
-        ["coreworkload", "spikesworkload"]
-            .into_iter()
-            .position(|known| name.rsplit('.').next() == Some(known))
+        let name = name.rsplit('.').next().unwrap_or_default();
+        // go-ycsb's files have the short name.
+        ["core", "spikes"].into_iter().position(|known| name.trim_end_matches("workload") == known)
     };
     let has_spikes = properties.parsed(
         "workload",
@@ -76,7 +76,11 @@ pub fn compile(
     let (record_count, first) =
         (properties.count("recordcount", 0)?, properties.count("insertstart", 0)?);
     let count = properties.count("insertcount", record_count.saturating_sub(first))?;
-    if count == 0 || first + count > record_count {
+    // Without `insertcount`, YCSB's load inserts `recordcount` records, wherever it starts. A spike's
+    // objects are numbered below `recordcount`, so there it stops at that.
+    let loads_all = is_load && !has_spikes && properties.text("insertcount").is_none();
+    let count = if loads_all { record_count } else { count };
+    if count == 0 || (first + count > record_count && !loads_all) {
         return Err(properties.refuse(
             "recordcount",
             "a number above `insertstart`, and at least that plus `insertcount`",
@@ -148,6 +152,9 @@ fn output(
         Some(length) => text += &format!("    verify: {{ ycsb: {length} }}\n"),
         None if !verifies => text += "    verify: false\n",
         None => {}
+    }
+    if target.abilities().is_some() {
+        text += "    overwrite: true\n";
     }
     let connections = settings.clients.div_ceil(workers).min(10_000).to_string();
     let mut options = vec![("connections", &*connections), ("pipeline", "1"), ("table", table)];

@@ -29,7 +29,12 @@ impl Report<'_> {
             let steps = deadlock.trace.iter().map(|step| {
                 let tokens = step.tokens.iter();
                 let tokens = tokens.map(|(name, v)| json!({"name": name, "value": self.value(v)}));
-                json!({"transition": step.transition, "tokens": Json::from_iter(tokens)})
+                let mut entry =
+                    json!({"transition": step.transition, "tokens": Json::from_iter(tokens)});
+                if step.resumes {
+                    entry["resumes"] = true.into();
+                }
+                entry
             });
             Json::from_iter(steps)
         });
@@ -91,9 +96,9 @@ impl Report<'_> {
         let bounds = folding.places.iter().zip(&findings.bounds);
         lines.extend(bounds.map(|(place, most)| format!("  {:width$}  {most}", place.as_str())));
         lines.extend(self.failures().iter().map(|failure| format!("failure: {failure}")));
-        if *lasting {
-            let note = "note: each firing was taken as one step. In a run some take time, and \
-                        others can fire while their tokens are away.";
+        if *lasting && complete {
+            let note = "note: some firings take time. The states in which one is under way are not \
+                        counted, since they change none of these findings.";
             lines.push(note.into());
         }
         // A name must not move the cursor or start a line.
@@ -107,7 +112,8 @@ impl Report<'_> {
         );
         for (number, step) in (1..).zip(&deadlock.trace).take(STEPS) {
             let tokens = step.tokens.iter().map(|(name, v)| format!("  {name}={}", self.value(v)));
-            lines.push(format!("    {number}. {}{}", step.transition, String::from_iter(tokens)));
+            let detail = if step.resumes { "  resumes".into() } else { String::from_iter(tokens) };
+            lines.push(format!("    {number}. {}{detail}", step.transition));
         }
         lines.extend((length > STEPS).then(|| format!("    ... {length} in all; see --json")));
         let empty = deadlock.marking.is_empty();

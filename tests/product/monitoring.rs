@@ -114,17 +114,18 @@ version: 1
 name: '${env("LABEL")}'
 params: { word: hunter2-param, given: none }
 outputs:
-  literal: { to: 'udp://me:hunter2-url@TARGET' }
-  param: { to: 'udp://me:${word}@TARGET' }
-  set: { to: 'udp://me:${given}@TARGET' }
+  literal: { to: 'http://me:hunter2-url@WEB' }
+  param: { to: 'http://me:${word}@WEB' }
+  set: { to: 'http://me:${given}@WEB' }
   moved: { to: 'null:' }
-  env: { to: 'udp://me:${env("WORD")}@TARGET' }
+  env: { to: 'http://me:${env("WORD")}@WEB' }
+  feed: { to: 'udp://TARGET' }
 load:
   one:
     count: 1
     do:
-      - emit: { output: env, value: '${env("WORD")}' }
-      - emit: { output: env, value: '${ip(if(index < 0, "198.18.0.0/15", env("WORD")))}' }
+      - emit: { output: feed, value: '${env("WORD")}' }
+      - emit: { output: feed, value: '${ip(if(index < 0, "198.18.0.0/15", env("WORD")))}' }
 "#;
 const CHAT: &str = r#"
 version: 1
@@ -139,13 +140,16 @@ load: { pairs: { count: 1, net: conversations.coupled } }
 fn submit_secrets(cluster: &Cluster) -> String {
     let target = UdpSocket::bind("127.0.0.1:0").unwrap();
     let address = target.local_addr().unwrap().to_string();
+    // Nothing is sent to the outputs that have passwords, but each checks that something listens.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let web = listener.local_addr().unwrap().to_string();
     let _agent = cluster.agent("a0", "--threads 1 --allow 127.0.0.1");
     cluster.throng("agents --wait-for 1").expect(0);
-    let given = format!("--set given=hunter2-set --to moved=udp://me:hunter2-to@{address}");
+    let given = format!("--set given=hunter2-set --to moved=http://me:hunter2-to@{web}");
     let mut printed = String::new();
     for (scenario, arguments, status, cause) in [
         (SECRETIVE.into(), &*given, 0, "env(\"WORD\")"),
-        (SECRETIVE.replace("-url@TARGET", "-url@localhost"), "", 2, "needs a port"),
+        (SECRETIVE.replace("-url@WEB", "-url@localhost:65536"), "", 2, "malformed"),
         (SECRETIVE.replace("null:", "udp://${env(\"HOST\")}:9"), "", 3, "`--allow` list"),
         (
             SECRETIVE.replace("count: 1", "count: 1\n    agent: '${env(\"WORD\")}'"),
@@ -155,7 +159,9 @@ fn submit_secrets(cluster: &Cluster) -> String {
         ),
         (CHAT.into(), "", 3, "refused"),
     ] {
-        cluster.folder.write("scenario.yaml", scenario.replace("TARGET", &address));
+        cluster
+            .folder
+            .write("scenario.yaml", scenario.replace("TARGET", &address).replace("WEB", &web));
         let mut command = cluster.command(&cluster.submission(&format!("--fast {arguments}")));
         // The first is the beginning of the second.
         command.envs([("LABEL", "label"), ("WORD", "label-hunter2"), ("HOST", "Hunter2.invalid")]);

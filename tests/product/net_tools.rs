@@ -91,6 +91,56 @@ transitions:
 }
 
 #[test]
+fn a_transition_that_only_a_firing_under_way_enables_is_not_dead() {
+    for pause in ["hold: 2s", "do: [{ wait: 2s }]", "do: [{ each: 2, do: [{ wait: 1s }] }]"] {
+        let folder = scenario(&format!(
+            "places: {{ free: 1, job: 1, guest: 1, missed: 0, never: 0 }}
+transitions:
+  work: {{ take: [free, job], {pause}, put: free }}
+  knock: {{ take: guest, unless: free, delay: 1s, put: missed }}
+  idle: {{ take: never }}"
+        ));
+        let found = explore(&folder, "scenario.yaml", 0);
+        assert_eq!(found["dead_transitions"], json!(["idle"]), "{pause}");
+        assert_eq!([&found["bounds"]["missed"], &found["deadlocks"]], [1, 2]);
+        assert_eq!(found["atomic_firings"], false);
+        assert_eq!(found["trace"][1], json!({"transition": "work", "tokens": [], "resumes": true}));
+        assert_eq!(folder.run("")["firings"], 2);
+        // A search that has not seen every overlap does not know.
+        assert_eq!(
+            explore(&folder, "scenario.yaml --max-states 2", 3)["dead_transitions"],
+            Value::Null
+        );
+    }
+}
+
+#[test]
+fn a_deadlock_that_only_a_hold_leads_to_is_found() {
+    // Were the token never away, `quick` would always go before `slow`.
+    let folder = scenario(
+        "places: { a: [7], b: [], fuel: 1 }
+transitions:
+  carry: { take: { x: a }, delay: 1s, hold: 5s, put: { b: ['${x}'] } }
+  quick: { take: { x: b }, read: fuel, put: { a: ['${x}'] } }
+  slow: { take: fuel, unless: a, delay: 1s }",
+    );
+    let found = explore(&folder, "scenario.yaml", 0);
+    assert_eq!(trace(&found), ["carry", "slow", "carry"]);
+    assert_eq!(found["marking"], json!({"b": [{"value": 7, "count": 1}]}));
+}
+
+#[test]
+fn holds_that_change_no_finding_add_no_states() {
+    for timing in ["delay: 1s", "priority: 1"] {
+        let folder = scenario(&format!(
+            "places: {{ a: 3, b: 0 }}\ntransitions:\n  ab: {{ take: a, put: b, hold: 1s, {timing} }}"
+        ));
+        let found = explore(&folder, "scenario.yaml", 0);
+        assert_eq!([&found["states"], &found["atomic_firings"]], [&json!(4), &json!(true)]);
+    }
+}
+
+#[test]
 fn a_token_that_chance_decides_is_refused() {
     let net = "places: { a: 1, b: [] }
 transitions:

@@ -44,6 +44,45 @@ fn keys_are_those_that_ycsb_has() {
 }
 
 #[test]
+fn a_load_inserts_recordcount_records_from_insertstart_as_ycsb_does() {
+    let folder = folder_with("workload=core\ninsertorder=ordered\nrecordcount=10");
+    let load = "ycsb load file:keys.jsonl -P workload --out out";
+    for (more, numbers) in [
+        ("-p insertstart=4", 4..14),
+        ("-p insertstart=10", 10..20),
+        ("-p insertstart=4 -p insertcount=3", 4..7),
+    ] {
+        folder.throng(&format!("{load} {more}")).expect(0);
+        let keys = folder.lines("out/keys.jsonl");
+        let keys = Vec::from_iter(keys.iter().map(|line| text_of(&line["key"])));
+        assert_eq!(keys, Vec::from_iter(numbers.map(|number| format!("user{number}"))));
+    }
+    folder.throng(&format!("{load} -p insertstart=4 -p insertcount=7")).expect(2);
+}
+
+#[test]
+fn ycsbs_own_flags_set_its_properties() {
+    let folder = folder_with("threadcount=2");
+    let printed = |flags: &str| {
+        folder.throng(&format!("ycsb run memory: -P workload --print {flags}")).expect(0).stdout
+    };
+    assert_eq!(printed("-s -threads 5 -target 100"), printed("-p threadcount=5 -p target=100"));
+    assert!(printed("-threads 5").contains("count: 5\n"));
+    folder.throng("ycsb run memory: -P workload -threads many").expect(2).says("`threadcount`");
+}
+
+#[test]
+fn a_load_replaces_values_that_are_not_throngs_as_ycsb_does() {
+    let folder = folder_with("recordcount=1\nfieldcount=1");
+    let load = "ycsb load dir:store -P workload";
+    folder.throng(load).expect(0);
+    let file = folder.path("store").read_dir().unwrap().next().unwrap().unwrap().path();
+    std::fs::write(&file, "foreign").unwrap();
+    folder.throng(load).expect(0);
+    assert_eq!(std::fs::read(file).unwrap().len(), 100);
+}
+
+#[test]
 fn the_printed_scenario_makes_the_same_commands() {
     let folder = folder_with(
         "scanproportion=1\nreadmodifywriteproportion=1\ninsertproportion=1\nrequestdistribution=zipfian\nreadallfields=false\nfieldlengthdistribution=histogram",

@@ -1,6 +1,6 @@
 //! Rows as CSV, and samples as Parquet.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use parquet::basic::Compression;
@@ -24,7 +24,9 @@ pub trait Export: Visit {
     fn finish(self: Box<Self>) -> io::Result<()>;
 }
 
-pub struct Csv<W: Write>(csv::Writer<W>, io::Result<()>);
+/// As in PostgreSQL's `COPY`, null is an empty cell, and empty text is `""`. The `csv` crate cannot
+/// write that, since it decides on quotes by a cell's bytes alone.
+pub struct Csv<W: Write>(BufWriter<W>, io::Result<()>);
 
 /// A spreadsheet would compute text that begins so, and takes a leading apostrophe to mean text.
 fn inert(text: &str) -> String {
@@ -33,29 +35,39 @@ fn inert(text: &str) -> String {
     format!("{}{text}", if is_formula { "'" } else { "" })
 }
 
+fn text_cell(text: &str) -> String {
+    let text = inert(text);
+    // Unquoted, PostgreSQL takes `\.` for the end of the data.
+    if matches!(&*text, "" | "\\.") || text.contains([',', '"', '\n', '\r']) {
+        format!("\"{}\"", text.replace('"', "\"\""))
+    } else {
+        text
+    }
+}
+
 impl<W: Write + Send> Csv<W> {
     pub fn new(out: W) -> Self {
-        Self(csv::Writer::from_writer(out), Ok(()))
+        Self(BufWriter::new(out), Ok(()))
     }
 
     fn write(&mut self, cells: impl Iterator<Item = String>) -> bool {
-        self.1 = self.0.write_record(cells).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        });
+        if self.1.is_ok() {
+            self.1 = writeln!(self.0, "{}", Vec::from_iter(cells).join(","));
+        }
         self.1.is_ok()
     }
 }
 
 impl<W: Write + Send> Visit for Csv<W> {
     fn columns(&mut self, names: &[String]) {
-        self.write(names.iter().map(|name| inert(name)));
+        self.write(names.iter().map(|name| text_cell(name)));
     }
 
     fn row(&mut self, Row(cells): Row) -> bool {
         self.write(cells.into_iter().map(|cell| match cell {
             Value::Null => String::new(),
-            Value::String(text) => inert(&text),
+            Value::String(text) => text_cell(&text),
+            nested @ (Value::Array(_) | Value::Object(_)) => text_cell(&nested.to_string()),
             number => number.to_string(),
         }))
     }

@@ -7,6 +7,7 @@ use throng_contentmodels::units;
 use throng_datafactories::live_chat::is_domain;
 
 use crate::BadTarget;
+use crate::endpoint::Endpoint;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -20,12 +21,19 @@ pub(crate) struct Settings {
     pub domain: Option<String>,
     pub rooms: Option<String>,
     pub timeout: Duration,
+    /// Whether passwords may go in clear to another machine.
+    insecure: bool,
 }
 
 impl Settings {
     pub fn read(options: &[(String, String)]) -> Result<Self, BadTarget> {
-        let mut settings =
-            Self { passwords: HashMap::new(), domain: None, rooms: None, timeout: TIMEOUT };
+        let mut settings = Self {
+            passwords: HashMap::new(),
+            domain: None,
+            rooms: None,
+            timeout: TIMEOUT,
+            insecure: false,
+        };
         for (name, value) in options {
             let bad = |hint: &str| BadTarget::new(format!("option `{name}` has a bad value"), hint);
             let domain = || {
@@ -43,6 +51,10 @@ impl Settings {
                 }
                 ("domain", _) => settings.domain = domain()?,
                 ("rooms", _) => settings.rooms = domain()?,
+                ("insecure", _) => {
+                    let flag = value.to_lowercase().parse();
+                    settings.insecure = flag.map_err(|_| bad("write `true` or `false`"))?;
+                }
                 ("timeout", _) => {
                     settings.timeout = units::duration(value)
                         .and_then(|nanos| u64::try_from(nanos).ok().map(Duration::from_nanos))
@@ -53,12 +65,23 @@ impl Settings {
                     return Err(BadTarget::new(
                         format!("unknown option `{name}`"),
                         "`tcp://` takes no options but those of a chat: `password`, \
-                         `password.USER`, `domain`, `rooms` and `timeout`",
+                         `password.USER`, `domain`, `rooms`, `timeout` and `insecure`",
                     ));
                 }
             }
         }
         Ok(settings)
+    }
+
+    /// Refuses to send a password across a network unless that was asked for, as chat has no TLS.
+    pub fn check_privacy(&self, server: &Endpoint) -> Result<(), BadTarget> {
+        if self.insecure || server.is_loopback() || self.passwords.values().all(String::is_empty) {
+            return Ok(());
+        }
+        Err(BadTarget::new(
+            format!("a password would go to {server}, beyond this machine, without TLS"),
+            "if that network is safe, add the option `insecure: true`; or use a tunnel on loopback",
+        ))
     }
 
     pub fn password(&self, user: &str) -> Option<&str> {

@@ -31,6 +31,11 @@ impl Settings {
                 "a callback has no TLS",
                 "write `http://`, and put a proxy before it if need be",
             ));
+        } else if !web.url.username().is_empty() || web.url.password().is_some() {
+            return Err(BadTarget::new(
+                "a callback's address takes no user or password",
+                "remove them, and give the option `token`, which callers must show as a bearer",
+            ));
         } else if !(options.flag("insecure")? || is_here) {
             let hint =
                 "add `options: {insecure: true}`, and perhaps a `token` that callers must show";

@@ -2,7 +2,8 @@
 
 use super::{Call, Function, function};
 use crate::expression::operators::Operator;
-use crate::{Context, Fault, Node, Problem, Tree, Type, Value, encode, limits};
+use crate::nodes::Joiner;
+use crate::{Context, Fault, Node, Problem, Tree, Type, Value, limits};
 
 pub const FUNCTIONS: &[Function] = &[
     function("sum(list)", 1..=1, sum),
@@ -84,15 +85,11 @@ fn split(call: &mut Call) -> Result<Tree, Problem> {
 
 fn join(call: &mut Call) -> Result<Tree, Problem> {
     let arguments = call.all(&[Type::list(Type::Any), Type::Text])?;
-    call.pure(arguments, Type::Text, |arguments| {
-        let (separator, mut text) = (arguments[1].as_text()?, Vec::new());
-        for (position, item) in arguments[0].as_list()?.iter().enumerate() {
-            if position > 0 {
-                text.extend_from_slice(separator.as_bytes());
-            }
-            encode::text(item, &mut text);
-            Fault::check_size(text.len())?;
-        }
-        Ok(Value::text(String::from_utf8_lossy(&text)))
+    let result = Joiner::result_type(&arguments[0].ty.item());
+    call.pure(arguments, result.clone(), move |arguments| {
+        let mut buffer = Vec::new();
+        let mut joiner = Joiner::new(arguments[1].as_text()?.as_bytes(), &result, &mut buffer);
+        arguments[0].as_list()?.iter().try_for_each(|item| joiner.push(item))?;
+        Ok(joiner.finish())
     })
 }

@@ -77,14 +77,19 @@ impl Context<'_> {
                     self.unannotated(|cx| cx.aside(seed, |cx| tree.value(cx)))?
                 }
             };
-            let note = Note { field: *field, depth, value };
-            match self.workspace.notes.iter_mut().find(|known| known.field == *field) {
-                Some(known) if known.depth > depth => {}
-                Some(known) => *known = note,
-                None => self.workspace.notes.push(note),
-            }
+            self.add_note(Note { field: *field, depth, value });
         }
         Ok(())
+    }
+
+    /// Of two notes of one field, the deeper wins, and then the later.
+    #[inline]
+    pub(super) fn add_note(&mut self, note: Note) {
+        match self.workspace.notes.iter_mut().find(|known| known.field == note.field) {
+            Some(known) if known.depth > note.depth => {}
+            Some(known) => *known = note,
+            None => self.workspace.notes.push(note),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The kinds of node. A new one is a file here and a line in [`NODE_KINDS`].
 
 mod annotate;
+mod binary;
 mod branching;
 mod dictionary;
 mod keyed;
@@ -16,6 +17,7 @@ mod say;
 mod structure;
 mod ycsb;
 
+pub(crate) use self::binary::Joiner;
 pub(crate) use self::structure::{joined, listed};
 use crate::{Compiler, Problem, Syntax, Takes, Tree};
 

@@ -1,8 +1,10 @@
 //! `pack`: binary layouts of fixed-width fields, length prefixes and headers.
 
 use super::NodeKind;
+use super::binary::write_parts;
 use crate::{
-    Compiler, Context, Effects, Fault, Key, Node, Problem, Syntax, Takes, Tree, Type, Value, encode,
+    Compiler, Context, Effects, Fault, Form, Key, Node, Problem, Syntax, Takes, Tree, Type, Value,
+    encode,
 };
 
 const INTEGERS: &[&str] = &[
@@ -66,7 +68,8 @@ impl Number {
 
 enum Layout {
     Number(Number),
-    Raw,
+    Bytes,
+    Text,
     Hex,
     Address,
     Fixed(usize),
@@ -78,7 +81,11 @@ impl Layout {
         let start = out.len();
         match self {
             Self::Number(number) => number.write(value, out)?,
-            Self::Raw => encode::raw(value, out),
+            Self::Bytes => match value {
+                Value::List(items) => write_parts(items, out)?,
+                _ => encode::raw(value, out),
+            },
+            Self::Text => encode::raw(value, out),
             Self::Hex => {
                 let text = value.as_text()?;
                 let digits = text.chars().filter(|c| !" :-".contains(*c)).map(|c| c.to_digit(16));
@@ -122,7 +129,11 @@ fn field(compiler: &mut Compiler, item: &Syntax) -> Result<(Layout, Tree), Probl
     };
     let names = [INTEGERS, FLOATS, OTHERS].concat();
     let (layout, tree) = match names[compiler.word(kind, "kind of field", &names)?] {
-        "bytes" | "text" => (Layout::Raw, compiler.tree(body)?),
+        "bytes" => match &body.form {
+            Form::List(items) => (Layout::Bytes, compiler.list(items, body.span)?),
+            _ => (Layout::Bytes, compiler.tree(body)?),
+        },
+        "text" => (Layout::Text, compiler.tree(body)?),
         "hex" if body.scalar().is_some_and(|text| !text.contains("${")) => {
             (Layout::Hex, Tree::constant(Value::text(body.name()), body.span))
         }
@@ -131,13 +142,13 @@ fn field(compiler: &mut Compiler, item: &Syntax) -> Result<(Layout, Tree), Probl
         "fixed" => {
             let fields = body.fields(FIXED_KEYS)?;
             let size = compiler.count(fields.need("size")?, crate::limits::VALUE_BYTES as u64)?;
-            (Layout::Fixed(size as usize), compiler.tree(fields.need("of")?)?)
+            (Layout::Fixed(size as usize), child(compiler, fields.need("of")?)?)
         }
         "prefixed" => {
             let fields = body.fields(PREFIXED_KEYS)?;
             let length = INTEGERS[compiler.word(fields.need("length")?, "integer", INTEGERS)?];
             let plus = fields.get("plus").map_or(Ok(0), |plus| compiler.integer(plus))?;
-            (Layout::Prefixed(Number::named(length), plus), compiler.tree(fields.need("of")?)?)
+            (Layout::Prefixed(Number::named(length), plus), child(compiler, fields.need("of")?)?)
         }
         name => (Layout::Number(Number::named(name)), compiler.tree(body)?.expect(&Type::Float)?),
     };
@@ -147,6 +158,11 @@ fn field(compiler: &mut Compiler, item: &Syntax) -> Result<(Layout, Tree), Probl
         })?;
     }
     Ok((layout, tree))
+}
+
+fn child(compiler: &mut Compiler, syntax: &Syntax) -> Result<Tree, Problem> {
+    let tree = compiler.tree(syntax)?.into_binary();
+    Ok(compiler.fold(tree))
 }
 
 struct Pack(Vec<(Layout, Tree)>);

@@ -2,8 +2,8 @@
 
 use super::NodeKind;
 use crate::{
-    Compiler, Context, Fault, Frame, Key, Need, Node, Problem, Reads, RemoteTree, Site, Syntax,
-    Takes, Tree, Value,
+    Compiler, Context, Fault, Frame, Key, Need, Node, Note, Problem, Reads, RemoteTree, Site,
+    Syntax, Takes, Tree, Type, Value,
 };
 
 const KEYS: &[Key] = &[
@@ -42,27 +42,78 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
                 }
                 problem
             })?;
+            let tree = WithNotes::wrap(tree, compiler.depth());
             compiler.remotes.push(RemoteTree { name, agent, tree });
             compiler.remotes.len() - 1
         }
     };
-    let ty = compiler.remotes[remote].tree.ty.clone();
-    let node = Remote { tree: remote as u32, site: compiler.site() };
-    Ok(Tree::new(node, ty, Reads::FEEDBACK | Reads::WAITS, body.span))
+    let served = &compiler.remotes[remote].tree;
+    let (ty, has_notes) = match served.node::<WithNotes>() {
+        Some(annotated) => (annotated.tree.ty.clone(), true),
+        None => (served.ty.clone(), false),
+    };
+    let notes_depth = has_notes.then(|| compiler.depth());
+    let node = Remote { tree: remote as u32, site: compiler.site(), notes_depth };
+    let notes = if has_notes { Reads::NOTES } else { Reads::NOTHING };
+    Ok(Tree::new(node, ty, Reads::FEEDBACK | Reads::WAITS | notes, body.span))
+}
+
+/// A tree as the serving agent draws it if it has annotations. It gives one list: the value, and
+/// then the field, depth and value of each annotation. So the annotations go wherever the value
+/// does: into a message, a batch that is fetched ahead, or the journal of a repeated draw.
+struct WithNotes {
+    tree: Tree,
+    /// The depth of the `ref` that the tree was compiled for. Other `ref`s share the tree, so depths
+    /// are sent relative to this.
+    depth: u32,
+}
+
+impl WithNotes {
+    fn wrap(tree: Tree, depth: u32) -> Tree {
+        if !tree.reads(Reads::NOTES) {
+            return tree;
+        }
+        let (effects, span) = (tree.effects, tree.span);
+        Tree::new(Self { tree, depth }, Type::list(Type::Any), effects, span)
+    }
+}
+
+impl Node for WithNotes {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        let wanted = std::mem::replace(&mut cx.workspace.wanted, cx.workspace.wanted_remotely);
+        let drawn = self.tree.value(cx);
+        cx.workspace.wanted = wanted;
+        let notes = cx.workspace.notes.drain(..).flat_map(|Note { field, depth, value }| {
+            let depth = depth.saturating_sub(self.depth);
+            [Value::Int(field.into()), Value::Int(depth.into()), value]
+        });
+        Ok(Value::list(std::iter::once(drawn?).chain(notes).collect()))
+    }
 }
 
 struct Remote {
     tree: u32,
     site: Site,
+    /// The depth of this `ref`, if the tree is served [`WithNotes`].
+    notes_depth: Option<u32>,
 }
 
 impl Node for Remote {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
-        let Self { tree, site } = *self;
+        let Self { tree, site, notes_depth } = *self;
         let drawn = cx.once(site, None, |cx| {
             let stocked = cx.workspace.stock.get_mut(tree as usize).and_then(|s| s.pop_front());
             stocked.map(Some).ok_or_else(|| Fault::blocked(site, Need::Remote { tree }))
         })?;
-        Ok(drawn.unwrap_or_default())
+        let drawn = drawn.unwrap_or_default();
+        let Some(own_depth) = notes_depth else { return Ok(drawn) };
+        let [value, notes @ ..] = drawn.as_list()? else { return Ok(Value::Null) };
+        for [field, depth, value] in notes.as_chunks::<3>().0 {
+            let (field, depth) = (field.as_int()? as u32, own_depth + depth.as_int()? as u32);
+            if cx.workspace.wanted >> field & 1 == 1 {
+                cx.add_note(Note { field, depth, value: value.clone() });
+            }
+        }
+        Ok(value.clone())
     }
 }

@@ -1,6 +1,6 @@
-//! `repeat`: one tree drawn many times, as a list or as joined text.
+//! `repeat`: one tree drawn many times, as a list, or joined as text or bytes.
 
-use super::NodeKind;
+use super::{Joiner, NodeKind};
 use crate::value::Gathered;
 use crate::{
     Compiler, Context, Fault, Key, Node, Problem, Syntax, Takes, Tree, Type, Value, Writer, encode,
@@ -14,13 +14,13 @@ const KEYS: &[Key] = &[
     Key::required("times", Takes::Tree, "how many draws"),
     Key::required("of", Takes::Tree, "the tree to draw"),
     Key::optional("as", Takes::Scalar, "a name for the draw's number, from 0"),
-    Key::optional("join", Takes::Scalar, "gives text with this between the draws, not a list"),
+    Key::optional("join", Takes::Scalar, "gives text or bytes with this between the draws"),
 ];
 
 pub const REPEAT: NodeKind = NodeKind {
     name: "repeat",
     takes: Takes::Keys(KEYS),
-    about: "a tree drawn many times, as a list or as joined text",
+    about: "a tree drawn many times, as a list, or joined as text or bytes",
     compile,
 };
 
@@ -52,6 +52,11 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
         return Ok(Tree::new(repeat, ty, effects, body.span));
     };
     let between = compiler.text(join)?.as_bytes().to_vec();
+    let result = Joiner::result_type(&repeat.of.ty);
+    if result != Type::Text {
+        let node = JoinedValues { repeat, between, result: result.clone() };
+        return Ok(Tree::new(node, result, effects, body.span));
+    }
     let clean = repeat.of.clean && encode::is_clean(&between);
     Ok(Tree::written(Sentence { repeat, between }, clean, effects, body.span))
 }
@@ -107,6 +112,25 @@ impl Node for Repeat {
         })?;
         encode::close(out, b']');
         Ok(())
+    }
+}
+
+/// Joins draws that may be bytes.
+struct JoinedValues {
+    repeat: Repeat,
+    between: Vec<u8>,
+    result: Type,
+}
+
+impl Node for JoinedValues {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        let Self { repeat, between, result } = self;
+        cx.with_buffer(|cx, buffer| {
+            let mut joiner = Joiner::new(between, result, buffer);
+            repeat
+                .each(repeat.times(cx)?, cx, |_, cx| repeat.of.get(cx, |item| joiner.push(item)))?;
+            Ok(joiner.finish())
+        })
     }
 }
 

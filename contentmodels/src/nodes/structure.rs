@@ -1,6 +1,7 @@
 //! `list`, `concat` and `let`.
 
-use super::{NodeKind, delegate};
+use super::binary::{is_binary, is_binary_type};
+use super::{Joiner, NodeKind, delegate};
 use crate::value::Gathered;
 use crate::{
     Compiler, Context, Effects, Fault, Key, Node, Problem, Span, Syntax, Takes, Tree, Type, Value,
@@ -82,34 +83,39 @@ impl Writer for Joined {
 
 fn concat(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let parts = compiler.trees(body.items()?)?;
-    let any = |ty: Type| parts.iter().any(|part| part.ty == ty);
+    let any = |binary: Option<bool>| parts.iter().any(|part| is_binary_type(&part.ty) == binary);
     let lists = !parts.is_empty() && parts.iter().all(|part| part.ty.fits(&Type::list(Type::Any)));
     let ty = match () {
-        () if any(Type::Bytes) => Type::Bytes,
-        () if any(Type::Any) => Type::Any,
         () if lists => Type::common(parts.iter().map(|part| part.ty.clone())),
+        () if any(Some(true)) => Type::Bytes,
+        () if any(None) => Type::Any,
         () => return Ok(joined(parts, body.span)),
     };
     let effects = Effects::of(&parts);
-    Ok(Tree::new(Concat(List(parts)), ty, effects, body.span))
+    let node = Concat { parts: List(parts), is_binary: ty == Type::Bytes };
+    Ok(Tree::new(node, ty, effects, body.span))
 }
 
-struct Concat(List);
+struct Concat {
+    parts: List,
+    /// The types say that the result is bytes, even if every list of bytes in it is empty.
+    is_binary: bool,
+}
 
 impl Node for Concat {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
-        let parts = self.0.value(cx)?;
+        let parts = self.parts.value(cx)?;
         let parts = parts.as_list()?;
         if parts.iter().all(|part| matches!(part, Value::List(_))) {
             let items = parts.iter().flat_map(|part| part.as_list().unwrap_or_default());
             return Ok(Value::list(items.cloned().collect()));
         }
-        let mut bytes = Vec::new();
-        parts.iter().for_each(|part| encode::raw(part, &mut bytes));
-        Ok(if parts.iter().any(|part| matches!(part, Value::Bytes(_))) {
-            Value::Bytes(bytes.into())
-        } else {
-            Value::text(String::from_utf8_lossy(&bytes))
+        let is_binary = self.is_binary || parts.iter().any(is_binary);
+        let result = if is_binary { Type::Bytes } else { Type::Text };
+        cx.with_buffer(|_, buffer| {
+            let mut joiner = Joiner::new(&[], &result, buffer);
+            parts.iter().try_for_each(|part| joiner.push(part))?;
+            Ok(joiner.finish())
         })
     }
 }

@@ -1,7 +1,8 @@
 //! Records as the lines of a CSV file (RFC 4180, with `\n` at the end of a line).
 //!
 //! A cell holds its text exactly, since the system under test is to receive it, unless the output
-//! asks for `escape_formulas`.
+//! asks for `escape_formulas`. As in PostgreSQL's `COPY`, null is an empty cell, and empty text is
+//! `""`.
 
 use throng_contentmodels::{Context, Fault, Problem, Text, Tree, Type, Value, encode};
 
@@ -51,9 +52,12 @@ impl Layout {
         let start = out.len();
         if let (Self::Direct, Some(fields)) = (self, tree.fields()) {
             for (_, field) in fields {
+                // JSON tells null from empty text, and needs no value to be made first.
                 let cell = out.len();
-                field.write_text(cx, out)?;
-                cells.end(cell, out);
+                field.write_json(cx, out)?;
+                let is_null = &out[cell..] == b"null";
+                json_to_text(cell, out);
+                cells.end(cell, is_null, out);
             }
         } else {
             tree.get(cx, |value| self.write_value(value, cells, out))?;
@@ -104,15 +108,47 @@ impl Cells {
     fn write(self, value: &Value, out: &mut Vec<u8>) {
         let start = out.len();
         encode::text(value, out);
-        self.end(start, out);
+        self.end(start, matches!(value, Value::Null), out);
     }
 
-    fn end(self, start: usize, out: &mut Vec<u8>) {
+    fn end(self, start: usize, is_null: bool, out: &mut Vec<u8>) {
+        if is_null {
+            out.truncate(start);
+            return out.push(b',');
+        }
         if self.escape_formulas && is_formula(&out[start..]) {
             out.insert(start, b'\'');
         }
         end_cell(start, out);
     }
+}
+
+/// If the JSON at `start` is a string, replaces it by its text. It has only those escapes that
+/// [`encode::json_string`] writes.
+fn json_to_text(start: usize, out: &mut Vec<u8>) {
+    if out.get(start) != Some(&b'"') {
+        return;
+    }
+    out.pop();
+    out.remove(start);
+    let Some(first) = out[start..].iter().position(|byte| *byte == b'\\') else { return };
+    let (mut read, mut written) = (start + first, start + first);
+    while read < out.len() {
+        let (byte, length) = match out[read..] {
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', b'r', ..] => (b'\r', 2),
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', b'u', _, _, high, low, ..] => {
+                let digit = |byte| char::from(byte).to_digit(16).unwrap_or(0) as u8;
+                (digit(high) << 4 | digit(low), 6)
+            }
+            [b'\\', escaped, ..] => (escaped, 2),
+            _ => (out[read], 1),
+        };
+        out[written] = byte;
+        (read, written) = (read + length, written + 1);
+    }
+    out.truncate(written);
 }
 
 /// Whether a spreadsheet might compute the cell. A negative number is just a number.
@@ -129,7 +165,10 @@ fn is_formula(cell: &[u8]) -> bool {
 /// Quotes the cell at `start` if it needs that, and follows it with a comma.
 fn end_cell(start: usize, out: &mut Vec<u8>) {
     let end = out.len();
-    if out[start..].iter().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
+    // Unquoted, PostgreSQL takes an empty cell for null, and `\.` for the end of the data.
+    let cell = &out[start..];
+    if matches!(cell, b"" | b"\\.") || cell.iter().any(|b| matches!(b, b',' | b'"' | b'\n' | b'\r'))
+    {
         out.push(b'"');
         for at in start..end {
             let byte = out[at];
@@ -143,8 +182,4 @@ fn end_cell(start: usize, out: &mut Vec<u8>) {
 
 fn end_row(start: usize, out: &mut Vec<u8>) {
     out.truncate(start.max(out.len().saturating_sub(1)));
-    // Readers skip an empty line.
-    if out.len() == start {
-        out.extend_from_slice(b"\"\"");
-    }
 }

@@ -55,7 +55,10 @@ fn compile(
     channels: &mut Channels,
 ) -> Result<Box<dyn Command>, Problem> {
     let channel = channels.output(compiler, fields.need("output")?, Payload::Records)?;
-    let value = compiler.tree(fields.need("value")?)?;
+    let mut value = compiler.tree(fields.need("value")?)?;
+    if channels.specs[channel].format == Some(Format::Bytes) {
+        value = value.into_binary();
+    }
     let key = fields.get("key").map(|key| compiler.tree(key)).transpose()?;
     let mut headers = Vec::new();
     for (name, tree) in fields.entries("headers")? {

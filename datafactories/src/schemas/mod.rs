@@ -14,7 +14,7 @@ use prost::encoding::encode_varint;
 use prost_reflect::MessageDescriptor;
 use throng_contentmodels::{Fault, Value};
 
-pub use self::outline::{Field, Outline, Shape};
+pub use self::outline::{Field, Hint, Outline, Shape};
 pub use self::protobuf_schema::{SourceFile, imports_of};
 use crate::Carriage;
 

@@ -12,6 +12,18 @@ use super::avro;
 pub struct Outline {
     pub shapes: Vec<Shape>,
     pub root: usize,
+    /// What Protobuf says of some shapes besides their form, for drafting values that suit them.
+    pub hints: Vec<(usize, Hint)>,
+}
+
+pub enum Hint {
+    /// The record is one of Google's common types, by its full name.
+    CommonType(String),
+    /// The map's keys are `true` and `false`.
+    BooleanKeys,
+    /// The record's field of the first name has the custom option of the second, such as a rule
+    /// for validating it.
+    FieldOption(Text, String),
 }
 
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use prost_reflect::{Cardinality, FieldDescriptor, Kind, MessageDescriptor};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use throng_contentmodels::{Problem, Text, Value};
 
-use super::{Field, Outline, Shape};
+use super::{Field, Hint, Outline, Shape};
 
 #[derive(Clone)]
 pub struct SourceFile {
@@ -112,6 +112,18 @@ pub fn outline(message: &MessageDescriptor) -> Outline {
     while let Some((place, message)) = lowering.unfilled.pop() {
         let fields = message.fields().map(|field| lowering.field(&field)).collect();
         lowering.outline.shapes[place] = Shape::Record(message.name().into(), fields);
+        let hints = &mut lowering.outline.hints;
+        if message.full_name().starts_with("google.") {
+            hints.push((place, Hint::CommonType(message.full_name().into())));
+        }
+        for field in message.fields() {
+            for (option, _) in field.options().extensions() {
+                hints.push((
+                    place,
+                    Hint::FieldOption(field.name().into(), option.full_name().into()),
+                ));
+            }
+        }
     }
     lowering.outline
 }
@@ -141,7 +153,11 @@ impl Lowering {
         let mut shape = match field.kind() {
             Kind::Message(entry) if field.is_map() => {
                 let item = self.place_of(entry.map_entry_value_field().kind());
-                self.outline.add(Shape::Map(item))
+                let map = self.outline.add(Shape::Map(item));
+                if entry.map_entry_key_field().kind() == Kind::Bool {
+                    self.outline.hints.push((map, Hint::BooleanKeys));
+                }
+                map
             }
             kind if field.is_list() => {
                 let item = self.place_of(kind);

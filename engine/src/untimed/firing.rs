@@ -1,7 +1,7 @@
-//! Every way that one firing's ops can go, with sends, waits and spawns left out.
+//! Every way that one firing's ops can go, with sends and spawns left out.
 
 use throng_contentmodels::{Fault, Problem, Reads, Tree, Type, Value};
-use throng_petrinet::{Halt, Net, State, Surroundings};
+use throng_petrinet::{Halt, Net, Progress, State, Surroundings};
 
 use super::slice::{Slice, bit, block_end, effects, own_bit, refusal, undecided};
 use crate::perform::next_item;
@@ -16,6 +16,10 @@ pub(super) struct Firings<'a> {
     pub ops: &'a [Op],
     pub net: &'a Net,
     pub slice: &'a Slice,
+    /// The first op of each transition.
+    pub bodies: &'a [u32],
+    /// For each op, whether a firing waits there while others go on. Empty if each is one step.
+    pub waits: &'a [bool],
 }
 
 /// One way through a firing.
@@ -27,23 +31,74 @@ struct Path {
     /// A bit for each local that was not worked out.
     unknown: u64,
     staged: Vec<(usize, Value)>,
+    /// It has already waited for the op at `op`.
+    has_waited: bool,
+}
+
+impl Path {
+    /// Leaves the rest of the firing in the state. Locals that no longer matter are forgotten, so
+    /// that they make no states of their own.
+    fn suspend(mut self, transition: usize, live: u64) -> State {
+        let is_live = |(slot, value)| if live & bit(slot) == 0 { Value::Null } else { value };
+        let locals = self.locals.into_iter().enumerate().map(is_live).collect();
+        let staged = self.staged.into_iter().flat_map(|(at, token)| [Value::Int(at as i64), token]);
+        let rest = vec![
+            Value::Int(self.op as i64),
+            Value::Int((self.unknown | !live) as i64),
+            Value::list(locals),
+            Value::list(staged.collect()),
+        ];
+        self.state.under_way.push((transition, Value::list(rest)));
+        self.state
+    }
+
+    /// Reads what [`Path::suspend`] has left.
+    fn resume(state: State, rest: &Value) -> Result<Self, Fault> {
+        let [op, unknown, locals, staged] = rest.as_list()? else {
+            return Err(rest.mismatch("a suspended firing"));
+        };
+        let staged = staged.as_list()?.as_chunks::<2>().0.iter();
+        let staged = staged.map(|[at, token]| Ok((at.as_int()? as usize, token.clone())));
+        Ok(Self {
+            op: op.as_int()? as usize,
+            state,
+            locals: locals.as_list()?.to_vec(),
+            unknown: unknown.as_int()? as u64,
+            staged: staged.collect::<Result<_, Fault>>()?,
+            has_waited: true,
+        })
+    }
 }
 
 impl Firings<'_> {
     pub fn finish(
         &self,
-        first: u32,
+        transition: usize,
         state: State,
-        locals: Vec<Value>,
+        progress: Progress,
         surroundings: &mut Surroundings,
     ) -> Result<Vec<State>, Halt> {
-        let start = Path { op: first as usize, state, locals, unknown: 0, staged: Vec::new() };
+        let first = self.bodies[transition];
+        let start = match progress {
+            Progress::Fired(locals) => {
+                let (op, staged) = (first as usize, Vec::new());
+                Path { op, state, locals, unknown: 0, staged, has_waited: false }
+            }
+            Progress::Resumed(rest) => Path::resume(state, &rest).map_err(|fault| {
+                Halt::Refused(Problem::from_fault(&fault, self.ops[first as usize].span))
+            })?,
+        };
         let (mut paths, mut ends) = (vec![start], Vec::new());
         for _ in 0..STEPS {
             let Some(mut path) = paths.pop() else { return Ok(ends) };
             let op = &self.ops[path.op];
             if let Kind::End = op.kind {
                 ends.push(path.state);
+                continue;
+            }
+            if !std::mem::take(&mut path.has_waited) && self.waits.get(path.op) == Some(&true) {
+                let live = self.slice.live_locals(path.op);
+                ends.push(path.suspend(transition, live));
                 continue;
             }
             let outcomes = self.outcomes(&mut path, surroundings).map_err(Halt::Refused)?;

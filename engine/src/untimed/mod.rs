@@ -5,11 +5,12 @@
 //! pool decides is refused.
 
 mod firing;
+mod overlap;
 mod slice;
 
 use firing::Firings;
 use slice::Slice;
-use throng_contentmodels::{Problem, Reads, Text, Value};
+use throng_contentmodels::{Problem, Text, Value};
 use throng_petrinet::{Findings, Folding, NEVER, State, Surroundings, explore};
 
 use crate::actor::Actor;
@@ -17,7 +18,7 @@ use crate::arrivals::Arrivals;
 use crate::messages::{Birth, Identity, Role};
 use crate::perform::Flow;
 use crate::stage::{Stage, Turn};
-use crate::{Kind, Load, Plan, Roster, agent_pools};
+use crate::{Load, Plan, Roster, agent_pools};
 
 /// The net to explore.
 pub struct Subject {
@@ -34,7 +35,7 @@ pub struct Subject {
 pub struct Explored {
     pub folding: Folding,
     pub findings: Findings,
-    /// Some firing takes time, so a run has markings in between those that were explored.
+    /// Some firing takes time, and the states in which one is under way are not counted.
     pub lasting: bool,
 }
 
@@ -59,25 +60,37 @@ impl Subject {
         }
         slice.variables = kept;
 
-        let surroundings = Surroundings::new(plan.seed, plan.start);
         let mut first = self.first_state(&plan)?;
         let variables = first.variables.iter_mut().enumerate();
         variables.filter(|(v, _)| !slice.needs(*v)).for_each(|(_, value)| *value = Value::Null);
         let program = &plan.programs[number];
         let net = program.net.as_ref().ok_or_else(no_net)?;
-        let firings = Firings { ops: &plan.ops, net, slice: &slice };
-        let finish = |transition: usize, state, locals, surroundings: &mut Surroundings| {
-            firings.finish(program.bodies[transition], state, locals, surroundings)
-        };
         let folding = Folding::none(net, self.slots.clone());
-        let findings = explore(net, &folding, &first, &finish, surroundings, max_states)?;
+        let search = |waits: &[bool]| {
+            let firings =
+                Firings { ops: &plan.ops, net, slice: &slice, bodies: &program.bodies, waits };
+            let finish = |transition: usize, state, progress, surroundings: &mut Surroundings| {
+                firings.finish(transition, state, progress, surroundings)
+            };
+            let surroundings = Surroundings::new(plan.seed, plan.start);
+            explore(net, &folding, &first, &finish, surroundings, max_states)
+        };
+        let mut findings = search(&[])?;
         let mut ops = program.bodies.iter().flat_map(|first| slice::run(&plan.ops, *first));
-        let lasting = ops.any(|at| match &plan.ops[at].kind {
-            Kind::Wait(_) | Kind::Release { hold: Some(_) } => true,
-            Kind::Spawn(spawn) => spawn.awaits,
-            Kind::Send(sending) => plan.factories[plan.sendings[*sending].factory].action != "emit",
-            _ => plan.ops[at].reads.any(Reads::WAITS),
-        });
+        let mut lasting = ops.any(|at| overlap::takes_time(&plan, at));
+        let waits = overlap::waits(&plan, &program.bodies, &slice);
+        if findings.limit.is_none()
+            && waits.contains(&true)
+            && overlap::can_matter(&plan, net, &slice)
+        {
+            let mut overlapping = search(&waits)?;
+            overlap::share_failures(&mut findings, &mut overlapping);
+            if overlapping.limit.is_some() {
+                overlap::add_partial(&mut findings, overlapping);
+            } else if !overlap::agree(&findings, &overlapping) {
+                (findings, lasting) = (overlapping, false);
+            }
+        }
         Ok(Explored { folding, findings, lasting })
     }
 
@@ -121,6 +134,6 @@ impl Subject {
             return Err(Problem::new(plan.ops[task.op as usize].span, "this waits for a pool")
                 .hint("the first state must follow from the seed; give the pool an `else`"));
         }
-        Ok(State { marking: actor.net, variables: actor.variables })
+        Ok(State::new(actor.net, actor.variables))
     }
 }

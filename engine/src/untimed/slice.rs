@@ -36,6 +36,11 @@ impl Slice {
         self.variables & bit(variable) != 0
     }
 
+    /// A bit for each local that matters from the op at `at` on.
+    pub fn live_locals(&self, at: usize) -> u64 {
+        self.live[at]
+    }
+
     /// Takes in the runs of ops that begin at `firsts`, going backwards until nothing changes.
     pub fn extend(&mut self, ops: &[Op], firsts: &[u32]) {
         let mut changed = true;

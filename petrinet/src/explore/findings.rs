@@ -2,6 +2,7 @@
 
 use throng_contentmodels::{Fault, Text, Value};
 
+use crate::binding::Binding;
 use crate::{Instance, Net};
 
 /// How the net that is explored stands to the net as written, which may have been unfolded.
@@ -43,6 +44,8 @@ pub struct Step {
     pub transition: Text,
     /// Each token with its name, or its place's name if it has none.
     pub tokens: Vec<(Text, Value)>,
+    /// This is no new firing: an earlier one goes on after it has waited.
+    pub resumes: bool,
 }
 
 /// A place that has tokens.
@@ -86,14 +89,21 @@ impl Folding {
         }
     }
 
-    pub(super) fn step(&self, net: &Net, from: &Instance, fired: usize, binding: &[usize]) -> Step {
+    /// A firing that resumes has no `binding`.
+    pub(super) fn step(
+        &self,
+        net: &Net,
+        from: &Instance,
+        fired: usize,
+        binding: Option<&Binding>,
+    ) -> Step {
         let (written, mut tokens) = self.modes[fired].clone();
-        for (arc, position) in net.rules[fired].binds.iter().zip(binding) {
+        for (arc, position) in net.rules[fired].binds.iter().zip(binding.into_iter().flatten()) {
             let name = arc.slot.and_then(|slot| self.slots.get(written)?.get(slot));
             let token = from.token_at(arc.place, *position).cloned().unwrap_or_default();
             tokens.push((name.unwrap_or(&net.places[arc.place].name).clone(), token));
         }
-        Step { transition: self.transitions[written].clone(), tokens }
+        Step { transition: self.transitions[written].clone(), tokens, resumes: binding.is_none() }
     }
 
     pub(super) fn holdings(&self, net: &Net, marking: &Instance) -> Vec<Holding> {

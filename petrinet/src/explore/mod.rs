@@ -23,6 +23,8 @@ const BINDINGS: usize = 1_000_000;
 const MORE_TOKENS: i64 = 2000;
 /// Tokens in one place, few enough that no sum overflows.
 const COUNT: i64 = 1 << 56;
+/// Firings that wait in one state.
+const UNDER_WAY: usize = 200;
 const FAILURES: usize = 20;
 
 /// The tokens, and those of the actor's variables that matter. The others are null.
@@ -30,6 +32,22 @@ const FAILURES: usize = 20;
 pub struct State {
     pub marking: Instance,
     pub variables: Vec<Value>,
+    /// The firings that wait, each with its transition and what the caller needs to resume it.
+    pub under_way: Vec<(usize, Value)>,
+}
+
+impl State {
+    pub fn new(marking: Instance, variables: Vec<Value>) -> Self {
+        Self { marking, variables, under_way: Vec::new() }
+    }
+}
+
+/// How far a firing has got.
+pub enum Progress {
+    /// It has just taken its tokens, and has these locals.
+    Fired(Vec<Value>),
+    /// It has waited, and this was taken out of [`State::under_way`].
+    Resumed(Value),
 }
 
 /// Why an exploration cannot go on.
@@ -74,10 +92,10 @@ impl Surroundings {
     }
 }
 
-/// The rest of a firing. Given the transition, the state once its tokens are taken, and its
-/// locals, it gives every state that the firing can end in.
+/// The rest of a firing. Given the transition, and the state once its tokens are taken, it gives
+/// every state in which the firing can end or begin to wait.
 pub type Finish<'a> =
-    dyn Fn(usize, State, Vec<Value>, &mut Surroundings) -> Result<Vec<State>, Halt> + 'a;
+    dyn Fn(usize, State, Progress, &mut Surroundings) -> Result<Vec<State>, Halt> + 'a;
 
 struct Explorer<'a> {
     net: &'a Net,
@@ -114,6 +132,8 @@ pub fn explore(
                 format!("{} MiB of states", MEMORY >> 20)
             } else if coloured_tokens(net, &state) > most_tokens {
                 format!("{MORE_TOKENS} more tokens with values than at the start")
+            } else if state.under_way.len() > UNDER_WAY {
+                format!("{UNDER_WAY} firings under way")
             } else if counts.iter().any(|count| *count > COUNT) {
                 format!("{COUNT} tokens in a place")
             } else {
@@ -137,7 +157,7 @@ pub fn explore(
     Ok(findings)
 }
 
-type Visit<'v> = dyn FnMut(usize, &Binding, State) -> Result<(), Halt> + 'v;
+type Visit<'v> = dyn FnMut(usize, Option<&Binding>, State) -> Result<(), Halt> + 'v;
 
 impl Explorer<'_> {
     /// Visits each successor of `state`, and says whether anything can fire.
@@ -154,14 +174,26 @@ impl Explorer<'_> {
             let limit = || Halt::Limit(format!("{BINDINGS} bindings of `{name}` in one state"));
             for binding in bindings.ok_or_else(limit)? {
                 let mut taken = state.clone();
-                let bound = taken.marking.fire_with(net, number, &binding);
-                for successor in (self.finish)(number, taken, bound, &mut self.surroundings)? {
-                    visit(number, &binding, successor)?;
+                let fired = Progress::Fired(taken.marking.fire_with(net, number, &binding));
+                for successor in (self.finish)(number, taken, fired, &mut self.surroundings)? {
+                    visit(number, Some(&binding), successor)?;
                 }
             }
         }
+        // A wait may end at any point, even ahead of an immediate transition, as it may take no time.
+        for (position, firing) in state.under_way.iter().enumerate() {
+            if position > 0 && state.under_way[position - 1] == *firing {
+                continue;
+            }
+            let mut resumed = state.clone();
+            let (number, rest) = resumed.under_way.remove(position);
+            let progress = Progress::Resumed(rest);
+            for successor in (self.finish)(number, resumed, progress, &mut self.surroundings)? {
+                visit(number, None, successor)?;
+            }
+        }
         faults.into_iter().for_each(|fault| self.surroundings.note(fault));
-        Ok(!candidates.is_empty())
+        Ok(!(candidates.is_empty() && state.under_way.is_empty()))
     }
 
     /// A state remembers only its parent, so the firing between the two is looked for again.
@@ -181,7 +213,7 @@ impl Explorer<'_> {
             child = store.parent(child);
         }
         trace.reverse();
-        let State { marking, variables } = store.state(net, last);
+        let State { marking, variables, .. } = store.state(net, last);
         Deadlock { trace, marking: folding.holdings(net, &marking), variables }
     }
 }

@@ -1,7 +1,7 @@
 //! The set of states that have been found, each as a few bytes.
 //!
-//! A state is a run of variable-length numbers: its variables, then for each place that has tokens
-//! the distance from the last such place, the count, and runs of equal tokens. Values are numbered
+//! A state is a run of variable-length numbers: its variables, its firings under way, then for
+//! each place that has tokens the distance from the last such place, the count, and runs of equal tokens. Values are numbered
 //! as they are met. Tokens are sorted unless the place is a queue, so equal states are equal bytes.
 
 use std::hash::BuildHasher;
@@ -72,6 +72,9 @@ impl Store {
         let bytes = &mut self.encoding(number);
         let value = |number: u64| &self.values[number as usize];
         let variables = (0..read(bytes)).map(|_| value(read(bytes)).clone()).collect();
+        let under_way =
+            (0..read(bytes)).map(|_| (read(bytes) as usize, value(read(bytes)).clone()));
+        let under_way = under_way.collect();
         let (mut marking, mut place) = (Instance::new(net), 0);
         while !bytes.is_empty() {
             place += read(bytes) as usize;
@@ -83,7 +86,7 @@ impl Store {
                 marking.put(net, place, read(bytes) as i64, value(read(bytes)));
             }
         }
-        State { marking, variables }
+        State { marking, variables, under_way }
     }
 
     fn encoding(&self, state: u32) -> &[u8] {
@@ -106,6 +109,14 @@ impl Store {
         bytes.clear();
         write(&mut bytes, state.variables.len() as u64);
         state.variables.iter().for_each(|value| write(&mut bytes, self.number(value)));
+        let under_way = state.under_way.iter();
+        let mut under_way: Vec<_> = under_way.map(|(t, rest)| (*t, self.number(rest))).collect();
+        under_way.sort_unstable();
+        write(&mut bytes, under_way.len() as u64);
+        for (transition, rest) in under_way {
+            write(&mut bytes, transition as u64);
+            write(&mut bytes, rest);
+        }
         let mut previous = 0;
         for (place, count) in state.marking.counts(net).iter().enumerate().filter(|p| *p.1 > 0) {
             write(&mut bytes, (place - std::mem::replace(&mut previous, place)) as u64);

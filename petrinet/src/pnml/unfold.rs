@@ -66,7 +66,7 @@ impl Pnml {
             tokens.iter().for_each(|(at, n)| state.marking.put(&net, *at, *n, &Value::Null));
             state
         };
-        let first = put(State { marking: Instance::new(&net), variables: Vec::new() }, &initial);
+        let first = put(State::new(Instance::new(&net), Vec::new()), &initial);
         let finish =
             |fired: usize, state, _, _: &mut Surroundings| Ok(vec![put(state, &outputs[fired])]);
         let findings =
