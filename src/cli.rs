@@ -100,7 +100,10 @@ impl Cli {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse_from(crate::ycsb::translate_flags(std::env::args_os())) {
+        Ok(cli) => cli,
+        Err(error) => return refuse_arguments(&error),
+    };
     cli.start_logging();
     let is_json = cli.log_format == "json";
     let outcome = match cli.command {
@@ -137,12 +140,27 @@ pub fn main() -> ExitCode {
         Err(Stopped::BadInput(text)) => (2, Some(text)),
         Err(Stopped::Broken(text)) => (3, text),
     };
-    match text {
+    match text.as_deref().map(without_url_secrets) {
         Some(text) if is_json => tracing::error!("{}", text.trim_start_matches("error: ")),
         Some(text) => console::tell(&text),
         None => {}
     }
     ExitCode::from(status)
+}
+
+/// Any argument may be a URL, and an error may quote it.
+fn without_url_secrets(text: &str) -> String {
+    throng_scenario::Sources::default().redact(text)
+}
+
+fn refuse_arguments(error: &clap::Error) -> ExitCode {
+    let text = error.to_string();
+    let masked = without_url_secrets(&text);
+    if !error.use_stderr() || masked == text {
+        error.exit();
+    }
+    console::tell(masked.trim_end());
+    ExitCode::from(2)
 }
 
 /// One thread is enough for messages, since workers and writers have their own.

@@ -23,6 +23,15 @@ pub struct ScenarioArgs {
     /// Sends an output elsewhere
     #[arg(long, value_name = "OUTPUT=URL", value_parser = assignment)]
     to: Vec<(String, String)>,
+    /// As --set, with the value from a variable of the environment, which is masked
+    #[arg(long, value_name = "NAME=VARIABLE", value_parser = assignment)]
+    set_env: Vec<(String, String)>,
+    /// As --to, with the URL from a variable of the environment, which is masked
+    #[arg(long, value_name = "OUTPUT=VARIABLE", value_parser = assignment)]
+    to_env: Vec<(String, String)>,
+    /// Masks the value of a variable of the environment, which is part of another value
+    #[arg(long, value_name = "VARIABLE", hide = true)]
+    secret_env: Vec<String>,
     /// Puts a metric, named as in a threshold, into the summary's `measures`
     #[arg(long, value_name = "METRIC")]
     measure: Vec<String>,
@@ -30,13 +39,13 @@ pub struct ScenarioArgs {
 
 impl ScenarioArgs {
     pub fn load(self) -> Result<Scenario, Stopped> {
-        let (path, overrides) = self.into_parts();
+        let (path, overrides) = self.into_parts()?;
         Scenario::load(&path, overrides, &Extensions::default()).map_err(Stopped::from)
     }
 
     /// Loads it to be submitted, with every file within `root`, or else the scenario's folder.
     pub fn bundle(self, root: Option<&Path>) -> Result<Scenario, Stopped> {
-        let (path, overrides) = self.into_parts();
+        let (path, overrides) = self.into_parts()?;
         let real = |path: &Path| {
             path.canonicalize().map_err(|error| {
                 Stopped::bad_input(format!("cannot read `{}`: {error}", path.display()))
@@ -56,9 +65,24 @@ impl ScenarioArgs {
             .map_err(Stopped::from)
     }
 
-    fn into_parts(self) -> (String, Overrides) {
-        let Self { scenario, seed, duration, set, to, measure } = self;
-        (scenario, Overrides { seed, spare_seed: spare_seed(), duration, set, to, measure })
+    fn into_parts(self) -> Result<(String, Overrides), Stopped> {
+        let Self { scenario, seed, duration, mut set, mut to, mut secret_env, measure, .. } = self;
+        let from_env = [("--set-env", self.set_env, &mut set), ("--to-env", self.to_env, &mut to)];
+        for (flag, assignments, values) in from_env {
+            for (name, variable) in assignments {
+                // The variable is not named, since it may be the secret itself, given by mistake.
+                let value = std::env::var(&variable).map_err(|_| {
+                    Stopped::bad_input(format!(
+                        "the variable that `{flag}` names for `{name}` is not in the environment, \
+                         or is not UTF-8; export it, and write its name with no `$`"
+                    ))
+                })?;
+                values.push((name, value));
+                secret_env.push(variable);
+            }
+        }
+        let spare_seed = spare_seed();
+        Ok((scenario, Overrides { seed, spare_seed, duration, set, to, measure, secret_env }))
     }
 }
 

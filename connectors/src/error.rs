@@ -16,6 +16,11 @@ impl BadTarget {
     pub(crate) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { message: message.into(), hint: hint.into() }
     }
+
+    /// Every connector begins the error for a name that it does not know with the same words.
+    pub(crate) fn is_unknown_option(&self) -> bool {
+        self.message.starts_with("unknown option")
+    }
 }
 
 /// A failure to open, write to or close a sink.

@@ -49,9 +49,37 @@ pub(crate) fn parse(url: &str) -> Result<Target, BadTarget> {
     let (written_name, rest) = url.split_once(':').unwrap_or((url, ""));
     let name = written_name.to_ascii_lowercase().replace("postgresql", "postgres");
     match SCHEMES.iter().find(|scheme| scheme.name == name) {
+        Some(scheme) if has_slash_in_password(scheme.name, rest) => Err(BadTarget::new(
+            format!("the password of this `{name}:` address has a `/`, which ends the host"),
+            "in a user name or password, write `/` as `%2F`, `?` as `%3F` and `#` as `%23`",
+        )),
         Some(scheme) => (scheme.parse)(rest),
         None => Err(explain_unknown(url, &name, rest)),
     }
+}
+
+/// Such a URL would be read with the user as its host and the password as its port and path, which
+/// messages show and a request would carry to the wrong machine.
+fn has_slash_in_password(scheme: &str, rest: &str) -> bool {
+    let Some((authority, path)) = rest.strip_prefix("//").and_then(|rest| rest.split_once('/'))
+    else {
+        return false;
+    };
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let port = host.rsplit_once(':').filter(|_| !host.ends_with(']')).map(|(_, port)| port);
+    let lacks_port = port.is_some_and(|port| port.parse::<u16>().is_err());
+    let has_free_path = matches!(scheme, "http" | "https" | "nats" | "s3");
+    authority.contains(':') && path.contains('@') && (lacks_port || !has_free_path)
+}
+
+/// A target of each scheme, to be asked about options and never opened.
+pub(crate) fn one_of_each() -> impl Iterator<Item = Target> {
+    let url = |scheme: &Scheme| scheme.usage.replace("PORT", "1").to_lowercase();
+    SCHEMES.iter().filter_map(move |scheme| parse(&url(scheme)).ok())
+}
+
+pub(crate) fn has_every_client() -> bool {
+    OPTIONAL.iter().all(|name| SCHEMES.iter().any(|scheme| scheme.name == *name))
 }
 
 fn explain_unknown(url: &str, name: &str, rest: &str) -> BadTarget {

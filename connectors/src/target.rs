@@ -208,6 +208,21 @@ impl Target {
         self.connector.check_options(options)
     }
 
+    /// The error for an option whose name this target does not know, whatever its value.
+    pub fn unknown_option(&self, option: &(String, String)) -> Option<BadTarget> {
+        self.check_options(std::slice::from_ref(option)).err().filter(BadTarget::is_unknown_option)
+    }
+
+    /// Whether any kind of target in this build knows the option's name.
+    pub fn is_option_of_any(option: &(String, String)) -> bool {
+        schemes::one_of_each().any(|target| target.unknown_option(option).is_none())
+    }
+
+    /// Whether no client was left out of this build.
+    pub fn has_every_client() -> bool {
+        schemes::has_every_client()
+    }
+
     pub fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError> {
         self.accepts(setup.content)?;
         self.check_options(setup.options)?;

@@ -36,6 +36,8 @@ pub use bag::Bag;
 pub use compiler::{Compiler, Export, Frame, Input, Inputs, RemoteTree};
 pub use context::{Context, Memory, Note, Pushed, Workspace};
 pub use expression::Equality;
+pub use expression::operators::Operator;
+pub use expression::parse::{Expr, Kind as ExprKind, expression as parse_expression};
 pub use fault::{Fault, Need};
 pub use field_path::FieldPath;
 pub use journal::{Journal, Site};

@@ -36,6 +36,7 @@ pub(crate) struct Control {
 pub(crate) struct Steerable {
     recipe: Recipe,
     connections: Vec<Connection>,
+    credentials: Vec<String>,
     switches: Vec<String>,
     entries: Vec<String>,
     sources: Sources,
@@ -46,6 +47,7 @@ impl Steerable {
         Self {
             recipe: scenario.recipe.clone(),
             connections: connections(scenario),
+            credentials: scenario.credentials(),
             switches: (scenario.params.iter())
                 .filter(|(_, value)| value.as_bool().is_ok())
                 .map(|(name, _)| name.to_string())
@@ -144,15 +146,16 @@ impl Control {
         &self,
         run: &Steerable,
         values: Vec<(String, String)>,
-    ) -> Result<Wish, Status> {
+    ) -> Result<Box<Scenario>, Status> {
         let mut recipe = run.recipe.clone();
         recipe.overrides.set.retain(|(name, _)| values.iter().all(|(changed, _)| changed != name));
         recipe.overrides.set.extend(values);
         let scenario = compile(recipe, self.places(&run.recipe)?).await?;
-        if connections(&scenario) != run.connections {
+        if connections(&scenario) != run.connections || scenario.credentials() != run.credentials {
             return Err(invalid(FIXED));
         }
-        Ok(Wish::Params(Box::new(scenario)))
+        run.sources.add_secrets_of(&scenario.sources);
+        Ok(Box::new(scenario))
     }
 
     /// With the words that it is stored as.
@@ -170,17 +173,19 @@ impl Control {
             Change::Switch(switch) => {
                 let text = format!("{} {}", if switch.on { "on" } else { "off" }, switch.name);
                 if run.switches.contains(&switch.name) && !run.entries.contains(&switch.name) {
-                    (self.with_params(run, vec![(switch.name, switch.on.to_string())]).await?, text)
+                    let values = vec![(switch.name, switch.on.to_string())];
+                    (Wish::Params(self.with_params(run, values).await?), text)
                 } else {
                     (Wish::Switch(switch.name, switch.on), text)
                 }
             }
             Change::Set(params) => {
                 let values = BTreeMap::from_iter(params.values);
-                let text = values
-                    .iter()
-                    .fold("set".into(), |text, (name, value)| format!("{text} {name}={value}"));
-                (self.with_params(run, values.into_iter().collect()).await?, text)
+                let scenario = self.with_params(run, values.clone().into_iter().collect()).await?;
+                let text = values.iter().fold("set".into(), |text, (name, value)| {
+                    format!("{text} {name}={}", scenario.sources.redact_param(name, value))
+                });
+                (Wish::Params(scenario), text)
             }
         })
     }

@@ -38,7 +38,8 @@ impl ChosenNet {
             chosen = Some((name, entry, subject, diagram));
             Ok(())
         })?;
-        let (name, entry, subject, diagram) = chosen.expect("a load that ends well has chosen");
+        let (name, entry, subject, mut diagram) = chosen.expect("a load that ends well has chosen");
+        scenario.sources.redact_diagram(&mut diagram);
         Ok(Self { scenario, name, entry, subject, diagram })
     }
 }

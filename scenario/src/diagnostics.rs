@@ -1,24 +1,26 @@
 //! Problems shown in the scenario's own text, as rustc shows them.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use throng_contentmodels::{Fault, Problem, Span};
+use throng_petrinet::Diagram;
 
-use crate::secrets;
+use crate::secrets::Secrets;
 
 /// The place of a problem that is on the command line, not in a file.
 pub const NOWHERE: Span = Span { file: u32::MAX, start: 0, end: 0 };
+
+const QUOTE_THE_SECRET: &str = "check the indentation, and put single quotes around a value that \
+    has punctuation or `${...}`; the stars hide what may be a secret";
 
 /// The scenario's source files, numbered as spans number them, and its secrets.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     /// Each one's name and text.
     pub files: Vec<(String, String)>,
-    pub(crate) env: BTreeMap<String, Option<String>>,
-    /// The passwords in outputs' URLs and options, once the scenario has loaded.
-    pub(crate) secrets: Box<[String]>,
+    /// Clones share these, so that all of them mask what one has learned.
+    pub(crate) secrets: Arc<Secrets>,
 }
 
 impl Sources {
@@ -37,44 +39,59 @@ impl Sources {
         place.unwrap_or_default() + &self.redact(fault.message())
     }
 
-    /// Takes out of `text` whatever came from the environment, and any password.
+    /// Masks in `text` the scenario's secrets, what came from the environment, and the secrets of
+    /// any URL.
     pub fn redact(&self, text: &str) -> String {
-        // A very short value is no secret, and would be found inside other words.
-        let values = self.env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-        let mut values = Vec::from_iter(values.filter(|(_, value)| value.len() >= 4));
-        // One value may be part of another.
-        values.sort_by_key(|(_, value)| Reverse(value.len()));
-        let text = values.into_iter().fold(text.to_owned(), |text, (name, value)| {
-            // A host is shown in lower case.
-            let mask = format!("${{env(\"{name}\")}}");
-            text.replace(value, &mask)
-                .replace(&format!("//{}", value.to_lowercase()), &format!("//{mask}"))
-        });
-        self.without_secrets(&text)
+        self.secrets.redact(text)
+    }
+
+    /// Masks a value that `--set` gave this scenario. Unlike [`Sources::redact`], this knows
+    /// where the value goes, so it also masks a secret that is short or a common word.
+    pub fn redact_param(&self, name: &str, value: &str) -> String {
+        self.secrets.redact_param(name, value)
+    }
+
+    /// Masks the URL of a `--to` in the same way.
+    pub fn redact_url(&self, url: &str) -> String {
+        self.secrets.redact_url(url)
+    }
+
+    /// From here on, this and its clones also mask the secrets of `changed`, which is the same
+    /// scenario with other params.
+    pub fn add_secrets_of(&self, changed: &Sources) {
+        self.secrets.learn(&changed.secrets);
+    }
+
+    pub(crate) fn redact_diagram(&self, diagram: &mut Diagram) {
+        let notes = diagram.figures.iter_mut().flat_map(|figure| &mut figure.notes);
+        for text in notes.chain(diagram.links.iter_mut().map(|link| &mut link.label)) {
+            *text = self.secrets.redact_net_text(text);
+        }
     }
 
     /// Each file's name and text, fit to be stored.
     pub fn storable(&self) -> impl Iterator<Item = (String, String)> {
-        let clean = |text| self.without_secrets(&secrets::masked(text));
-        self.files.iter().map(move |(name, text)| (name.clone(), clean(text)))
-    }
-
-    fn without_secrets(&self, text: &str) -> String {
-        let secrets = self.secrets.iter().filter(|secret| secret.len() >= 4);
-        secrets.fold(without_passwords(text), |text, secret| text.replace(secret, "***"))
+        let files = self.files.iter().enumerate();
+        files.map(|(number, (name, text))| (name.clone(), self.secrets.storable(number, text)))
     }
 
     pub fn render(&self, problem: &Problem, coloured: bool) -> String {
-        let (message, hint) =
-            (self.redact(&problem.message), problem.hint.as_ref().map(|h| self.redact(h)));
+        let message = self.redact(&problem.message);
+        let mut hint = problem.hint.as_ref().map(|hint| self.redact(hint));
         let mut group = Group::with_title(Level::ERROR.primary_title(&message));
-        let file = self.files.get(problem.span.file as usize);
-        let file = file.map(|(name, text)| (name, secrets::masked(text)));
+        let number = problem.span.file as usize;
+        let file = self.files.get(number);
+        let file = file.map(|(name, text)| (name, self.secrets.blanked(number, text)));
         if let Some((name, text)) = &file {
             let start = text.floor_char_boundary(problem.span.start as usize);
             // A whole mapping is pointed at by its first line.
             let line_end = start + text[start..].find(['\r', '\n']).unwrap_or(text.len() - start);
             let end = text.floor_char_boundary(problem.span.end as usize).clamp(start, line_end);
+            let line_start = text[..start].rfind('\n').unwrap_or_default();
+            // The hint of a YAML error may quote any piece of its line.
+            if self.secrets.is_in_invalid_yaml(number, line_start..line_end) {
+                hint = Some(QUOTE_THE_SECRET.into());
+            }
             let snippet = Snippet::source(text)
                 .path(*name)
                 .annotation(AnnotationKind::Primary.span(start..end));
@@ -84,13 +101,6 @@ impl Sources {
             .elements(hint.iter().flat_map(|h| h.lines()).map(|line| Level::HELP.message(line)));
         (if coloured { Renderer::styled() } else { Renderer::plain() }).render(&[group])
     }
-}
-
-/// Masks the password of every URL in `text`.
-fn without_passwords(text: &str) -> String {
-    let mut masked = text.to_owned();
-    secrets::url_passwords(text).into_iter().rev().for_each(|at| masked.replace_range(at, "***"));
-    masked
 }
 
 #[derive(Debug)]

@@ -24,6 +24,7 @@ mod outputs;
 mod rates;
 mod recipe;
 mod recorded;
+mod redirect;
 mod replay;
 mod scenario;
 mod schema;

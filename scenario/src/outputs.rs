@@ -13,7 +13,7 @@ use crate::builder::Builder;
 use crate::connector_options::{self, OPTIONS, refusal};
 use crate::diagnostics::NOWHERE;
 use crate::schemas::{self, Registration};
-use crate::{Verify, secrets, stores};
+use crate::{Verify, redirect, secrets, stores};
 
 const FORMATS: &[&str] = &["json", "csv", "text", "bytes", "avro", "protobuf"];
 pub const FORMAT: Key =
@@ -192,9 +192,10 @@ fn destination(
     let options = connector_options::read(compiler, fields)?;
     let written = fields.need("to")?;
     match to.iter().rfind(|(overridden, _)| overridden == name) {
-        // The options were written for the scenario's own target, and may not suit this one.
-        Some((_, url)) => Destination::new(url, NOWHERE, options)
-            .or_else(|_| Destination::new(url, NOWHERE, Vec::new())),
+        Some((_, url)) => {
+            let kept = redirect::kept_options(compiler, name, fields, url, options)?;
+            Destination::new(url, NOWHERE, kept)
+        }
         None if written.name() == "null" => Destination::new("null:", written.span, options),
         None => Destination::new(&compiler.text(written)?, written.span, options),
     }
@@ -313,6 +314,11 @@ pub fn finish(
             destination.content = Content::Calls;
         } else if channel.payload == Some(Payload::Chat) {
             destination.content = Content::Chat;
+        } else if destination.target.hosts_chat() && destination.span == NOWHERE {
+            // `--to` has named a socket, which takes options only for a chat.
+            let left_out = std::mem::take(&mut destination.options);
+            let warning = redirect::leave_out(&channel.name, &destination.target, &[], &left_out)?;
+            compiler.warnings.extend(warning);
         } else if let Some((name, _)) = destination.options.first()
             && destination.target.hosts_chat()
         {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use throng_contentmodels::table::Flaw;
 use throng_contentmodels::{Input, Inputs, Nanos, is_recording, limits};
 
+use crate::secrets::Secrets;
 use crate::{Sources, builtin, bundle, speech};
 
 /// The most text in one scenario file.
@@ -30,6 +31,8 @@ pub struct Overrides {
     pub to: Vec<(String, String)>,
     /// Metrics, named as in thresholds, whose values the summary is to give.
     pub measure: Vec<String>,
+    /// Variables of the environment whose values are masked as if `env()` had read them.
+    pub secret_env: Vec<String>,
 }
 
 /// Small enough to survive a JSON reader that has only floats.
@@ -88,7 +91,8 @@ impl<'a> Origin<'a> {
         overrides: Overrides,
         shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
     ) -> Self {
-        Self {
+        let secret_env = overrides.secret_env.clone();
+        let mut origin = Self {
             shipped,
             root: None,
             places: BTreeMap::new(),
@@ -99,12 +103,22 @@ impl<'a> Origin<'a> {
                 ..Recipe::default()
             },
             order: Vec::new(),
+        };
+        for variable in &secret_env {
+            origin.env(variable);
         }
+        origin
     }
 
     pub fn sources(&self) -> Sources {
+        self.sources_with(&[])
+    }
+
+    /// `credentials` are those that the loaded scenario gives to its connectors.
+    pub fn sources_with(&self, credentials: &[String]) -> Sources {
         let files = self.order.iter().map(|name| (name.clone(), self.noted.sources[name].clone()));
-        Sources { files: files.collect(), env: self.noted.env.clone(), secrets: Box::default() }
+        let files: Vec<_> = files.collect();
+        Sources { secrets: Secrets::find(&files, &self.noted, credentials).into(), files }
     }
 
     /// The full name of the file called `path` in source file `from`.

@@ -165,15 +165,19 @@ impl Scenario {
         let loaded: Result<Self, Problem> =
             top_level::load(compiler, &main, &overrides, &extensions.factories, inspect);
         match loaded {
-            Ok(scenario) => {
-                let secrets = scenario.destinations.iter().flat_map(|to| &to.secrets);
-                let secrets = secrets.chain(scenario.observers.iter().flat_map(|o| &o.secrets));
-                let secrets = secrets.cloned().collect();
-                let sources = Sources { secrets, ..origin.sources() };
+            Ok(mut scenario) => {
+                let sources = origin.sources_with(&scenario.credentials());
+                scenario.diagrams.iter_mut().for_each(|diagram| sources.redact_diagram(diagram));
                 Ok(Self { sources, recipe: origin.noted, places: origin.places, ..scenario })
             }
             Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
         }
+    }
+
+    /// The secrets in the URLs and options of its outputs, observers and registries.
+    pub fn credentials(&self) -> Vec<String> {
+        let of_outputs = self.destinations.iter().flat_map(|to| &to.secrets);
+        of_outputs.chain(self.observers.iter().flat_map(|o| &o.secrets)).cloned().collect()
     }
 
     /// Equal in two processes if they are one release, read the same bytes, and made the same plan.

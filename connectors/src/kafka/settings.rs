@@ -2,6 +2,7 @@
 
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
 
 use crate::BadTarget;
 use crate::broker::Broker;
@@ -120,10 +121,12 @@ impl Settings {
         }
         config.create_native_config().map_err(|error| {
             // The error's own text would quote the value.
-            let cause = if let KafkaError::ClientConfig(_, cause, ..) = error {
-                cause
-            } else {
-                error.to_string()
+            let cause = match error {
+                KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, cause, name, _) => {
+                    format!("unknown option `{name}` ({cause})")
+                }
+                KafkaError::ClientConfig(_, cause, ..) => cause,
+                error => error.to_string(),
             };
             BadTarget::new(cause, "besides `create` and `timestamp`, the options are librdkafka's")
         })?;

@@ -1,0 +1,326 @@
+//! The secrets of a scenario, which no message, log, summary, report or stored run may show.
+//!
+//! `survey` finds the places that take a secret, and `follow` traces each back to the literals,
+//! `--set` values and variables of the environment that feed it. A secret is then masked in two
+//! ways. Where it was written, it is masked by its position, however short it is. In any other
+//! text, `search` finds it by its value.
+
+mod flow;
+mod follow;
+mod names;
+mod search;
+mod survey;
+mod unparsed;
+mod url;
+mod written;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::{PoisonError, RwLock};
+
+use throng_contentmodels::{Form, Syntax, Text};
+
+use self::flow::{Flow, Namespace, Origin};
+use self::follow::{Findings, Found};
+use self::search::{Known, Reach, Searcher};
+use self::survey::Survey;
+use self::written::Written;
+use crate::{Recipe, builtin, yaml};
+
+const MASK: &str = "***";
+
+/// A range of a text, and what is shown in its place.
+type Edit = (Range<usize>, String);
+
+/// The secrets that a connector is given, as they are once every expression has its value.
+pub fn of_target(url: &str, options: &[(String, String)]) -> Vec<String> {
+    let options = options.iter().filter(|(name, _)| names::takes_secret(name));
+    let options = options.map(|(_, value)| &value[names::auth_scheme_length(value)..]);
+    options.chain(url::secrets_of(url).into_iter().map(|at| &url[at])).map(String::from).collect()
+}
+
+#[derive(Default)]
+pub struct Secrets {
+    /// By the number of the source file.
+    written: Vec<Written>,
+    /// The secret ranges of each value of `--set`, by the param's name and that value.
+    set: HashMap<(Text, String), Vec<Range<usize>>>,
+    /// The variable that each value of `--set-env` and `--to-env` came from.
+    passed_by_env: HashMap<String, String>,
+    /// The secrets that are written inside a net, whose drawing quotes its text.
+    in_nets: Searcher,
+    /// A change of params during the run adds to these.
+    values: RwLock<Searcher>,
+}
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(MASK)
+    }
+}
+
+impl Secrets {
+    /// `files` are the name and text of each source file. `credentials` come from [`of_target`].
+    pub fn find(files: &[(String, String)], recipe: &Recipe, credentials: &[String]) -> Self {
+        let roots: Vec<Option<Syntax>> =
+            (0..).zip(files).map(|(number, (_, text))| yaml::parse(text, number).ok()).collect();
+        let mut findings = follow::follow(survey(&roots, recipe));
+        findings.secrets.retain(|found| match &found.literal.origin {
+            Origin::File(scalar, _) => {
+                !files[scalar.span.file as usize].0.starts_with(builtin::PREFIX)
+            }
+            _ => true,
+        });
+        let mut secrets = Self::default();
+        for (root, (_, text)) in roots.iter().zip(files) {
+            let unparsed = match root {
+                Some(_) => Vec::new(),
+                None => unparsed::secrets_in(text, findings.names.clone()),
+            };
+            secrets.written.push(Written { unparsed, ..Written::default() });
+        }
+        findings.secrets.iter().for_each(|found| secrets.note_place(found));
+        for variable in &recipe.overrides.secret_env {
+            let value = recipe.env.get(variable).cloned().flatten();
+            secrets.passed_by_env.extend(value.map(|value| (value, variable.clone())));
+        }
+        let mut values = known_values(&findings, recipe, credentials);
+        if values.values().any(|known| known.reach < Reach::Anywhere) {
+            let names = files.iter().map(|(name, _)| name).chain(&findings.addresses);
+            secrets.drop_public_words(&mut values, &roots, names);
+        }
+        secrets.values = Searcher::new(values).into();
+        secrets.in_nets = secrets.written_in_nets(&roots);
+        secrets
+    }
+
+    fn note_place(&mut self, Found { literal, range, .. }: &Found) {
+        match &literal.origin {
+            Origin::File(scalar, place) => {
+                let range = match scalar.name()[place.clone()] == literal.text {
+                    true => place.start + range.start..place.start + range.end,
+                    false => place.clone(),
+                };
+                let scalars = &mut self.written[scalar.span.file as usize].scalars;
+                scalars.entry(scalar.span).or_insert((scalar.clone(), Vec::new())).1.push(range);
+            }
+            Origin::Set(name) => {
+                let ranges = self.set.entry((name.clone(), literal.text.clone())).or_default();
+                ranges.push(range.clone());
+            }
+            Origin::To | Origin::Env => {}
+        }
+    }
+
+    fn secret_ranges(&self, scalar: &Syntax) -> &[Range<usize>] {
+        let scalars = &self.written[scalar.span.file as usize].scalars;
+        scalars.get(&scalar.span).map_or(&[], |(_, ranges)| ranges)
+    }
+
+    /// A password such as `postgres` is often the name of something else in the scenario too, and
+    /// messages must still be able to name that.
+    fn drop_public_words<'a>(
+        &self,
+        values: &mut BTreeMap<String, Known>,
+        roots: &[Option<Syntax>],
+        names: impl Iterator<Item = &'a String>,
+    ) {
+        // Each word, with the widest reach of a secret that it overrules.
+        let mut public: HashMap<String, Reach> = HashMap::new();
+        let mut add = |text: &str, reach: Reach| {
+            for word in text.split(|c: char| !c.is_alphanumeric()) {
+                let widest = public.entry(word.to_lowercase()).or_insert(reach);
+                *widest = reach.max(*widest);
+            }
+        };
+        names.for_each(|name| add(name, Reach::WholeWord));
+        for root in roots.iter().flatten() {
+            visit_scalars(root, false, &mut |scalar, is_key| {
+                let shown = masked(scalar.name(), starred(self.secret_ranges(scalar).to_vec()));
+                add(&shown, if is_key { Reach::WholeWord } else { Reach::Quoted });
+            });
+        }
+        values.retain(|value, known| {
+            public.get(&value.to_lowercase()).is_none_or(|widest| known.reach > *widest)
+        });
+    }
+
+    fn written_in_nets(&self, roots: &[Option<Syntax>]) -> Searcher {
+        let known = Known { reach: Reach::WholeWord, variable: None, is_credential: true };
+        let mut values = BTreeMap::new();
+        for nets in roots.iter().flatten().filter_map(|root| root.get("nets")) {
+            visit_scalars(nets, false, &mut |scalar, _| {
+                let secrets = self.secret_ranges(scalar).iter();
+                let secrets = secrets.map(|range| scalar.name()[range.clone()].trim());
+                values.extend(secrets.filter(|s| !s.is_empty()).map(|s| (s.into(), known.clone())));
+            });
+        }
+        Searcher::new(values)
+    }
+
+    /// Goes on to mask the values that `other` does.
+    pub fn learn(&self, other: &Self) {
+        if !std::ptr::eq(self, other) {
+            let other = other.values.read().unwrap_or_else(PoisonError::into_inner);
+            self.values.write().unwrap_or_else(PoisonError::into_inner).learn(&other);
+        }
+    }
+
+    /// The known values that `is_wanted` accepts, and the secrets of any URL.
+    fn edits(&self, text: &str, is_wanted: impl Fn(&Known) -> bool) -> Vec<Edit> {
+        let values = self.values.read().unwrap_or_else(PoisonError::into_inner);
+        let found = values.find(text).into_iter().filter(|(_, known)| is_wanted(known));
+        let mut edits = Vec::from_iter(found.map(|(range, known)| {
+            (range, known.variable.as_deref().map_or(MASK.into(), env_reference))
+        }));
+        let mut in_urls = url::secrets_in(text);
+        in_urls.retain(|at| !text[at.clone()].contains("${") && !is_masked(&text[at.clone()]));
+        edits.extend(starred(in_urls));
+        edits
+    }
+
+    /// A source file has a common word as a secret only where `written` says so.
+    fn ranges_in_source(&self, text: &str) -> Vec<Range<usize>> {
+        let edits = self.edits(text, |known| known.is_credential && known.reach > Reach::Quoted);
+        edits.into_iter().map(|(range, _)| range).collect()
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        masked(text, self.edits(text, |_| true))
+    }
+
+    pub fn redact_param(&self, name: &str, value: &str) -> String {
+        let ranges = self.set.get(&(name.into(), value.into()));
+        self.redact_override(value, ranges.cloned().unwrap_or_default())
+    }
+
+    pub fn redact_url(&self, url: &str) -> String {
+        self.redact_override(url, url::secrets_of(url))
+    }
+
+    fn redact_override(&self, value: &str, secret_ranges: Vec<Range<usize>>) -> String {
+        if let Some(variable) = self.passed_by_env.get(value) {
+            return env_reference(variable);
+        }
+        let mut edits = self.edits(value, |known| known.reach > Reach::Quoted);
+        edits.extend(starred(secret_ranges));
+        masked(value, edits)
+    }
+
+    /// For a piece of a net's text, as its drawing quotes it.
+    pub fn redact_net_text(&self, text: &str) -> String {
+        let mut ranges = self.ranges_in_source(text);
+        ranges.extend(self.in_nets.find(text).into_iter().map(|(range, _)| range));
+        masked(text, starred(ranges))
+    }
+
+    /// The source file of this number and text, fit to be stored.
+    pub fn storable(&self, file: usize, text: &str) -> String {
+        let text = self.written.get(file).map_or_else(|| text.into(), |own| own.masked(text));
+        masked(&text, starred(self.ranges_in_source(&text)))
+    }
+
+    /// That file with a `*` for each byte of each secret, so that all else keeps its place.
+    pub fn blanked(&self, file: usize, text: &str) -> String {
+        let mut bytes = text.as_bytes().to_vec();
+        let written = self.written.get(file).map(Written::ranges).unwrap_or_default();
+        for range in written.into_iter().chain(self.ranges_in_source(text)) {
+            let secret = bytes.get_mut(range).into_iter().flatten();
+            secret.filter(|byte| !b"\r\n".contains(byte)).for_each(|byte| *byte = b'*');
+        }
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Whether this file is not valid YAML, and has a secret among these bytes.
+    pub fn is_in_invalid_yaml(&self, file: usize, bytes: Range<usize>) -> bool {
+        let mut secrets = self.written.get(file).into_iter().flat_map(|own| &own.unparsed);
+        secrets.any(|secret| secret.start < bytes.end && bytes.start < secret.end)
+    }
+}
+
+fn survey(roots: &[Option<Syntax>], recipe: &Recipe) -> Survey {
+    let mut survey = Survey::default();
+    for (name, value) in recipe.overrides.set.iter().rev() {
+        let flow = Flow::given(value, Origin::Set(name.into()));
+        survey.define(Namespace::Param, name, move || flow);
+    }
+    for (name, value) in &recipe.env {
+        if let Some(flow) = value.as_ref().map(|value| Flow::given(value, Origin::Env)) {
+            survey.define(Namespace::Env, name, move || flow);
+        }
+    }
+    survey.urls.extend(recipe.overrides.to.iter().map(|(_, url)| Flow::given(url, Origin::To)));
+    roots.iter().flatten().for_each(|root| survey.add_file(root));
+    survey
+}
+
+fn known_values(
+    findings: &Findings,
+    recipe: &Recipe,
+    credentials: &[String],
+) -> BTreeMap<String, Known> {
+    let mut values: BTreeMap<String, Known> = BTreeMap::new();
+    let mut add = |value: &str, least: Reach, variable: Option<&String>| {
+        // A message may quote one line of a private key, or a value without its last newline.
+        for line in value.lines().map(str::trim).filter(|line| !line.starts_with("-----")) {
+            if let Some(reach) = Reach::of(line).filter(|reach| *reach >= least) {
+                let new = Known { reach, variable: variable.cloned(), is_credential: false };
+                values.entry(line.into()).or_insert(new).is_credential |= variable.is_none();
+            }
+        }
+    };
+    for (name, value) in &recipe.env {
+        add(value.as_deref().unwrap_or_default(), Reach::Quoted, Some(name));
+    }
+    credentials.iter().for_each(|value| add(value, Reach::Quoted, None));
+    for Found { literal, range, is_whole } in &findings.secrets {
+        let text = &literal.text[range.clone()];
+        match is_whole {
+            true => add(text, Reach::Quoted, None),
+            // A piece such as `session=` is also part of much that is no secret.
+            false => add(text.trim_matches(|c: char| !c.is_alphanumeric()), Reach::Anywhere, None),
+        }
+    }
+    values
+}
+
+/// `visit` is told whether the scalar is a key.
+fn visit_scalars(syntax: &Syntax, is_key: bool, visit: &mut impl FnMut(&Syntax, bool)) {
+    match &syntax.form {
+        Form::Scalar { .. } => visit(syntax, is_key),
+        Form::List(items) => items.iter().for_each(|item| visit_scalars(item, false, visit)),
+        Form::Map(entries) => {
+            for (key, value) in entries.iter() {
+                visit_scalars(key, true, visit);
+                visit_scalars(value, false, visit);
+            }
+        }
+    }
+}
+
+fn env_reference(variable: &str) -> String {
+    format!("${{env(\"{variable}\")}}")
+}
+
+fn is_masked(text: &str) -> bool {
+    text.bytes().all(|byte| byte == b'*')
+}
+
+fn starred(ranges: Vec<Range<usize>>) -> Vec<Edit> {
+    ranges.into_iter().map(|range| (range, MASK.into())).collect()
+}
+
+/// Edits that overlap become one, which shows what the first of them does.
+fn masked(text: &str, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
+    let (mut result, mut copied) = (String::new(), 0);
+    for (range, shown) in edits {
+        if range.start >= copied {
+            result += &text[copied..range.start];
+            result += &shown;
+        }
+        copied = copied.max(range.end);
+    }
+    result + &text[copied..]
+}
