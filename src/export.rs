@@ -26,6 +26,7 @@ pub struct Export {
 
 impl Export {
     pub fn execute(self) -> Result<(), Stopped> {
+        self.warehouse.check_not_overwritten_by(&self.file)?;
         let (reader, name) = (self.warehouse.reader()?, self.file.display());
         let runs: Vec<_> = self
             .run

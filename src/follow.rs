@@ -3,14 +3,19 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
+use std::time::Duration;
 
 use throng_agent::LineError;
-use throng_coordinator::{STDOUT_FILE, Summary};
+use throng_coordinator::{
+    CUT_SHORT_FILE, ProtectedFiles, REPORT_FILE, RunError, RunFolder, STDOUT_FILE, SUMMARY_FILE,
+    Summary,
+};
 use throng_proto::{FileRequest, Run, RunName};
-use tokio::io::AsyncWriteExt;
 
 use crate::access::{Client, Remote};
 use crate::{Stopped, console};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// Watch a run on a coordinator, and fetch its files when it has ended
 #[derive(clap::Args)]
@@ -28,18 +33,26 @@ pub struct Follow {
 
 impl Follow {
     pub async fn execute(self) -> Result<(), Stopped> {
-        follow(self.remote.client().await?, self.run, self.out, std::future::pending()).await
+        let client = self.remote.client().await?;
+        let folder = self.out.as_deref().map(RunFolder::claim).transpose();
+        follow(client, self.run, folder.map_err(Stopped::bad_input)?, std::future::pending()).await
     }
 }
 
-/// Stops the run at `interrupt`.
+/// Stops the run at `interrupt`. With no `folder`, the files go to the run's own under `runs/`.
 pub async fn follow(
     mut client: Client,
     id: String,
-    out: Option<PathBuf>,
+    folder: Option<RunFolder>,
     interrupt: impl Future<Output = String>,
 ) -> Result<(), Stopped> {
     let mut states = client.follow(RunName { id: id.clone() }).await?.into_inner();
+    // From here on, however this ends, the folder shows no other run's verdict.
+    if let Some(folder) = &folder {
+        for name in [SUMMARY_FILE, REPORT_FILE, CUT_SHORT_FILE] {
+            folder.remove(name).map_err(Stopped::broken)?;
+        }
+    }
     let (mut interrupt, mut stopped) = (pin!(interrupt), false);
     let (mut last, mut display) = (Run { id, ..Run::default() }, None);
     while last.summary.is_empty() {
@@ -76,13 +89,35 @@ pub async fn follow(
     }
     drop(display);
     let summary: Summary = serde_json::from_str(&last.summary).map_err(Stopped::broken)?;
-    let out = out.unwrap_or_else(|| Path::new("runs").join(&last.id));
-    let fetched = fetch(&mut client, &last, &out).await;
+    let out = match &folder {
+        Some(folder) => folder.path().to_owned(),
+        None => Path::new("runs").join(&last.id),
+    };
+    let fetched = async {
+        let folder = match folder {
+            Some(folder) => folder,
+            None => claim_when_free(&out).await.map_err(Stopped::broken)?,
+        };
+        fetch(&mut client, &last, &folder).await
+    }
+    .await;
     let verdict = console::close(&summary, &out);
     fetched.and(verdict)
 }
 
-async fn fetch(client: &mut Client, run: &Run, out: &Path) -> Result<(), Stopped> {
+/// Several may follow one run, and then they fetch the same files in turn.
+async fn claim_when_free(out: &Path) -> Result<RunFolder, RunError> {
+    loop {
+        match RunFolder::claim(out) {
+            Err(RunError::InUse(_)) => tokio::time::sleep(RETRY_PAUSE).await,
+            claimed => return claimed,
+        }
+    }
+}
+
+/// Each file gets its name once it is whole, and the summary comes last.
+async fn fetch(client: &mut Client, run: &Run, folder: &RunFolder) -> Result<(), Stopped> {
+    let out = folder.path();
     let unwritable = |error: io::Error| {
         Stopped::broken(format!(
             "cannot write in `{}`: {error}; try `throng follow {} --out DIR`",
@@ -90,7 +125,7 @@ async fn fetch(client: &mut Client, run: &Run, out: &Path) -> Result<(), Stopped
             run.id
         ))
     };
-    for name in run.files.iter().filter(|name| *name != "summary.json") {
+    for name in run.files.iter().filter(|name| *name != SUMMARY_FILE) {
         if !throng_scenario::stays_inside(Path::new(name)) {
             return Err(Stopped::broken(format!(
                 "the coordinator offers `{name}`, which is outside the folder"
@@ -106,16 +141,15 @@ async fn fetch(client: &mut Client, run: &Run, out: &Path) -> Result<(), Stopped
             }
             continue;
         }
-        let path = out.join(name);
-        tokio::fs::create_dir_all(path.parent().unwrap_or(out)).await.map_err(unwritable)?;
-        let mut file = tokio::fs::File::create(path).await.map_err(unwritable)?;
+        ProtectedFiles::default()
+            .check(&out.join(name))
+            .map_err(|cause| unwritable(io::Error::other(cause)))?;
+        let mut file = folder.draft(name).map_err(unwritable)?;
         while let Some(chunk) = chunks.message().await? {
-            file.write_all(&chunk.content).await.map_err(unwritable)?;
+            file.append(&chunk.content).map_err(unwritable)?;
         }
-        file.flush().await.map_err(unwritable)?;
+        file.publish().map_err(unwritable)?;
     }
     // From the message, since a coordinator whose disk is full has no such file.
-    std::fs::create_dir_all(out)
-        .and_then(|()| std::fs::write(out.join("summary.json"), &run.summary))
-        .map_err(unwritable)
+    folder.write(SUMMARY_FILE, &run.summary).map_err(unwritable)
 }

@@ -9,6 +9,9 @@ use crate::{Stopped, console};
 pub struct Remove {
     /// Its id, as `throng runs` gives it
     run: String,
+    /// On ClickHouse, also one that is stored as under way, as when its machine was lost
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     warehouse: WarehouseArg,
 }
@@ -16,24 +19,39 @@ pub struct Remove {
 impl Remove {
     pub fn execute(self) -> Result<(), Stopped> {
         let (reader, place) = (self.warehouse.reader()?, self.warehouse.place()?);
-        let id = match reader.find_experiment(&self.run)?.filter(|found| found.id == self.run) {
+        // Each with its status. An experiment comes after its runs.
+        let mut doomed = Vec::<(String, String)>::new();
+        match reader.find_experiment(&self.run)?.filter(|found| found.id == self.run) {
             Some(experiment) => {
                 let runs = reader.rows(&format!(
-                    "SELECT id FROM runs WHERE experiment = {}",
+                    "SELECT id, status FROM runs WHERE experiment = {}",
                     reader.literal(&experiment.id)
                 ))?;
-                runs.iter().try_for_each(|run| place.remove(run.text(0))).map(|()| experiment.id)?
+                doomed.extend(runs.iter().map(|run| (run.text(0).into(), run.text(1).into())));
+                doomed.push((experiment.id, experiment.status));
             }
-            None => find_run(&reader, &self.run)?.id,
-        };
-        if id != self.run {
-            return Err(Stopped::bad_input(format!(
-                "a run is removed only by its id; `{}` may be {id}",
-                self.run
-            )));
+            None => {
+                let run = find_run(&reader, &self.run)?;
+                if run.id != self.run {
+                    return Err(Stopped::bad_input(format!(
+                        "a run is removed only by its id; `{}` may be {}",
+                        self.run, run.id
+                    )));
+                }
+                doomed.push((run.id, run.status));
+            }
         }
-        place.remove(&id)?;
-        console::tell(&format!("removed {id}"));
+        for (id, status) in doomed.iter().rev() {
+            place.check_not_under_way(id)?;
+            // Another machine's lock cannot be seen from here.
+            if matches!(status.as_str(), "queued" | "running") && !self.force {
+                return Err(Stopped::bad_input(format!(
+                    "`{id}` is under way; stop it, or pass `--force` if its machine is gone"
+                )));
+            }
+        }
+        doomed.iter().try_for_each(|(id, _)| place.remove(id))?;
+        console::tell(&format!("removed {}", self.run));
         Ok(())
     }
 }

@@ -24,6 +24,7 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self) -> Result<(), Stopped> {
+        self.warehouse.check_not_overwritten_by(&self.out)?;
         let reader = self.warehouse.reader()?;
         let page = match self.experiment {
             true => {

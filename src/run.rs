@@ -1,10 +1,10 @@
 //! `throng run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use throng_contentmodels::{Nanos, Problem};
-use throng_coordinator::{Coordinator, Options, RunOptions, Summary};
+use throng_coordinator::{Coordinator, Options, ProtectedFiles, RunFolder, RunOptions, Summary};
 use throng_scenario::Scenario;
 
 use crate::access::Access;
@@ -12,6 +12,8 @@ use crate::loading::{self, ScenarioArgs};
 use crate::local_agents::{LocalAgents, MAX_AGENTS, MAX_THREADS};
 use crate::warehouse::WarehouseArg;
 use crate::{Stopped, console, follow, signals, submit};
+
+const COORDINATOR_VARIABLE: &str = "THRONG_COORDINATOR";
 
 /// Run a scenario
 #[derive(clap::Args)]
@@ -24,17 +26,18 @@ pub struct Run {
     fast: bool,
     #[command(flatten)]
     local: Local,
-    /// Submit the run to this coordinator, follow it, and fetch its files
-    #[arg(long, value_name = "URL", conflicts_with_all = ["threads", "experiment"], help_heading = "Cluster")]
+    /// Submit the run to this coordinator, follow it, and fetch its files [default: the variable
+    /// THRONG_COORDINATOR]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["threads", "experiment", "is_local"], help_heading = "Cluster")]
     coordinator: Option<String>,
     /// How long the run waits for its agents once it is first in the queue
     #[arg(long, value_name = "D", default_value = "60s", value_parser = loading::duration, help_heading = "Cluster")]
     wait: Nanos,
     /// The folder that holds every file to submit [default: the scenario's]
-    #[arg(long, value_name = "DIR", requires = "coordinator", help_heading = "Cluster")]
+    #[arg(long, value_name = "DIR", help_heading = "Cluster")]
     root: Option<PathBuf>,
     /// Print the run's id and leave it running
-    #[arg(long, requires = "coordinator", help_heading = "Cluster")]
+    #[arg(long, help_heading = "Cluster")]
     detach: bool,
     #[command(flatten)]
     access: Access,
@@ -58,11 +61,18 @@ pub struct Local {
     /// Store a local run as part of this experiment
     #[arg(long, value_name = "NAME")]
     experiment: Option<String>,
+    /// Send from this machine, even if THRONG_COORDINATOR is set
+    #[arg(long = "local")]
+    is_local: bool,
+    /// What the command reads besides the scenario and its files, and the run must not overwrite.
+    #[arg(skip)]
+    pub protected: ProtectedFiles,
 }
 
 impl Run {
     pub async fn execute(self) -> Result<(), Stopped> {
-        let scenario = match &self.coordinator {
+        let coordinator = self.coordinator()?;
+        let scenario = match &coordinator {
             Some(_) => self.scenario.clone().bundle(self.root.as_deref())?,
             None => self.scenario.clone().load()?,
         };
@@ -73,11 +83,13 @@ impl Run {
                 );
             return Err(Stopped::BadInput(scenario.sources.render(&problem, console::coloured())));
         }
-        let Some(url) = &self.coordinator else {
+        let Some(url) = &coordinator else {
             let (summary, out) = self.local.run(scenario, !self.fast).await?;
             return console::close(&summary, &out);
         };
         let mut client = self.access.client(url).await?;
+        let out = self.local.out.as_deref().filter(|_| !self.detach);
+        let folder = out.map(|out| self.claim_for_fetching(&scenario, out)).transpose()?;
         let run = submit::submit(
             &mut client,
             &scenario,
@@ -90,13 +102,51 @@ impl Run {
             return console::print(format!("{}\n", run.id).as_bytes());
         }
         let interrupt = signals::interruption_of_run()?;
+        if self.coordinator.is_none() {
+            console::tell(&format!("submitted to the coordinator in {COORDINATOR_VARIABLE}"));
+        }
         console::tell(&format!("{}: seed {}, run {}", run.name, scenario.plan.seed, run.id));
         drop(scenario);
-        follow::follow(client, run.id, self.local.out, interrupt).await
+        follow::follow(client, run.id, folder, interrupt).await
+    }
+
+    /// The URL to submit to, if the run is not local.
+    fn coordinator(&self) -> Result<Option<String>, Stopped> {
+        let url = self.coordinator.clone().or_else(|| self.local.coordinator_in_environment());
+        let is_for_cluster = self.root.is_some() || self.detach;
+        let is_for_here = self.local.threads.is_some() || self.local.experiment.is_some();
+        match url {
+            None if is_for_cluster => {
+                Err(Stopped::bad_input("`--root` and `--detach` need `--coordinator`"))
+            }
+            Some(_) if is_for_here => Err(Stopped::bad_input(format!(
+                "{COORDINATOR_VARIABLE} is set, and `--threads` and `--experiment` are only for a \
+                 run on this machine; leave them out, or add `--local`"
+            ))),
+            url => Ok(url),
+        }
+    }
+
+    /// Fails, before anything is submitted, if the run's files cannot be fetched to `out` safely.
+    fn claim_for_fetching(&self, scenario: &Scenario, out: &Path) -> Result<RunFolder, Stopped> {
+        let own_folder = Path::new(&self.scenario.scenario).with_file_name("");
+        let root = self.root.as_ref().unwrap_or(&own_folder);
+        let mut protected = ProtectedFiles::default();
+        for (name, _) in &scenario.sources.files {
+            protected.add(&root.join(name), "a scenario file that is read");
+        }
+        protected.check_run(scenario, out).map_err(Stopped::bad_input)?;
+        RunFolder::claim(out).map_err(Stopped::bad_input)
     }
 }
 
 impl Local {
+    /// The variable does not count if it is empty, or with `--local`.
+    fn coordinator_in_environment(&self) -> Option<String> {
+        let url = std::env::var_os(COORDINATOR_VARIABLE).filter(|_| !self.is_local)?;
+        (!url.is_empty()).then(|| url.to_string_lossy().into())
+    }
+
     /// Gives the summary, and the folder that the results are in.
     pub async fn run(self, scenario: Scenario, paced: bool) -> Result<(Summary, PathBuf), Stopped> {
         if self.agents > Some(MAX_AGENTS) {
@@ -104,10 +154,19 @@ impl Local {
                 "`--agents` starts at most {MAX_AGENTS} processes"
             )));
         }
+        if self.coordinator_in_environment().is_some() {
+            return Err(Stopped::bad_input(format!(
+                "{COORDINATOR_VARIABLE} is set, but this command sends only from this machine; \
+                 add `--local` if that is what you want"
+            )));
+        }
         let (id, warehouse) = (throng_coordinator::new_run_id(), self.warehouse.place()?);
+        let out = self.out.unwrap_or_else(|| PathBuf::from("runs").join(&id));
+        let mut protected = self.protected;
+        protected.add_warehouse(&warehouse);
+        protected.check_run(&scenario, &out).map_err(Stopped::bad_input)?;
         warehouse.check()?;
         let delivering = warehouse.keep_delivering();
-        let out = self.out.unwrap_or_else(|| PathBuf::from("runs").join(&id));
         let options =
             RunOptions { id, out, warehouse, experiment: self.experiment, paced, submitted: false };
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::RangedU64ValueParser;
 use throng_contentmodels::ngram::{Classes, Corpus, MAX_CLASSES, MAX_ORDER, Trained, Training};
+use throng_coordinator::ProtectedFiles;
 
 use crate::{Stopped, console};
 
@@ -82,17 +83,10 @@ impl Train {
     }
 
     fn check_out(&self) -> Result<(), Stopped> {
-        let Some(Ok(out)) = self.out.as_ref().map(|out| out.canonicalize()) else { return Ok(()) };
-        let mut inputs = self.files.iter().chain(&self.classes);
-        inputs.find(|input| input.canonicalize().is_ok_and(|it| it == out)).map_or(
-            Ok(()),
-            |input| {
-                Err(refusal(
-                    format!("{} is an input", input.display()),
-                    "give `--out` another name",
-                ))
-            },
-        )
+        let Some(out) = &self.out else { return Ok(()) };
+        let mut protected = ProtectedFiles::default();
+        self.files.iter().chain(&self.classes).for_each(|input| protected.add(input, "an input"));
+        protected.check(out).map_err(|cause| refusal(cause, "give `--out` another name"))
     }
 
     fn classes(&self) -> Result<Classes, Stopped> {

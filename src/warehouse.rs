@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use throng_coordinator::Summary;
+use throng_coordinator::{ProtectedFiles, Summary};
 use throng_warehouse::{Place, Reader, StoredRun};
 
 use crate::Stopped;
@@ -27,6 +27,13 @@ impl WarehouseArg {
 
     pub fn reader(&self) -> Result<Reader, Stopped> {
         Ok(self.place()?.reader()?)
+    }
+
+    /// Fails if writing to `path` would destroy this warehouse or another.
+    pub fn check_not_overwritten_by(&self, path: &Path) -> Result<(), Stopped> {
+        let mut protected = ProtectedFiles::default();
+        protected.add_warehouse(&self.place()?);
+        protected.check(path).map_err(Stopped::bad_input)
     }
 }
 

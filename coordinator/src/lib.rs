@@ -5,6 +5,8 @@ mod admission;
 mod books;
 mod central;
 mod control;
+mod cut_short;
+mod drift;
 mod gaps;
 mod gather;
 mod launch;
@@ -13,6 +15,7 @@ mod metrics;
 mod observed;
 mod queue;
 mod recorder;
+mod remarks;
 mod roster;
 mod run;
 mod scoring;
@@ -27,9 +30,11 @@ mod verifying;
 
 pub use control::listed;
 pub use queue::Queue;
-pub use run::{RunError, RunOptions, STDOUT_FILE};
+pub use run::{
+    Draft, ProtectedFiles, REPORT_FILE, RunError, RunFolder, RunOptions, STDOUT_FILE, SUMMARY_FILE,
+};
 pub use server::{Coordinator, Options, Tls};
-pub use summary::{Status, Summary, Times};
+pub use summary::{CUT_SHORT_FILE, Status, Summary, Times};
 pub use underway::Progress;
 pub use verdict::times;
 

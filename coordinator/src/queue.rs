@@ -11,11 +11,11 @@ use throng_contentmodels::Text;
 use throng_proto::control_server::ControlServer;
 use throng_proto::{REQUEST_BYTES, Run};
 use throng_scenario::{FileCache, Scenario, Sources};
-use throng_warehouse::{Place, Warehouse, WarehouseError};
+use throng_warehouse::{Lock, Place, Warehouse, WarehouseError};
 use tokio::sync::{Notify, watch};
 
 use crate::control::{Control, Steerable};
-use crate::run::new_run;
+use crate::run::{RunFolder, SUMMARY_FILE, new_run};
 use crate::{Coordinator, RunOptions, Summary, metrics, wall_clock};
 
 const QUEUED_RUNS: usize = 100;
@@ -40,6 +40,8 @@ struct End {
     status: &'static str,
     time: i64,
     summary: String,
+    /// Keeps other processes from taking the run for interrupted until this is stored.
+    _under_way: Arc<Lock>,
 }
 
 pub(crate) struct Job {
@@ -53,6 +55,7 @@ pub(crate) struct Job {
     agents: usize,
     wait: Duration,
     stop: Notify,
+    under_way: Arc<Lock>,
 }
 
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -60,7 +63,7 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Queue {
-    /// Marks the runs that an earlier coordinator left unfinished in `data` as interrupted.
+    /// The runs that an earlier coordinator left unfinished in `data` get their summaries.
     pub fn open(data: &Path, place: Place) -> Result<Self, String> {
         let unusable = |error| {
             format!("cannot use `{}`: {error}; choose another with `--data`", data.display())
@@ -71,7 +74,7 @@ impl Queue {
             .map_err(|_| unusable(std::io::Error::other("another coordinator has it")))?;
         let warehouse =
             place.check().and_then(|()| place.open()).map_err(|error| error.to_string())?;
-        let unfinished = warehouse.unfinished_runs().map_err(|error| error.to_string())?;
+        let interrupted = warehouse.interrupted_runs().map_err(|error| error.to_string())?;
         let (jobs, arrival, unstored) = Default::default();
         let warehouse = Mutex::new(warehouse);
         let queue = Self {
@@ -85,10 +88,12 @@ impl Queue {
             _lock: lock,
         };
         // The warehouse may also hold the runs of other processes.
-        for run in unfinished.iter().filter(|run| queue.folder(&run.id).is_dir()) {
-            tracing::warn!(run = run.id, "a run was interrupted");
-            let cause = "the coordinator stopped before the run had ended; its counts so far are in the warehouse";
-            queue.store_without_counts(&Summary::aborted(&run.id, &run.name, cause), "interrupted");
+        for run in interrupted {
+            let folder = queue.folder(&run.id);
+            if folder.is_dir() && !folder.join(SUMMARY_FILE).exists() {
+                tracing::warn!(run = run.id, "a run was interrupted");
+                queue.write_summary(&run.id, &run.summary_json.unwrap_or_default());
+            }
         }
         Ok(queue)
     }
@@ -110,12 +115,14 @@ impl Queue {
 
     fn caught_up(&self) -> MutexGuard<'_, Warehouse> {
         let mut warehouse = locked(&self.warehouse);
-        locked(&self.unstored).retain(|End { run, status, time, summary }| {
+        locked(&self.unstored).retain(|End { run, status, time, summary, .. }| {
             let stored = warehouse.finish_run(run, status, *time, summary);
             stored
                 .inspect_err(|error| tracing::error!(run, %error, "cannot store a run's end"))
                 .is_err()
         });
+        // Other processes' runs may be in the same warehouse. If this fails, it is tried next time.
+        let _ = warehouse.store_interruptions();
         warehouse
     }
 
@@ -136,6 +143,7 @@ impl Queue {
         std::fs::create_dir_all(&options.out)
             .map_err(|error| format!("cannot make the run's folder: {error}"))?;
         let record = new_run(&scenario, &options, started, scenario.start.given(started));
+        let under_way = locked(&self.warehouse).lock_run(&id).map_err(|error| error.to_string())?;
         locked(&self.warehouse).queue_run(&record).map_err(|error| error.to_string())?;
         let (name, duration) = (record.name, scenario.plan.duration);
         let state = Run {
@@ -157,6 +165,7 @@ impl Queue {
             agents,
             wait,
             stop: Notify::new(),
+            under_way: under_way.into(),
         }));
         self.arrival.notify_one();
         Ok(state)
@@ -171,18 +180,26 @@ impl Queue {
 
     fn refuse(&self, job: &Job, cause: &str) {
         let summary = Summary::aborted(&job.options.id, &job.state.borrow().name, cause);
-        self.store_without_counts(&summary, summary.status.name());
+        self.write_summary(&summary.run, &summary.json());
+        self.store_end(job, &summary);
         self.finish(job, &summary);
     }
 
-    fn store_without_counts(&self, summary: &Summary, status: &'static str) {
-        let _ = std::fs::write(self.folder(&summary.run).join("summary.json"), summary.json());
-        self.store_end(summary, status);
+    /// Clients get the summary from the warehouse, so a failure here loses nothing.
+    fn write_summary(&self, run: &str, json: &str) {
+        if let Ok(folder) = RunFolder::claim(&self.folder(run)) {
+            let _ = folder.write(SUMMARY_FILE, json);
+        }
     }
 
-    fn store_end(&self, summary: &Summary, status: &'static str) {
-        let (run, time) = (summary.run.clone(), wall_clock());
-        locked(&self.unstored).push(End { run, status, time, summary: summary.json() });
+    fn store_end(&self, job: &Job, summary: &Summary) {
+        locked(&self.unstored).push(End {
+            run: summary.run.clone(),
+            status: summary.status.name(),
+            time: wall_clock(),
+            summary: summary.json(),
+            _under_way: job.under_way.clone(),
+        });
         drop(self.caught_up());
     }
 
@@ -271,7 +288,7 @@ impl Coordinator {
             Ok(summary) => {
                 let stored = queue.stored(|warehouse| warehouse.run(&summary.run)).ok().flatten();
                 if stored.is_some_and(|run| run.summary_json.is_none()) {
-                    queue.store_end(&summary, summary.status.name());
+                    queue.store_end(job, &summary);
                 }
                 queue.finish(job, &summary)
             }

@@ -1,21 +1,28 @@
 //! Writes a run to the warehouse, on a thread of its own so that a slow disk delays no heartbeat.
 
+use std::collections::VecDeque;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use throng_connectors::Counts;
 use throng_datafactories::Role;
 use throng_engine::Plan;
 use throng_warehouse::{Histogram, Report, Sample, Warehouse, WarehouseError};
 
+use crate::Summary;
 use crate::ledger::Entry;
 
 /// Reports are held back this long for each agent, and then stored together. Every series has its
 /// own page, which a transaction writes whole however little it adds.
 const LINGER_PER_AGENT: Duration = Duration::from_millis(5);
 const LONGEST_LINGER: Duration = Duration::from_secs(5);
+/// The most reports that wait in memory while the warehouse takes none.
 const HELD_REPORTS: usize = 100_000;
+const REPORTS_PER_TRANSACTION: usize = 10_000;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// How long the end of a run waits for a warehouse that is full or locked.
+const END_TIMEOUT: Duration = Duration::from_secs(15);
 
 enum Write {
     Start { started: i64, scenario_start: i64 },
@@ -23,46 +30,129 @@ enum Write {
     Report(Report),
 }
 
+/// What the warehouse has yet to take. A write that fails stays here and is tried again.
+pub(crate) struct Backlog {
+    warehouse: Warehouse,
+    run: String,
+    /// The wall time and the scenario time at the beginning.
+    start: Option<(i64, i64)>,
+    changes: VecDeque<(i64, i64, String)>,
+    reports: Vec<Report>,
+    /// The reports that came while there was no room for them.
+    dropped: usize,
+    /// When the end of the run stops trying. The first failure at the end sets it.
+    deadline: Option<Instant>,
+}
+
+impl Backlog {
+    fn add(&mut self, write: Write) {
+        match write {
+            Write::Start { started, scenario_start } => {
+                self.start = Some((started, scenario_start))
+            }
+            Write::Change { time, at, change } => self.changes.push_back((time, at, change)),
+            Write::Report(_) if self.reports.len() >= HELD_REPORTS => self.dropped += 1,
+            Write::Report(report) => self.reports.push(report),
+        }
+    }
+
+    fn store(&mut self) -> Result<(), WarehouseError> {
+        if let Some((started, scenario_start)) = self.start {
+            self.warehouse.set_start(&self.run, started, scenario_start)?;
+            self.start = None;
+        }
+        while let Some((time, at, change)) = self.changes.front() {
+            self.warehouse.add_change(&self.run, *time, *at, change)?;
+            self.changes.pop_front();
+        }
+        while !self.reports.is_empty() {
+            let count = self.reports.len().min(REPORTS_PER_TRANSACTION);
+            self.warehouse.add_reports(&self.run, &self.reports[..count])?;
+            self.reports.drain(..count);
+        }
+        Ok(())
+    }
+
+    /// Stores what comes, until the run has ended.
+    fn keep_storing(&mut self, writes: &Receiver<Write>, linger: Duration) {
+        let mut is_failing = false;
+        loop {
+            if !is_failing {
+                let Ok(first) = writes.recv() else { return };
+                self.add(first);
+            }
+            let until = Instant::now() + if is_failing { linger.max(RETRY_PAUSE) } else { linger };
+            while Instant::now() < until {
+                match writes.recv_deadline(until) {
+                    Ok(write) => self.add(write),
+                    Err(RecvTimeoutError::Timeout) => break,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
+            }
+            let stored = self.store();
+            if let (Err(error), false) = (&stored, is_failing) {
+                tracing::warn!("{error}; the run's reports are kept until it takes them");
+            }
+            is_failing = stored.is_err();
+        }
+    }
+
+    fn retry(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self) -> Result<(), WarehouseError>,
+    ) -> Result<(), WarehouseError> {
+        loop {
+            let began = Instant::now();
+            let outcome = attempt(self);
+            if outcome.is_ok()
+                || Instant::now() >= *self.deadline.get_or_insert(began + END_TIMEOUT)
+            {
+                return outcome;
+            }
+            std::thread::sleep(RETRY_PAUSE);
+        }
+    }
+
+    /// Stores all that is left, or says what could not be.
+    pub fn flush(&mut self) -> Result<(), String> {
+        let stored = self.retry(Self::store);
+        let missing = self.reports.len() + self.dropped;
+        match stored {
+            Err(error) => Err(format!("{missing} report(s) are missing, as {error}")),
+            Ok(()) if missing > 0 => Err(format!(
+                "{missing} report(s) are missing, as the warehouse took none for too long"
+            )),
+            Ok(()) => Ok(()),
+        }
+    }
+
+    pub fn store_end(&mut self, summary: &Summary) -> Result<(), WarehouseError> {
+        let (status, time, json) = (summary.status.name(), crate::wall_clock(), summary.json());
+        self.retry(|backlog| backlog.warehouse.finish_run(&backlog.run, status, time, &json))
+    }
+}
+
 pub(crate) struct Recorder {
     writes: Sender<Write>,
-    thread: JoinHandle<(Warehouse, Result<(), WarehouseError>)>,
+    thread: JoinHandle<Backlog>,
 }
 
 impl Recorder {
-    pub fn start(mut warehouse: Warehouse, run: String, agents: usize) -> Self {
+    pub fn start(warehouse: Warehouse, run: String, agents: usize) -> Self {
         let (writes, waiting) = crossbeam_channel::unbounded();
         let linger = LONGEST_LINGER.min(LINGER_PER_AGENT * agents as u32);
+        let mut backlog = Backlog {
+            warehouse,
+            run,
+            start: None,
+            changes: VecDeque::new(),
+            reports: Vec::new(),
+            dropped: 0,
+            deadline: None,
+        };
         let thread = std::thread::spawn(move || {
-            // One write that fails is no reason to lose the rest.
-            let (mut outcome, mut reports) = (Ok(()), Vec::new());
-            for first in &waiting {
-                let deadline = Instant::now() + linger;
-                let more = std::iter::from_fn(|| {
-                    waiting.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
-                });
-                for write in std::iter::once(first).chain(more) {
-                    match write {
-                        Write::Report(report) => reports.push(report),
-                        Write::Start { started, scenario_start } => {
-                            outcome =
-                                outcome.and(warehouse.set_start(&run, started, scenario_start));
-                        }
-                        Write::Change { time, at, change } => {
-                            outcome = outcome.and(warehouse.add_change(&run, time, at, &change));
-                        }
-                    }
-                }
-                // A long import holds the lock, and what waits for it is tried again.
-                match warehouse.add_reports(&run, &reports) {
-                    Err(error) if error.is_busy() && reports.len() < HELD_REPORTS => continue,
-                    added => outcome = outcome.and(added),
-                }
-                reports.clear();
-            }
-            if !reports.is_empty() {
-                outcome = outcome.and(warehouse.add_reports(&run, &reports));
-            }
-            (warehouse, outcome)
+            backlog.keep_storing(&waiting, linger);
+            backlog
         });
         Self { writes, thread }
     }
@@ -134,8 +224,8 @@ impl Recorder {
         let _ = self.writes.send(Write::Report(report));
     }
 
-    /// Gives the warehouse back, with the first error in writing to it.
-    pub fn finish(self) -> (Warehouse, Result<(), WarehouseError>) {
+    /// Ends the thread, and gives what it has not yet stored.
+    pub fn finish(self) -> Backlog {
         drop(self.writes);
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }

@@ -1,9 +1,13 @@
 //! One run from end to end: prepare, start together, follow, and write the verdict.
 
+mod ending;
+mod folder;
+mod protected;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -13,9 +17,11 @@ use throng_contentmodels::units::{MILLISECOND, SECOND, seconds};
 use throng_datafactories::Role;
 use throng_engine::{Entry, Load};
 use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
-use throng_scenario::{Destination, Scenario};
-use throng_warehouse::{NewRun, Node, Place, Reader, WarehouseError, Workload};
+use throng_scenario::Scenario;
+use throng_warehouse::{NewRun, Node, Place, WarehouseError, Workload};
 
+pub use self::folder::{Draft, REPORT_FILE, RunFolder, SUMMARY_FILE};
+pub use self::protected::ProtectedFiles;
 use crate::books::{Facts, SharedBooks};
 use crate::gather::Writer;
 use crate::launch::{Member, seats};
@@ -26,16 +32,13 @@ use crate::scoring::Scoring;
 use crate::steering::Helm;
 use crate::underway::{Progress, Underway};
 use crate::verifying::Verifying;
-use crate::{Coordinator, Summary, wall_clock};
+use crate::{CUT_SHORT_FILE, Coordinator, Summary, wall_clock};
 
 /// A paced run starts this long after the order is given, besides the time that takes to arrive.
 const RUN_UP: Nanos = 100 * MILLISECOND;
 
 /// A submitted run's standard output goes to files whose names begin so.
 pub const STDOUT_FILE: &str = ".stdout-";
-
-/// Every run leaves this in its folder, unless an output has the name.
-const REPORT_FILE: &str = "report.html";
 
 pub struct RunOptions {
     pub id: String,
@@ -44,7 +47,8 @@ pub struct RunOptions {
     /// The name of the experiment that it is part of.
     pub experiment: Option<String>,
     pub paced: bool,
-    /// It came from a client, whose standard output this process does not have.
+    /// It came from a client, whose standard output this process does not have. Its queue holds
+    /// its lock in the warehouse.
     pub submitted: bool,
 }
 
@@ -57,13 +61,15 @@ pub enum RunError {
     Warehouse(#[from] WarehouseError),
     #[error("cannot write `{0}`: {1}; choose another folder with `--out`")]
     Out(PathBuf, std::io::Error),
+    #[error("another run is writing to `{0}`; wait for its end, or choose another `--out`")]
+    InUse(PathBuf),
 }
 
 impl Coordinator {
     /// Runs the scenario on every agent that has joined. `interrupt` ends it early and in order.
     pub async fn run(
         &mut self,
-        mut scenario: Scenario,
+        scenario: Scenario,
         options: &RunOptions,
         mut interrupt: Pin<&mut impl Future<Output = String>>,
         show: impl FnMut(Progress),
@@ -72,15 +78,32 @@ impl Coordinator {
         let (mut members, roster) = self
             .seat(&scenario.plan.selectors)
             .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause)))?;
-        std::fs::create_dir_all(out).map_err(|error| RunError::Out(out.clone(), error))?;
         let mut warehouse = options.warehouse.open()?;
+        let _under_way = (!options.submitted).then(|| warehouse.lock_run(id)).transpose()?;
+        let mut folder = RunFolder::claim(out)?;
+        let files = protected::data_files(&scenario, out);
+        let redacted =
+            |error: RunError| RunError::Refused(scenario.sources.redact(&error.to_string()));
+        files.iter().try_for_each(|(path, _)| folder.lock_file(path)).map_err(redacted)?;
+        // From here on, however this run ends, the folder shows no other run's verdict.
+        let has_report = protected::has_report(&scenario, out);
+        folder.remove(SUMMARY_FILE)?;
+        folder.remove(CUT_SHORT_FILE)?;
+        if has_report {
+            folder.remove(REPORT_FILE)?;
+        }
         let prepared = tokio::select! {
             prepared = self.prepare(options, &scenario, &mut members, &roster) => prepared,
             cause = &mut interrupt => Err(cause),
         };
         self.shared.files.retain(|(run, _), _| run != id);
         // Only now, so that a target that is down costs the user no file of an earlier run.
-        let writers = prepared.is_ok().then(|| open_writers(&scenario, options, roster.workers));
+        let writers = prepared.is_ok().then(|| {
+            for (path, _) in &files {
+                folder.create_and_lock_file(path).map_err(redacted)?;
+            }
+            open_writers(&scenario, options, roster.workers)
+        });
         let writers = writers.transpose().inspect_err(|_| stop(&members))?;
         let scoring = (prepared.is_ok() && !scenario.observers.is_empty())
             .then(|| Scoring::new(&scenario.observers, &members, &roster, out));
@@ -95,19 +118,10 @@ impl Coordinator {
         });
         let verifying = verifying.transpose().map_err(|error| RunError::Out(out.clone(), error));
         let verifying = verifying.inspect_err(|_| stop(&members))?.flatten();
-        let is_per_agent = |to: &Destination| to.target.abilities().is_some_and(|a| a.is_per_agent);
-        if members.len() > 1 && scenario.destinations.iter().any(is_per_agent) {
-            scenario.warnings.push(
-                "each agent has a `memory:` of its own, and finds no key that another wrote".into(),
-            );
-        }
 
         // Before the start is chosen, since with many agents this takes a while.
         let planned = wall_clock();
         let record = new_run(&scenario, options, planned, scenario.start.given(planned));
-        let is_report =
-            |to: &Destination| to.target.path().is_some_and(|path| path.ends_with(REPORT_FILE));
-        let has_report = !scenario.destinations.iter().any(is_report);
         let nodes: Vec<_> = members.iter().map(node).collect();
         let stored = warehouse.begin_run(&record).and_then(|()| warehouse.add_nodes(id, &nodes));
         stored.inspect_err(|_| stop(&members))?;
@@ -197,35 +211,32 @@ impl Coordinator {
         };
         let mut summary = books.lock().summarise(&facts);
         summary.warnings.extend(warnings.iter().map(|warning| sources.redact(warning)));
-        let (mut summary, file) =
-            (store(summary, recorder, options), options.warehouse.file().to_owned());
-        let (id, path) = (id.clone(), out.join(REPORT_FILE));
-        // A long run's takes a while, and the agents' heartbeats must go on.
-        let reporting = move || if has_report { write_report(&file, &id, &path) } else { Ok(()) };
-        let reported = match self.options.inline {
-            true => reporting(),
-            false => tokio::task::spawn_blocking(reporting)
-                .await
-                .unwrap_or_else(|crash| Err(crash.into())),
-        };
-        summary
-            .warnings
-            .extend(reported.err().map(|error| format!("{REPORT_FILE} is not written: {error}")));
+        let file = options.warehouse.file().to_owned();
+        // Storing may wait for the warehouse, and the agents' heartbeats must go on meanwhile.
+        let (mut summary, folder) = self
+            .blocking(move || {
+                ending::store(&mut summary, recorder, &folder);
+                (summary, folder)
+            })
+            .await
+            .unwrap_or_else(|crash| std::panic::resume_unwind(crash.into_panic()));
+        if has_report {
+            let id = id.clone();
+            let reported = self.blocking(move || ending::write_report(&file, &id, &folder)).await;
+            if let Err(error) = reported.unwrap_or_else(|crash| Err(crash.into())) {
+                summary.warnings.push(format!("{REPORT_FILE} is not written: {error}"));
+            }
+        }
         Ok(summary)
     }
-}
 
-fn write_report(
-    warehouse: &Path,
-    run: &str,
-    path: &Path,
-) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    let reader = Reader::of_file(warehouse)?;
-    let run = reader
-        .find_run(run)?
-        .filter(|run| run.summary_json.is_some())
-        .ok_or("the run is not stored")?;
-    Ok(std::fs::write(path, throng_portal::report(&reader, &run)?)?)
+    /// Does slow work on another thread, except in a simulation.
+    async fn blocking<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, tokio::task::JoinError> {
+        if self.options.inline { Ok(work()) } else { tokio::task::spawn_blocking(work).await }
+    }
 }
 
 fn stop(members: &[Member]) {
@@ -264,13 +275,12 @@ pub(crate) fn new_run(
     scenario_start: Nanos,
 ) -> NewRun {
     let (sources, overrides) = (&scenario.sources, &scenario.recipe.overrides);
-    let pairs = |pairs: &[(String, String)]| -> serde_json::Map<_, _> {
-        pairs.iter().map(|(name, value)| (name.clone(), sources.redact(value).into())).collect()
-    };
+    let set = overrides.set.iter().map(|(name, value)| (name, sources.redact_param(name, value)));
+    let to = overrides.to.iter().map(|(name, url)| (name, sources.redact_url(url)));
     let files = scenario.recipe.files.iter().map(|(name, id)| (sources.redact(name), id));
     let settings = serde_json::json!({
-        "set": pairs(&overrides.set),
-        "to": pairs(&overrides.to),
+        "set": BTreeMap::from_iter(set),
+        "to": BTreeMap::from_iter(to),
         "duration": overrides.duration.map(seconds),
         "files": BTreeMap::from_iter(files),
     });
@@ -310,20 +320,4 @@ fn node(member: &Member) -> Node {
         tags: member.agent.hello.tags.clone(),
         workers: member.agent.hello.workers,
     }
-}
-
-/// The traffic has been sent, so a failure to store the run is told in its summary.
-fn store(mut summary: Summary, recorder: Recorder, options: &RunOptions) -> Summary {
-    let (mut warehouse, recorded) = recorder.finish();
-    let finished =
-        warehouse.finish_run(&options.id, summary.status.name(), wall_clock(), &summary.json());
-    summary.warnings.extend(
-        recorded.and(finished).err().map(|error| format!("the run is not wholly stored: {error}")),
-    );
-    let path = options.out.join("summary.json");
-    if let Err(error) = std::fs::write(&path, summary.json()) {
-        summary.status = crate::Status::Aborted;
-        summary.reasons.push(RunError::Out(path, error).to_string());
-    }
-    summary
 }

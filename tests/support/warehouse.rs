@@ -159,6 +159,6 @@ impl Stored {
         run.child.kill().unwrap();
         run.wait();
         assert!((seen..3000.0).contains(&self.sent()));
-        assert_eq!(self.number("SELECT count(*) FROM runs"), 1.0);
+        assert_eq!(self.rows("SELECT status FROM runs"), json!([["interrupted"]]));
     }
 }

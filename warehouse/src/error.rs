@@ -1,6 +1,7 @@
 //! What goes wrong with a warehouse, and what to do about it.
 
 use std::io;
+use std::path::PathBuf;
 
 use rusqlite::ErrorCode;
 
@@ -22,8 +23,8 @@ impl std::fmt::Display for WarehouseError {
 }
 
 impl WarehouseError {
-    pub fn is_busy(&self) -> bool {
-        matches!(self.problem, Problem::Busy)
+    pub(crate) fn is_absent(&self) -> bool {
+        matches!(self.problem, Problem::Absent)
     }
 
     pub fn is_unreachable(&self) -> bool {
@@ -51,6 +52,15 @@ pub(crate) enum Problem {
         "is locked by another program; end its transaction, or choose another with --warehouse"
     )]
     Busy,
+    #[error(
+        "has an older schema, and was left as it is, since no copy of it could be made in {}: {cause}",
+        folder.display()
+    )]
+    Uncopied { folder: PathBuf, cause: String },
+    #[error("cannot have a lock file beside it: {0}; check its folder's permissions and disk")]
+    LockFile(io::Error),
+    #[error("has `{0}` under way; stop it, or wait until it has ended")]
+    UnderWay(String),
     #[error("already has a run `{0}`; give each run its own id")]
     DuplicateRun(String),
     #[error("has no run `{0}`; check that nothing deleted it while it ran")]
@@ -65,7 +75,7 @@ pub(crate) enum Problem {
     Refused(String),
     #[error("would pass its limit of {0} resources; import logs of one kind with one `--resource`")]
     Resources(i64),
-    /// The fault is a log's, and the message is whole.
+    /// The fault is in what an import was given, and the message is whole.
     #[error("{0}")]
     Log(String),
 }

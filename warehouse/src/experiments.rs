@@ -2,7 +2,8 @@
 
 use rusqlite::params;
 
-use crate::{Reader, Row, Warehouse, WarehouseError, runs};
+use crate::error::Problem;
+use crate::{Change, Reader, Row, Warehouse, WarehouseError, runs};
 
 #[derive(Clone, Debug)]
 pub struct StoredExperiment {
@@ -21,6 +22,15 @@ pub struct StoredTrial {
     pub seed: u64,
     pub status: &'static str,
     pub factors_json: String,
+}
+
+const FINDING_ROW: &str = "SELECT *, ? FROM findings WHERE experiment = ?";
+
+/// Sends ClickHouse an experiment's row again, without its trials.
+pub(crate) fn post(change: &Change, id: &str) -> Result<(), Problem> {
+    let version = crate::now();
+    let batch = change.batch(id, &format!("findings {version}"))?;
+    batch.map_or(Ok(()), |batch| batch.copy("finding_rows", FINDING_ROW, (version, id)))
 }
 
 impl Warehouse {
@@ -44,7 +54,7 @@ impl Warehouse {
                 let own = "SELECT *, ? FROM trials WHERE experiment = ? AND number = ?";
                 batch.iter().try_for_each(|batch| batch.copy("trial_rows", own, (version, id, number)))?;
             }
-            batch.map_or(Ok(()), |batch| batch.copy("finding_rows", "SELECT *, ? FROM findings WHERE experiment = ?", (version, id)))
+            batch.map_or(Ok(()), |batch| batch.copy("finding_rows", FINDING_ROW, (version, id)))
         })
     }
 }

@@ -1,129 +1,111 @@
-//! The storing of logs: a table for each resource, made when it is first met, and one view of all.
+//! The storing of logs: all of them or none, without keeping runs out of the warehouse.
+//!
+//! Values are written in many short transactions, under an import whose `samples` is -1, which
+//! hides them. One last transaction shows them all. What a failed or killed import has written
+//! stays hidden until it is deleted. For ClickHouse they go to a spool of the import's own, which is
+//! delivered once it is whole.
 
-use std::fs::File;
-use std::io::Read;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Transaction, params};
+use rusqlite::params;
 use throng_contentmodels::Nanos;
 
 use crate::error::Problem;
 use crate::import::{self, Outcome, Series, Settings};
 use crate::outbox::{Batch, Rows};
-use crate::{Change, NewRun, Place, WarehouseError, clickhouse, reports, runs};
-
-const RESOURCES: i64 = 10_000;
-/// SQLite joins at most 500 queries in one union.
-const UNION: usize = 400;
-
-/// The same on every kind of warehouse.
-pub(crate) fn table_of(resource: &str) -> String {
-    let plain = resource
-        .chars()
-        .take(24)
-        .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' });
-    format!(
-        "resource_{}_{}",
-        String::from_iter(plain),
-        &blake3::hash(resource.as_bytes()).to_hex()[..12]
-    )
-}
+use crate::resources::{self, table_of};
+use crate::{
+    Change, NewRun, Place, STEP_ROWS, Warehouse, WarehouseError, clickhouse, removal, reports, runs,
+};
 
 /// Where the values of one import go.
 pub(crate) struct Shelves<'a> {
-    transaction: &'a Transaction<'a>,
+    warehouse: &'a mut Warehouse,
     run: &'a str,
     import: i64,
-    /// If they are for ClickHouse.
-    batch: Option<Batch<'a>>,
+    /// The id of their batch, if they are for ClickHouse.
+    batch: Option<i64>,
     /// Each series' id and table.
     ids: Vec<(i64, String)>,
     stored: i64,
 }
 
-impl Shelves<'_> {
+impl<'a> Shelves<'a> {
+    fn open(warehouse: &'a mut Warehouse, run: &'a str, import: &Import) -> Result<Self, Problem> {
+        let Import { id, file, host, size, hash, settings } = import;
+        let batch = warehouse.transact(|change| {
+            let batch = change.batch(run, &clickhouse::batch_of_import(*id))?;
+            if batch.is_none() {
+                change.execute(
+                    "INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?, -1)",
+                    params![id, run, file, host, size, hash, settings],
+                )?;
+            }
+            Ok(batch.map(|batch| batch.id))
+        })?;
+        Ok(Self { warehouse, run, import: *id, batch, ids: Vec::new(), stored: 0 })
+    }
+
     /// `values` are in order of their series.
     pub fn store(
         &mut self,
         series: &[Series],
         values: &[(usize, Nanos, f64)],
     ) -> Result<(), Problem> {
-        for Series { names: [host, resource, instance, metric], .. } in &series[self.ids.len()..] {
-            let id = match &self.batch {
-                Some(_) => 0,
-                None => self.make_table(resource).and_then(|()| {
-                    Ok(reports::series_id(
-                        self.transaction,
-                        [self.run, host, resource, instance, metric],
-                    )?)
-                })?,
-            };
-            self.ids.push((id, table_of(resource)));
-        }
-        for values in values.chunk_by(|a, b| a.0 == b.0) {
-            let ((id, table), names) = (&self.ids[values[0].0], &series[values[0].0].names);
-            if let Some(batch) = &self.batch {
+        let (run, import, batch) = (self.run, self.import, self.batch);
+        let (ids, stored) = (&mut self.ids, &mut self.stored);
+        let mut steps = values.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.chunks(STEP_ROWS));
+        self.warehouse.write_in_turns(|change| {
+            if let Some(new) = series.get(ids.len()) {
+                let [host, resource, instance, metric] = &new.names;
+                let mut id = 0;
+                if batch.is_none() {
+                    resources::make_table(change, resource)?;
+                    id = reports::series_id(change, [run, host, resource, instance, metric])?;
+                }
+                ids.push((id, table_of(resource)));
+                return Ok(true);
+            }
+            let Some(values) = steps.next() else { return Ok(false) };
+            let ((id, table), names) = (&ids[values[0].0], &series[values[0].0].names);
+            if let Some(batch) = batch {
                 let mut rows = Rows::default();
                 for (_, time, value) in values {
-                    rows.text(self.run)
-                        .texts(names)
-                        .number(time)
-                        .number(value)
-                        .number(self.import)
-                        .end();
+                    rows.text(run).texts(names).number(time).number(value).number(import).end();
                 }
-                batch.add(table, rows)?;
-                continue;
+                Batch::resume(change, batch).add(table, rows)?;
+                return Ok(true);
             }
-            let mut insert = self
-                .transaction
-                .prepare_cached(&format!("INSERT INTO {table} VALUES (?, ?, ?, ?, ?)"))?;
+            let mut insert =
+                change.prepare_cached(&format!("INSERT INTO {table} VALUES (?, ?, ?, ?, ?)"))?;
             for (_, time, value) in values {
-                self.stored += 1;
-                insert.execute((id, time, self.import, self.stored, value))?;
+                *stored += 1;
+                insert.execute((id, time, import, *stored, value))?;
             }
-        }
-        Ok(())
+            Ok(true)
+        })
     }
+}
 
-    fn make_table(&self, resource: &str) -> Result<(), Problem> {
-        let (transaction, table) = (self.transaction, table_of(resource));
-        if transaction
-            .prepare_cached("INSERT INTO resources VALUES (?, ?) ON CONFLICT DO NOTHING")?
-            .execute([resource, &table])?
-            == 0
-        {
-            return Ok(());
-        } else if transaction
-            .query_row("SELECT count(*) FROM resources", [], |row| row.get::<_, i64>(0))?
-            > RESOURCES
-        {
-            return Err(Problem::Resources(RESOURCES));
-        }
-        Ok(transaction.execute_batch(&format!(
-            "CREATE TABLE {table} (
-                series INTEGER NOT NULL REFERENCES series ON DELETE CASCADE,
-                time INTEGER NOT NULL, import INTEGER NOT NULL, number INTEGER NOT NULL, value REAL,
-                PRIMARY KEY (series, time, import, number)
-            ) WITHOUT ROWID"
-        ))?)
-    }
+/// A log whose values are all written, and still hidden.
+struct Written {
+    import: Import,
+    batch: Option<i64>,
+    series: Vec<Series>,
+    /// Each series' id and table.
+    ids: Vec<(i64, String)>,
+}
 
-    fn close(
-        self,
-        Import { file, host, size, hash, settings, .. }: &Import,
-        series: &[Series],
-    ) -> Result<(), Problem> {
-        let Self { transaction, run, import, .. } = self;
-        let values = series.iter().map(|one| one.overview.count as i64).sum::<i64>();
-        let Some(batch) = &self.batch else {
-            transaction.execute(
-                "INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                params![import, run, file, host, size, hash, settings, values],
-            )?;
-            let mut describe =
-                transaction.prepare("INSERT INTO overviews VALUES (?, ?, ?, ?, ?, ?)")?;
-            for (Series { overview: one, .. }, (id, _)) in series.iter().zip(&self.ids) {
+impl Written {
+    fn show(&self, change: &Change, run: &str) -> Result<(), Problem> {
+        let Import { id: import, file, host, size, hash, settings } = &self.import;
+        let values = self.series.iter().map(|one| one.overview.count as i64).sum::<i64>();
+        let Some(batch) = self.batch else {
+            change.execute("UPDATE imports SET samples = ? WHERE id = ?", (values, import))?;
+            let mut describe = change.prepare("INSERT INTO overviews VALUES (?, ?, ?, ?, ?, ?)")?;
+            for (Series { overview: one, .. }, (id, _)) in self.series.iter().zip(&self.ids) {
                 describe.execute(params![
                     id,
                     import,
@@ -142,7 +124,7 @@ impl Shelves<'_> {
             .texts([hash, settings])
             .number(values)
             .end();
-        for (Series { names, overview: one }, (_, table)) in series.iter().zip(&self.ids) {
+        for (Series { names, overview: one }, (_, table)) in self.series.iter().zip(&self.ids) {
             overviews
                 .text(run)
                 .texts(names)
@@ -153,46 +135,13 @@ impl Shelves<'_> {
                 .number(import)
                 .end();
         }
+        let batch = Batch::resume(change, batch);
         batch.add("import_rows", own).and_then(|()| batch.add("overview_rows", overviews))
     }
 }
 
-fn tables(transaction: &Transaction) -> rusqlite::Result<Vec<String>> {
-    transaction
-        .prepare("SELECT table_name FROM resources")?
-        .query_map([], |row| row.get(0))?
-        .collect()
-}
-
-fn remake_view(transaction: &Transaction) -> Result<(), Problem> {
-    let part = |table: &String| {
-        format!(
-            "SELECT s.run, s.host, s.resource, s.instance, s.metric, m.time / 1e9, m.value FROM series AS s CROSS JOIN {table} AS m \
-             ON m.series = s.id WHERE s.resource = (SELECT name FROM resources WHERE table_name = '{table}')"
-        )
-    };
-    let unions = tables(transaction)?;
-    let unions = unions.chunks(UNION).map(|tables| {
-        format!(
-            " UNION ALL SELECT * FROM ({})",
-            Vec::from_iter(tables.iter().map(part)).join(" UNION ALL ")
-        )
-    });
-    Ok(transaction.execute_batch(&format!(
-        "DROP VIEW samples; CREATE VIEW samples (run, host, resource, instance, metric, time, value) AS SELECT * FROM measured{}",
-        String::from_iter(unions)
-    ))?)
-}
-
-fn remove(transaction: &Transaction, import: i64) -> Result<(), Problem> {
-    for table in tables(transaction)? {
-        let own = "series IN (SELECT series FROM overviews WHERE import = ?1) AND import = ?1";
-        transaction.execute(&format!("DELETE FROM {table} WHERE {own}"), [import])?;
-    }
-    Ok(transaction.execute("DELETE FROM imports WHERE id = ?", [import]).map(drop)?)
-}
-
 /// One file in one run.
+#[derive(Clone)]
 struct Import {
     id: i64,
     file: String,
@@ -241,17 +190,19 @@ impl Import {
 
 struct Job<'a> {
     run: &'a str,
+    is_new_run: bool,
     /// Of the run, unless it has only logs.
     start: Option<Nanos>,
     is_strict: bool,
     earlier: Vec<Import>,
     replaced: Vec<i64>,
+    written: Vec<Written>,
 }
 
 impl Job<'_> {
     fn add(
         &mut self,
-        transaction: &Change,
+        warehouse: &mut Warehouse,
         path: &Path,
         given: &Settings,
     ) -> Result<Outcome, Problem> {
@@ -263,9 +214,7 @@ impl Job<'_> {
         }
         let same = self.earlier.iter().position(|earlier| import.continues(earlier, path));
         self.replaced.extend(same.map(|at| self.earlier.swap_remove(at).id));
-        let batch = transaction.batch(run, &clickhouse::batch_of_import(import.id))?;
-        let mut shelves =
-            Shelves { transaction, run, import: import.id, batch, ids: Vec::new(), stored: 0 };
+        let mut shelves = Shelves::open(warehouse, run, &import)?;
         let settings = Settings { start: given.start.or(self.start), ..given.clone() };
         let (outcome, series) = import::read(path, import.size as u64, &settings, &mut shelves)
             .map_err(|flaw| Problem::Log(flaw.in_file(&name)))?;
@@ -275,10 +224,67 @@ impl Job<'_> {
                 outcome.doubted
             )));
         }
-        shelves.close(&import, &series)?;
-        self.earlier.push(import);
+        let Shelves { batch, ids, .. } = shelves;
+        self.earlier.push(import.clone());
+        self.written.push(Written { import, batch, series, ids });
         Ok(Outcome { replaces: same.is_some(), ..outcome })
     }
+
+    /// If this fails, none of the values shows.
+    fn add_all(
+        &mut self,
+        warehouse: &mut Warehouse,
+        logs: &[(PathBuf, Settings)],
+    ) -> Result<Vec<Outcome>, Problem> {
+        let run = self.run;
+        warehouse.transact(|change| {
+            if self.is_new_run {
+                runs::begin(change, &NewRun::imported(run), "imported")?;
+                runs::finish(change, run, "imported", crate::now(), None)?;
+            }
+            // The view that is there may be one that does not hide unfinished imports.
+            resources::remake_view(change)
+        })?;
+        let outcomes = logs
+            .iter()
+            .map(|(path, settings)| self.add(warehouse, path, settings))
+            .collect::<Result<_, _>>()?;
+        warehouse.transact(|change| {
+            self.written.iter().try_for_each(|log| log.show(change, run))?;
+            self.replaced.iter().try_for_each(|import| removal::hide_import(change, *import))?;
+            resources::remake_view(change)
+        })?;
+        Ok(outcomes)
+    }
+
+    fn add_to_file(
+        &mut self,
+        warehouse: &mut Warehouse,
+        logs: &[(PathBuf, Settings)],
+    ) -> Result<Vec<Outcome>, Problem> {
+        warehouse.delete_hidden_imports()?;
+        let outcomes = self.add_all(warehouse, logs);
+        let mut cleaned = warehouse.delete_hidden_imports();
+        if outcomes.is_err() && self.is_new_run {
+            let own = "DELETE FROM runs WHERE id = ? AND status = 'imported'";
+            cleaned = cleaned.and_then(|()| {
+                warehouse.transact(|change| Ok(change.execute(own, [self.run]).map(drop)?))
+            });
+        }
+        if let Err(problem) = cleaned {
+            tracing::warn!("hidden values stay until the next import, as the warehouse {problem}");
+        }
+        outcomes
+    }
+}
+
+fn remove_files(place: &Place) -> Result<(), WarehouseError> {
+    place.files().iter().try_for_each(|file| match fs::remove_file(file) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(Problem::Folder(error).at(file.display()))
+        }
+        _ => Ok(()),
+    })
 }
 
 impl Place {
@@ -290,44 +296,49 @@ impl Place {
         logs: &[(PathBuf, Settings)],
         is_strict: bool,
     ) -> Result<(String, Vec<Outcome>), WarehouseError> {
-        let (mut warehouse, reader) = (self.open()?, self.reader()?);
+        self.check()?;
+        let mut warehouse = self.open()?;
+        let _imports = warehouse.lock_imports()?;
+        let reader = self.reader()?;
         let found = reader.find_run(run)?;
         let (run, start) = found.as_ref().map_or((run, None), |run| {
             (&run.id, (run.status != "imported").then_some(run.started))
         });
         let listed = reader.rows(&format!(
-            "SELECT id, file, host, size, hash, settings FROM imports WHERE run = {}",
+            "SELECT id, file, host, size, hash, settings FROM imports WHERE run = {} AND samples >= 0",
             reader.literal(run)
         ))?;
         let earlier = listed.iter().map(|row| {
             let [file, host, hash, settings] = [1, 2, 4, 5].map(|at| row.text(at).to_owned());
             Import { id: row.integer(0), file, host, size: row.integer(3), hash, settings }
         });
-        let mut job =
-            Job { run, start, is_strict, earlier: earlier.collect(), replaced: Vec::new() };
-        let outcomes = warehouse.write(|transaction| {
-            if found.is_none() {
-                transaction.execute("DELETE FROM runs WHERE id = ?", [run])?;
-                runs::begin(transaction, &NewRun::imported(run), "imported")?;
-                runs::finish(transaction, run, "imported", crate::now(), None)?;
-            }
-            let outcomes = logs
-                .iter()
-                .map(|(path, settings)| job.add(transaction, path, settings))
-                .collect::<Result<_, _>>()?;
-            if !transaction.is_spool {
-                job.replaced.iter().try_for_each(|import| remove(transaction, *import))?;
-                remake_view(transaction)?;
-            }
-            Ok(outcomes)
-        })?;
-        self.deliver()?;
-        if let Self::ClickHouse { server, .. } = self {
-            job.replaced
-                .iter()
-                .try_for_each(|import| server.remove_import(run, *import))
-                .map_err(|problem| problem.at(self))?;
-        }
+        let mut job = Job {
+            run,
+            is_new_run: found.is_none(),
+            start,
+            is_strict,
+            earlier: earlier.collect(),
+            replaced: Vec::new(),
+            written: Vec::new(),
+        };
+        let Self::ClickHouse { server, spool } = self else {
+            let outcomes = job.add_to_file(&mut warehouse, logs);
+            return Ok((run.into(), outcomes.map_err(|problem| problem.at(self))?));
+        };
+        let own =
+            Self::ClickHouse { server: server.clone(), spool: spool.with_extension("import") };
+        remove_files(&own)?;
+        let written = job.add_all(&mut own.open()?, logs);
+        let outcomes = written
+            .map_err(|problem| problem.at(own.file().display()))
+            .and_then(|outcomes| own.deliver().map(|()| outcomes));
+        // The next import removes what is left.
+        let _ = remove_files(&own);
+        let outcomes = outcomes?;
+        job.replaced
+            .iter()
+            .try_for_each(|import| server.remove_import(run, *import))
+            .map_err(|problem| problem.at(self))?;
         Ok((run.into(), outcomes))
     }
 }

@@ -10,17 +10,23 @@ mod experiments;
 mod export;
 mod import;
 mod imports;
+mod interrupted;
+mod locks;
 mod model;
 mod open;
 mod outbox;
 mod place;
 mod reader;
+mod removal;
 mod reports;
+mod resources;
+mod run_names;
 mod runs;
 mod schema;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
@@ -29,9 +35,16 @@ pub use error::WarehouseError;
 pub use experiments::{StoredExperiment, StoredTrial};
 pub use export::{Csv, Export, Parquet};
 pub use import::{Outcome, Settings};
+pub use locks::Lock;
 pub use model::{Histogram, NewRun, Node, Report, Sample, StoredRun, Workload};
+pub use open::is_warehouse;
 pub use place::Place;
 pub use reader::{Answer, Reader, Row, Visit};
+
+/// How long a long job keeps the write lock before it lets other writers in.
+const TURN: Duration = Duration::from_millis(200);
+/// The rows that such a job adds or deletes in one step.
+const STEP_ROWS: usize = 5000;
 
 /// The wall clock, in nanoseconds from the Unix epoch.
 fn now() -> i64 {
@@ -49,9 +62,10 @@ pub struct Warehouse {
 
 impl Warehouse {
     /// Creates the file, its folders and its tables as needed. A file that is not a warehouse,
-    /// or that a later release wrote, is refused and left untouched.
+    /// or that a later release wrote, is refused and left untouched. An older one is copied, and
+    /// then migrated.
     pub fn open(path: &Path) -> Result<Self, WarehouseError> {
-        let connection = open::connect(path).map_err(|problem| problem.at(path.display()))?;
+        let connection = open::for_writing(path).map_err(|problem| problem.at(path.display()))?;
         Ok(Self { connection, path: path.to_owned(), is_spool: false })
     }
 
@@ -105,8 +119,8 @@ impl Warehouse {
         Ok(self.select("WHERE id = ?", [id])?.pop())
     }
 
-    pub fn unfinished_runs(&self) -> Result<Vec<StoredRun>, WarehouseError> {
-        self.select("WHERE finished IS NULL", [])
+    pub fn interrupted_runs(&self) -> Result<Vec<StoredRun>, WarehouseError> {
+        self.select("WHERE status = 'interrupted'", [])
     }
 
     /// How many runs have ended with each status.
@@ -140,17 +154,43 @@ impl Warehouse {
         &mut self,
         make: impl FnOnce(&Change) -> Result<T, Problem>,
     ) -> Result<T, WarehouseError> {
+        self.transact(make).map_err(|problem| problem.at(self.path.display()))
+    }
+
+    fn transact<T>(
+        &mut self,
+        make: impl FnOnce(&Change) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
         // A transaction that began by reading would fail, not wait, on meeting another writer.
-        self.connection
-            .transaction_with_behavior(TransactionBehavior::Immediate)
-            .map_err(Problem::from)
-            .and_then(|transaction| {
-                let change = Change { transaction, is_spool: self.is_spool };
-                let made = make(&change)?;
-                change.transaction.commit()?;
-                Ok(made)
-            })
-            .map_err(|problem| problem.at(self.path.display()))
+        let transaction =
+            self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let change = Change { transaction, is_spool: self.is_spool };
+        let made = make(&change)?;
+        change.transaction.commit()?;
+        Ok(made)
+    }
+
+    /// Calls `step` until it gives `false`, in many short transactions. SQLite has one writer at a
+    /// time, so one long transaction would keep every run out.
+    fn write_in_turns(
+        &mut self,
+        mut step: impl FnMut(&Change) -> Result<bool, Problem>,
+    ) -> Result<(), Problem> {
+        loop {
+            let has_more = self.transact(|change| {
+                let began = Instant::now();
+                while step(change)? {
+                    if began.elapsed() >= TURN {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            })?;
+            if !has_more {
+                return Ok(());
+            }
+            std::thread::sleep(5 * open::RETRY_PAUSE);
+        }
     }
 }
 

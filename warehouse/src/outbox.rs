@@ -52,7 +52,7 @@ impl Rows {
 /// Rows that show together or not at all. Of several batches with one run and name, one shows.
 pub(crate) struct Batch<'a> {
     transaction: &'a Transaction<'a>,
-    id: i64,
+    pub id: i64,
 }
 
 impl<'a> Batch<'a> {
@@ -61,6 +61,11 @@ impl<'a> Batch<'a> {
             .prepare_cached("INSERT INTO outbox (run, batch) VALUES (?, ?)")?
             .insert([run, name])?;
         Ok(Self { transaction, id })
+    }
+
+    /// Goes on with one that an earlier transaction began. Nobody may deliver the spool meanwhile.
+    pub fn resume(transaction: &'a Transaction, id: i64) -> Self {
+        Self { transaction, id }
     }
 
     pub fn add(&self, table: &str, rows: Rows) -> Result<(), Problem> {

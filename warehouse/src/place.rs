@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::clickhouse::Server;
 use crate::error::Problem;
-use crate::{Reader, Warehouse, WarehouseError, outbox};
+use crate::{Reader, Warehouse, WarehouseError, open, outbox};
 
 const DELIVERY_EVERY: Duration = Duration::from_secs(1);
 
@@ -44,31 +44,48 @@ impl Place {
         path
     }
 
-    /// For writing, which never waits for a server.
-    pub fn open(&self) -> Result<Warehouse, WarehouseError> {
-        Ok(Warehouse {
-            is_spool: matches!(self, Self::ClickHouse { .. }),
-            ..Warehouse::open(self.file())?
-        })
+    /// That file, and those that SQLite keeps beside it.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let journals = open::JOURNALS.map(|suffix| open::beside(self.file(), suffix));
+        std::iter::once(self.file().to_owned()).chain(journals).collect()
     }
 
-    /// Fails if a server answers, and is no warehouse that this release can use.
+    /// For writing, which never waits for a server.
+    pub fn open(&self) -> Result<Warehouse, WarehouseError> {
+        let mut warehouse = Warehouse {
+            is_spool: matches!(self, Self::ClickHouse { .. }),
+            ..Warehouse::open(self.file())?
+        };
+        // If this fails, readers still show those runs as interrupted, and the next writer tries.
+        let _ = warehouse.store_interruptions();
+        Ok(warehouse)
+    }
+
+    /// Readies a server for a command that writes. Fails if the server answers, and is no
+    /// warehouse that this release can use.
     pub fn check(&self) -> Result<(), WarehouseError> {
-        match self {
-            Self::ClickHouse { server, .. } => match server.version() {
-                Ok(_) | Err(Problem::Unreachable(_)) => Ok(()),
-                Err(problem) => Err(problem.at(self)),
-            },
-            Self::File(_) => Ok(()),
+        let Self::ClickHouse { server, .. } = self else { return Ok(()) };
+        match server.version() {
+            Ok(_) => {
+                // Each delivery tries this again, and reports its failure.
+                let _ = server.prepare();
+                Ok(())
+            }
+            Err(Problem::Unreachable(_)) => Ok(()),
+            Err(problem) => Err(problem.at(self)),
         }
     }
 
+    /// Creates and migrates nothing, unless a spool has rows that are yet to be delivered.
     pub fn reader(&self) -> Result<Reader, WarehouseError> {
         match self {
             Self::File(path) => Reader::of_file(path),
             Self::ClickHouse { server, .. } => {
-                server.prepare().map_err(|problem| problem.at(self))?;
-                self.deliver().map(|()| Reader::of_server((**server).clone()))
+                self.deliver()?;
+                match server.version().map_err(|problem| problem.at(self))? {
+                    0 => Err(Problem::Absent.at(self)),
+                    _ => Ok(Reader::of_server((**server).clone())),
+                }
             }
         }
     }
@@ -101,22 +118,5 @@ impl Place {
             });
         }
         guard
-    }
-
-    /// Removes a run with all its rows, or an experiment's findings and trials.
-    pub fn remove(&self, run: &str) -> Result<(), WarehouseError> {
-        if let Self::ClickHouse { server, .. } = self {
-            self.deliver()?;
-            server.remove_run(run).map_err(|problem| problem.at(self))?;
-        }
-        let empty = "DELETE FROM experiments WHERE NOT EXISTS (SELECT 1 FROM runs WHERE experiment = experiments.name)";
-        self.open()?.write(|transaction| {
-            Ok(transaction
-                .execute("DELETE FROM runs WHERE id = ?", [run])
-                .and_then(|_| {
-                    transaction.execute("DELETE FROM findings WHERE experiment = ?", [run])
-                })
-                .and_then(|_| transaction.execute_batch(empty))?)
-        })
     }
 }

@@ -9,10 +9,11 @@ use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode};
 use serde_json::Value;
+use tempfile::TempPath;
 
 use crate::clickhouse::{self, Server};
 use crate::error::Problem;
-use crate::{StoredRun, WarehouseError, imports, open, runs};
+use crate::{StoredRun, WarehouseError, interrupted, open, resources, runs};
 
 /// Of the product's own queries.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -85,6 +86,8 @@ enum Source {
 pub struct Reader {
     source: Source,
     name: String,
+    /// The migrated copy that is read in place of a file with an older schema.
+    _copy: Option<TempPath>,
 }
 
 fn only_reading(context: AuthContext) -> Authorization {
@@ -100,8 +103,8 @@ fn only_reading(context: AuthContext) -> Authorization {
 impl Reader {
     pub fn of_file(path: &Path) -> Result<Self, WarehouseError> {
         let opening = || {
-            let mut connection =
-                path.exists().then(|| open::connect(path)).ok_or(Problem::Absent)??;
+            let (mut connection, copy) = open::for_reading(path)?;
+            interrupted::show(&connection, path)?;
             connection.execute_batch("PRAGMA query_only = ON")?;
             connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, CELL_BYTES)?;
             connection.authorizer(Some(only_reading))?;
@@ -114,13 +117,14 @@ impl Reader {
             Ok(Self {
                 source: Source::File(connection, deadline),
                 name: path.display().to_string(),
+                _copy: copy,
             })
         };
         opening().map_err(|problem: Problem| problem.at(path.display()))
     }
 
     pub(crate) fn of_server(server: Server) -> Self {
-        Self { name: server.to_string(), source: Source::Server(server) }
+        Self { name: server.to_string(), source: Source::Server(server), _copy: None }
     }
 
     /// Text as it stands in a query.
@@ -209,13 +213,13 @@ impl Reader {
         (from, to): (i64, i64),
     ) -> Result<Vec<Row>, WarehouseError> {
         let ([host, resource, instance, metric], table) =
-            (names.map(|name| self.literal(name)), imports::table_of(names[1]));
+            (names.map(|name| self.literal(name)), resources::table_of(names[1]));
         let series = format!(
             "run = {} AND resource = {resource} AND instance = {instance} AND metric = {metric} AND host = {host}",
             self.literal(run)
         );
         self.rows(&match &self.source {
-            Source::File(..) => format!("SELECT time, value FROM {table} WHERE series = (SELECT id FROM series WHERE {series}) AND time BETWEEN {from} AND {to} ORDER BY time"),
+            Source::File(..) => format!("SELECT time, value FROM {table} WHERE series = (SELECT id FROM series WHERE {series}) AND time BETWEEN {from} AND {to} AND {} ORDER BY time", resources::SHOWN),
             Source::Server(_) => clickhouse::points(&table, &format!("{series} AND nanos BETWEEN {from} AND {to}")),
         })
     }

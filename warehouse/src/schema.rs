@@ -4,7 +4,7 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::error::Problem;
 
-const APPLICATION_ID: i32 = i32::from_be_bytes(*b"THRG");
+pub(crate) const APPLICATION_ID: i32 = i32::from_be_bytes(*b"THRG");
 
 /// Entry N takes a store from version N to N + 1. Append; never edit one that was released.
 const MIGRATIONS: &[&str] = &[
@@ -32,10 +32,18 @@ pub(crate) fn version(connection: &Connection) -> Result<usize, Problem> {
     }
 }
 
-pub(crate) fn migrate(connection: &mut Connection) -> Result<(), Problem> {
+/// `before` is called with the old version, under the write lock, if there are tables to change.
+pub(crate) fn migrate(
+    connection: &mut Connection,
+    before: impl FnOnce(usize) -> Result<(), Problem>,
+) -> Result<(), Problem> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have done some or all of this while we waited for the lock.
-    for migration in &MIGRATIONS[version(&transaction)?..] {
+    let version = version(&transaction)?;
+    if (1..VERSION).contains(&version) {
+        before(version)?;
+    }
+    for migration in &MIGRATIONS[version..] {
         transaction.execute_batch(migration)?;
     }
     transaction.execute_batch(&format!(

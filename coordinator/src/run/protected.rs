@@ -1,0 +1,160 @@
+//! Keeps a command from writing over a file that it reads, or over a warehouse.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use throng_scenario::{Scenario, Sources, builtin};
+use throng_warehouse::Place;
+
+use super::folder::{REPORT_FILE, SUMMARY_FILE};
+use crate::CUT_SHORT_FILE;
+
+/// As many as Linux follows in one path.
+const MOST_LINKS: u32 = 40;
+
+/// Equal for all the names of one file, whether they differ by `..`, by case or by a link.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum FileIdentity {
+    Existing { device: u64, inode: u64 },
+    Absent(PathBuf),
+}
+
+impl FileIdentity {
+    /// `None` for a pipe, a device or a descriptor such as `/dev/stdout`, which writers may share.
+    pub fn of(path: &Path) -> Option<Self> {
+        let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+        if descriptors.iter().any(|descriptor| path.starts_with(descriptor)) {
+            return None;
+        }
+        let mut links = MOST_LINKS;
+        let path = resolve(&std::path::absolute(path).ok()?, &mut links);
+        match path.metadata() {
+            Ok(file) => {
+                file.is_file().then(|| Self::Existing { device: file.dev(), inode: file.ino() })
+            }
+            Err(_) => Some(Self::Absent(path)),
+        }
+    }
+}
+
+/// Where an absolute path will lead once its missing folders have been made.
+fn resolve(path: &Path, links: &mut u32) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+            continue;
+        }
+        resolved.push(part);
+        if *links > 0
+            && let Ok(target) = resolved.read_link()
+        {
+            *links -= 1;
+            resolved.pop();
+            resolved = resolve(&resolved.join(target), links);
+        }
+    }
+    resolved
+}
+
+/// The files that a command must not write, each with the words that say what it is.
+#[derive(Clone, Debug, Default)]
+pub struct ProtectedFiles(HashMap<FileIdentity, String>);
+
+impl ProtectedFiles {
+    /// `what` continues "PATH is ...".
+    pub fn add(&mut self, path: &Path, what: &str) {
+        if let Some(file) = FileIdentity::of(path) {
+            self.0.entry(file).or_insert_with(|| what.into());
+        }
+    }
+
+    pub fn add_warehouse(&mut self, warehouse: &Place) {
+        warehouse.files().iter().for_each(|file| self.add(file, "the warehouse"));
+    }
+
+    /// The main file and those that it includes.
+    pub fn add_sources(&mut self, sources: &Sources) {
+        for (name, _) in sources.files.iter().filter(|(name, _)| !name.starts_with(builtin::PREFIX))
+        {
+            self.add(Path::new(name), "a scenario file that is read");
+        }
+    }
+
+    /// Every file that a run of it reads.
+    pub fn add_scenario(&mut self, scenario: &Scenario) {
+        // A bundle's names are relative to its root, and not to the current folder.
+        if !scenario.recipe.bundled {
+            self.add_sources(&scenario.sources);
+        }
+        scenario.places.values().for_each(|path| self.add(path, "an input file of the scenario"));
+        for observer in &scenario.observers {
+            if let Some(path) = observer.source.path() {
+                self.add(path, &format!("the file that observer `{}` reads", observer.name));
+            }
+        }
+    }
+
+    /// Fails if `path` is a protected file, or any warehouse.
+    pub fn check(&self, path: &Path) -> Result<(), String> {
+        let what = match FileIdentity::of(path).and_then(|file| self.0.get(&file)) {
+            Some(what) => what.as_str(),
+            None if throng_warehouse::is_warehouse(path) => "a warehouse",
+            None => return Ok(()),
+        };
+        Err(format!("{} is {what}, and would be overwritten", path.display()))
+    }
+
+    /// Fails if a run into `out` would write a protected file, one that it reads, or one file twice.
+    pub fn check_run(mut self, scenario: &Scenario, out: &Path) -> Result<(), String> {
+        self.add_scenario(scenario);
+        let mut written = vec![
+            (out.join(SUMMARY_FILE), "the summary".to_owned()),
+            (out.join(CUT_SHORT_FILE), "the labels that were cut short".to_owned()),
+        ];
+        if has_report(scenario, out) {
+            written.push((out.join(REPORT_FILE), "the report".into()));
+        }
+        for (path, writer) in written.into_iter().chain(data_files(scenario, out)) {
+            self.check(&path).map_err(|cause| {
+                let remedy = "choose another name, or another folder with `--out`";
+                scenario.sources.redact(&format!("{writer}: {cause}; {remedy}"))
+            })?;
+            self.add(&path, &format!("the file of {writer}"));
+        }
+        Ok(())
+    }
+}
+
+/// The files that a run writes while it goes, each with the words for what writes it.
+pub(super) fn data_files(scenario: &Scenario, out: &Path) -> Vec<(PathBuf, String)> {
+    let mut files = Vec::new();
+    for (destination, channel) in scenario.destinations.iter().zip(scenario.plan.channels.iter()) {
+        let name = &channel.name;
+        if let Some(path) = destination.target.path() {
+            files.push((out.join(path), format!("output `{name}`")));
+        }
+        if destination.verify.is_some() {
+            let path = out.join(channel.wrong_reads_file());
+            files.push((path, format!("the wrong reads of `{name}`")));
+        }
+    }
+    for observer in &scenario.observers {
+        let path = out.join(observer.mistakes_file());
+        files.push((path, format!("the mistakes of `{}`", observer.name)));
+    }
+    for export in &scenario.exports {
+        files.push((out.join(&*export.name), format!("the export `{}`", export.name)));
+    }
+    files
+}
+
+/// A run leaves a report, unless the scenario writes a file of that name itself.
+pub(super) fn has_report(scenario: &Scenario, out: &Path) -> bool {
+    let path = out.join(REPORT_FILE);
+    let report = FileIdentity::of(&path);
+    !data_files(scenario, out)
+        .iter()
+        .any(|(own, _)| *own == path || (report.is_some() && FileIdentity::of(own) == report))
+}
