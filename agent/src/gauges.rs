@@ -56,6 +56,8 @@ pub fn collect(all: &[Gauges]) -> Metrics {
         sent: meter.counts.sent,
         failed: meter.counts.failed,
         unsent: meter.counts.unsent,
+        unknown: meter.counts.unknown,
+        refused: meter.refused,
         bytes: meter.counts.bytes,
         response: meter.response.encode().into(),
         service: meter.service.encode().into(),

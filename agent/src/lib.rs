@@ -7,9 +7,11 @@
 mod allowance;
 mod courier;
 mod dialer;
+mod exits;
 mod expectations;
 mod gauges;
 mod inputs;
+mod live_truth;
 mod opening;
 mod outlet;
 mod pacer;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use throng_connectors::{Clerk, Route, Sink, Source, StoreSetup};
+use throng_connectors::{Clerk, Route, Sink, Source, StoreSetup, crash};
 use throng_datafactories::ChannelSpec;
 use throng_scenario::{Destination, Observer, Reading, Scenario};
 
@@ -70,8 +70,11 @@ pub fn open_sinks(scenario: &Scenario) -> Result<Vec<Option<Box<dyn Sink>>>, Str
     let channels = scenario.destinations.iter().zip(scenario.plan.channels.iter());
     channels
         .map(|(destination, channel)| {
-            let sink =
-                (destination.route == Route::Network).then(|| destination.open(Path::new("")));
+            let sink = (destination.route == Route::Network).then(|| {
+                crash::named(format!("output `{}`", channel.name), || {
+                    destination.open(Path::new(""))
+                })
+            });
             sink.transpose().map_err(|error| format!("output `{}`: {error}", channel.name))
         })
         .collect()
@@ -81,11 +84,9 @@ pub fn open_sinks(scenario: &Scenario) -> Result<Vec<Option<Box<dyn Sink>>>, Str
 pub fn open_stores(scenario: &Scenario, folder: &Path) -> Result<Vec<(usize, Clerk)>, String> {
     let channels = scenario.destinations.iter().zip(scenario.plan.channels.iter()).enumerate();
     let open = |(number, (to, channel)): (usize, (&Destination, &ChannelSpec))| {
-        let clerk = to.target.open_store(&StoreSetup {
-            folder,
-            layout: &channel.layout,
-            options: &to.options,
-        });
+        let setup = StoreSetup { folder, layout: &channel.layout, options: &to.options };
+        let clerk =
+            crash::named(format!("store `{}`", channel.name), || to.target.open_store(&setup));
         Ok((
             number,
             clerk.map_err(|error| format!("output `{}`: {}: {error}", channel.name, to.target))?,
@@ -111,7 +112,9 @@ pub fn open_source(
         _ => check(allowed, addresses),
     };
     let opened = checked.and_then(|()| {
-        observer.source.listen(&observer.options).map_err(|error| error.to_string())
+        let listen = || observer.source.listen(&observer.options);
+        crash::named(format!("observer `{}`", observer.name), listen)
+            .map_err(|error| error.to_string())
     });
     opened.map_err(|cause| format!("observer `{}`: {cause}", observer.name))
 }

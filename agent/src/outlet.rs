@@ -11,13 +11,14 @@ use std::sync::atomic::{
 use std::thread::JoinHandle;
 
 use crossbeam_channel::Sender;
-use throng_connectors::Sink;
+use throng_connectors::{Sink, crash};
 use throng_contentmodels::Nanos;
 use throng_datafactories::Batch;
 use throng_proto::Timeline;
 
 use crate::expectations::Expectations;
 use crate::gauges::Gauges;
+use crate::live_truth::Endings;
 use crate::pump::Pump;
 
 /// The most that waits for one connection. An unpaced worker has no need to get far ahead, and what
@@ -51,10 +52,10 @@ pub struct Duties {
     pub timeline: Timeline,
     pub gauges: Gauges,
     pub expectations: Option<Expectations>,
+    /// Where it notes how each item ended, if truth lines wait for that.
+    pub endings: Option<Endings>,
     /// Its sink opens envelopes itself, and numbers its replies.
     pub takes_messages: bool,
-    /// A threshold judges its failures, so a refusal by the target does not degrade the run.
-    pub is_judged: bool,
 }
 
 pub fn weight(batch: &Batch) -> usize {
@@ -66,27 +67,32 @@ impl Outlet {
         let (queue, waiting) = crossbeam_channel::unbounded();
         let hurry = sink.hurry_flag().unwrap_or_default();
         let shared = Arc::new(Shared { hurry, ..Shared::default() });
+        let name = format!("output `{}`", duties.name);
         let pump = Pump::new(sink, duties, shared.clone());
-        Self { queue, shared, thread: std::thread::spawn(move || pump.run(&waiting)) }
+        Self { queue, shared, thread: crash::spawn_as(name, move || pump.run(&waiting)) }
+    }
+
+    /// A thread that has crashed will never empty its queue, so the worker must not wait for that.
+    fn queued_bytes(&self) -> usize {
+        if self.has_closed() { 0 } else { self.shared.queued_bytes.load(Acquire) }
     }
 
     pub fn is_full(&self, paced: bool) -> bool {
-        self.shared.queued_bytes.load(Relaxed)
-            > if paced { QUEUE_BYTES } else { UNPACED_QUEUE_BYTES }
+        self.queued_bytes() > if paced { QUEUE_BYTES } else { UNPACED_QUEUE_BYTES }
     }
 
     pub fn is_half_full(&self) -> bool {
-        self.shared.queued_bytes.load(Relaxed) > QUEUE_BYTES / 2
+        self.queued_bytes() > QUEUE_BYTES / 2
     }
 
     /// No item in the queue is from before this time. `None` if it is empty.
     pub fn queued_from(&self) -> Option<Nanos> {
-        (self.shared.queued_bytes.load(Acquire) > 0).then(|| self.shared.sent_until.load(Relaxed))
+        (self.queued_bytes() > 0).then(|| self.shared.sent_until.load(Relaxed))
     }
 
     /// Whether the fate of some item is still open.
     pub fn is_busy(&self) -> bool {
-        self.shared.queued_bytes.load(Acquire) + self.shared.unanswered.load(Relaxed) > 0
+        self.queued_bytes() + self.shared.unanswered.load(Relaxed) > 0
     }
 
     /// Takes the batch, unless it is `paced` and there is no room.

@@ -4,27 +4,30 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use tempfile::TempDir;
+use throng_connectors::crash::Crashes;
 use throng_connectors::{Clerk, Route, Sink, Source};
 use throng_datafactories::Carriage;
 use throng_engine::{Engine, Roster, agent_pools};
 use throng_proto::{Parcel, Prepare, Start, Timeline, unpack};
-use throng_scenario::{Counter, Metric, Recipe, Scenario};
+use throng_scenario::{Recipe, Scenario};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_stream::wrappers::ReceiverStream;
 
 use crate::Settings;
 use crate::courier::Courier;
+use crate::exits::{Exit, Exits};
 use crate::expectations::Expectations;
 use crate::gauges::Gauges;
 use crate::inputs::Inputs;
+use crate::live_truth::LiveTruth;
 use crate::opening::{check_outputs, open_sinks, open_source, open_stores, register_schemas};
 use crate::outlet::{Duties, Outlet};
 use crate::running::{Amender, Running};
 use crate::session::Uplink;
 use crate::stores::{Contacts, Stores};
 use crate::watching::Watching;
-use crate::worker::{Exit, Pace, Worker};
+use crate::worker::{Pace, Worker};
 
 /// Parcels that may wait to be sent, for each worker.
 const PARCELS: usize = 8;
@@ -55,6 +58,7 @@ struct Seat {
 pub async fn prepare(
     settings: Arc<Settings>,
     inputs: Arc<Inputs>,
+    crashes: Crashes,
     order: Prepare,
 ) -> Result<Ready, String> {
     let (recipe, roster): (Recipe, Roster) = (unpack(&order.recipe)?, unpack(&order.roster)?);
@@ -84,8 +88,9 @@ pub async fn prepare(
                 own_scratch.get_or_init(|| made).path()
             }
         };
+        let first_worker = order.first_worker as usize;
         let opened =
-            open_all(&mut scenario, &own, &own_roster, order.first_worker as usize, folder);
+            crashes.watch(|| open_all(&mut scenario, &own, &own_roster, first_worker, folder));
         Ok::<_, String>((opened.map_err(|cause| secrets.redact(&cause))?, scenario))
     });
     let ((mut seats, sources), scenario) = opening.await.map_err(|error| error.to_string())??;
@@ -151,8 +156,7 @@ impl Ready {
         uplink: &Uplink,
         settings: &Settings,
     ) -> Result<(Running, Option<Watching>), String> {
-        let Scenario { mut plan, destinations, sources, places, observers, thresholds, .. } =
-            self.scenario;
+        let Scenario { mut plan, destinations, sources, places, observers, .. } = self.scenario;
         plan.start = start.scenario_start;
         let (pools, plan, sources) = (agent_pools(&plan), Arc::new(plan), Arc::new(sources));
         let timeline = Timeline::new(plan.start, start.agent_clock - start.lead);
@@ -163,9 +167,11 @@ impl Ready {
             let engine = Engine::new(plan.clone(), &self.roster, number as usize, pools.clone());
             let (gauges, (instructions, inbox)) =
                 (Gauges::new(destinations.len()), crossbeam_channel::unbounded());
+            let live_truth = Vec::from_iter(
+                (0..plan.channels.len()).filter_map(|output| LiveTruth::of(output, &plan.channels)),
+            );
             let exit = |(channel, sink): (usize, Option<Box<dyn Sink>>)| {
-                let (spec, failed) =
-                    (&plan.channels[channel], Metric::Count { channel, counter: Counter::Failed });
+                let spec = &plan.channels[channel];
                 let expectations =
                     (!spec.watches.is_empty()).then(|| Expectations::new(number, distinct.clone()));
                 watching.expectations.extend(expectations.clone());
@@ -178,10 +184,9 @@ impl Ready {
                             timeline: timeline.clone(),
                             gauges: gauges.clone(),
                             expectations,
+                            endings: (live_truth.iter().find(|truth| truth.output == channel))
+                                .map(|truth| truth.endings.clone()),
                             takes_messages: spec.carriage == Carriage::Messages,
-                            is_judged: thresholds
-                                .iter()
-                                .any(|threshold| threshold.metric == failed),
                         },
                     )),
                     None if destinations[channel].route == Route::Gathered => {
@@ -211,9 +216,15 @@ impl Ready {
                 timeline: timeline.clone(),
                 bounds_skew: plan.skew.is_some(),
                 pace: Pace::Unpaced,
-                exits: seat.sinks.into_iter().enumerate().map(exit).collect(),
-                courier: (seat.parcels.or_else(|| settings.hatch.as_ref()?(&self.run, number)))
-                    .map(|stream| Courier::new(stream, self.run.clone(), number)),
+                exits: Exits {
+                    by_channel: seat.sinks.into_iter().enumerate().map(exit).collect(),
+                    roles: plan.channels.iter().map(|channel| channel.role).collect(),
+                    courier: (seat.parcels.or_else(|| settings.hatch.as_ref()?(&self.run, number)))
+                        .map(|stream| Courier::new(stream, self.run.clone(), number)),
+                    live_truth,
+                    timeline: timeline.clone(),
+                    promised: Default::default(),
+                },
                 inbox,
                 uplink: uplink.clone(),
                 gauges: gauges.clone(),

@@ -10,6 +10,7 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
 use throng_datafactories::{Batch, Envelope};
 
+use crate::live_truth::Endings;
 use crate::outlet::{Duties, Shared, weight};
 use crate::pacer::{HEAD_START, MAX_LAG, TICK};
 
@@ -30,12 +31,18 @@ fn items_of(batch: &Batch, start: Nanos) -> impl Iterator<Item = Item<'_>> {
     })
 }
 
+/// A request that fails after a status of success may well have reached the target.
+fn fate_for_observers(reply: &Reply) -> Option<Fate> {
+    let is_accepted = matches!(reply.status, Some(200..300));
+    reply.outcome.as_ref().err().map(|error| if is_accepted { Fate::Unknown } else { error.fate })
+}
+
 pub struct Pump {
     sink: Box<dyn Sink>,
     duties: Duties,
     shared: Arc<Shared>,
-    /// The kinds of trouble that have been reported, each once.
-    told: Vec<String>,
+    /// The kinds of failure that have been reported, each with the fate of its items.
+    told: Vec<(String, Fate)>,
     given_up: bool,
     /// The time of the first item that was made to the wall clock.
     paced_from: Nanos,
@@ -86,12 +93,12 @@ impl Pump {
                 self.too_slow();
             }
         }
-        if self.duties.takes_messages && self.told.iter().any(|kind| kind == "slow") {
+        if self.duties.takes_messages && self.told.iter().any(|(kind, _)| kind == "slow") {
             // Working off all that such a target has let pile up could take hours.
             self.shared.hurry.store(true, Relaxed);
         }
         if let Err(error) = self.sink.close() {
-            self.tell("error", &error);
+            self.tell("close", Fate::Failed, &error);
         }
         self.answer(replies.try_iter());
     }
@@ -107,13 +114,14 @@ impl Pump {
         if let Some(mut pending) = duties.expectations.as_ref().map(|all| all.lock()) {
             replies
                 .iter()
-                .for_each(|r| pending.settle(r.number, r.outcome.as_ref().err().map(|e| e.fate)));
+                .for_each(|reply| pending.settle(reply.number, fate_for_observers(reply)));
+        }
+        if let Some(mut items) = duties.endings.as_ref().map(Endings::lock) {
+            replies.iter().for_each(|reply| items.settle(reply));
         }
         self.shared.unanswered.fetch_sub(replies.len(), Relaxed);
         for error in replies.into_iter().filter_map(|reply| reply.outcome.err()) {
-            if !(self.duties.is_judged && error.fate == Fate::Refused) {
-                self.tell(error.kind(), &error);
-            }
+            self.tell(error.kind(), error.fate, &error);
         }
     }
 
@@ -175,6 +183,7 @@ impl Pump {
             };
             if stale > 0 {
                 self.duties.gauges.lock().meters[self.duties.channel].counts.unsent += stale as u64;
+                self.duties.endings.iter().for_each(|all| all.lock().shed_oldest(stale));
                 items = &items[stale..];
                 self.too_slow();
                 continue;
@@ -186,10 +195,11 @@ impl Pump {
             };
             let delivery = self.deliver(items, paced, &patience);
             let (ended, settled) = (now(), items.len() - delivery.unsent as usize);
+            self.duties.endings.iter().for_each(|all| all.lock().take_oldest(settled));
             let unanswered = settled - (delivery.sent + delivery.failed) as usize;
             self.shared.unanswered.fetch_add(unanswered, Relaxed);
             // What the sink has not touched is tried again, or shed above.
-            let done = Delivery { unsent: 0, error: None, ..delivery };
+            let done = Delivery { unsent: 0, ..delivery };
             self.duties.gauges.lock().meters[self.duties.channel].deliver(
                 items,
                 &done,
@@ -203,8 +213,8 @@ impl Pump {
                 // Only late records, flushed ahead of their time, are this young after such a wait.
                 self.given_up = true;
             }
-            if let Some(error) = delivery.error {
-                self.tell("error", &error);
+            if let Some(error) = done.error {
+                self.tell(error.kind(), Fate::Failed, &error);
             }
             if let Some(warning) = self.sink.take_warning() {
                 self.duties
@@ -222,17 +232,19 @@ impl Pump {
             "the target did not take items as fast as they came, so some are unsent (they wait at most {} in a paced run)",
             show(MAX_LAG)
         );
-        self.tell("slow", &cause);
+        self.tell("slow", Fate::Unsent, &cause);
     }
 
-    fn tell(&mut self, kind: &str, cause: &dyn std::fmt::Display) {
-        if !self.told.iter().any(|told| told == kind) {
-            self.told.push(kind.into());
-            self.duties
-                .gauges
-                .lock()
-                .troubles
-                .push(format!("output `{}`: {cause}", self.duties.name));
+    /// Reports the first failure of each kind. A refusal is the target's mistake, which the verdict
+    /// judges by its count, so its words are a warning. Any other failure degrades the run.
+    fn tell(&mut self, kind: &str, fate: Fate, cause: &dyn std::fmt::Display) {
+        if self.told.iter().any(|told| told.0 == kind && told.1 == fate) {
+            return;
         }
+        self.told.push((kind.into(), fate));
+        let mut readings = self.duties.gauges.lock();
+        let remarks =
+            if fate == Fate::Refused { &mut readings.warnings } else { &mut readings.troubles };
+        remarks.push(format!("output `{}`: {cause}", self.duties.name));
     }
 }

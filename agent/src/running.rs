@@ -43,6 +43,7 @@ impl Running {
                 self.timeline.resume(resume.zero);
                 instruct(&self.inboxes, &Instruction::Wake);
             }
+            to_agent::Message::LoadEnded(_) => self.timeline.end_load(),
             to_agent::Message::Amend(amend) => drop(self.amendments.send(amend)),
             to_agent::Message::Ping(_)
             | to_agent::Message::Prepare(_)

@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use throng_connectors::crash::Crashes;
 use throng_proto::coordinator_client::CoordinatorClient;
 use throng_proto::from_agent::Message;
 use throng_proto::{
@@ -104,6 +105,7 @@ pub async fn serve(
         ready: None,
         running: None,
         watching: None,
+        crashes: Crashes::default(),
         usage: None,
         reports: 0,
         unacknowledged: VecDeque::new(),
@@ -163,6 +165,8 @@ struct Agent {
     ready: Option<Ready>,
     running: Option<Running>,
     watching: Option<Watching>,
+    /// Of the threads of the latest run.
+    crashes: Crashes,
     usage: Option<UsageMeter>,
     reports: u64,
     /// Each with its run.
@@ -223,6 +227,7 @@ impl Agent {
                     if tick * silence > self.lease - HEARTBEAT {
                         return Err(LineError::passing("the coordinator has been silent for the whole lease"));
                     }
+                    self.tell_crashes();
                     self.tell_sightings();
                     until_report -= 1;
                     if until_report == 0 {
@@ -235,6 +240,7 @@ impl Agent {
                 }
                 finished = Running::finish(self.running.as_mut()) => match finished {
                     Ok(()) => {
+                        self.tell_crashes();
                         self.report(Stage::Finished);
                         self.running = None;
                         self.tell_sightings();
@@ -270,17 +276,16 @@ impl Agent {
                 self.running.take().iter_mut().for_each(Running::abandon);
                 (self.watching, self.uplink.run) = (None, order.run.clone());
                 self.preparing = JoinSet::new();
-                self.preparing.spawn(prepare(self.settings.clone(), self.inputs.clone(), order));
+                self.crashes = Crashes::default();
+                let (settings, inputs) = (self.settings.clone(), self.inputs.clone());
+                self.preparing.spawn(prepare(settings, inputs, self.crashes.clone(), order));
             }
             to_agent::Message::Start(start) => {
                 tracing::info!(run = self.uplink.run, "starting");
                 // A simulated agent has no process of its own.
                 self.usage = (!self.settings.inline).then(UsageMeter::start).flatten();
-                match self
-                    .ready
-                    .take()
-                    .map(|ready| ready.start(&start, &self.uplink, &self.settings))
-                {
+                let begin = |ready: Ready| ready.start(&start, &self.uplink, &self.settings);
+                match self.crashes.watch(|| self.ready.take().map(begin)) {
                     Some(Ok((running, watching))) => {
                         (self.running, self.watching) = (Some(running), watching)
                     }
@@ -311,6 +316,16 @@ impl Agent {
             }
         };
         self.uplink.tell(Message::Prepared(prepared));
+    }
+
+    /// Aborts the run if a thread of an output, a store or an observer has panicked.
+    fn tell_crashes(&self) {
+        // Before the start the coordinator listens for no abort, so an early panic is kept until then.
+        if self.running.is_some() || self.watching.is_some() {
+            for cause in self.crashes.take() {
+                self.uplink.tell(Message::Abort(Abort { cause }));
+            }
+        }
     }
 
     fn tell_sightings(&self) {

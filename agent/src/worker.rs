@@ -12,8 +12,8 @@ use throng_proto::from_agent::Message;
 use throng_proto::{Abort, Relay, Timeline, clock, pack, unpack};
 use throng_scenario::Sources;
 
-use crate::courier::{Courier, PARCEL_AGE};
-use crate::expectations::Expectations;
+use crate::courier::PARCEL_AGE;
+use crate::exits::Exits;
 use crate::gauges::Gauges;
 use crate::outlet::Outlet;
 use crate::pacer::{HEAD_START, MAX_LAG, Pacer};
@@ -37,14 +37,6 @@ pub enum Instruction {
     Abandon,
 }
 
-/// Where one channel's items go from here.
-pub enum Exit {
-    Discard,
-    /// With what observers are to expect of it.
-    Coordinator(Option<Expectations>),
-    Network(Outlet),
-}
-
 pub enum Pace {
     Unpaced,
     /// Unpaced until scenario time reaches the wall clock.
@@ -59,9 +51,8 @@ pub struct Worker {
     pub timeline: Timeline,
     pub bounds_skew: bool,
     pub pace: Pace,
-    pub exits: Vec<Exit>,
+    pub exits: Exits,
     pub stores: Stores,
-    pub courier: Option<Courier>,
     pub inbox: Receiver<Instruction>,
     pub uplink: Uplink,
     pub gauges: Gauges,
@@ -104,13 +95,14 @@ impl Worker {
     /// Only outlets can hold items back until their time.
     fn start_ahead(&mut self) {
         let limit = HEAD_START.min(self.end);
-        let holds_back =
-            self.courier.is_none() && self.stores.is_empty() && self.outlets().next().is_some();
+        let holds_back = self.exits.courier.is_none()
+            && self.stores.is_empty()
+            && self.exits.outlets().next().is_some();
         while holds_back
             && matches!(self.pace, Pace::Paced(_))
             && self.engine.next_time() < limit
             && self.timeline.elapsed() < 0
-            && !self.outlets().any(Outlet::is_half_full)
+            && !self.exits.outlets().any(Outlet::is_half_full)
         {
             self.engine.advance(limit).unwrap_or_else(|fault| self.abort(&fault));
             self.hand_over(limit, true);
@@ -123,19 +115,17 @@ impl Worker {
             return Some(self.work());
         }
         let told = (self.queued_from() == NEVER) & self.report(NEVER);
-        let flushed = self.courier.as_mut().is_none_or(|courier| courier.flush(true));
-        (!(told && flushed)).then_some(RETRY)
-    }
-
-    fn outlets(&self) -> impl Iterator<Item = &Outlet> {
-        self.exits
-            .iter()
-            .filter_map(|exit| if let Exit::Network(outlet) = exit { Some(outlet) } else { None })
+        let has_all_truth = self.exits.finish(&mut self.gauges.lock().meters);
+        match told & self.exits.flush(true) {
+            false => Some(RETRY),
+            true => (!has_all_truth).then_some(PARCEL_AGE),
+        }
     }
 
     /// The time of the oldest item that waits for a target, where the other workers depend on it.
     fn queued_from(&self) -> Nanos {
-        self.outlets()
+        self.exits
+            .outlets()
             .filter(|_| self.bounds_skew)
             .filter_map(Outlet::queued_from)
             .min()
@@ -143,14 +133,10 @@ impl Worker {
     }
 
     fn close(mut self) {
-        for exit in &mut self.exits {
-            if let Exit::Network(outlet) = exit {
-                outlet.close();
-            }
-        }
+        self.exits.close();
         self.stores.close();
         // Live calls may go on for long, and a stop must still reach them.
-        while !(self.outlets().all(Outlet::has_closed) && self.stores.have_closed()) {
+        while !(self.exits.outlets().all(Outlet::has_closed) && self.stores.have_closed()) {
             self.listen(MILLISECOND);
         }
     }
@@ -160,8 +146,8 @@ impl Worker {
         let (now, next) = (self.timeline.elapsed(), self.engine.next_time());
         let limit = self.limit(now, next);
         let paced = matches!(self.pace, Pace::Paced(_));
-        if self.outlets().any(|outlet| !paced && outlet.is_full(paced))
-            || !self.courier.as_mut().is_none_or(|courier| courier.flush(false))
+        if self.exits.outlets().any(|outlet| !paced && outlet.is_full(paced))
+            || !self.exits.flush(false)
         {
             self.progress.held_up += RETRY;
             self.report(limit);
@@ -188,7 +174,7 @@ impl Worker {
                 pacer.wake(next.min(self.end), now + PARCEL_AGE) - self.timeline.elapsed()
             }
             // It waits for the coordinator, which may in turn be waiting for this watermark.
-            _ if self.courier.as_mut().is_none_or(|c| c.flush(true)) && !draining => PARCEL_AGE,
+            _ if self.exits.flush(true) && !draining => PARCEL_AGE,
             _ => RETRY,
         }
     }
@@ -216,7 +202,7 @@ impl Worker {
     }
 
     pub fn new_pacer(&self, now: Nanos) -> Pacer {
-        Pacer::new(now, self.outlets().next().is_some() || !self.stores.is_empty())
+        Pacer::new(now, self.exits.outlets().next().is_some() || !self.stores.is_empty())
     }
 
     fn tell_behind(&mut self, now: Nanos) {
@@ -242,32 +228,7 @@ impl Worker {
         let mut readings = self.gauges.lock();
         let (now, mut stale) = (paced.then(|| self.timeline.elapsed()), false);
         let mark = self.engine.cut(limit, |channel, batch: &mut Batch| {
-            let meter = &mut readings.meters[channel];
-            meter.plan(batch.items.iter().map(|item| item.order.time), now);
-            match (&self.exits[channel], &mut self.courier) {
-                (Exit::Coordinator(expectations), Some(courier)) => {
-                    if let Some(expectations) = expectations {
-                        expectations.lock().enter_written(batch, self.timeline.elapsed(), paced);
-                    }
-                    courier.add(channel, batch, paced)
-                }
-                (Exit::Network(outlet), _) => {
-                    // What is too old already is shed here, so that the target is not blamed.
-                    let old = now.map_or(0, |now| {
-                        batch.items.partition_point(|i| now - i.order.time > MAX_LAG * 9 / 10)
-                    });
-                    stale |= old > 0;
-                    batch.items.drain(..old);
-                    let refused = !batch.items.is_empty() && !outlet.offer(batch, paced);
-                    meter.counts.unsent +=
-                        (old + if refused { batch.items.len() } else { 0 }) as u64;
-                }
-                (Exit::Coordinator(_), None) => meter.counts.unsent += batch.items.len() as u64,
-                (Exit::Discard, _) => {
-                    meter.counts.sent += batch.items.len() as u64;
-                    meter.counts.bytes += batch.bytes.len() as u64;
-                }
-            }
+            stale |= self.exits.hand_over(channel, batch, &mut readings.meters[channel], now);
         });
         if clock() >= self.progress.next_token_count {
             self.progress.next_token_count = clock() + throng_engine::TOKEN_COUNT_GAP;
@@ -281,8 +242,8 @@ impl Worker {
         if !self.progress.stopped {
             readings.reached = mark.time;
         }
+        self.exits.promise(mark, &mut readings.meters);
         drop(readings);
-        self.courier.iter_mut().for_each(|courier| courier.promise(mark));
         if let Some(now) = now.filter(|_| stale) {
             self.tell_behind(now);
         }
@@ -301,7 +262,7 @@ impl Worker {
             self.progress.reported_at = clock();
         }
         self.engine.note_queued(self.queued_from());
-        if self.engine.has_ending_to_tell() && self.outlets().any(Outlet::is_busy) {
+        if self.engine.has_ending_to_tell() && self.exits.outlets().any(Outlet::is_busy) {
             return false;
         }
         if let Some(report) = self.engine.report(limit) {
@@ -324,7 +285,7 @@ impl Worker {
                 }
                 Instruction::Stop => self.stop(),
                 Instruction::Abandon => {
-                    self.courier = None;
+                    self.exits.courier = None;
                     self.stop();
                 }
                 Instruction::Change(at, change) => self.engine.schedule(at, change),
@@ -349,7 +310,7 @@ impl Worker {
     fn stop(&mut self) {
         self.progress.stopped = true;
         self.engine.stop();
-        self.outlets().for_each(Outlet::hurry);
+        self.exits.outlets().for_each(Outlet::hurry);
         self.stores.hurry();
     }
 }

@@ -26,7 +26,7 @@ pub(crate) use self::settings::Settings;
 use self::switchboard::{Switchboard, WAKER};
 use crate::endpoint::Endpoint;
 use crate::patience::Patience;
-use crate::{Delivery, Item, Reply, Sink, SinkError};
+use crate::{Delivery, Item, Reply, Sink, SinkError, crash};
 
 pub(crate) const TIMERS: &[&str] = &["delivery", "login"];
 /// The most that waits for the server on one worker, each request counting for at least
@@ -37,6 +37,8 @@ const REQUEST_BYTES: usize = 1024;
 /// A request on its way to the switchboard.
 struct Incoming {
     time: i64,
+    /// As in [`Reply`].
+    number: u64,
     request: Request,
     _room: Room,
 }
@@ -57,6 +59,7 @@ struct ChatSink {
     waker: Waker,
     open_bytes: Arc<AtomicUsize>,
     replies: Receiver<Reply>,
+    taken: u64,
 }
 
 pub(crate) fn open(
@@ -71,13 +74,15 @@ pub(crate) fn open(
     let (answers, replies) = crossbeam_channel::unbounded();
     let switchboard = Switchboard::new(poll, address, Settings::read(options)?, answers);
     let thread = std::thread::Builder::new().name("chat".into());
-    let thread = thread.spawn(move || switchboard.run(&incoming)).map_err(failed)?;
+    let thread =
+        thread.spawn(crash::inherit(move || switchboard.run(&incoming))).map_err(failed)?;
     Ok(Box::new(ChatSink {
         endpoint: endpoint.clone(),
         running: Some((requests, thread)),
         waker,
         open_bytes: Arc::default(),
         replies,
+        taken: 0,
     }))
 }
 
@@ -99,8 +104,14 @@ impl Sink for ChatSink {
             let size = item.bytes.len() + REQUEST_BYTES;
             self.open_bytes.fetch_add(size, Relaxed);
             let (time, _room) = (item.time, Room(self.open_bytes.clone(), size));
-            let incoming =
-                Request::decode(item.bytes).map(|request| Incoming { time, request, _room });
+            let number = self.taken;
+            let incoming = Request::decode(item.bytes).map(|request| Incoming {
+                time,
+                number,
+                request,
+                _room,
+            });
+            self.taken += 1;
             if incoming.is_none_or(|incoming| requests.send(incoming).is_err()) {
                 delivery.reject(|| SinkError::closed(&self.endpoint));
             }

@@ -167,6 +167,7 @@ impl InterfaceSink {
             format!("a frame of {bytes} bytes does not fit the MTU of `{name}`, which is {mtu}"),
             format!("send smaller frames, or raise it with `ip link set {name} mtu N`"),
         )
+        .of_kind("too large")
     }
 
     /// Gives `false` when patience runs out.
@@ -190,7 +191,7 @@ impl InterfaceSink {
             }
             if dropped {
                 let cause = || format!("the device of {} dropped frames", self.interface);
-                delivery.reject(|| SinkError::new(cause(), "lower the rate"));
+                delivery.reject(|| SinkError::new(cause(), "lower the rate").of_kind("dropped"));
             } else if taken == 0 {
                 if patience.next_wait().is_none() {
                     return Ok(false);

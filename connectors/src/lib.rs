@@ -7,6 +7,7 @@
 
 mod broker;
 mod chat;
+pub mod crash;
 mod endpoint;
 mod error;
 mod file;

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use throng_datafactories::storage::{Op, Status};
 
-use crate::{Delivery, Fate, Finished, Item, Reply, Times};
+use crate::{Delivery, Fate, Finished, Item, Reply, SinkError, Times};
 
 /// What thresholds may name of a store's timers.
 pub(crate) const STORE_TIMERS: [&str; 10] = {
@@ -41,6 +41,13 @@ pub struct Counts {
     pub bytes: u64,
 }
 
+impl Counts {
+    /// The items whose fate has been counted. At the end of a run this must equal `planned`.
+    pub fn settled(&self) -> u64 {
+        self.sent + self.failed + self.unsent + self.unknown
+    }
+}
+
 impl std::ops::AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.planned += other.planned;
@@ -55,6 +62,9 @@ impl std::ops::AddAssign for Counts {
 #[derive(Clone, Debug, Default)]
 pub struct Meter {
     pub counts: Counts,
+    /// Those of the failed items that the target refused in its own words. The others could not be
+    /// made, or could not be brought to it.
+    pub refused: u64,
     /// From when an item was meant to be sent until the target had it.
     pub response: Times,
     /// From when the sending began until then.
@@ -65,7 +75,7 @@ pub struct Meter {
     pub timers: BTreeMap<String, Times>,
     /// The means that its sinks sent by.
     pub via: BTreeSet<String>,
-    /// The replies that were failures, by kind.
+    /// The failed and the unknown items, by kind.
     pub failures: BTreeMap<String, u64>,
     /// The items that had each of HTTP's statuses.
     pub statuses: BTreeMap<u32, u64>,
@@ -85,6 +95,7 @@ impl Meter {
     pub fn deliver(&mut self, items: &[Item], delivery: &Delivery, service: i64, now: Option<i64>) {
         let Delivery { sent, failed, unsent, bytes, .. } = *delivery;
         self.counts += Counts { sent, failed, unsent, bytes, ..Counts::default() };
+        self.count_failures(delivery.error.as_ref().map_or("error", SinkError::kind), failed);
         if sent > 0 {
             self.service.record(service, sent);
         }
@@ -102,12 +113,7 @@ impl Meter {
             .for_each(|status| *self.statuses.entry(status.into()).or_default() += 1);
         let bytes = match &reply.outcome {
             Ok(bytes) => *bytes,
-            Err(error) if error.fate == Fate::Unsent => return self.counts.unsent += 1,
-            Err(error) => {
-                *self.failures.entry(error.kind().into()).or_default() += 1;
-                // What is planned and has no other count is unknown.
-                return self.counts.failed += u64::from(error.fate != Fate::Unknown);
-            }
+            Err(error) => return self.fail(error.kind(), error.fate),
         };
         self.counts += Counts { sent: 1, bytes, ..Counts::default() };
         let service = reply.ended.saturating_duration_since(reply.began).as_nanos() as i64;
@@ -132,10 +138,13 @@ impl Meter {
         if *status == Status::Unsent {
             return self.counts.unsent += 1;
         } else if !request.expected.has(*status) {
-            *self.failures.entry(status.name().into()).or_default() += 1;
             self.time(&format!("{op}_failed"), service);
-            return self.counts.failed +=
-                u64::from(error.as_ref().is_none_or(|e| e.fate != Fate::Unknown));
+            let fate = match error {
+                Some(error) => error.fate,
+                None if status.is_answer() && *status != Status::Foreign => Fate::Refused,
+                None => Fate::Failed,
+            };
+            return self.fail(status.name(), fate);
         }
         self.counts += Counts { sent: 1, bytes: *bytes, ..Counts::default() };
         self.service.record(service, 1);
@@ -150,6 +159,28 @@ impl Meter {
         if let Some(between) = timed.read_ended {
             self.time("first_half_service", between - timed.began);
             self.time("second_half_service", timed.ended - between);
+        }
+    }
+
+    /// Counts one item that did not succeed.
+    fn fail(&mut self, kind: &str, fate: Fate) {
+        match fate {
+            Fate::Unsent => return self.counts.unsent += 1,
+            Fate::Unknown => self.counts.unknown += 1,
+            Fate::Failed | Fate::Refused => self.counts.failed += 1,
+        }
+        self.refused += u64::from(fate == Fate::Refused);
+        self.count_failures(kind, 1);
+    }
+
+    /// Notes the kind of items that are counted as failed or unknown.
+    pub fn count_failures(&mut self, kind: &str, count: u64) {
+        if count == 0 {
+            return;
+        }
+        match self.failures.get_mut(kind) {
+            Some(known) => *known += count,
+            None => _ = self.failures.insert(kind.into(), count),
         }
     }
 
@@ -179,6 +210,7 @@ impl Meter {
 
     pub fn add(&mut self, other: &Self) {
         self.counts += other.counts;
+        self.refused += other.refused;
         self.response.add(&other.response);
         self.service.add(&other.service);
         self.lag.add(&other.lag);

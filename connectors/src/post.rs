@@ -15,6 +15,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{JoinSet, LocalSet};
 use tokio::time::timeout;
 
+use crate::crash::{self, Owner};
 use crate::patience::{Patience, WAKE_INTERVAL};
 use crate::{Delivery, Fate, Item, Reply, Sink, SinkError};
 
@@ -62,7 +63,9 @@ pub(crate) struct Terms {
 }
 
 pub(crate) fn runtime() -> Result<Runtime, SinkError> {
-    let built = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let owner = Owner::current();
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let built = builder.enable_all().on_thread_start(move || owner.adopt()).build();
     built.map_err(|error| {
         SinkError::new(format!("cannot start a client: {error}"), "raise `ulimit -n`")
     })
@@ -90,9 +93,8 @@ impl Post {
         let hurry = Arc::<AtomicBool>::default();
         let office =
             Office { name, terms, carrier, told, hurry: hurry.clone(), timed_out: false.into() };
-        let thread = std::thread::spawn(move || {
-            LocalSet::new().block_on(&runtime, Rc::new(office).work(waiting))
-        });
+        let thread =
+            crash::spawn(move || LocalSet::new().block_on(&runtime, Rc::new(office).work(waiting)));
         let room = Arc::new(Semaphore::new(WAITING + terms.batch * (terms.in_flight + 1)));
         Box::new(Self { queue: Some(queue), room, taken: 0, replies, hurry, thread: Some(thread) })
     }

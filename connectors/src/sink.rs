@@ -82,10 +82,12 @@ pub struct Reply {
     pub timer: Option<&'static str>,
     /// The bytes sent.
     pub outcome: Result<u64, SinkError>,
-    /// Of a message: how many the sink had taken before it.
+    /// How many items the sink had taken before it.
     pub number: u64,
     /// HTTP's.
     pub status: Option<u16>,
+    /// What became of a call, as its truth line says.
+    pub call_outcome: Option<&'static str>,
 }
 
 impl Reply {
@@ -95,7 +97,16 @@ impl Reply {
         ended: Instant,
         outcome: Result<u64, SinkError>,
     ) -> Self {
-        Self { time, began, ended, timer: None, outcome, number: 0, status: None }
+        Self {
+            time,
+            began,
+            ended,
+            timer: None,
+            outcome,
+            number: 0,
+            status: None,
+            call_outcome: None,
+        }
     }
 }
 

@@ -28,7 +28,9 @@ use self::switchboard::Switchboard;
 use crate::endpoint::Endpoint;
 use crate::patience::{Patience, WAKE_INTERVAL};
 use crate::target::Connector;
-use crate::{BadTarget, Content, Delivery, Item, Reply, Route, Setup, Sink, SinkError, Target};
+use crate::{
+    BadTarget, Content, Delivery, Item, Reply, Route, Setup, Sink, SinkError, Target, crash,
+};
 
 const SETUP: &str = "setup";
 /// Calls that wait for the switchboard.
@@ -85,16 +87,23 @@ impl Connector for Sip {
             ringing.set_nonblocking(true)?;
             let (switchboard, flag) = (Switchboard::new(peer, settings, answers)?, hurry.clone());
             let thread = std::thread::Builder::new().name("sip".into());
-            let thread = thread.spawn(move || switchboard.run(&incoming, &ringing, &flag))?;
+            let work = move || switchboard.run(&incoming, &ringing, &flag);
+            let thread = thread.spawn(crash::inherit(work))?;
             let running = Some((requests, thread));
-            Ok(SipSink { endpoint: self.0.clone(), running, bell, hurry, replies })
+            Ok(SipSink { endpoint: self.0.clone(), running, bell, hurry, replies, taken: 0 })
         };
         Ok(Box::new(start().map_err(|error| SinkError::network("call", &self.0, &error))?))
     }
 }
 
-/// A call, and the [`Item::time`] that it was meant for.
-type Incoming = (i64, Box<Request>);
+/// What a call's [`Reply`] says of its item.
+#[derive(Clone, Copy)]
+struct Ticket {
+    time: i64,
+    number: u64,
+}
+
+type Incoming = (Ticket, Box<Request>);
 
 struct SipSink {
     endpoint: Endpoint,
@@ -104,6 +113,7 @@ struct SipSink {
     bell: UnixDatagram,
     hurry: Arc<AtomicBool>,
     replies: Receiver<Reply>,
+    taken: u64,
 }
 
 impl Sink for SipSink {
@@ -113,7 +123,8 @@ impl Sink for SipSink {
         };
         let (mut delivery, mut patience) = (Delivery::default(), Patience::new(patience));
         for (position, item) in items.iter().enumerate() {
-            let request = Request::decode(item.bytes).map(|request| (item.time, request.into()));
+            let ticket = Ticket { time: item.time, number: self.taken };
+            let request = Request::decode(item.bytes).map(|request| (ticket, request.into()));
             let mut passed = request.map(|request| requests.send_timeout(request, WAKE_INTERVAL));
             while let Some(Err(SendTimeoutError::Timeout(request))) = passed {
                 let Some(wait) = patience.next_wait() else {
@@ -121,6 +132,7 @@ impl Sink for SipSink {
                 };
                 passed = Some(requests.send_timeout(request, wait));
             }
+            self.taken += 1;
             if !matches!(passed, Some(Ok(()))) {
                 delivery.reject(|| SinkError::closed(&self.endpoint));
             }

@@ -1,22 +1,33 @@
 //! `tcp://HOST:PORT` writes one stream for each connection, and reconnects when it breaks.
 //!
 //! "Sent" means that the kernel took the bytes. Those in flight when a connection breaks are lost
-//! without TCP saying which; the break itself is always reported.
+//! without TCP saying which; the break itself is always reported. So is a target that, at the end,
+//! has not shown that it has read them all.
 
 mod connection;
+mod local_peer;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
 use crate::endpoint::Endpoint;
+use crate::options::Options;
 use crate::patience::WAKE_INTERVAL;
 use crate::stream::Stream;
 use crate::target::Connector;
-use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, SinkError, Target, chat};
-use connection::Connection;
+use crate::{
+    BadTarget, Content, Delivery, Item, Route, Setup, Sink, SinkError, Target, chat, crash,
+};
+use connection::{Connection, Receipt};
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(500);
+/// How long the target has, by default, to read what is left at the end.
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+/// The same once the run has been stopped.
+const GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     Ok(Target::new(Tcp(Endpoint::parse("tcp", rest)?)))
@@ -50,7 +61,10 @@ impl Connector for Tcp {
     }
 
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
-        chat::Settings::read(options).map(drop)
+        // A chat and a stream share `timeout`, and only a stream has `confirm`.
+        Settings::read(options)?;
+        let others = options.iter().filter(|(name, _)| name != "confirm").cloned();
+        chat::Settings::read(&Vec::from_iter(others))?.check_privacy(&self.0)
     }
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError> {
@@ -61,6 +75,8 @@ impl Connector for Tcp {
         let mut sink = TcpSink {
             endpoint: self.0.clone(),
             content: setup.content.clone(),
+            settings: Settings::read(setup.options)?,
+            hurry: Arc::default(),
             state: State::Connected(Stream::new(Connection::open(&self.0)?, setup.content)),
         };
         // Sending nothing writes the header.
@@ -71,9 +87,25 @@ impl Connector for Tcp {
     }
 }
 
+struct Settings {
+    /// Whether the target must show at the end that it has read everything.
+    confirm: bool,
+    timeout: Duration,
+}
+
+impl Settings {
+    fn read(given: &[(String, String)]) -> Result<Self, BadTarget> {
+        let mut options = Options::new(given);
+        let confirm = options.word("confirm", &["true", "false"])? == "true";
+        Ok(Self { confirm, timeout: options.duration("timeout", READ_TIMEOUT)? })
+    }
+}
+
 struct TcpSink {
     endpoint: Endpoint,
     content: Content,
+    settings: Settings,
+    hurry: Arc<AtomicBool>,
     state: State,
 }
 
@@ -98,11 +130,16 @@ impl Sink for TcpSink {
         let mut delivery = Delivery::default();
         let drained = stream.outlet.discard_replies();
         if let Err(cause) = drained.and_then(|_| stream.send(items, patience, &mut delivery)) {
-            let error = SinkError::network("send to", &self.endpoint, &cause);
+            let error =
+                SinkError::network("send to", &self.endpoint, &cause).of_kind("connection lost");
             delivery.fail_rest(items, error.clone());
             self.state = State::Broken(Outage::new(error));
         }
         delivery
+    }
+
+    fn hurry_flag(&self) -> Option<Arc<AtomicBool>> {
+        Some(self.hurry.clone())
     }
 
     fn close(&mut self) -> Result<(), SinkError> {
@@ -112,7 +149,31 @@ impl Sink for TcpSink {
         let describe =
             |cause: &io::Error| SinkError::network("finish sending to", &self.endpoint, cause);
         let finished = stream.finish(&self.endpoint, describe);
-        finished.and(stream.outlet.close().map_err(|cause| describe(&cause)))
+        let Settings { confirm, timeout } = self.settings;
+        let confirm = confirm && finished.is_ok();
+        let began = Instant::now();
+        let patience = || {
+            let limit = if self.hurry.load(Relaxed) { GRACE.min(timeout) } else { timeout };
+            confirm && began.elapsed() < limit
+        };
+        let receipt = stream.outlet.close(&patience).map_err(|cause| describe(&cause));
+        finished?;
+        let (cause, remedy) = match receipt? {
+            _ if !confirm => return Ok(()),
+            Receipt::Read => return Ok(()),
+            Receipt::Unread { bytes } => (
+                format!("had not read the last {bytes} bytes at the end"),
+                "check that it accepts connections and reads them, or raise the option `timeout`",
+            ),
+            Receipt::Unconfirmed => (
+                "did not show that it had read everything, by closing the connection after us"
+                    .into(),
+                "check that it accepts connections and reads them; if it is slow, raise the option \
+                 `timeout`, and if it never closes them, set `confirm: false`",
+            ),
+        };
+        let cause = format!("{} {cause}, so items counted as sent may be lost", self.endpoint);
+        Err(SinkError::new(cause, remedy))
     }
 }
 
@@ -136,13 +197,16 @@ impl Outage {
             let (outcome, attempt) = mpsc::channel();
             let endpoint = endpoint.clone();
             let connect = move || _ = outcome.send(Connection::open(&endpoint));
-            thread::Builder::new().name("tcp-reconnect".into()).spawn(connect).ok()?;
+            thread::Builder::new()
+                .name("tcp-reconnect".into())
+                .spawn(crash::inherit(connect))
+                .ok()?;
             self.attempt = Some(attempt);
             wait = WAKE_INTERVAL;
         }
         match self.attempt.as_ref()?.recv_timeout(wait) {
             Ok(Ok(connection)) => return Some(connection),
-            Ok(Err(error)) => *self = Self::new(error),
+            Ok(Err(error)) => *self = Self::new(error.of_kind("connect")),
             Err(RecvTimeoutError::Disconnected) => self.attempt = None,
             Err(RecvTimeoutError::Timeout) => {}
         }

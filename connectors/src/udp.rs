@@ -169,6 +169,7 @@ impl UdpSink {
             format!("{} was given a frame that is not a whole UDP datagram", self.endpoint),
             "write other traffic to `pcap:PATH`",
         )
+        .of_kind("not udp")
     }
 
     fn too_large(&self, bytes: usize) -> SinkError {
@@ -176,6 +177,7 @@ impl UdpSink {
             format!("{bytes} bytes do not fit in one datagram to {}", self.endpoint),
             "make the items smaller, or use `tcp://`",
         )
+        .of_kind("too large")
     }
 }
 
@@ -186,7 +188,7 @@ impl Sink for UdpSink {
             Ok(()) => delivery.shed_rest(items),
             Err(cause) => {
                 let error = SinkError::network("send to", &self.endpoint, &cause);
-                delivery = Delivery::all_failed(items, error);
+                delivery = Delivery::all_failed(items, error.of_kind(cause.kind().to_string()));
             }
         }
         delivery

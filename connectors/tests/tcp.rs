@@ -80,16 +80,20 @@ fn a_target_that_has_shut_its_own_side_still_receives() {
     let (_listener, peer, mut sink) = connect("");
     peer.shutdown(Shutdown::Write).unwrap();
     assert_eq!(counts(&sink.send(&items(&lines(2, 2)), &|| true)), (2, 0, 0));
+    let received = read_all(peer);
     sink.close().unwrap();
-    assert_eq!(read_all(peer).join().unwrap(), b"0\n1\n");
+    assert_eq!(received.join().unwrap(), b"0\n1\n");
 }
 
 #[test]
-fn close_does_not_wait_for_a_target_that_reads_later() {
+fn close_waits_for_a_target_that_reads_later() {
     let (_listener, peer, mut sink) = connect("");
     sink.send(&items(&lines(2, 2)), &|| true);
-    sink.close().unwrap();
+    let closing = thread::spawn(move || sink.close());
+    thread::sleep(Duration::from_millis(1500));
+    assert!(!closing.is_finished());
     assert_eq!(read_all(peer).join().unwrap(), b"0\n1\n");
+    closing.join().unwrap().unwrap();
 }
 
 #[test]

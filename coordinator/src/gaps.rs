@@ -4,6 +4,7 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{seconds, show};
 use throng_engine::{Load, Plan};
 
+use crate::gather::Gathered;
 use crate::launch::Member;
 use crate::ledger::Account;
 use crate::summary;
@@ -11,8 +12,10 @@ use crate::summary;
 #[derive(Default)]
 pub(crate) struct Gaps {
     losses: Vec<Loss>,
-    /// By worker: the files have all of its items from before this time. Empty with no files.
-    pub gathered: Vec<Nanos>,
+    /// Empty with no files.
+    pub gathered: Gathered,
+    /// The load or the params were changed under way, so the plan alone does not tell what was due.
+    pub is_steered: bool,
 }
 
 struct Loss {
@@ -29,6 +32,19 @@ impl Gaps {
     pub fn lose(&mut self, members: &[Member], seat: usize, how: String) {
         let told = vec![0; members.len()];
         self.losses.push(Loss { seat, how, taken_up: false, heard: 0, told });
+    }
+
+    pub fn is_lost(&self, seat: usize) -> bool {
+        self.losses.iter().any(|loss| loss.seat == seat)
+    }
+
+    pub fn has_losses(&self) -> bool {
+        !self.losses.is_empty()
+    }
+
+    /// Whether some worker's items for the files ended early.
+    pub fn are_files_short(&self) -> bool {
+        self.gathered.until.iter().any(|until| *until != Nanos::MAX)
     }
 
     /// Notes what the member at `seat` says of its inheritance, as in a tally.
@@ -66,7 +82,7 @@ impl Gaps {
     }
 
     fn gathered_until(&self, member: &Member) -> Nanos {
-        let marks = self.gathered.get(member.workers.clone()).unwrap_or_default();
+        let marks = self.gathered.until.get(member.workers.clone()).unwrap_or_default();
         marks.iter().copied().min().unwrap_or(Nanos::MAX)
     }
 
@@ -100,7 +116,7 @@ impl Gaps {
         });
         let cut_off = members.iter().enumerate().filter_map(|(seat, member)| {
             let from = self.gathered_until(member);
-            (is_whole && from != Nanos::MAX && self.losses.iter().all(|loss| loss.seat != seat))
+            (is_whole && from != Nanos::MAX && !self.is_lost(seat))
                 .then(|| gap(member, "lost its connection for file outputs", from, Nanos::MAX))
         });
         lost.chain(cut_off).collect()

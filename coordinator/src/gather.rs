@@ -49,8 +49,6 @@ pub(crate) struct Written<'a> {
     pub now: Option<Nanos>,
     /// By worker.
     pub sent: Vec<u64>,
-    /// Items that were planned, but stood only for a place in the numbering.
-    pub placeholders: u64,
 }
 
 pub(crate) struct Gather {
@@ -59,14 +57,22 @@ pub(crate) struct Gather {
     pub timeline: Timeline,
 }
 
+/// How far the merge got.
+#[derive(Default)]
+pub(crate) struct Gathered {
+    /// The channels that it wrote.
+    pub channels: Vec<usize>,
+    /// By worker: the files have all of its items from before this time.
+    pub until: Vec<Nanos>,
+}
+
 impl Gather {
     /// Runs until every stream has ended. `patience` says whether a blocked write should go on.
-    /// Gives the time of each worker's last watermark.
     pub fn run(
         mut self,
         patience: &dyn Fn() -> bool,
         mut account: impl FnMut(Written),
-    ) -> Vec<Nanos> {
+    ) -> Gathered {
         let (mut promised, mut unwritten) = (vec![0; self.sources.len()], 0);
         while let Some(worker) = self.laggard() {
             let source = &mut self.sources[worker];
@@ -105,11 +111,12 @@ impl Gather {
                 writer.write(floor, &self.timeline, patience, &mut account);
             }
         }
+        let channels = self.writers.iter().map(|writer| writer.channel).collect();
         for mut writer in self.writers {
             let delivery = Delivery { error: writer.sink.close().err(), ..Delivery::default() };
             account(Written { channel: writer.channel, delivery, ..Written::default() });
         }
-        promised
+        Gathered { channels, until: promised }
     }
 
     fn laggard(&self) -> Option<usize> {
@@ -166,9 +173,8 @@ impl Writer {
         let paced = self.waiting.iter().filter_map(VecDeque::front).all(|chunk| chunk.paced);
         let (service, now) = (ended - began, paced.then(|| timeline.now()));
         makers.iter().take(delivery.sent as usize).for_each(|worker| sent[*worker] += 1);
-        let placeholders = (planned - items.len()) as u64;
         let (channel, items) = (self.channel, &items[..]);
-        account(Written { channel, items, delivery, service, now, sent, placeholders });
+        account(Written { channel, items, delivery, service, now, sent });
         self.waiting.iter_mut().zip(taken).for_each(|(chunks, count)| discard(chunks, count));
     }
 }

@@ -6,6 +6,7 @@ use throng_engine::Tally;
 use throng_proto::{Metrics, Usage, unpack};
 use throng_warehouse::{Histogram, Sample};
 
+use crate::gaps::Gaps;
 use crate::usage::Used;
 
 /// What the coordinator has counted in one interval, or all hosts have in the whole run.
@@ -38,6 +39,8 @@ pub(crate) struct Entry {
 pub(crate) struct Ledger {
     pub totals: Readings,
     pub agents: Vec<Account>,
+    /// By channel: a lost agent's share is not known, so more may have been due than `planned`.
+    pub planned_is_lower_bound: Vec<bool>,
     /// Whether each channel is an output, as opposed to truth or labels.
     outputs: Vec<bool>,
 }
@@ -46,6 +49,8 @@ pub(crate) struct Ledger {
 pub(crate) struct Account {
     /// The number of its last report.
     reports: u64,
+    /// It has handed in its last counts, so it has sent nothing that they lack.
+    is_complete: bool,
     pub sent: u64,
     pub firings: u64,
     pub actors: u64,
@@ -58,6 +63,7 @@ impl Ledger {
         Self {
             totals: Readings::new(outputs.len()),
             agents: vec![Account::default(); agents],
+            planned_is_lower_bound: vec![false; outputs.len()],
             outputs,
         }
     }
@@ -69,10 +75,12 @@ impl Ledger {
         }
         let (mut counts, mut histograms) = (vec![Counts::default(); self.outputs.len()], vec![]);
         for channel in &metrics.channels {
-            let throng_proto::Channel { planned, sent, failed, unsent, bytes, .. } = *channel;
+            let throng_proto::Channel { planned, sent, failed, unsent, unknown, bytes, .. } =
+                *channel;
             let number = channel.number as usize;
             let Some(total) = self.totals.meters.get_mut(number) else { continue };
-            counts[number] = Counts { planned, sent, failed, unsent, bytes, ..Counts::default() };
+            counts[number] = Counts { planned, sent, failed, unsent, unknown, bytes };
+            total.refused += channel.refused;
             let mut add = |name: &str, total: &mut Times, encoded: &[u8]| {
                 total.add_encoded(encoded);
                 histograms
@@ -97,6 +105,7 @@ impl Ledger {
         let tally: Tally = unpack(&metrics.tally).unwrap_or_default();
         let account = &mut self.agents[agent];
         (account.reports, account.reached) = (metrics.number, metrics.reached);
+        account.is_complete = metrics.last || metrics.parting;
         account.firings += tally.firings;
         account.actors += tally.actors;
         let usage = metrics.usage.clone();
@@ -121,11 +130,51 @@ impl Ledger {
         for (counts, failed) in entry.counts.iter_mut().zip(&entry.tally.failed) {
             *counts += Counts { planned: *failed, failed: *failed, ..Counts::default() };
         }
+        for (total, failed) in self.totals.meters.iter_mut().zip(&entry.tally.failed) {
+            total.count_failures("action failed", *failed);
+        }
         for (total, counts) in self.totals.meters.iter_mut().zip(&entry.counts) {
             total.counts += *counts;
         }
         self.totals.tally.add(&entry.tally);
         entry
+    }
+
+    /// Settles the items that an abort or a lost agent has left in no count, and gives what it added.
+    /// `asked` is what the scenario asked for by channel, if an agent was lost and that is known.
+    ///
+    /// The counts of a run that had neither are left as they are, so that a mistake in them shows.
+    pub fn close(&mut self, gaps: &Gaps, is_aborted: bool, asked: Option<&[u64]>) -> Entry {
+        let are_reports_missing = self.agents.iter().any(|account| !account.is_complete);
+        let is_share_missing = gaps.has_losses() || are_reports_missing;
+        let mut entry = Entry::default();
+        for (channel, meter) in self.totals.meters.iter_mut().enumerate() {
+            let is_file = gaps.gathered.channels.contains(&channel);
+            let mut added = Counts::default();
+            if is_aborted || is_share_missing || (is_file && gaps.are_files_short()) {
+                let Counts { planned, .. } = meter.counts;
+                let settled = meter.counts.settled();
+                // A file may hold items that their agent never got to report as planned.
+                let counted = planned.max(settled);
+                // Actors that start again on another agent may make more than was asked for.
+                let asked = asked.map(|asked| asked[channel]).filter(|asked| *asked >= counted);
+                self.planned_is_lower_bound[channel] = is_share_missing && asked.is_none();
+                let due = asked.unwrap_or(counted);
+                added.planned = due - planned;
+                // The coordinator writes the files, so it knows that they lack the rest. A target
+                // may have what was in flight, and what an agent sent after its last report.
+                added.unknown = match () {
+                    () if is_file => 0,
+                    () if are_reports_missing => due - settled,
+                    () => counted - settled,
+                };
+                added.unsent = due - settled - added.unknown;
+                let kind = if gaps.has_losses() { "agent lost" } else { "run aborted" };
+                meter.count_failures(kind, added.unknown);
+            }
+            entry.counts.push(added);
+        }
+        self.count(entry)
     }
 
     pub fn credit(&mut self, agent: usize, channel: usize, sent: u64) {
@@ -161,5 +210,46 @@ mod tests {
         assert_eq!((counts.sent, response.0.len(), ledger.agents[1].sent), (10_000, 10_000, 100));
         assert!(response.0.equivalent(response.0.value_at_quantile(0.95), MILLISECOND as u64));
         assert!(response.0.equivalent(response.0.value_at_quantile(0.995), SECOND as u64));
+    }
+
+    /// One agent that has planned 100 items and sent 90, and whose report is its `last` or not.
+    fn ten_short(last: bool) -> Ledger {
+        let channel = throng_proto::Channel { planned: 100, sent: 90, ..Default::default() };
+        let mut ledger = Ledger::new(vec![true], 1);
+        ledger.add_report(
+            0,
+            &Metrics { number: 1, last, channels: vec![channel], ..Metrics::default() },
+        );
+        ledger
+    }
+
+    fn closed(
+        mut ledger: Ledger,
+        gaps: &Gaps,
+        is_aborted: bool,
+        asked: Option<u64>,
+    ) -> ([u64; 3], bool) {
+        ledger.close(gaps, is_aborted, asked.as_ref().map(std::slice::from_ref));
+        let Counts { planned, unsent, unknown, .. } = ledger.totals.meters[0].counts;
+        ([planned, unsent, unknown], ledger.planned_is_lower_bound[0])
+    }
+
+    #[test]
+    fn items_that_a_live_agent_has_mislaid_stay_in_no_count_unless_the_run_was_aborted() {
+        let gaps = Gaps::default();
+        assert_eq!(closed(ten_short(true), &gaps, false, None), ([100, 0, 0], false));
+        assert_eq!(closed(ten_short(true), &gaps, true, None), ([100, 0, 10], false));
+    }
+
+    #[test]
+    fn a_lost_agents_items_are_unknown_only_if_a_target_may_have_them() {
+        let mut gaps = Gaps::default();
+        gaps.lose(&[], 0, "killed".into());
+        assert_eq!(closed(ten_short(false), &gaps, false, Some(150)), ([150, 0, 60], false));
+        assert_eq!(closed(ten_short(true), &gaps, false, Some(150)), ([150, 50, 10], false));
+        assert_eq!(closed(ten_short(false), &gaps, false, None), ([100, 0, 10], true));
+        assert_eq!(closed(ten_short(false), &gaps, false, Some(95)), ([100, 0, 10], true));
+        gaps.gathered.channels.push(0);
+        assert_eq!(closed(ten_short(false), &gaps, false, Some(150)), ([150, 60, 0], false));
     }
 }

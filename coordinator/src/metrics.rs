@@ -133,12 +133,13 @@ impl Families {
         self.add(("action_errors", "Actions that failed."), &[run], ConstCounter::new(errors));
         for (channel, name) in &latest.outputs {
             let (meter, output) = (&totals.meters[*channel], ("output", &**name));
-            let Counts { planned, sent, failed, unsent, bytes, .. } = meter.counts;
+            let Counts { planned, sent, failed, unsent, unknown, bytes } = meter.counts;
             for (family, count) in [
                 (("output_planned", "Items that were due."), planned),
                 (("output_sent", "Items that the target took."), sent),
                 (("output_failed", "Items that could not be made or delivered."), failed),
                 (("output_unsent", "Items that were shed."), unsent),
+                (("output_unknown", "Items that the target may or may not have."), unknown),
                 (("output_bytes", "Bytes that the target took."), bytes),
             ] {
                 self.add(family, &[run, output], ConstCounter::new(count));

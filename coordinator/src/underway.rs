@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use throng_connectors::Counts;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{MILLISECOND, SECOND, show};
+use throng_engine::{Plan, Simulation};
 use throng_proto::{HEARTBEAT, Hello, Run, Stop, clock, from_agent, to_agent};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -29,6 +30,8 @@ const HANDOVER: Nanos = 250 * MILLISECOND;
 const RETURN: Nanos = 6 * SECOND;
 /// More than the longest lease.
 const CAUGHT_UP: Nanos = 400 * SECOND;
+/// The longest that the coordinator spends on counting what a lost agent would have planned.
+const DRY_RUN: Nanos = 10 * SECOND;
 
 /// How far a run has got.
 #[derive(Default)]
@@ -48,8 +51,8 @@ impl Progress {
             sent: run.sent,
             failed: run.failed,
             unsent: run.unsent,
+            unknown: run.unknown,
             bytes: run.bytes,
-            ..
         } = self.counts;
         (run.reached, run.firings) = (self.reached, self.firings);
         run.status = if self.paused { "paused" } else { "running" }.into();
@@ -58,8 +61,8 @@ impl Progress {
 
 impl From<&Run> for Progress {
     fn from(run: &Run) -> Self {
-        let Run { planned, sent, failed, unsent, bytes, reached, firings, .. } = *run;
-        let counts = Counts { planned, sent, failed, unsent, bytes, ..Counts::default() };
+        let Run { planned, sent, failed, unsent, unknown, bytes, reached, firings, .. } = *run;
+        let counts = Counts { planned, sent, failed, unsent, unknown, bytes };
         Self { reached, counts, firings, paused: run.status == "paused" }
     }
 }
@@ -127,7 +130,24 @@ impl Underway<'_> {
         self.enter_own(beat / 4 + 1);
         let has_waited =
             self.threads.is_scoring() || self.members.iter().any(|m| m.awaited_until > 0);
-        finished_at.filter(|_| has_waited).unwrap_or_else(clock)
+        let ended = finished_at.filter(|_| has_waited).unwrap_or_else(clock);
+        self.close_ledger(beat / 4 + 2).await;
+        ended
+    }
+
+    /// `number` is that of the coordinator's report that holds what this settles.
+    async fn close_ledger(&mut self, number: u64) {
+        let is_aborted = self.threads.since_stop().is_some();
+        let is_countable = {
+            let gaps = &self.books.lock().gaps;
+            gaps.has_losses() && !gaps.is_steered && !is_aborted
+        };
+        let asked = if is_countable { count_asked(self.helm.plan.clone()).await } else { None };
+        let books = &mut *self.books.lock();
+        let entry = books.ledger.close(&books.gaps, is_aborted, asked.as_deref());
+        if entry.counts.iter().any(|added| *added != Counts::default()) {
+            self.recorder.record(&self.helm.plan, "coordinator", number, entry);
+        }
     }
 
     fn all_finished(&self) -> bool {
@@ -176,7 +196,10 @@ impl Underway<'_> {
             return None;
         }
         match message {
-            from_agent::Message::Abort(abort) if !member.finished => return Some(abort.cause),
+            // An agent that has finished sending may still be reading for an observer.
+            from_agent::Message::Abort(abort) if !self.books.lock().gaps.is_lost(seat) => {
+                return Some(abort.cause);
+            }
             from_agent::Message::Report(relay)
                 if member.workers.contains(&(relay.worker as usize)) =>
             {
@@ -225,6 +248,7 @@ impl Underway<'_> {
 
     fn steer(&mut self, Steer { wish, text, reply, .. }: Steer) {
         let outcome = self.helm.steer(wish, self.members).map(|(mut at, change)| {
+            self.books.lock().gaps.is_steered |= change.is_some();
             change
                 .into_iter()
                 .for_each(|change| self.threads.tell_central(Input::Change(at, change)));
@@ -252,4 +276,18 @@ impl Underway<'_> {
             (books.ledger.totals.tally.firings, self.helm.timeline.hold().is_some());
         Progress { reached, counts, firings, paused }
     }
+}
+
+/// The items that the plan asks for, by channel, if it fixes them and they can be counted in time.
+async fn count_asked(plan: Arc<Plan>) -> Option<Vec<u64>> {
+    let mut dry_run = Simulation::dry_run(plan)?;
+    let deadline = clock() + DRY_RUN;
+    while clock() < deadline {
+        if !dry_run.step().ok()? {
+            return Some(dry_run.planned);
+        }
+        // This thread also keeps the agents' leases.
+        tokio::task::yield_now().await;
+    }
+    None
 }

@@ -1,5 +1,7 @@
 //! A whole run on one thread, in virtual time and with no I/O: for previews and tests.
 
+mod dry_run;
+
 use std::sync::Arc;
 
 use throng_contentmodels::Fault;

@@ -152,7 +152,7 @@ impl Measured {
                 ),
                 self.percentiles("Response time".into(), timer("response"))
                     .or_else(|| self.percentiles("Service time".into(), timer("service"))),
-                self.chart("Errors".into(), "/s", own, &same(&["failed", "unsent"])),
+                self.chart("Errors".into(), "/s", own, &same(&["failed", "unknown", "unsent"])),
                 self.percentiles("Generator lag".into(), timer("lag")),
                 Chart::of("Latency by kind, p99".into(), "s", others),
                 self.chart(
@@ -203,43 +203,6 @@ impl Measured {
         sections.push(("Generator".into(), generator.into_iter().flatten().collect()));
         sections.retain(|(_, charts): &(_, Vec<_>)| !charts.is_empty());
         sections
-    }
-
-    /// What runs are compared by, over their first `seconds`: each figure's name, unit and values.
-    pub fn figures(&self, seconds: f64) -> Vec<(String, &'static str, Vec<f64>)> {
-        // The first and last buckets are partly outside the load, unless there are no others.
-        let end = self.axis.bucket(self.axis.start + seconds);
-        let steady = |values: &Values| {
-            Vec::from_iter(
-                values[if end < 2 { 0..end + 1 } else { 1..end }].iter().flatten().copied(),
-            )
-        };
-        let counts = self.series.iter().filter_map(|([resource, instance, metric], values)| {
-            let metric = match (&**resource, &**metric) {
-                ("output", "sent") => "rate",
-                ("output", "failed" | "unsent") | ("verification", "wrong") => metric,
-                (
-                    "observer",
-                    "missed" | "lost" | "missing" | "false_alarms" | "unexpected" | "wrong",
-                ) => metric,
-                _ => return None,
-            };
-            // A mistake is known only after its wait, which may be after the load.
-            let values = if resource == "output" {
-                steady(values)
-            } else {
-                values.iter().flatten().copied().collect()
-            };
-            Some((format!("{instance}.{metric}"), "/s", values))
-        });
-        let timers = self.quantiles.iter().filter(|([.., timer], _)| timer != "lag").flat_map(
-            |([_, instance, timer], lines)| {
-                QUANTILES.iter().zip(lines).map(move |((name, _), values)| {
-                    (format!("{instance}.{timer}.{name}"), "s", steady(values))
-                })
-            },
-        );
-        counts.chain(timers).collect()
     }
 
     /// A line for each place of a net.

@@ -1,8 +1,8 @@
 //! What turns a process's clock into scenario time, which stands still while a run is paused.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 
 use crate::clock;
 
@@ -12,11 +12,12 @@ pub struct Timeline {
     pub start: i64,
     /// The clock's reading at that scenario time, and the time at which it is held, if any.
     shared: Arc<(AtomicI64, AtomicI64)>,
+    load_ended: Arc<AtomicBool>,
 }
 
 impl Timeline {
     pub fn new(start: i64, zero: i64) -> Self {
-        Self { start, shared: Arc::new((zero.into(), i64::MAX.into())) }
+        Self { start, shared: Arc::new((zero.into(), i64::MAX.into())), load_ended: Arc::default() }
     }
 
     /// Scenario time from the beginning.
@@ -51,6 +52,15 @@ impl Timeline {
     pub fn resume(&self, zero: i64) {
         self.shared.0.store(zero, SeqCst);
         self.shared.1.store(i64::MAX, SeqCst);
+    }
+
+    /// Notes that every worker of the run has ended its commands to stores.
+    pub fn end_load(&self) {
+        self.load_ended.store(true, SeqCst);
+    }
+
+    pub fn load_has_ended(&self) -> bool {
+        self.load_ended.load(SeqCst)
     }
 
     /// Goes on from where it stands.

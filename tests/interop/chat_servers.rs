@@ -143,7 +143,7 @@ fn prosody_carries_awkward_text_and_conversations() {
 fn a_wrong_password_is_a_refused_login() {
     for (server, words) in [(Server::ngircd(), "password"), (Server::prosody(), "not-authorized")] {
         let folder = server.folder(PAIRS, &format!("{}, password.user0: wr0ng", right_password()));
-        let ended = folder.throng("run scenario.yaml --fast --out out").expect(3);
+        let ended = folder.throng("run scenario.yaml --fast --out out").expect(1);
         ended.says("login refused: the server turned `user0` away").says(words);
         let counts = Counts::of(&folder.json("out/summary.json"), "chat");
         assert!(counts.failed > 0 && counts.sent > counts.failed, "{counts:?}");
@@ -164,7 +164,7 @@ fn prosody_lets_guests_in_and_is_understood_when_it_says_no() {
         let folder = server.folder(PAIRS, &options);
         folder
             .throng("run scenario.yaml --fast --out out --set chat_room=hall")
-            .expect(3)
+            .expect(1)
             .says(words);
     }
 }

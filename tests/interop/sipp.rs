@@ -115,7 +115,7 @@ fn calls_survive_the_loss_of_each_invite_and_bye_and_of_the_first_answer() {
 fn busy_calls_are_acknowledged_counted_and_named() {
     let sipp =
         Sipp::start(3, &[&receive("INVITE"), &respond("486 Busy Here", "", ""), &receive("ACK")]);
-    let output = run(&calling(sipp.port, "", 3, "length: 1s"), "--fast", 3);
+    let output = run(&calling(sipp.port, "", 3, "length: 1s"), "--fast", 1);
     assert_eq!(output["failures"], json!({"486": 3}));
     sipp.expect_success();
 }

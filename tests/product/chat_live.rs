@@ -94,7 +94,7 @@ fn each_failure_is_counted_and_named_and_the_password_is_kept() {
     let folder = scenario(&messages, "3s");
     let mut command = folder.command("run scenario.yaml --fast --out out");
     let ended = crate::support::Ended::from(command.env("THRONG_LOG", "debug").output().unwrap())
-        .expect(3)
+        .expect(1)
         .says("message lost: one from `ann` did not reach `to-ann` in 3 s")
         .says("message refused: `bob` to `to-bob`: 401 to-bob No such nick")
         .says("connection lost: the server dropped `cat`")
@@ -116,6 +116,19 @@ fn each_failure_is_counted_and_named_and_the_password_is_kept() {
     }
     assert!(written.len() > 2);
     assert!(written.iter().all(|bytes| !String::from_utf8_lossy(bytes).contains(PASSWORD)));
+}
+
+#[test]
+fn the_truth_of_a_live_chat_says_which_items_failed() {
+    let folder = scenario(&[("ann", "fine"), ("bob", "refuse")], "3s");
+    let truth = "    truth: { to: 'file:truth.jsonl', fields: [op, user] }\n    options";
+    folder.write("scenario.yaml", folder.text("scenario.yaml").replace("    options", truth));
+    folder.throng("run scenario.yaml --fast --out out").expect(1);
+    let lines = folder.lines("out/truth.jsonl");
+    assert_eq!(lines.len() as u64, Counts::of(&folder.json("out/summary.json"), "chat").planned);
+    let failed = Vec::from_iter(lines.iter().filter(|line| !line["failure"].is_null()));
+    assert_eq!(failed.len(), 1, "{lines:?}");
+    assert!(failed[0]["user"] == "bob" && failed[0]["failure"] == "message refused", "{lines:?}");
 }
 
 #[test]

@@ -64,18 +64,18 @@ fn a_batch_is_lines_or_an_array() {
 }
 
 #[test]
-fn a_refusal_is_counted_once_and_degrades_the_run_unless_a_threshold_judges_it() {
+fn a_refusal_is_counted_once_and_fails_the_run_unless_a_threshold_judges_it() {
     let web = Web::start(|request| {
         ([200, 503, 307, 200][request.json()["n"].as_u64().unwrap() as usize % 4], String::new())
     });
     for (threshold, status) in
-        [("", 3), ("thresholds: [api.failed <= 500]", 0), ("thresholds: [api.failed == 0]", 1)]
+        [("", 1), ("thresholds: [api.failed <= 500]", 0), ("thresholds: [api.failed == 0]", 1)]
     {
         let folder = posting(&web.url, "", threshold);
         folder
             .throng("run scenario.yaml --fast --out out")
             .expect(status)
-            .says("250 failed: status 503");
+            .says("answered 503 Service Unavailable");
         let summary = folder.json("out/summary.json");
         assert_eq!(
             summary["outputs"]["api"]["statuses"],
@@ -131,9 +131,9 @@ fn https_trusts_only_the_authority_that_is_named() {
     let folder = posting("https://localhost:1", "ssl.ca.location: ca.pem", "");
     ["our", "other"].iter().for_each(|stem| issue(&folder, stem, "127.0.0.1"));
     let server = Cluster::start(folder, "--tls-cert our-server.pem --tls-key our-server.key", &[]);
-    for (stem, cause) in [("our", "10 failed: status 404"), ("other", "UnknownIssuer")] {
+    for (stem, status, cause) in [("our", 1, "status 404"), ("other", 3, "UnknownIssuer")] {
         server.folder.write("ca.pem", server.folder.text(&format!("{stem}-ca.pem")));
         let run = format!("run scenario.yaml --fast --duration 10ms --to api={}/none", server.url);
-        server.folder.throng(&run).expect(3).says(cause);
+        server.folder.throng(&run).expect(status).says(cause);
     }
 }

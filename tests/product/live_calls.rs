@@ -79,8 +79,8 @@ fn rtp_goes_to_another_address_only_if_allowed() {
     assert_eq!(packets.len(), 5);
 }
 
-fn failures(folder: &Folder, said: &str) -> Value {
-    folder.throng("run scenario.yaml --fast --out out").expect(3).says(said);
+fn failures(folder: &Folder, status: i32, said: &str) -> Value {
+    folder.throng("run scenario.yaml --fast --out out").expect(status).says(said);
     let summary = folder.json("out/summary.json");
     assert_eq!(Counts::of(&summary, "pbx").unknown, 0);
     summary["outputs"]["pbx"]["failures"].clone()
@@ -92,18 +92,53 @@ fn refusals_are_counted_by_status() {
     let folder = calling(port, "t1: 4s", 3, "length: 1s");
     let statuses = ["486 Busy Here", "503 Down\x1b[0m", "486 Busy Here"];
     thread::spawn(move || statuses.map(|status| answer(&peer, "INVITE", status, "")));
-    assert_eq!(failures(&folder, "INVITE with 503 Down [0m"), json!({"486": 2, "503": 1}));
+    assert_eq!(failures(&folder, 1, "INVITE with 503 Down [0m"), json!({"486": 2, "503": 1}));
+}
+
+#[test]
+fn the_truth_of_a_live_call_says_what_happened_and_not_what_was_meant() {
+    let ((peer, port), (_media, media_port)) = (socket("127.0.0.1"), socket("127.0.0.1"));
+    let folder = calling(port, "t1: 4s", 4, "length: 40ms");
+    let truth = "truth: { to: 'file:truth.jsonl', fields: [outcome] }, options";
+    folder.write("scenario.yaml", folder.text("scenario.yaml").replace("options", truth));
+    thread::spawn(move || {
+        for status in ["407 Proxy Authentication Required", "486 Busy Here", "480 Away"] {
+            answer(&peer, "INVITE", status, "");
+        }
+        answer(&peer, "INVITE", "200 OK", &sdp("127.0.0.1", media_port));
+        answer(&peer, "BYE", "200 OK", "");
+    });
+    folder.throng("run scenario.yaml --fast --threads 1 --out out").expect(1);
+    let lines = folder.lines("out/truth.jsonl");
+    assert_eq!(
+        Value::from_iter(lines.iter().map(|line| json!([line["outcome"], line["failure"]]))),
+        json!([["refused", "407"], ["busy", "486"], ["unanswered", "480"], ["answered", null]])
+    );
+}
+
+#[test]
+fn each_live_call_that_gets_no_response_has_a_truth_line_on_every_worker() {
+    let (_peer, port) = socket("127.0.0.1");
+    let folder = calling(port, "t1: 5ms", 9, "length: 1h");
+    let truth = "truth: { to: 'file:truth.jsonl', fields: [outcome] }, options";
+    folder.write("scenario.yaml", folder.text("scenario.yaml").replace("options", truth));
+    folder.throng("run scenario.yaml --fast --agents 2 --threads 2 --out out").expect(3);
+    let lines = folder.lines("out/truth.jsonl");
+    assert_eq!(lines.len(), 9);
+    for line in lines {
+        assert!(line["outcome"] == "failed" && line["failure"] == "INVITE timeout", "{line}");
+    }
 }
 
 #[test]
 fn a_peer_that_is_silent_or_takes_nothing_fails_every_call() {
     let (peer, port) = socket("127.0.0.1");
     let folder = calling(port, "t1: 5ms", 4, "length: 1h");
-    assert_eq!(failures(&folder, "did not answer INVITE"), json!({"INVITE timeout": 4}));
+    assert_eq!(failures(&folder, 3, "did not answer INVITE"), json!({"INVITE timeout": 4}));
     assert!(waiting(&peer).len() > 4);
     // The port stays the test's own, but now refuses everyone else.
     peer.connect(peer.local_addr().unwrap()).unwrap();
-    assert_eq!(failures(&folder, "cannot be reached"), json!({"unreachable": 4}));
+    assert_eq!(failures(&folder, 3, "cannot be reached"), json!({"unreachable": 4}));
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn secrets_reach_the_target_and_nowhere_else() {
     const SECRET: &str = "hunter2-made-up";
     let (_kept, address) = refusing();
     let (file, secret) = ("to: 'file:feed.jsonl'", r#"'${env("SECRET")}'"#);
-    let url = format!(r#"to: 'tcp://me:${{env("SECRET")}}@{address}'"#);
+    let url = format!(r#"to: 'nats://me:${{env("SECRET")}}@{address}/subject'"#);
     let failing = r#"'${ip(if(index < 0, "198.18.0.0/15", env("SECRET")))}'"#;
     for (folder, status, delivered) in [
         (hundred(file, secret, &format!("name: {secret}")), 0, true),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use throng_contentmodels::units;
 use throng_datafactories::live_chat::{Op, Request};
 
-use crate::SinkError;
+use crate::{Fate, SinkError};
 
 fn named(kind: &'static str, detail: String, remedy: &str) -> SinkError {
     SinkError::new(format!("{kind}: {detail}"), remedy).of_kind(kind)
@@ -23,6 +23,7 @@ pub fn unreachable(user: &str, error: &io::Error) -> SinkError {
 pub fn login_refused(user: &str, reason: &str) -> SinkError {
     let detail = format!("the server turned `{user}` away: {reason}");
     named("login refused", detail, "check the name, and `password` and `domain` under `options`")
+        .with(Fate::Refused)
 }
 
 pub fn connection_lost(user: &str, reason: &str) -> SinkError {
@@ -32,7 +33,7 @@ pub fn connection_lost(user: &str, reason: &str) -> SinkError {
 pub fn refused(request: &Request, reason: &str) -> SinkError {
     let kind = if request.op == Op::Join { "join refused" } else { "message refused" };
     let detail = format!("`{}` to `{}`: {reason}", request.user, request.target);
-    named(kind, detail, "check what the server lets its users do")
+    named(kind, detail, "check what the server lets its users do").with(Fate::Refused)
 }
 
 pub fn timed_out(request: &Request, timeout: Duration) -> SinkError {

@@ -305,7 +305,11 @@ impl Switchboard {
         let (time, began, outcome) =
             (incoming.time, began.unwrap_or(ended), outcome.map(|()| bytes));
         // Nobody listens only if the sink was dropped without being closed.
-        let _ = self.replies.send(Reply { timer, ..Reply::new(time, began, ended, outcome) });
+        let _ = self.replies.send(Reply {
+            timer,
+            number: incoming.number,
+            ..Reply::new(time, began, ended, outcome)
+        });
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method};
+use reqwest::{Client, Method, Response};
 use throng_datafactories::Format;
 
 use super::Web;
@@ -97,7 +97,7 @@ impl Requests {
         }
     }
 
-    async fn send(&self, letters: &[Letter]) -> Result<reqwest::StatusCode, SinkError> {
+    async fn send(&self, letters: &[Letter]) -> Result<Response, SinkError> {
         let mut headers = self.settings.headers.clone();
         // A batch goes with the headers of its first record.
         for (name, value) in letters[0].open().headers() {
@@ -107,35 +107,39 @@ impl Requests {
             headers.insert(name, value);
         }
         let request = self.client.request(self.settings.method.clone(), self.web.url.clone());
-        let mut response =
-            request.headers(headers).body(self.body(letters)).send().await.map_err(|error| {
-                let (kind, fate) = if error.is_connect() {
-                    ("connect", Fate::Failed)
-                } else {
-                    ("connection lost", Fate::Unknown)
-                };
-                self.web.broken(&error).of_kind(kind).with(fate)
-            })?;
-        // Only a connection whose answer has been read can be used again.
-        while let Ok(Some(_)) = response.chunk().await {}
-        Ok(response.status())
+        request.headers(headers).body(self.body(letters)).send().await.map_err(|error| {
+            let (kind, fate) = if error.is_connect() {
+                ("connect", Fate::Failed)
+            } else {
+                ("connection lost", Fate::Unknown)
+            };
+            self.web.broken(&error).of_kind(kind).with(fate)
+        })
     }
+}
+
+/// Reads a body to its end. Only then is the answer whole, and the connection fit for another.
+async fn discard_body(mut response: Response) -> reqwest::Result<()> {
+    while response.chunk().await?.is_some() {}
+    Ok(())
 }
 
 impl Carrier for Requests {
     async fn carry(&self, letters: &[Letter]) -> Answer {
-        match self.send(letters).await {
-            Ok(status) if status.is_success() => {
-                Answer { status: Some(status.as_u16()), outcome: Ok(()) }
-            }
-            Ok(status) => {
-                let error =
-                    SinkError::new(format!("{} answered {status}", self.web), "look in its log");
-                let error =
-                    error.of_kind(format!("status {}", status.as_u16())).with(Fate::Refused);
-                Answer { status: Some(status.as_u16()), outcome: Err(error) }
-            }
-            Err(error) => Answer { status: None, outcome: Err(error) },
-        }
+        let response = match self.send(letters).await {
+            Ok(response) => response,
+            Err(error) => return Answer { status: None, outcome: Err(error) },
+        };
+        let status = response.status();
+        let refusal = |kind: String, detail: &str| {
+            let cause = format!("{} answered {status}{detail}", self.web);
+            Err(SinkError::new(cause, "look in its log").of_kind(kind).with(Fate::Refused))
+        };
+        let outcome = match discard_body(response).await {
+            _ if !status.is_success() => refusal(format!("status {}", status.as_u16()), ""),
+            Err(_) => refusal("body cut off".into(), ", but its body was cut off or malformed"),
+            Ok(()) => Ok(()),
+        };
+        Answer { status: Some(status.as_u16()), outcome }
     }
 }

@@ -15,6 +15,7 @@ use throng_datafactories::Envelope;
 use super::settings::Settings;
 use super::topic::{self, Complaint, PATIENCE};
 use crate::broker::Broker;
+use crate::crash::Owner;
 use crate::patience::{Patience, WAKE_INTERVAL};
 use crate::{Delivery, Fate, Item, Reply, Sink, SinkError};
 
@@ -24,7 +25,12 @@ const DAY: f64 = 86_400.0;
 
 pub fn open(broker: &Broker, settings: Settings) -> Result<Box<dyn Sink>, SinkError> {
     let (told, replies) = crossbeam_channel::unbounded();
-    let context = Context { broker: broker.clone(), told, complaint: Complaint::default() };
+    let context = Context {
+        broker: broker.clone(),
+        told,
+        complaint: Complaint::default(),
+        owner: Owner::current(),
+    };
     let producer: ThreadedProducer<Context> = settings
         .config
         .create_with_context(context)
@@ -60,11 +66,12 @@ struct Context {
     broker: Broker,
     told: Sender<Reply>,
     complaint: Complaint,
+    /// For the library's thread, which calls this context.
+    owner: Owner,
 }
 
 impl Context {
-    fn settle(&self, Ticket { number, time, began }: Ticket, outcome: Result<usize, &KafkaError>) {
-        let outcome = outcome.map(|bytes| bytes as u64).map_err(|error| self.explain(error));
+    fn settle(&self, Ticket { number, time, began }: Ticket, outcome: Result<u64, SinkError>) {
         let _ =
             self.told.send(Reply { number, ..Reply::new(time, began, Instant::now(), outcome) });
     }
@@ -90,6 +97,8 @@ impl Context {
             Code::MessageSizeTooLarge => {
                 (Fate::Refused, "raise `message.max.bytes`, here and on the broker")
             }
+            // The protocol's own codes are positive, and the library's are negative.
+            _ if code as i32 > 0 => (Fate::Refused, "look in the broker's log"),
             _ => (Fate::Failed, "look in the broker's log"),
         };
         let detail = self
@@ -116,10 +125,12 @@ impl ProducerContext for Context {
     type DeliveryOpaque = Box<Ticket>;
 
     fn delivery(&self, result: &DeliveryResult, ticket: Box<Ticket>) {
-        self.settle(
-            *ticket,
-            result.as_ref().map(|m| m.payload().map_or(0, <[u8]>::len)).map_err(|(error, _)| error),
-        );
+        self.owner.adopt();
+        let outcome = match result {
+            Ok(message) => Ok(message.payload().map_or(0, <[u8]>::len) as u64),
+            Err((error, _)) => Err(self.explain(error)),
+        };
+        self.settle(*ticket, outcome);
     }
 }
 
@@ -176,7 +187,13 @@ impl Sink for KafkaSink {
         for (done, item) in items.iter().enumerate() {
             while let Err((error, record)) = self.producer.send(self.record(item, began)) {
                 if error.rdkafka_error_code() != Some(Code::QueueFull) {
-                    self.producer.context().settle(*record.delivery_opaque, Err(&error));
+                    let context = self.producer.context();
+                    let mut failure = context.explain(&error);
+                    if error.rdkafka_error_code() == Some(Code::MessageSizeTooLarge) {
+                        // This is the client's own limit, so the broker has refused nothing.
+                        failure = failure.with(Fate::Failed);
+                    }
+                    context.settle(*record.delivery_opaque, Err(failure));
                     break;
                 } else if patience.next_wait().is_none() {
                     return Delivery { unsent: (items.len() - done) as u64, ..Delivery::default() };
@@ -205,9 +222,13 @@ impl Sink for KafkaSink {
     fn close(&mut self) -> Result<(), SinkError> {
         let mut hurried = None;
         while self.producer.in_flight_count() > 0 {
-            if self.hurry.load(Relaxed)
-                && hurried.get_or_insert_with(Instant::now).elapsed() > GRACE
-            {
+            let waited = self
+                .hurry
+                .load(Relaxed)
+                .then(|| hurried.get_or_insert_with(Instant::now).elapsed());
+            if waited > Some(2 * GRACE) {
+                return Err(SinkError::new("its client has stopped working", "this is a bug"));
+            } else if waited > Some(GRACE) {
                 self.producer.purge(PurgeConfig::default().queue().inflight());
             }
             std::thread::sleep(WAKE_INTERVAL / 10);

@@ -61,6 +61,10 @@ pub struct Call {
     pub began: Instant,
     /// When the INVITE had its final response.
     pub decided: Option<Instant>,
+    /// The status of that response, unless it was an answer.
+    refusal: Option<u16>,
+    /// It was cancelled because it had rung until `ring_timeout`.
+    has_rung_out: bool,
     pub failure: Option<Failure>,
     pub bytes: u64,
 }
@@ -104,6 +108,8 @@ impl Call {
             repeat: None,
             talk: None,
             decided: None,
+            refusal: None,
+            has_rung_out: false,
             failure: None,
             site,
             request,
@@ -115,6 +121,19 @@ impl Call {
 
     pub fn was_answered(&self) -> bool {
         self.remote.is_some()
+    }
+
+    /// What happened to a call that is over, whatever the scenario expected.
+    pub fn outcome(&self) -> &'static str {
+        match self.refusal {
+            _ if self.was_answered() => Outcome::Answered.name(),
+            Some(486 | 600) => Outcome::Busy.name(),
+            Some(408 | 480) => Outcome::Unanswered.name(),
+            Some(487) if self.has_rung_out => Outcome::Unanswered.name(),
+            Some(487) if self.failure.is_none() => Outcome::Cancelled.name(),
+            Some(_) => "refused",
+            None => "failed",
+        }
     }
 
     /// When [`Call::tick`] next has something to do. For one that is over, when to forget it.
@@ -157,7 +176,8 @@ impl Call {
             (Stage::Cancelling, _) => self.give_up(Failure::Silence("CANCEL"), now),
             (Stage::HangingUp, _) => self.give_up(Failure::Silence("BYE"), now),
             (Stage::Ringing, _) => {
-                if self.expires < self.leaves && self.request.outcome != Outcome::Unanswered {
+                self.has_rung_out = self.expires < self.leaves;
+                if self.has_rung_out && self.request.outcome != Outcome::Unanswered {
                     self.fail(Failure::Unanswered);
                 }
                 self.begin(Stage::Cancelling, self.dialog.cancel(), now, line);
@@ -190,7 +210,7 @@ impl Call {
                         (487, _, Stage::Cancelling) => {}
                         _ => self.fail(refused("INVITE")),
                     }
-                    self.decided = Some(now);
+                    (self.decided, self.refusal) = (Some(now), Some(code));
                     self.end(now);
                 }
             }

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr};
 
-use crate::SinkError;
+use crate::{Fate, SinkError};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
@@ -74,6 +74,10 @@ impl Failure {
                 ("stopped".into(), "had not ended a call when the run was stopped".into(), LOG)
             }
         };
-        SinkError::new(format!("sip://{peer} {cause}"), remedy).of_kind(name)
+        let fate = match self {
+            Self::Refused(..) | Self::NoMedia | Self::NoCodec | Self::NoEvents => Fate::Refused,
+            _ => Fate::Failed,
+        };
+        SinkError::new(format!("sip://{peer} {cause}"), remedy).of_kind(name).with(fate)
     }
 }

@@ -17,7 +17,7 @@ use super::call::{self, Call, Line, Site, Stage};
 use super::failure::Failure;
 use super::message::Message;
 use super::settings::Settings;
-use super::{Incoming, SETUP, dialog};
+use super::{Incoming, SETUP, Ticket, dialog};
 use crate::Reply;
 use crate::patience::WAKE_INTERVAL;
 
@@ -43,8 +43,8 @@ pub struct Switchboard {
 struct Entry {
     call: Box<Call>,
     alarm: Option<Instant>,
-    /// Its item's time, until it has been settled.
-    unsettled: Option<i64>,
+    /// `None` once it has been settled.
+    unsettled: Option<Ticket>,
 }
 
 struct Sockets {
@@ -147,11 +147,14 @@ impl Switchboard {
         }
     }
 
-    fn place(&mut self, (time, request): Incoming, stopped: bool) {
+    fn place(&mut self, (ticket, request): Incoming, stopped: bool) {
         let now = Instant::now();
         if stopped {
             let outcome = Err(Failure::Stopped.explain(self.site.peer));
-            let _ = self.replies.send(Reply::new(time, now, now, outcome));
+            let _ = self.replies.send(Reply {
+                number: ticket.number,
+                ..Reply::new(ticket.time, now, now, outcome)
+            });
             return;
         }
         // The map's hasher is seeded at random, so no two runs have the same tags and branches.
@@ -160,7 +163,7 @@ impl Switchboard {
             key = key.wrapping_add(1);
         }
         let call = Box::new(Call::place(*request, key, self.site, now, &mut self.sockets));
-        self.calls.insert(key, Entry { call, alarm: None, unsettled: Some(time) });
+        self.calls.insert(key, Entry { call, alarm: None, unsettled: Some(ticket) });
         self.open += 1;
         self.change(key, |_, _| {});
     }
@@ -218,10 +221,12 @@ impl Switchboard {
     fn change(&mut self, key: u64, act: impl FnOnce(&mut Call, &mut Sockets)) {
         let Some(Entry { call, alarm, unsettled }) = self.calls.get_mut(&key) else { return };
         act(call, &mut self.sockets);
-        if let Some(time) = unsettled.take_if(|_| call.stage == Stage::Over) {
+        if let Some(Ticket { time, number }) = unsettled.take_if(|_| call.stage == Stage::Over) {
             let failure = call.failure.as_ref().map(|failure| failure.explain(self.site.peer));
             let _ = self.replies.send(Reply {
                 timer: call.was_answered().then_some(SETUP),
+                number,
+                call_outcome: Some(call.outcome()),
                 ..Reply::new(
                     time,
                     call.began,

@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 
+use super::local_peer::unread_bytes;
 use crate::SinkError;
 use crate::endpoint::Endpoint;
 use crate::patience::{WAKE_INTERVAL, wait_for};
 use crate::stream::Outlet;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// After this much silence, `close` leaves the rest of the delivery to the kernel.
+/// After this much silence, a target that keeps the connection open has no more to say.
 const CLOSE_SILENCE: Duration = Duration::from_secs(1);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 const REPLY_BUFFER_BYTES: usize = 64 * 1024;
@@ -28,6 +29,18 @@ pub(super) struct Connection {
     replies: Vec<u8>,
     /// The target has shut down its own side. It may well still be reading.
     replies_ended: bool,
+    /// Something has been written that the target's closing of its side would vouch for.
+    has_written: bool,
+    /// Something has been written since the target closed its side, so nothing vouches for that.
+    has_written_past_end: bool,
+}
+
+/// What is known, at the end, of whether the target has read all that was written.
+#[derive(Debug, PartialEq)]
+pub(super) enum Receipt {
+    Read,
+    Unread { bytes: u64 },
+    Unconfirmed,
 }
 
 impl Connection {
@@ -50,7 +63,14 @@ impl Connection {
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
         let replies = vec![0; REPLY_BUFFER_BYTES];
-        Ok(Self { socket, address: *address, replies, replies_ended: false })
+        Ok(Self {
+            socket,
+            address: *address,
+            replies,
+            replies_ended: false,
+            has_written: false,
+            has_written_past_end: false,
+        })
     }
 
     /// That of the endpoint's addresses which answered.
@@ -76,8 +96,24 @@ impl Connection {
         Ok(heard)
     }
 
-    /// Ends our side, then waits for the target to end its own or fall silent.
-    pub(super) fn close(mut self) -> io::Result<()> {
+    /// Ends the connection. While `patience` allows, it waits for the target to read the rest.
+    pub(super) fn close(mut self, patience: &dyn Fn() -> bool) -> io::Result<Receipt> {
+        let mut unread = if self.has_written { unread_bytes(&self.socket) } else { Some(0) };
+        while unread > Some(0) && patience() {
+            std::thread::sleep(WAKE_INTERVAL / 5);
+            self.discard_replies()?;
+            unread = unread_bytes(&self.socket);
+        }
+        match unread {
+            None => self.shut_down(patience),
+            Some(0) => self.shut_down(&|| false).map(|_| Receipt::Read),
+            Some(bytes) => Ok(Receipt::Unread { bytes }),
+        }
+    }
+
+    /// Ends our side, then waits for the target to end its own. A program that closes a socket with
+    /// unread bytes resets the connection, so an orderly end shows that it has read them all.
+    fn shut_down(mut self, patience: &dyn Fn() -> bool) -> io::Result<Receipt> {
         self.socket.shutdown(Shutdown::Write)?;
         let began = Instant::now();
         let mut last_heard = began;
@@ -85,20 +121,30 @@ impl Connection {
             if self.discard_replies()? {
                 last_heard = Instant::now();
             }
-            if self.replies_ended || last_heard.elapsed() >= CLOSE_SILENCE {
-                return self.socket.take_error()?.map_or(Ok(()), Err);
-            }
-            if began.elapsed() >= CLOSE_TIMEOUT {
+            // The socket keeps its peer until our own end is acknowledged, or a reset comes.
+            let has_ended = self.replies_ended && self.socket.peer_addr().is_err();
+            if let Some(error) = self.socket.take_error()? {
+                return Err(error);
+            } else if has_ended && !self.has_written_past_end {
+                return Ok(Receipt::Read);
+            } else if has_ended || (last_heard.elapsed() >= CLOSE_SILENCE && !patience()) {
+                return Ok(Receipt::Unconfirmed);
+            } else if began.elapsed() >= CLOSE_TIMEOUT && !patience() {
                 let cause = "it was still replying, and may not have read everything";
                 return Err(io::Error::new(ErrorKind::TimedOut, cause));
+            } else if self.replies_ended {
+                std::thread::sleep(Duration::from_millis(1));
+            } else {
+                wait_for(&self.socket, PollFlags::IN, WAKE_INTERVAL)?;
             }
-            wait_for(&self.socket, PollFlags::IN, WAKE_INTERVAL)?;
         }
     }
 }
 
 impl Write for Connection {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.has_written = true;
+        self.has_written_past_end |= self.replies_ended;
         self.socket.write(bytes)
     }
 
@@ -113,5 +159,42 @@ impl Outlet for Connection {
         events.set(PollFlags::IN, !self.replies_ended);
         wait_for(&self.socket, events, timeout)?;
         self.discard_replies().map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    /// Writes a line, and judges the target as one on another machine would be judged.
+    fn receipt_from(target: fn(&mut Option<TcpStream>), closes_first: bool) -> io::Result<Receipt> {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let mut connection = Connection::connect(&listener.local_addr()?, CONNECT_TIMEOUT)?;
+        let (peer, _) = listener.accept()?;
+        if closes_first {
+            peer.shutdown(Shutdown::Write)?;
+            wait_for(&connection.socket, PollFlags::IN, CLOSE_TIMEOUT)?;
+            connection.discard_replies()?;
+        }
+        connection.write_all(b"line\n")?;
+        let mut peer = Some(peer);
+        std::thread::scope(|scope| {
+            let target = scope.spawn(|| target(&mut peer));
+            connection.shut_down(&|| !target.is_finished())
+        })
+    }
+
+    #[test]
+    fn a_distant_target_confirms_only_by_closing_after_it_has_read_everything() {
+        let reads = |peer: &mut Option<TcpStream>| {
+            assert_eq!(io::read_to_string(peer.take().unwrap()).unwrap(), "line\n");
+        };
+        assert_eq!(receipt_from(reads, false).unwrap(), Receipt::Read);
+        assert_eq!(receipt_from(|_| (), false).unwrap(), Receipt::Unconfirmed);
+        assert_eq!(receipt_from(|_| (), true).unwrap(), Receipt::Unconfirmed);
+        let hangs_up = |peer: &mut Option<TcpStream>| _ = peer.take().unwrap().peek(&mut [0]);
+        assert!(receipt_from(hangs_up, false).is_err());
     }
 }

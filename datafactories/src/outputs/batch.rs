@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::Nanos;
 
+use super::Role;
+
 /// An item's place among all the run's, whichever worker makes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Order {
@@ -82,13 +84,22 @@ impl Batch {
         &self.bytes[item.start as usize..item.end as usize]
     }
 
+    /// How many items only keep a place in the numbering of a truth channel. Each is a flag with
+    /// no line, so nothing is written for it, and it does not count as planned.
+    pub fn placeholders(&self, role: Role) -> u64 {
+        if role != (Role::Truth { numbered: true }) {
+            return 0;
+        }
+        self.items.iter().filter(|item| item.end - item.start == 1).count() as u64
+    }
+
     /// Makes an item of the bytes from `start` on.
     #[inline]
     pub(super) fn seal(&mut self, start: usize, order: Order) {
         self.items.push(Item { order, start: start as u32, end: self.bytes.len() as u32 });
     }
 
-    pub(super) fn add(&mut self, bytes: &[u8], order: Order) {
+    pub fn add(&mut self, bytes: &[u8], order: Order) {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
         self.seal(start, order);

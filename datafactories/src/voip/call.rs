@@ -126,8 +126,9 @@ impl Call {
         };
 
         let has_truth = channels.iter().any(|channel| outputs.spec(*channel).truth.is_some());
-        let mut facts = has_truth
-            .then(|| dial.facts.facts(&terms, &signalling.dialog.call_id, cx.workspace.wanted));
+        let mut facts = has_truth.then(|| {
+            dial.facts.facts(&terms, &signalling.dialog.call_id, false, cx.workspace.wanted)
+        });
         let of_streams = facts.take_if(|facts| facts.by_stream && decided < ends);
         let notes = facts.as_ref().map(|facts| &facts.notes);
         signalling.send(timing.outcome.opening(), (order, SET_UP), notes, outputs);

@@ -23,8 +23,9 @@ impl BuiltIn {
         compiler.built_in_annotations(NAMES, place).map(Self)
     }
 
-    /// A party's annotations come before the call's, and those before the built-in ones.
-    pub fn facts(&self, terms: &Terms, call_id: &str, wanted: u128) -> Facts {
+    /// A party's annotations come before the call's, and those before the built-in ones. The
+    /// `outcome` of a live call is not known yet, and is null until the agent fills it in.
+    pub fn facts(&self, terms: &Terms, call_id: &str, is_live: bool, wanted: u128) -> Facts {
         let is_used = |field: &u32| {
             wanted >> field & 1 == 1 && terms.notes.iter().all(|note| note.field != *field)
         };
@@ -36,7 +37,7 @@ impl BuiltIn {
                 side.recording.clone().map_or(Value::Null, Value::Text),
                 Value::text(call_id),
                 Value::text(terms.codec.name()),
-                Value::text(terms.timing.outcome.name()),
+                if is_live { Value::Null } else { Value::text(terms.timing.outcome.name()) },
             ];
             let built_in = self.0.into_iter().zip(values).filter(|(field, _)| is_used(field));
             let built_in = built_in.map(|(field, value)| Note { field, depth: 0, value });

@@ -170,7 +170,7 @@ pub(super) fn place(dial: &Dial, terms: Terms, job: &Job, cx: &Context, outputs:
     // A peer remembers calls for a while, so a run must not repeat those of the last.
     let nonce: u64 = job.seed.with(cx.workspace.start as u64).stream().random();
     let call_id = terms.id.as_ref().map_or_else(|| format!("{nonce:016x}"), ToString::to_string);
-    let facts = dial.facts.facts(&terms, &call_id, cx.workspace.wanted);
+    let facts = dial.facts.facts(&terms, &call_id, true, cx.workspace.wanted);
     let Terms { sides: [caller, callee], timing, codec, .. } = terms;
     let track = register(&caller.track);
     let Side { loss, presses, first, .. } = caller;
