@@ -7,7 +7,7 @@ use throng_analysis::History;
 use throng_connectors::{Clerk, Finished, Office};
 use throng_contentmodels::units::MILLISECOND;
 use throng_contentmodels::{Nanos, Value};
-use throng_datafactories::storage::{Request, Status, VIRTUAL_TIME};
+use throng_datafactories::storage::{Op, Request, Status, VIRTUAL_TIME};
 use throng_engine::Engine;
 use throng_proto::from_agent::Message;
 use throng_proto::{Timeline, clock, pack};
@@ -57,6 +57,7 @@ impl Contacts {
         let (Self { worker, begins, timeline, gauges, inbox, uplink }, name) =
             (self, name.to_owned());
         let (warned, about) = (gauges.clone(), name.clone());
+        let run = timeline.clone();
         let told = std::cell::Cell::new(0u16);
         let finish = move |finished: &mut Vec<Finished>| {
             let (mut readings, ahead) = (gauges.lock(), timeline.elapsed() - (clock() - begins));
@@ -65,7 +66,7 @@ impl Contacts {
                 let bit = 1 << done.status as u16;
                 if let Some(trouble) = (told.get() & bit == 0).then(|| trouble(done)).flatten() {
                     told.set(told.get() | bit);
-                    let remarks = if done.status.is_answer() {
+                    let remarks = if done.status.is_answer() && done.status != Status::Foreign {
                         &mut readings.warnings
                     } else {
                         &mut readings.troubles
@@ -85,6 +86,7 @@ impl Contacts {
             clock: Box::new(move || clock() - begins),
             verifies: verify.is_some(),
             audited: verify.map_or(0, |verify| verify.audit),
+            has_load_ended: Box::new(move || run.load_has_ended()),
             evicts: verify.is_some_and(|verify| verify.evicts),
             finish: Box::new(finish),
             tell: Box::new(move |history| {
@@ -104,7 +106,8 @@ fn trouble(Finished { request, status, error, .. }: &Finished) -> Option<String>
         _ if request.expected.has(*status) => return None,
         (_, Some(error)) => error.to_string(),
         (Status::Unsent, _) => "the store did not take commands as fast as they came, so some are unsent (they wait at most its `timeout`)".into(),
-        (Status::Foreign, _) => format!("`{key}` was not deleted, as it is not known to be ours; delete by a write's token, or set the option `delete_any`"),
+        (Status::Foreign, _) if request.op == Op::Delete => format!("`{key}` was not deleted, as its value is not known to be Throng's; delete by a write's token, or set the option `delete_any`"),
+        (Status::Foreign, _) => format!("`{key}` was not written, as the value that it holds is not known to be Throng's; use other keys, or give the output `overwrite: true`"),
         _ => format!("a `{op}` of `{key}` gave `{}`, which it did not `expect`", status.name()),
     })
 }

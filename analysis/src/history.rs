@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use throng_contentmodels::{Nanos, Text};
+use throng_contentmodels::{Nanos, Seed, Text};
 
 /// A value's digest, with what it says of itself in the two lowest bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,13 +42,18 @@ impl Version {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Deed {
+    /// A read that the scenario asked for.
     Read,
+    /// A read that Throng made for itself during the run.
+    ReadBack,
+    /// A read that Throng made for itself after every worker's load had ended.
+    FinalRead,
     /// A delete writes [`Version::ABSENT`].
     Wrote,
     /// It was sent and not acknowledged, so it may take effect at any later time, or never.
     MayHaveWritten,
-    /// From `ended` on, the store may drop the key.
-    Lapses,
+    /// The list of keys that a scan gave. Each of its records is also a [`Deed::Read`].
+    Scanned,
 }
 
 /// Times are real ones, from the run's beginning.
@@ -61,6 +66,105 @@ pub struct Access {
     pub first_field: u16,
     /// Of each field from the first on.
     pub versions: SmallVec<[Version; 1]>,
+    /// Boxed, because most accesses have none and the verifier sorts millions of them.
+    pub(crate) details: Option<Box<Details>>,
+    /// Kept when it is moved to the coordinator's clock.
+    #[serde(skip)]
+    pub(crate) local: Option<LocalTimes>,
+}
+
+/// When a command began and ended on its own agent's clock.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LocalTimes {
+    pub agent: usize,
+    pub began: Nanos,
+    pub ended: Nanos,
+}
+
+impl LocalTimes {
+    /// Whether it is known to have ended before the other command began.
+    pub fn precedes(self, other: Option<Self>) -> bool {
+        other.is_some_and(|other| self.agent == other.agent && self.ended < other.began)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Details {
+    pub expiry: Option<Expiry>,
+    /// Where a key that this write made stands in the order of scans.
+    pub position: Option<Vec<u8>>,
+    /// A scan lacks this if its keys were in no known order.
+    pub scan: Option<Scan>,
+}
+
+/// The retention that a write sets, in place of any earlier one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Expiry {
+    /// The earliest time at which the store may drop the value. The greatest time means never.
+    pub at: Nanos,
+    /// Whether it also holds for the fields that the write leaves alone.
+    pub covers_key: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Scan {
+    /// The first and last positions that it covered. It has no last if it reached the store's end.
+    pub from: Vec<u8>,
+    pub to: Option<Vec<u8>>,
+    /// The most records that were asked for.
+    pub length: u32,
+    /// The [`key_hash`] of each key that it gave.
+    pub keys: Vec<u64>,
+}
+
+pub(crate) fn key_hash(key: &str) -> u64 {
+    Seed::default().with_bytes(key.as_bytes()).short()
+}
+
+impl Access {
+    #[inline]
+    pub fn new(
+        key: Text,
+        deed: Deed,
+        (began, ended): (Nanos, Nanos),
+        first_field: u16,
+        versions: SmallVec<[Version; 1]>,
+    ) -> Self {
+        Self { key, deed, began, ended, first_field, versions, details: None, local: None }
+    }
+
+    /// Notes that this write lets the store drop the value from `at` on. `covers_key` says whether
+    /// that also holds for the fields that were not written.
+    pub fn set_expiry(&mut self, at: Nanos, covers_key: bool) {
+        self.details.get_or_insert_default().expiry = Some(Expiry { at, covers_key });
+    }
+
+    /// Notes that this write made its key, which scans must list at `position`.
+    pub fn set_position(&mut self, position: Vec<u8>) {
+        self.details.get_or_insert_default().position = Some(position);
+    }
+
+    /// Notes that this scan gave `keys` for the positions from `from` to `to`, or to the end.
+    pub fn set_scan<'a>(
+        &mut self,
+        (from, to): (Vec<u8>, Option<Vec<u8>>),
+        length: u32,
+        keys: impl Iterator<Item = &'a str>,
+    ) {
+        let keys = keys.map(key_hash).collect();
+        self.details.get_or_insert_default().scan = Some(Scan { from, to, length, keys });
+    }
+
+    /// Moves it from this agent's clock to the one that all agents share. Its expiry moves with its
+    /// beginning.
+    pub fn move_to_shared_clock(&mut self, agent: usize, began: Nanos, ended: Nanos) {
+        self.local = Some(LocalTimes { agent, began: self.began, ended: self.ended });
+        let expiry = self.details.as_mut().and_then(|details| details.expiry.as_mut());
+        if let Some(expiry) = expiry.filter(|expiry| expiry.at != Nanos::MAX) {
+            expiry.at = expiry.at.saturating_add(began - self.began);
+        }
+        (self.began, self.ended) = (began, ended);
+    }
 }
 
 /// What one worker has done to one store since it last told.
@@ -71,6 +175,10 @@ pub struct History {
     pub accesses: Vec<Access>,
     /// Every access that began before this has now been told.
     pub until: Nanos,
-    /// When its own commands had ended, if it has since been reading back what it wrote.
-    pub audit_began: Option<Nanos>,
+    /// When the last of the scenario's commands ended, once they all have.
+    pub load_ended: Option<Nanos>,
+    /// Whether the store may drop any key to make room.
+    pub evicts: bool,
+    /// Why the worker did not read back all the keys that it changed. Each follows "as".
+    pub read_back_failures: Vec<String>,
 }

@@ -4,203 +4,147 @@
 //! began before the read ended, unless another write began after that one was acknowledged and was
 //! itself acknowledged before the read began. So writes that overlap may land in either order.
 
+mod figures;
+mod register;
+mod scans;
+#[cfg(test)]
+mod tests;
+mod unsettled;
+
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
-use smallvec::{SmallVec, smallvec};
-use throng_contentmodels::{Nanos, Seed, Text};
+use throng_contentmodels::{Nanos, Text};
 
+pub use self::figures::Verification;
+use self::figures::{Unchecked, Wrong, WrongRead};
+use self::register::{Judgement, Register};
+use self::unsettled::UnsettledWrites;
+use crate::history::{LocalTimes, key_hash};
 use crate::{Access, Deed, Version};
 
-/// Stands for whatever the store held before.
-const ANYTHING: u64 = u64::MAX;
-/// With more unacknowledged writes than this, a register may hold anything.
-const DOUBTS: usize = 64;
-
-/// From the mildest on. A read of several fields is named for its worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Wrong {
-    Stale,
-    Revived,
-    Missing,
-    Corrupt,
-}
-
-impl Wrong {
-    pub fn name(self) -> &'static str {
-        ["stale", "revived", "missing", "corrupt"][self as usize]
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct WrongRead {
-    pub wrong: Wrong,
-    pub key: Text,
-    pub field: usize,
-    pub began: Nanos,
-}
-
-/// Part of `summary.json`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Verification {
-    /// Reads that were judged, and those of them that were wrong in each way.
-    pub verified: u64,
-    pub corrupt: u64,
-    pub stale: u64,
-    pub missing: u64,
-    pub revived: u64,
-    /// Acknowledged writes and deletes that a stale, missing or revived read showed to be gone.
-    pub lost_writes: u64,
-    pub unknown_writes: u64,
-}
-
-impl Verification {
-    pub fn figures(&self) -> [(&'static str, u64); 8] {
-        [
-            ("verified", self.verified),
-            ("wrong", self.wrong()),
-            ("corrupt", self.corrupt),
-            ("stale", self.stale),
-            ("missing", self.missing),
-            ("revived", self.revived),
-            ("lost_writes", self.lost_writes),
-            ("unknown_writes", self.unknown_writes),
-        ]
-    }
-
-    pub fn wrong(&self) -> u64 {
-        self.corrupt + self.stale + self.missing + self.revived
-    }
-}
-
-impl std::ops::AddAssign for Verification {
-    fn add_assign(&mut self, other: Self) {
-        self.verified += other.verified;
-        self.corrupt += other.corrupt;
-        self.stale += other.stale;
-        self.missing += other.missing;
-        self.revived += other.revived;
-        self.lost_writes += other.lost_writes;
-        self.unknown_writes += other.unknown_writes;
-    }
-}
-
-#[derive(Clone)]
-struct Register {
-    /// The digests that a read may give, each with the time of its acknowledgement.
-    live: SmallVec<[(u64, Nanos); 2]>,
-    /// Parts of the last ones that it may not, for values that do not describe themselves.
-    past: [u32; 3],
-    /// Its last write has been counted as lost.
-    is_blamed: bool,
-    lapses: Nanos,
-}
-
-impl Register {
-    fn new() -> Self {
-        let live = smallvec![(ANYTHING, Nanos::MIN)];
-        Self { live, past: [0; 3], is_blamed: false, lapses: Nanos::MAX }
-    }
-
-    fn begin(&mut self, digest: u64, ended: Nanos) {
-        self.live.push((digest, ended));
-        if ended == Nanos::MAX && self.live.iter().filter(|(_, end)| *end == ended).count() > DOUBTS
-        {
-            self.live = smallvec![(ANYTHING, Nanos::MAX)];
-        }
-    }
-
-    /// A write that began at `began` has been acknowledged.
-    fn acknowledge(&mut self, began: Nanos) {
-        self.is_blamed = false;
-        self.live.retain(|&mut (digest, ended)| {
-            if ended < began && digest != ANYTHING && digest != 0 {
-                self.past = [digest as u32, self.past[0], self.past[1]];
-            }
-            ended >= began
-        });
-    }
-
-    fn judge(&self, found: Version, at: Nanos) -> Option<Wrong> {
-        let may_be = |digest| self.live.iter().any(|(live, _)| *live == digest);
-        let is_earlier = found.is_sound() || self.past.contains(&(found.digest() as u32));
-        Some(match found {
-            _ if may_be(found.digest()) || (may_be(ANYTHING) && !found.is_damaged()) => {
-                return None;
-            }
-            Version::ABSENT => return (at < self.lapses).then_some(Wrong::Missing),
-            _ if !is_earlier => Wrong::Corrupt,
-            _ if self.live.iter().all(|(live, _)| *live == 0) => Wrong::Revived,
-            _ => Wrong::Stale,
-        })
-    }
-}
-
+/// All that is known of one key.
 struct Record {
     registers: Box<[Register]>,
+    /// When its last write began.
     written: Nanos,
+    /// When the last of its writes and deletes ends, and the last of its deletes.
+    written_until: Nanos,
+    deleted_until: Nanos,
+    /// A write has made it, and no delete can have come after that.
+    must_be_listed: bool,
+    /// Since its last acknowledged write it has had no read-back, and no final one.
+    awaits_read_back: bool,
+    awaits_final_read: bool,
 }
 
-/// A read that is wrong unless a write explains it that begins before the read has ended.
-struct Suspect {
-    key: Text,
+/// A field that a read got wrong.
+struct Finding {
+    wrong: Wrong,
+    field: usize,
+    found: Version,
+    /// The register's, when the read began.
+    generation: u32,
+}
+
+/// A read that has begun. A write that begins before its end may yet explain its findings.
+struct PendingRead {
+    name: Text,
+    /// [`Deed::Scanned`] stands for a key that a scan omitted.
+    deed: Deed,
     began: Nanos,
     ended: Nanos,
-    /// Each with its digest.
-    fields: Vec<(Wrong, usize, u64)>,
+    local: Option<LocalTimes>,
+    findings: Vec<Finding>,
+    /// Whether it counts as `verified` even if it finds nothing new. A repeated read-back does not.
+    counts_if_right: bool,
+    is_doubtful: bool,
 }
 
-/// What is to be done when a write has been acknowledged, or a suspect read has ended.
+/// What is to be done when a write has been acknowledged, or a read with findings has ended.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Ending {
     at: Nanos,
     key: u64,
-    /// A write's beginning, first field and number of fields.
-    write: Option<(Nanos, usize, usize)>,
+    write: Option<Acknowledgement>,
 }
 
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Acknowledgement {
+    began: Nanos,
+    /// The ends, in order, of the writes that seem to overlap this one but are known to precede it.
+    preceding: Vec<Nanos>,
+    /// The first field and the one after the last: of those written, and of those whose retention
+    /// it has set or cleared.
+    written: (u16, u16),
+    retained: (u16, u16),
+}
+
+impl Acknowledgement {
+    /// Whether this write came after the one that ended at `ended`.
+    fn replaces(&self, ended: Nanos) -> bool {
+        ended < self.began || self.preceding.binary_search(&ended).is_ok()
+    }
+
+    fn wrote(&self, field: usize) -> bool {
+        (usize::from(self.written.0)..usize::from(self.written.1)).contains(&field)
+    }
+}
+
+#[derive(Default)]
 pub struct Verifier {
     width: usize,
     most_keys: usize,
     waiting: Vec<Access>,
     records: FxHashMap<u64, Record>,
-    suspects: FxHashMap<u64, Vec<Suspect>>,
+    pending_reads: FxHashMap<u64, Vec<PendingRead>>,
     endings: BinaryHeap<Reverse<Ending>>,
+    unsettled: UnsettledWrites,
+    /// The keys that writes have made, by their position in a scan. It is empty if nothing scans.
+    scan_order: BTreeMap<Vec<u8>, Text>,
+    /// Writes that began from this time on may be missing from the history.
+    writes_known_until: Nanos,
+    has_stopped: bool,
+    /// Whether the store may drop any key, so that none is ever missing.
+    pub evicts: bool,
+    /// These two hold what was found since the caller last emptied them.
     pub totals: Verification,
-    /// Since the caller last emptied it.
     pub wrong_reads: Vec<WrongRead>,
-    /// Keys that were last written before this may have been forgotten.
-    pub forgotten_before: Option<Nanos>,
+    pub unchecked: Unchecked,
 }
 
 impl Verifier {
-    /// It follows at most `registers` fields, and then forgets those longest unwritten.
-    pub fn new(width: usize, registers: usize) -> Self {
-        let (waiting, records, suspects, endings, totals, wrong_reads) = Default::default();
-        let most_keys = (registers / width).max(2);
-        Self {
-            width,
-            most_keys,
-            waiting,
-            records,
-            suspects,
-            endings,
-            totals,
-            wrong_reads,
-            forgotten_before: None,
-        }
+    /// It follows at most `keys` keys of `width` fields, and then forgets those longest unwritten.
+    pub fn new(width: usize, keys: usize) -> Self {
+        Self { width, most_keys: keys.max(2), writes_known_until: Nanos::MAX, ..Self::default() }
     }
 
     /// They may come in any order.
     pub fn add(&mut self, accesses: impl IntoIterator<Item = Access>) {
         self.waiting.extend(accesses);
+        if self.has_stopped {
+            self.stop();
+        }
     }
 
     pub fn held(&self) -> usize {
         self.waiting.len()
+    }
+
+    /// Writes that began from `time` on may never be added, so a later read proves nothing unless
+    /// its value is damaged. The verifier must not have been advanced past `time`.
+    pub fn lose_writes_from(&mut self, time: Nanos) {
+        self.writes_known_until = self.writes_known_until.min(time);
+    }
+
+    /// Judges nothing more. The scenario's commands that wait, and those added later, are unchecked.
+    pub fn stop(&mut self) {
+        let waiting = std::mem::take(&mut self.waiting).into_iter().map(|access| access.deed);
+        let pending = self.pending_reads.drain().flat_map(|(_, reads)| reads).map(|read| read.deed);
+        let commands = waiting.chain(pending).filter(|deed| !is_read_back(*deed)).count();
+        self.count_not_judged(commands as u64);
+        self.has_stopped = true;
     }
 
     /// Every access that began before `until` has been added.
@@ -209,71 +153,129 @@ impl Verifier {
         waiting.sort_by_key(|access| access.began);
         for access in waiting.drain(..waiting.partition_point(|access| access.began < until)) {
             self.end_before(access.began);
-            let key = Seed::default().with_bytes(access.key.as_bytes()).short();
             match access.deed {
-                Deed::Read => self.read(key, access),
-                _ => self.write(key, &access),
+                Deed::Read | Deed::ReadBack | Deed::FinalRead => self.read(access),
+                Deed::Wrote | Deed::MayHaveWritten => self.write(access),
+                Deed::Scanned => self.scan(access),
             }
         }
         self.waiting = waiting;
         self.end_before(until);
     }
 
-    fn read(&mut self, key: u64, access: Access) {
-        self.totals.verified += 1;
-        let (record, unwritten) = (self.records.get(&key), Register::new());
-        let judge = |(field, found): (usize, &Version)| {
-            let register = record.and_then(|record| record.registers.get(field));
-            Some((
-                register.unwrap_or(&unwritten).judge(*found, access.ended)?,
-                field,
-                found.digest(),
-            ))
-        };
-        let fields =
-            Vec::from_iter((access.first_field.into()..).zip(&access.versions).filter_map(judge));
-        if !fields.is_empty() {
-            let Access { began, ended, .. } = access;
-            self.suspects.entry(key).or_default().push(Suspect {
-                key: access.key,
-                began,
-                ended,
-                fields,
-            });
-            self.endings.push(Reverse(Ending { at: ended, key, write: None }));
+    /// Counts as unchecked each key whose last write had no final read. It is called once, last.
+    pub fn count_keys_not_read_back(&mut self) {
+        let keys = self.records.values().filter(|record| record.awaits_final_read).count() as u64;
+        self.unchecked.keys_not_read_back += keys;
+        self.totals.unchecked += keys;
+    }
+
+    fn count_not_judged(&mut self, commands: u64) {
+        self.unchecked.commands_not_judged += commands;
+        self.totals.unchecked += commands;
+    }
+
+    fn read(&mut self, access: Access) {
+        let Access { key: name, deed, began, ended, first_field, versions, local, .. } = access;
+        let key = key_hash(&name);
+        let (mut record, mut unwritten) = (self.records.get_mut(&key), Register::new());
+        let (mut findings, mut is_doubtful) = (Vec::new(), false);
+        for (field, found) in (usize::from(first_field)..).zip(versions) {
+            let register = record.as_mut().and_then(|record| record.registers.get_mut(field));
+            let register = register.unwrap_or(&mut unwritten);
+            let (judgement, generation) = match self.unsettled.last_before(key, field, local) {
+                None => (register.judge(found, ended), register.generation),
+                Some((write, count)) => {
+                    let mut settled = register.clone();
+                    settled.acknowledge_write(write);
+                    (settled.judge(found, ended), register.generation.wrapping_add(count))
+                }
+            };
+            register.mark_read(found, began, matches!(judgement, Judgement::Wrong(_)));
+            match judgement {
+                Judgement::Right => {}
+                Judgement::Wrong(Wrong::Missing) if self.evicts => {}
+                Judgement::Doubtful => is_doubtful = true,
+                Judgement::Wrong(wrong) => {
+                    findings.push(Finding { wrong, field, found, generation })
+                }
+            }
+        }
+        let mut counts_if_right = deed == Deed::Read;
+        if let Some(record) = record.filter(|_| is_read_back(deed)) {
+            counts_if_right = std::mem::take(&mut record.awaits_read_back);
+            record.awaits_final_read &= deed != Deed::FinalRead || ended >= self.writes_known_until;
+        }
+        let read =
+            PendingRead { name, deed, began, ended, local, findings, counts_if_right, is_doubtful };
+        if read.findings.is_empty() {
+            self.conclude(key, read);
+        } else {
+            self.hold_until_end(key, read);
         }
     }
 
-    fn write(&mut self, key: u64, access: &Access) {
-        if self.records.len() >= self.most_keys {
+    fn hold_until_end(&mut self, key: u64, read: PendingRead) {
+        self.endings.push(Reverse(Ending { at: read.ended, key, write: None }));
+        self.pending_reads.entry(key).or_default().push(read);
+    }
+
+    fn write(&mut self, access: Access) {
+        let Access { key: name, deed, began, ended, first_field, versions, details, local } =
+            access;
+        let key = key_hash(&name);
+        if self.records.len() >= self.most_keys && !self.records.contains_key(&key) {
             self.forget();
         }
-        let fresh = || Record { registers: vec![Register::new(); self.width].into(), written: 0 };
-        let (record, first) =
-            (self.records.entry(key).or_insert_with(fresh), access.first_field.into());
-        record.written = access.began;
-        let mut explain = |is_explained: &dyn Fn(&Suspect, usize, u64) -> bool| {
-            for suspect in self.suspects.get_mut(&key).into_iter().flatten() {
-                let mut fields = std::mem::take(&mut suspect.fields);
-                fields.retain(|(_, field, digest)| !is_explained(suspect, *field, *digest));
-                suspect.fields = fields;
-            }
+        let record = self.records.entry(key).or_insert_with(|| Record {
+            registers: vec![Register::new(); self.width].into(),
+            written: began,
+            written_until: Nanos::MIN,
+            deleted_until: Nanos::MIN,
+            must_be_listed: false,
+            awaits_read_back: false,
+            awaits_final_read: false,
+        });
+        let ended = if deed == Deed::Wrote { ended } else { Nanos::MAX };
+        let (expiry, position) = details.map_or((None, None), |more| (more.expiry, more.position));
+        record.written = began;
+        record.written_until = record.written_until.max(ended);
+        if versions.first() == Some(&Version::ABSENT) {
+            record.deleted_until = record.deleted_until.max(ended);
+            record.must_be_listed = false;
+        }
+        if let Some(position) = position.filter(|_| record.deleted_until < began) {
+            record.must_be_listed = true;
+            self.scan_order.insert(position, name);
+        }
+        let written = (first_field, first_field + versions.len() as u16);
+        let retained = match expiry {
+            Some(expiry) if expiry.covers_key => (0, self.width as u16),
+            Some(_) => written,
+            None => (0, 0),
         };
-        if access.deed == Deed::Lapses {
-            record.registers.iter_mut().for_each(|one| one.lapses = one.lapses.min(access.ended));
-            return explain(&|suspect, _, digest| digest == 0 && access.ended <= suspect.ended);
+        let expires = expiry.map_or(Nanos::MAX, |expiry| expiry.at);
+        for ((_, register), version) in record.fields(written).zip(&versions) {
+            register.begin_write(version.digest(), ended);
         }
-        let ended = if access.deed == Deed::Wrote { access.ended } else { Nanos::MAX };
-        for (register, version) in record.registers.iter_mut().skip(first).zip(&access.versions) {
-            register.begin(version.digest(), ended);
+        record.fields(retained).for_each(|(_, register)| register.begin_retention(expires, ended));
+        let reads = self.pending_reads.get_mut(&key).into_iter().flatten();
+        for read in reads.filter(|read| !read.local.is_some_and(|read| read.precedes(local))) {
+            let (is_omission, may_have_expired) =
+                (read.deed == Deed::Scanned, expires <= read.ended);
+            read.findings.retain(|Finding { field, found, .. }| {
+                let version = field.checked_sub(first_field.into()).and_then(|at| versions.get(at));
+                let is_written = version.is_some_and(|version| version.digest() == found.digest());
+                !(is_omission || is_written || (may_have_expired && *found == Version::ABSENT))
+            });
         }
-        let written = |field: usize| access.versions.get(field.checked_sub(first)?);
-        explain(&|_, field, digest| written(field).is_some_and(|one| one.digest() == digest));
-        if ended == Nanos::MAX {
-            self.totals.unknown_writes += 1;
+        if deed == Deed::Wrote {
+            let preceding = self.unsettled.ends_before(key, local);
+            let write = Acknowledgement { began, preceding, written, retained };
+            local.into_iter().for_each(|local| self.unsettled.add(key, local, ended, &write));
+            self.endings.push(Reverse(Ending { at: ended, key, write: Some(write) }));
         } else {
-            let write = Some((access.began, first, access.versions.len()));
-            self.endings.push(Reverse(Ending { at: ended, key, write }));
+            self.totals.unknown_writes += 1;
         }
     }
 
@@ -281,41 +283,59 @@ impl Verifier {
         while self.endings.peek().is_some_and(|Reverse(ending)| ending.at < time)
             && let Some(Reverse(Ending { at, key, write })) = self.endings.pop()
         {
-            match (write, self.records.get_mut(&key)) {
-                (Some((began, first, count)), Some(record)) => {
-                    let registers = record.registers.iter_mut().skip(first).take(count);
-                    registers.for_each(|register| register.acknowledge(began));
-                }
-                (Some(_), None) => {}
-                (None, _) => self.convict(key, at),
+            match write {
+                Some(write) => self.acknowledge(key, at, write),
+                None => self.conclude_reads(key, at),
             }
         }
     }
 
-    fn convict(&mut self, key: u64, ended: Nanos) {
-        let Some(mut suspects) = self.suspects.remove(&key) else { return };
-        for Suspect { key: name, began, fields, .. } in
-            suspects.extract_if(.., |one| one.ended <= ended)
-        {
-            let Some(&(wrong, field, _)) =
-                fields.iter().max_by_key(|(wrong, field, _)| (*wrong, Reverse(*field)))
-            else {
-                continue;
-            };
+    fn acknowledge(&mut self, key: u64, ended: Nanos, write: Acknowledgement) {
+        self.unsettled.settle(key, ended);
+        let Some(record) = self.records.get_mut(&key) else { return };
+        (record.awaits_read_back, record.awaits_final_read) = (true, true);
+        let unread = record.fields(write.written).map(|(_, one)| one.acknowledge_write(&write));
+        self.totals.replaced_unchecked += unread.max().unwrap_or(0);
+        for (field, register) in record.fields(write.retained) {
+            register.acknowledge_retention(&write, ended, write.wrote(field.into()));
+        }
+    }
+
+    fn conclude_reads(&mut self, key: u64, ended: Nanos) {
+        let Some(mut reads) = self.pending_reads.remove(&key) else { return };
+        for read in reads.extract_if(.., |read| read.ended <= ended) {
+            self.conclude(key, read);
+        }
+        self.pending_reads.extend((!reads.is_empty()).then_some((key, reads)));
+    }
+
+    /// Counts a read that no further write can explain.
+    fn conclude(&mut self, key: u64, mut read: PendingRead) {
+        let lacks_writes = read.ended >= self.writes_known_until;
+        read.findings.retain(|finding| !lacks_writes || finding.found.is_damaged());
+        let (mut worst, mut shows_new_loss) = (None, false);
+        for finding @ &Finding { wrong, field, .. } in &read.findings {
+            let mut unwritten = Register::new();
+            let register = self.records.get_mut(&key).and_then(|one| one.registers.get_mut(field));
+            let register = register.unwrap_or(&mut unwritten);
+            let report = register.report(finding, is_read_back(read.deed));
+            shows_new_loss |= report.shows_new_loss;
+            worst = worst.max(report.counts_as_wrong.then_some((wrong, Reverse(field))));
+        }
+        self.totals.lost_writes += u64::from(shows_new_loss);
+        if let Some((wrong, Reverse(field))) = worst {
             let Verification { stale, revived, missing, corrupt, .. } = &mut self.totals;
             *[stale, revived, missing, corrupt][wrong as usize] += 1;
-            self.wrong_reads.push(WrongRead { wrong, key: name, field, began });
-            let registers =
-                self.records.get_mut(&key).map_or(&mut [][..], |one| &mut one.registers);
-            let mut is_news = false;
-            for (_, field, _) in fields.iter().filter(|(wrong, ..)| *wrong != Wrong::Corrupt) {
-                is_news |= registers
-                    .get_mut(*field)
-                    .is_some_and(|one| !std::mem::replace(&mut one.is_blamed, true));
-            }
-            self.totals.lost_writes += u64::from(is_news);
+            self.totals.verified += 1;
+            self.wrong_reads.push(WrongRead { wrong, key: read.name, field, began: read.began });
+        } else if lacks_writes {
+            self.count_not_judged((!is_read_back(read.deed)).into());
+        } else if read.is_doubtful {
+            self.unchecked.doubtful_reads += 1;
+            self.totals.unchecked += 1;
+        } else {
+            self.totals.verified += u64::from(read.counts_if_right);
         }
-        self.suspects.extend((!suspects.is_empty()).then_some((key, suspects)));
     }
 
     /// Drops the older half. A key stays while a write or an expiry may yet change it, since
@@ -324,106 +344,24 @@ impl Verifier {
         let mut times = Vec::from_iter(self.records.values().map(|record| record.written));
         let (middle, now) = (times.len() / 2, times.iter().copied().max().unwrap_or(0));
         let median = *times.select_nth_unstable(middle).1;
-        let is_open = |register: &Register| {
-            register.live.iter().any(|(_, ended)| *ended >= now)
-                || (now..Nanos::MAX).contains(&register.lapses)
-        };
-        self.records
-            .retain(|_, record| record.written > median || record.registers.iter().any(is_open));
+        self.records.retain(|_, record| {
+            record.written > median || record.registers.iter().any(|one| one.may_change_after(now))
+        });
+        self.scan_order.retain(|_, name| self.records.contains_key(&key_hash(name)));
         self.most_keys = self.most_keys.max(self.records.len() / 4 * 5);
-        self.forgotten_before = Some(median);
+        let forgotten = (times.len() - self.records.len()) as u64;
+        self.unchecked.keys_forgotten += forgotten;
+        self.totals.unchecked += forgotten;
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn access(key: u8, deed: Deed, (began, ended): (Nanos, Nanos), digest: u64) -> Access {
-        let version = if digest == 0 { Version::ABSENT } else { Version::sound(digest) };
-        Access {
-            key: key.to_string().into(),
-            deed,
-            began,
-            ended,
-            first_field: 0,
-            versions: smallvec![version],
-        }
+impl Record {
+    /// The registers from one field up to another, each with its number.
+    fn fields(&mut self, (first, end): (u16, u16)) -> impl Iterator<Item = (u16, &mut Register)> {
+        (first..end).zip(self.registers.iter_mut().skip(first.into()))
     }
+}
 
-    fn verify(history: &[Access], registers: usize, step: Nanos) -> Verifier {
-        let mut verifier = Verifier::new(1, registers);
-        for from in (0..400).step_by(step as usize) {
-            verifier.add(
-                history
-                    .iter()
-                    .rev()
-                    .filter(|one| (from..from + step).contains(&one.began))
-                    .cloned(),
-            );
-            verifier.advance(from + step);
-        }
-        verifier
-    }
-
-    /// The definition, word for word.
-    fn is_allowed(read: &Access, history: &[Access]) -> bool {
-        let writes = || history.iter().filter(|one| one.key == read.key && one.deed != Deed::Read);
-        let stands = |ended| {
-            !writes().any(|w| w.deed == Deed::Wrote && ended < w.began && w.ended < read.began)
-        };
-        let explains = |write: &Access| {
-            write.versions == read.versions
-                && write.began <= read.ended
-                && (write.deed != Deed::Wrote || stands(write.ended))
-        };
-        stands(Nanos::MIN) || writes().any(explains)
-    }
-
-    #[test]
-    fn each_error_is_named_and_a_loss_counts_once() {
-        let history = [
-            access(1, Deed::Wrote, (0, 1), 11),
-            access(1, Deed::Wrote, (2, 3), 12),
-            access(1, Deed::Read, (4, 5), 11),
-            access(1, Deed::Read, (6, 7), 0),
-            access(1, Deed::Wrote, (8, 9), 0),
-            access(1, Deed::Read, (10, 11), 12),
-            Access {
-                versions: smallvec![Version::damaged(5)],
-                ..access(2, Deed::Read, (12, 13), 0)
-            },
-            access(3, Deed::Wrote, (0, 1), 31),
-            access(3, Deed::Lapses, (0, 20), 0),
-            access(3, Deed::Read, (21, 22), 0),
-        ];
-        let verifier = verify(&history, 100, 400);
-        let names = Vec::from_iter(verifier.wrong_reads.iter().map(|read| read.wrong.name()));
-        assert_eq!(names, ["stale", "missing", "revived", "corrupt"]);
-        assert_eq!((verifier.totals.lost_writes, verifier.totals.verified), (2, 5));
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
-        #[test]
-        fn it_finds_what_the_definition_does_and_forgetting_raises_no_alarm(
-            drawn in prop::collection::vec((0..4u8, 0..9usize, 0..300i64, 0..30i64, 0..5u64), 0..120),
-            step in 1..100i64,
-        ) {
-            let deed = |kind| match kind { 0 => Deed::MayHaveWritten, 1..5 => Deed::Wrote, _ => Deed::Read };
-            let history = Vec::from_iter(drawn.into_iter().map(|(key, kind, at, lasts, digest)| access(key, deed(kind), (at, at + lasts), digest)));
-            let wrong = history.iter().filter(|one| one.deed == Deed::Read && !is_allowed(one, &history));
-            let mut wrong = Vec::from_iter(wrong.map(|read| (read.began, read.key.clone())));
-            let found = |registers| {
-                let mut found = Vec::from_iter(verify(&history, registers, step).wrong_reads.into_iter().map(|read| (read.began, read.key)));
-                found.sort();
-                found
-            };
-            wrong.sort();
-            prop_assert!(found(2).iter().all(|read| wrong.contains(read)));
-            prop_assert_eq!(found(100), wrong);
-        }
-    }
+fn is_read_back(deed: Deed) -> bool {
+    matches!(deed, Deed::ReadBack | Deed::FinalRead)
 }

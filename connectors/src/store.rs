@@ -9,11 +9,14 @@ mod clerk;
 mod desk;
 pub(crate) mod dir;
 mod flights;
+mod guard;
+mod history;
 pub(crate) mod memory;
 #[cfg(feature = "mongodb")]
 pub(crate) mod mongo;
 mod objects;
 pub(crate) mod postgres;
+mod read_back;
 pub(crate) mod redis;
 #[cfg(feature = "s3")]
 pub(crate) mod s3;
@@ -23,12 +26,18 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
+use throng_contentmodels::units::MILLISECOND;
+use throng_contentmodels::{Nanos, Text};
 use throng_datafactories::storage::{Layout, Request, Status};
 
 pub use self::clerk::{Clerk, Finished, Office};
+use self::guard::ClaimedKeys;
 use self::transfer::{Inbound, Outbound};
 use crate::options::Options;
 use crate::{BadTarget, Fate, SinkError};
+
+/// The kind of error that a read gets if its key holds another type of value than the output's.
+const WRONG_TYPE: &str = "wrong type";
 
 pub struct StoreSetup<'a> {
     /// A relative `dir:` is under this folder.
@@ -41,6 +50,10 @@ pub struct StoreSetup<'a> {
 #[derive(Clone, Copy)]
 pub struct Abilities {
     pub keeps_retention: bool,
+    /// A write sets or clears the retention of the fields that it writes, and of no others.
+    pub(crate) has_retention_per_field: bool,
+    /// How long before the end of its retention a value may be dropped.
+    pub(crate) early_expiry: Nanos,
     pub keeps_importance: bool,
     /// Each agent has one of its own.
     pub is_per_agent: bool,
@@ -52,6 +65,8 @@ pub struct Abilities {
 impl Abilities {
     const DATABASE: Self = Self {
         keeps_retention: false,
+        has_retention_per_field: false,
+        early_expiry: 50 * MILLISECOND,
         keeps_importance: false,
         is_per_agent: false,
         lanes: (8, 32),
@@ -66,7 +81,7 @@ pub(crate) struct Terms {
     pipeline: usize,
     timeout: Duration,
     delete_any: bool,
-    largest_value: u64,
+    abilities: Abilities,
 }
 
 impl Terms {
@@ -78,8 +93,13 @@ impl Terms {
                 .duration("timeout", Duration::from_secs(10))?
                 .max(Duration::from_millis(1)),
             delete_any: options.flag("delete_any")?,
-            largest_value: abilities.largest_value,
+            abilities,
         })
+    }
+
+    /// The scenario's connections, and one more for the keys that are read back during the run.
+    fn lanes(self) -> usize {
+        self.connections + 1
     }
 }
 
@@ -111,6 +131,25 @@ pub(crate) trait Store: 'static {
 
     async fn is_empty(&self) -> Result<bool, SinkError>;
 
+    /// All its keys, or `None` if there are more than `limit`.
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError>;
+
+    /// Whether an insert may replace some of what its key holds, as a write does.
+    fn insert_replaces(&self) -> bool {
+        false
+    }
+
+    /// Bytes that sort as the key does in a scan, and that no other key has. `None` if the order of
+    /// scans is not known.
+    fn scan_position(&self, key: &str) -> Option<Vec<u8>> {
+        Some(key.into())
+    }
+
+    /// How many of its connections have ended, whether or not a command was on them.
+    fn disconnections(&self) -> u64 {
+        0
+    }
+
     /// Queues a read or a write with no task of its own, if it can. A task costs more than Redis
     /// takes to answer. The reply comes by [`Store::collect`], with the same `tag`.
     fn post(&self, _call: Call, _tag: usize, _from: &mut Outbound) -> bool {
@@ -136,6 +175,17 @@ pub(crate) trait Store: 'static {
 
 fn found(is_there: bool) -> Status {
     if is_there { Status::Ok } else { Status::NotFound }
+}
+
+/// What [`Store::keys`] gives for a listing that asked for one key more than `limit`.
+fn unless_over(limit: usize, keys: Vec<Text>) -> Option<Vec<Text>> {
+    (keys.len() <= limit).then_some(keys)
+}
+
+/// The position of a key in a store whose scans go by a hash of it, and then by the key itself.
+fn hashed_position(hash: i64, key: &str) -> Vec<u8> {
+    // With its sign bit flipped, a number's bytes sort as the number does.
+    [&(hash ^ i64::MIN).to_be_bytes(), key.as_bytes()].concat()
 }
 
 /// The store has answered with an error.
@@ -168,9 +218,9 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.to_lowercase().replace('"', "\"\""))
 }
 
-/// Implements `Connector` for a type that has `ABILITIES`, `settings(&self, &mut Options)` and
-/// `async connect(self, settings, Terms, Layout, PathBuf)`, the last being the run's folder. More
-/// of the trait's items may follow.
+/// Implements `Connector` for a type that has a field `claimed`, `ABILITIES`,
+/// `settings(&self, &mut Options)` and `async connect(self, settings, Terms, Layout, PathBuf)`, the
+/// last being the run's folder. More of the trait's items may follow.
 macro_rules! connector {
     ($target:ty { $($more:item)* }) => {
         impl $crate::target::Connector for $target {
@@ -202,7 +252,7 @@ macro_rules! connector {
                 let terms = $crate::store::Terms::read(&mut options, Self::ABILITIES)?;
                 let (settings, layout) = (self.settings(&mut options)?, setup.layout.clone());
                 let (target, folder) = (self.clone(), setup.folder.to_owned());
-                $crate::Clerk::start(terms, layout.clone(), move || target.connect(settings, terms, layout, folder))
+                $crate::Clerk::start(terms, layout.clone(), self.claimed.clone(), move || target.connect(settings, terms, layout, folder))
             }
 
             $($more)*
@@ -215,17 +265,26 @@ use connector;
 macro_rules! database {
     ($name:ident) => {
         #[derive(Clone)]
-        struct $name($crate::broker::Broker);
+        struct $name {
+            address: $crate::broker::Broker,
+            claimed: $crate::store::ClaimedKeys,
+        }
+
+        impl $name {
+            fn at(address: $crate::broker::Broker) -> Self {
+                Self { address, claimed: Default::default() }
+            }
+        }
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                std::fmt::Display::fmt(&self.0, f)
+                std::fmt::Display::fmt(&self.address, f)
             }
         }
 
         $crate::store::connector!($name {
             fn addresses(&self) -> Vec<String> {
-                self.0.addresses()
+                self.address.addresses()
             }
         });
     };

@@ -1,13 +1,14 @@
 //! Getting agents ready for a run: their seats, their plans and their clocks.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
 use throng_contentmodels::{Nanos, Text};
 use throng_engine::Roster;
 use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
-use throng_scenario::Scenario;
+use throng_scenario::{Destination, Scenario};
 
 use crate::roster::{Agent, Event};
 use crate::{Coordinator, RunOptions};
@@ -38,6 +39,31 @@ impl Member {
 /// Each member's seat, by name.
 pub(crate) fn seats(members: &[Member]) -> HashMap<String, usize> {
     members.iter().enumerate().map(|(seat, member)| (member.name().into(), seat)).collect()
+}
+
+/// Whether each agent has a store of its own behind this output: `memory:`, or on a cluster a
+/// relative `dir:`.
+pub(crate) fn is_per_agent(scenario: &Scenario, output: &Destination) -> bool {
+    output.target.abilities().is_some_and(|store| store.is_per_agent)
+        || (scenario.recipe.bundled && output.target.folder().is_some_and(Path::is_relative))
+}
+
+/// Refuses a run in which one agent would look for keys in its own store that another agent wrote
+/// to another, since the store would be blamed for not having them.
+pub(crate) fn check_stores(scenario: &Scenario, members: &[Member]) -> Result<(), String> {
+    for (output, channel) in scenario.destinations.iter().zip(&*scenario.plan.channels) {
+        if members.len() > 1 && channel.layout.is_looked_up && is_per_agent(scenario, output) {
+            return Err(format!(
+                "output `{}`: each of the {} agents would have a `{}` of its own, and find no key \
+                 that another wrote; run on one agent, or use a store that all agents share, such \
+                 as `redis://` or a `dir:` with an absolute path",
+                channel.name,
+                members.len(),
+                output.target
+            ));
+        }
+    }
+    Ok(())
 }
 
 impl Coordinator {
@@ -80,6 +106,7 @@ impl Coordinator {
         members: &mut [Member],
         roster: &Roster,
     ) -> Result<(), String> {
+        check_stores(scenario, members)?;
         for (name, id) in &scenario.recipe.files {
             self.shared.files.insert((run.into(), id.hash.clone()), scenario.places[name].clone());
         }

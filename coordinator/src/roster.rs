@@ -1,20 +1,23 @@
 //! The service that agents dial, and the roster of those that have joined.
 
+mod clock_offset;
+
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use dashmap::{DashMap, Entry};
 use throng_proto::{
-    Chunk, FileRequest, FromAgent, HEARTBEAT, Hello, Parcel, Ping, RELEASE, Receipt, ToAgent,
+    Chunk, FileRequest, FromAgent, HEARTBEAT, Hello, Parcel, Ping, Pong, RELEASE, Receipt, ToAgent,
     chunks, clock, coordinator_server, from_agent, to_agent,
 };
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Request, Response, Status, Streaming};
 
+pub(crate) use self::clock_offset::ClockOffset;
 use crate::metrics::Latest;
 use crate::steering::Steer;
 
@@ -30,7 +33,7 @@ pub(crate) struct Shared {
     pub files: DashMap<(String, String), PathBuf>,
     /// Where each worker's parcels go, by run and worker, until its stream has opened.
     pub inlets: DashMap<(String, u32), Inlet>,
-    pub latest: std::sync::Mutex<Option<Latest>>,
+    pub latest: Mutex<Option<Latest>>,
     /// Its length is bounded by the protocol: agents pause when their letters go unread.
     pub events: mpsc::UnboundedSender<Event>,
 }
@@ -45,6 +48,7 @@ pub(crate) struct Agent {
     downlink: mpsc::UnboundedSender<Result<ToAgent, Status>>,
     /// Set once it is lost, or replaced by a later connection.
     gone: watch::Sender<bool>,
+    clock_offset: Arc<Mutex<Option<ClockOffset>>>,
 }
 
 pub(crate) struct Inlet {
@@ -84,6 +88,17 @@ impl Agent {
             lease,
             acknowledged,
         }));
+    }
+
+    /// The best measurement so far. There is none until the agent has answered a ping.
+    pub fn clock_offset(&self) -> Option<ClockOffset> {
+        *self.clock_offset.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn measure_clock(&self, pong: &Pong) {
+        let measured = ClockOffset::measure(pong.coordinator_clock, pong.agent_clock, clock());
+        let mut known = self.clock_offset.lock().unwrap_or_else(PoisonError::into_inner);
+        *known = Some(known.map_or(measured, |known| known.or_newer(measured)));
     }
 
     pub fn answers_to(&self, selector: &str) -> bool {
@@ -167,6 +182,7 @@ impl coordinator_server::Coordinator for Service {
             lease: shared.lease,
             downlink,
             gone,
+            clock_offset: Arc::default(),
         };
         shared
             .admit(&agent)
@@ -251,8 +267,10 @@ async fn listen(shared: &Shared, agent: &Agent, mut uplink: Streaming<FromAgent>
                     return "its connection closed".into();
                 };
                 silence = 0;
-                if let from_agent::Message::Metrics(metrics) = &message {
-                    acknowledged = metrics.number;
+                match &message {
+                    from_agent::Message::Metrics(metrics) => acknowledged = metrics.number,
+                    from_agent::Message::Pong(pong) => agent.measure_clock(pong),
+                    _ => {}
                 }
                 let _ = shared.events.send(Event::Message { from: agent.hello.clone(), run, message });
             }

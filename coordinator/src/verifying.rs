@@ -1,28 +1,25 @@
 //! The thread that judges what stores gave against what all agents wrote to them.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+mod store_check;
+
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use crossbeam_channel::Receiver;
-use throng_analysis::{Deed, History, Verifier};
-use throng_contentmodels::{Nanos, Text, encode};
-use throng_proto::unpack;
-use throng_scenario::{Scenario, Verify};
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use throng_analysis::History;
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::MILLISECOND;
+use throng_proto::{LoadEnded, clock, to_agent, unpack};
+use throng_scenario::Scenario;
 
+use self::store_check::{AgentClock, StoreCheck};
 use crate::books::SharedBooks;
 use crate::launch::Member;
+use crate::roster::Agent;
 
-/// Fields that one store's verifier follows, at about 100 bytes each.
-const REGISTERS: usize = 10_000_000;
-/// Commands that may wait to be judged, and messages for each worker that may wait to be read.
-const HELD: usize = 20_000_000;
+/// Messages for each worker that may wait to be read.
 const BACKLOG: usize = 1000;
-/// Lines in one store's file.
-const LISTED: usize = 100_000;
-/// Two machines' clocks are taken to drift from the coordinator's by one part in this many each.
-const DRIFT: Nanos = 10_000;
 
 pub(crate) enum News {
     History(Bytes),
@@ -31,25 +28,21 @@ pub(crate) enum News {
     End,
 }
 
-struct Desk {
-    channel: usize,
-    name: Text,
-    fields: Vec<Text>,
-    verify: Verify,
-    /// One for all agents, or one for each if each has a store of its own.
-    verifiers: Vec<Verifier>,
-    /// By worker.
-    told_until: Vec<Nanos>,
-    is_open: bool,
-    file: BufWriter<File>,
-    listed: usize,
+pub(crate) struct Verifying {
+    checks: Vec<StoreCheck>,
+    /// By seat: each agent, and the offset of its clock by which it was told when to begin.
+    agents: Vec<(Agent, Nanos)>,
+    /// Each worker's seat.
+    seats: Vec<usize>,
 }
 
-pub(crate) struct Verifying {
-    desks: Vec<Desk>,
-    /// For each worker, its member's seat and the error of that one's clock at the beginning.
-    clocks: Vec<(usize, Nanos)>,
-    has_one_clock: bool,
+/// Where the final read-back stands. It waits for every worker's load to end, or a worker that ended
+/// early would miss whatever happened to its keys afterwards.
+#[derive(Clone, Copy, PartialEq)]
+enum FinalReadBack {
+    AwaitsLoad,
+    BeginsAt(Instant),
+    HasBegun,
 }
 
 impl Verifying {
@@ -59,33 +52,15 @@ impl Verifying {
         members: &[Member],
         out: &Path,
     ) -> std::io::Result<Option<Self>> {
-        let clock = |(seat, member): (usize, &Member)| {
-            let error = member.round_trip / 2;
-            member.workers.clone().map(move |_| (seat, error))
-        };
-        let (clocks, mut desks) =
-            (Vec::from_iter(members.iter().enumerate().flat_map(clock)), Vec::new());
-        for (channel, (to, spec)) in
-            scenario.destinations.iter().zip(&*scenario.plan.channels).enumerate()
-        {
-            let Some(verify) = to.verify else { continue };
-            let is_per_agent = to.target.abilities().is_some_and(|store| store.is_per_agent);
-            let stores = if is_per_agent { members.len() } else { 1 };
-            desks.push(Desk {
-                channel,
-                name: spec.name.clone(),
-                fields: spec.layout.fields.clone(),
-                verify,
-                verifiers: (0..stores)
-                    .map(|_| Verifier::new(spec.layout.width(), REGISTERS / stores))
-                    .collect(),
-                told_until: vec![Nanos::MIN; clocks.len()],
-                is_open: true,
-                file: BufWriter::new(File::create(out.join(spec.wrong_reads_file()))?),
-                listed: 0,
-            });
+        let seat_of_each =
+            |(seat, member): (usize, &Member)| member.workers.clone().map(move |_| seat);
+        let seats = Vec::from_iter(members.iter().enumerate().flat_map(seat_of_each));
+        let mut checks = Vec::new();
+        for channel in 0..scenario.destinations.len() {
+            checks.extend(StoreCheck::new(scenario, channel, &seats, out)?);
         }
-        Ok((!desks.is_empty()).then_some(Self { desks, clocks, has_one_clock: members.len() == 1 }))
+        let agents = members.iter().map(|member| (member.agent.clone(), member.offset)).collect();
+        Ok((!checks.is_empty()).then_some(Self { checks, agents, seats }))
     }
 
     /// `start` is the wall time of the run's beginning. An error ends the run.
@@ -95,96 +70,68 @@ impl Verifying {
         start: Nanos,
         books: &SharedBooks,
     ) -> Result<(), String> {
-        for next in news {
+        let begins = clock() + (start - crate::wall_clock());
+        let mut read_back = FinalReadBack::AwaitsLoad;
+        loop {
+            let next = match read_back {
+                FinalReadBack::BeginsAt(time) => news.recv_deadline(time),
+                _ => news.recv().map_err(RecvTimeoutError::from),
+            };
             match next {
-                News::History(bytes) => self.hear(unpack(&bytes)?, start, books)?,
-                News::Lost(seat) => {
-                    let workers = Vec::from_iter(
-                        (0..self.clocks.len()).filter(|worker| self.clocks[*worker].0 == seat),
-                    );
-                    for desk in &mut self.desks {
-                        if workers.iter().any(|worker| desk.told_until[*worker] != Nanos::MAX) {
-                            desk.give_up(
-                                "an agent was lost, whose last writes are not known",
-                                books,
-                            );
-                        }
+                Ok(News::History(bytes)) => self.add(unpack(&bytes)?, begins, books),
+                Ok(News::Lost(seat)) => {
+                    let name = &self.agents[seat].0.hello.name;
+                    self.checks.iter_mut().for_each(|check| check.lose_agent(seat, name));
+                }
+                Ok(News::End) | Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    read_back = FinalReadBack::HasBegun;
+                    for (agent, _) in &self.agents {
+                        agent.tell(to_agent::Message::LoadEnded(LoadEnded {}));
                     }
                 }
-                News::End => break,
             }
-            if news.len() > BACKLOG * self.clocks.len() {
-                let cause = "it fell too far behind; lower the rate";
-                self.desks.iter_mut().for_each(|desk| desk.give_up(cause, books));
+            for check in &mut self.checks {
+                if news.len() > BACKLOG * self.seats.len() {
+                    check.stop("the verifier fell too far behind (lower the rate)");
+                }
+                check.judge(start, books)?;
             }
-        }
-        Ok(())
-    }
-
-    fn hear(&mut self, history: History, start: Nanos, books: &SharedBooks) -> Result<(), String> {
-        let History { worker, channel, mut accesses, until, audit_began } = history;
-        let desk = self.desks.iter_mut().find(|desk| desk.channel == channel && desk.is_open);
-        let (Some(desk), Some(&(seat, error))) = (desk, self.clocks.get(worker)) else {
-            return Ok(());
-        };
-        // Each access is taken to last longer by all that its clock may be wrong.
-        let margin = |time: Nanos| if self.has_one_clock { 0 } else { error + time / DRIFT };
-        for access in &mut accesses {
-            let lag = if access.deed == Deed::Wrote { desk.verify.lag } else { 0 };
-            if access.deed != Deed::Lapses {
-                access.ended = (access.ended + margin(access.ended)).saturating_add(lag);
-            }
-            access.began -= margin(access.began);
-        }
-        desk.told_until[worker] = if until == Nanos::MAX { until } else { until - margin(until) };
-        let stores = desk.verifiers.len();
-        desk.verifiers[seat % stores].add(accesses);
-        let until = desk.told_until.iter().copied().min().unwrap_or(Nanos::MAX);
-        desk.judge(until, start, books).map_err(|error| {
-            format!("output `{}`: cannot write its wrong reads: {error}", desk.name)
-        })?;
-        let load_ended = &mut books.lock().load_ended;
-        *load_ended = audit_began.max(*load_ended);
-        Ok(())
-    }
-}
-
-impl Desk {
-    fn judge(&mut self, until: Nanos, start: Nanos, books: &SharedBooks) -> std::io::Result<()> {
-        for verifier in &mut self.verifiers {
-            verifier.advance(until);
-            for read in
-                std::mem::take(&mut verifier.wrong_reads).into_iter().take(LISTED - self.listed)
+            if read_back == FinalReadBack::AwaitsLoad
+                && self.checks.iter().all(StoreCheck::has_load_ended)
             {
-                let mut time = Vec::new();
-                encode::time(start + read.began, &mut time);
-                let (time, field) = (String::from_utf8_lossy(&time), self.fields.get(read.field));
-                let line = serde_json::json!({ "time": time, "wrong": read.wrong.name(), "key": read.key, "field": field });
-                writeln!(self.file, "{line}")?;
-                self.listed += 1;
-            }
-            let mut books = books.lock();
-            books
-                .verified
-                .entry(self.channel)
-                .or_default()
-                .add(std::mem::take(&mut verifier.totals));
-            if verifier.forgotten_before.take().is_some() {
-                books.warn(format!("output `{}`: past {REGISTERS} fields, those longest unwritten are checked for corruption only", self.name));
+                read_back = FinalReadBack::BeginsAt(Instant::now() + self.settling_time(begins));
             }
         }
-        if self.verifiers.iter().map(Verifier::held).sum::<usize>() > HELD {
-            self.give_up(&format!("{HELD} commands waited on one that had not ended"), books);
-        }
-        self.file.flush()
+        self.checks.into_iter().try_for_each(|check| check.finish(start, books))
     }
 
-    fn give_up(&mut self, cause: &str, books: &SharedBooks) {
-        if std::mem::take(&mut self.is_open) {
-            self.verifiers.clear();
-            books
-                .lock()
-                .degrade(format!("output `{}`: verification ended early, as {cause}", self.name));
+    /// `begins` is the coordinator's clock at the run's beginning.
+    fn agent_clock(&self, seat: usize, begins: Nanos) -> AgentClock {
+        let (agent, first_offset) = &self.agents[seat];
+        // One agent's times are only compared with each other.
+        let measured = agent.clock_offset().filter(|_| self.agents.len() > 1);
+        AgentClock { measured, first_offset: *first_offset, begins }
+    }
+
+    /// How long after the last write a read must begin for it to be surely the later of the two.
+    fn settling_time(&self, begins: Nanos) -> Duration {
+        let error = |seat| self.agent_clock(seat, begins).error(clock() - begins);
+        let error = (0..self.agents.len()).map(error).max().unwrap_or(0);
+        let lag = self.checks.iter().map(StoreCheck::lag).max().unwrap_or(0);
+        // Either time may be wrong by the error, and is then widened by it.
+        Duration::from_nanos(lag.saturating_add(4 * error + MILLISECOND) as u64)
+    }
+
+    fn add(&mut self, history: History, begins: Nanos, books: &SharedBooks) {
+        let Some(&seat) = self.seats.get(history.worker) else { return };
+        let clock = self.agent_clock(seat, begins);
+        {
+            let load_ended = &mut books.lock().load_ended;
+            *load_ended = history.load_ended.max(*load_ended);
+        }
+        if let Some(check) = self.checks.iter_mut().find(|check| check.channel == history.channel) {
+            check.add(history, clock);
         }
     }
 }
@@ -195,11 +142,4 @@ pub(crate) struct Verified {
     pub whole: throng_analysis::Verification,
     /// Since it was last stored.
     pub fresh: throng_analysis::Verification,
-}
-
-impl Verified {
-    fn add(&mut self, more: throng_analysis::Verification) {
-        self.whole += more;
-        self.fresh += more;
-    }
 }

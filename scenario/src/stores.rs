@@ -1,4 +1,5 @@
-//! What an output says of the store behind it: its records' `fields`, and how to `verify` it.
+//! What an output says of the store behind it: its records' `fields`, whether it may
+//! `overwrite` other data, and how to `verify` it.
 
 use throng_contentmodels::{Compiler, Fields, Key, Nanos, Problem, Syntax, Takes, Text};
 use throng_datafactories::ChannelSpec;
@@ -10,7 +11,7 @@ const AUDITED_KEYS: u64 = 1_000_000;
 
 const VERIFY_KEYS: &[Key] = &[
     Key::optional("lag", Takes::Scalar, "how long an acknowledged write may take to show"),
-    Key::optional("audit", Takes::Scalar, "how many of its keys each worker reads back at the end"),
+    Key::optional("audit", Takes::Scalar, "how many of its keys each worker reads back"),
     Key::optional("evicts", Takes::Scalar, "`true` for a cache, which may drop any key"),
     Key::optional("ycsb", Takes::Scalar, "values are those of YCSB's `dataintegrity`, this long"),
 ];
@@ -30,6 +31,8 @@ pub const VERIFY: Key = Key::optional(
 pub struct Verify {
     pub lag: Nanos,
     pub audit: usize,
+    /// The scenario gives `audit`, so the verifier makes room for that many keys.
+    pub is_audit_given: bool,
     pub evicts: bool,
 }
 
@@ -42,13 +45,17 @@ pub fn declare(
     spec.is_store = output.target.abilities().is_some();
     spec.layout.fields =
         fields.get("fields").map_or(Ok(Vec::new()), |names| read_fields(compiler, names))?;
-    let mut verify = Some(Verify { lag: 0, audit: AUDITED_KEYS as usize, evicts: false });
+    spec.layout.overwrites =
+        fields.get("overwrite").map_or(Ok(false), |flag| compiler.flag(flag))?;
+    let audit = AUDITED_KEYS as usize;
+    let mut verify = Some(Verify { lag: 0, audit, is_audit_given: false, evicts: false });
     match (fields.get("verify"), &mut verify) {
         (Some(written), Some(verify)) if written.scalar().is_none() => {
             let fields = written.fields(VERIFY_KEYS)?;
             let mut count =
                 |key, limit| fields.get(key).map(|n| compiler.count(n, limit)).transpose();
             verify.audit = count("audit", 100 * AUDITED_KEYS)?.unwrap_or(AUDITED_KEYS) as usize;
+            verify.is_audit_given = fields.get("audit").is_some();
             spec.layout.ycsb_values = count("ycsb", 16 << 20)?.map(|length| length as usize);
             verify.lag = fields.get("lag").map_or(Ok(0), |lag| compiler.duration(lag))?;
             verify.evicts = fields.get("evicts").map_or(Ok(false), |flag| compiler.flag(flag))?;

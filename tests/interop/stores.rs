@@ -76,6 +76,114 @@ fn redis() {
     let_a_value_expire(&format!("to: '{}/3'", server.url));
 }
 
+/// A write with no retention clears an earlier one, and an update keeps it.
+fn let_a_write_clear_a_retention(output: &str) {
+    let actions = "
+        - { each: [cleared, kept], as: key, do: [storage: { output: db, op: write, key: '${key}', retention: 1s }] }
+        - storage: { output: db, op: write, key: cleared }
+        - storage: { output: db, op: update, key: kept, field: 0 }
+        - wait: 3500ms
+        - storage: { output: db, op: read, key: cleared }
+        - storage: { output: db, op: read, key: kept, expect: not_found }";
+    let text = scenario(&format!("{output}, fields: 2"), 1, actions);
+    assert_nothing_wrong(&Folder::with_scenario(&text).run_paced(""));
+}
+
+/// A store that holds unmarked values under `a` and `b` keeps them, whatever is sent.
+fn keep_foreign_values(output: &str) {
+    let plant = "- { each: [a, b], as: key, do: [storage: { output: db, op: write, key: '${key}', value: precious }] }";
+    let folder = Folder::with_scenario(&scenario(output, 1, plant));
+    folder.run("");
+    let actions = "
+        - { each: [write, delete], as: op, do: [storage: { output: db, op: '${op}', key: a }] }
+        - { each: [b, new], as: key, do: [storage: { output: db, op: write, key: '${key}', value: short }] }
+        - { each: [a, b, new], as: key, do: [{ storage: { output: db, op: read, key: '${key}' }, as: r }, emit: { output: log, value: '${r.value}' }] }";
+    folder.write("scenario.yaml", scenario(output, 1, actions));
+    assert_ne!(folder.throng("run scenario.yaml --fast --out out").status, Some(0));
+    assert_eq!(folder.lines("out/log.jsonl"), ["precious", "precious", "short"]);
+}
+
+#[test]
+fn a_write_to_a_redis_hash_clears_its_retention() {
+    let server = Server::redis(Folder::new(), free_port(), "");
+    let_a_write_clear_a_retention(&format!("to: '{}'", server.url));
+    assert_eq!(server.redis_says("PTTL cleared"), "-1");
+}
+
+#[test]
+fn a_write_to_a_mongodb_document_clears_its_retention() {
+    let server = Server::mongodb(Folder::new(), "--setParameter ttlMonitorSleepSecs=1");
+    let_a_write_clear_a_retention(&format!("to: '{}'", server.url));
+}
+
+#[test]
+fn redis_keeps_strings_hashes_and_lists_that_are_not_ours() {
+    let server = Server::redis(Folder::new(), free_port(), "");
+    for planting in [
+        "SET text precious",
+        "HSET hash field0 precious",
+        "HSET other name ann",
+        "RPUSH list precious",
+    ] {
+        server.redis_says(planting);
+    }
+    let actions = "- { each: [text, hash, other, list], as: key, do: [{ each: [OPS], as: op, do: [storage: { output: db, op: '${op}', key: '${key}' }] }] }";
+    for (fields, ops) in [(0, "write, update, delete"), (2, "insert, write, delete")] {
+        let output = format!("to: '{}', fields: {fields}", server.url);
+        let folder = Folder::with_scenario(&scenario(&output, 1, &actions.replace("OPS", ops)));
+        assert_ne!(folder.throng("run scenario.yaml --fast --out out").status, Some(0));
+        let commands = folder.json("out/summary.json")["outputs"]["db"]["commands"].clone();
+        for op in ops.split(", ") {
+            assert_eq!(commands[op], serde_json::json!({ "foreign": 4 }), "{commands}");
+        }
+    }
+    let kept = ["GET text", "HVALS hash", "HVALS other", "LINDEX list 0"];
+    assert_eq!(
+        kept.map(|words| server.redis_says(words)),
+        ["precious", "precious", "ann", "precious"]
+    );
+}
+
+/// Runs `actions` once for each of `count` actors, and has Redis do `harm` before the run may end.
+fn harm_redis(output: &str, count: u32, actions: &str, harm: &str) -> serde_json::Value {
+    let server = Server::redis(Folder::new(), free_port(), "");
+    let text = format!(
+        "version: 1\noutputs: {{ db: {{ to: '{0}'{output} }}, signal: {{ to: '{0}/1', verify: false }} }}\n\
+         load:\n  all:\n    count: {count}\n    with: {{ seen: not_found }}\n    do: [{1}]",
+        server.url,
+        actions.replace(
+            "HARM",
+            "storage: { output: signal, op: write }, { while: seen != 'ok', do: [wait: 20ms, \
+             { storage: { output: signal, op: read, key: done, expect: [ok, not_found] }, as: r }, set: { seen: '${r.status}' }] }"
+        )
+    );
+    let folder = Folder::with_scenario(&text);
+    let mut run = Running::start(&folder, "run scenario.yaml --out out");
+    wait_until("all wait", || server.redis_says("-n 1 DBSIZE") == count.to_string());
+    server.redis_says(harm);
+    server.redis_says("-n 1 SET done yes");
+    run.wait().expect(1);
+    folder.json("out/summary.json")
+}
+
+#[test]
+fn harm_done_to_redis_is_counted() {
+    let write =
+        |more| format!("storage: {{ output: db, op: write, key: 'k${{index + 10}}'{more} }}");
+    let extended =
+        format!("{}, {}, wait: 1100ms, HARM", write(", retention: 1s"), write(", retention: 1h"));
+    for fields in ["", ", fields: 2"] {
+        let summary = harm_redis(fields, 10, &extended, "FLUSHALL");
+        assert_eq!(found(&summary, ["missing", "lost_writes"]), [10, 10]);
+        let summary =
+            harm_redis(fields, 2, &format!("{}, HARM", write("")), "MSET k10 garbage k11 garbage");
+        assert_eq!(found(&summary, ["corrupt", "lost_writes"]), [2, 0]);
+    }
+    let scan = "{ storage: { output: db, op: scan, key: k10, length: 100 }, when: index == 0 }";
+    let summary = harm_redis("", 19, &format!("{}, HARM, {scan}", write("")), "DEL _indices");
+    assert_eq!(found(&summary, ["missing", "lost_writes"]), [19, 19]);
+}
+
 #[test]
 fn redis_with_a_password_over_tls() {
     let (keys, secure) = (Folder::new(), free_port());
@@ -111,13 +219,34 @@ fn killing_a_redis_with_no_persistence_loses_writes() {
     wait_until("some are written", || server.redis_says("DBSIZE").parse::<u64>().unwrap() > 200);
     drop(server);
     let server = Server::redis(Folder::new(), port, "");
-    run.wait().expect(3).says("FAILED db.wrong == 0");
+    run.wait().expect(1);
     let (summary, kept) =
         (folder.json("out/summary.json"), server.redis_says("DBSIZE").parse::<u64>().unwrap());
     let lost = summary["outputs"]["db"]["sent"].as_u64().unwrap() - kept;
     assert!(lost > 200);
     assert_eq!(found(&summary, ["lost_writes", "missing", "corrupt", "stale"]), [lost, lost, 0, 0]);
     assert_nothing_wrong(&folder.run(""));
+}
+
+#[test]
+fn postgres_scans_are_checked_unless_a_language_orders_the_keys() {
+    let server = Server::postgres(Folder::new());
+    keep_foreign_values(&format!("to: '{}', options: {{ table: shared }}", server.url));
+    server.postgres_says(
+        "CREATE TABLE worded (key TEXT COLLATE \"en-x-icu\" PRIMARY KEY, value BYTEA)",
+    );
+    let actions = "
+        - { each: [a, B, c], as: key, do: [storage: { output: db, op: write, key: '${key}' }] }
+        - storage: { output: db, op: scan, key: B, length: 5 }";
+    for (table, status, unchecked) in [("made", 0, 0), ("worded", 3, 1)] {
+        let output = format!("to: '{}', options: {{ table: {table} }}", server.url);
+        let folder = Folder::with_scenario(&scenario(&output, 1, actions));
+        folder.throng("run scenario.yaml --fast --out out").expect(status);
+        assert_eq!(
+            found(&folder.json("out/summary.json"), ["unchecked", "missing"]),
+            [unchecked, 0]
+        );
+    }
 }
 
 #[test]
@@ -163,6 +292,7 @@ fn mongodb() {
     let server = Server::mongodb(Folder::new(), "--setParameter ttlMonitorSleepSecs=1");
     assert_eq!(run_workloads(&server.url, &server.url), count_rows(&server.url, "a"));
     exercise(&Folder::new(), &format!("to: '{}'", server.url));
+    keep_foreign_values(&format!("to: '{}', options: {{ table: shared }}", server.url));
     let_a_value_expire(&format!("to: '{}'", server.url));
     run_the_papers_experiment(&server.url);
 }
@@ -190,6 +320,7 @@ fn cassandra() {
     let server = Server::cassandra();
     run_workloads(&server.url, &server.url);
     exercise(&Folder::new(), &format!("to: '{}'", server.url));
+    keep_foreign_values(&format!("to: '{}', options: {{ table: shared }}", server.url));
     let_a_value_expire(&format!("to: '{}'", server.url));
     run_the_papers_experiment(&server.url);
 }

@@ -32,7 +32,7 @@ fn s7_each_fault_is_named_for_what_it_is_at_any_size() {
     for size in [1, 16, 57, 1 << 20] {
         let actions = format!(
             "- {{ each: [sound, flips, keeps, drops, revives], as: fault, do: [\
-               {{ each: 2, do: [storage: {{ output: db, op: write, key: '${{fault}}-{size}', size: {size} }}] }}, \
+               {{ each: 'if(fault == \"keeps\", 2, 1)', do: [storage: {{ output: db, op: write, key: '${{fault}}-{size}', size: {size} }}] }}, \
                {{ storage: {{ output: db, op: delete, key: '${{fault}}-{size}' }}, when: fault == 'revives' }}] }}"
         );
         let folder = Folder::with_scenario(&scenario(&format!("to: '{url}'"), 1, &actions));
@@ -54,7 +54,7 @@ fn s7_each_fault_is_named_for_what_it_is_at_any_size() {
             ("revives", "revived"),
         ];
         assert_eq!(named, expected.map(|(fault, wrong)| format!("{fault}-{size} {wrong}")));
-        assert_eq!(found(&folder.json("out/summary.json"), ["verified", "lost_writes"]), [5, 3]);
+        assert_eq!(found(&folder.json("out/summary.json"), ["unchecked", "lost_writes"]), [0, 3]);
     }
 }
 
@@ -118,7 +118,8 @@ fn only_what_we_made_is_deleted() {
     folder.write("out/store/theirs", "precious");
     folder.run("");
     folder.write("scenario.yaml", scenario("to: 'dir:store'", 1, delete));
-    folder.throng("run scenario.yaml --fast --out out").expect(1).says("`theirs` was not deleted");
+    let ended = folder.throng("run scenario.yaml --fast --out out");
+    assert_ne!(ended.says("`theirs` was not deleted").status, Some(0));
     assert_eq!(folder.lines("out/log.jsonl"), ["foreign", "ok", "not_found"]);
     assert_eq!(folder.text("out/store/theirs"), "precious");
     assert_eq!(folder.path("out/store").read_dir().unwrap().count(), 1);

@@ -25,7 +25,7 @@ pub fn assert_nothing_wrong(summary: &Value) {
     assert!(found(summary, ["verified"])[0] > 0);
 }
 
-/// Every op on plain values, S7's sizes, and writers that race on two agents.
+/// Every op on plain values, S7's sizes, and writers and scans that race on two agents.
 pub fn exercise(folder: &Folder, output: &str) {
     let story = "
         - storage: { output: db, op: write, key: \"it's/../$${a} é${index}\", value: 'one${index}' }
@@ -61,9 +61,19 @@ pub fn exercise(folder: &Folder, output: &str) {
 
     let race = "- { each: 60, do: [storage: { output: db, op: { choice: [write, read, read, update, delete] }, key: 'race${int(0, 2)}', expect: [ok, not_found] }] }";
     folder.write("scenario.yaml", scenario(output, 16, race));
-    let summary = folder.run("--agents 2");
+    let racers = if output.contains("memory:") { "--threads 2" } else { "--agents 2" };
+    let summary = folder.run(racers);
     assert_nothing_wrong(&summary);
     assert_eq!(Counts::of(&summary, "db").sent, 960);
+
+    // Scans among racing writers omit nothing, whatever the store's order makes of these keys.
+    let scans = "
+        - { each: 40, do: [\
+          set: { key: { choice: [s, S, 's 1', s-1, s1, s.1, sé, t, Aa, BB] } }, \
+          storage: { output: db, op: { choice: [write, write, write, update, delete] }, key: '${key}', expect: [ok, not_found] }, \
+          storage: { output: db, op: scan, key: '${key}', length: '${int(1, 6)}' }] }";
+    folder.write("scenario.yaml", scenario(output, 4, scans));
+    assert_nothing_wrong(&folder.run(racers));
 }
 
 /// Writes 500 MB and reads them back, and gives the most memory that this took.

@@ -18,12 +18,13 @@ use scylla::policies::retry::FallthroughRetryPolicy;
 use scylla::statement::Consistency;
 use scylla::statement::prepared::PreparedStatement;
 use scylla::value::{CqlValue, Row};
+use throng_contentmodels::Text;
 use throng_contentmodels::units::SECOND;
 use throng_datafactories::storage::{Layout, Op, Status};
 
 use super::{
     Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
-    quoted, refusal, unreachable,
+    hashed_position, quoted, refusal, unless_over, unreachable,
 };
 use crate::options::Options;
 use crate::{BadTarget, SinkError, Target};
@@ -37,7 +38,7 @@ const CONSISTENCIES: [(&str, Consistency); 5] = [
 ];
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
-    Ok(Target::new(Cassandra(address::parse("cassandra://HOST:9042/ycsb", rest)?)))
+    Ok(Target::new(Cassandra::at(address::parse("cassandra://HOST:9042/ycsb", rest)?)))
 }
 
 database!(Cassandra);
@@ -50,9 +51,11 @@ struct Settings {
 }
 
 impl Cassandra {
-    /// A server takes no message over 16 MiB by default.
+    /// A server takes no message over 16 MiB by default. It counts a retention in whole seconds.
     const ABILITIES: Abilities = Abilities {
         keeps_retention: true,
+        has_retention_per_field: true,
+        early_expiry: SECOND,
         lanes: (2, 64),
         largest_value: 16 << 20,
         ..Abilities::DATABASE
@@ -84,15 +87,16 @@ impl Cassandra {
         let profile = profile.retry_policy(Arc::new(FallthroughRetryPolicy)).build().into_handle();
         let connections =
             PoolSize::PerHost(NonZeroUsize::new(terms.connections).unwrap_or(NonZeroUsize::MIN));
-        let mut builder = SessionBuilder::new().known_nodes(&self.0.servers).pool_size(connections);
+        let mut builder =
+            SessionBuilder::new().known_nodes(&self.address.servers).pool_size(connections);
         builder =
             builder.default_execution_profile_handle(profile).fetch_full_schema_metadata(false);
-        if let Some((user, password)) = &self.0.credentials {
+        if let Some((user, password)) = &self.address.credentials {
             builder = builder.user(user, password);
         }
         if !settings.discovers {
             builder = builder.host_filter(Arc::new(
-                AllowListHostFilter::new(&self.0.servers).map_err(unreachable)?,
+                AllowListHostFilter::new(&self.address.servers).map_err(unreachable)?,
             ));
         }
         let (key, kind, columns) = match layout.fields.is_empty() {
@@ -100,7 +104,7 @@ impl Cassandra {
             false => ("y_id", "varchar", layout.fields.iter().map(|name| quoted(name)).collect()),
         };
         let (session, keyspace) =
-            (Box::pin(builder.build()).await.map_err(unreachable)?, quoted(&self.0.name));
+            (Box::pin(builder.build()).await.map_err(unreachable)?, quoted(&self.address.name));
         let table = format!("{keyspace}.{}", settings.table);
         if session.query_unpaged(format!("SELECT {key} FROM {table} LIMIT 1"), ()).await.is_err() {
             let replication = format!(
@@ -118,9 +122,13 @@ impl Cassandra {
                 session.query_unpaged(making, ()).await.map_err(failure)?;
             }
         }
-        let client =
-            Client { session, table, key, columns, layout, statements: RefCell::default() };
-        client.prepared(Op::Read, None).await?;
+        let statements = RefCell::default();
+        let mut client =
+            Client { session, table, key, columns, layout, statements, token_source: None };
+        let read = client.prepared(Op::Read, None).await?;
+        if client.layout.is_scanned && client.has_default_partitioner().await? {
+            client.token_source = Some(read);
+        }
         Ok(client)
     }
 }
@@ -132,6 +140,8 @@ struct Client {
     columns: Vec<String>,
     layout: Layout,
     statements: RefCell<FxHashMap<(u8, Option<u16>), PreparedStatement>>,
+    /// A statement that takes a key alone, by which the driver computes the key's token.
+    token_source: Option<PreparedStatement>,
 }
 
 fn failure(error: ExecutionError) -> SinkError {
@@ -170,6 +180,14 @@ impl Client {
         let statement = Box::pin(self.session.prepare(text)).await.map_err(unreachable)?;
         self.statements.borrow_mut().insert((op as u8, field), statement.clone());
         Ok(statement)
+    }
+
+    /// The driver computes the tokens of no other.
+    async fn has_default_partitioner(&self) -> Result<bool, SinkError> {
+        let asking = self.session.query_unpaged("SELECT partitioner FROM system.local", ());
+        let rows = asking.await.map_err(failure)?.into_rows_result().map_err(refusal)?;
+        let (name,) = rows.first_row::<(String,)>().map_err(refusal)?;
+        Ok(name.ends_with("Murmur3Partitioner"))
     }
 
     fn give(&self, row: &Row, wanted: Option<u16>, into: &mut Inbound) {
@@ -250,5 +268,22 @@ impl Store for Client {
             .query_unpaged(format!("SELECT {} FROM {} LIMIT 1", self.key, self.table), ())
             .await;
         Ok(first.map_err(failure)?.into_rows_result().map_err(refusal)?.rows_num() == 0)
+    }
+
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError> {
+        let listing = format!("SELECT {} FROM {} LIMIT {}", self.key, self.table, limit + 1);
+        let pages = self.session.query_iter(listing, ()).await.map_err(broken)?;
+        let rows = pages.rows_stream::<(String,)>().map_err(refusal)?;
+        let keys = rows.map_ok(|(key,)| Text::from(key)).try_collect().await.map_err(broken)?;
+        Ok(unless_over(limit, keys))
+    }
+
+    fn insert_replaces(&self) -> bool {
+        true
+    }
+
+    fn scan_position(&self, key: &str) -> Option<Vec<u8>> {
+        let token = self.token_source.as_ref()?.calculate_token(&(key,)).ok()??;
+        Some(hashed_position(token.value(), key))
     }
 }

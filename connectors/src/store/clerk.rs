@@ -1,5 +1,5 @@
 //! The thread that drives one store for one worker: it bounds what is in flight, sheds what has
-//! waited too long, and at the end reads back what was written.
+//! waited too long, and reads back what was written.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,14 +9,18 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use throng_analysis::History;
-use throng_contentmodels::{Nanos, Text, Value};
+use throng_analysis::{Deed, History};
+use throng_contentmodels::units::show;
+use throng_contentmodels::{Nanos, Value};
 use throng_datafactories::storage::{Layout, Op, Request, Status};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::LocalSet;
+use tokio::time::MissedTickBehavior;
 
 use super::desk::Desk;
 use super::flights::{Flight, Flights};
+use super::guard::{ClaimedKeys, Guard};
+use super::read_back::FinalReadBack;
 use super::{Store, Terms, unreachable};
 use crate::SinkError;
 
@@ -24,6 +28,8 @@ use crate::SinkError;
 const ROUND: Duration = Duration::from_millis(200);
 /// Rounds that commands in flight get once the run has been stopped.
 const GRACE: u32 = 5;
+/// How often a key may be read back during the run, and the end of the load is looked for.
+const SAMPLE_GAP: Duration = Duration::from_millis(10);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Readings of [`Office::clock`].
@@ -52,8 +58,10 @@ pub struct Office {
     /// Real time from the run's beginning.
     pub clock: Box<dyn Fn() -> Nanos + Send>,
     pub verifies: bool,
-    /// The most keys that are read back at the end.
+    /// The most keys that are read back.
     pub audited: usize,
+    /// Whether every worker's load has ended, so that the final read-back may begin.
+    pub has_load_ended: Box<dyn Fn() -> bool + Send>,
     /// The store may drop any key.
     pub evicts: bool,
     /// Takes all that it is given.
@@ -74,43 +82,28 @@ impl Clerk {
     pub(super) fn start<S: Store, F: Future<Output = Result<S, SinkError>>>(
         terms: Terms,
         layout: Layout,
+        claimed: ClaimedKeys,
         connect: impl FnOnce() -> F + Send + 'static,
     ) -> Result<Self, SinkError> {
         let (runtime, hurry) = (crate::post::runtime()?, Arc::<AtomicBool>::default());
         let ((office, start), (queue, waiting)) = (oneshot::channel(), mpsc::unbounded_channel());
         let ((opened, outcome), stop) = (crossbeam_channel::bounded(1), hurry.clone());
         let life = async move || {
-            let may_guard = layout.is_deleted_from && !terms.delete_any;
             let opening = async {
                 let store = connect().await?;
-                Ok((may_guard && !store.is_empty().await?, store))
+                Ok((Guard::open(&store, &layout, terms, claimed).await?, store))
             };
             let opening = tokio::time::timeout(CONNECT_TIMEOUT, opening).await;
-            let (is_guarded, store) =
+            let (guard, store) =
                 match opening.unwrap_or_else(|_| Err(unreachable("it does not answer"))) {
                     Ok(opened) => opened,
                     Err(error) => return drop(opened.send(Err(error))),
                 };
             let _ = opened.send(Ok(()));
             let Ok(office) = start.await else { return };
-            let (changed, has_overflowed, history) = Default::default();
-            work(
-                &Desk {
-                    store,
-                    terms,
-                    layout,
-                    office,
-                    is_guarded,
-                    changed,
-                    has_overflowed,
-                    history,
-                },
-                waiting,
-                &stop,
-            )
-            .await;
+            work(&Desk::new(store, terms, layout, office, guard), waiting, &stop).await;
         };
-        let thread = std::thread::spawn(move || {
+        let thread = crate::crash::spawn(move || {
             LocalSet::new().block_on(&runtime, life());
             // A file operation that hangs must not hold up the run's end.
             runtime.shutdown_background();
@@ -144,6 +137,24 @@ impl Clerk {
     }
 }
 
+/// What a clerk is doing.
+enum Phase {
+    /// It sends the scenario's commands, and now and then reads a key back.
+    Load,
+    /// Its own commands ended at this time, and other workers may still have some.
+    AwaitingOthers(Nanos, FinalReadBack),
+    ReadingBack(Nanos, FinalReadBack),
+}
+
+impl Phase {
+    fn load_ended(&self) -> Option<Nanos> {
+        match self {
+            Self::Load => None,
+            Self::AwaitingOthers(time, _) | Self::ReadingBack(time, _) => Some(*time),
+        }
+    }
+}
+
 async fn work<S: Store>(
     desk: &Desk<S>,
     mut queue: mpsc::UnboundedReceiver<Vec<Request>>,
@@ -154,14 +165,20 @@ async fn work<S: Store>(
     let (mut waiting, mut flying, mut finished) =
         (VecDeque::new(), FuturesUnordered::new(), Vec::<Finished>::new());
     let (mut rounds, mut grace) = (tokio::time::interval(ROUND), GRACE);
-    let (mut is_open, mut audit, mut silent_since) = (true, None::<Audit>, None);
-    let tell = |until, audit: &Option<Audit>| {
+    let (mut is_open, mut phase, mut silent_since) = (true, Phase::Load, None);
+    // At most one key is being read back during the load, since the time that is kept here.
+    let (mut sampling, mut sampling_since) = (FuturesUnordered::new(), None);
+    let mut samples = tokio::time::interval(SAMPLE_GAP);
+    samples.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut has_told_outage = false;
+    let tell = |until, load_ended, read_back_failures| {
         if office.verifies {
-            let audit_began = audit.as_ref().map(|audit| audit.began);
             (office.tell)(History {
                 accesses: desk.history.take(),
                 until,
-                audit_began,
+                load_ended,
+                evicts: office.evicts || desk.store.evicts(),
+                read_back_failures,
                 ..History::default()
             });
         }
@@ -185,18 +202,45 @@ async fn work<S: Store>(
         {
             finished.push(desk.shed(request));
         }
-        match &mut audit {
-            Some(audit) => audit.count(&mut finished),
-            None if finished.is_empty() => {}
-            None => (office.finish)(&mut finished),
+        if let Phase::ReadingBack(_, read_back) = &mut phase {
+            for Finished { request, timed, error, .. } in finished.drain(..) {
+                read_back.note_outcome(request.key, timed.began, error.as_deref());
+            }
+        } else if !finished.is_empty() {
+            (office.finish)(&mut finished);
         }
-        if !is_open && waiting.is_empty() && lanes.is_empty() && audit.is_none() {
-            audit = Some(Audit::new(desk, now));
+        if office.audited > 0 && !has_told_outage && desk.outages() > 0 {
+            has_told_outage = true;
+            (office.warn)(format!(
+                "a connection to the store broke or timed out after {}; from then on, each written \
+                 key was read back before it was changed again",
+                show(now)
+            ));
         }
+        if !is_open && waiting.is_empty() && lanes.is_empty() && matches!(phase, Phase::Load) {
+            sampling.clear();
+            sampling_since = None;
+            desk.read_deed.set(Deed::FinalRead);
+            phase = Phase::AwaitingOthers(now, desk.changed.take().into_final_read_back(timeout));
+            tell(now, Some(now), Vec::new());
+        }
+        phase = match phase {
+            Phase::AwaitingOthers(time, read_back)
+                if read_back.is_empty() || is_hurried || (office.has_load_ended)() =>
+            {
+                Phase::ReadingBack(time, read_back)
+            }
+            same => same,
+        };
+        // The final reads must be seen to begin after the signal that allowed them.
+        let now = if matches!(phase, Phase::Load) { now } else { desk.now() };
         while let Some((lane, tag)) = lanes.free()
-            && let Some(request) = match &mut audit {
-                Some(audit) => audit.next(is_hurried),
-                None => waiting.pop_front().map(|(_, request)| request),
+            && let Some(request) = match &mut phase {
+                Phase::Load => waiting.pop_front().map(|(_, request)| request),
+                Phase::ReadingBack(_, read_back) if !is_hurried => {
+                    read_back.next_key(now).map(|key| Request::bare(Op::Read, key))
+                }
+                _ => None,
             }
         {
             let posted = match desk.post(lane, tag, &request) {
@@ -208,16 +252,24 @@ async fn work<S: Store>(
             };
             lanes.enter(Flight { lane, began: now, posted });
         }
-        if (audit.is_some() && lanes.is_empty()) || grace == 0 {
+        if (matches!(phase, Phase::ReadingBack(..)) && lanes.is_empty()) || grace == 0 {
             break;
         }
         tokio::select! {
             biased;
             _ = rounds.tick() => {
-                tell(lanes.oldest().unwrap_or(now), &audit);
+                let oldest = lanes.oldest().into_iter().chain(sampling_since).min();
+                tell(oldest.unwrap_or(now), phase.load_ended(), Vec::new());
                 grace -= u32::from(is_hurried);
                 let overdue = lanes.all().filter(|one| one.posted.is_some() && now - one.began > timeout);
                 overdue.for_each(|one| desk.store.abandon(one.lane));
+            }
+            Some(()) = sampling.next() => sampling_since = None,
+            _ = samples.tick(), if office.audited > 0 => {
+                if sampling_since.is_none() && let Some(key) = desk.changed.borrow_mut().sample(desk.now()) {
+                    sampling_since = Some(now);
+                    sampling.push(desk.sample(key));
+                }
             }
             requests = queue.recv(), if is_open => {
                 is_open = requests.is_some();
@@ -237,45 +289,10 @@ async fn work<S: Store>(
         }
     }
     // What is still in flight was never told, so nothing from then on can be judged.
-    tell(lanes.oldest().unwrap_or(Nanos::MAX), &audit);
-    audit.into_iter().filter(|_| !hurry.load(Relaxed)).for_each(|audit| audit.close(desk));
-}
-
-/// The reading back of what one worker has written.
-struct Audit {
-    began: Nanos,
-    keys: Vec<Text>,
-    unread: usize,
-}
-
-impl Audit {
-    fn new<S>(desk: &Desk<S>, began: Nanos) -> Self {
-        let keys = desk.changed.take().into_keys().take(desk.office.audited).collect();
-        Self { began, keys, unread: 0 }
-    }
-
-    /// It ends at the first failure, since each further one might take a whole timeout.
-    fn next(&mut self, is_hurried: bool) -> Option<Request> {
-        let key = self.keys.pop_if(|_| self.unread == 0 && !is_hurried)?;
-        Some(Request::bare(Op::Read, key))
-    }
-
-    fn count(&mut self, finished: &mut Vec<Finished>) {
-        self.unread += finished.drain(..).filter(|done| done.error.is_some()).count();
-    }
-
-    fn close<S>(self, desk: &Desk<S>) {
-        let Office { warn, audited, .. } = &desk.office;
-        if self.unread > 0 {
-            let keys = self.unread + self.keys.len();
-            warn(format!(
-                "{keys} or more written keys could not be read back at the end, so they may be lost"
-            ));
-        }
-        if desk.has_overflowed.get() && *audited > 0 {
-            warn(format!(
-                "only the first {audited} keys of each worker were read back; raise `verify.audit`"
-            ));
-        }
-    }
+    let (until, load_ended) = (lanes.oldest().unwrap_or(Nanos::MAX), phase.load_ended());
+    let failures = match phase {
+        Phase::ReadingBack(_, read_back) => read_back.into_failures(hurry.load(Relaxed)),
+        _ => Vec::new(),
+    };
+    tell(until, load_ended, failures);
 }

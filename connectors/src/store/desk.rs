@@ -1,37 +1,37 @@
-//! One command from beginning to end: its steps, its timeout, and what the verifier is told of it.
+//! One command from beginning to end: the read that must come before it, its steps and its timeout.
 
 use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use throng_analysis::{Access, Deed, Version};
 use throng_contentmodels::{Nanos, Text, Value};
 use throng_datafactories::storage::{Layout, Op, Request, Status};
 
 use super::clerk::{Finished, Office, Timed};
 use super::flights::Flight;
+use super::guard::Guard;
+use super::read_back::ChangedKeys;
 use super::transfer::{Inbound, Outbound, Progress};
-use super::{Answer, Call, Store, Terms};
+use super::{Answer, Call, Store, Terms, WRONG_TYPE};
 use crate::{Fate, SinkError};
 
 /// A command that cannot be sent takes this long to fail, so that a client does not spin.
 const PAUSE: Duration = Duration::from_millis(10);
-/// Keys that one worker remembers having written, for deletes.
-const KNOWN_KEYS: usize = 1_000_000;
 
 pub(super) struct Desk<S> {
     pub store: S,
     pub terms: Terms,
     pub layout: Layout,
     pub office: Office,
-    /// The store held something at the start, so a delete must show that its key is ours.
-    pub is_guarded: bool,
-    /// The keys that this worker has changed, each with whether it wrote the key whole.
-    pub changed: RefCell<FxHashMap<Text, bool>>,
-    pub has_overflowed: Cell<bool>,
+    guard: Option<Guard>,
+    pub changed: RefCell<ChangedKeys>,
     pub history: RefCell<Vec<Access>>,
+    /// What its reads are to the verifier: the scenario's, and in the end the final read-back's.
+    pub read_deed: Cell<Deed>,
+    /// Commands that got no answer.
+    failures: Cell<u64>,
 }
 
 fn timed_out() -> SinkError {
@@ -59,25 +59,56 @@ fn finished(request: Request, answer: Answer, timed: Timed, bytes: u64, value: V
 }
 
 impl<S: Store> Desk<S> {
-    pub async fn perform(&self, lane: usize, request: Request, began: Nanos) -> Finished {
+    pub fn new(
+        store: S,
+        terms: Terms,
+        layout: Layout,
+        office: Office,
+        guard: Option<Guard>,
+    ) -> Self {
+        let changed = RefCell::new(ChangedKeys::new(office.audited));
+        let (history, read_deed, failures) =
+            (RefCell::default(), Cell::new(Deed::Read), Cell::new(0));
+        Self { store, terms, layout, office, guard, changed, history, read_deed, failures }
+    }
+
+    /// Grows with each sign that the store may have gone down, and so may have lost data.
+    #[inline]
+    pub fn outages(&self) -> u64 {
+        self.failures.get() + self.store.disconnections()
+    }
+
+    pub async fn perform(&self, lane: usize, mut request: Request, mut began: Nanos) -> Finished {
+        let mut withheld = None;
+        if self.must_read_first(&request) {
+            withheld = Box::pin(self.read_first(lane, &request)).await;
+            // That read is Throng's own, so it is in none of the command's times, unless it has
+            // answered a delete in the store's place.
+            if !matches!(withheld, Some(Ok(Status::NotFound))) {
+                let now = self.now();
+                request.due = request.due.saturating_add(now - began);
+                began = now;
+            }
+        }
         let (call, progress) = (Call { lane, request: &request }, &Progress::default());
         let mut inbound = Inbound::new(&request, &self.layout, progress);
         let (size, mut read_ended) = (request.size(), None);
-        let answer = match request.op {
-            _ if size > self.terms.largest_value => Err(SinkError::new(
-                format!(
-                    "a value passes this store's limit of {} MiB",
-                    self.terms.largest_value >> 20
-                ),
+        let largest = self.terms.abilities.largest_value;
+        let answer = match (withheld, request.op) {
+            (Some(answer), _) => answer,
+            _ if size > largest => Err(SinkError::new(
+                format!("a value passes this store's limit of {} MiB", largest >> 20),
                 "larger ones are streamed to `dir:` and `s3://`",
             )),
-            Op::Read => self.read(call, began, &mut inbound, progress).await,
-            Op::Scan => self.scan(call, began, &mut inbound, progress).await,
-            Op::Write | Op::Insert | Op::Update => self.write(call, began, progress).await,
+            (_, Op::Read) => self.read(call, began, &mut inbound, progress).await,
+            (_, Op::Write | Op::Insert | Op::Update) => self.write(call, began, progress).await,
             // The rest are boxed, so that the common commands' state stays small.
-            Op::Delete => Box::pin(self.delete(call, began, progress)).await,
-            Op::Invalid => Box::pin(self.patiently(lane, progress, self.store.provoke(call))).await,
-            Op::ReadModifyWrite => {
+            (_, Op::Scan) => Box::pin(self.scan(call, began, &mut inbound, progress)).await,
+            (_, Op::Delete) => Box::pin(self.delete(call, began, progress)).await,
+            (_, Op::Invalid) => {
+                Box::pin(self.patiently(lane, progress, self.store.provoke(call))).await
+            }
+            (_, Op::ReadModifyWrite) => {
                 match Box::pin(self.read(call, began, &mut inbound, progress)).await {
                     Ok(Status::Ok) => {
                         let now = *read_ended.insert(self.now());
@@ -106,7 +137,8 @@ impl<S: Store> Desk<S> {
     ) -> Option<SmallVec<[Version; 1]>> {
         let (size, progress) = (request.size(), Progress::default());
         let mut from = Outbound::new(request, &progress);
-        (size <= self.terms.largest_value
+        (size <= self.terms.abilities.largest_value
+            && !self.must_read_first(request)
             && self.store.post(Call { lane, request }, tag, &mut from))
         .then_some(from.versions)
     }
@@ -125,9 +157,10 @@ impl<S: Store> Desk<S> {
         let mut answer = read(&request, &mut inbound).map_err(|error| {
             if is_late && error.fate == Fate::Unknown { timed_out() } else { error }
         });
+        self.count_failure(&answer);
         if request.op == Op::Read {
-            answer = answer
-                .map(|status| self.after_read(&request, (began, ended), status, &mut inbound));
+            self.record_read(&request, self.read_deed.get(), (began, ended), &answer, &mut inbound);
+            answer = answer.map(|status| self.unless_damaged(status, &inbound));
         } else {
             self.after_write(&request, (began, ended), &answer, versions);
         }
@@ -146,6 +179,66 @@ impl<S: Store> Desk<S> {
         (self.office.clock)()
     }
 
+    /// Reads a key back while the load goes on. It has a connection of its own, the one after the
+    /// scenario's, so that no command waits behind it. One that fails is not tried again.
+    pub async fn sample(&self, key: Text) {
+        let (request, progress) = (Request::bare(Op::Read, key), &Progress::default());
+        let (call, began) = (Call { lane: self.terms.connections, request: &request }, self.now());
+        let mut found = Inbound::new(&request, &self.layout, progress);
+        let answer = self.patiently(call.lane, progress, self.store.read(call, &mut found)).await;
+        self.record_read(&request, Deed::ReadBack, (began, self.now()), &answer, &mut found);
+        if answer.is_err() {
+            self.changed.borrow_mut().note_failed_sample(self.now());
+        }
+    }
+
+    #[inline]
+    fn guard_of(&self, request: &Request) -> Option<&Guard> {
+        self.guard.as_ref().filter(|guard| guard.applies_to(request))
+    }
+
+    /// Whether the request would destroy data that may not be ours, or the evidence of a loss.
+    #[inline]
+    fn must_read_first(&self, request: &Request) -> bool {
+        (request.op.writes() || request.op == Op::Delete)
+            && (self.guard_of(request).is_some()
+                || self.changed.borrow().is_in_doubt(&request.key, self.outages()))
+    }
+
+    /// Reads the key that `request` is about to change. Gives an answer if it must not be sent.
+    async fn read_first(&self, lane: usize, request: &Request) -> Option<Answer> {
+        let (key, guard) = (&request.key, self.guard_of(request));
+        let (read, progress) = (Request::bare(Op::Read, key.clone()), &Progress::default());
+        let (call, began, outages) = (Call { lane, request: &read }, self.now(), self.outages());
+        let is_in_doubt = self.changed.borrow().is_in_doubt(key, outages);
+        let mut found = Inbound::new(&read, &self.layout, progress);
+        let answer = self.patiently(lane, progress, self.store.read(call, &mut found)).await;
+        let times = (began, self.now());
+        if is_in_doubt {
+            self.record_read(&read, Deed::ReadBack, times, &answer, &mut found);
+        }
+        if is_in_doubt && answer.is_ok() {
+            self.changed.borrow_mut().note_read_back(key, outages);
+        }
+        match (answer, guard) {
+            (Err(error), None) if error.fate == Fate::Refused => None,
+            (Err(error), _) if error.kind() == WRONG_TYPE => Some(Ok(Status::Foreign)),
+            (Err(error), _) => Some(Err(error.with(Fate::Failed))),
+            (Ok(_), None) => None,
+            (Ok(Status::NotFound), Some(_)) if request.op == Op::Delete => {
+                self.record_change(request, times, &Ok(Status::NotFound), SmallVec::new());
+                Some(Ok(Status::NotFound))
+            }
+            (Ok(Status::Ok), Some(guard)) if !found.is_ours() && !guard.is_from_this_run(key) => {
+                Some(Ok(Status::Foreign))
+            }
+            (Ok(_), Some(guard)) => {
+                guard.claim(key);
+                None
+            }
+        }
+    }
+
     /// Gives up once `work` has made no progress for a whole timeout.
     async fn patiently(
         &self,
@@ -154,40 +247,28 @@ impl<S: Store> Desk<S> {
         work: impl Future<Output = Answer>,
     ) -> Answer {
         let (mut work, mut seen) = (pin!(work), progress.get());
-        loop {
+        let answer = loop {
             match tokio::time::timeout(self.terms.timeout, &mut work).await {
-                Ok(answer) => return answer,
+                Ok(answer) => break answer,
                 Err(_) if progress.get() != seen => seen = progress.get(),
-                Err(_) => break,
+                Err(_) => {
+                    self.store.abandon(lane);
+                    break Err(timed_out());
+                }
             }
+        };
+        // A store may have no room for the extra connection, and be well all the same.
+        if lane < self.terms.connections {
+            self.count_failure(&answer);
         }
-        self.store.abandon(lane);
-        Err(timed_out())
+        answer
     }
 
-    fn tell(
-        &self,
-        key: &Text,
-        deed: Deed,
-        times: (Nanos, Nanos),
-        first: Option<u16>,
-        versions: SmallVec<[Version; 1]>,
-    ) {
-        if self.office.verifies {
-            let ((began, ended), key, first_field) = (times, key.clone(), first.unwrap_or(0));
-            self.history.borrow_mut().push(Access {
-                key,
-                deed,
-                began,
-                ended,
-                first_field,
-                versions,
-            });
+    #[inline]
+    fn count_failure(&self, answer: &Answer) {
+        if answer.as_ref().is_err_and(|error| error.fate != Fate::Refused) {
+            self.failures.set(self.failures.get() + 1);
         }
-    }
-
-    fn absent(&self, field: Option<u16>) -> SmallVec<[Version; 1]> {
-        smallvec![Version::ABSENT; self.layout.selected(field).len()]
     }
 
     async fn read(
@@ -197,34 +278,16 @@ impl<S: Store> Desk<S> {
         into: &mut Inbound<'_>,
         progress: &Progress,
     ) -> Answer {
-        let status = self.patiently(call.lane, progress, self.store.read(call, into)).await?;
-        Ok(self.after_read(call.request, (began, self.now()), status, into))
-    }
-
-    #[inline]
-    fn after_read(
-        &self,
-        request: &Request,
-        times: (Nanos, Nanos),
-        status: Status,
-        read: &mut Inbound,
-    ) -> Status {
-        self.tell(
-            &request.key,
-            Deed::Read,
-            times,
-            request.read,
-            std::mem::take(&mut read.versions),
-        );
-        self.unless_damaged(status, read)
+        let answer = self.patiently(call.lane, progress, self.store.read(call, into)).await;
+        self.record_read(call.request, self.read_deed.get(), (began, self.now()), &answer, into);
+        Ok(self.unless_damaged(answer?, into))
     }
 
     #[inline]
     fn unless_damaged(&self, status: Status, read: &Inbound) -> Status {
-        if read.damaged.is_empty() || !self.office.verifies { status } else { Status::Corrupt }
+        if read.is_damaged && self.office.verifies { Status::Corrupt } else { status }
     }
 
-    /// A scan's records are checked against themselves, and not against the history.
     async fn scan(
         &self,
         call: Call<'_>,
@@ -232,17 +295,8 @@ impl<S: Store> Desk<S> {
         into: &mut Inbound<'_>,
         progress: &Progress,
     ) -> Answer {
-        let status =
-            Box::pin(self.patiently(call.lane, progress, self.store.scan(call, into))).await?;
-        for (key, field, version) in &into.damaged {
-            self.tell(
-                key,
-                Deed::Read,
-                (began, self.now()),
-                Some(*field as u16),
-                smallvec![*version],
-            );
-        }
+        let status = self.patiently(call.lane, progress, self.store.scan(call, into)).await?;
+        self.record_scan(call.request, (began, self.now()), into);
         Ok(self.unless_damaged(status, into))
     }
 
@@ -257,86 +311,20 @@ impl<S: Store> Desk<S> {
     fn after_write(
         &self,
         request: &Request,
-        times @ (began, _): (Nanos, Nanos),
-        answer: &Answer,
-        versions: SmallVec<[Version; 1]>,
-    ) {
-        self.remember(&request.key, answer, request.op.creates());
-        if self.office.verifies {
-            if let Some(lasts) =
-                request.retention.or((self.office.evicts || self.store.evicts()).then_some(0))
-            {
-                // Cassandra counts whole seconds, and so may be up to one early.
-                let lapses = began.saturating_add(lasts - 1_000_000_000);
-                self.tell(&request.key, Deed::Lapses, (began, lapses), None, SmallVec::new());
-            }
-            self.tell_change(request, times, answer, request.written, versions);
-        }
-    }
-
-    fn tell_change(
-        &self,
-        request: &Request,
         times: (Nanos, Nanos),
         answer: &Answer,
-        first: Option<u16>,
         versions: SmallVec<[Version; 1]>,
     ) {
-        let key = &request.key;
-        match answer {
-            Ok(Status::NotFound) => self.tell(key, Deed::Read, times, first, self.absent(first)),
-            _ if versions.is_empty() => {}
-            Ok(Status::Ok) => self.tell(key, Deed::Wrote, times, first, versions),
-            // A refusal too, since a replicated store may refuse what some replicas have taken.
-            Err(error) if error.fate != Fate::Failed => {
-                self.tell(key, Deed::MayHaveWritten, times, first, versions)
-            }
-            _ => {}
+        if let (Some(guard), true, Ok(Status::Ok)) = (&self.guard, request.op.creates(), answer) {
+            guard.claim(&request.key);
         }
-    }
-
-    fn remember(&self, key: &Text, answer: &Answer, is_made: bool) {
-        let room = self.office.audited.max(if self.is_guarded { KNOWN_KEYS } else { 0 });
-        if room == 0 || !matches!(answer, Ok(Status::Ok)) {
-            return;
-        }
-        let mut changed = self.changed.borrow_mut();
-        if let Some(is_ours) = changed.get_mut(key) {
-            *is_ours |= is_made;
-        } else if changed.len() < room {
-            changed.insert(key.clone(), is_made);
-        } else {
-            self.has_overflowed.set(true);
-        }
+        self.record_change(request, times, answer, versions);
     }
 
     async fn delete(&self, call: Call<'_>, began: Nanos, progress: &Progress) -> Answer {
-        let request = call.request;
-        if self.is_guarded
-            && !request.is_vouched
-            && self.changed.borrow().get(&request.key) != Some(&true)
-        {
-            let mut found = Inbound::new(request, &self.layout, progress);
-            let read =
-                self.patiently(call.lane, progress, self.store.read(call, &mut found)).await?;
-            match read {
-                Status::Ok if found.is_ours && found.bytes > 0 => {}
-                Status::Ok => return Ok(Status::Foreign),
-                _ => {
-                    self.tell_change(
-                        request,
-                        (began, self.now()),
-                        &Ok(read),
-                        None,
-                        SmallVec::new(),
-                    );
-                    return Ok(read);
-                }
-            }
-        }
         let answer = self.patiently(call.lane, progress, self.store.delete(call)).await;
-        self.remember(&request.key, &answer, false);
-        self.tell_change(request, (began, self.now()), &answer, None, self.absent(None));
+        let versions = self.same_for_each(None, Version::ABSENT);
+        self.record_change(call.request, (began, self.now()), &answer, versions);
         answer
     }
 }

@@ -8,32 +8,36 @@ use throng_datafactories::storage::{Layout, Op, Request, Status};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::objects::{Bucket, Objects};
-use super::{Abilities, Answer, Inbound, Outbound, Terms, connector, refusal};
+use super::{Abilities, Answer, ClaimedKeys, Inbound, Outbound, Terms, connector, refusal};
 use crate::options::Options;
 use crate::{BadTarget, SinkError, Target};
 
 const PIECE_BYTES: usize = 256 << 10;
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
-    Ok(Target::new(Dir(crate::file::parse_path("dir", rest.trim_end_matches('/'))?)))
+    let path = crate::file::parse_path("dir", rest.trim_end_matches('/'))?;
+    Ok(Target::new(Dir { path, claimed: ClaimedKeys::default() }))
 }
 
 #[derive(Clone)]
-struct Dir(PathBuf);
+struct Dir {
+    path: PathBuf,
+    claimed: ClaimedKeys,
+}
 
 impl fmt::Display for Dir {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "dir:{}", self.0.display())
+        write!(f, "dir:{}", self.path.display())
     }
 }
 
 connector!(Dir {
     fn folder(&self) -> Option<&Path> {
-        Some(&self.0)
+        Some(&self.path)
     }
 
     fn addresses(&self) -> Vec<String> {
-        Vec::from_iter(self.0.is_absolute().then(|| format!("file:{}", self.0.display())))
+        Vec::from_iter(self.path.is_absolute().then(|| format!("file:{}", self.path.display())))
     }
 });
 
@@ -52,7 +56,7 @@ impl Dir {
         layout: Layout,
         under: PathBuf,
     ) -> Result<Objects<Folder>, SinkError> {
-        let path = under.join(&self.0);
+        let path = under.join(&self.path);
         fs::create_dir_all(&path).map_err(|error| SinkError::local("make", &self, &error))?;
         Ok(Objects { bucket: Folder { path, syncs }, layout })
     }

@@ -11,7 +11,10 @@ use std::time::{Duration, Instant};
 use throng_contentmodels::Text;
 use throng_datafactories::storage::{Datum, Layout, Op, Place, Status};
 
-use super::{Abilities, Answer, Call, Inbound, Outbound, Store, Terms, connector, found, refusal};
+use super::{
+    Abilities, Answer, Call, ClaimedKeys, Inbound, Outbound, Store, Terms, connector, found,
+    refusal, unless_over,
+};
 use crate::options::Options;
 use crate::{BadTarget, SinkError, Target, schemes};
 
@@ -24,7 +27,10 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
 
 /// An agent parses its target once, so all its workers share these shelves.
 #[derive(Clone, Default)]
-struct Memory(Arc<Mutex<Shelves>>);
+struct Memory {
+    shelves: Arc<Mutex<Shelves>>,
+    claimed: ClaimedKeys,
+}
 
 #[derive(Default)]
 struct Shelves {
@@ -65,6 +71,7 @@ impl Memory {
         is_per_agent: true,
         lanes: (1, 256),
         largest_value: u64::MAX,
+        ..Abilities::DATABASE
     };
 
     fn settings(&self, options: &mut Options) -> Result<Option<usize>, BadTarget> {
@@ -78,7 +85,7 @@ impl Memory {
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, SinkError> {
-        Ok(Client { shelves: self.0, capacity, layout })
+        Ok(Client { shelves: self.shelves, capacity, layout })
     }
 }
 
@@ -196,6 +203,10 @@ impl Store for Client {
 
     async fn is_empty(&self) -> Result<bool, SinkError> {
         Ok(self.lock().records.is_empty())
+    }
+
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError> {
+        Ok(unless_over(limit, self.lock().records.keys().take(limit + 1).cloned().collect()))
     }
 
     fn evicts(&self) -> bool {

@@ -1,17 +1,23 @@
 //! `mongodb://HOST:PORT/DATABASE`. As in YCSB, `_id` is the key and each field is binary.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use futures_util::TryStreamExt;
 use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Binary, DateTime, Document, RawDocumentBuf, doc};
 use mongodb::error::{Error, ErrorKind, WriteFailure};
+use mongodb::event::EventHandler;
+use mongodb::event::cmap::CmapEvent;
 use mongodb::options::{
     Acknowledgment, ClientOptions, Credential, IndexOptions, ServerAddress, TlsOptions,
     WriteConcern,
 };
 use mongodb::{Collection, IndexModel};
+use throng_contentmodels::Text;
+use throng_contentmodels::units::SECOND;
 use throng_datafactories::storage::{Layout, Op, Status};
 
 use super::{
@@ -24,18 +30,23 @@ use crate::{BadTarget, SinkError, Target};
 
 const DUPLICATE_KEY: i32 = 11000;
 const EXPIRES: &str = "throng_expires";
+const IMPORTANCE: &str = "throng_importance";
+/// The fields of a document that hold no value.
+const OWN_FIELDS: [&str; 3] = ["_id", EXPIRES, IMPORTANCE];
 const FIND_SERVER: Duration = Duration::from_secs(3);
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
-    Ok(Target::new(Mongo(address::parse("mongodb://HOST:27017/ycsb", rest)?)))
+    Ok(Target::new(Mongo::at(address::parse("mongodb://HOST:27017/ycsb", rest)?)))
 }
 
 database!(Mongo);
 
 impl Mongo {
-    /// A connection carries one command at a time, and a document has at most 16 MiB.
+    /// A connection carries one command at a time, and a document has at most 16 MiB. A value
+    /// expires at a time from the agent's wall clock, which the server's may be ahead of.
     const ABILITIES: Abilities = Abilities {
         keeps_retention: true,
+        early_expiry: SECOND,
         keeps_importance: true,
         lanes: (32, 1),
         largest_value: 16 << 20,
@@ -47,21 +58,21 @@ impl Mongo {
         options: &mut Options,
     ) -> Result<(ClientOptions, Option<Tls>, String), BadTarget> {
         let (mut client, discovers) = (ClientOptions::default(), options.flag("discover")?);
-        if self.0.servers.len() > 1 && !discovers {
+        if self.address.servers.len() > 1 && !discovers {
             return Err(BadTarget::new(
                 "several hosts are a cluster, which names its own members",
                 "set the option `discover: true`",
             ));
         }
-        let hosts = self.0.servers.iter().map(ServerAddress::parse).collect::<Result<_, _>>();
+        let hosts = self.address.servers.iter().map(ServerAddress::parse).collect::<Result<_, _>>();
         client.hosts =
             hosts.map_err(|error| BadTarget::new(error.kind.to_string(), "check the host"))?;
         (client.direct_connection, client.server_selection_timeout) =
             (Some(!discovers), Some(FIND_SERVER));
         (client.retry_reads, client.retry_writes, client.max_adaptive_retries) =
             (Some(false), Some(false), Some(0));
-        let source = options.text("auth_source").unwrap_or(&self.0.name).to_owned();
-        client.credential = self.0.credentials.clone().map(|(user, password)| {
+        let source = options.text("auth_source").unwrap_or(&self.address.name).to_owned();
+        client.credential = self.address.credentials.clone().map(|(user, password)| {
             Credential::builder().username(user).password(password).source(source).build()
         });
         let mut concern = WriteConcern::default();
@@ -81,7 +92,15 @@ impl Mongo {
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, SinkError> {
-        options.max_pool_size = Some((terms.connections * terms.pipeline) as u32);
+        options.max_pool_size = Some((terms.lanes() * terms.pipeline) as u32);
+        // The client clears its pool whenever it finds that a server has gone away.
+        let disconnections = Arc::<AtomicU64>::default();
+        let count = disconnections.clone();
+        options.cmap_event_handler = Some(EventHandler::callback(move |event| {
+            if matches!(event, CmapEvent::PoolCleared(_)) {
+                count.fetch_add(1, Relaxed);
+            }
+        }));
         // The client reads them as it starts, and only from files.
         let files = tls.map(|tls| tls.as_files()).transpose().map_err(unreachable)?;
         options.tls = files.as_ref().map(|files| {
@@ -94,8 +113,8 @@ impl Mongo {
                 .into()
         });
         let database =
-            mongodb::Client::with_options(options).map_err(failure)?.database(&self.0.name);
-        let client = Client { documents: database.collection(&table), layout };
+            mongodb::Client::with_options(options).map_err(failure)?.database(&self.address.name);
+        let client = Client { documents: database.collection(&table), layout, disconnections };
         client.is_empty().await?;
         if client.layout.has_retention {
             let at_once = IndexOptions::builder().expire_after(Duration::ZERO).sparse(true).build();
@@ -109,6 +128,7 @@ impl Mongo {
 struct Client {
     documents: Collection<RawDocumentBuf>,
     layout: Layout,
+    disconnections: Arc<AtomicU64>,
 }
 
 fn failure(error: Error) -> SinkError {
@@ -138,7 +158,7 @@ impl Client {
                     into.take_named(name.as_str().as_bytes(), value.bytes)
                 }
                 Some(value) if name.as_str() == self.name(0) => into.take(0, value.bytes),
-                _ => {}
+                _ => into.has_foreign_value |= !OWN_FIELDS.contains(&name.as_str()),
             }
         }
     }
@@ -163,13 +183,13 @@ impl Store for Client {
         let expires =
             request.retention.map(|nanos| SystemTime::now() + Duration::from_nanos(nanos as u64));
         fields.extend(expires.map(|at| (EXPIRES.to_owned(), DateTime::from(at).into())));
-        fields
-            .extend(request.importance.map(|level| ("throng_importance".to_owned(), level.into())));
+        fields.extend(request.importance.map(|level| (IMPORTANCE.to_owned(), level.into())));
         if request.op != Op::Insert {
-            let update = self
-                .documents
-                .update_one(id, doc! { "$set": fields })
-                .upsert(request.op == Op::Write);
+            let mut change = doc! { "$set": fields };
+            if request.op == Op::Write && expires.is_none() {
+                change.insert("$unset", doc! { EXPIRES: "" });
+            }
+            let update = self.documents.update_one(id, change).upsert(request.op == Op::Write);
             return Ok(found(
                 update.await.map_err(failure)?.matched_count > 0 || request.op == Op::Write,
             ));
@@ -212,5 +232,18 @@ impl Store for Client {
 
     async fn is_empty(&self) -> Result<bool, SinkError> {
         Ok(self.documents.find_one(doc! {}).await.map_err(failure)?.is_none())
+    }
+
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError> {
+        let finding =
+            self.documents.find(doc! {}).projection(doc! { "_id": 1 }).limit(limit as i64 + 1);
+        let documents: Vec<_> =
+            finding.await.map_err(failure)?.try_collect().await.map_err(failure)?;
+        let keys = documents.iter().filter_map(|document| document.get_str("_id").ok());
+        Ok((documents.len() <= limit).then(|| keys.map(Text::from).collect()))
+    }
+
+    fn disconnections(&self) -> u64 {
+        self.disconnections.load(Relaxed)
     }
 }

@@ -2,6 +2,7 @@
 //! update of one is atomic.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use throng_contentmodels::Text;
 use throng_datafactories::storage::{Layout, Op, Request, Status};
 
 use super::{Answer, Call, Inbound, Outbound, Store, found};
@@ -90,6 +91,7 @@ impl<B: Bucket> Store for Objects<B> {
         let names = self.bucket.list(&escaped(&request.key), length * self.layout.width()).await?;
         let mut keys = Vec::from_iter(names.iter().filter_map(|name| name.split(',').next()));
         keys.dedup();
+        into.is_cut_short = names.len() >= length * self.layout.width();
         for key in keys.into_iter().take(length) {
             let key = percent_decode_str(key).decode_utf8_lossy();
             into.begin(&key);
@@ -104,5 +106,22 @@ impl<B: Bucket> Store for Objects<B> {
 
     async fn is_empty(&self) -> Result<bool, SinkError> {
         Ok(self.bucket.list("", 1).await?.is_empty())
+    }
+
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError> {
+        let names = self.bucket.list("", limit + 1).await?;
+        let keys = names.iter().filter_map(|name| name.split(',').next());
+        let keys = keys.map(|key| percent_decode_str(key).decode_utf8_lossy().into());
+        Ok((names.len() <= limit).then(|| keys.collect()))
+    }
+
+    /// Only the first field's object is made on condition.
+    fn insert_replaces(&self) -> bool {
+        self.layout.width() > 1
+    }
+
+    fn scan_position(&self, key: &str) -> Option<Vec<u8>> {
+        let separator = if self.layout.fields.is_empty() { "" } else { "," };
+        Some((escaped(key) + separator).into_bytes())
     }
 }

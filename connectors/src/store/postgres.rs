@@ -4,9 +4,12 @@
 use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures_util::TryStreamExt;
 use rustc_hash::FxHashMap;
+use throng_contentmodels::Text;
 use throng_datafactories::storage::{Layout, Op, Request, Status};
 use tokio::sync::Mutex;
 use tokio::task::AbortHandle;
@@ -18,14 +21,14 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{
     Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
-    quoted, refusal, root_cause, unreachable,
+    quoted, refusal, root_cause, unless_over, unreachable,
 };
 use crate::options::Options;
 use crate::tls::Tls;
 use crate::{BadTarget, Fate, SinkError, Target};
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
-    Ok(Target::new(Postgres(address::one_host(address::parse(
+    Ok(Target::new(Postgres::at(address::one_host(address::parse(
         "postgres://HOST:5432/postgres",
         rest,
     )?)?)))
@@ -38,10 +41,10 @@ impl Postgres {
     const ABILITIES: Abilities = Abilities { lanes: (8, 4), ..Abilities::DATABASE };
 
     fn settings(&self, options: &mut Options) -> Result<(Config, Option<Tls>, String), BadTarget> {
-        let ((host, port), mut config) = (address::first_server(&self.0), Config::new());
+        let ((host, port), mut config) = (address::first_server(&self.address), Config::new());
         let (user, password) =
-            self.0.credentials.clone().unwrap_or(("postgres".into(), String::new()));
-        config.host(host).port(port).dbname(&self.0.name).application_name("throng");
+            self.address.credentials.clone().unwrap_or(("postgres".into(), String::new()));
+        config.host(host).port(port).dbname(&self.address.name).application_name("throng");
         config
             .user(options.text("user").unwrap_or(&user))
             .password(options.text("password").unwrap_or(&password));
@@ -63,12 +66,24 @@ impl Postgres {
             false => ("ycsb_key", layout.fields.iter().map(|name| quoted(name)).collect()),
         };
         let tls = tls.map(|tls| tls.config()).transpose()?.map(MakeRustlsConnect::new);
-        let lanes = (0..terms.connections).map(|_| Lane::default()).collect();
-        let client = Client { config, tls, table, key, columns, layout, lanes };
+        let lanes = (0..terms.lanes()).map(|_| Lane::default()).collect();
+        let (disconnections, sorts_by_bytes) = (Arc::default(), false);
+        let mut client = Client {
+            config,
+            tls,
+            table,
+            key,
+            columns,
+            layout,
+            lanes,
+            disconnections,
+            sorts_by_bytes,
+        };
         for lane in 0..terms.connections {
             client.line(lane).await?;
         }
         client.make_table().await?;
+        client.sorts_by_bytes = client.layout.is_scanned && client.has_bytewise_collation().await?;
         Ok(client)
     }
 }
@@ -81,6 +96,8 @@ struct Client {
     columns: Vec<String>,
     layout: Layout,
     lanes: Vec<Lane>,
+    disconnections: Arc<AtomicU64>,
+    sorts_by_bytes: bool,
 }
 
 #[derive(Default)]
@@ -127,15 +144,39 @@ impl Client {
         let dialled = match self.tls.clone() {
             Some(tls) => Box::pin(self.config.connect(tls))
                 .await
-                .map(|(client, wire)| (client, tokio::spawn(wire).abort_handle())),
+                .map(|(client, wire)| (client, self.drive(wire))),
             None => Box::pin(self.config.connect(NoTls))
                 .await
-                .map(|(client, wire)| (client, tokio::spawn(wire).abort_handle())),
+                .map(|(client, wire)| (client, self.drive(wire))),
         };
         let (client, task) = dialled.map_err(|error| unreachable(root_cause(&error)))?;
         let line = Rc::new(Line { client, task, statements: RefCell::default() });
         lane.line.replace(Some(line.clone()));
         Ok(line)
+    }
+
+    /// Runs a connection until it ends, and counts that.
+    fn drive(
+        &self,
+        connection: impl Future<Output = Result<(), Error>> + Send + 'static,
+    ) -> AbortHandle {
+        let disconnections = self.disconnections.clone();
+        let task = tokio::spawn(async move {
+            // The commands that were on it get the error too.
+            let _ = connection.await;
+            disconnections.fetch_add(1, Relaxed);
+        });
+        task.abort_handle()
+    }
+
+    /// The empty subquery lends the comparison the key column's collation. A language's collation
+    /// sorts `a` before `B`, and does not always sort `-` before digits.
+    async fn has_bytewise_collation(&self) -> Result<bool, SinkError> {
+        let Self { table, key, .. } = self;
+        let as_key = |text| format!("coalesce((SELECT {key} FROM {table} LIMIT 0), '{text}')");
+        let probe = format!("SELECT {} < 'a' AND {} < 'a0a'", as_key("Z"), as_key("a-z"));
+        let row = self.line(0).await?.client.query_one(&probe, &[]).await.map_err(failure)?;
+        row.try_get(0).map_err(failure)
     }
 
     /// A user who may not make tables can still use one that is there.
@@ -152,7 +193,7 @@ impl Client {
         // Under a lock, since every worker does this at once.
         let making = format!(
             "SELECT pg_advisory_xact_lock(hashtext('throng')); \
-             CREATE TABLE IF NOT EXISTS {table} ({key} VARCHAR(1024) PRIMARY KEY, {columns})"
+             CREATE TABLE IF NOT EXISTS {table} ({key} VARCHAR(1024) COLLATE \"C\" PRIMARY KEY, {columns})"
         );
         line.client.batch_execute(&making).await.map_err(failure)
     }
@@ -275,6 +316,21 @@ impl Store for Client {
     async fn is_empty(&self) -> Result<bool, SinkError> {
         let first = format!("SELECT 1 FROM {} LIMIT 1", self.table);
         Ok(self.line(0).await?.client.query(&first, &[]).await.map_err(failure)?.is_empty())
+    }
+
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError> {
+        let listing = format!("SELECT {} FROM {} LIMIT {}", self.key, self.table, limit + 1);
+        let rows = self.line(0).await?.client.query(&listing, &[]).await.map_err(failure)?;
+        let keys = rows.iter().map(|row| row.try_get::<_, &str>(0).map(Text::from));
+        Ok(unless_over(limit, keys.collect::<Result<_, _>>().map_err(failure)?))
+    }
+
+    fn scan_position(&self, key: &str) -> Option<Vec<u8>> {
+        self.sorts_by_bytes.then(|| key.into())
+    }
+
+    fn disconnections(&self) -> u64 {
+        self.disconnections.load(Relaxed)
     }
 
     fn abandon(&self, lane: usize) {

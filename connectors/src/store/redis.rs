@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use throng_contentmodels::Text;
 use throng_contentmodels::units::MILLISECOND;
 use throng_datafactories::storage::{Layout, Op, Request, Status, java_hash};
 use tokio::net::TcpStream;
@@ -16,8 +17,8 @@ use tokio_rustls::TlsConnector;
 
 use self::resp::{Asker, Connection, Reply, Tray};
 use super::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
-    refusal, unreachable,
+    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, WRONG_TYPE, address, broken,
+    database, found, hashed_position, refusal, unless_over, unreachable,
 };
 use crate::broker::Broker;
 use crate::options::Options;
@@ -34,7 +35,7 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
             "write it like `redis://HOST:6379/0`",
         ));
     }
-    Ok(Target::new(Redis(address)))
+    Ok(Target::new(Redis::at(address)))
 }
 
 database!(Redis);
@@ -55,14 +56,14 @@ impl Redis {
         _: PathBuf,
     ) -> Result<Client, SinkError> {
         if let Some(password) = password {
-            self.0.credentials.get_or_insert_default().1 = password;
+            self.address.credentials.get_or_insert_default().1 = password;
         }
         let client = Client {
             tls: tls.map(|tls| tls.config()).transpose()?.map(|config| Arc::new(config).into()),
-            lanes: (0..terms.connections).map(|_| Default::default()).collect(),
+            lanes: (0..terms.lanes()).map(|_| Default::default()).collect(),
             is_indexed: layout.is_scanned || !layout.fields.is_empty(),
             tray: Rc::default(),
-            address: self.0,
+            address: self.address,
             layout,
         };
         for lane in 0..terms.connections {
@@ -118,11 +119,15 @@ fn for_task(ask: impl FnOnce(Asker)) -> oneshot::Receiver<Reply> {
 }
 
 fn accepted(reply: &Reply) -> Result<(), SinkError> {
-    if let Reply::Error(cause) = reply {
-        Err(refusal(String::from_utf8_lossy(cause)))
-    } else {
-        Ok(())
-    }
+    let Reply::Error(cause) = reply else { return Ok(()) };
+    let error = refusal(String::from_utf8_lossy(cause));
+    Err(if cause.starts_with(b"WRONGTYPE") { error.of_kind(WRONG_TYPE) } else { error })
+}
+
+/// A key that is not text is left out, since no command of Throng's can name it.
+fn key_names(keys: &[Reply]) -> impl Iterator<Item = &str> {
+    keys.iter()
+        .filter_map(|key| if let Reply::Text(key) = key { str::from_utf8(key).ok() } else { None })
 }
 
 fn status_of_write(request: &Request, reply: &Reply) -> Status {
@@ -194,6 +199,7 @@ impl Client {
             "0" => line.call(&["PING"]).await?,
             database => line.call(&["SELECT", database]).await?,
         };
+        line.0.is_established.set(true);
         lane.connection.replace(ungreeted.0.take());
         Ok(line)
     }
@@ -271,6 +277,11 @@ impl Store for Client {
     async fn write(&self, Call { lane, request }: Call<'_>, from: &mut Outbound<'_>) -> Answer {
         let (line, key) = (self.line(lane).await?, &*request.key);
         let millis = request.retention.map(|nanos| (nanos / MILLISECOND).to_string());
+        let is_hash = !self.layout.fields.is_empty() && !request.data.is_empty();
+        // `HSET` keeps the key's old retention. That is cleared first, so that it cannot run out
+        // between the commands and take the new value with it.
+        let clearing = (is_hash && (request.op.creates() || millis.is_some()))
+            .then(|| line.ask(&["PERSIST", key]));
         let main = match &millis {
             Some(millis) if request.data.is_empty() => line.ask(&["PEXPIRE", key, millis]),
             None if request.data.is_empty() => line.ask(&["EXISTS", key]),
@@ -278,12 +289,11 @@ impl Store for Client {
                 for_task(|asker| self.ask_to_write(&line, asker, request, millis.as_deref(), from))
             }
         };
-        let is_hash = !self.layout.fields.is_empty() && !request.data.is_empty();
         let expiry = millis.filter(|_| is_hash).map(|millis| line.ask(&["PEXPIRE", key, &millis]));
         let listing = (self.is_indexed && request.op.creates())
             .then(|| line.ask(&["ZADD", INDEX, &java_hash(0, key).to_string(), key]));
         let reply = line.hear(main).await?;
-        for asked in expiry.into_iter().chain(listing) {
+        for asked in [clearing, expiry, listing].into_iter().flatten() {
             line.hear(asked).await?;
         }
         Ok(status_of_write(request, &reply))
@@ -326,9 +336,11 @@ impl Store for Client {
 
     async fn delete(&self, Call { lane, request }: Call<'_>) -> Answer {
         let line = self.line(lane).await?;
+        // In the reverse order of a write's commands, so that no race leaves a key unlisted.
+        let unlisting = self.is_indexed.then(|| line.ask(&["ZREM", INDEX, &request.key]));
         let deleted = line.ask(&["DEL", &request.key]);
-        if self.is_indexed {
-            line.call(&["ZREM", INDEX, &request.key]).await?;
+        if let Some(asked) = unlisting {
+            line.hear(asked).await?;
         }
         Ok(found(line.hear(deleted).await? != Reply::Integer(0)))
     }
@@ -340,9 +352,8 @@ impl Store for Client {
         let Reply::List(keys) = line.call(&words).await? else {
             return Err(refusal("it gave no list"));
         };
-        let keys = keys.iter().filter_map(|key| {
-            if let Reply::Text(key) = key { str::from_utf8(key).ok() } else { None }
-        });
+        into.is_cut_short = keys.len() >= request.length as usize;
+        let keys = key_names(&keys);
         for (key, asked) in Vec::from_iter(
             keys.map(|key| (key, for_task(|asker| self.ask_for(&line, asker, key, request.read)))),
         ) {
@@ -351,6 +362,8 @@ impl Store for Client {
             if reply != Reply::Null && reply != Reply::List(Vec::new()) {
                 into.begin(key);
                 give(&reply, request.read, into);
+            } else {
+                into.pass_over(key);
             }
         }
         Ok(Status::Ok)
@@ -363,6 +376,35 @@ impl Store for Client {
 
     async fn is_empty(&self) -> Result<bool, SinkError> {
         Ok(self.line(0).await?.call(&["DBSIZE"]).await? == Reply::Integer(0))
+    }
+
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError> {
+        let (line, mut keys, mut cursor) = (self.line(0).await?, Vec::new(), "0".to_owned());
+        loop {
+            let reply = line.call(&["SCAN", &cursor, "COUNT", "1000"]).await?;
+            let items = if let Reply::List(items) = &reply { &items[..] } else { &[] };
+            let [Reply::Text(next), Reply::List(page)] = items else {
+                return Err(refusal("it gave no list"));
+            };
+            keys.extend(key_names(page).map(Text::from));
+            cursor = String::from_utf8_lossy(next).into_owned();
+            if cursor == "0" || keys.len() > limit {
+                return Ok(unless_over(limit, keys));
+            }
+        }
+    }
+
+    fn insert_replaces(&self) -> bool {
+        !self.layout.fields.is_empty()
+    }
+
+    fn scan_position(&self, key: &str) -> Option<Vec<u8>> {
+        Some(hashed_position(java_hash(0, key).into(), key))
+    }
+
+    #[inline]
+    fn disconnections(&self) -> u64 {
+        self.tray.disconnections.get()
     }
 
     fn abandon(&self, lane: usize) {

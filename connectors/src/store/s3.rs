@@ -19,8 +19,8 @@ use tokio::sync::Semaphore;
 
 use super::objects::{Bucket, Objects};
 use super::{
-    Abilities, Answer, Inbound, Outbound, Terms, broken, connector, refusal, root_cause,
-    unreachable,
+    Abilities, Answer, ClaimedKeys, Inbound, Outbound, Terms, broken, connector, refusal,
+    root_cause, unreachable,
 };
 use crate::broker::Broker;
 use crate::http::Web;
@@ -53,7 +53,8 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
             "write it like `s3://HOST:PORT/BUCKET/PREFIX`",
         ));
     };
-    Ok(Target::new(S3 { server, bucket: bucket.into(), prefix, credentials: address.credentials }))
+    let (bucket, claimed) = (bucket.into(), ClaimedKeys::default());
+    Ok(Target::new(S3 { server, bucket, prefix, credentials: address.credentials, claimed }))
 }
 
 #[derive(Clone)]
@@ -62,6 +63,7 @@ struct S3 {
     bucket: String,
     prefix: Path,
     credentials: Option<(String, String)>,
+    claimed: ClaimedKeys,
 }
 
 impl fmt::Display for S3 {
@@ -109,7 +111,14 @@ impl S3 {
                 format!("http{}://{server}", if is_secure { "s" } else { "" })
             }
         };
-        let given = options.text("access_key").zip(options.text("secret_key"));
+        let (key, secret) = (options.text("access_key"), options.text("secret_key"));
+        if key.is_some() != secret.is_some() {
+            return Err(BadTarget::new(
+                "the options `access_key` and `secret_key` go together",
+                "give both, or neither",
+            ));
+        }
+        let given = key.zip(secret);
         let own = self.credentials.as_ref().map(|(key, secret)| (&**key, &**secret));
         // With a key of some kind, the library does not ask the machine's metadata service for one.
         let (key, secret) = given.or(own).unwrap_or_default();

@@ -75,13 +75,15 @@ pub(crate) struct Inbound<'a> {
     request: &'a Request,
     layout: &'a Layout,
     progress: &'a Progress,
-    /// Of a scan, the record in hand.
-    key: Option<Text>,
     /// Of each field that was asked for. A scan leaves them absent.
     pub(super) versions: SmallVec<[Version; 1]>,
-    pub(super) is_ours: bool,
-    /// The keys and fields whose values are damaged.
-    pub(super) damaged: Vec<(Text, usize, Version)>,
+    /// The keys that a scan has listed so far, each with the versions of its fields.
+    pub(super) records: Vec<(Text, SmallVec<[Version; 1]>)>,
+    /// A scan has stopped before the store's end, though it may have fewer records than it asked for.
+    pub(super) is_cut_short: bool,
+    /// Some value is not in a form that Throng writes.
+    pub(super) has_foreign_value: bool,
+    pub(super) is_damaged: bool,
     pub(super) bytes: u64,
     /// What the actor is given: fields, or a scan's keys.
     kept: Vec<(Text, Value)>,
@@ -97,19 +99,39 @@ pub(crate) struct Arriving {
 impl<'a> Inbound<'a> {
     pub(super) fn new(request: &'a Request, layout: &'a Layout, progress: &'a Progress) -> Self {
         let versions = SmallVec::from_elem(Version::ABSENT, layout.selected(request.read).len());
-        let (key, damaged, kept) = Default::default();
-        Self { request, layout, progress, key, versions, is_ours: true, damaged, bytes: 0, kept }
+        Self {
+            request,
+            layout,
+            progress,
+            versions,
+            records: Vec::new(),
+            is_cut_short: false,
+            has_foreign_value: false,
+            is_damaged: false,
+            bytes: 0,
+            kept: Vec::new(),
+        }
+    }
+
+    /// Whether all that was read is in a form that Throng writes.
+    pub(super) fn is_ours(&self) -> bool {
+        self.bytes > 0 && !self.has_foreign_value
+    }
+
+    /// Notes a key that a scan has listed, but that has no value.
+    pub fn pass_over(&mut self, key: &str) {
+        self.records.push((key.into(), self.versions.clone()));
+        self.progress.set(self.progress.get() + 1);
     }
 
     /// Moves on to the next record of a scan.
     pub fn begin(&mut self, key: &str) {
-        self.key = Some(key.into());
-        self.progress.set(self.progress.get() + 1);
+        self.pass_over(key);
         self.kept.extend(self.request.is_bound.then(|| (key.into(), Value::Null)));
     }
 
     fn key(&self) -> &Text {
-        self.key.as_ref().unwrap_or(&self.request.key)
+        self.records.last().map_or(&self.request.key, |(key, _)| key)
     }
 
     #[inline]
@@ -119,10 +141,13 @@ impl<'a> Inbound<'a> {
         self.note(field, examination, Some(value).filter(|value| value.len() <= KEPT_BYTES));
     }
 
-    /// A field that the layout does not have is passed over.
+    /// A field that the layout does not have is not judged, but may show whose the record is.
     pub fn take_named(&mut self, name: &[u8], value: &[u8]) {
         if let Some(field) = self.layout.fields.iter().position(|field| field.as_bytes() == name) {
             self.take(field, value);
+        } else {
+            let examination = Examination::of(Place::new(self.key(), 0), value);
+            self.has_foreign_value |= examination.condition == Condition::Plain;
         }
     }
 
@@ -151,34 +176,24 @@ impl<'a> Inbound<'a> {
         value: Option<&[u8]>,
     ) {
         let name = || self.layout.fields.get(field).cloned().unwrap_or_default();
-        let condition = match (self.layout.ycsb_values, value) {
-            (Some(length), Some(value))
-                if value != ycsb_value(self.key(), &name(), length).as_bytes() =>
-            {
-                Condition::Damaged
-            }
-            _ => condition,
-        };
+        let is_ycsb_value = (self.layout.ycsb_values.zip(value))
+            .map(|(length, value)| value == ycsb_value(self.key(), &name(), length).as_bytes());
+        self.has_foreign_value |= condition == Condition::Plain && is_ycsb_value != Some(true);
         let version = match condition {
+            _ if is_ycsb_value == Some(false) => Version::damaged(digest),
             Condition::Sound => Version::sound(digest),
             Condition::Plain => Version::plain(digest),
             Condition::Damaged => Version::damaged(digest),
         };
-        self.is_ours &= condition != Condition::Plain;
-        if condition == Condition::Damaged {
-            self.damaged.push((self.key().clone(), field, version));
-        }
+        self.is_damaged |= version.is_damaged();
+        let versions = self.records.last_mut().map_or(&mut self.versions, |(_, versions)| versions);
         let position = field.checked_sub(self.request.read.unwrap_or(0).into());
-        if let Some(slot) =
-            position.and_then(|at| self.versions.get_mut(at)).filter(|_| self.key.is_none())
-        {
-            *slot = version;
-            if let Some(value) = value.filter(|_| self.request.is_bound) {
-                let is_text = self.layout.holds_text || !self.layout.fields.is_empty();
-                let text = str::from_utf8(value).ok().filter(|_| is_text);
-                self.kept
-                    .push((name(), text.map_or_else(|| Value::Bytes(value.into()), Value::text)));
-            }
+        let Some(slot) = position.and_then(|at| versions.get_mut(at)) else { return };
+        *slot = version;
+        if let Some(value) = value.filter(|_| self.request.is_bound && self.records.is_empty()) {
+            let is_text = self.layout.holds_text || !self.layout.fields.is_empty();
+            let text = str::from_utf8(value).ok().filter(|_| is_text);
+            self.kept.push((name(), text.map_or_else(|| Value::Bytes(value.into()), Value::text)));
         }
     }
 

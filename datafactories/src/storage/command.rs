@@ -104,7 +104,10 @@ pub fn compile(
     for channel in &storage.channels {
         let layout = &mut channels.specs[*channel].layout;
         layout.is_scanned |= storage.length.is_some();
-        layout.is_deleted_from |= storage.op.as_ref().map_or(true, |op| *op == Op::Delete);
+        layout.is_written_to |= storage.may_be(Op::writes);
+        layout.is_deleted_from |= storage.may_be(|op| op == Op::Delete);
+        layout.is_looked_up |= storage.may_be(|op| !op.creates() && op != Op::Invalid);
+        layout.has_unmarked_values |= storage.may_write_unmarked();
         layout.holds_text |= storage.value.as_ref().is_some_and(|value| value.ty != Type::Bytes);
         layout.has_retention |= storage.retention.is_some();
         layout.has_importance |= storage.importance.is_some();
@@ -130,6 +133,19 @@ fn length_of_random_bytes(value: &Syntax) -> Option<Syntax> {
 }
 
 impl Storage {
+    /// An op that a tree draws may be any.
+    fn may_be(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
+        self.op.as_ref().map_or(true, |op| is_wanted(*op))
+    }
+
+    fn may_write_unmarked(&self) -> bool {
+        let is_long = |size: &Tree| {
+            let size = size.as_constant().and_then(|size| super::size_of(size).ok());
+            size.is_some_and(|size| size >= super::datum::SHORTEST)
+        };
+        self.value.is_some() || !self.size.as_ref().is_none_or(is_long)
+    }
+
     fn expect(&mut self, compiler: &mut Compiler, expect: &Syntax) -> Result<(), Problem> {
         self.expected = Statuses::default();
         for name in expect.one_or_many() {

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
 
 const MAGIC: &[u8] = b"~Th1";
 const TRAILER: usize = 13;
-const SHORTEST: u64 = 24;
+pub(super) const SHORTEST: u64 = 24;
 const BLOCK: usize = 256 << 10;
 /// Text is made of the 32 characters from this on, none of which JSON or SQL escapes.
 const FIRST_LETTER: u8 = b'^';

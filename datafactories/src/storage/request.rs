@@ -47,7 +47,7 @@ pub enum Status {
     /// The store answered with an error.
     Refused,
     Corrupt,
-    /// A delete that was not sent, since the value is not known to be ours.
+    /// A write or delete that was not sent, since the key's value is not known to be ours.
     Foreign,
     Timeout,
     Error,
@@ -104,7 +104,14 @@ pub struct Layout {
     /// None if a key has one plain value.
     pub fields: Vec<Text>,
     pub is_scanned: bool,
+    pub is_written_to: bool,
     pub is_deleted_from: bool,
+    /// Some action does more than write or insert, and so needs to find what others wrote.
+    pub is_looked_up: bool,
+    /// Some action may write a value that does not describe itself: a given one, or a short one.
+    pub has_unmarked_values: bool,
+    /// A write may replace a value that is not Throng's.
+    pub overwrites: bool,
     /// Some action writes a value that may not be bytes, so what is read is given as text if it is.
     pub holds_text: bool,
     pub has_retention: bool,

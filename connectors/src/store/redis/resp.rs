@@ -108,11 +108,12 @@ impl Words<'_> {
 /// An error says why a connection ended.
 type Tagged = (usize, Result<Reply, Box<str>>);
 
-/// Where the replies to posted commands are left.
+/// What a client's connections share: the replies to posted commands, and how many have ended.
 #[derive(Default)]
 pub struct Tray {
     pub replies: RefCell<Vec<Tagged>>,
     pub bell: Notify,
+    pub disconnections: Cell<u64>,
 }
 
 pub enum Asker {
@@ -127,6 +128,8 @@ pub struct Connection {
     has_unsent: Notify,
     awaited: RefCell<VecDeque<Asker>>,
     tray: Rc<Tray>,
+    /// Set from its greeting until its end. Only such a connection's end is a sign of an outage.
+    pub is_established: Cell<bool>,
     /// Why it has ended.
     pub end: RefCell<Option<String>>,
     task: Cell<Option<AbortHandle>>,
@@ -169,6 +172,9 @@ impl Connection {
 
     pub fn close(&self, cause: &str) {
         self.end.borrow_mut().get_or_insert_with(|| cause.into());
+        if self.is_established.take() {
+            self.tray.disconnections.set(self.tray.disconnections.get() + 1);
+        }
         for asker in self.awaited.take() {
             if let Asker::Posted(tag) = asker {
                 self.tray.replies.borrow_mut().push((tag, Err(cause.into())));

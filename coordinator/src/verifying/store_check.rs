@@ -1,0 +1,278 @@
+//! The verification of one output: it puts all workers' histories on one clock, has them judged, and
+//! says at the end what could not be checked.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use throng_analysis::{Deed, History, Verifier};
+use throng_contentmodels::{Nanos, Text, encode};
+use throng_scenario::{Scenario, Verify};
+
+use crate::books::SharedBooks;
+use crate::launch::is_per_agent;
+use crate::roster::ClockOffset;
+
+/// Fields that one output's verifier follows, unless `audit` asks for more.
+const REGISTERS: usize = 10_000_000;
+/// Commands that may wait to be judged.
+const HELD: usize = 20_000_000;
+/// Lines in one store's file.
+const LISTED: usize = 100_000;
+
+/// Turns an agent's times into the coordinator's. Both count from the run's beginning.
+#[derive(Clone, Copy)]
+pub(super) struct AgentClock {
+    /// `None` if the agent's times are taken as they are.
+    pub measured: Option<ClockOffset>,
+    /// The offset by which the agent was told when to begin.
+    pub first_offset: Nanos,
+    /// The coordinator's clock at the run's beginning.
+    pub begins: Nanos,
+}
+
+impl AgentClock {
+    fn corrected(self, time: Nanos) -> Nanos {
+        time.saturating_sub(self.measured.map_or(0, |known| known.offset - self.first_offset))
+    }
+
+    /// The most that it may be wrong by at `time`, which is the coordinator's.
+    pub fn error(self, time: Nanos) -> Nanos {
+        self.measured.map_or(0, |measured| measured.error_at(self.begins.saturating_add(time)))
+    }
+
+    fn earliest(self, time: Nanos) -> Nanos {
+        self.corrected(time) - self.error(self.corrected(time))
+    }
+
+    fn latest(self, time: Nanos) -> Nanos {
+        self.corrected(time).saturating_add(self.error(self.corrected(time)))
+    }
+}
+
+struct Worker {
+    seat: usize,
+    /// It has told of every access that began before this. The greatest time means all of them.
+    told_until: Nanos,
+    has_load_ended: bool,
+}
+
+pub(super) struct StoreCheck {
+    pub channel: usize,
+    name: Text,
+    fields: Vec<Text>,
+    verify: Verify,
+    /// One for all agents, or one for each if each has a store of its own.
+    verifiers: Vec<Verifier>,
+    most_keys: usize,
+    workers: Vec<Worker>,
+    judged_until: Nanos,
+    /// Why commands were not judged, and why keys were not read back. Each follows "as".
+    judging_failures: BTreeSet<String>,
+    read_back_failures: BTreeSet<String>,
+    file: BufWriter<File>,
+    listed: usize,
+}
+
+impl StoreCheck {
+    /// `None` if the output is not verified. `seats` has each worker's.
+    pub fn new(
+        scenario: &Scenario,
+        channel: usize,
+        seats: &[usize],
+        out: &Path,
+    ) -> std::io::Result<Option<Self>> {
+        let (output, spec) = (&scenario.destinations[channel], &scenario.plan.channels[channel]);
+        let Some(verify) = output.verify else { return Ok(None) };
+        let last_seat = seats.last().filter(|_| is_per_agent(scenario, output));
+        let (stores, width) = (last_seat.map_or(1, |seat| seat + 1), spec.layout.width());
+        let asked_for = if verify.is_audit_given { verify.audit * seats.len() } else { 0 };
+        let most_keys = (REGISTERS / width).max(asked_for);
+        let worker = |&seat: &usize| Worker { seat, told_until: Nanos::MIN, has_load_ended: false };
+        Ok(Some(Self {
+            channel,
+            name: spec.name.clone(),
+            fields: spec.layout.fields.clone(),
+            verify,
+            verifiers: (0..stores).map(|_| Verifier::new(width, most_keys / stores)).collect(),
+            most_keys,
+            workers: seats.iter().map(worker).collect(),
+            judged_until: Nanos::MIN,
+            judging_failures: BTreeSet::new(),
+            read_back_failures: BTreeSet::new(),
+            file: BufWriter::new(File::create(out.join(spec.wrong_reads_file()))?),
+            listed: 0,
+        }))
+    }
+
+    pub fn has_load_ended(&self) -> bool {
+        self.workers.iter().all(|worker| worker.has_load_ended)
+    }
+
+    /// How long the final read-back must wait for the last write to show.
+    pub fn lag(&self) -> Nanos {
+        if self.verify.audit > 0 { self.verify.lag } else { 0 }
+    }
+
+    pub fn add(&mut self, mut history: History, clock: AgentClock) {
+        let worker = &mut self.workers[history.worker];
+        if worker.told_until == Nanos::MAX {
+            return;
+        }
+        // Each access is taken to last longer by all that its clock may be wrong. It cannot have
+        // begun before the worker's last watermark, whatever a newer measurement of the clock says.
+        for access in &mut history.accesses {
+            if access.deed == Deed::Wrote {
+                access.ended = access.ended.saturating_add(self.verify.lag);
+            }
+            if clock.measured.is_some() {
+                let began = clock.earliest(access.began).max(worker.told_until);
+                access.move_to_shared_clock(
+                    worker.seat,
+                    began,
+                    clock.latest(access.ended).max(began),
+                );
+            }
+        }
+        worker.told_until = match history.until {
+            Nanos::MAX => Nanos::MAX,
+            until => clock.earliest(until).max(worker.told_until),
+        };
+        worker.has_load_ended |= history.load_ended.is_some();
+        self.read_back_failures.extend(history.read_back_failures);
+        let stores = self.verifiers.len();
+        let verifier = &mut self.verifiers[worker.seat % stores];
+        verifier.evicts |= history.evicts;
+        verifier.add(history.accesses);
+        if self.verifiers.iter().map(Verifier::held).sum::<usize>() > HELD {
+            self.stop(&format!("{HELD} commands waited for one that had not ended"));
+        }
+    }
+
+    pub fn lose_agent(&mut self, seat: usize, name: &str) {
+        self.close_workers(|worker| worker.seat == seat, &format!("agent `{name}` was lost"));
+    }
+
+    /// Stops waiting for these workers. One whose load had not ended may have made unknown writes.
+    fn close_workers(&mut self, is_closed: impl Fn(&Worker) -> bool, cause: &str) {
+        let stores = self.verifiers.len();
+        for worker in &mut self.workers {
+            if !is_closed(worker) || worker.told_until == Nanos::MAX {
+                continue;
+            }
+            if !worker.has_load_ended {
+                self.verifiers[worker.seat % stores].lose_writes_from(worker.told_until);
+                self.judging_failures.insert(format!("{cause} and its last writes are not known"));
+            }
+            self.read_back_failures.insert(cause.into());
+            (worker.told_until, worker.has_load_ended) = (Nanos::MAX, true);
+        }
+    }
+
+    /// Judges nothing more, and counts what comes as unchecked.
+    pub fn stop(&mut self, cause: &str) {
+        self.verifiers.iter_mut().for_each(Verifier::stop);
+        self.judging_failures.insert(cause.into());
+        self.read_back_failures.insert(cause.into());
+    }
+
+    /// Judges all that every worker has told. `start` is the wall time of the run's beginning.
+    pub fn judge(&mut self, start: Nanos, books: &SharedBooks) -> Result<(), String> {
+        let until = self.workers.iter().map(|worker| worker.told_until).min().unwrap_or(Nanos::MAX);
+        if std::mem::replace(&mut self.judged_until, until) == until {
+            return Ok(());
+        }
+        self.verifiers.iter_mut().for_each(|verifier| verifier.advance(until));
+        self.enter_totals(books);
+        self.list_wrong_reads(start).map_err(|error| {
+            format!("output `{}`: cannot write its wrong reads: {error}", self.name)
+        })
+    }
+
+    /// Judges what is left, and degrades the run for whatever could not be checked.
+    pub fn finish(mut self, start: Nanos, books: &SharedBooks) -> Result<(), String> {
+        self.close_workers(|_| true, "a worker was stopped");
+        self.judge(start, books)?;
+        if self.verify.audit > 0 {
+            self.verifiers.iter_mut().for_each(Verifier::count_keys_not_read_back);
+        }
+        self.enter_totals(books);
+        for reason in self.reasons() {
+            books.lock().degrade(format!("output `{}`: {reason}", self.name));
+        }
+        Ok(())
+    }
+
+    fn enter_totals(&mut self, books: &SharedBooks) {
+        let mut books = books.lock();
+        let verified = books.verified.entry(self.channel).or_default();
+        for verifier in &mut self.verifiers {
+            let totals = std::mem::take(&mut verifier.totals);
+            verified.whole += totals;
+            verified.fresh += totals;
+        }
+    }
+
+    fn list_wrong_reads(&mut self, start: Nanos) -> std::io::Result<()> {
+        let reads = self.verifiers.iter_mut().flat_map(|one| std::mem::take(&mut one.wrong_reads));
+        for read in reads.collect::<Vec<_>>().into_iter().take(LISTED - self.listed) {
+            let mut time = Vec::new();
+            encode::time(start + read.began, &mut time);
+            let (time, field) = (String::from_utf8_lossy(&time), self.fields.get(read.field));
+            let line = serde_json::json!({ "time": time, "wrong": read.wrong.name(), "key": read.key, "field": field });
+            writeln!(self.file, "{line}")?;
+            self.listed += 1;
+        }
+        self.file.flush()
+    }
+
+    /// A sentence for each cause of `unchecked`, with its count.
+    fn reasons(&self) -> Vec<String> {
+        let sum = |part: fn(&Verifier) -> u64| self.verifiers.iter().map(part).sum::<u64>();
+        // When a store goes down every worker tells of it, each in slightly other words.
+        let listed = |causes: &BTreeSet<String>| {
+            Vec::from_iter(causes.iter().take(3).map(String::as_str)).join(", and ")
+        };
+        let read_back_cause = match self.read_back_failures.is_empty() {
+            true => {
+                "the agents' clocks were too uncertain to place the read after the write".into()
+            }
+            false => listed(&self.read_back_failures),
+        };
+        let parts = [
+            (
+                sum(|one| one.unchecked.keys_not_read_back),
+                "written key(s) were not checked at the end",
+                read_back_cause,
+            ),
+            (
+                sum(|one| one.unchecked.commands_not_judged),
+                "command(s) were not checked",
+                listed(&self.judging_failures),
+            ),
+            (
+                sum(|one| one.unchecked.keys_forgotten),
+                "written key(s) were not checked to the end",
+                format!(
+                    "the verifier follows at most {} keys (raise `verify.audit`)",
+                    self.most_keys
+                ),
+            ),
+            (
+                sum(|one| one.unchecked.doubtful_reads),
+                "read(s) were not checked",
+                "their keys had too many unacknowledged writes".into(),
+            ),
+            (
+                sum(|one| one.unchecked.unordered_scans),
+                "scan(s) were not checked for omitted keys",
+                "the store's order is not the one that Throng knows (in PostgreSQL, give the key \
+                 column `COLLATE \"C\"`)"
+                    .into(),
+            ),
+        ];
+        let parts = parts.into_iter().filter(|(count, ..)| *count > 0);
+        parts.map(|(count, what, cause)| format!("{count} {what}, as {cause}")).collect()
+    }
+}
