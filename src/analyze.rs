@@ -1,7 +1,7 @@
 //! `throng analyze`
 
 use serde_json::{Value, json};
-use throng_analysis::statistics::{self, ALPHA, Estimate, Model, Question, Sameness};
+use throng_analysis::statistics::{self, ALPHA, Estimate, Margin, Model, Question, Sameness};
 use throng_contentmodels::table::{Options, shown};
 use throng_contentmodels::units;
 use throng_experiment::wording::{self, amount, ranged};
@@ -26,6 +26,9 @@ pub struct Anova {
     /// Test whether all means are within this share of the first, and exit with 1 unless they are
     #[arg(long, value_name = "SHARE", value_parser = loading::share)]
     within: Option<f64>,
+    /// The same test with an absolute margin, in the unit of the values
+    #[arg(long, value_name = "AMOUNT", value_parser = positive, conflicts_with = "within")]
+    margin: Option<f64>,
 }
 
 /// What a higher load would give. The columns are load, and throughput or response time
@@ -128,13 +131,12 @@ impl Anova {
             let name = shown(name);
             console::tell(&format!("warning: the group {name} has one value; is it mistyped?"));
         }
-        let equivalence = self
-            .within
+        let margin = self.within.map(Margin::Share).or(self.margin.map(Margin::Absolute));
+        let equivalence = margin
             .map(|margin| statistics::equivalence(&groups, margin))
             .transpose()
             .map_err(refuse)?;
-        let size =
-            statistics::sample_size(&groups, self.within.unwrap_or(statistics::USUAL_MARGIN));
+        let size = statistics::sample_size(&groups, margin.unwrap_or(statistics::USUAL_MARGIN));
         let means = Vec::from_iter(
             groups
                 .iter()
@@ -158,8 +160,8 @@ impl Anova {
         table.show(
             json,
             lines
-                .chain(equivalence.as_ref().map(wording::equivalence))
-                .chain(size.as_ref().map(wording::sample_size))
+                .chain(equivalence.as_ref().map(|found| wording::equivalence(found, "")))
+                .chain(size.as_ref().map(|size| wording::sample_size(size, "")))
                 .collect(),
         )?;
         if equivalence.is_some_and(|found| found.verdict != Sameness::Equivalent) {

@@ -1,13 +1,14 @@
 //! `throng compare`
 
 use serde_json::json;
+use throng_analysis::statistics::Verdict;
 use throng_experiment::wording::{amount, change, ranged};
-use throng_portal::{Difference, Terms};
+use throng_portal::{Comparison, Difference, Terms};
 
 use crate::warehouse::{WarehouseArg, find_run};
 use crate::{Stopped, console, loading};
 
-/// Say how a run differs from an earlier one, and exit with 1 if it is worse by more than chance
+/// Judge a run against an earlier one: exit with 1 if it is worse, or with 3 if that cannot be told
 #[derive(clap::Args)]
 #[command(after_help = "Example: throng compare before/ after/ --tolerance 5%")]
 pub struct Compare {
@@ -15,13 +16,14 @@ pub struct Compare {
     a: String,
     /// What is judged against it
     b: String,
-    /// As in api.response.p99. It may be repeated [default: rates, errors, p50 and p99]
+    /// Named as in a threshold, such as api.response.p99. It may be repeated [default: rates,
+    /// mistakes, scores, p50 and p99]
     #[arg(long)]
     metric: Vec<String>,
     /// How much worse it may be
     #[arg(long, value_name = "SHARE", default_value = "0%", value_parser = loading::share)]
     tolerance: f64,
-    /// Of all the intervals together
+    /// How sure an alarm must be, over all the metrics together
     #[arg(long, value_name = "SHARE", default_value = "95%", value_parser = loading::share)]
     confidence: f64,
     /// Print one object
@@ -50,37 +52,55 @@ impl Compare {
             Terms { metrics: self.metric, tolerance: self.tolerance, alpha: 1.0 - self.confidence };
         let found =
             throng_portal::compare(&reader, [&a, &b], &terms).map_err(Stopped::bad_input)?;
-        let is_worse = found.iter().any(|one| one.verdict == "worse");
         let text = if self.json {
             let [a, b] = [&a, &b].map(|runs| Vec::from_iter(runs.iter().map(|run| &run.id)));
-            format!(
-                "{:#}",
-                json!({ "a": a, "b": b, "confidence": self.confidence, "worse": is_worse, "metrics": found })
-            )
+            let mut json = json!(found);
+            (json["a"], json["b"]) = (json!(a), json!(b));
+            json["confidence"] = json!(self.confidence);
+            json["worse"] = json!(found.verdict == Verdict::Worse);
+            format!("{json:#}")
         } else {
-            let row = |one: &Difference| {
-                let show = |value| amount(value, one.unit);
-                [
-                    one.metric.clone(),
-                    show(one.a),
-                    show(one.b),
-                    ranged(one.difference, show),
-                    change(one.change.value),
-                    one.verdict.into(),
-                ]
-            };
-            let interval = format!("B - A ({} interval)", amount(self.confidence, "share"));
-            console::table(
-                &["metric", "A", "B", &interval, "change", "B is"],
-                found.iter().map(row),
-            )
+            report(&found, self.confidence)
         };
         console::print((text + "\n").as_bytes())?;
-        if a.len().min(b.len()) == 1 {
+        if a.len().max(b.len()) == 1 {
             console::tell(
                 "note: one run shows how its seconds vary, not how runs do; for that, give several a side, as in A1,A2,A3",
             );
         }
-        if is_worse { Err(Stopped::Failed) } else { Ok(()) }
+        match found.verdict {
+            Verdict::Worse => Err(Stopped::Failed),
+            Verdict::CannotTell => Err(Stopped::Broken(None)),
+            _ => Ok(()),
+        }
     }
+}
+
+fn report(comparison: &Comparison, confidence: f64) -> String {
+    let row = |Difference { metric, unit, found }: &Difference| {
+        let show = |value| amount(value, unit);
+        [
+            metric.clone(),
+            show(found.a),
+            show(found.b),
+            ranged(found.difference, show),
+            change(found.change.value),
+            <&str>::from(found.verdict).into(),
+        ]
+    };
+    let interval = format!("B - A ({} interval)", amount(confidence, "share"));
+    let columns = ["metric", "A", "B", &interval, "change", "B is"];
+    let verdict = match comparison.verdict {
+        Verdict::Worse => "B is worse than A.",
+        Verdict::CannotTell => {
+            "Verdict: cannot tell. Longer runs, several runs a side, or a wider `--tolerance` may settle it."
+        }
+        _ => "B is no worse than A.",
+    };
+    let lines = (comparison.notes.iter().map(|note| format!("note: {note}")))
+        .chain([verdict.to_owned()])
+        .chain(comparison.reasons.iter().map(|reason| format!("  {reason}")))
+        .map(|line| line.replace(char::is_control, " "));
+    let table = console::table(&columns, comparison.metrics.iter().map(row));
+    format!("{table}\n{}", Vec::from_iter(lines).join("\n"))
 }

@@ -1,28 +1,36 @@
 //! Estimates with their intervals, tests and forecasts. Every interval is at 95% unless it says otherwise.
 
 mod anova;
+mod backlog;
+mod comparison;
 mod equivalence;
 mod estimate;
 mod fit;
 mod forecast;
+mod latencies;
+mod margin;
 mod polynomial;
 mod sample_size;
 mod search;
 mod series;
 
 pub use anova::{Anova, anova};
+pub use backlog::{Backlog, is_rate_achieved};
+pub use comparison::{Change, Counted, Criteria, Measured, Verdict, WIDEST_PASS};
 pub use equivalence::{Equivalence, Sameness, equivalence};
 pub use estimate::{Estimate, Interval};
 pub use forecast::{Forecast, Model, Question, forecast};
+pub use latencies::{Latencies, Statistic};
+pub use margin::Margin;
 pub use sample_size::{SampleSize, sample_size};
 pub use search::{Bracket, Next, Search};
-pub use series::{SHORTEST_SERIES, mean_of_series};
+pub use series::{FEWEST_WINDOWS, MOST_WINDOWS};
 
 /// The chance of a false alarm.
 pub const ALPHA: f64 = 0.05;
 
-/// The difference that matters, as a share, where the user names none.
-pub const USUAL_MARGIN: f64 = 0.05;
+/// The difference that matters where the user names none.
+pub const USUAL_MARGIN: Margin = Margin::Share(0.05);
 
 /// A name, and independent measurements under it.
 pub type Group = (String, Vec<f64>);

@@ -77,7 +77,7 @@ impl Reading<'_> {
         };
         let mut env = Vec::new();
         for (name, value) in entries(syntax, &["env"])? {
-            if name.name().is_empty()
+            if !name.name().starts_with(|c: char| !c.is_ascii_digit())
                 || !name.name().chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             {
                 return Err(name.mismatch("a name of letters, digits and `_`", "PORT"));

@@ -1,9 +1,10 @@
 //! An experiment from end to end.
 
+mod capacity;
 mod checks;
 mod scripts;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -21,12 +22,15 @@ use crate::factors::{Setting, label};
 use crate::findings::{Findings, Record};
 use crate::folder::{DEPLOYED, FINISHED};
 use crate::procedure::Procedure;
+use crate::publish::IF_KILLED;
 use crate::runner::{self, Halt};
 use crate::schedule::{Done, Standing, Trial};
 use crate::step::{GRACE, Script, line, quoted};
 use crate::{Error, emit, wording, write_file};
 
-/// Findings are stored at most this often while trials run.
+/// Findings are stored before each of the first trials. That takes longer as they grow, so after
+/// these they are stored only every so often.
+const ALWAYS_PUBLISHED: usize = 100;
 const PUBLISH_EVERY: Duration = Duration::from_secs(3);
 
 pub struct Request {
@@ -50,19 +54,24 @@ pub struct Experiment {
     measures: Vec<Measure>,
     /// The scenario's, which know its secrets.
     scenario_sources: Sources,
+    /// The values of `set` and `to` that were made from the environment.
+    secret_values: BTreeSet<String>,
     /// By trial: what varies, and the command that runs it again.
     described: BTreeMap<usize, (Setting, String)>,
     tell: fn(&str),
 }
 
-/// A process that tears down if this one dies first. Until then it holds the folder.
+/// A process that marks the findings as interrupted, and tears down, if this one dies first. Until
+/// then it holds the folder.
 struct Executor(Child);
 
 impl Executor {
     fn appoint(teardown: &Script, folder: &Path, lock: &File) -> std::io::Result<Self> {
         let steps = emit::unconditional(&teardown.finally);
         let script = format!(
-            "sleep {}\n({steps}) >&2\nrm -f {}\n",
+            "mv -f {}/* {}\nsleep {}\n({steps}) >&2\nrm -f {}\n",
+            quoted(&folder.join(IF_KILLED).to_string_lossy()),
+            quoted(&folder.to_string_lossy()),
             GRACE.as_secs(),
             quoted(&folder.join(DEPLOYED).to_string_lossy())
         );
@@ -104,7 +113,13 @@ impl Experiment {
     /// Takes secrets out of a text.
     pub fn redactor(&self) -> impl Fn(&str) -> String + use<> {
         let sources = [self.document.sources(), self.scenario_sources.clone()];
-        move |text| sources[1].redact(&sources[0].redact(text))
+        // A very short value would be found inside other words.
+        let values =
+            Vec::from_iter(self.secret_values.iter().filter(|value| value.len() >= 4).cloned());
+        move |text| {
+            let text = sources[1].redact(&sources[0].redact(text));
+            values.iter().fold(text, |text, value| text.replace(value, "***"))
+        }
     }
 
     fn standing(&self) -> Standing {
@@ -116,6 +131,7 @@ impl Experiment {
         if !self.described.contains_key(&trial.number) {
             let (setting, load) =
                 self.document.read(|compiler, root| self.procedure.load(compiler, root, trial))?;
+            self.secret_values.extend(load.values_from_env());
             self.described
                 .insert(trial.number, (setting, format!("throng {}", line(load.arguments()))));
         }
@@ -180,7 +196,9 @@ impl Experiment {
 
     /// Of the trials that are done. Nothing is run.
     pub fn analyse(&mut self) -> Result<(Findings, Value), Error> {
-        let (_lock, standing) = (self.procedure.folder.claim(&self.tell)?, self.standing());
+        let _lock = self.procedure.folder.claim(&self.tell)?;
+        self.check_latest_backlog()?;
+        let standing = self.standing();
         if standing.pending.is_empty() {
             write_file(&self.procedure.folder.path.join(FINISHED), "").map_err(Error::Broken)?;
         }
@@ -193,10 +211,14 @@ impl Experiment {
         retry: bool,
         interrupted: &AtomicBool,
     ) -> Result<(Findings, Value), Error> {
+        self.check_coordinator()?;
         let (lock, path) =
             (self.procedure.folder.claim(&self.tell)?, self.procedure.folder.path.clone());
+        let _under_way = (self.request.warehouse.lock_run(&self.procedure.folder.header.id))
+            .map_err(|error| Error::Refused(error.to_string()))?;
         let [setup, teardown] =
             self.document.read(|compiler, root| self.procedure.ends(compiler, root))?;
+        self.check_latest_backlog()?;
         if retry {
             self.forget_mishaps()?;
         }
@@ -228,7 +250,7 @@ impl Experiment {
             executor.dismiss();
         }
         let _ = std::fs::remove_file(&marker);
-        tried?;
+        tried.inspect_err(|_| crate::publish::mark_interrupted(&path))?;
         if standing.pending.is_empty() {
             write_file(&path.join(FINISHED), "").map_err(Error::Broken)?;
         }
@@ -299,7 +321,9 @@ impl Experiment {
                 .then(|| began.elapsed().as_secs_f64() / timed as f64 * standing.remaining as f64)
         };
         while let Some(&trial) = standing.pending.first() {
-            if published.is_none_or(|at| at.elapsed() > PUBLISH_EVERY) {
+            if standing.done.len() < ALWAYS_PUBLISHED
+                || published.is_none_or(|at| at.elapsed() > PUBLISH_EVERY)
+            {
                 let left = seconds_left(standing);
                 self.publish(standing, |findings| {
                     (findings.status, findings.seconds_left) = ("running", left)
@@ -309,8 +333,9 @@ impl Experiment {
             self.procedure.folder.set_aside(trial.number)?;
             let script =
                 self.document.read(|compiler, root| self.procedure.trial(compiler, root, trial))?;
+            self.describe(trial)?;
             let outcome = self.carry_out(&script, interrupted);
-            let (Procedure { design, folder, .. }, redact) = (&self.procedure, self.redactor());
+            let (folder, redact) = (&self.procedure.folder, self.redactor());
             let failure = match &outcome {
                 Err(Halt::Failed(cause)) => Some(redact(cause)),
                 Ok(()) if folder.outcome(trial).is_none() => {
@@ -321,6 +346,8 @@ impl Experiment {
             failure
                 .map_or(Ok(()), |cause| write_file(&self.procedure.failure_file(trial), cause))
                 .map_err(Error::Broken)?;
+            self.check_backlog(trial)?;
+            let Procedure { design, folder, .. } = &self.procedure;
             let mut known = BTreeMap::from_iter(
                 std::mem::take(&mut standing.done).into_iter().map(|done| (done.number(), done)),
             );

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use throng_analysis::statistics::{Model, Question};
+use throng_analysis::statistics::{Margin, Model, Question};
 use throng_contentmodels::{Compiler, Key, Problem, Seed, Syntax, Takes, Text};
 use throng_coordinator::Status;
 use throng_scenario::builtin;
@@ -52,8 +52,9 @@ const DEPLOY_KEYS: &[Key] = &[
 ];
 const ANALYSIS_KEYS: &[Key] = &[
     key("metrics", "named as in thresholds"),
-    key("keep", "`failed` or `degraded` trials to analyse too"),
+    key("keep", "`degraded`, to analyse such trials too"),
     key("equivalent_within", "the margin within which all levels should give the same"),
+    key("margin", "the same as an amount, such as `2ms`, and not a share"),
     key("forecast", "what a higher level would give"),
 ];
 const FORECAST_KEYS: &[Key] = &[
@@ -95,7 +96,7 @@ pub struct Design {
 pub struct Analysis {
     pub metrics: Vec<String>,
     pub keep: Vec<Status>,
-    pub margin: Option<f64>,
+    pub margin: Option<Margin>,
     /// With whether its model was named.
     pub forecast: Option<(Question, bool)>,
 }
@@ -141,7 +142,8 @@ impl Analysis {
                     [compiler.word(status, "status", &["failed", "degraded"])?],
             );
         }
-        if let Some(question) = fields.get("equivalent_within").or(fields.get("forecast")) {
+        let margin = fields.get("equivalent_within").or(fields.get("margin"));
+        if let Some(question) = margin.or(fields.get("forecast")) {
             if analysis.metrics.is_empty() {
                 return Err(question
                     .problem("this needs a metric")
@@ -152,8 +154,18 @@ impl Analysis {
                 );
             }
         }
-        analysis.margin =
-            fields.get("equivalent_within").map(|share| compiler.share(share)).transpose()?;
+        analysis.margin = match (fields.get("equivalent_within"), fields.get("margin")) {
+            (Some(_), Some(amount)) => {
+                return Err(amount.problem("give `equivalent_within` or `margin`, not both"));
+            }
+            (Some(share), None) => Some(Margin::Share(compiler.share(share)?)),
+            (None, Some(amount)) => {
+                let size = magnitude(&compiler.constant(amount)?).filter(|size| *size > 0.0);
+                let wanted = || amount.mismatch("a number, a rate or a duration above 0", "2ms");
+                Some(Margin::Absolute(size.ok_or_else(wanted)?))
+            }
+            (None, None) => None,
+        };
         if let Some(forecast) = fields.get("forecast") {
             let fields = forecast.fields(FORECAST_KEYS)?;
             let mut size = |syntax: &Syntax| {

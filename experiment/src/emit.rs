@@ -14,10 +14,12 @@ fn path(path: &Path) -> String {
 /// `lead` stands before the program.
 fn call(command: &Command, guard: Option<&str>, lead: &str) -> String {
     let ((words, env), log) = (command.invocation(guard), path(&command.log));
-    let env = line(env.iter().map(|(name, value)| format!("{name}={value}")));
+    // The shell sets them itself, since other users could read the arguments of `env`.
+    let export = |(name, value): &(String, String)| format!("export {name}={} && ", quoted(value));
+    let exports = String::from_iter(env.iter().map(export));
     let output = command.output.as_deref().map_or(log.clone(), path);
     format!(
-        "cd {} && exec {lead}env {env} \\\n    {} \\\n    >>{output} 2>>{log}",
+        "cd {} && {exports}exec {lead}\\\n    {} \\\n    >>{output} 2>>{log}",
         path(&command.folder),
         line(words)
     )
@@ -30,7 +32,10 @@ fn text(step: &Step) -> String {
             .timeout
             .map(|limit| format!("timeout {} ", limit.as_secs_f64()))
             .unwrap_or_default();
-        format!("({} </dev/null)", call(command, None, &limit))
+        match (call(command, None, &limit), command.first_input()) {
+            (call, Some(input)) => format!("printf '%s\\n' {} | ({call})", quoted(&input)),
+            (call, None) => format!("({call} </dev/null)"),
+        }
     };
     let named = |role: &Role| if *role == Role::Service { "services" } else { "monitors" };
     let or_fail = |text: String, cause: String| format!("{text} || fail {}", quoted(&cause));
@@ -56,8 +61,12 @@ fn text(step: &Step) -> String {
             format!("{} left no summary; see {}", command.label, command.log.display()),
         ),
         Step::Start(command, role) => format!(
-            "exec {{input}}> >({})\nstarted {}",
+            "exec {{input}}> >({})\n{}started {}",
             call(command, Some("service"), "setsid "),
+            command.first_input().map_or_else(String::new, |input| format!(
+                "printf '%s\\n' {} >&\"$input\"\n",
+                quoted(&input)
+            )),
             named(role)
         ),
         Step::Vacant((host, port)) => or_fail(

@@ -102,7 +102,11 @@ pub struct Record<'a> {
 fn is_analysed(design: &Design, done: &Done) -> bool {
     match design.factors.ladder {
         Some(_) => done.held().is_some(),
-        None => done.status() == Status::Passed || design.analysis.keep.contains(&done.status()),
+        // A trial that failed measured as well as any, and means without it would flatter the system.
+        None => {
+            matches!(done.status(), Status::Passed | Status::Failed)
+                || design.analysis.keep.contains(&done.status())
+        }
     }
 }
 
@@ -194,6 +198,7 @@ impl Analysis {
     }
 
     fn test(&mut self, design: &Design) {
+        let unit = self.unit;
         let groups: Vec<Group> =
             self.levels.iter().map(|level| (level.label.clone(), level.values.clone())).collect();
         if let Some((name, levels)) = design.factors.varied.first() {
@@ -207,7 +212,7 @@ impl Analysis {
                     )),
                 };
                 self.equivalence = self.remark(found, "test of equivalence", |found| {
-                    vec![wording::equivalence(found)]
+                    vec![wording::equivalence(found, unit)]
                 });
             }
         }
@@ -215,7 +220,7 @@ impl Analysis {
             &groups,
             design.analysis.margin.unwrap_or(statistics::USUAL_MARGIN),
         );
-        self.remarks.extend(self.sample_size.as_ref().map(wording::sample_size));
+        self.remarks.extend(self.sample_size.as_ref().map(|size| wording::sample_size(size, unit)));
     }
 
     fn forecast(
@@ -247,7 +252,10 @@ impl Analysis {
                 "/s" => found.prediction / points.iter().map(|point| point.1).sum::<f64>(),
                 _ => found.at / points.iter().map(|point| point.0).sum::<f64>(),
             };
-            Forecast { bandwidth: Some(bits * growth).filter(|bits| *bits > 0.0), ..found }
+            Forecast {
+                bandwidth: Some(bits * growth).filter(|bits| *bits > 0.0 && bits.is_finite()),
+                ..found
+            }
         });
         let units = [unit(&design.factors.varied[0].1[0]), self.unit];
         self.forecast = self.remark(found, "forecast", |found| wording::forecast(found, units));
@@ -265,10 +273,7 @@ impl Capacity {
             })
         };
         let refused = Vec::from_iter(at(high).filter(|one| one.held() == Some(false)));
-        let by_generator = refused
-            .iter()
-            .filter(|one| one.summary.as_ref().is_some_and(Summary::is_limited_by_generator))
-            .count();
+        let by_generator = refused.iter().filter(|one| one.is_limited_by_generator()).count();
         let limited_by_generator = by_generator > 0 && 2 * by_generator >= refused.len();
         let tally = |rung: usize| {
             let held = at(Some(rung)).filter(|one| one.held() == Some(true)).count();
@@ -282,7 +287,7 @@ impl Capacity {
             (refused.last().map(|one| one.reason()).unwrap_or_default(), &ladder.name);
         let [from, to] = [low, high]
             .map(|rung| rung.map(|rung| spelled(&ladder.rungs[rung])).unwrap_or_default());
-        let (status, statement) = match (low, high) {
+        let (status, mut statement) = match (low, high) {
             (_, Some(high)) if limited_by_generator => {
                 let known = low.map_or("nothing is known of the target".into(), |low| {
                     format!("the target's capacity is at least {from}: {}", tally(low))
@@ -319,9 +324,37 @@ impl Capacity {
                 format!("The search was given up, as {MISHAPS} trials could not be carried out."),
             ),
         };
+        if at(low).any(|one| one.backlog.is_incomplete) {
+            statement += " A slowly growing backlog could have been missed, as the trials were too short or their runs are in another warehouse.";
+        }
         let [low, high] = [low, high].map(|rung| magnitude(&ladder.rungs[rung?]));
         Some(Self { series, low, high, limited_by_generator, statement, status })
     }
+}
+
+/// What the trials that did not pass mean for an experiment that is no search, or that could not be
+/// carried out in one that is. A trial's verdict stands whether or not the trial is analysed.
+fn trial_verdict(design: &Design, done: &[Done]) -> Option<(Status, String)> {
+    let is_search = design.factors.ladder.is_some();
+    let is_amiss =
+        |one: &&Done| if is_search { one.held().is_none() } else { one.status() != Status::Passed };
+    let amiss = Vec::from_iter(done.iter().filter(is_amiss));
+    let having = |status| amiss.iter().find(|one| one.status() == status);
+    let example = having(Status::Aborted).or(having(Status::Failed)).or(amiss.first())?;
+    let left_out = match amiss.iter().filter(|one| !is_analysed(design, one)).count() {
+        0 => "none is".into(),
+        1 => "1 is".into(),
+        count => format!("{count} are"),
+    };
+    let sentence = format!(
+        "{} of {} trials failed or did not run cleanly, and {left_out} left out of the analysis. In trial {}, {}.",
+        amiss.len(),
+        done.len(),
+        example.number(),
+        example.reason().trim_end_matches('.')
+    );
+    let has_failed = example.status() == Status::Failed && !is_search;
+    Some((if has_failed { Status::Failed } else { Status::Degraded }, sentence))
 }
 
 impl Findings {
@@ -394,32 +427,30 @@ impl Findings {
                 let sentence = one
                     .equivalence
                     .as_ref()
-                    .map_or("Equivalence could not be tested.".into(), wording::equivalence);
+                    .map_or("Equivalence could not be tested.".into(), |found| {
+                        wording::equivalence(found, one.unit)
+                    });
                 verdicts.push((
                     if is_same { Status::Passed } else { Status::Failed },
                     lead.clone() + &sentence,
                 ));
             }
-            if let (Some(found), Some((_, load))) = (&one.forecast, &self.factor) {
-                verdicts
-                    .push((Status::Passed, lead + &wording::forecast(found, [load, one.unit])[0]));
+            if let (Some(_), Some((_, load))) = (&design.analysis.forecast, &self.factor) {
+                let (status, sentence) = match &one.forecast {
+                    Some(found) => (
+                        if found.unbounded { Status::Failed } else { Status::Passed },
+                        wording::forecast(found, [load, one.unit]).swap_remove(0),
+                    ),
+                    // The forecast is made last, so the last remark says why there is none.
+                    None => (Status::Degraded, one.remarks.last().cloned().unwrap_or_default()),
+                };
+                verdicts.push((status, lead + &sentence));
             }
         }
-        let left_out = Vec::from_iter(done.iter().filter(|one| !is_analysed(design, one)));
-        if let Some(first) = left_out.first() {
-            let is_only_thresholds = left_out.iter().all(|one| one.status() == Status::Failed);
-            let (count, all, number) = (left_out.len(), done.len(), first.trial.number);
-            let sentence = format!(
-                "{count} of {all} trials failed, and are left out of the analysis. In trial {number}, {}.",
-                first.reason().trim_end_matches('.')
-            );
-            verdicts.push((
-                if is_only_thresholds { Status::Failed } else { Status::Degraded },
-                sentence,
-            ));
-        }
+        verdicts.extend(trial_verdict(design, done));
+        let has_analysed = done.iter().any(|one| is_analysed(design, one));
         let unmeasured = design.analysis.metrics.iter().filter(|metric| {
-            left_out.len() < done.len() && !self.analyses.iter().any(|one| one.metric == **metric)
+            has_analysed && !self.analyses.iter().any(|one| one.metric == **metric)
         });
         verdicts.extend(unmeasured.map(|metric| (Status::Failed, format!("No trial has a value of `{metric}`: it had no samples, or was added after the trials."))));
         self.status = verdicts

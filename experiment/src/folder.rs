@@ -14,6 +14,8 @@ use crate::{Error, kubernetes};
 const VERSION: u32 = 1;
 const HEADER: &str = "experiment.json";
 pub const FAILURE: &str = "failure.txt";
+/// In a trial's folder, once a search has checked that the system kept up.
+pub const BACKLOG: &str = "backlog.json";
 /// It is there from before the set-up until after the tear-down.
 pub const DEPLOYED: &str = "deployed";
 pub const FINISHED: &str = "finished";
@@ -188,7 +190,15 @@ impl Folder {
             .filter(|summary| !summary.reasons.iter().any(|reason| reason == Summary::INTERRUPTED));
         let failure =
             std::fs::read_to_string(folder.join(FAILURE)).ok().map(|text| text.trim().into());
-        (summary.is_some() || failure.is_some()).then_some(Done { trial, summary, failure })
+        let backlog = std::fs::read(folder.join(BACKLOG)).ok();
+        let backlog =
+            backlog.and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
+        (summary.is_some() || failure.is_some()).then_some(Done {
+            trial,
+            summary,
+            failure,
+            backlog,
+        })
     }
 
     /// Keeps what an earlier attempt at a trial has left, under another name.

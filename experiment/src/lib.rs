@@ -5,10 +5,12 @@
 //! trial is a `throng run` of its own, and its folder is the only record of how far it has come.
 #![doc(hidden)]
 
+mod backlog;
 mod command;
 mod conduct;
 mod design;
 mod emit;
+mod environment;
 mod factors;
 mod findings;
 mod folder;

@@ -3,6 +3,7 @@
 mod deployer;
 mod load;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -32,6 +33,8 @@ pub struct Procedure {
     /// The names of the scenario's params, and of the metrics to take.
     pub params: Vec<String>,
     pub metrics: Vec<String>,
+    /// The flags and names of `set` and `to` whose values the scenario uses as secrets.
+    pub spelled_secrets: BTreeSet<(&'static str, String)>,
 }
 
 /// The file as it reads for one trial, or with only the constants known.
@@ -77,12 +80,15 @@ impl Procedure {
                 Value::record(facts.map(|(name, value)| (name.into(), value)).into()),
             );
         }
-        env.extend(
-            setting
-                .iter()
-                .chain(&factors.constants)
-                .map(|(name, value)| (format!("FACTOR_{}", name.to_uppercase()), spelled(value))),
-        );
+        env.extend(setting.iter().chain(&factors.constants).map(|(name, value)| {
+            (
+                format!(
+                    "FACTOR_{}",
+                    name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+                ),
+                spelled(value),
+            )
+        }));
         if let Platform::Kubernetes { context, namespace } = platform {
             env.extend(kubernetes::environment(context, namespace));
         }

@@ -8,6 +8,31 @@ use throng_warehouse::{Csv, Export, Place, Row, StoredExperiment, StoredTrial, V
 use crate::findings::{Findings, TrialRow};
 use crate::{Error, write_file};
 
+/// While trials run, this folder has the findings and the report as they read if nothing more is done.
+pub const IF_KILLED: &str = ".if-killed";
+const FINDINGS: &str = "findings.json";
+const REPORT: &str = "report.html";
+
+/// Each file is replaced whole, so that neither a reader nor a kill finds half of one.
+fn write_findings(folder: &Path, stored: &StoredExperiment, json: &Value) -> Result<(), Error> {
+    let report = throng_portal::experiment_report(stored);
+    for (name, content) in [(FINDINGS, format!("{json:#}\n")), (REPORT, report)] {
+        let (draft, path) = (folder.join(format!(".{name}.new")), folder.join(name));
+        write_file(&draft, content).map_err(Error::Broken)?;
+        std::fs::rename(&draft, &path).map_err(|error| {
+            Error::Broken(format!("cannot write `{}`: {error}", path.display()))
+        })?;
+    }
+    Ok(())
+}
+
+/// For an experiment that ends on an error, and so cannot publish again.
+pub fn mark_interrupted(folder: &Path) {
+    for name in [FINDINGS, REPORT] {
+        let _ = std::fs::rename(folder.join(IF_KILLED).join(name), folder.join(name));
+    }
+}
+
 /// `json` has the findings with their secrets masked.
 pub fn publish(
     findings: &Findings,
@@ -32,15 +57,17 @@ pub fn publish(
             status,
             factors_json: row["factors"].to_string(),
         };
-    let files = [
-        ("findings.json", format!("{json:#}\n").into_bytes()),
-        ("report.html", throng_portal::experiment_report(&stored).into_bytes()),
-        ("trials.csv", table(rows)),
-    ];
-    files
-        .iter()
-        .try_for_each(|(name, content)| write_file(&folder.join(name), content))
-        .map_err(Error::Broken)?;
+    write_findings(folder, &stored, json)?;
+    write_file(&folder.join("trials.csv"), table(rows)).map_err(Error::Broken)?;
+    if findings.status == "running" {
+        let stored = StoredExperiment { status: "interrupted".into(), ..stored.clone() };
+        let mut json = json.clone();
+        (json["status"], json["seconds_left"]) = (stored.status.as_str().into(), Value::Null);
+        let stored = StoredExperiment { findings_json: json.to_string(), ..stored };
+        write_findings(&folder.join(IF_KILLED), &stored, &json)?;
+    } else {
+        let _ = std::fs::remove_dir_all(folder.join(IF_KILLED));
+    }
     warehouse
         .open()?
         .store_experiment(&stored, &Vec::from_iter(findings.trials.iter().zip(rows).map(trial)))?;

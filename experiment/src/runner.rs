@@ -1,7 +1,7 @@
 //! Carries steps out.
 
 use std::fs::{File, OpenOptions};
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -47,8 +47,12 @@ impl<'a> Process<'a> {
                 .process_group(0)
                 .spawn()
         };
-        let child = starting()
+        let mut child = starting()
             .map_err(|error| Halt::Failed(format!("{} could not start: {error}", command.label)))?;
+        if let (Some(line), Some(input)) = (command.first_input(), &mut child.stdin) {
+            // If the client has ended already, its status says why.
+            let _ = writeln!(input, "{line}");
+        }
         Ok(Self { child, command })
     }
 

@@ -5,6 +5,7 @@ use throng_analysis::statistics::{Bracket, Next, Search};
 use throng_contentmodels::Seed;
 use throng_coordinator::{Status, Summary};
 
+use crate::backlog::BacklogCheck;
 use crate::design::Design;
 
 /// A search is given up after this many trials that could not be carried out.
@@ -25,6 +26,8 @@ pub struct Done {
     pub summary: Option<Summary>,
     /// What went wrong around the run.
     pub failure: Option<String>,
+    /// Whether the system kept up. Only a search asks.
+    pub backlog: BacklogCheck,
 }
 
 impl Done {
@@ -33,14 +36,20 @@ impl Done {
     }
 
     pub fn status(&self) -> Status {
-        self.summary
-            .as_ref()
-            .filter(|_| self.failure.is_none())
-            .map_or(Status::Aborted, |summary| summary.status)
+        match self.summary.as_ref().filter(|_| self.failure.is_none()) {
+            None => Status::Aborted,
+            Some(_) if self.backlog.fell_behind.is_some() => Status::Failed,
+            Some(summary) => summary.status,
+        }
+    }
+
+    pub fn is_limited_by_generator(&self) -> bool {
+        self.backlog.by_generator
+            || self.summary.as_ref().is_some_and(Summary::is_limited_by_generator)
     }
 
     pub fn reason(&self) -> String {
-        self.failure.clone().unwrap_or_else(|| {
+        self.failure.clone().or(self.backlog.fell_behind.clone()).unwrap_or_else(|| {
             self.summary.iter().flat_map(Summary::complaints).collect::<Vec<_>>().join("; ")
         })
     }
@@ -48,6 +57,7 @@ impl Done {
     /// Whether its load held, if it shows that. A service that an overload ends has not held.
     pub fn held(&self) -> Option<bool> {
         match self.summary.as_ref().filter(|summary| summary.gaps.is_empty())?.status {
+            Status::Passed if self.backlog.fell_behind.is_some() => Some(false),
             Status::Passed => self.failure.is_none().then_some(true),
             Status::Failed | Status::Degraded => Some(false),
             Status::Aborted => None,

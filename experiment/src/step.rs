@@ -13,6 +13,8 @@ ended=; trap "ended=1" TERM
 [ -z "$ended" ] || kill -KILL 0
 [ "$0" != command ] || kill -KILL $!
 exit $status"#;
+/// Reads the line of [`Command::first_input`] at the far end of an SSH connection.
+const IMPORT_ENV: &str = "newline='\n'; IFS= read -r exports && eval \"$exports\" && ";
 /// By this time after its input ends, the guard has ended everything.
 pub const GRACE: Duration = Duration::from_secs(6);
 
@@ -86,9 +88,20 @@ impl Command {
         let guard = guard.map(|role| words(["sh", "-c", GUARD, role])).unwrap_or_default();
         let own = [guard, self.words.clone()].concat();
         let Some((client, folder)) = &self.remote else { return (own, &self.env) };
-        let (env, folder) =
-            (self.env.iter().map(|(name, value)| format!("{name}={value}")), quoted(folder));
-        let far = format!("mkdir -p {folder} && cd {folder} && exec env {}", line(env.chain(own)));
+        let (folder, own) = (quoted(folder), line(own));
+        let import = if self.env.is_empty() { "" } else { IMPORT_ENV };
+        let far = format!("{import}mkdir -p {folder} && cd {folder} && exec {own}");
         ([&client[..], &[far]].concat(), &[])
+    }
+
+    /// The line that must be written to its input first. The environment of a command on another
+    /// machine travels that way, since other users of both machines can read arguments.
+    pub fn first_input(&self) -> Option<String> {
+        let assignment = |(name, value): &(String, String)| {
+            let lines = Vec::from_iter(value.split('\n').map(quoted));
+            format!(" {name}={}", lines.join(r#""$newline""#))
+        };
+        (self.remote.is_some() && !self.env.is_empty())
+            .then(|| format!("export{}", String::from_iter(self.env.iter().map(assignment))))
     }
 }

@@ -68,10 +68,17 @@ pub fn anova(Anova { classic, welch, .. }: &Anova) -> String {
     )
 }
 
-pub fn equivalence(
-    Equivalence { verdict, margin, pair: [first, second], difference }: &Equivalence,
-) -> String {
-    let (margin, difference) = (amount(*margin, "share"), ranged(*difference, change));
+/// A share, or an amount in `unit`.
+fn margin(size: f64, is_absolute: bool, unit: &str) -> String {
+    amount(size, if is_absolute { unit } else { "share" })
+}
+
+/// `unit` is that of the measurements.
+pub fn equivalence(found: &Equivalence, unit: &str) -> String {
+    let Equivalence { verdict, absolute, pair: [first, second], .. } = found;
+    let margin = margin(found.margin, *absolute, unit);
+    let difference =
+        ranged(found.difference, |gap| if *absolute { amount(gap, unit) } else { change(gap) });
     let gap = format!("from `{first}` to `{second}`, is {difference}, at 90% confidence.");
     match verdict {
         Sameness::Equivalent => {
@@ -86,12 +93,15 @@ pub fn equivalence(
     }
 }
 
-pub fn sample_size(SampleSize { margin, to_estimate, to_detect }: &SampleSize) -> String {
+/// `unit` is that of the measurements.
+pub fn sample_size(size: &SampleSize, unit: &str) -> String {
+    let SampleSize { absolute, to_estimate, to_detect, .. } = size;
+    let kind = if *absolute { "an absolute margin of " } else { "" };
     let [estimate, detect] = [to_estimate, to_detect]
         .map(|count| count.map_or("over a million".into(), |count| count.to_string()));
     format!(
-        "At this noise it takes {estimate} repetitions to know each mean within {}, and {detect} to find a difference of that size four times in five.",
-        amount(*margin, "share")
+        "At this noise it takes {estimate} repetitions to know each mean within {kind}{}, and {detect} to find a difference of that size four times in five.",
+        margin(size.margin, *absolute, unit)
     )
 }
 
@@ -101,6 +111,8 @@ pub fn forecast(forecast: &Forecast, [load, unit]: [&str; 2]) -> Vec<String> {
         model,
         at,
         prediction,
+        unbounded,
+        fits,
         low,
         high,
         held_out_error,
@@ -132,9 +144,19 @@ pub fn forecast(forecast: &Forecast, [load, unit]: [&str; 2]) -> Vec<String> {
             Vec::from_iter(row.iter().map(|slope| format!("{slope:.6}"))).join(", ")
         )
     };
+    let (at, parameters) = (amount(*at, load), Vec::from_iter(parameters).join(", "));
+    let subject =
+        if *fits { name.into() } else { format!("{name} does not fit the higher loads. It") };
+    let headline = if *unbounded {
+        format!(
+            "{subject} says that the time is unbounded at {at}, which is past the capacity, with {parameters}."
+        )
+    } else {
+        format!("{subject} gives {predicted} at {at}, with {parameters}.")
+    };
     [
-        Some(format!("{name} gives {predicted} at {}, with {}.", amount(*at, load), Vec::from_iter(parameters).join(", "))),
-        held_out_error.map(|error| format!("The held-out error is {:.1}%: by so much, a fit to the lower loads misses the higher.", 100.0 * error)),
+        Some(headline),
+        held_out_error.filter(|error| error.is_finite()).map(|error| format!("The held-out error is {:.1}%: by so much, a fit to the lower loads misses the higher.", 100.0 * error)),
         knee.map(|knee| format!("Add resources by the knee at {}, where {symptom}.", ranged(knee, |value| amount(value, load)))),
         limit_load.map(|found| format!("It reaches the limit at {}.", amount(found, load))),
         bandwidth.map(|bits| format!("That load needs a bandwidth of {}.", amount(bits, "b/s"))),

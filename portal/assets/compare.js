@@ -1,10 +1,11 @@
 // Two runs side by side, and on the same charts.
 
-function comparedFigures({ summary }) {
+// A run with `--fast` has no response times, so against one a paced run shows its service times.
+function comparedFigures({ summary }, timer) {
   const figures = new Map();
   for (const [name, output] of entries(summary?.outputs)) {
     figures.set(`${name}: rate`, [output.sent / summary.wall_seconds, "/s"]);
-    for (const key of ["p50", "p99", "max"]) figures.set(`${name}: latency, ${key}`, [latencyOf(output)?.[key], "s"]);
+    for (const key of ["p50", "p99", "max"]) figures.set(`${name}: ${timer} time, ${key}`, [output[timer]?.[key], "s"]);
     figures.set(`${name}: failed, unsent or unknown`, [output.failed + output.unsent + output.unknown, ""]);
   }
   for (const [name, scores] of entries(summary?.observers)) {
@@ -31,12 +32,16 @@ function comparedCharts(runs) {
   return [...sections].map(([title, all]) => [heading(title), chartGrid([...all.values()], title, { span })]);
 }
 
-function judged({ differences, cause }) {
+function judged({ verdict, reasons, notes, metrics, cause }) {
   if (cause) return empty(`That cannot be told: ${cause}.`);
-  const row = one => [one.metric, amount(one.a, one.unit), amount(one.b, one.unit), one.a ? ranged(one.change, signed) : ranged(one.difference, value => amount(value, one.unit)), badge(one.verdict)];
+  const change = one => (one.change.value == null ? ranged(one.difference, value => amount(value, one.unit)) : ranged(one.change, signed));
+  const row = one => [one.metric, amount(one.a, one.unit), amount(one.b, one.unit), change(one), badge(one.verdict)];
+  const sentence = text => `${text[0].toUpperCase()}${text.slice(1)}.`;
   return [
-    table(["Mean of each second's", "#A", "#B", "#Change, with its interval", "B is"], differences.map(row)),
-    faint("The intervals hold together at 95%. They allow for neighbouring seconds being alike, but not for what differs from one run to the next: for that, give throng compare several runs a side."),
+    element("section", { class: "card verdict", "data-status": verdict },
+      badge(verdict), reasons.map(reason => element("p", {}, sentence(reason))), notes.map(note => faint(sentence(note)))),
+    table(["Metric", "#A", "#B", "#Change, with its interval", "B is"], metrics.map(row)),
+    faint("The chance of any false alarm is at most 5%. That allows for neighbouring seconds being alike, but not for what differs from one run to the next: for that, give throng compare several runs a side."),
   ];
 }
 
@@ -49,7 +54,8 @@ async function compareView(visit, ...ids) {
   const picker = (id, side) => element("label", {}, `${"AB"[side]} `,
     element("select", { onchange: event => (location.hash = link("compare", ...ids.with(side, event.target.value))) },
       all.map(run => element("option", { value: run.id, selected: run.id === id }, `${run.name}, ${instant(run.start)}`))));
-  const [a, b] = runs.map(comparedFigures);
+  const timer = runs.every(run => run.summary?.paced) ? "response" : "service";
+  const [a, b] = runs.map(run => comparedFigures(run, timer));
   const row = name => {
     const [[first, unit], [second, other]] = [a.get(name) ?? [], b.get(name) ?? []];
     const change = first > 0 && second != null ? signed(second / first - 1) : null;
@@ -58,5 +64,5 @@ async function compareView(visit, ...ids) {
   const rows = [["Verdict", ...runs.map(run => badge(run.status)), ""], ...[...new Set([...a.keys(), ...b.keys()])].map(row).filter(Boolean)];
   if (!visit.isCurrent()) return;
   visit.show(title, element("div", { class: "row spaced" }, ids.map(picker)), element("div", { class: "spaced" }, table(["", "#A", "#B", "#B against A"], rows)),
-    heading("Is it more than chance?"), judged(judgement), comparedCharts(runs));
+    heading("Is B worse?"), judged(judgement), comparedCharts(runs));
 }

@@ -34,6 +34,12 @@ function plot(title, [factor, factorUnit], unit, series, bands = []) {
   const y = value => height - bottom - (height - top - bottom) * Math.min(Math.max((value ?? Infinity) / yTicks.at(-1), 0), 1);
   const path = points => `M${points.map(([across, up]) => `${x(across)} ${y(up)}`).join("L")}`;
   const colour = at => `color: light-dark(${COLOURS[at % COLOURS.length]})`;
+  // An end that is off the plot, or has no limit, gets an arrowhead in place of a cap.
+  const interval = (across, { low, high }) => {
+    const [isLowOpen, isHighOpen] = [low < 0, (high ?? Infinity) > yTicks.at(-1)];
+    const end = (bound, isOpen, back) => (isOpen ? `M${across - 4} ${y(bound) + back}l4 ${-back}l4 ${back}` : `M${across - 5} ${y(bound)}h10`);
+    return shape("path", { class: `mark interval${isLowOpen || isHighOpen ? " open" : ""}`, d: `M${across} ${y(low)}V${y(high)}${end(low, isLowOpen, -6)}${end(high, isHighOpen, 6)}` });
+  };
   const drawn = ({ levels, forecast }, at) => {
     const curve = forecast?.curve.filter(point => point[1] != null) ?? [];
     const shift = labels ? (at - (series.length - 1) / 2) * 10 : 0;
@@ -44,10 +50,10 @@ function plot(title, [factor, factorUnit], unit, series, bands = []) {
       ],
       !labels && !forecast && shape("path", { class: "mark", opacity: 0.5, d: path(levels.map(level => [level.load, level.mean.value]).sort((a, b) => a[0] - b[0])) }),
       levels.map(level => {
-        const [across, { value, low, high }] = [x(place(level)), level.mean];
+        const [across, { value, low }] = [x(place(level)), level.mean];
         return shape("g", {}, shape("title", {}, `${level.label}: ${ranged(level.mean, value => amount(value, unit))}`),
           level.values.map(one => shape("circle", { class: "fill", opacity: 0.35, cx: across, cy: y(one), r: 2.5 })),
-          low != null && shape("path", { class: "mark interval", d: `M${across - 5} ${y(low)}h10m-5 0V${y(high)}m-5 0h10` }),
+          low != null && interval(across, level.mean),
           shape("circle", { class: "fill", cx: across, cy: y(value), r: 4 }));
       }));
   };

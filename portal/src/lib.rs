@@ -11,7 +11,7 @@ mod origin;
 mod page;
 mod routes;
 
-pub use compared::{Difference, Terms, compare};
+pub use compared::{Comparison, Difference, Terms, compare, stored_latencies};
 pub use document::{experiment_report, report};
 pub use origin::is_own_page;
 pub use routes::routes;

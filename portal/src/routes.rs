@@ -188,7 +188,7 @@ async fn differences<C: Control>(
     let comparing = portal.read(move |reader| {
         let (first, second) = ([stored_run(reader, &first)?], [stored_run(reader, &second)?]);
         Ok(match crate::compare(reader, [&first, &second], &Default::default()) {
-            Ok(differences) => json!({ "differences": differences }),
+            Ok(comparison) => json!(comparison),
             Err(cause) => json!({ "cause": cause }),
         })
     });

@@ -83,3 +83,59 @@ fn a_search_says_when_the_generator_was_the_limit() {
     let ended = folder.throng("experiment e.yaml").expect(3);
     assert!(ended.stdout.contains("The generator was the limit"), "{}", ended.stdout);
 }
+
+/// The queue is too short to break the threshold at any of these rates, so only its growth shows.
+#[test]
+fn a_load_whose_backlog_grows_does_not_hold() {
+    // One request at a time, and 20 a second at the most.
+    let target = Web::start(|_| {
+        std::thread::sleep(Duration::from_millis(50));
+        (204, String::new())
+    });
+    let folder = Folder::with_scenario(&format!(
+        "version: 1\nparams: {{ rate: 1/s }}\nthresholds: [api.response.p99 < 20s]\noutputs: {{ api: {{ to: '{}' }} }}\n\
+         load: {{ all: {{ rate: '${{rate}}', do: [{{ emit: {{ output: api, value: 1 }} }}] }} }}\n",
+        target.url
+    ));
+    folder.write(
+        "e.yaml",
+        "version: 1\nscenario: scenario.yaml\nthreads: 1\nduration: 3s\nrepetitions: 1\n\
+         capacity: { factor: rate, from: 12/s, to: 23/s, precision: 100% }\n",
+    );
+    // The scripts must take the same path as the command, which analyses their trials.
+    folder.throng("experiment e.yaml --emit scripts").expect(0);
+    assert!(
+        std::process::Command::new(folder.path("scripts/run.sh"))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    folder.throng("experiment e.yaml --out out").expect(0);
+    for out in ["out", "scripts"] {
+        let found = &folder.json(&format!("{out}/findings.json"))["capacities"][0];
+        assert_eq!([&found["low"], &found["high"]], [12.0, 23.0], "{found}");
+        assert!(text_of(&found["statement"]).contains("the backlog grew"), "{found}");
+        assert_eq!(folder.json(&format!("{out}/trials/002/summary.json"))["status"], "passed");
+    }
+}
+
+#[test]
+fn a_load_that_is_not_achieved_does_not_hold_even_in_trials_too_short_to_show_a_trend() {
+    let target = Web::start(|_| {
+        std::thread::sleep(Duration::from_millis(50));
+        (204, String::new())
+    });
+    let folder = Folder::with_scenario(&format!(
+        "version: 1\nparams: {{ rate: 1/s }}\nthresholds: [api.failed == 0]\noutputs: {{ api: {{ to: '{}' }} }}\n\
+         load: {{ all: {{ rate: '${{rate}}', do: [{{ emit: {{ output: api, value: 1 }} }}] }} }}\n",
+        target.url
+    ));
+    folder.write(
+        "e.yaml",
+        "version: 1\nscenario: scenario.yaml\nthreads: 1\nduration: 250ms\nrepetitions: 1\n\
+         capacity: { factor: rate, from: 56/s, to: 100/s }\n",
+    );
+    let ended = folder.throng("experiment e.yaml").expect(1);
+    assert!(ended.stdout.contains("of the 56/s that were asked"), "{}", ended.stdout);
+}

@@ -1,11 +1,13 @@
 //! `throng experiment`: its trials, its commands, and what it survives.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::running::{Running, is_alive, wait_until};
+use crate::support::web::Web;
 use crate::support::{Ended, Folder, text_of};
 
 /// Sends `count` records, each with a random number.
@@ -141,18 +143,55 @@ fn a_failed_hook_is_explained_and_its_trial_left_out_until_it_is_retried() {
         let (analysed, cause) = match trial["factors"]["count"].as_i64().unwrap() {
             1 => (true, ""),
             2 => (false, "the hook `before_trial` exited with status 7. It said: no room"),
-            _ => (false, "out.sent < 1000"),
+            _ => (true, "out.sent < 1000"),
         };
         assert!(
             trial["analysed"] == analysed && text_of(&trial["reason"]).contains(cause),
             "{trial}"
         );
     }
-    assert!(findings["analyses"][0]["remarks"].to_string().contains("too few points"));
+    assert_eq!(findings["analyses"][0]["levels"].as_array().unwrap().len(), 2);
     folder.write("mended", "");
     folder.throng("experiment e.yaml --out out --retry").expect(1).says("resumed after 4");
     let remarks = folder.json("out/findings.json")["analyses"][0]["remarks"].to_string();
     assert!(remarks.contains("constant"), "{remarks}");
+}
+
+#[test]
+fn a_trial_that_breaks_a_threshold_is_analysed_and_its_verdict_stands() {
+    for keep in ["", ", keep: [failed]"] {
+        let folder = with(&format!(
+            "repetitions: 1\nfactors: {{ count: [1, 1000] }}\nanalysis: {{ metrics: out.sent{keep} }}\n"
+        ));
+        let findings = conduct(&folder, 1);
+        assert_eq!(findings["analyses"][0]["levels"][1]["values"], json!([1000.0]));
+        assert!(findings["status"] == "failed" && has_reason(&findings, "out.sent < 1000"));
+    }
+}
+
+#[test]
+fn a_forecast_that_is_unbounded_or_does_not_fit_is_no_pass() {
+    for (counts, model, status, reason) in [
+        ("round(120 / (6 - level))", "queue", 1, "the time is unbounded"),
+        ("10 + 9 * level - level * level", "lagrange", 3, "the model does not fit"),
+    ] {
+        let folder = with(&format!(
+            "repetitions: 1\nfactors: {{ level: [1, 2, 3, 4], count: '${{{counts}}}' }}\n\
+             analysis: {{ metrics: out.sent, forecast: {{ at: 30, model: {model} }} }}\n"
+        ));
+        let findings = conduct(&folder, status);
+        assert!(has_reason(&findings, reason), "{}", findings["reasons"]);
+    }
+}
+
+#[test]
+fn levels_whose_mean_is_zero_are_equivalent_within_an_absolute_margin() {
+    let design = "repetitions: 2\nfactors: { count: [1, 2] }\nanalysis: { metrics: out.failed, ";
+    assert!(has_reason(
+        &conduct(&with(&format!("{design}margin: 1 }}\n")), 0),
+        "Equivalent within 1:"
+    ));
+    conduct(&with(&format!("{design}equivalent_within: 5% }}\n")), 1);
 }
 
 #[test]
@@ -164,7 +203,7 @@ fn a_failed_set_up_runs_no_trial_and_still_tears_down() {
 }
 
 #[test]
-fn an_experiment_that_is_killed_tears_down_and_resumes_where_it_was() {
+fn an_experiment_that_is_killed_is_interrupted_tears_down_and_resumes_where_it_was() {
     let folder = with(
         "factors: { count: [1, 2] }\n\
          hooks: { before_trial: 'test $TRIAL_NUMBER != 4 -o -e torn || { touch halfway; sleep 60; }', after_trial: echo $TRIAL_NUMBER >>done }\n\
@@ -172,8 +211,16 @@ fn an_experiment_that_is_killed_tears_down_and_resumes_where_it_was() {
     );
     let mut first = Running::start(&folder, "experiment e.yaml");
     wait_until("it is halfway", || folder.path("halfway").exists());
+    let mut folders = folder.path("runs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let out = folders.find(|path| path.join("experiment.json").exists()).unwrap();
+    let [findings, report] =
+        ["findings.json", "report.html"].map(|name| out.join(name).display().to_string());
+    assert_eq!(folder.json(&findings)["status"], "running");
     first.child.kill().unwrap();
     wait_until("it has torn down", || folder.path("torn").exists());
+    let findings = folder.json(&findings);
+    assert_eq!((&findings["status"], trials(&findings).len()), (&json!("interrupted"), 3));
+    assert!(folder.text(&report).contains("<title>e: interrupted</title>"));
     assert!(!is_alive(folder.text("service").trim().parse().unwrap()));
     let second =
         folder.throng("experiment e.yaml --json").expect(0).says("resumed after 3").says(" left");
@@ -247,4 +294,119 @@ fn a_secret_reaches_a_command_but_not_the_findings() {
         ended.stderr,
     ];
     assert!(shown.iter().all(|text| !text.contains("opensesame")));
+}
+
+/// Every file in and below a folder that holds `text`.
+fn files_with(folder: &std::path::Path, text: &str) -> Vec<std::path::PathBuf> {
+    let holds = |path: &std::path::PathBuf| {
+        std::fs::read(path).unwrap().windows(text.len()).any(|part| part == text.as_bytes())
+    };
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let (folders, files): (Vec<_>, Vec<_>) = paths.partition(|path| path.is_dir());
+    files
+        .into_iter()
+        .filter(holds)
+        .chain(folders.iter().flat_map(|one| files_with(one, text)))
+        .collect()
+}
+
+/// The arguments of the processes whose working folder is this one or below it, as `ps` shows them.
+fn arguments_of_processes_in(folder: &Folder) -> String {
+    let root = folder.path("").canonicalize().unwrap();
+    let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+    let ours =
+        processes.filter(|one| one.join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(&root)));
+    ours.filter_map(|one| std::fs::read_to_string(one.join("cmdline")).ok()).collect()
+}
+
+#[test]
+fn what_set_and_to_take_from_the_environment_is_neither_in_ps_nor_stored() {
+    for is_emitted in [false, true] {
+        let folder = std::sync::Arc::new(Folder::with_scenario(
+            "version: 1\nparams: { plain: a, derived: a, spelled: a }\n\
+             outputs: { out: { to: 'http://127.0.0.1:1', options: { header.Authorization: '${spelled}' } } }\n\
+             load: { all: { count: 1, do: [{ emit: { output: out, value: '${plain} ${derived}' } }] } }\n",
+        ));
+        let (seen, own) =
+            (std::sync::Arc::new(std::sync::Mutex::new(String::new())), folder.clone());
+        let noted = seen.clone();
+        let target = Web::start(move |_| {
+            *noted.lock().unwrap() += &arguments_of_processes_in(&own);
+            (204, String::new())
+        });
+        folder.write(
+            "e.yaml",
+            format!(
+                "version: 1\nscenario: scenario.yaml\nfast: true\nrepetitions: 1\n\
+                 factors: {{ key: \"${{env('KEY')}}\", derived: '${{upper(key)}}' }}\n\
+                 set: {{ plain: \"${{env('KEY')}}\", spelled: letmeinnow }}\nto: {{ out: '{}/${{key}}' }}\n",
+                target.url
+            ),
+        );
+        let arguments =
+            format!("experiment e.yaml --{} out", if is_emitted { "emit" } else { "out" });
+        let mut ended =
+            Ended::from(folder.command(&arguments).env("KEY", "opensesame").output().unwrap())
+                .expect(0);
+        if is_emitted {
+            let script = Command::new(folder.path("out/run.sh")).env("KEY", "opensesame").output();
+            ended = Ended::from(script.unwrap()).expect(0);
+        }
+        let request = &target.requests()[0];
+        assert_eq!(
+            (&*request.path, request.json()),
+            ("/opensesame", json!("opensesame OPENSESAME"))
+        );
+        assert_eq!(request.headers["authorization"], "letmeinnow");
+
+        let processes = seen.lock().unwrap().clone();
+        assert!(processes.contains("--set-env=plain=KEY"), "{processes}");
+        for secret in ["opensesame", "OPENSESAME", "letmeinnow"] {
+            assert!(!processes.contains(secret), "{processes}");
+            assert!(!ended.stdout.contains(secret) && !ended.stderr.contains(secret));
+            // The scripts, which only their owner may read, are how the values reach the trials.
+            let mut files =
+                [files_with(&folder.path("runs"), secret), files_with(&folder.path("out"), secret)]
+                    .concat();
+            files.retain(|path| path.extension().is_none_or(|ending| ending != "sh"));
+            assert!(files.is_empty(), "{secret} is in {files:?}");
+        }
+    }
+}
+
+#[test]
+fn the_environment_of_a_remote_command_is_not_among_the_arguments_of_ssh() {
+    let secret = "open 'sesame'\n$HOME \\";
+    for is_emitted in [false, true] {
+        let command = |file| {
+            format!(
+                "{{ run: 'printf %s \"$KEY\" >\"$EXPERIMENT_OUT/{file}\"{}', env: {{ KEY: \"${{env('KEY')}}\" }} }}",
+                if file == "service" { "; exec sleep 60" } else { "" }
+            )
+        };
+        let folder = with(&format!(
+            "repetitions: 1\nplatform: ssh://127.0.0.1\n\
+             hooks: {{ before_trial: 'until test -s \"$EXPERIMENT_OUT/service\"; do sleep 0.05; done' }}\n\
+             deploy: {{ setup: {}, services: {{ idle: {} }} }}\n",
+            command("setup"),
+            command("service")
+        ));
+        // It stands in for the client, and runs the remote command line here.
+        let log = folder.path("ssh.log");
+        folder.write("bin/ssh", format!("#!/bin/sh\necho \"$@\" >>{}\nfor last; do :; done\nexec env -u KEY sh -c \"$last\"\n", log.display()));
+        std::fs::set_permissions(folder.path("bin/ssh"), PermissionsExt::from_mode(0o700)).unwrap();
+        let path = format!("{}:{}", folder.path("bin").display(), std::env::var("PATH").unwrap());
+        let succeed = |mut command: Command| {
+            Ended::from(command.env("PATH", &path).env("KEY", secret).output().unwrap()).expect(0)
+        };
+        succeed(folder.command(&format!(
+            "experiment e.yaml --{} out",
+            if is_emitted { "emit" } else { "out" }
+        )));
+        if is_emitted {
+            succeed(Command::new(folder.path("out/run.sh")));
+        }
+        assert_eq!([folder.text("out/setup"), folder.text("out/service")], [secret; 2]);
+        assert!(!folder.text("ssh.log").contains("sesame"));
+    }
 }

@@ -44,8 +44,29 @@ fn its_warehouse_and_summary_open_whole() {
     stored.throng("report orders/", &[]).expect(0);
     let summary = stored.folder.json("orders/summary.json");
     assert!(stored.folder.text("report.html").contains(text_of(&summary["run"])));
-    stored.throng("compare orders/ orders/", &[]).expect(0);
     stored.throng("run examples/orders.yaml --fast", &[]).expect(0);
+}
+
+#[test]
+fn its_runs_can_be_compared_with_each_other_and_with_new_ones() {
+    let stored = release();
+    let [ten, twenty] = [["001", "003"], ["002", "004"]]
+        .map(|trials| trials.map(|number| format!("sweep/trials/{number}/")).join(","));
+    let ended = stored.throng(&format!("compare {ten} {twenty} --metric out.sent"), &[]).expect(0);
+    assert!(
+        ended.stdout.contains("`--set count` differs: 10 in A, and 20 in B"),
+        "{}",
+        ended.stdout
+    );
+
+    stored.throng("run examples/orders.yaml --duration 5s --to orders=null: --out new", &[]);
+    let ended = stored.throng("compare orders/ new/ --metric orders.lag.p99 --json", &[]);
+    let found = &serde_json::from_str::<Value>(&ended.stdout).unwrap()["metrics"][0];
+    assert_eq!(
+        found["a"],
+        stored.folder.json("orders/summary.json")["outputs"]["orders"]["lag"]["p99"]
+    );
+    assert!(found["difference"]["low"].is_number(), "{found}");
 }
 
 #[test]

@@ -1,13 +1,7 @@
-//! `throng analyze` and `throng compare`.
-
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+//! `throng analyze`
 
 use serde_json::Value;
 
-use crate::support::warehouse::ticking;
-use crate::support::web::Web;
 use crate::support::{Ended, Folder};
 
 fn analyze(table: &str, arguments: &str) -> Ended {
@@ -82,25 +76,43 @@ fn data_that_has_no_answer_gets_an_explanation() {
     }
 }
 
+/// What it prints for people.
+#[track_caller]
+fn sentences(table: &str, arguments: &str) -> String {
+    let folder = Folder::new();
+    folder.write("t.csv", table);
+    folder.throng(&format!("analyze {arguments} t.csv")).expect(0).stdout
+}
+
 #[test]
-fn compare_fails_a_slower_run_and_passes_a_faster_one() {
-    let delay = Arc::new(AtomicU64::new(0));
-    let (folder, own) = (Folder::with_scenario(&ticking(5, 9)), delay.clone());
-    let target = Web::start(move |_| {
-        std::thread::sleep(Duration::from_millis(own.load(Relaxed)));
-        (204, String::new())
-    });
-    for (name, millis) in [("quick", 1), ("slow", 150)] {
-        delay.store(millis, Relaxed);
-        folder.throng(&format!("run scenario.yaml --to out={} --out {name}", target.url));
+fn a_polynomial_that_forecasts_a_negative_time_is_said_not_to_fit() {
+    let table = "load,time\n1,1.8\n2,2.4\n3,2.8\n4,3.0\n";
+    analyze(table, "forecast --model lagrange --at 70").expect(2).says("the model does not fit");
+}
+
+#[test]
+fn a_queue_beyond_its_capacity_is_said_to_take_an_unbounded_time() {
+    let table = "load,time\n10,0.0125\n20,0.0167\n30,0.025\n40,0.05\n";
+    let found = answer(table, "forecast --model queue --at 60");
+    assert!(found["unbounded"] == true && found["prediction"].is_null(), "{found}");
+    assert_eq!(answer(table, "forecast --model queue --at 45")["unbounded"], false);
+    // The last two loads are past the capacity that the others give.
+    let saturated = format!("{table}55,0.4\n60,0.9\n");
+    for table in [table, &saturated] {
+        let text = sentences(table, "forecast --model queue --at 90");
+        assert!(text.contains("the time is unbounded") && !text.contains("NaN"), "{text}");
     }
-    let metric = "--metric out.service.p50 --json";
-    let found = folder.throng(&format!("compare quick/ slow/ {metric}")).expect(1).stdout;
-    let difference = &serde_json::from_str::<Value>(&found).unwrap()["metrics"][0]["difference"];
-    assert!(difference["low"].as_f64().unwrap() > 0.05, "{difference}");
-    folder.throng(&format!("compare slow/ quick/ {metric}")).expect(0);
-    folder.throng("compare slow/ slow/").expect(0);
-    folder.throng("compare quick/ slow/ --metric out.p50").expect(2).says("out.service.p50");
-    folder.run("--duration 1s");
-    folder.throng("compare out/ quick/").expect(2).says("too few points");
+    assert!(sentences(&saturated, "forecast --model queue --at 90").contains("does not fit"));
+}
+
+#[test]
+fn a_mean_of_zero_gets_an_absolute_margin() {
+    let table = "a,-1\na,0\na,1\nb,1\nb,2\nb,4\n";
+    let size = &answer(table, "anova")["sample_size"];
+    assert!(size["absolute"] == true && size["margin"] == 0.2, "{size}");
+    assert!(size["to_estimate"].as_u64().is_some() && size["to_detect"].as_u64().is_some());
+    assert!(sentences(table, "anova").contains("within an absolute margin of 0.2"));
+    analyze(table, "anova --within 5%").expect(2).says("absolute `margin`");
+    assert_eq!(answer(table, "anova --margin 6")["equivalence"]["verdict"], "equivalent");
+    analyze(table, "anova --margin 1").expect(1);
 }

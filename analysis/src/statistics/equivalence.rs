@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{ALPHA, Estimate, Group, Interval};
+use super::margin::largest;
+use super::{ALPHA, Estimate, Group, Interval, Margin};
 
 const GROUPS: usize = 1000;
 
@@ -17,8 +18,9 @@ pub enum Sameness {
 #[derive(Debug, Serialize)]
 pub struct Equivalence {
     pub verdict: Sameness,
-    /// As a share of the first group's mean, as is the difference.
+    /// The margin and the difference are shares of the first group's mean, unless `absolute`.
     pub margin: f64,
+    pub absolute: bool,
     /// The pair that decides it, and the second less the first, with its 90% interval.
     pub pair: [String; 2],
     pub difference: Interval,
@@ -26,7 +28,7 @@ pub struct Equivalence {
 
 /// Every pair must pass, so that test needs no allowance for their number. To show a difference one
 /// pair is enough, so that test has Bonferroni's.
-pub fn equivalence(groups: &[Group], margin: f64) -> Result<Equivalence, String> {
+pub fn equivalence(groups: &[Group], margin: Margin) -> Result<Equivalence, String> {
     if !(2..=GROUPS).contains(&groups.len()) {
         return Err(format!(
             "equivalence is judged among 2 to {GROUPS} groups, not {}",
@@ -36,17 +38,21 @@ pub fn equivalence(groups: &[Group], margin: f64) -> Result<Equivalence, String>
         return Err(format!("too few points: equivalence needs two values of `{name}`"));
     }
     let means = Vec::from_iter(groups.iter().map(|(_, values)| Estimate::of(values)));
-    let scale = means[0].mean.abs();
-    if scale == 0.0 {
+    let scale = margin.scale(means[0].mean);
+    // Values that cancel may leave a mean that is only an error of rounding.
+    if !margin.is_absolute() && scale <= 1e-12 * largest(&groups[..1]) {
         return Err(format!(
-            "the mean of `{}` is 0, so a margin cannot be a share of it",
+            "the mean of `{}` is 0, so a margin cannot be a share of it; give an absolute `margin`",
             groups[0].0
         ));
     }
     let pairs = (0..means.len()).flat_map(|second| (0..second).map(move |first| [first, second]));
     let test = |pair @ [first, second]: [usize; 2]| {
         let difference = means[second].minus(means[first]);
-        (Estimate { mean: difference.mean.abs(), ..difference }.p_above(margin * scale), pair)
+        (
+            Estimate { mean: difference.mean.abs(), ..difference }.p_above(margin.size() * scale),
+            pair,
+        )
     };
     let tests = Vec::from_iter(pairs.map(test));
     let (p, [first, second]) =
@@ -57,7 +63,8 @@ pub fn equivalence(groups: &[Group], margin: f64) -> Result<Equivalence, String>
             _ if p < ALPHA / tests.len() as f64 => Sameness::NotEquivalent,
             _ => Sameness::Inconclusive,
         },
-        margin,
+        margin: margin.size(),
+        absolute: margin.is_absolute(),
         pair: [first, second].map(|at| groups[at].0.clone()),
         difference: means[second].minus(means[first]).interval(2.0 * ALPHA).map(|x| x / scale),
     })
@@ -72,11 +79,28 @@ mod tests {
     fn noise_that_hides_a_difference_does_not_show_equivalence() {
         let noisy = groups(&[&[80.0, 100.0, 120.0], &[85.0, 100.0, 118.0]]);
         assert!(anova(&noisy).unwrap().classic.p > 0.9);
-        assert_eq!(equivalence(&noisy, 0.1).unwrap().verdict, Sameness::Inconclusive);
+        assert_eq!(
+            equivalence(&noisy, Margin::Share(0.1)).unwrap().verdict,
+            Sameness::Inconclusive
+        );
         let precise = groups(&[&[100.0, 100.1, 99.9], &[102.0, 102.1, 101.9]]);
         assert!(anova(&precise).unwrap().classic.p < 0.001);
-        assert_eq!(equivalence(&precise, 0.1).unwrap().verdict, Sameness::Equivalent);
-        assert_eq!(equivalence(&precise, 0.01).unwrap().verdict, Sameness::NotEquivalent);
+        assert_eq!(
+            equivalence(&precise, Margin::Share(0.1)).unwrap().verdict,
+            Sameness::Equivalent
+        );
+        assert_eq!(
+            equivalence(&precise, Margin::Share(0.01)).unwrap().verdict,
+            Sameness::NotEquivalent
+        );
+    }
+
+    #[test]
+    fn means_of_zero_are_judged_by_an_absolute_margin() {
+        let zero = groups(&[&[-0.1, 0.3, -0.2], &[0.1, -0.1, 0.0]]);
+        assert!(equivalence(&zero, Margin::Share(0.05)).unwrap_err().contains("absolute"));
+        let verdict = |amount| equivalence(&zero, Margin::Absolute(amount)).unwrap().verdict;
+        assert_eq!([1.0, 0.1].map(verdict), [Sameness::Equivalent, Sameness::Inconclusive]);
     }
 
     #[test]
@@ -84,7 +108,9 @@ mod tests {
         let (mut noise, mut counts) = (noise(2), [0; 3]);
         for _ in 0..4000 {
             let [a, b] = [100.0, 110.0].map(|mean| [(); 6].map(|()| mean + 2.0 * noise()));
-            counts[equivalence(&groups(&[&a, &b]), 0.1).unwrap().verdict as usize] += 1;
+            counts
+                [equivalence(&groups(&[&a, &b]), Margin::Share(0.1)).unwrap().verdict as usize] +=
+                1;
         }
         assert!(counts[..2].iter().all(|count| (150..280).contains(count)), "{counts:?}");
     }

@@ -12,6 +12,17 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// A value whose bounds are not known.
+    pub fn unknown(value: f64) -> Self {
+        Self { value, low: f64::NAN, high: f64::NAN }
+    }
+
+    /// Reaches about `reach` to each side, but is symmetric in logarithms, so it stays above zero.
+    pub(super) fn of_positive(value: f64, reach: f64) -> Self {
+        let factor = if value > 0.0 { (reach / value).exp() } else { 1.0 };
+        Self { value, low: value / factor, high: value * factor }
+    }
+
     /// `change` must keep the order of numbers.
     pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
         Self { value: change(self.value), low: change(self.low), high: change(self.high) }

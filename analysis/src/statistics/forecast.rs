@@ -61,11 +61,15 @@ pub struct Forecast {
     pub model: Model,
     pub at: f64,
     pub prediction: f64,
+    /// The load is at or past a queue's capacity, so the prediction is infinite.
+    pub unbounded: bool,
     /// The interval of a new measurement at that load.
     pub low: f64,
     pub high: f64,
     /// The mean share by which a fit to the lower loads misses the higher ones.
     pub held_out_error: Option<f64>,
+    /// False if that share is over a tenth, or has no finite value.
+    pub fits: bool,
     /// The load at which each unit of load gets half the throughput, or twice the response time.
     pub knee: Option<Interval>,
     /// The least load at which the curve reaches the question's limit.
@@ -237,31 +241,50 @@ pub fn forecast(points: &[(f64, f64)], question: Question) -> Result<Forecast, S
     let held = if model == Model::Lagrange { 1 } else { (levels.len() / 3).max(1) };
     let (lower, higher) = levels.split_at(levels.len() - held);
     let held_out_error = Curve::through(lower, model).map(|partial| {
-        mean(&Vec::from_iter(
-            higher.iter().map(|(load, values)| (partial.value(*load) / mean(values) - 1.0).abs()),
-        ))
+        let miss = |(load, values): &(f64, Vec<f64>)| {
+            let (predicted, measured) = (partial.value(*load), mean(values));
+            if predicted == measured { 0.0 } else { (predicted / measured - 1.0).abs() }
+        };
+        higher.iter().map(miss).sum::<f64>() / higher.len() as f64
     });
+    let fits = held_out_error.is_none_or(|error| error <= POOR_FIT);
+    // Times, rates and counts are never negative, and measurements that never are stand for those.
+    let floor = if points.iter().all(|point| point.1 >= 0.0) { 0.0 } else { f64::NEG_INFINITY };
     let Interval { value: prediction, low, high } = curve.at(at);
+    let unbounded = model == Model::Queue && prediction == f64::INFINITY;
+    if prediction < floor || !(prediction.is_finite() || unbounded) {
+        let flaw = if prediction.is_finite() {
+            "a negative value, though no measurement is negative"
+        } else {
+            "no finite value"
+        };
+        return Err(format!(
+            "the model does not fit: at a load of {at}, `{}` gives {flaw}; try another model, or a load nearer to those measured",
+            Model::NAMES[model as usize]
+        ));
+    }
     let warnings = [
         (model == Model::Lagrange, "a polynomial follows the noise of its points and is unsound beyond them, and its interval is only a guide; prefer `usl` or `queue`".into()),
         (held_out_error.is_none(), "there are too few different loads to hold any out, so the model's fit is untested".into()),
-        (held_out_error.is_some_and(|error| error > POOR_FIT), "a fit to the lower loads misses the higher ones by over 10%, so this model may not suit the system".into()),
+        (!fits, "a fit to the lower loads misses the higher ones by over 10%, so this model may not suit the system".into()),
         (at > FAR * highest, format!("{at} is {:.0} times the highest load measured, and the interval holds only if no new bottleneck appears", at / highest)),
-        (model == Model::Queue && prediction.is_infinite(), format!("{at} is past the fitted capacity, where a queue grows without end")),
+        (unbounded, format!("{at} is past the fitted capacity, where a queue grows without end")),
     ];
     let (from, to) = (lowest.min(at), highest.max(at));
     let point = |step| {
         let load = from + (to - from) * f64::from(step) / f64::from(CURVE_POINTS);
         let Interval { value, low, high } = curve.at(load);
-        [load, value, low, high]
+        [load, if value < floor { f64::NAN } else { value }, low.max(floor), high]
     };
     Ok(Forecast {
         model,
         at,
         prediction,
-        low,
+        unbounded,
+        low: low.max(floor),
         high,
         held_out_error,
+        fits,
         knee: curve.knee(highest),
         limit_load: limit
             .and_then(|limit| curve.reaches(limit, from.max(to / HORIZON), to * 1000.0)),

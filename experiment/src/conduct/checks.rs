@@ -5,11 +5,11 @@ use std::path::Path;
 
 use throng_contentmodels::Problem;
 use throng_datafactories::Role;
-use throng_scenario::{Document, Extensions, NOWHERE, Overrides, Scenario};
+use throng_scenario::{Document, Extensions, NOWHERE, Scenario};
 
 use super::{Experiment, Request};
 use crate::Error;
-use crate::design::Design;
+use crate::design::{Design, at};
 use crate::folder::{Folder, Reuse};
 use crate::procedure::{Load, Procedure};
 use crate::schedule::Trial;
@@ -17,8 +17,14 @@ use crate::schedule::Trial;
 /// The scenario is loaded for at most so many combinations, and the last.
 const LOADED: usize = 32;
 
-fn load(scenario: &str, overrides: Overrides) -> Result<Scenario, Error> {
-    Ok(Scenario::load(scenario, overrides, &Extensions::default())?)
+/// The flags and names of the values that the scenario uses as secrets, such as a URL's password.
+fn spelled_secrets(load: &Load, scenario: &Scenario) -> Vec<(&'static str, String)> {
+    let (sources, overrides) = (&scenario.sources, &load.overrides);
+    let set =
+        overrides.set.iter().filter(|(name, value)| sources.redact_param(name, value) != *value);
+    let to = overrides.to.iter().filter(|(_, url)| sources.redact_url(url) != *url);
+    let set = set.map(|(name, _)| ("set", name.clone()));
+    set.chain(to.map(|(name, _)| ("to", name.clone()))).collect()
 }
 
 /// What is analysed where the experiment names nothing.
@@ -92,17 +98,53 @@ impl Experiment {
             warehouse: request.warehouse_argument.clone(),
             params: params.names,
             metrics: design.analysis.metrics.clone(),
+            spelled_secrets: BTreeSet::new(),
             design,
             folder,
         };
-        let (measures, scenario_sources, described) = Default::default();
-        let mut experiment =
-            Self { request, document, procedure, measures, scenario_sources, described, tell };
+        let (measures, scenario_sources, secret_values, described) = Default::default();
+        let mut experiment = Self {
+            request,
+            document,
+            procedure,
+            measures,
+            scenario_sources,
+            secret_values,
+            described,
+            tell,
+        };
         experiment.check().map(|()| experiment)
     }
 
-    fn load_of(&mut self, trial: Trial) -> Result<Load, Error> {
+    pub(super) fn load_of(&mut self, trial: Trial) -> Result<Load, Error> {
         Ok(self.document.read(|compiler, root| self.procedure.load(compiler, root, trial))?.1)
+    }
+
+    /// The scenario as a trial's run will load it.
+    pub(super) fn scenario_of(&mut self, load: &Load) -> Result<Scenario, Error> {
+        self.secret_values.extend(load.values_from_env());
+        Scenario::load(&load.scenario, load.overrides.clone(), &Extensions::default()).map_err(
+            |error| {
+                // The scenario does not know which of the values that it was given are secrets.
+                let (plain, redact) = (error.render(false), self.redactor());
+                match redact(&plain) {
+                    masked if masked == plain => Error::Load(error),
+                    masked => Error::Refused(masked.trim_start_matches("error: ").into()),
+                }
+            },
+        )
+    }
+
+    /// `throng run` would obey this variable, but the services of an experiment may be reachable
+    /// only from this machine. So the file must say which is meant.
+    pub(super) fn check_coordinator(&mut self) -> Result<(), Error> {
+        let is_named = self.document.read(|_, root| Ok(at(root, &["coordinator"]).is_some()))?;
+        if !is_named && std::env::var_os("THRONG_COORDINATOR").is_some_and(|url| !url.is_empty()) {
+            return Err(Error::Refused(
+                "THRONG_COORDINATOR is set, and the experiment has no `coordinator`; add one to use the cluster, or unset the variable to send from this machine".into(),
+            ));
+        }
+        Ok(())
     }
 
     fn check(&mut self) -> Result<(), Error> {
@@ -118,7 +160,7 @@ impl Experiment {
         let (trials, mut loaded) = (Vec::from_iter(trials), BTreeSet::new());
 
         let first = self.load_of(trials[0])?;
-        let scenario = load(&first.scenario, first.overrides)?;
+        let scenario = self.scenario_of(&first)?;
         if scenario.thresholds.is_empty() && rungs[0].is_some() {
             return Err(Error::Refused(format!(
                 "a capacity is the highest load at which the thresholds hold, and `{}` has none; add `thresholds` to it",
@@ -132,11 +174,14 @@ impl Experiment {
         );
         self.procedure.metrics.extend(more);
 
-        for (at, trial) in trials.iter().enumerate() {
+        for (position, trial) in trials.iter().enumerate() {
             self.document.read(|compiler, root| self.procedure.trial(compiler, root, *trial))?;
             let own = self.load_of(*trial)?;
-            if (loaded.len() < LOADED || at + 1 == trials.len()) && loaded.insert(own.arguments()) {
-                let scenario = load(&own.scenario, own.overrides)?;
+            if (loaded.len() < LOADED || position + 1 == trials.len())
+                && loaded.insert((own.arguments(), own.environment()))
+            {
+                let scenario = self.scenario_of(&own)?;
+                self.procedure.spelled_secrets.extend(spelled_secrets(&own, &scenario));
                 if scenario.endless.is_some() {
                     return Err(Error::Refused(
                         "a trial would never end; give the experiment or its scenario a `duration`"

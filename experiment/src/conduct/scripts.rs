@@ -34,6 +34,7 @@ impl Experiment {
 
     /// Writes the script of the next trial, if there is one. A search knows only that.
     pub fn emit_next(&mut self) -> Result<Option<PathBuf>, Error> {
+        self.check_latest_backlog()?;
         self.standing().pending.first().map(|trial| self.write_trial(*trial)).transpose()
     }
 
@@ -51,6 +52,7 @@ impl Experiment {
             "teardown.sh",
             &format!("#!/bin/sh\n# The tear-down\n{}", emit::unconditional(&teardown.finally)),
         )?;
+        self.check_latest_backlog()?;
         let pending = self.standing().pending;
         let scripts = pending
             .into_iter()

@@ -1,5 +1,6 @@
 //! The `throng run` of a trial, and that of its warm-up.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use throng_contentmodels::{Nanos, Problem, Seed, Value};
@@ -7,6 +8,7 @@ use throng_scenario::Overrides;
 
 use super::Scope;
 use crate::design::{at, entries};
+use crate::environment::{EnvUse, FactorEnv};
 use crate::factors::spelled;
 use crate::schedule::Trial;
 use crate::step::{Command, Step};
@@ -19,20 +21,68 @@ pub struct Load {
     is_submitted: bool,
     /// Those that say where and how it runs.
     flags: Vec<String>,
+    /// The values of `set` and `to` that hold a secret, by flag and name. They reach the run in its
+    /// environment, since other users of the machine can read its arguments.
+    secrets: BTreeMap<(&'static str, String), EnvUse>,
 }
 
 impl Load {
+    /// Each flag, name and value of `set` and `to`, with the variable that carries it if it is secret.
+    fn assignments(&self) -> Vec<(&'static str, &str, &str, Option<String>)> {
+        let mut all = Vec::new();
+        for (flag, pairs) in [("set", &self.overrides.set), ("to", &self.overrides.to)] {
+            for (position, (name, value)) in pairs.iter().enumerate() {
+                let variable = self.secrets.get(&(flag, name.clone())).map(|used| {
+                    // With the user's own variable, the command that replays a trial works as it is.
+                    let holds_it =
+                        |own: &&String| std::env::var(own).is_ok_and(|text| text == *value);
+                    let made = || format!("THRONG_{}_{}", flag.to_uppercase(), position + 1);
+                    used.variables.iter().find(holds_it).cloned().unwrap_or_else(made)
+                });
+                all.push((flag, name.as_str(), value.as_str(), variable));
+            }
+        }
+        all
+    }
+
+    /// The variables that the secrets were made from. The run masks their values too.
+    fn source_variables(&self) -> BTreeMap<String, String> {
+        let names = self.secrets.values().flat_map(|used| &used.variables);
+        names.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect()
+    }
+
+    /// What [`Self::arguments`] need in the environment.
+    pub fn environment(&self) -> Vec<(String, String)> {
+        let carried = self.assignments().into_iter();
+        let carried =
+            carried.filter_map(|(_, _, value, variable)| Some((variable?, value.to_owned())));
+        carried.chain(self.source_variables()).collect()
+    }
+
+    pub fn values_from_env(&self) -> Vec<String> {
+        let is_from_env = |flag: &'static str, name: &str| {
+            self.secrets.get(&(flag, name.to_owned())).is_some_and(EnvUse::is_secret)
+        };
+        let all = self.assignments().into_iter();
+        all.filter(|(flag, name, ..)| is_from_env(flag, name))
+            .map(|(_, _, value, _)| value.to_owned())
+            .collect()
+    }
+
     /// What follows `throng` to run it again.
     pub fn arguments(&self) -> Vec<String> {
-        let Overrides { seed, duration, set, to, .. } = &self.overrides;
-        let pairs = |flag: &'static str, pairs: &[(String, String)]| {
-            Vec::from_iter(pairs.iter().map(|(name, value)| format!("--{flag}={name}={value}")))
-        };
+        let Overrides { seed, duration, .. } = &self.overrides;
+        let assignments =
+            self.assignments().into_iter().map(|(flag, name, value, variable)| match variable {
+                Some(variable) => format!("--{flag}-env={name}={variable}"),
+                None => format!("--{flag}={name}={value}"),
+            });
         let lead = if self.scenario.starts_with('-') { "./" } else { "" };
         (["run".into(), format!("{lead}{}", self.scenario)].into_iter())
             .chain(seed.map(|seed| format!("--seed={seed}")))
             .chain(duration.map(|nanos| format!("--duration={}", spelled(&Value::Duration(nanos)))))
-            .chain([pairs("set", set), pairs("to", to), self.flags.clone()].concat())
+            .chain(assignments)
+            .chain(self.flags.clone())
             .collect()
     }
 }
@@ -49,10 +99,19 @@ impl Scope<'_, '_> {
             measure: procedure.metrics.clone(),
             ..Overrides::default()
         };
+        let (factor_env, mut secrets) = (FactorEnv::of(root), BTreeMap::new());
+        let mut note = |flag: &'static str, name: &str, used: EnvUse| {
+            if used.is_secret() || procedure.spelled_secrets.contains(&(flag, name.to_owned())) {
+                secrets.insert((flag, name.to_owned()), used);
+            }
+        };
+        overrides.set.iter().for_each(|(name, _)| note("set", name, factor_env.use_by(name)));
         for (name, value) in entries(root, &["set"])? {
+            note("set", name.name(), factor_env.use_in(value));
             overrides.set.push((name.name().into(), spelled(&compiler.constant(value)?)));
         }
         for (name, url) in entries(root, &["to"])? {
+            note("to", name.name(), factor_env.use_in(url));
             overrides.to.push((name.name().into(), compiler.text(url)?.into()));
         }
         let is_fast = at(root, &["fast"]).map_or(Ok(false), |flag| compiler.flag(flag))?;
@@ -78,13 +137,16 @@ impl Scope<'_, '_> {
             is_fast,
             is_submitted: coordinator.is_some(),
             flags,
+            secrets,
         })
     }
 
     /// In the folder that the experiment was started in, with its warehouse.
     pub(super) fn throng(&self, label: &str, log: &str, words: Vec<String>) -> Command {
         // Not as an argument, since other users could read a password there.
-        let env = vec![("THRONG_WAREHOUSE".into(), self.procedure.warehouse.clone())];
+        let warehouse = ("THRONG_WAREHOUSE".into(), self.procedure.warehouse.clone());
+        // Only the experiment's file says whether a trial goes to a cluster.
+        let env = vec![warehouse, ("THRONG_COORDINATOR".into(), String::new())];
         Command {
             env,
             folder: self.procedure.current.clone(),
@@ -98,9 +160,12 @@ impl Scope<'_, '_> {
             vec![self.procedure.throng.clone()],
             load.arguments(),
             vec![format!("--out={}", out.display())],
+            load.source_variables().keys().map(|name| format!("--secret-env={name}")).collect(),
             more,
         ];
-        Step::Load(self.throng(label, log, words.concat()), out.join("summary.json"))
+        let mut command = self.throng(label, log, words.concat());
+        command.env.splice(..0, load.environment());
+        Step::Load(command, out.join("summary.json"))
     }
 
     /// A run of its own, so that whatever a cold target left waiting is over before the measurement.

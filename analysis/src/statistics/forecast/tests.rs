@@ -74,6 +74,20 @@ fn the_wrong_model_shows_in_the_held_out_error() {
 }
 
 #[test]
+fn a_polynomial_that_turns_negative_does_not_fit_measurements_that_never_are() {
+    let points = exact(|n| 10.0 + 9.0 * n - n * n);
+    assert!(forecast(&points, ask(Model::Lagrange, 30.0)).unwrap_err().contains("does not fit"));
+    assert_near(forecast(&points, ask(Model::Lagrange, 9.0)).unwrap().prediction, 10.0);
+}
+
+#[test]
+fn a_queue_that_saturates_among_the_held_out_loads_does_not_fit() {
+    let found =
+        forecast(&exact(|n| 1.0 / (1.0 - n.min(6.0) / 6.5)), ask(Model::Queue, 9.0)).unwrap();
+    assert_eq!((found.held_out_error, found.fits), (Some(f64::INFINITY), false));
+}
+
+#[test]
 fn data_that_cannot_answer_is_explained() {
     let cause = |points: &[(f64, f64)]| forecast(points, ask(Model::Usl, 9.0)).unwrap_err();
     assert!(cause(&[]).contains("too few points"));

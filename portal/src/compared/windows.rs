@@ -1,0 +1,167 @@
+//! A figure's course over a run, read from the warehouse in at most thirty windows of time.
+
+use throng_analysis::statistics::{Change, Counted, Criteria, Latencies, MOST_WINDOWS, Measured};
+use throng_connectors::Times;
+use throng_warehouse::{Reader, WarehouseError};
+
+use super::Run;
+use super::figures::{self, Figure, Kind};
+use crate::axis::Axis;
+
+/// If the warehouse lacks more than this share of a run's samples, its percentiles are not the run's.
+const MOST_MISSING: f64 = 0.001;
+
+/// The condition on the rows of some metrics of one output, observer or store.
+fn rows_of(
+    reader: &Reader,
+    run: &str,
+    [resource, instance]: [&str; 2],
+    metrics: &[&str],
+) -> String {
+    let [run, resource, instance] = [run, resource, instance].map(|text| reader.literal(text));
+    let metrics = Vec::from_iter(metrics.iter().map(|metric| reader.literal(metric))).join(", ");
+    format!(
+        "run = {run} AND resource = {resource} AND instance = {instance} AND metric IN ({metrics})"
+    )
+}
+
+/// Windows of a whole number of seconds, which end with the last of the rows in `view`.
+struct Windows {
+    start: f64,
+    seconds: f64,
+    count: usize,
+}
+
+impl Windows {
+    fn of(reader: &Reader, view: &str, rows: &str, started: i64) -> Result<Self, WarehouseError> {
+        let last = reader.rows(&format!("SELECT max(time) FROM {view} WHERE {rows}"))?;
+        let start = started as f64 / 1e9;
+        let span = (last.first().map_or(0.0, |row| row.number(0)) - start).round().max(1.0);
+        let seconds = (span / MOST_WINDOWS as f64).ceil();
+        Ok(Self { start, seconds, count: (span / seconds).round().max(1.0) as usize })
+    }
+
+    /// The window of a report that came at `time`, and tells of the second before.
+    fn index(&self, time: f64) -> usize {
+        (((time - self.start - 0.5) / self.seconds) as usize).min(self.count - 1)
+    }
+}
+
+/// The histograms of all hosts, with the length of a window in seconds. `names` are the resource,
+/// the instance and the metric, and `started` is the run's.
+pub fn stored_latencies(
+    reader: &Reader,
+    run: &str,
+    started: i64,
+    [resource, instance, metric]: [&str; 3],
+) -> Result<(Latencies, f64), WarehouseError> {
+    let rows = rows_of(reader, run, [resource, instance], &[metric]);
+    let windows = Windows::of(reader, "distributions", &rows, started)?;
+    let mut histograms = vec![Times::default(); windows.count];
+    reader.each(&format!("SELECT time, encoded FROM distributions WHERE {rows}"), |row| {
+        let encoded = hex::decode(row.text(1)).unwrap_or_default();
+        histograms[windows.index(row.number(0))].add_encoded(&encoded);
+    })?;
+    let bars = |Times(histogram): &Times| {
+        let steps = histogram.iter_recorded();
+        steps.map(|step| (step.value_iterated_to() as f64 / 1e9, step.count_at_value())).collect()
+    };
+    Ok((Latencies::new(histograms.iter().map(bars)), windows.seconds))
+}
+
+/// The sum of a figure's counts in each window.
+fn counts(reader: &Reader, run: &Run, figure: &Figure) -> Result<Vec<f64>, WarehouseError> {
+    let names = [figure.resource, figure.instance.as_str()];
+    let rows = rows_of(reader, &run.stored.id, names, &figure.counted_metrics());
+    let windows = Windows::of(reader, "measured", &rows, run.stored.started)?;
+    let mut counts = vec![0.0; windows.count];
+    reader.each(&format!("SELECT time, value FROM measured WHERE {rows}"), |row| {
+        counts[windows.index(row.number(0))] += row.number(1);
+    })?;
+    Ok(counts)
+}
+
+/// Each report's count is spread over the time since its host's last, so that a report which comes
+/// late makes no ripple.
+fn rate(reader: &Reader, run: &Run, figure: &Figure) -> Result<Measured, WarehouseError> {
+    let start = run.stored.started as f64 / 1e9;
+    let axis = Axis::new(start, start + run.seconds());
+    let (mut rates, mut host, mut previous) = (vec![None; axis.buckets], String::new(), start);
+    let rows = rows_of(reader, &run.stored.id, [figure.resource, &figure.instance], &["sent"]);
+    let query = format!(
+        "SELECT host, time, sum(value) FROM measured WHERE {rows} GROUP BY host, time ORDER BY host, time"
+    );
+    reader.each(&query, |row| {
+        if host != row.text(0) {
+            (host, previous) = (row.text(0).into(), start);
+        }
+        let time = row.number(1);
+        axis.spread((std::mem::replace(&mut previous, time), time), row.number(2), &mut rates);
+    })?;
+    let size = axis.buckets.div_ceil(MOST_WINDOWS);
+    let mean = |window: &[Option<f64>]| window.iter().flatten().sum::<f64>() / window.len() as f64;
+    let seconds = size as f64 * axis.span / axis.buckets as f64;
+    Ok(Measured::rate(figure.value, rates.chunks(size).map(mean).collect(), seconds))
+}
+
+/// `None` if the warehouse has lost some of its histograms.
+fn measured(
+    reader: &Reader,
+    run: &Run,
+    figure: &Figure,
+) -> Result<Option<Measured>, WarehouseError> {
+    let Kind::Time { statistic, samples } = figure.kind else {
+        return rate(reader, run, figure).map(Some);
+    };
+    let names = [figure.resource, &figure.instance, &figure.metric];
+    let (latencies, seconds) = stored_latencies(reader, &run.stored.id, run.stored.started, names)?;
+    let is_whole = latencies.samples() >= (samples * (1.0 - MOST_MISSING)).max(1.0);
+    Ok(is_whole.then(|| Measured::latency(latencies, statistic, seconds)))
+}
+
+fn counted(reader: &Reader, run: &Run, figure: &Figure) -> Result<Counted, WarehouseError> {
+    let (events, out_of) = match figure.kind {
+        Kind::Share { out_of } => (figure.value * out_of, out_of),
+        Kind::Count { out_of } => (figure.value, out_of),
+        Kind::Time { .. } | Kind::Rate => (figure.value, 1.0),
+    };
+    Ok(Counted { events, out_of, windows: counts(reader, run, figure)? })
+}
+
+/// The runs of one side, each with its figure.
+type Side<'a> = Vec<(&'a Run<'a>, &'a Figure)>;
+
+fn read_both<T>(
+    sides: &[Side; 2],
+    read: impl Fn(&Run, &Figure) -> Result<T, WarehouseError>,
+) -> Result<[Vec<T>; 2], WarehouseError> {
+    let side = |side: &Side| side.iter().map(|(run, figure)| read(run, figure)).collect();
+    let [a, b]: [Result<Vec<T>, WarehouseError>; 2] = [side(&sides[0]), side(&sides[1])];
+    Ok([a?, b?])
+}
+
+/// How one figure changed from the first side to the second.
+pub(super) fn change(
+    reader: &Reader,
+    sides: &[Side; 2],
+    criteria: Criteria,
+) -> Result<Change, WarehouseError> {
+    let kind = sides[0][0].1.kind;
+    if matches!(kind, Kind::Count { .. } | Kind::Share { .. }) {
+        let [a, b] = read_both(sides, |run, figure| counted(reader, run, figure))?;
+        let is_share = matches!(kind, Kind::Share { .. });
+        return Ok(if is_share {
+            Change::of_shares(&a, &b, criteria)
+        } else {
+            Change::of_counts(&a, &b, criteria)
+        });
+    }
+    let both = read_both(sides, |run, figure| measured(reader, run, figure))?;
+    if let [Some(a), Some(b)] = both.map(Option::<Vec<_>>::from_iter) {
+        return Ok(Change::of_measured(&a, &b, criteria));
+    }
+    let [a, b] = sides.each_ref().map(|side| {
+        figures::mean(Some(&Vec::from_iter(side.iter().map(|(_, figure)| Figure::clone(figure)))))
+    });
+    Ok(Change::unknown(a, b))
+}
