@@ -1,18 +1,19 @@
 //! What people see: data on standard output, and everything else on standard error.
 
+mod closing;
+
 use std::io::{IsTerminal, Write};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{Table, presets};
 use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
 use serde_json::Value;
-use throng_analysis::Verification;
 use throng_contentmodels::Nanos;
-use throng_contentmodels::units::{SECOND, show};
-use throng_coordinator::{Progress, Status, Summary, Times};
+use throng_contentmodels::units::SECOND;
+use throng_coordinator::Progress;
 use throng_scenario::Scenario;
 
+pub use self::closing::{close, scores};
 use crate::Stopped;
 use crate::local_agents::LocalAgents;
 
@@ -159,132 +160,4 @@ impl Drop for LiveDisplay {
 
 fn bit_rate(bytes: u64, seconds: f64) -> String {
     DecimalBytes((8.0 * bytes as f64 / seconds) as u64).to_string().replace('B', "b/s")
-}
-
-/// An observer's figures, on two lines.
-pub fn scores(figures: &serde_json::Map<String, Value>, latency: Option<&Times>) -> String {
-    let (mut counts, mut others) = (Vec::new(), Vec::new());
-    for (name, value) in figures {
-        match (value.as_u64(), value.as_f64()) {
-            (Some(0), _) if name == "unreadable" => {}
-            (Some(count), _) => {
-                counts.push(format!("{} {}", HumanCount(count), name.replace('_', " ")))
-            }
-            (_, share) => others.push(format!(
-                "{name} {}",
-                share.map_or("-".into(), |share| format!("{share:.4}"))
-            )),
-        }
-    }
-    others.extend(latency.map(|times| format!("latency {}", percentiles(times))));
-    format!("{}\n  {}", counts.join(", "), others.join(", "))
-}
-
-fn percentiles(times: &Times) -> String {
-    let [p50, p99, max] = [times.p50, times.p99, times.max].map(|t| show((t * 1e9) as Nanos));
-    format!("p50 {p50}, p99 {p99}, max {max}")
-}
-
-/// The closing table and the verdict.
-pub fn close(summary: &Summary, out: &Path) -> Result<(), Stopped> {
-    let seconds = summary.wall_seconds;
-    let mut table = Table::new();
-    let mut header =
-        vec!["output", "sent", "failed", "unsent", "unknown", "size", "rate", "throughput"];
-    header.extend(["response p99", "lag p99"].into_iter().filter(|_| summary.paced));
-    table.load_style(presets::NOTHING).set_header(&header);
-    for (name, output) in summary.outputs.iter().chain(&summary.truth) {
-        let mut row = vec![name.clone()];
-        row.extend(
-            [output.sent, output.failed, output.unsent, output.unknown]
-                .map(|count| HumanCount(count).to_string()),
-        );
-        let rate = output.sent as f64 / seconds;
-        let rate = if rate < 100.0 {
-            format!("{rate:.1}/s")
-        } else {
-            format!("{}/s", HumanCount(rate.round() as u64))
-        };
-        row.extend([DecimalBytes(output.bytes).to_string(), rate, bit_rate(output.bytes, seconds)]);
-        row.extend(
-            [&output.response, &output.lag]
-                .map(|times| times.as_ref().map_or("-".into(), |t| show((t.p99 * 1e9) as Nanos))),
-        );
-        row.truncate(header.len());
-        table.add_row(row);
-    }
-    table
-        .column_iter_mut()
-        .skip(1)
-        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    if table.row_count() > 0 {
-        tell(&format!("\n{}\n", table.trim_fmt()));
-    }
-    for (name, output) in &summary.outputs {
-        let timers = output
-            .timers
-            .iter()
-            .filter(|(name, _)| !name.ends_with("_service") && !name.ends_with("_failed"));
-        for (timer, times) in timers.filter_map(|(name, times)| Some((name, times.as_ref()?))) {
-            let samples = counted(times.samples, "sample");
-            tell(&format!("{name}.{timer}: {}, of {samples}", percentiles(times)));
-        }
-        output.failures.iter().for_each(|(kind, n)| tell(&format!("{name}: {n} failed: {kind}")));
-        output.via.iter().for_each(|via| tell(&format!("note: output `{name}` used {via}")));
-    }
-    for (name, observer) in &summary.observers {
-        tell(&format!("{name}: {}", scores(&observer.figures, observer.latency.as_ref())));
-    }
-    for (name, found) in &summary.verification {
-        let Verification {
-            verified,
-            corrupt,
-            stale,
-            missing,
-            revived,
-            lost_writes,
-            unknown_writes,
-            ..
-        } = *found;
-        tell(&format!(
-            "{name}: {} verified: {corrupt} corrupt, {stale} stale, {missing} missing, {revived} revived; {}, {} of unknown fate",
-            counted(verified, "read"),
-            counted(lost_writes, "lost write"),
-            counted(unknown_writes, "write")
-        ));
-    }
-    for outcome in &summary.thresholds {
-        tell(&format!(
-            "{} {} ({})",
-            if outcome.passed { "ok    " } else { "FAILED" },
-            outcome.threshold,
-            outcome.found
-        ));
-    }
-    for error in &summary.errors {
-        tell(&format!(
-            "warning: {}: {} ({} failed)",
-            error.at,
-            error.message,
-            counted(error.count, "action")
-        ));
-    }
-    for (name, pool) in summary.pools.iter().filter(|(_, pool)| pool.evicted > 0) {
-        tell(&format!("note: pool `{name}` evicted {}", counted(pool.evicted, "value")));
-    }
-    summary.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
-    summary.reasons.iter().for_each(|reason| tell(&format!("error: {reason}")));
-    let firings = if summary.firings > 0 {
-        format!(" and {}", counted(summary.firings, "firing"))
-    } else {
-        String::new()
-    };
-    let (status, wall, actors) =
-        (summary.status.name(), show((seconds * 1e9) as Nanos), counted(summary.actors, "actor"));
-    tell(&format!("{status} in {wall}, with {actors}{firings}; results are in {}", out.display()));
-    match summary.status {
-        Status::Passed => Ok(()),
-        Status::Failed => Err(Stopped::Failed),
-        Status::Degraded | Status::Aborted => Err(Stopped::Broken(None)),
-    }
 }

@@ -1,5 +1,9 @@
 //! `throng score`
 
+use std::fmt::Display;
+use std::io::ErrorKind;
+use std::path::Path;
+
 use serde_json::{Value, json};
 use throng_analysis::{Expected, Found, Rule, Scorer, Verdicts};
 use throng_connectors::Times;
@@ -45,7 +49,39 @@ pub struct Score {
     json: bool,
 }
 
+/// A line of the file in which a run lists the labels whose stories its end cut short.
+#[derive(serde::Deserialize)]
+struct CutShort {
+    time: String,
+    kind: Value,
+    key: Value,
+    /// For how many seconds a story that might never have ended had gone on.
+    open_for: f64,
+}
+
 impl Score {
+    fn tell_cut_short(&self, scorer: &mut Scorer) -> Result<(), Stopped> {
+        let path = Path::new(&self.labels).with_file_name(throng_coordinator::CUT_SHORT_FILE);
+        let unreadable =
+            |error: &dyn Display| Stopped::bad_input(format!("{}: {error}", path.display()));
+        let lines = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            lines => lines.map_err(|error| unreadable(&error))?,
+        };
+        let text = |json| throng_contentmodels::Value::from_json(json).to_key();
+        for label in serde_json::Deserializer::from_slice(&lines).into_iter() {
+            let CutShort { time, kind, key, open_for } =
+                label.map_err(|error| unreadable(&error))?;
+            let time =
+                units::time(&time).ok_or_else(|| unreadable(&format!("`{time}` is no time")))?;
+            let is_wanted = self.kind.as_ref().is_none_or(|wanted| *wanted == text(kind));
+            if is_wanted && open_for < units::seconds(self.within.max(1)) {
+                scorer.cut_short(&text(key), time);
+            }
+        }
+        Ok(())
+    }
+
     pub fn execute(self) -> Result<(), Stopped> {
         let (unit, time_format) =
             (self.unit.as_deref().and_then(units::unit), self.time_format.as_deref());
@@ -70,8 +106,10 @@ impl Score {
         scorer.expect(labels.read()?.into_iter().map(|(at, key)| Expected {
             at,
             key,
+            event_time: at,
             ..Expected::default()
         }));
+        self.tell_cut_short(&mut scorer)?;
         scorer.find(found.read()?.into_iter().map(|(at, key)| Found {
             at,
             key,
@@ -85,7 +123,7 @@ impl Score {
         mistakes.sort_by_key(|mistake| mistake.at);
         let (mut figures, latency) =
             (score.to_json(Rule::Labels), throng_coordinator::times(&times));
-        figures.shift_remove("unreadable");
+        figures.retain(|name, _| !["unreadable", "unchecked"].contains(&&**name));
         let listed = mistakes.iter().map(|mistake| mistake.to_json(Rule::Labels, 0));
         if self.json {
             figures.extend([

@@ -60,11 +60,12 @@ impl Pending {
             Condition::Corrupt => false,
         });
         let expected = expected.map(|one| {
-            let (key, event_time, amount) =
-                (Text::new(str::from_utf8(one.key).unwrap_or_default()), one.time, one.amount);
+            let [key, values] = [one.key, one.values]
+                .map(|text| Text::new(str::from_utf8(text).unwrap_or_default()));
+            let event_time = one.time;
             (
                 one.observer,
-                Expected { at, key, doubtful: false, event_time, amount, sender, sequence },
+                Expected { at, key, doubtful: false, event_time, values, sender, sequence },
             )
         });
         let entry = Entry { at, is_settled: false, expected: expected.collect() };

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use throng_analysis::{Findings, Found, Totals};
+use throng_analysis::{Findings, Found, Rule, Totals, WindowResult};
 use throng_connectors::{Fate, Message, SinkError};
-use throng_contentmodels::table::shown;
+use throng_contentmodels::table::{quote_long_integers, shown};
 use throng_contentmodels::{FieldPath, Nanos, Text, Value};
 use throng_datafactories::schemas::{Schema, split_registered};
 use throng_scenario::{Observer, Reading, read_time};
@@ -28,7 +28,7 @@ impl Reader {
             .iter()
             .flat_map(|w| [&w.edge].into_iter().chain(&w.count).chain(&w.sum));
         Self {
-            paths: observer.key.iter().chain(window).cloned().collect(),
+            paths: observer.key.iter().chain(window).chain(&observer.fields).cloned().collect(),
             observer,
             schemas: HashMap::new(),
         }
@@ -37,6 +37,15 @@ impl Reader {
     pub fn read(&mut self, message: &Message, at: Nanos, findings: &mut Findings) {
         let Self { observer, paths, schemas } = self;
         let Findings { found, unreadable, flaw, troubles, .. } = findings;
+        if message.is_tombstone {
+            // Only a window has a result that a later one replaces, and that can be deleted.
+            let deleted = message.key.filter(|_| observer.window.is_some());
+            return found.extend(deleted.map(|key| Found {
+                at,
+                window: Some(WindowResult::Tombstone(key.into()).into()),
+                ..Found::default()
+            }));
+        }
         let mut note = |record: Result<Value, String>| match record
             .and_then(|r| result(observer, message, &r, at))
         {
@@ -51,7 +60,8 @@ impl Reader {
         match &observer.reading {
             _ if paths.is_empty() && message.key.is_some() => note(Ok(Value::Null)),
             Reading::Json => {
-                let mut json = serde_json::Deserializer::from_slice(text);
+                let text = quote_long_integers(text);
+                let mut json = serde_json::Deserializer::from_slice(&text);
                 // A callback's body may hold many, in lines or in an array.
                 while json.end().is_err() {
                     if let Err(error) = (Picker { paths, visit: &mut |record| note(Ok(record)) })
@@ -140,20 +150,23 @@ fn result(
             return Err("its message has no key, and the observer names no `key` field".into());
         }
     };
-    let mut found = Found { at, key, partition: message.partition, window: None };
+    let mut found = Found { at, key, partition: message.partition, ..Found::default() };
+    if matches!(observer.rule, Rule::Fields { .. }) {
+        let mut values = Vec::new();
+        FieldPath::write_all(&observer.fields, record, &mut values);
+        found.values = Text::new(String::from_utf8_lossy(&values));
+    }
     if let Some(window) = &observer.window {
-        let whole = |value: &Value| {
-            value.to_amount().filter(|n| *n >= 0.0 && n.fract() == 0.0).map(|n| n as u64)
+        // A figure that is null, or no number, is a wrong answer and not an unreadable one.
+        let figure = |path: &FieldPath| {
+            let value = path.find_nullable(record).map(Value::to_key);
+            value.ok_or_else(|| format!("it has no field `{}`", path.0))
         };
-        let count =
-            window.count.as_ref().map(|path| field(record, path, "a count", whole)).transpose()?;
-        let sum = window
-            .sum
-            .as_ref()
-            .map(|path| field(record, path, "a number", Value::to_amount))
-            .transpose()?;
+        let count = window.count.as_ref().map(figure).transpose()?;
+        let totals = Totals { count, sum: window.sum.as_ref().map(figure).transpose()? };
         let start = field(record, &window.edge, "a time", read_time)?.saturating_sub(window.offset);
-        found.window = Some(Box::new((start, Totals { count, sum })));
+        let message_key = message.key.map(Vec::from);
+        found.window = Some(WindowResult::Totals { start, totals, message_key }.into());
     }
     Ok(found)
 }

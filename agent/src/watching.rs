@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use throng_analysis::{Findings, Sightings};
-use throng_connectors::Source;
+use throng_connectors::{Source, crash};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
 use throng_proto::Timeline;
@@ -39,7 +39,8 @@ impl Watching {
             let Some(source) = source else { continue };
             let findings = Arc::default();
             let (shared, timeline) = (Arc::downgrade(&findings), watching.timeline.clone());
-            std::thread::spawn(move || observe(observer, source, &timeline, &shared));
+            let name = format!("observer `{}`", observer.name);
+            crash::spawn_as(name, move || observe(observer, source, &timeline, &shared));
             watching.findings.push((number, findings));
         }
         watching
@@ -52,8 +53,9 @@ impl Watching {
         let promised = promises.fold(now, Nanos::min);
         let findings = self.findings.iter().map(|(number, findings)| {
             let mut findings = findings.lock().unwrap_or_else(PoisonError::into_inner);
-            let until = findings.until;
-            (*number, std::mem::replace(&mut *findings, Findings { until, ..Findings::default() }))
+            let (until, absence) = (findings.until, findings.absence.clone());
+            let rest = Findings { until, absence, ..Findings::default() };
+            (*number, std::mem::replace(&mut *findings, rest))
         });
         let expected_until = if has_sent_all { Nanos::MAX } else { promised };
         Sightings { expected, expected_until, findings: findings.collect() }
@@ -78,6 +80,7 @@ fn observe(
         findings.troubles.append(&mut fresh.troubles);
         findings.unreadable += std::mem::take(&mut fresh.unreadable);
         (findings.until, findings.flaw) = (now, findings.flaw.take().or(fresh.flaw.take()));
+        findings.absence = source.absence().map(|absence| absence.to_string());
         let trouble = match polled {
             Ok(true) if now - caught_up > patience => {
                 format!(

@@ -5,6 +5,7 @@
 
 mod history;
 mod matching;
+mod number;
 mod score;
 mod scorer;
 mod sightings;
@@ -13,7 +14,7 @@ mod verifier;
 mod windows;
 
 pub use history::{Access, Deed, History, Version};
-pub use score::{Figure, Mistake, Rule, Score, Verdicts};
+pub use score::{Error as MistakeKind, Figure, Mistake, MistakeCount, Rule, Score, Verdicts};
 pub use scorer::Scorer;
-pub use sightings::{Expected, Findings, Found, Sightings, Totals};
+pub use sightings::{Expected, Findings, Found, Sightings, Totals, WindowResult};
 pub use verifier::{Verification, Verifier};

@@ -3,13 +3,17 @@
 use serde_json::{Map, Value as Json, json};
 use throng_contentmodels::{Nanos, Text, Value};
 
-use crate::Totals;
-
 /// What an observer's records are held against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     Labels,
+    /// The sent records, by their keys alone.
     Records,
+    /// The sent records, by their keys and the values of some fields.
+    Fields {
+        /// The results cannot tell a null from an empty text.
+        is_csv: bool,
+    },
     /// Tumbling windows of this length, aligned to the Unix epoch.
     Windows(Nanos),
 }
@@ -19,12 +23,19 @@ pub struct Score {
     pub found: u64,
     pub matched: u64,
     pub missed: u64,
-    /// Windows whose last result was not right.
+    /// Those of `missed` whose result came after its time was up.
+    pub late: u64,
+    /// Records that came back with other values, or windows whose last result was not right.
     pub wrong: u64,
     pub false_alarms: u64,
     pub repeats: u64,
     pub out_of_order: u64,
     pub unreadable: u64,
+    /// Labels with no result, whose stories the end of the run cut short.
+    pub cut_short: u64,
+    /// What could be judged neither right nor wrong: it rests on records of unknown fate, or it
+    /// still had time when the scoring was stopped.
+    pub unchecked: u64,
 }
 
 pub struct Figure {
@@ -39,7 +50,10 @@ pub struct Figure {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Error {
     Missed,
+    /// The result of something that has been listed as missed.
+    Late,
     FalseAlarm,
+    Duplicated,
     Wrong,
 }
 
@@ -48,8 +62,18 @@ pub struct Mistake {
     pub what: Error,
     pub at: Nanos,
     pub key: Text,
-    /// A window's start, with what was expected and what was found.
-    pub window: Option<(Nanos, [Option<Totals>; 2])>,
+    /// What more there is to say, such as `expected` and `found`.
+    pub details: Vec<(&'static str, Json)>,
+}
+
+/// The mistakes of one kind, for the verdict.
+pub struct MistakeCount {
+    pub kind: Error,
+    /// The figure that shows them.
+    pub figure: &'static str,
+    pub count: u64,
+    /// The other figures that count them, so that a threshold on one of those judges them.
+    pub counted_by: &'static [&'static str],
 }
 
 /// What has been decided since these were last taken.
@@ -61,21 +85,23 @@ pub struct Verdicts {
 }
 
 impl Mistake {
+    pub(crate) fn new(what: Error, at: Nanos, key: Text) -> Self {
+        Self { what, at, key, details: Vec::new() }
+    }
+
     /// `zero` is the time from the Unix epoch that `at` counts from.
     pub fn to_json(&self, rule: Rule, zero: Nanos) -> Json {
         let what = match (self.what, rule) {
             (Error::Wrong, _) => "wrong",
+            (Error::Late, _) => "late",
+            (Error::Duplicated, _) => "duplicated",
             (Error::Missed, _) => rule.words()[1],
             (Error::FalseAlarm, Rule::Labels) => "false_alarm",
             (Error::FalseAlarm, _) => rule.words()[2],
         };
-        let time = |nanos| Value::Time(nanos).to_string();
-        let mut line =
-            json!({ "mistake": what, "time": time(zero.saturating_add(self.at)), "key": self.key });
-        if let Some((start, [expected, found])) = self.window {
-            (line["window_start"], line["expected"], line["found"]) =
-                (time(start).into(), json!(expected), json!(found));
-        }
+        let time = Value::Time(zero.saturating_add(self.at)).to_string();
+        let mut line = json!({ "mistake": what, "time": time, "key": self.key });
+        self.details.iter().for_each(|(name, detail)| line[name] = detail.clone());
         line
     }
 }
@@ -85,7 +111,7 @@ impl Rule {
     fn words(self) -> [&'static str; 4] {
         match self {
             Self::Labels => ["matched", "missed", "false_alarms", "repeats"],
-            Self::Records => ["matched", "lost", "unexpected", "duplicated"],
+            Self::Records | Self::Fields { .. } => ["matched", "lost", "unexpected", "duplicated"],
             Self::Windows(_) => ["correct", "missing", "unexpected", "updates"],
         }
     }
@@ -96,11 +122,43 @@ impl Score {
         self.found += other.found;
         self.matched += other.matched;
         self.missed += other.missed;
+        self.late += other.late;
         self.wrong += other.wrong;
         self.false_alarms += other.false_alarms;
         self.repeats += other.repeats;
         self.out_of_order += other.out_of_order;
         self.unreadable += other.unreadable;
+        self.cut_short += other.cut_short;
+        self.unchecked += other.unchecked;
+    }
+
+    /// How many labels, records or windows were judged.
+    pub fn expected(&self) -> u64 {
+        self.matched + self.missed + self.wrong
+    }
+
+    /// Every kind of mistake that the rule knows. No mistake is in two of them.
+    pub fn mistakes(&self, rule: Rule) -> Vec<MistakeCount> {
+        let [_, missed, surplus, repeated] = rule.words();
+        let [of_missed, of_late, of_others]: [&[&str]; 3] = match rule {
+            Rule::Labels => [&["recall", "f1"], &["late", "recall", "f1"], &["precision", "f1"]],
+            Rule::Records | Rule::Fields { .. } => {
+                [&["recall", "accuracy"], &["late", "recall", "accuracy"], &["accuracy"]]
+            }
+            Rule::Windows(_) => [&["accuracy"], &["late", "accuracy"], &["accuracy"]],
+        };
+        let mut kinds = vec![
+            (Error::Missed, missed, self.missed.saturating_sub(self.late), of_missed),
+            (Error::Late, missed, self.late, of_late),
+            (Error::FalseAlarm, surplus, self.false_alarms, of_others),
+            (Error::Wrong, "wrong", self.wrong, of_others),
+        ];
+        if matches!(rule, Rule::Records | Rule::Fields { .. }) {
+            kinds.push((Error::Duplicated, repeated, self.repeats, of_others));
+        }
+        let counted =
+            |(kind, figure, count, counted_by)| MistakeCount { kind, figure, count, counted_by };
+        kinds.into_iter().map(counted).collect()
     }
 
     pub fn to_json(&self, rule: Rule) -> Map<String, Json> {
@@ -116,7 +174,7 @@ impl Score {
     /// Always the same names in the same order, for one rule.
     pub fn figures(&self, rule: Rule) -> Vec<Figure> {
         let Self { found, matched, missed, wrong, false_alarms, repeats, unreadable, .. } = *self;
-        let expected = matched + missed + wrong;
+        let expected = self.expected();
         let samples = expected + found + unreadable;
         let count = |(name, count): (_, u64)| Figure {
             name,
@@ -132,22 +190,25 @@ impl Score {
         figures.extend(
             rule.words().into_iter().zip([matched, missed, false_alarms, repeats]).map(count),
         );
+        figures.push(count(("late", self.late)));
+        if matches!(rule, Rule::Fields { .. } | Rule::Windows(_)) {
+            figures.push(count(("wrong", wrong)));
+        }
         match rule {
             Rule::Labels => figures.extend([
+                count(("cut_short", self.cut_short)),
                 share("precision", matched, matched + false_alarms),
                 share("recall", matched, expected),
                 share("f1", 2 * matched, matched + false_alarms + expected),
             ]),
-            Rule::Records => figures.extend([
+            Rule::Records | Rule::Fields { .. } => figures.extend([
                 count(("out_of_order", self.out_of_order)),
                 share("recall", matched, expected),
+                share("accuracy", matched, expected + false_alarms + repeats),
             ]),
-            Rule::Windows(_) => figures.extend([
-                count(("wrong", wrong)),
-                share("accuracy", matched, expected + false_alarms),
-            ]),
+            Rule::Windows(_) => figures.push(share("accuracy", matched, expected + false_alarms)),
         }
-        figures.push(count(("unreadable", unreadable)));
+        figures.extend([("unreadable", unreadable), ("unchecked", self.unchecked)].map(count));
         figures
     }
 }

@@ -10,9 +10,11 @@ pub struct Expected {
     pub key: Text,
     /// The target never said whether it has the record, so its absence is no loss.
     pub doubtful: bool,
-    /// The record's own time from the Unix epoch, and what it adds to its window's sum.
+    /// The record's own time from the Unix epoch.
     pub event_time: Nanos,
-    pub amount: f64,
+    /// The fields to compare as a JSON array, or the number that it adds to its window's sum.
+    /// Empty if there is neither.
+    pub values: Text,
     /// The worker that sent it, and how many that had sent before.
     pub sender: u32,
     pub sequence: u64,
@@ -24,14 +26,29 @@ pub struct Found {
     pub key: Text,
     /// Order holds only within one of these.
     pub partition: i32,
-    pub window: Option<Box<(Nanos, Totals)>>,
+    /// The fields to compare, as a JSON array. Empty if only keys are compared.
+    pub values: Text,
+    pub window: Option<Box<WindowResult>>,
 }
 
-/// Of one key in one window. A pipeline may give either.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum WindowResult {
+    Totals {
+        start: Nanos,
+        totals: Totals,
+        /// The key of the message that carried it, by which a tombstone can delete it.
+        message_key: Option<Vec<u8>>,
+    },
+    /// Deletes the result that was last written under this message key.
+    Tombstone(Vec<u8>),
+}
+
+/// What a pipeline says of one key in one window, as text, so that no digit is lost. A figure that
+/// is not checked is `None`, and a null is empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
-    pub count: Option<u64>,
-    pub sum: Option<f64>,
+    pub count: Option<Text>,
+    pub sum: Option<Text>,
 }
 
 /// What one observer has read, in order.
@@ -45,6 +62,8 @@ pub struct Findings {
     pub flaw: Option<String>,
     /// What makes the scores untrustworthy.
     pub troubles: Vec<String>,
+    /// Why its source has had nothing to read so far, such as a file that does not exist yet.
+    pub absence: Option<String>,
 }
 
 /// One agent's news, by observer.

@@ -1,17 +1,22 @@
 //! Counts and sums for each key and window, worked out from what was sent.
 //!
-//! A pipeline may correct a result, so a window is judged by the last, once its time is up.
+//! A pipeline may correct a result, so a window is judged by the last, once its time is up. It is
+//! then kept for a while, so that a result which comes afterwards is known to be late.
+
+mod tally;
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use throng_contentmodels::{Nanos, Text};
+use serde_json::Value as Json;
+use throng_contentmodels::{Nanos, Seed, Text, Value};
 
+use self::tally::{Agreement, Tally};
 use crate::score::Error;
-use crate::{Expected, Found, Mistake, Totals, Verdicts};
+use crate::{Expected, Found, Mistake, Totals, Verdicts, WindowResult};
 
-/// Sums of floats differ by this share of their terms' size, when added in another order.
-const ROUNDING: f64 = 1e-9;
+/// How many keys of judged windows are kept. A result for an older one counts as unexpected.
+const REMEMBERED: usize = 1_000_000;
 
 pub(crate) struct Windows {
     length: Nanos,
@@ -20,6 +25,10 @@ pub(crate) struct Windows {
     /// Every window that begins before this has ended.
     ended_before: Nanos,
     held: usize,
+    /// By start and key.
+    judged: BTreeMap<(Nanos, Text), Judged>,
+    /// The start and key of the result that each message key last carried, while its window is open.
+    written: FxHashMap<Seed, (Nanos, Text)>,
 }
 
 #[derive(Default)]
@@ -27,37 +36,58 @@ struct Window {
     /// When the sending passed its end, and when its last record was sent.
     ended: Option<Nanos>,
     last_sent: Nanos,
-    keys: FxHashMap<Text, Tally>,
+    keys: FxHashMap<Text, Row>,
 }
 
+/// One key of one window.
 #[derive(Default)]
-struct Tally {
-    count: u64,
-    doubtful: u64,
-    sum: f64,
-    magnitude: f64,
+struct Row {
+    tally: Tally,
+    /// The last result, with the time at which it came.
     result: Option<(Nanos, Totals)>,
 }
 
-impl Tally {
-    fn agrees_with(&self, Totals { count, sum }: Totals) -> bool {
-        count.is_none_or(|count| (self.count..=self.count + self.doubtful).contains(&count))
-            && sum.is_none_or(|sum| {
-                self.doubtful > 0 || (sum - self.sum).abs() <= ROUNDING * self.magnitude
-            })
-    }
+struct Judged {
+    /// Its result is the last that came after it was judged.
+    row: Row,
+    mistake: Option<Error>,
+}
+
+fn digest(message_key: &[u8]) -> Seed {
+    Seed::default().with_bytes(message_key)
+}
+
+fn mistake(
+    (what, at): (Error, Nanos),
+    (start, key): (Nanos, Text),
+    expected: Option<&Tally>,
+    found: Option<&Totals>,
+) -> Mistake {
+    let details = vec![
+        ("window_start", Value::Time(start).to_string().into()),
+        ("expected", expected.map_or(Json::Null, Tally::to_json)),
+        ("found", found.map_or(Json::Null, Totals::to_json)),
+    ];
+    Mistake { what, at, key, details }
 }
 
 impl Windows {
     pub fn new(length: Nanos) -> Self {
-        Self { length, open: BTreeMap::new(), ended_before: Nanos::MIN, held: 0 }
+        Self {
+            length,
+            open: BTreeMap::new(),
+            ended_before: Nanos::MIN,
+            held: 0,
+            judged: BTreeMap::new(),
+            written: FxHashMap::default(),
+        }
     }
 
     pub fn held(&self) -> usize {
         self.held
     }
 
-    pub fn expect(&mut self, Expected { at, key, doubtful, event_time, amount, .. }: Expected) {
+    pub fn expect(&mut self, Expected { at, key, doubtful, event_time, values, .. }: Expected) {
         let start = event_time.saturating_sub(event_time.rem_euclid(self.length));
         if start > self.ended_before {
             for (earlier, window) in self.open.range_mut(self.ended_before..start) {
@@ -70,30 +100,47 @@ impl Windows {
         let window = self.open.entry(start).or_default();
         window.last_sent = at;
         window.ended = window.ended.or((start < self.ended_before).then_some(at));
-        let tally = window.keys.entry(key).or_default();
-        self.held += usize::from(tally.count + tally.doubtful == 0);
-        if doubtful {
-            tally.doubtful += 1;
-        } else {
-            tally.count += 1;
-            tally.sum += amount;
-            tally.magnitude += amount.abs();
-        }
+        let row = window.keys.entry(key).or_insert_with_key(|key| {
+            self.held += 1;
+            // A record that is sent this late opens its window again, with the earlier records.
+            let earlier = self.judged.remove(&(start, key.clone()));
+            earlier.map(|judged| judged.row).unwrap_or_default()
+        });
+        row.tally.add(&values, doubtful);
+    }
+
+    fn open_row(&mut self, start: Nanos, key: &str) -> Option<&mut Row> {
+        self.open.get_mut(&start)?.keys.get_mut(key)
     }
 
     pub fn find(&mut self, Found { at, key, window, .. }: Found, verdicts: &mut Verdicts) {
-        let (start, totals) = *window.unwrap_or_default();
-        match self.open.get_mut(&start).and_then(|window| window.keys.get_mut(&key)) {
-            Some(tally) => {
-                verdicts.score.repeats += u64::from(tally.result.replace((at, totals)).is_some())
+        let (start, totals, message_key) = match window.map(|window| *window) {
+            Some(WindowResult::Totals { start, totals, message_key }) => {
+                (start, totals, message_key)
             }
-            // It says, rightly, that nothing came.
-            None if Tally::default().agrees_with(totals) => {}
-            None => {
-                verdicts.score.false_alarms += 1;
-                let window = Some((start, [None, Some(totals)]));
-                verdicts.mistakes.push(Mistake { what: Error::FalseAlarm, at, key, window });
+            Some(WindowResult::Tombstone(message_key)) => {
+                let written = self.written.remove(&digest(&message_key));
+                if let Some(row) = written.and_then(|(start, key)| self.open_row(start, &key)) {
+                    row.result = None;
+                }
+                return;
             }
+            None => return,
+        };
+        let (message_key, place) = (message_key.as_deref().map(digest), (start, key));
+        if let Some(row) = self.open_row(start, &place.1) {
+            verdicts.score.repeats += u64::from(row.result.replace((at, totals)).is_some());
+            return self.written.extend(message_key.map(|message_key| (message_key, place)));
+        }
+        if let Some(message_key) = message_key {
+            self.written.remove(&message_key);
+        }
+        if let Some(Judged { row, mistake }) = self.judged.get_mut(&place) {
+            let had_result = row.result.replace((at, totals)).is_some();
+            verdicts.score.repeats += u64::from(had_result || *mistake != Some(Error::Missed));
+        } else if Tally::default().judge(&totals) != Agreement::Correct {
+            verdicts.score.false_alarms += 1;
+            verdicts.mistakes.push(mistake((Error::FalseAlarm, at), place, None, Some(&totals)));
         }
     }
 
@@ -105,27 +152,58 @@ impl Windows {
         };
         while let Some(oldest) = self.open.first_entry().filter(|oldest| is_due(oldest.get())) {
             let (start, Window { ended, last_sent, keys }) = oldest.remove_entry();
-            let ended = ended.unwrap_or(last_sent);
             self.held -= keys.len();
-            for (key, tally) in keys {
-                verdicts
-                    .latencies
-                    .extend(tally.result.map(|(at, _)| at.saturating_sub(ended).max(0)));
-                let (result, score) = (tally.result.map(|(_, totals)| totals), &mut verdicts.score);
-                let (what, counter) = match result {
-                    None if tally.count == 0 => continue,
-                    None => (Error::Missed, &mut score.missed),
-                    Some(totals) if !tally.agrees_with(totals) => (Error::Wrong, &mut score.wrong),
-                    Some(_) => {
-                        score.matched += 1;
-                        continue;
-                    }
-                };
-                *counter += 1;
-                let expected = Totals { count: Some(tally.count), sum: Some(tally.sum) };
-                let window = Some((start, [Some(expected), result]));
-                verdicts.mistakes.push(Mistake { what, at: ended, key, window });
+            for (key, row) in keys {
+                self.judge((start, key), row, ended.unwrap_or(last_sent), verdicts);
+            }
+            if self.written.len() > 2 * self.held {
+                self.written.retain(|_, (start, _)| self.open.contains_key(start));
             }
         }
+        self.forget(if time == Nanos::MAX { 0 } else { REMEMBERED }, verdicts);
+    }
+
+    fn judge(&mut self, place: (Nanos, Text), mut row: Row, ended: Nanos, verdicts: &mut Verdicts) {
+        let (came, totals) = row.result.take().unzip();
+        verdicts.latencies.extend(came.map(|at| at.saturating_sub(ended).max(0)));
+        let score = &mut verdicts.score;
+        let (what, counter) = match totals.as_ref().map(|totals| row.tally.judge(totals)) {
+            None if row.tally.count == 0 => (None, &mut score.unchecked),
+            None => (Some(Error::Missed), &mut score.missed),
+            Some(Agreement::Wrong) => (Some(Error::Wrong), &mut score.wrong),
+            Some(Agreement::Undecided) => (None, &mut score.unchecked),
+            Some(Agreement::Correct) => (None, &mut score.matched),
+        };
+        *counter += 1;
+        let listed =
+            |what| mistake((what, ended), place.clone(), Some(&row.tally), totals.as_ref());
+        verdicts.mistakes.extend(what.map(listed));
+        self.judged.insert(place, Judged { row, mistake: what });
+    }
+
+    /// Keeps only the newest judged windows. Of each that goes, the last result that came after it
+    /// was judged is now known.
+    fn forget(&mut self, kept: usize, verdicts: &mut Verdicts) {
+        while self.judged.len() > kept
+            && let Some((place, judged)) = self.judged.pop_first()
+        {
+            let Row { tally, result: Some((at, totals)) } = judged.row else { continue };
+            let (what, counter) = match (judged.mistake, tally.judge(&totals)) {
+                (Some(Error::Missed), Agreement::Correct) => {
+                    (Error::Late, &mut verdicts.score.late)
+                }
+                (None, Agreement::Wrong) => (Error::FalseAlarm, &mut verdicts.score.false_alarms),
+                _ => continue,
+            };
+            *counter += 1;
+            verdicts.mistakes.push(mistake((what, at), place, Some(&tally), Some(&totals)));
+        }
+    }
+
+    /// Counts the windows that are still open as unchecked, and forgets them.
+    pub fn abandon(&mut self, verdicts: &mut Verdicts) {
+        verdicts.score.unchecked += self.held as u64;
+        self.forget(0, verdicts);
+        *self = Self::new(self.length);
     }
 }

@@ -19,6 +19,8 @@ pub struct Message<'a> {
     pub value: &'a [u8],
     pub key: Option<&'a [u8]>,
     pub partition: i32,
+    /// It has no value at all, which deletes what its key held.
+    pub is_tombstone: bool,
 }
 
 /// It gives only what has come since it was opened.
@@ -26,6 +28,11 @@ pub trait Source: Send {
     /// Visits what has come, after a short wait if nothing has, and gives whether more is waiting.
     /// After an error it can be polled again.
     fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, SinkError>;
+
+    /// Says so if what it is to read has never existed. Its silence then shows nothing.
+    fn absence(&self) -> Option<SinkError> {
+        None
+    }
 }
 
 /// A source whose tasks run on its caller's thread, while it is polled.

@@ -82,4 +82,8 @@ impl Source for Tail {
         std::thread::sleep(LOOK);
         outcome.and_then(|_| self.reopen()).map(|()| false).map_err(|error| self.describe(&error))
     }
+
+    fn absence(&self) -> Option<SinkError> {
+        self.file.is_none().then(|| self.describe(&io::Error::other("it never existed")))
+    }
 }

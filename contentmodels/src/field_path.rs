@@ -8,12 +8,26 @@ pub struct FieldPath(pub Text);
 impl FieldPath {
     /// A field whose own name has dots is found too. Null counts as absent.
     pub fn find<'a>(&self, record: &'a Value) -> Option<&'a Value> {
+        self.find_nullable(record).filter(|value| !matches!(value, Value::Null))
+    }
+
+    /// As [`FieldPath::find`], but a field that holds null is found.
+    pub fn find_nullable<'a>(&self, record: &'a Value) -> Option<&'a Value> {
         let step = |value: &'a Value, name: &str| match value {
             Value::List(items) => items.get(name.parse::<usize>().ok()?),
             _ => value.field(name),
         };
-        let found = record.field(&self.0).or_else(|| self.0.split('.').try_fold(record, step));
-        found.filter(|value| !matches!(value, Value::Null))
+        record.field(&self.0).or_else(|| self.0.split('.').try_fold(record, step))
+    }
+
+    /// Appends the fields of `record` at `paths` as a JSON array, with null for an absent one.
+    pub fn write_all(paths: &[Self], record: &Value, out: &mut Vec<u8>) {
+        out.push(b'[');
+        for path in paths {
+            encode::json(path.find(record).unwrap_or(&Value::Null), out);
+            out.push(b',');
+        }
+        encode::close(out, b']');
     }
 
     /// The field's type, or `None` if a value of type `record` surely lacks it.

@@ -15,26 +15,27 @@ use crate::gather::Written;
 use crate::launch::Member;
 use crate::ledger::{Entry, Ledger, Readings};
 use crate::observed::Observed;
-use crate::summary::{self, Status, Summary};
-use crate::verdict;
+use crate::remarks::Remarks;
+use crate::summary::{self, Summary};
 use crate::verifying::Verified;
+use crate::{cut_short, verdict};
 
 pub(crate) struct Books {
     pub ledger: Ledger,
     /// What the coordinator's own threads have counted since that was last entered.
     pub own: Readings,
-    /// By channel: items that were planned only to keep a truth channel's numbering.
-    placeholders: Vec<u64>,
     /// The member that each worker belongs to.
     owners: Vec<usize>,
-    reasons: Vec<String>,
+    reasons: Remarks,
     aborted: bool,
-    warnings: Vec<String>,
+    warnings: Remarks,
     pub observed: Vec<Observed>,
     /// By channel.
     pub verified: BTreeMap<usize, Verified>,
     /// When the last worker that went on to read back its writes had ended, from the beginning.
     pub load_ended: Option<Nanos>,
+    /// The scenario time at which `duration` ends the run.
+    pub end: Nanos,
     pub gaps: Gaps,
     /// Each with its scenario time.
     pub changes: Vec<(Nanos, String)>,
@@ -49,18 +50,18 @@ impl SharedBooks {
             plan.channels.iter().map(|channel| channel.role == Role::Output).collect();
         Self(Arc::new(Mutex::new(Books {
             own: Readings::new(outputs.len()),
-            placeholders: vec![0; outputs.len()],
             owners: (0..)
                 .zip(members)
                 .flat_map(|(seat, member)| member.workers.clone().map(move |_| seat))
                 .collect(),
             ledger: Ledger::new(outputs, members.len()),
-            reasons: Vec::new(),
+            reasons: Remarks::default(),
             aborted: false,
-            warnings: Vec::new(),
+            warnings: Remarks::default(),
             observed: observers.iter().map(Observed::new).collect(),
             verified: BTreeMap::new(),
             load_ended: None,
+            end: plan.end(),
             gaps: Gaps::default(),
             changes: Vec::new(),
         })))
@@ -84,24 +85,13 @@ pub(crate) struct Facts<'a> {
     pub wall_seconds: f64,
 }
 
-/// Of remarks that differ only in their figures or their agent, the first is kept.
-fn add_unless_known(remarks: &mut Vec<String>, remark: String) {
-    let gist = |remark: &str| {
-        let general = remark.split(" (on agent").next().unwrap_or_default();
-        general.replace(|c: char| c.is_ascii_digit() || c == '.', "")
-    };
-    if !remarks.iter().any(|known| gist(known) == gist(&remark)) {
-        remarks.push(remark);
-    }
-}
-
 impl Books {
     pub fn degrade(&mut self, reason: String) {
-        add_unless_known(&mut self.reasons, reason);
+        self.reasons.add(reason);
     }
 
     pub fn warn(&mut self, warning: String) {
-        add_unless_known(&mut self.warnings, warning);
+        self.warnings.add(warning);
     }
 
     pub fn abort(&mut self, reason: String) {
@@ -112,7 +102,6 @@ impl Books {
     pub fn add_written(&mut self, written: &Written) {
         let Written { items, delivery, service, now, .. } = written;
         self.own.meters[written.channel].deliver(items, delivery, *service, *now);
-        self.placeholders[written.channel] += written.placeholders;
         for (worker, sent) in written.sent.iter().enumerate() {
             self.ledger.credit(self.owners[worker], written.channel, *sent);
         }
@@ -135,33 +124,31 @@ impl Books {
 
     pub fn summarise(&mut self, facts: &Facts) -> Summary {
         let gaps = self.gaps.explain(facts.plan, facts.members, &self.ledger.agents, !self.aborted);
-        let (gaps, reasons): (_, Vec<_>) = gaps.into_iter().unzip();
-        self.reasons.extend(reasons);
-        let (Facts { plan, sources, .. }, totals) = (facts, &mut self.ledger.totals);
-        for (meter, placeholders) in totals.meters.iter_mut().zip(&mut self.placeholders) {
-            meter.counts.planned =
-                meter.counts.planned.saturating_sub(std::mem::take(placeholders));
-        }
+        let (gaps, reasons): (Vec<_>, Vec<_>) = gaps.into_iter().unzip();
+        self.reasons.all.extend(reasons);
+        let (Facts { plan, sources, .. }, totals) = (facts, &self.ledger.totals);
         let channels = |outputs: bool| {
-            let channels = plan
-                .channels
-                .iter()
-                .zip(&totals.meters)
-                .filter(|(c, _)| (c.role == Role::Output) == outputs);
-            channels
-                .map(|(channel, meter)| (channel.name.to_string(), verdict::output(meter)))
-                .collect()
+            let channels = plan.channels.iter().enumerate();
+            let channels = channels.filter(|(_, spec)| (spec.role == Role::Output) == outputs);
+            let output = |channel: usize| summary::Output {
+                planned_is_lower_bound: self.ledger.planned_is_lower_bound[channel],
+                ..verdict::output(&totals.meters[channel])
+            };
+            channels.map(|(channel, spec)| (spec.name.to_string(), output(channel))).collect()
         };
-        let implied = verdict::implied(plan, facts.thresholds, totals, &self.verified);
         let evidence = verdict::Evidence {
+            channels: &plan.channels,
             totals,
             observed: &self.observed,
             verified: &self.verified,
             wall_seconds: facts.wall_seconds,
+            has_gaps: !gaps.is_empty(),
+            is_aborted: self.aborted,
+            reasons: &self.reasons.all,
         };
-        let judge = |threshold| verdict::judge(threshold, &evidence);
+        let verdict::Verdict { status, reasons, thresholds, coverage } =
+            verdict::decide(facts.thresholds, &evidence);
         let measure = |one: &Measure| (one.name.clone(), verdict::measure(one.metric, &evidence));
-        let thresholds: Vec<_> = facts.thresholds.iter().chain(&implied).map(judge).collect();
         let tally = &mut totals.tally.clone();
         tally.failures.sort_by_key(|failure| failure.span);
         tally.evicted.resize(plan.pools.len(), 0);
@@ -183,16 +170,10 @@ impl Books {
             run: facts.run.into(),
             name: sources.redact(facts.name),
             release: RELEASE.into(),
-            status: match () {
-                () if self.aborted => Status::Aborted,
-                () if !self.reasons.is_empty() => Status::Degraded,
-                () if thresholds.iter().any(|outcome| !outcome.passed) => Status::Failed,
-                () => Status::Passed,
-            },
-            reasons: self.reasons.iter().map(|reason| sources.redact(reason)).collect(),
+            status,
+            reasons: reasons.iter().map(|reason| sources.redact(reason)).collect(),
             warnings: ((tally.starved > 0).then_some(starved).into_iter())
-                .chain(self.warnings.clone())
-                .chain(self.observed.iter().filter_map(Observed::warning))
+                .chain(self.warnings.all.clone())
                 .map(|warning| sources.redact(&warning))
                 .collect(),
             seed: plan.seed,
@@ -201,7 +182,7 @@ impl Books {
                 .to_string(),
             paced: facts.paced,
             reproducible: plan.is_reproducible()
-                && self.reasons.is_empty()
+                && self.reasons.all.is_empty()
                 && self.changes.is_empty(),
             wall_seconds: facts.wall_seconds,
             firings: tally.firings,
@@ -226,6 +207,8 @@ impl Books {
                 .map(|(at, change)| summary::Change { at: seconds(*at), change: change.clone() })
                 .collect(),
             thresholds,
+            coverage,
+            cut_short: cut_short::lines(&tally.cut_short, plan),
             measures: facts.measures.iter().map(measure).collect(),
         }
     }

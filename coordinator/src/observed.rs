@@ -12,6 +12,8 @@ use crate::{summary, verdict};
 pub(crate) struct Observed {
     pub name: String,
     pub rule: Rule,
+    /// The fields of a result that are held against the truth.
+    pub compared: Vec<String>,
     pub score: Score,
     pub latency: Times,
     /// What has been added to those since the last report.
@@ -19,6 +21,8 @@ pub(crate) struct Observed {
     pub clock_error: Nanos,
     /// Why the first unreadable record was.
     pub flaw: Option<String>,
+    /// It could not read its source for some of the run, or read it late.
+    pub is_impaired: bool,
 }
 
 impl Observed {
@@ -27,11 +31,13 @@ impl Observed {
         Self {
             name: observer.name.clone(),
             rule: observer.rule,
+            compared: observer.compared(),
             score,
             latency,
             fresh,
             clock_error: 0,
             flaw: None,
+            is_impaired: false,
         }
     }
 
@@ -71,15 +77,9 @@ impl Observed {
     pub fn summary(&self) -> summary::Observer {
         summary::Observer {
             figures: self.score.to_json(self.rule),
+            compared: self.compared.clone(),
             latency: verdict::times(&self.latency),
             clock_error: seconds(self.clock_error),
         }
-    }
-
-    pub fn warning(&self) -> Option<String> {
-        let (name, count) = (&self.name, self.score.unreadable);
-        self.flaw.as_ref().map(|flaw| {
-            format!("observer `{name}` could not read {count} record(s); of the first: {flaw}")
-        })
     }
 }

@@ -7,13 +7,16 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use crossbeam_channel::Receiver;
-use throng_analysis::{Scorer, Sightings};
+use throng_analysis::{Rule, Scorer, Sightings};
 use throng_contentmodels::Nanos;
+use throng_datafactories::Envelope;
 use throng_engine::Roster;
 use throng_proto::{Timeline, unpack};
 use throng_scenario::Observer;
 
 use crate::books::SharedBooks;
+use crate::cut_short;
+use crate::drift::Drift;
 use crate::launch::Member;
 
 /// How often it decides what it can.
@@ -39,6 +42,8 @@ struct Desk {
     scorer: Scorer,
     found_until: Nanos,
     is_open: bool,
+    /// Why its source has had nothing to read so far.
+    absence: Option<String>,
     mistakes: BufWriter<File>,
     listed: usize,
 }
@@ -47,17 +52,26 @@ pub(crate) struct Scoring {
     desks: Vec<Desk>,
     /// By seat.
     expected_until: Vec<Nanos>,
+    /// By seat. It is empty for one agent, whose times are only compared with each other.
+    drifts: Vec<Drift>,
     /// When the last agent was heard to have sent all.
     sent_at: Option<Nanos>,
+    /// How many of the labels that were cut short the scorers have been told of.
+    told_cut_short: usize,
 }
 
-/// By how much the clocks of a sender and of the observer at `seat` may differ.
-pub(crate) fn clock_error(members: &[Member], seat: usize) -> Nanos {
-    let others = members.iter().enumerate().filter(|(other, _)| *other != seat);
-    others
-        .map(|(_, sender)| sender.round_trip / 2 + members[seat].round_trip / 2)
-        .max()
-        .unwrap_or(0)
+/// By how much the clocks of a sender and of the observer at `seat` may differ. `errors` has each
+/// seat's own.
+fn clock_error(errors: &[Nanos], seat: usize) -> Nanos {
+    let others = errors.iter().enumerate().filter(|(other, _)| *other != seat);
+    others.map(|(_, sender)| sender + errors[seat]).max().unwrap_or(0)
+}
+
+impl Desk {
+    fn abandon(&mut self) {
+        self.is_open = false;
+        self.scorer.abandon();
+    }
 }
 
 impl Scoring {
@@ -72,17 +86,26 @@ impl Scoring {
             let seat =
                 members.iter().position(|member| member.workers.contains(&worker)).unwrap_or(0);
             Ok(Desk {
-                scorer: Scorer::new(observer.rule, observer.within, clock_error(members, seat)),
+                scorer: Scorer::new(observer.rule, observer.within, 0),
                 mistakes: BufWriter::new(File::create(out.join(observer.mistakes_file()))?),
                 observer: observer.clone(),
                 seat,
                 found_until: Nanos::MIN,
                 is_open: true,
+                absence: None,
                 listed: 0,
             })
         };
         let desks = observers.iter().map(desk).collect::<std::io::Result<_>>()?;
-        Ok(Self { desks, expected_until: vec![Nanos::MIN; members.len()], sent_at: None })
+        Ok(Self {
+            desks,
+            expected_until: vec![Nanos::MIN; members.len()],
+            drifts: (members.iter().filter(|_| members.len() > 1))
+                .map(|member| Drift::new(member, observers.len()))
+                .collect(),
+            sent_at: None,
+            told_cut_short: 0,
+        })
     }
 
     /// Runs until each observer has waited out its `within`, or it is told to stop. An error ends the run.
@@ -92,9 +115,6 @@ impl Scoring {
         timeline: &Timeline,
         books: &SharedBooks,
     ) -> Result<(), String> {
-        for (desk, observed) in self.desks.iter().zip(&mut books.lock().observed) {
-            observed.clock_error = desk.scorer.clock_error();
-        }
         while self.desks.iter().any(|desk| desk.is_open) {
             let (deadline, mut is_stopped) = (Instant::now() + ROUND, false);
             while let Some(news) = news
@@ -111,6 +131,8 @@ impl Scoring {
                     break;
                 }
             }
+            self.tell_cut_short(books);
+            self.allow_for_clocks(books);
             self.decide(timeline, books)?;
             if news.len() > BACKLOG * self.expected_until.len() {
                 return Err(
@@ -118,13 +140,41 @@ impl Scoring {
                 );
             }
             if is_stopped {
-                break;
+                self.desks.iter_mut().filter(|desk| desk.is_open).for_each(Desk::abandon);
+                return self.decide(timeline, books);
             }
         }
         Ok(())
     }
 
-    fn hear(&mut self, seat: usize, sightings: Sightings, books: &SharedBooks) {
+    /// An agent reports these before it says that it has sent all, so they are known in time.
+    fn tell_cut_short(&mut self, books: &SharedBooks) {
+        let books = books.lock();
+        let labels = &books.ledger.totals.tally.cut_short;
+        if self.desks.iter().any(|desk| desk.observer.rule == Rule::Labels) {
+            for label in &labels[self.told_cut_short..] {
+                for expectation in Envelope::open(&label.item).expectations() {
+                    let desk = &mut self.desks[usize::from(expectation.observer)];
+                    if cut_short::open_for(label, books.end) < desk.observer.within.max(1) {
+                        let key = String::from_utf8_lossy(expectation.key);
+                        desk.scorer.cut_short(&key, expectation.time);
+                    }
+                }
+            }
+        }
+        self.told_cut_short = labels.len();
+    }
+
+    fn allow_for_clocks(&mut self, books: &SharedBooks) {
+        let errors = Vec::from_iter(self.drifts.iter().map(Drift::error));
+        for (desk, observed) in self.desks.iter_mut().zip(&mut books.lock().observed) {
+            observed.clock_error = observed.clock_error.max(clock_error(&errors, desk.seat));
+            desk.scorer.set_clock_error(observed.clock_error);
+        }
+    }
+
+    fn hear(&mut self, seat: usize, mut sightings: Sightings, books: &SharedBooks) {
+        self.drifts.get_mut(seat).into_iter().for_each(|drift| drift.correct(&mut sightings));
         self.expected_until[seat] = self.expected_until[seat].max(sightings.expected_until);
         for (desk, expected) in
             self.desks.iter_mut().zip(sightings.expected).filter(|(desk, _)| desk.is_open)
@@ -137,9 +187,10 @@ impl Scoring {
             };
             desk.scorer.find(findings.found);
             desk.scorer.verdicts.score.unreadable += findings.unreadable;
-            desk.found_until = findings.until;
+            (desk.found_until, desk.absence) = (findings.until, findings.absence);
             let (mut books, name) = (books.lock(), &desk.observer.name);
             books.observed[number].flaw = books.observed[number].flaw.take().or(findings.flaw);
+            books.observed[number].is_impaired |= !findings.troubles.is_empty();
             findings
                 .troubles
                 .iter()
@@ -150,7 +201,7 @@ impl Scoring {
     fn lose(&mut self, seat: usize, books: &SharedBooks) {
         self.expected_until[seat] = Nanos::MAX;
         for desk in self.desks.iter_mut().filter(|desk| desk.is_open && desk.seat == seat) {
-            desk.is_open = false;
+            desk.abandon();
             books.lock().degrade(format!(
                 "observer `{}` was lost with its agent; its scores end there",
                 desk.observer.name
@@ -170,6 +221,11 @@ impl Scoring {
                     expected_until,
                     if desk.is_open { desk.found_until } else { Nanos::MAX },
                 );
+            }
+            if let Some(absence) = desk.absence.take_if(|_| !desk.is_open) {
+                let mut books = books.lock();
+                books.observed[number].is_impaired = true;
+                books.degrade(format!("observer `{name}`: {absence}"));
             }
             let verdicts = std::mem::take(&mut scorer.verdicts);
             let mut lines = verdicts

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
 
+/// Beside `labels.jsonl`, the labels whose stories the end of the run cut short, if there are any.
+pub const CUT_SHORT_FILE: &str = "labels.cut_short.jsonl";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -29,7 +32,7 @@ pub struct Summary {
     pub name: String,
     pub release: String,
     pub status: Status,
-    /// Why the run is degraded or aborted.
+    /// Why the run is degraded or aborted. A run that failed may have such reasons too.
     pub reasons: Vec<String>,
     pub warnings: Vec<String>,
     pub seed: u64,
@@ -56,6 +59,10 @@ pub struct Summary {
     pub gaps: Vec<Gap>,
     pub changes: Vec<Change>,
     pub thresholds: Vec<Outcome>,
+    pub coverage: Vec<Coverage>,
+    /// The lines of [`CUT_SHORT_FILE`].
+    #[serde(skip)]
+    pub cut_short: Vec<String>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub measures: IndexMap<String, Option<f64>>,
 }
@@ -137,6 +144,9 @@ pub struct Change {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Output {
     pub planned: u64,
+    /// An agent was lost, and the scenario does not fix how much its share would have been.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub planned_is_lower_bound: bool,
     pub sent: u64,
     pub failed: u64,
     pub unsent: u64,
@@ -165,6 +175,9 @@ pub struct Output {
 pub struct Observer {
     #[serde(flatten)]
     pub figures: serde_json::Map<String, serde_json::Value>,
+    /// The fields of a result that were held against the truth.
+    #[serde(default)]
+    pub compared: Vec<String>,
     pub latency: Option<Times>,
     /// The most by which clocks may have moved any latency, in seconds.
     pub clock_error: f64,
@@ -212,4 +225,23 @@ pub struct Outcome {
     pub samples: u64,
     /// The value as people read it, or "0 samples".
     pub found: String,
+    /// The scenario has no such threshold: it stands for mistakes that no threshold judges.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub implied: bool,
+    /// It did not hold, but what could not be checked may be the cause.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undecided: bool,
+}
+
+/// How much one check looked at.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Coverage {
+    /// An observer, a store, or `outputs` for the delivery to all outputs.
+    pub name: String,
+    pub checked: u64,
+    /// What `checked` counts, and what was compared of each.
+    pub what: String,
+    pub unchecked: u64,
+    /// Each thing that it did not check, in words.
+    pub not_checked: Vec<String>,
 }

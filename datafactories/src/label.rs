@@ -71,7 +71,7 @@ impl Factory for Labels {
             let (parts, kind) = (out.len(), kind.to_key());
             for watch in &label.watches {
                 if matches!(&watch.picks, Picks::Labels(wanted) if *wanted == kind) {
-                    envelope::add_expectation((watch.observer, cx.now(), 0.0), &key, out);
+                    envelope::add_expectation((watch.observer, cx.now()), &key, out, |_| {});
                 }
             }
             envelope::close(parts, cx.now(), out);

@@ -254,6 +254,10 @@ impl Agenda {
         self.asleep.pop().map(|first| first.task)
     }
 
+    pub fn sleeping(&self) -> impl Iterator<Item = &Task> {
+        self.asleep.iter().map(|sleeper| &*sleeper.task)
+    }
+
     pub fn under_way(&self) -> usize {
         self.asleep.len() + self.tickets.len() + self.replies as usize
     }

@@ -21,6 +21,7 @@ mod simulation;
 mod spacing;
 mod stage;
 mod steering;
+mod stories;
 mod tally;
 mod untimed;
 mod waiting;
@@ -34,6 +35,7 @@ pub use plan::{
 };
 pub use simulation::Simulation;
 pub use steering::{Change, Setting};
+pub use stories::CutShort;
 pub use tally::{Failure, Tally};
 pub use untimed::{Explored, Subject};
 

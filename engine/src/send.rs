@@ -7,6 +7,7 @@ use throng_datafactories::{Job, Outputs};
 use crate::actor::{Purpose, Task, index_of};
 use crate::messages::{Dispatch, Errand, Role};
 use crate::stage::{Stage, Turn};
+use crate::stories::is_label;
 use crate::waiting::Reason;
 use crate::{Kind, Op, Plan, Sending};
 
@@ -30,6 +31,8 @@ impl Stage {
         if matches!(turn.actor.role, Role::Central | Role::Shadow) {
             return self.send_from_afar(turn, task, sending, &job);
         }
+        let label_start =
+            begins_story(turn.plan, task).then(|| self.outputs.buffer(sending.channel).len());
         let mut cx = turn.actor.context(turn.program.net.as_ref(), task, &mut self.workspace);
         let factory = &mut self.factories[sending.factory];
         let made = process(&mut **factory, sending, &job, &mut cx, &mut self.outputs);
@@ -37,6 +40,10 @@ impl Stage {
             Ok(lasts) => {
                 self.factories_due =
                     self.factories_due.min(factory.next_due().unwrap_or(Nanos::MAX));
+                if let Some(start) = label_start {
+                    let item = &self.outputs.buffer(sending.channel)[start..];
+                    self.stories.begin(&turn.actor.identity, task.op, task.now, item);
+                }
                 self.outputs.check_room().map(|()| lasts)
             }
             Err(fault) if fault.need().is_some() => Err(fault),
@@ -73,20 +80,27 @@ impl Stage {
     ) -> Result<Nanos, Fault> {
         let (plan, net) = (turn.plan, turn.program.net.as_ref());
         let stateful = sending.reads.any(Reads::STATE);
+        let story = (turn.actor.role == Role::Central && begins_story(plan, task))
+            .then(|| (turn.actor.identity, task.op, task.now));
         self.workspace.journaling = stateful;
         let mut cx = turn.actor.context(net, task, &mut self.workspace);
         // Pools and sequences are this actor's, so they are drawn here, and the worker is told
-        // what they gave. The bytes that this rehearsal makes are thrown away.
-        let rehearsed = stateful.then(|| {
+        // what they gave. The bytes that this rehearsal makes are thrown away, except a label's,
+        // since only this engine can tell whether its story is cut short.
+        let rehearsed = (stateful || story.is_some()).then(|| {
             let outputs = &mut Outputs::new(plan.channels.clone(), cx.workspace.seed, plan.start);
-            process(
+            let made = process(
                 &mut *(plan.factories[sending.factory].initialise)(),
                 sending,
                 // It is the only actor that this factory will see.
                 &Job { actor: 0, ..*job },
                 &mut cx,
                 outputs,
-            )
+            );
+            if let (Ok(_), Some((identity, next_op, time))) = (&made, &story) {
+                self.stories.begin(identity, *next_op, *time, outputs.buffer(sending.channel));
+            }
+            made
         });
         let lasts = match rehearsed {
             Some(Ok(lasts)) => lasts,
@@ -166,6 +180,12 @@ impl Stage {
         failed.resize(failed.len().max(channel + 1), 0);
         failed[channel] += 1;
     }
+}
+
+/// Whether the op that `task` is performing is a label whose story the run's end could cut short.
+#[inline]
+fn begins_story(plan: &Plan, task: &Task) -> bool {
+    plan.duration.is_some() && is_label(plan, task.op - 1)
 }
 
 #[inline]

@@ -10,6 +10,7 @@ use throng_petrinet::{NEVER, Net};
 use crate::actor::{Actor, Task};
 use crate::messages::{Birth, Dispatch, Mail, Role};
 use crate::perform::Flow;
+use crate::stories::Stories;
 use crate::waiting::Waiting;
 use crate::{Kind, Op, Plan, Program, Tally, limits};
 
@@ -27,6 +28,7 @@ pub(crate) struct Stage {
     pub muted: Vec<usize>,
     pub waiting: Waiting,
     pub tally: Tally,
+    pub stories: Stories,
     /// Children that are yet to be started here, and work for others.
     pub births: Vec<Birth>,
     pub dispatches: Vec<(Option<usize>, Dispatch)>,
@@ -71,6 +73,7 @@ impl Stage {
             muted: Vec::new(),
             waiting: Waiting::new(plan, seed.with(participant as u64)),
             tally: Tally::default(),
+            stories: Stories::default(),
             births: Vec::new(),
             dispatches: Vec::new(),
             mail: Vec::new(),

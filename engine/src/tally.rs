@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::{Fault, Nanos, Span};
 
+use crate::CutShort;
+
 /// Counts since they were last taken.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
@@ -19,6 +21,7 @@ pub struct Tally {
     pub tokens: std::collections::BTreeMap<usize, Vec<Vec<f64>>>,
     /// Lost workers that were heard of, each with the time, and whether actors were taken over.
     pub inherited: Vec<(usize, Nanos, bool)>,
+    pub cut_short: Vec<CutShort>,
 }
 
 /// The failures at one place in the scenario, with the first one's message.
@@ -57,6 +60,7 @@ impl Tally {
         }
         self.tokens.extend(other.tokens.clone());
         self.inherited.extend(&other.inherited);
+        self.cut_short.extend_from_slice(&other.cut_short);
         other.failures.iter().for_each(|f| self.count(f.span, &f.message, f.count));
     }
 }

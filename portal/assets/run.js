@@ -34,17 +34,28 @@ const titled = (title, columns, rows) => rows.length > 0 && [heading(title), tab
 
 function totals(summary) {
   const output = ([name, one]) => [
-    name, ...["planned", "sent", "failed", "unsent", "unknown"].map(key => count(one[key])),
+    name, `${one.planned_is_lower_bound ? "≥ " : ""}${count(one.planned)}`, ...["sent", "failed", "unsent", "unknown"].map(key => count(one[key])),
     amount(one.bytes, "B"), ...["p50", "p99", "max"].map(key => amount(latencyOf(one)?.[key], "s")),
   ];
-  const figure = ([name, value]) => (Number.isInteger(value) && !["recall", "precision", "accuracy"].includes(name) ? count(value) : amount(value, "share"));
+  const figure = ([name, value]) => (["recall", "precision", "f1", "accuracy"].includes(name) ? amount(value, "share") : count(value));
   const figures = (kind, [name, all]) => {
-    const shown = entries(all).filter(([key]) => !["latency", "clock_error"].includes(key));
+    const shown = entries(all).filter(([key]) => !["latency", "clock_error", "compared"].includes(key));
     return titled(`${kind} ${name}`, shown.map(([key]) => `#${key.replaceAll("_", " ")}`), [shown.map(figure)]);
   };
+  const threshold = one => [
+    one.implied ? `${one.threshold}, as no threshold allows these` : one.threshold,
+    one.found, badge(one.passed ? "held" : one.undecided ? "undecided" : "failed"),
+  ];
+  const check = one => [one.name, `${count(one.checked)} ${one.what}`, one.not_checked.length ? one.not_checked.map(what => element("div", {}, what)) : null];
+  const troubles = ([name, one]) => [
+    ...entries(one.statuses).filter(([status]) => !status.startsWith("2")).map(([status, items]) => [name, `status ${status}`, count(items)]),
+    ...entries(one.failures).map(([cause, items]) => [name, cause, count(items)]),
+  ];
   return [
-    titled("Thresholds", ["Threshold", "#Found", "Outcome"], summary.thresholds.map(one => [one.threshold, one.found, badge(one.passed ? "held" : "failed")])),
+    titled("Thresholds", ["Threshold", "#Found", "Outcome"], summary.thresholds.map(threshold)),
+    titled("What was checked", ["Check", "Checked", "Not checked"], (summary.coverage ?? []).map(check)),
     titled("Totals", ["Output", "#Planned", "#Sent", "#Failed", "#Unsent", "#Unknown", "#Size", "#p50", "#p99", "#Max"], entries(summary.outputs).map(output)),
+    titled("Failures and statuses", ["Output", "Cause", "#Items"], entries(summary.outputs).flatMap(troubles)),
     entries(summary.observers).map(one => figures("Scores of", one)),
     entries(summary.verification).map(one => figures("Verification of", one)),
     titled("Failed actions", ["Place", "Cause", "#Count"], summary.errors.map(one => [one.at, one.message, count(one.count)])),

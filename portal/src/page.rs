@@ -13,14 +13,18 @@ pub fn reasons(status: &str, summary: &Value) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let failed = list("thresholds").iter().filter(|one| one["passed"] == false);
     let failed = failed.map(|one| {
-        format!("{} did not hold: it was {}.", text(&one["threshold"]), text(&one["found"]))
+        let doubt = if one["undecided"] == true {
+            ", but what was not checked may be the cause"
+        } else {
+            ""
+        };
+        format!("{} did not hold: it was {}{doubt}.", text(&one["threshold"]), text(&one["found"]))
     });
     let reasons = Vec::from_iter(list("reasons").iter().map(text).chain(failed));
     let plain = match (status, list("thresholds").len()) {
         _ if !reasons.is_empty() => return reasons,
         ("passed", 0) => {
-            "The run went to its end with nothing amiss. It has no thresholds to judge it by."
-                .into()
+            "The run went to its end, and what was checked held. It has no thresholds.".into()
         }
         ("passed", 1) => "Its threshold held.".into(),
         ("passed", count) => format!("All {count} thresholds held."),

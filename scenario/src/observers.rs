@@ -30,6 +30,11 @@ const EXPECT_KEYS: &[Key] = &[
         "the sent record's field to match by, if it has another name",
     ),
     Key::optional(
+        "fields",
+        Takes::Either(&[Takes::List(&Takes::Scalar), Takes::Named(&Takes::Scalar), Takes::Scalar]),
+        "the fields whose values must come back unchanged, or each result's field with the sent one",
+    ),
+    Key::optional(
         "distinct",
         Takes::Scalar,
         "`true` if the pipeline should remove planted duplicates",
@@ -74,6 +79,8 @@ pub struct Observer {
     pub reading: Reading,
     /// With none, it is the message's own key or the whole line; of windows, there is one for all.
     pub key: Option<FieldPath>,
+    /// The result's fields whose values are compared with the sent record's.
+    pub fields: Vec<FieldPath>,
     pub window: Option<WindowFields>,
     pub(crate) secrets: Vec<String>,
     pub(crate) span: Span,
@@ -101,6 +108,18 @@ pub struct WindowFields {
 impl Observer {
     pub fn mistakes_file(&self) -> String {
         format!("{}.mistakes.jsonl", self.name)
+    }
+
+    /// What of each result is held against the truth. All else in it goes unchecked.
+    pub fn compared(&self) -> Vec<String> {
+        let key = match (&self.key, &self.window) {
+            (Some(key), _) => Some(key.0.to_string()),
+            (None, Some(_)) => None,
+            (None, None) if self.source.has_message_keys() => Some("(message key)".into()),
+            (None, None) => Some("(whole line)".into()),
+        };
+        let totals = self.window.iter().flat_map(|window| window.count.iter().chain(&window.sum));
+        key.into_iter().chain(totals.chain(&self.fields).map(|path| path.0.to_string())).collect()
     }
 }
 
@@ -159,6 +178,7 @@ pub fn declare(
             distinct: false,
             reading: Reading::Json,
             key: path(compiler, fields, "key")?,
+            fields: Vec::new(),
             window: None,
             selector: agent.map(|name| builder.selector(name)),
             source,
@@ -237,7 +257,7 @@ impl Observer {
         if let Some(kind) = expect.get("label") {
             refuse_any(
                 expect,
-                &["output", "key", "distinct", "window"],
+                &["output", "key", "fields", "distinct", "window"],
                 "does not go with `label`",
             )?;
             let (picks, channel) = (Picks::Labels(compiler.text(kind)?), channels.labels());
@@ -250,8 +270,10 @@ impl Observer {
         let channel = channels.find_output(compiler, output)?;
         self.distinct = expect.get("distinct").map_or(Ok(false), |flag| compiler.flag(flag))?;
         self.rule = Rule::Records;
+        let sent_fields = self.compare_fields(compiler, expect)?;
         let mut amount = path(compiler, expect, "sum")?;
         if let Some(window) = expect.get("window") {
+            refuse_any(expect, &["fields"], "does not go with `window`")?;
             let length = Some(compiler.duration(window)?).filter(|length| *length > 0);
             let length = length.ok_or_else(|| window.mismatch("a length above zero", "10s"))?;
             let window = WindowFields::read(compiler, fields, length)?;
@@ -274,7 +296,12 @@ impl Observer {
             None => KeyFrom::FieldOrKey(self.key.clone()),
         };
         let (picks, spec) = (
-            Picks::Records { key, amount, time: path(compiler, expect, "time")? },
+            Picks::Records {
+                key,
+                amount,
+                time: path(compiler, expect, "time")?,
+                fields: sent_fields,
+            },
             &mut channels.specs[channel],
         );
         // Nothing is expected of what is discarded.
@@ -282,6 +309,31 @@ impl Observer {
             spec.watches.push(Watch { observer, picks, span });
         }
         Ok(())
+    }
+
+    /// Reads `expect.fields`, and gives the names that the sent record has for them.
+    fn compare_fields(
+        &mut self,
+        compiler: &mut Compiler,
+        expect: Fields,
+    ) -> Result<Vec<FieldPath>, Problem> {
+        let Some(given) = expect.get("fields") else { return Ok(Vec::new()) };
+        let pairs = match given.entries() {
+            Ok(renamed) => Vec::from_iter(renamed.iter().map(|(result, sent)| (result, sent))),
+            Err(_) => given.one_or_many().iter().map(|name| (name, name)).collect(),
+        };
+        if pairs.is_empty() {
+            return Err(given.mismatch("at least one field", "[amount, currency]"));
+        } else if matches!(self.reading, Reading::Text) {
+            return Err(given.problem("`fields` names fields, and this format has none"));
+        }
+        self.rule = Rule::Fields { is_csv: matches!(self.reading, Reading::Csv(_)) };
+        let mut sent_fields = Vec::new();
+        for (result, sent) in pairs {
+            self.fields.push(FieldPath(compiler.text(result)?));
+            sent_fields.push(FieldPath(compiler.text(sent)?));
+        }
+        Ok(sent_fields)
     }
 }
 

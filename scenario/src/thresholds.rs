@@ -10,16 +10,12 @@ use crate::{Destination, Observer};
 pub struct Threshold {
     /// As written.
     pub text: String,
+    /// The name of its metric, such as `alerts.recall`.
+    pub name: String,
     pub metric: Metric,
     pub comparison: Comparison,
     /// A count, events a second, or nanoseconds.
     pub limit: f64,
-}
-
-impl Threshold {
-    pub fn none_of(name: &str, metric: Metric) -> Self {
-        Self { text: format!("{name} == 0"), metric, comparison: Comparison("=="), limit: 0.0 }
-    }
 }
 
 /// A metric whose value is wanted, with no limit.
@@ -107,6 +103,11 @@ pub enum Statistic {
 pub struct Comparison(&'static str);
 
 impl Comparison {
+    /// Whether a value that is above the limit, and fails, would also fail if it were greater.
+    pub fn is_upper_bound(self) -> bool {
+        matches!(self.0, "<" | "<=" | "==")
+    }
+
     pub fn holds(self, value: f64, limit: f64) -> bool {
         match self.0 {
             "<" => value < limit,
@@ -167,7 +168,13 @@ pub fn compile(
                 .hint("it may use params"));
         }
     };
-    Ok(Threshold { text: text.into(), metric, comparison: Comparison(symbol), limit })
+    Ok(Threshold {
+        text: text.into(),
+        name: name.into(),
+        metric,
+        comparison: Comparison(symbol),
+        limit,
+    })
 }
 
 pub fn metric(

@@ -192,3 +192,46 @@ fn an_experiment_has_a_page_and_a_report_with_plots() {
         browser.visit(&format!("file://{}", stored.folder.path("found/report.html").display()));
     }
 }
+
+#[test]
+fn a_report_has_a_table_for_each_check_and_names_each_status() {
+    let target =
+        Web::start(|request| (if request.json()["id"] == 0 { 500 } else { 200 }, "".into()));
+    let folder = Folder::with_scenario(&format!(
+        r#"
+version: 1
+outputs: {{ api: {{ to: "{}" }}, db: {{ to: "memory:" }} }}
+load:
+  users:
+    count: 20
+    do:
+      - emit: {{ output: api, value: {{ record: {{ id: "${{index}}" }} }} }}
+      - storage: {{ output: db, op: write, key: "k${{index}}", value: v }}
+observe:
+  results: {{ from: "file:results.jsonl", expect: {{ output: api }}, key: id, within: 0s }}
+"#,
+        target.url
+    ));
+    folder.write("results.jsonl", "");
+    folder.throng("run scenario.yaml --out out").expect(1);
+    let browser = Browser::open();
+    browser.visit(&format!("file://{}", folder.path("out/report.html").display()));
+    browser.wait_for("What was checked");
+    browser.photograph("checks");
+    let below = |title: &str| {
+        let heading =
+            format!("[...document.querySelectorAll('h2')].find(h => h.textContent == '{title}')");
+        browser
+            .evaluate(&format!("{heading}.nextSibling.querySelector('tbody').innerText"))
+            .to_string()
+    };
+    assert!(
+        below("Scores of results").starts_with("\"19\\t0\\t0\\t19"),
+        "{}",
+        below("Scores of results")
+    );
+    assert!(below("Verification of db").starts_with("\"20\\t0"), "{}", below("Verification of db"));
+    assert!(below("Failures and statuses").contains("api\\tstatus 500\\t1"));
+    assert!(below("What was checked").contains("their values"));
+    assert_eq!(browser.evaluate("document.body.innerText.includes('[object')"), false);
+}

@@ -40,9 +40,11 @@ fn s3_losses_repeats_and_delay_are_found_by_the_business_key() {
     );
     let median = summary["observers"]["results"]["latency"]["p50"].as_f64().unwrap();
     assert!((0.05..0.1).contains(&median), "{median}");
-    let lost =
-        folder.lines("out/results.mistakes.jsonl").into_iter().map(|line| line["key"].clone());
-    assert!(lost.eq((100..107).map(|number| format!("order-{number}"))));
+    for (mistake, numbers) in [("lost", 100..107), ("duplicated", 200..203)] {
+        let lines = folder.lines("out/results.mistakes.jsonl").into_iter();
+        let keys = lines.filter(|line| line["mistake"] == mistake).map(|line| line["key"].clone());
+        assert!(keys.eq(numbers.map(|number| format!("order-{number}"))), "{mistake}");
+    }
 
     let warehouse = rusqlite::Connection::open(folder.path("runs/warehouse.sqlite")).unwrap();
     let series = "SELECT sum(value), sum(value > 0) FROM samples WHERE resource = 'observer' AND metric = 'matched'";
@@ -71,7 +73,7 @@ fn only_what_the_target_took_is_expected_and_order_is_judged() {
     );
     let ended = folder
         .throng(&format!("run scenario.yaml --fast --out out --threads 1 {}", pipeline.flags()));
-    ended.expect(3).says("could not read 1 record(s); of the first: it has no field `order_no`");
+    ended.expect(1).says("could not read 1 record(s); of the first: it has no field `order_no`");
     let names = ["expected", "lost", "out_of_order", "unexpected", "unreadable"];
     assert_eq!(figures(&folder.json("out/summary.json"), "results", names), [280, 0, 1, 1, 1]);
 }
@@ -135,7 +137,10 @@ fn observing_changes_no_byte_of_a_file() {
                      c: { from: 'file:c', expect: { output: logins }, key: account, within: 0s }\n  \
                      b: { from: 'file:b', expect: { label: takeover }, key: id, within: 0s }\n";
     let watched = Folder::with_scenario(&(observed + observers));
-    let [_, summary] = [&plain, &watched].map(|folder| folder.run("--duration 20s"));
+    plain.run("--duration 20s");
+    ["a", "b", "c"].iter().for_each(|name| watched.write(name, ""));
+    watched.throng("run scenario.yaml --fast --out out --duration 20s").expect(1);
+    let summary = watched.json("out/summary.json");
     for name in ["logins.jsonl", "payments.jsonl", "payments.truth.jsonl", "labels.jsonl"]
         .map(|name| format!("out/{name}"))
     {
@@ -189,7 +194,9 @@ fn counts_and_sums_of_windows_show_a_pipeline_that_drops_late_records() {
             ])
         });
         let folder = Folder::with_scenario(WINDOWS);
-        let summary = folder.run(&format!("--threads 1 {}", pipeline.flags()));
+        let run = format!("run scenario.yaml --fast --out out --threads 1 {}", pipeline.flags());
+        folder.throng(&run).expect(drops_late.into());
+        let summary = folder.json("out/summary.json");
         let [expected, correct, wrong] =
             figures(&summary, "results", ["expected", "correct", "wrong"]);
         assert!(expected == 9 && correct + wrong == 9 && (wrong > 0) == drops_late, "{summary}");
@@ -223,7 +230,8 @@ fn a_callback_demands_its_token_and_ctrl_c_ends_the_wait() {
     run.interrupt();
     run.wait().expect(3);
     // The others still had time, so they are not missed.
-    assert_eq!(figures(&folder.json("out/summary.json"), "results", ["matched", "missed"]), [2, 0]);
+    let names = ["matched", "missed", "unchecked"];
+    assert_eq!(figures(&folder.json("out/summary.json"), "results", names), [2, 0, 18]);
 }
 
 #[test]
@@ -235,6 +243,7 @@ fn an_agent_reads_a_file_only_where_its_owner_allows() {
     cluster.run(&observing("a")).expect(3).says("reads no file of an agent");
     let _agent = cluster.agent("a", &format!("--allow file:{place}"));
     cluster.run(&format!("--agents 2 {}", observing("../a"))).expect(3).says("`--allow` list");
+    cluster.folder.write("results/a", "");
     cluster.run(&observing("a")).expect(1).says("20 missed");
 }
 
@@ -248,6 +257,8 @@ fn an_observer_that_cannot_work_is_refused_with_its_place() {
         (ALERTS, "file:alerts.jsonl", "http://0.0.0.0:1", "beyond this machine"),
         (ALERTS, "  results:", "  events:", "has this name too"),
         (ROUND_TRIP, "          key: order-${index}\n", "", "as `expect.key`"),
+        (ROUND_TRIP, "output: events }", "output: events, fields: [nmber] }", "mean `number`"),
+        (WINDOWS, "sum: amount", "sum: amount, fields: [shop]", "does not go with `window`"),
         (WINDOWS, "sum: amount", "sum: amont", "did you mean `amount`"),
         (WINDOWS, "    window_end: until\n", "", "which window"),
     ] {

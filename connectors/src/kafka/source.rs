@@ -55,9 +55,11 @@ impl Source for KafkaSource {
         for count in 0..AT_ONCE {
             match self.consumer.poll(if count == 0 { WAIT } else { Duration::ZERO }) {
                 None => return Ok(false),
-                // A tombstone is no result.
-                Some(Ok(message)) => message.payload().into_iter().for_each(|value| {
-                    visit(Message { value, key: message.key(), partition: message.partition() })
+                Some(Ok(message)) => visit(Message {
+                    value: message.payload().unwrap_or_default(),
+                    key: message.key(),
+                    partition: message.partition(),
+                    is_tombstone: message.payload().is_none(),
                 }),
                 Some(Err(error)) => match error.rdkafka_error_code() {
                     // The library goes on from where it was, with this broker or another.

@@ -11,7 +11,7 @@ use crate::{KeyFrom, Picks, Watch};
 pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<Vec<FieldPath>, Problem> {
     let mut needed = Vec::new();
     for watch in watches {
-        let Picks::Records { key, amount, time } = &watch.picks else { continue };
+        let Picks::Records { key, amount, time, fields } = &watch.picks else { continue };
         let key = match key {
             KeyFrom::FieldOrKey(None) if !has_key => {
                 let problem =
@@ -25,15 +25,15 @@ pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<Vec<Field
             KeyFrom::Field(path) => Some(path),
             KeyFrom::Nowhere => None,
         };
-        for path in key.into_iter().chain(amount).chain(time) {
+        for path in key.into_iter().chain(amount).chain(time).chain(fields) {
             needed.push(path.clone());
             if path.find_type(&value.ty).is_none() {
                 let fields = if let Type::Record(fields) = &value.ty { &fields[..] } else { &[] };
                 let names = fields.iter().map(|(name, _)| name);
                 let mut problem =
                     Problem::unknown(watch.span, "field of the sent record", &path.0, names);
-                *problem.hint.get_or_insert_default() +=
-                    "\nif the pipeline renames the key, give the sent name as `expect.key`";
+                *problem.hint.get_or_insert_default() += "\nif the pipeline renames it, give the sent name as `expect.key`, \
+                     or in `expect.fields` as `{RESULT: SENT}`";
                 return Err(problem);
             }
         }
@@ -78,7 +78,7 @@ pub fn write(
         Fault::new(format!("an observer needs {what} in the field `{}`", path.0))
     };
     for watch in watches {
-        let Picks::Records { key, amount, time } = &watch.picks else { continue };
+        let Picks::Records { key, amount, time, fields } = &watch.picks else { continue };
         let key = match key {
             KeyFrom::Nowhere => &Value::Null,
             KeyFrom::Field(path) => path.find(record).ok_or_else(|| lacks(path, "a key"))?,
@@ -88,8 +88,10 @@ pub fn write(
         };
         // As in SQL, a null adds nothing.
         let amount = amount.as_ref().and_then(|path| {
-            Some(path.find(record)?.to_amount().ok_or_else(|| lacks(path, "a number")))
+            let amount = path.find(record)?;
+            Some(amount.to_amount().map(|_| amount).ok_or_else(|| lacks(path, "a number")))
         });
+        let amount = amount.transpose()?;
         let time = time.as_ref().map(|path| {
             let time = path.find(record).and_then(|value| match value {
                 Value::Time(time) => Some(*time),
@@ -97,11 +99,11 @@ pub fn write(
             });
             time.ok_or_else(|| lacks(path, "a time"))
         });
-        add_expectation(
-            (watch.observer, time.unwrap_or(Ok(now))?, amount.unwrap_or(Ok(0.0))?),
-            key,
-            out,
-        );
+        add_expectation((watch.observer, time.unwrap_or(Ok(now))?), key, out, |out| match amount {
+            Some(amount) => encode::text(amount, out),
+            None if fields.is_empty() => {}
+            None => FieldPath::write_all(fields, record, out),
+        });
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ pub(crate) enum Part {
     Key,
     HeaderName,
     HeaderValue,
-    /// An observer's number, a time, an amount and a key.
+    /// An observer's number, a time, the length of a key, that key, and the values to compare.
     Expectation,
 }
 
@@ -42,6 +42,8 @@ pub enum Picks {
         key: KeyFrom,
         amount: Option<FieldPath>,
         time: Option<FieldPath>,
+        /// The fields whose values are compared.
+        fields: Vec<FieldPath>,
     },
 }
 
@@ -56,8 +58,9 @@ pub enum KeyFrom {
 pub struct Expectation<'a> {
     pub observer: u16,
     pub time: Nanos,
-    pub amount: f64,
     pub key: &'a [u8],
+    /// The compared fields as a JSON array, or the amount that a window sums, or nothing.
+    pub values: &'a [u8],
 }
 
 /// Appends one part, whose bytes `write` appends.
@@ -66,7 +69,13 @@ pub(crate) fn add_part<T>(
     out: &mut Vec<u8>,
     write: impl FnOnce(&mut Vec<u8>) -> T,
 ) -> T {
-    out.extend_from_slice(&[part as u8, 0, 0, 0, 0]);
+    out.push(part as u8);
+    add_sized(out, write)
+}
+
+/// Appends what `write` does, behind its length.
+fn add_sized<T>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    out.extend_from_slice(&[0; 4]);
     let start = out.len();
     let outcome = write(out);
     let length = (out.len() - start) as u32;
@@ -75,15 +84,16 @@ pub(crate) fn add_part<T>(
 }
 
 pub(crate) fn add_expectation(
-    (observer, time, amount): (u16, Nanos, f64),
+    (observer, time): (u16, Nanos),
     key: &throng_contentmodels::Value,
     out: &mut Vec<u8>,
+    write_values: impl FnOnce(&mut Vec<u8>),
 ) {
     add_part(Part::Expectation, out, |out| {
         out.extend_from_slice(&observer.to_le_bytes());
         out.extend_from_slice(&time.to_le_bytes());
-        out.extend_from_slice(&amount.to_le_bytes());
-        key.write_key(out);
+        add_sized(out, |out| key.write_key(out));
+        write_values(out);
     });
 }
 
@@ -146,9 +156,10 @@ impl<'a> Envelope<'a> {
         self.parts(Part::Expectation).filter_map(|bytes| {
             let (observer, bytes) = bytes.split_first_chunk()?;
             let (time, bytes) = bytes.split_first_chunk()?;
-            let (amount, key) = bytes.split_first_chunk()?;
+            let (length, bytes) = bytes.split_first_chunk()?;
+            let (key, values) = bytes.split_at_checked(u32::from_le_bytes(*length) as usize)?;
             let (observer, time) = (u16::from_le_bytes(*observer), Nanos::from_le_bytes(*time));
-            Some(Expectation { observer, time, amount: f64::from_le_bytes(*amount), key })
+            Some(Expectation { observer, time, key, values })
         })
     }
 }

@@ -152,8 +152,12 @@ impl Engine {
             (actor.instant, actor.steps, actor.generation) = (time, 0, 0);
         }
         let program = &plan.programs[actor.program as usize];
+        let unborn = self.stage.births.len();
         let next = self.stage.take_turn(&mut Turn { plan, program, actor, id }, first)?;
         let actor = &self.actors[id as usize];
+        if !self.stage.stories.is_empty() {
+            self.stage.stories.inherit(&actor.identity, &self.stage.births[unborn..]);
+        }
         if next == NEVER && !waits(actor) {
             self.end(id, actor.instant);
         } else if next != NEVER || !is_owed(actor) {
@@ -176,6 +180,9 @@ impl Engine {
     #[inline]
     pub(crate) fn end(&mut self, id: u32, time: Nanos) {
         let actor = &mut self.actors[id as usize];
+        if !self.stage.stories.is_empty() {
+            self.stage.stories.end(&self.plan, actor, time, &mut self.stage.tally.cut_short);
+        }
         if actor.agenda.is_some() {
             self.stage.cancel_tasks(actor);
         }

@@ -1,0 +1,95 @@
+//! Moves what an agent tells the scorer onto the coordinator's clock.
+//!
+//! Agents are told once when to begin, and their clocks then drift apart by up to seconds a day.
+//! Left as they are, their times would make results seem late, or earlier than their causes.
+
+use throng_analysis::Sightings;
+use throng_contentmodels::Nanos;
+use throng_proto::clock;
+
+use crate::launch::Member;
+use crate::roster::Agent;
+
+pub(crate) struct Drift {
+    agent: Agent,
+    /// The offset by which the agent was told when to begin, and the most that it was wrong by.
+    first_offset: Nanos,
+    first_error: Nanos,
+    /// The agent has told of all expectations, and of all results, from before these times.
+    told_until: Watermarks,
+}
+
+struct Watermarks {
+    expected: Nanos,
+    /// By observer.
+    found: Vec<Nanos>,
+}
+
+impl Drift {
+    pub fn new(member: &Member, observers: usize) -> Self {
+        Self {
+            agent: member.agent.clone(),
+            first_offset: member.offset,
+            first_error: member.round_trip / 2,
+            told_until: Watermarks { expected: Nanos::MIN, found: vec![Nanos::MIN; observers] },
+        }
+    }
+
+    /// The most that a corrected time may be wrong by.
+    pub fn error(&self) -> Nanos {
+        self.agent.clock_offset().map_or(self.first_error, |known| known.error_at(clock()))
+    }
+
+    pub fn correct(&mut self, sightings: &mut Sightings) {
+        let gained = self.agent.clock_offset().map_or(0, |known| known.offset - self.first_offset);
+        self.told_until.shift(sightings, gained);
+    }
+}
+
+impl Watermarks {
+    /// Moves every time back by `gained`, but not behind a watermark that was given earlier.
+    fn shift(&mut self, sightings: &mut Sightings, gained: Nanos) {
+        let shifted = |time: Nanos, watermark: Nanos| match time {
+            Nanos::MAX => time,
+            _ => time.saturating_sub(gained).max(watermark),
+        };
+        for expected in sightings.expected.iter_mut().flatten() {
+            expected.at = shifted(expected.at, self.expected);
+        }
+        sightings.expected_until = shifted(sightings.expected_until, self.expected);
+        self.expected = sightings.expected_until;
+        for (observer, findings) in &mut sightings.findings {
+            let Some(watermark) = self.found.get_mut(*observer) else { continue };
+            for found in &mut findings.found {
+                found.at = shifted(found.at, *watermark);
+            }
+            *watermark = shifted(findings.until, *watermark);
+            findings.until = *watermark;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use throng_analysis::{Expected, Findings, Found};
+
+    use super::*;
+
+    #[test]
+    fn times_move_back_by_what_the_clock_has_gained_and_never_behind_a_watermark() {
+        let mut told = Watermarks { expected: Nanos::MIN, found: vec![Nanos::MIN] };
+        let mut shift = |at: Nanos, gained: Nanos| {
+            let found = vec![Found { at, ..Found::default() }];
+            let mut sightings = Sightings {
+                expected: vec![vec![Expected { at, ..Expected::default() }]],
+                expected_until: at + 10,
+                findings: vec![(0, Findings { found, until: at + 10, ..Findings::default() })],
+            };
+            told.shift(&mut sightings, gained);
+            [sightings.expected[0][0].at, sightings.findings[0].1.found[0].at]
+        };
+        assert_eq!(shift(1000, 300), [700, 700]);
+        assert_eq!(shift(1010, 305), [710, 710]);
+        assert_eq!(shift(2000, -50), [2050, 2050]);
+    }
+}

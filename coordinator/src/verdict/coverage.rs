@@ -1,0 +1,129 @@
+//! What each check of a run looked at, how much of it, and what it left unchecked.
+
+use throng_analysis::{Rule, Verification};
+use throng_connectors::Counts;
+
+use super::Evidence;
+use crate::observed::Observed;
+use crate::summary::Coverage;
+
+/// What was asked for and could not be checked. Each of these degrades the run.
+pub(super) fn shortfalls(evidence: &Evidence, is_judged: &dyn Fn(&str) -> bool) -> Vec<String> {
+    let mut reasons = Vec::new();
+    // A reason that is about this output or observer, or about the whole run, has said it already.
+    let is_explained = |subject: &str| {
+        let is_general =
+            |reason: &str| !["output `", "observer `"].iter().any(|s| reason.starts_with(s));
+        evidence.reasons.iter().any(|reason| reason.starts_with(subject) || is_general(reason))
+    };
+    for (channel, name, meter) in evidence.outputs() {
+        let (subject, undelivered) = (format!("output `{name}`"), evidence.undelivered(channel));
+        let Counts { planned, .. } = meter.counts;
+        if undelivered > 0 && !is_explained(&subject) {
+            reasons.push(format!(
+                "{subject}: {undelivered} of {planned} items did not reach the target or had no answer"
+            ));
+        }
+    }
+    for (spec, meter) in evidence.channels.iter().zip(&evidence.totals.meters) {
+        let (planned, settled) = (meter.counts.planned, meter.counts.settled());
+        if planned != settled {
+            reasons.push(format!(
+                "output `{}`: {planned} items were planned and {settled} are accounted for, which is a bug",
+                spec.name
+            ));
+        }
+    }
+    for Observed { name, score, flaw, .. } in evidence.observed {
+        let subject = format!("observer `{name}`");
+        if let Some(flaw) = flaw.as_ref().filter(|_| !is_judged(&format!("{name}.unreadable"))) {
+            let count = score.unreadable;
+            reasons
+                .push(format!("{subject} could not read {count} record(s); of the first: {flaw}"));
+        } else if is_explained(&subject) {
+            continue;
+        } else if score.unchecked > 0 {
+            reasons.push(format!("{subject} could not judge {} result(s)", score.unchecked));
+        } else if score.expected() + score.false_alarms == 0 {
+            reasons.push(format!(
+                "{subject} checked nothing, as nothing that it expects was sent in full"
+            ));
+        }
+    }
+    reasons
+}
+
+pub(super) fn all(evidence: &Evidence) -> Vec<Coverage> {
+    let stores = evidence.verified.iter();
+    (of_delivery(evidence).into_iter())
+        .chain(evidence.observed.iter().map(of_observer))
+        .chain(stores.map(|(channel, one)| of_store(&evidence.channels[*channel].name, &one.whole)))
+        .collect()
+}
+
+/// Each count that is above zero, before its words.
+fn counted<'a>(counts: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<String> {
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+    counts.map(|(count, words)| format!("{count} {words}")).collect()
+}
+
+fn of_delivery(evidence: &Evidence) -> Option<Coverage> {
+    evidence.outputs().next()?;
+    let (mut planned, mut unchecked, mut not_checked) = (0, 0, Vec::new());
+    for (channel, name, meter) in evidence.outputs() {
+        let undelivered = evidence.undelivered(channel);
+        planned += meter.counts.planned;
+        unchecked += undelivered;
+        let words = format!("item(s) of `{name}` that did not reach the target or had no answer");
+        not_checked.extend(counted([(undelivered, &*words)]));
+    }
+    if evidence.observed.is_empty() && evidence.verified.is_empty() {
+        not_checked.push("what the target did with them, as nothing was read back".into());
+    }
+    Some(Coverage {
+        name: "outputs".into(),
+        checked: planned.saturating_sub(unchecked),
+        what: "item(s), for whether the target took them".into(),
+        unchecked,
+        not_checked,
+    })
+}
+
+fn of_observer(observed: &Observed) -> Coverage {
+    let Observed { name, rule, score, compared, .. } = observed;
+    let things = match rule {
+        Rule::Labels => "label(s)",
+        Rule::Records | Rule::Fields { .. } => "record(s)",
+        Rule::Windows(_) => "window(s)",
+    };
+    let unjudged = format!("{things} that rest on items of unknown fate, or that still had time");
+    let mut not_checked = counted([
+        (score.unchecked, &*unjudged),
+        (score.unreadable, "result(s) that could not be read"),
+        (score.cut_short, "label(s) whose stories the end of the run cut short"),
+    ]);
+    if *rule == Rule::Records {
+        not_checked.push("their values, as `expect` names no `fields`".into());
+    }
+    let compared = Vec::from_iter(compared.iter().map(|field| format!("`{field}`")));
+    Coverage {
+        name: name.clone(),
+        checked: score.expected(),
+        what: format!("{things}, by {}", compared.join(", ")),
+        unchecked: score.unchecked + score.unreadable + score.cut_short,
+        not_checked,
+    }
+}
+
+fn of_store(name: &str, found: &Verification) -> Coverage {
+    Coverage {
+        name: name.into(),
+        checked: found.verified,
+        what: "read(s), against all writes".into(),
+        unchecked: found.unchecked,
+        not_checked: counted([
+            (found.unchecked, "key(s) or read(s) that could not be read back or judged"),
+            (found.replaced_unchecked, "write(s) that were replaced before any read"),
+        ]),
+    }
+}
