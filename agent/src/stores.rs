@@ -108,7 +108,7 @@ fn trouble(Finished { request, status, error, .. }: &Finished) -> Option<String>
         (Status::Unsent, _) => "the store did not take commands as fast as they came, so some are unsent (they wait at most its `timeout`)".into(),
         (Status::Foreign, _) if request.op == Op::Delete => format!("`{key}` was not deleted, as its value is not known to be Throng's; delete by a write's token, or set the option `delete_any`"),
         (Status::Foreign, _) => format!("`{key}` was not written, as the value that it holds is not known to be Throng's; use other keys, or give the output `overwrite: true`"),
-        _ => format!("a `{op}` of `{key}` gave `{}`, which it did not `expect`", status.name()),
+        _ => format!("the `{op}` of `{key}` gave `{}`, which it did not `expect`", status.name()),
     })
 }
 

@@ -109,7 +109,12 @@ impl Scorer {
                     matcher.expect(expected);
                     matcher.look_ahead(&self.expected);
                 }
-                Judge::Windows(windows) => windows.expect(expected),
+                Judge::Windows(windows) => {
+                    // A window whose time was up is judged first, however the news was batched.
+                    let too_old = expected.at.min(now).saturating_sub(self.within);
+                    windows.expire(too_old, &mut self.verdicts);
+                    windows.expect(expected);
+                }
             }
         }
         let too_old = if now == Nanos::MAX { now } else { now.saturating_sub(self.within) };

@@ -106,7 +106,6 @@ impl Coordinator {
         members: &mut [Member],
         roster: &Roster,
     ) -> Result<(), String> {
-        check_stores(scenario, members)?;
         for (name, id) in &scenario.recipe.files {
             self.shared.files.insert((run.into(), id.hash.clone()), scenario.places[name].clone());
         }

@@ -24,7 +24,7 @@ pub use self::folder::{Draft, REPORT_FILE, RunFolder, SUMMARY_FILE};
 pub use self::protected::ProtectedFiles;
 use crate::books::{Facts, SharedBooks};
 use crate::gather::Writer;
-use crate::launch::{Member, seats};
+use crate::launch::{Member, check_stores, seats};
 use crate::metrics::Latest;
 use crate::queue::locked;
 use crate::recorder::Recorder;
@@ -77,6 +77,7 @@ impl Coordinator {
         let RunOptions { id, out, paced, .. } = options;
         let (mut members, roster) = self
             .seat(&scenario.plan.selectors)
+            .and_then(|seated| check_stores(&scenario, &seated.0).map(|()| seated))
             .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause)))?;
         let mut warehouse = options.warehouse.open()?;
         let _under_way = (!options.submitted).then(|| warehouse.lock_run(id)).transpose()?;

@@ -183,6 +183,29 @@ pub fn declare(
     Ok(Declared(declared))
 }
 
+/// A socket takes some options for a chat and others for a stream, which is known only at the end.
+fn keep_socket_options(
+    compiler: &mut Compiler,
+    output: &str,
+    destination: &mut Destination,
+) -> Result<(), Problem> {
+    let is_chat = matches!(destination.content, Content::Chat);
+    let applies = |(name, _): &(String, String)| match name.as_str() {
+        "timeout" => true,
+        "confirm" => !is_chat,
+        _ => is_chat,
+    };
+    let (kept, left_out): (Vec<_>, Vec<_>) = destination.options.drain(..).partition(applies);
+    if let Some((name, _)) = left_out.first().filter(|_| destination.span != NOWHERE) {
+        let hint = if is_chat { "it is not for `chat`" } else { "it is only for `chat`" };
+        return Err(Problem::new(destination.span, format!("unknown option `{name}`")).hint(hint));
+    }
+    // `--to` has named the socket, so the options were written for another target.
+    compiler.warnings.extend(redirect::leave_out(output, &destination.target, &kept, &left_out)?);
+    destination.options = kept;
+    Ok(())
+}
+
 fn destination(
     compiler: &mut Compiler,
     name: &str,
@@ -314,16 +337,9 @@ pub fn finish(
             destination.content = Content::Calls;
         } else if channel.payload == Some(Payload::Chat) {
             destination.content = Content::Chat;
-        } else if destination.target.hosts_chat() && destination.span == NOWHERE {
-            // `--to` has named a socket, which takes options only for a chat.
-            let left_out = std::mem::take(&mut destination.options);
-            let warning = redirect::leave_out(&channel.name, &destination.target, &[], &left_out)?;
-            compiler.warnings.extend(warning);
-        } else if let Some((name, _)) = destination.options.first()
-            && destination.target.hosts_chat()
-        {
-            return Err(Problem::new(destination.span, format!("unknown option `{name}`"))
-                .hint(format!("`{}` takes options only for `chat`", destination.target)));
+        }
+        if destination.target.hosts_chat() {
+            keep_socket_options(compiler, &channel.name, destination)?;
         }
         destination
             .target

@@ -169,6 +169,7 @@ load:
     do:
       - emit: {{ output: out, value: "${{uuid()}} ${{now}} ${{index}} ${{1 / int(0, 9)}}" }}
   second: {{ count: 1, after: first, do: [emit: {{ output: out, value: "${{now}}" }}] }}
+thresholds: [errors < 100]
 "#
         ));
         let summary = folder.run("--threads 2");

@@ -345,7 +345,7 @@ fn times_are_read_as_a_trace_has_them() {
         ("Date,Time,used\n2025-12-31,23:59:58,1\n2026-01-01,00:00:03,2\n", "", [-2.0, 3.0]),
     ] {
         let found = imported(log, &format!("{start} {flags}"))
-            .rows("SELECT time - 1767225600 FROM samples ORDER BY value");
+            .rows("SELECT round(time - 1767225600, 3) FROM samples ORDER BY value");
         assert_eq!(found, json!(seconds.map(|second| [second])), "{log}");
     }
     let stored = Stored::sqlite();

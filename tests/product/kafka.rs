@@ -120,7 +120,8 @@ fn every_format_is_read_back_as_it_was_sent() {
         folder.write("scenario.yaml", format!(
             "version: 1\noutputs: {{ out: {{ to: {url}, format: {format}, faults: {{ duplicate: 10% }} }} }}\n\
              load: {{ all: {{ count: 200, do: [emit: {{ output: out, key: 'line ${{index}}', value: {value} }}] }} }}\n\
-             observe: {{ back: {{ from: {url}, format: {format}, expect: {{ output: out, distinct: true }}, within: 2s, {reading} }} }}"
+             observe: {{ back: {{ from: {url}, format: {format}, expect: {{ output: out, distinct: true }}, within: 2s, {reading} }} }}\n\
+             thresholds: [back.duplicated > 0]"
         ));
         let summary = folder.run("");
         let copies = Counts::of(&summary, "out").sent - 200;
@@ -139,7 +140,8 @@ fn truth_and_damaged_records_are_messages_too() {
     let folder = Folder::with_scenario(&format!(
         "version: 1\noutputs: {{ out: {{ to: {url}, faults: {{ corrupt: 20% }}, truth: {{ to: {url} }} }} }}\n\
          load: {{ all: {{ count: 200, do: [emit: {{ output: out, value: {{ record: {{ id: '${{index}}' }} }} }}] }} }}\n\
-         observe: {{ back: {{ from: {url}, expect: {{ output: out }}, key: id, within: 2s }} }}"
+         observe: {{ back: {{ from: {url}, expect: {{ output: out }}, key: id, within: 2s }} }}\n\
+         thresholds: [back.unreadable > 0, back.unexpected == 200]"
     ));
     let [matched, lost, unreadable, truths] =
         figures(&folder.run(""), "back", ["matched", "lost", "unreadable", "unexpected"]);

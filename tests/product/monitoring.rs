@@ -148,7 +148,7 @@ fn submit_secrets(cluster: &Cluster) -> String {
     let given = format!("--set given=hunter2-set --to moved=http://me:hunter2-to@{web}");
     let mut printed = String::new();
     for (scenario, arguments, status, cause) in [
-        (SECRETIVE.into(), &*given, 0, "env(\"WORD\")"),
+        (SECRETIVE.into(), &*given, 1, "env(\"WORD\")"),
         (SECRETIVE.replace("-url@WEB", "-url@localhost:65536"), "", 2, "malformed"),
         (SECRETIVE.replace("null:", "udp://${env(\"HOST\")}:9"), "", 3, "`--allow` list"),
         (

@@ -149,7 +149,7 @@ fn thresholds_decide_the_exit_status() {
 
 #[test]
 fn an_action_that_fails_is_counted_with_its_line() {
-    let folder = hundred("to: 'null:'", "'${1 / (index % 10)}'", "");
+    let folder = hundred("to: 'null:'", "'${1 / (index % 10)}'", "thresholds: [errors <= 10]");
     let summary = folder.run("--agents 2");
     assert_eq!(Counts::of(&summary, "feed").sent, 90);
     assert_eq!(summary["errors"][0]["at"], "scenario.yaml:4");
@@ -165,7 +165,7 @@ fn secrets_reach_the_target_and_nowhere_else() {
     let failing = r#"'${ip(if(index < 0, "198.18.0.0/15", env("SECRET")))}'"#;
     for (folder, status, delivered) in [
         (hundred(file, secret, &format!("name: {secret}")), 0, true),
-        (hundred(file, failing, ""), 0, false),
+        (hundred(file, failing, ""), 1, false),
         (hundred(file, "1", &format!("seed: {secret}")), 2, false),
         (hundred(&url, "1", ""), 3, false),
         (hundred(r#"to: 'file:scenario/${env("SECRET")}/..'"#, "1", ""), 2, false),
@@ -179,7 +179,7 @@ fn secrets_reach_the_target_and_nowhere_else() {
         let stored =
             stored.map(|entry| entry.unwrap().path()).chain([folder.path("out/summary.json")]);
         let contents: Vec<_> = stored.filter_map(|path| std::fs::read(path).ok()).collect();
-        assert!(status != 0 || contents.len() >= 2, "no summary or no warehouse");
+        assert!(status > 1 || contents.len() >= 2, "no summary or no warehouse");
         assert!(contents.iter().all(|bytes| !String::from_utf8_lossy(bytes).contains(SECRET)));
         if delivered {
             assert_eq!(folder.lines("out/feed.jsonl"), vec![SECRET; 100]);

@@ -108,7 +108,8 @@ fn a_value_that_turns_out_too_large_fails_its_action_alone() {
         "scenario.yaml",
         folder.text("scenario.yaml").replace("(index - 500) * 1.28", "index * 100000"),
     );
-    let summary = folder.run("");
+    folder.throng("run scenario.yaml --fast --out out").expect(1);
+    let summary = folder.json("out/summary.json");
     let counts = Counts::of(&summary, "avro");
     assert_eq!((counts.sent, counts.failed), (100, 900));
     assert!(

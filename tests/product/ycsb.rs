@@ -72,13 +72,14 @@ fn ycsbs_own_flags_set_its_properties() {
 }
 
 #[test]
-fn a_load_replaces_values_that_are_not_throngs_as_ycsb_does() {
-    let folder = folder_with("recordcount=1\nfieldcount=1");
-    let load = "ycsb load dir:store -P workload";
-    folder.throng(load).expect(0);
+fn an_update_replaces_a_value_that_is_not_throngs_as_ycsb_does() {
+    let folder = folder_with(
+        "recordcount=1\nfieldcount=1\noperationcount=1\nreadproportion=0\nupdateproportion=1",
+    );
+    folder.throng("ycsb load dir:store -P workload").expect(0);
     let file = folder.path("store").read_dir().unwrap().next().unwrap().unwrap().path();
     std::fs::write(&file, "foreign").unwrap();
-    folder.throng(load).expect(0);
+    folder.throng("ycsb run dir:store -P workload").expect(0);
     assert_eq!(std::fs::read(file).unwrap().len(), 100);
 }
 

@@ -64,8 +64,8 @@ impl Settings {
                 _ => {
                     return Err(BadTarget::new(
                         format!("unknown option `{name}`"),
-                        "`tcp://` takes no options but those of a chat: `password`, \
-                         `password.USER`, `domain`, `rooms`, `timeout` and `insecure`",
+                        "`tcp://` takes `timeout` and `confirm`, or for a chat `timeout`, \
+                         `password`, `password.USER`, `domain`, `rooms` and `insecure`",
                     ));
                 }
             }

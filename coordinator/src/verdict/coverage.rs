@@ -72,7 +72,7 @@ fn of_delivery(evidence: &Evidence) -> Option<Coverage> {
     let (mut planned, mut unchecked, mut not_checked) = (0, 0, Vec::new());
     for (channel, name, meter) in evidence.outputs() {
         let undelivered = evidence.undelivered(channel);
-        planned += meter.counts.planned;
+        planned += meter.counts.planned.saturating_sub(evidence.unmade(channel));
         unchecked += undelivered;
         let words = format!("item(s) of `{name}` that did not reach the target or had no answer");
         not_checked.extend(counted([(undelivered, &*words)]));

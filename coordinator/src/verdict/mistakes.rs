@@ -20,7 +20,7 @@ pub(super) struct Mistakes {
 
 impl Evidence<'_> {
     /// The items that actions failed to make. They count in `errors` and in the output's `failed`.
-    fn unmade(&self, channel: usize) -> u64 {
+    pub(super) fn unmade(&self, channel: usize) -> u64 {
         self.totals.tally.failed.get(channel).copied().unwrap_or(0)
     }
 
@@ -58,14 +58,23 @@ fn of_actions_and_outputs(evidence: &Evidence) -> Vec<Mistakes> {
         samples,
         is_proven: true,
     };
+    // An action may fail for want of a lost agent's value, or of a reply that a store never gave.
+    let had_all_inputs = !evidence.has_gaps
+        && (evidence.outputs()).all(|(channel, ..)| {
+            !evidence.channels[channel].is_store || evidence.undelivered(channel) == 0
+        });
+    let of_actions = |counted_by, count| Mistakes {
+        is_proven: had_all_inputs,
+        ..proven(counted_by, count, tally.actors)
+    };
     let (mut all, mut other_errors) = (Vec::new(), tally.errors());
     for (channel, name, meter) in evidence.outputs() {
         let (failed, unmade) = (format!("{name}.failed"), evidence.unmade(channel));
         other_errors = other_errors.saturating_sub(unmade);
-        all.push(proven(vec!["errors".into(), failed.clone()], unmade, tally.actors));
+        all.push(of_actions(vec!["errors".into(), failed.clone()], unmade));
         all.push(proven(vec![failed], evidence.refused(channel), meter.counts.planned));
     }
-    all.push(proven(vec!["errors".into()], other_errors, tally.actors));
+    all.push(of_actions(vec!["errors".into()], other_errors));
     all
 }
 

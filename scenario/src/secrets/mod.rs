@@ -115,7 +115,9 @@ impl Secrets {
 
     fn secret_ranges(&self, scalar: &Syntax) -> &[Range<usize>] {
         let scalars = &self.written[scalar.span.file as usize].scalars;
-        scalars.get(&scalar.span).map_or(&[], |(_, ranges)| ranges)
+        // A missing value has the place of its key.
+        let found = scalars.get(&scalar.span).filter(|(known, _)| known.name() == scalar.name());
+        found.map_or(&[], |(_, ranges)| ranges)
     }
 
     /// A password such as `postgres` is often the name of something else in the scenario too, and

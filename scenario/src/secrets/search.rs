@@ -1,6 +1,6 @@
 //! Finds known secrets in a text, however they are escaped there.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -74,8 +74,7 @@ impl Searcher {
             let (mut patterns, mut meanings) = (Vec::new(), Vec::new());
             for (value, known) in &values {
                 if (known.reach == Reach::Anywhere) == is_anywhere {
-                    let mut spellings = vec![value.as_bytes().to_vec(), unescape(value).0];
-                    spellings.dedup();
+                    let spellings = spellings(value);
                     meanings.extend(spellings.iter().map(|_| known.clone()));
                     patterns.extend(spellings);
                 }
@@ -122,6 +121,15 @@ impl Searcher {
         }
         found
     }
+}
+
+/// The forms that a value can have in a text, or in that text with its escapes undone. The search
+/// itself ignores the case of ASCII letters only.
+fn spellings(value: &str) -> BTreeSet<Vec<u8>> {
+    let cases = [value.to_owned(), value.to_lowercase(), value.to_uppercase()];
+    let forms =
+        |text: &String| [text.clone().into(), text.replace('+', " ").into(), unescape(text).0];
+    cases.iter().flat_map(forms).map(|form: Vec<u8>| form.to_ascii_lowercase()).collect()
 }
 
 /// Undoes the escapes of URLs, JSON, Rust, YAML, the shell and HTML. It also gives the place in

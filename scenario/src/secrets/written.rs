@@ -39,8 +39,13 @@ impl Written {
                 (bytes_of(scalar.span_of(0..text.len())), shown)
             } else {
                 let place = bytes_of(scalar.span);
-                let length = file[place.clone()].trim_end().len();
-                (place.start..place.start + length, serde_json::Value::from(shown).to_string())
+                let written = file[place.clone()].trim_end();
+                // An anchor stays, since aliases refer to it.
+                let anchor = written.find(' ').filter(|_| written.starts_with('&'));
+                (
+                    place.start + anchor.map_or(0, |end| end + 1)..place.start + written.len(),
+                    serde_json::Value::from(shown).to_string(),
+                )
             };
             let lines = file[place.clone()].matches('\n').count();
             shown += &"\n".repeat(lines.saturating_sub(shown.matches('\n').count()));

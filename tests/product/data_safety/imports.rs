@@ -119,7 +119,7 @@ fn a_name_that_is_near_a_stored_one_makes_a_new_run_only_when_asked() {
     folder.write("cpu.csv", "time,load\n1767344400,1\n1767344401,2\n");
     folder.run("");
     folder.throng("import cpu.csv --run lastest").expect(2).says("did you mean `latest`");
-    folder.throng("import cpu.csv --run scenaro").expect(2).says("did you mean `scenario`");
+    folder.throng("import cpu.csv --run countign").expect(2).says("did you mean `counting`");
     let runs = "SELECT count(*) FROM runs";
     assert_eq!(open(&stored).query_row(runs, [], |row| row.get(0)), Ok(1));
     for name in ["day1", "day2", "lastest --new"] {

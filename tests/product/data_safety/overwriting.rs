@@ -87,7 +87,7 @@ fn the_files_that_a_run_writes_unasked_replace_no_input() {
     for name in ["summary.json", "report.html", "seen.mistakes.jsonl"] {
         let folder = Folder::with_scenario(&format!(
             "version: 1\noutputs: {{ feed: {{ to: 'null:' }} }}\n\
-             observe: {{ seen: {{ from: 'file:seen.jsonl', expect: {{ label: a }}, within: 0s }} }}\n\
+             observe: {{ seen: {{ from: 'file:seen.jsonl', expect: {{ label: a }}, key: k, within: 0s }} }}\n\
              load: {{ l: {{ count: 1, do: [label: {{ kind: a, key: 1 }},\n  \
                emit: {{ output: feed, value: {{ dictionary: {name} }} }}] }} }}\n"
         ));

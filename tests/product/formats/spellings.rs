@@ -48,7 +48,8 @@ load:
     do:
       - emit: { output: o, value: { record: &first { a: 1, b: 1 } } }
       - emit: { output: o, value: { record: &second { <<: *first, a: 2, c: 2 } } }
-      - emit: { output: o, value: { record: { c: 3, <<: [*first, *second], '<<': 3 } } }
+      - emit: { output: o, value: { record: { c: 3, <<: [*first, *second] } } }
+      - emit: { output: o, value: { record: { '<<': 3 } } }
   b:
     <<: *entry
     count: 2
@@ -58,7 +59,8 @@ load:
     let expected = [
         json!({"a": 1, "b": 1}),
         json!({"a": 2, "b": 1, "c": 2}),
-        json!({"c": 3, "a": 1, "b": 1, "<<": 3}),
+        json!({"c": 3, "a": 1, "b": 1}),
+        json!({"<<": 3}),
     ];
     assert_eq!(
         folder.text("out/o.jsonl"),
@@ -69,5 +71,5 @@ load:
         .throng("check scenario.yaml")
         .expect(2)
         .says("merges a mapping")
-        .says("scenario.yaml:12");
+        .says("scenario.yaml:13");
 }

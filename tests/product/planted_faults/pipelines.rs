@@ -187,7 +187,7 @@ impl Pipeline {
 
 fn scenario(url: &str, check: Check, thresholds: &[String]) -> String {
     let (observer, thresholds) = (check.observer(), thresholds.join(", "));
-    let account = format!("${{if(index >= {SECONDS} and index < {LAST}, index - {PAIRS}, index)}}");
+    let account = format!("${{if(index >= {SECONDS} && index < {LAST}, index - {PAIRS}, index)}}");
     let at = format!("${{if(index < {LAST}, '2026-01-01T00:00:00Z', '2026-01-01T00:00:01Z')}}");
     format!(
         r#"
@@ -201,7 +201,7 @@ load:
     with: {{ account: "{account}" }}
     do:
       - wait: index * 1ms
-      - when: index >= {SECONDS} and index < {LAST}
+      - when: index >= {SECONDS} && index < {LAST}
         label: {{ kind: twice, key: "${{account}}" }}
       - emit:
           output: events

@@ -87,7 +87,7 @@ fn every_option_that_is_left_out_is_named() {
         (nats, "{ tls: true, jetstream: true }", "file:a.jsonl", "`tls`, `jetstream`"),
         (nats, "{ tls: true, timeout: 1s }", "https://localhost", "`tls`"),
         (nats, "{ tls: false, jetstream: true }", kafka, "`tls`, `jetstream`"),
-        (nats, "{ timeout: 1s }", "tcp://localhost:1", "`timeout`"),
+        (nats, "{ timeout: 1s }", "udp://localhost:1", "`timeout`"),
         (kafka, "{ linger.ms: 5 }", "udp://localhost:1", "`linger.ms`"),
         ("udp://localhost:1", "{ offload: false }", "tcp://localhost:1", "`offload`"),
     ] {

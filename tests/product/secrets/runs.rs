@@ -169,7 +169,7 @@ fn a_secret_reaches_its_target_and_no_byte_that_a_run_leaves() {
     assert_eq!(source.lines().count(), MANY_WAYS.lines().count());
     for kept in [
         r#"account: { user: visible-user, pw: "***" }"#,
-        r#"login: "ann:***""#,
+        r#"login: "***""#,
         r#"query: "page=7&api_key=***""#,
         "stage: test",
         r#"header.Authorization: "Bearer ${given}""#,
@@ -217,7 +217,7 @@ load:
   users:
     rate: 20/s
     do:
-      - emit: { output: api, value: '${ip(if(broken, word, "198.18.0.0/15"))}' }
+      - emit: { output: api, value: '${ip(if(broken && index >= 0, word, "198.18.0.0/15"))}' }
       - emit: { output: api, value: "${note}", headers: { X-Api-Key: "${word}", Cookie: "${pin}" } }
 "#;
     let cluster = Cluster::of(1, &scenario.replace("HOST", web.url.trim_start_matches("http://")));
