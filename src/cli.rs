@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
@@ -155,7 +156,18 @@ fn without_url_secrets(text: &str) -> String {
 
 fn refuse_arguments(error: &clap::Error) -> ExitCode {
     let text = error.to_string();
-    let masked = without_url_secrets(&text);
+    let mut masked = without_url_secrets(&text);
+    // A `--set` with a slip in it may hold a password, and nothing says where that begins.
+    if let (Some(ContextValue::String(flag)), Some(ContextValue::String(value))) =
+        (error.get(ContextKind::InvalidArg), error.get(ContextKind::InvalidValue))
+        && flag.ends_with("<NAME=VALUE>")
+    {
+        let name =
+            value.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+        if name != value {
+            masked = masked.replace(&format!("'{value}'"), &format!("'{name}***'"));
+        }
+    }
     if !error.use_stderr() || masked == text {
         error.exit();
     }

@@ -17,7 +17,7 @@ pub struct Compare {
     /// What is judged against it
     b: String,
     /// Named as in a threshold, such as api.response.p99. It may be repeated [default: rates,
-    /// mistakes, scores, p50 and p99]
+    /// mistakes, scores, p50, p99 and mean]
     #[arg(long)]
     metric: Vec<String>,
     /// How much worse it may be

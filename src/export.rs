@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use throng_warehouse::{Csv, Parquet};
 
-use crate::Stopped;
 use crate::warehouse::{WarehouseArg, find_run};
+use crate::{Stopped, replacing};
 
 const PATIENCE: Duration = Duration::from_secs(86_400);
 
@@ -27,6 +27,10 @@ pub struct Export {
 impl Export {
     pub fn execute(self) -> Result<(), Stopped> {
         self.warehouse.check_not_overwritten_by(&self.file)?;
+        let is_csv = self.file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv"));
+        let beginning =
+            if is_csv { "run,host,resource,instance,metric,time,value" } else { "PAR1" };
+        replacing::check_is_earlier(&self.file, "export", beginning)?;
         let (reader, name) = (self.warehouse.reader()?, self.file.display());
         let runs: Vec<_> = self
             .run

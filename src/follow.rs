@@ -34,9 +34,22 @@ pub struct Follow {
 impl Follow {
     pub async fn execute(self) -> Result<(), Stopped> {
         let client = self.remote.client().await?;
+        // Only the client that submitted a run knows its input files, which may be in this folder.
+        let existing = match &self.out {
+            Some(out) if !out.join(SUMMARY_FILE).exists() => ExistingFiles::Keep,
+            _ => ExistingFiles::Replace,
+        };
         let folder = self.out.as_deref().map(RunFolder::claim).transpose();
-        follow(client, self.run, folder.map_err(Stopped::bad_input)?, std::future::pending()).await
+        let folder = folder.map_err(Stopped::bad_input)?;
+        follow(client, self.run, folder, existing, std::future::pending()).await
     }
+}
+
+/// What becomes of a file in the folder that has the name of one of the run's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ExistingFiles {
+    Replace,
+    Keep,
 }
 
 /// Stops the run at `interrupt`. With no `folder`, the files go to the run's own under `runs/`.
@@ -44,11 +57,12 @@ pub async fn follow(
     mut client: Client,
     id: String,
     folder: Option<RunFolder>,
+    existing: ExistingFiles,
     interrupt: impl Future<Output = String>,
 ) -> Result<(), Stopped> {
     let mut states = client.follow(RunName { id: id.clone() }).await?.into_inner();
     // From here on, however this ends, the folder shows no other run's verdict.
-    if let Some(folder) = &folder {
+    if let Some(folder) = folder.as_ref().filter(|_| existing == ExistingFiles::Replace) {
         for name in [SUMMARY_FILE, REPORT_FILE, CUT_SHORT_FILE] {
             folder.remove(name).map_err(Stopped::broken)?;
         }
@@ -98,6 +112,13 @@ pub async fn follow(
             Some(folder) => folder,
             None => claim_when_free(&out).await.map_err(Stopped::broken)?,
         };
+        let mut taken = last.files.iter().map(|name| out.join(name)).filter(|path| path.is_file());
+        if let Some(path) = taken.next().filter(|_| existing == ExistingFiles::Keep) {
+            return Err(Stopped::bad_input(format!(
+                "`{}` exists, in a folder that is no earlier run's, so nothing was fetched; choose another `--out`",
+                path.display()
+            )));
+        }
         fetch(&mut client, &last, &folder).await
     }
     .await;

@@ -26,6 +26,7 @@ mod net;
 mod portal;
 mod preview;
 mod remove;
+mod replacing;
 mod report;
 mod run;
 mod runs;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::warehouse::{WarehouseArg, find_run};
-use crate::{Stopped, console};
+use crate::{Stopped, console, replacing};
 
 /// Write a stored run, with any logs imported into it, as one HTML file
 #[derive(clap::Args)]
@@ -25,6 +25,7 @@ pub struct Report {
 impl Report {
     pub fn execute(self) -> Result<(), Stopped> {
         self.warehouse.check_not_overwritten_by(&self.out)?;
+        replacing::check_is_earlier(&self.out, "report", "<!doctype html>")?;
         let reader = self.warehouse.reader()?;
         let page = match self.experiment {
             true => {

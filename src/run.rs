@@ -107,7 +107,7 @@ impl Run {
         }
         console::tell(&format!("{}: seed {}, run {}", run.name, scenario.plan.seed, run.id));
         drop(scenario);
-        follow::follow(client, run.id, folder, interrupt).await
+        follow::follow(client, run.id, folder, follow::ExistingFiles::Replace, interrupt).await
     }
 
     /// The URL to submit to, if the run is not local.

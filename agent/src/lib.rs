@@ -6,6 +6,7 @@
 
 mod allowance;
 mod courier;
+mod csv_rows;
 mod dialer;
 mod exits;
 mod expectations;

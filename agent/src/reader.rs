@@ -11,6 +11,8 @@ use throng_contentmodels::{FieldPath, Nanos, Text, Value};
 use throng_datafactories::schemas::{Schema, split_registered};
 use throng_scenario::{Observer, Reading, read_time};
 
+use crate::csv_rows::{RowJoiner, ends_in_quotes};
+
 /// Damaged records can name any number of schemas.
 const SCHEMAS: usize = 100;
 
@@ -19,6 +21,7 @@ pub struct Reader {
     paths: Vec<FieldPath>,
     /// By id. The registry is asked once for each.
     schemas: HashMap<u32, Result<Schema, SinkError>>,
+    rows: RowJoiner,
 }
 
 impl Reader {
@@ -31,11 +34,17 @@ impl Reader {
             paths: observer.key.iter().chain(window).chain(&observer.fields).cloned().collect(),
             observer,
             schemas: HashMap::new(),
+            rows: RowJoiner::default(),
         }
     }
 
+    /// What it would have failed to read if the run ended now.
+    pub fn unread(&self) -> Option<String> {
+        self.rows.is_open().then(|| "a quote in its last row never closes".into())
+    }
+
     pub fn read(&mut self, message: &Message, at: Nanos, findings: &mut Findings) {
-        let Self { observer, paths, schemas } = self;
+        let Self { observer, paths, schemas, rows } = self;
         let Findings { found, unreadable, flaw, troubles, .. } = findings;
         if message.is_tombstone {
             // Only a window has a result that a later one replaces, and that can be deleted.
@@ -55,8 +64,8 @@ impl Reader {
                 flaw.get_or_insert(cause);
             }
         };
-        let text =
-            message.value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(message.value).trim_ascii();
+        let unmarked = message.value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(message.value);
+        let text = unmarked.trim_ascii();
         match &observer.reading {
             _ if paths.is_empty() && message.key.is_some() => note(Ok(Value::Null)),
             Reading::Json => {
@@ -74,34 +83,11 @@ impl Reader {
             Reading::Text => {
                 String::from_utf8_lossy(text).lines().for_each(|line| note(Ok(Value::text(line))));
             }
-            Reading::Csv(columns) => {
-                let mut rows = csv::ReaderBuilder::new();
-                for row in rows
-                    .has_headers(false)
-                    .flexible(true)
-                    .trim(csv::Trim::All)
-                    .buffer_capacity(512)
-                    .from_reader(text)
-                    .into_records()
-                {
-                    match row {
-                        Ok(row)
-                            if row
-                                .iter()
-                                .zip(columns)
-                                .all(|(cell, name)| cell.eq_ignore_ascii_case(name)) => {}
-                        Ok(row) if row.len() != columns.len() => note(Err(format!(
-                            "it has {} cells between commas, and not {}",
-                            row.len(),
-                            columns.len()
-                        ))),
-                        Ok(row) => note(Ok(Value::record(
-                            columns.iter().cloned().zip(row.iter().map(Value::text)).collect(),
-                        ))),
-                        Err(error) => note(Err(error.to_string())),
-                    }
-                }
+            Reading::Csv(_) if text.is_empty() && !rows.is_open() => {}
+            Reading::Csv(columns) if observer.source.path().is_some() => {
+                rows.add(unmarked).into_iter().for_each(|row| read_csv(&row, columns, &mut note));
             }
+            Reading::Csv(columns) => read_csv(unmarked, columns, &mut note),
             Reading::Schema(schema) => note(schema.read(message.value)),
             Reading::Registered(registry) => note(match split_registered(message.value) {
                 Some((id, rest)) if schemas.len() < SCHEMAS || schemas.contains_key(&id) => {
@@ -124,6 +110,30 @@ impl Reader {
     }
 }
 
+/// A row that repeats the columns' names is a header, and is no result.
+fn read_csv(text: &[u8], columns: &[Text], note: &mut dyn FnMut(Result<Value, String>)) {
+    if ends_in_quotes(text, false) {
+        return note(Err("a quote never closes".into()));
+    }
+    let mut reader = csv::ReaderBuilder::new();
+    reader.has_headers(false).flexible(true).buffer_capacity(512);
+    for row in reader.from_reader(text).into_records() {
+        let is_name = |(cell, name): (&str, &Text)| cell.trim().eq_ignore_ascii_case(name);
+        match row {
+            Ok(row) if row.iter().zip(columns).all(is_name) => {}
+            Ok(row) if row.len() != columns.len() => note(Err(format!(
+                "it has {} cells between commas, and not {}",
+                row.len(),
+                columns.len()
+            ))),
+            Ok(row) => note(Ok(Value::record(
+                columns.iter().cloned().zip(row.iter().map(Value::text)).collect(),
+            ))),
+            Err(error) => note(Err(error.to_string())),
+        }
+    }
+}
+
 fn result(
     observer: &Observer,
     message: &Message,
@@ -141,8 +151,19 @@ fn result(
             format!("its `{}` is {}, which is not {what}", path.0, shown(&value.to_string()))
         })
     }
+    // People put spaces around the cells of CSV. They count only in the values that are compared.
+    let is_csv = matches!(observer.reading, Reading::Csv(_));
+    let text_of =
+        |value: &Value| if is_csv { value.to_key().trim().into() } else { value.to_key() };
     let key = match (&observer.key, message.key, record) {
-        (Some(path), ..) => field(record, path, "a key", |value| Some(value.to_key()))?,
+        // As in SQL, the records with a null key are one group.
+        (Some(path), ..)
+            if observer.window.is_some()
+                && matches!(path.find_nullable(record), Some(Value::Null)) =>
+        {
+            Text::default()
+        }
+        (Some(path), ..) => field(record, path, "a key", |value| Some(text_of(value)))?,
         _ if observer.window.is_some() => Text::default(),
         (None, Some(key), _) => Text::new(String::from_utf8_lossy(key)),
         (None, None, Value::Text(line)) => line.clone(),
@@ -159,12 +180,15 @@ fn result(
     if let Some(window) = &observer.window {
         // A figure that is null, or no number, is a wrong answer and not an unreadable one.
         let figure = |path: &FieldPath| {
-            let value = path.find_nullable(record).map(Value::to_key);
+            let value = path.find_nullable(record).map(text_of);
             value.ok_or_else(|| format!("it has no field `{}`", path.0))
+        };
+        let time_of = |value: &Value| {
+            if is_csv { read_time(&Value::Text(text_of(value))) } else { read_time(value) }
         };
         let count = window.count.as_ref().map(figure).transpose()?;
         let totals = Totals { count, sum: window.sum.as_ref().map(figure).transpose()? };
-        let start = field(record, &window.edge, "a time", read_time)?.saturating_sub(window.offset);
+        let start = field(record, &window.edge, "a time", time_of)?.saturating_sub(window.offset);
         let message_key = message.key.map(Vec::from);
         found.window = Some(WindowResult::Totals { start, totals, message_key }.into());
     }

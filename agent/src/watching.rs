@@ -53,8 +53,8 @@ impl Watching {
         let promised = promises.fold(now, Nanos::min);
         let findings = self.findings.iter().map(|(number, findings)| {
             let mut findings = findings.lock().unwrap_or_else(PoisonError::into_inner);
-            let (until, absence) = (findings.until, findings.absence.clone());
-            let rest = Findings { until, absence, ..Findings::default() };
+            let (until, unread) = (findings.until, findings.unread.clone());
+            let rest = Findings { until, unread, ..Findings::default() };
             (*number, std::mem::replace(&mut *findings, rest))
         });
         let expected_until = if has_sent_all { Nanos::MAX } else { promised };
@@ -80,7 +80,8 @@ fn observe(
         findings.troubles.append(&mut fresh.troubles);
         findings.unreadable += std::mem::take(&mut fresh.unreadable);
         (findings.until, findings.flaw) = (now, findings.flaw.take().or(fresh.flaw.take()));
-        findings.absence = source.absence().map(|absence| absence.to_string());
+        findings.unread =
+            source.unread().map(|error| error.to_string()).or_else(|| reader.unread());
         let trouble = match polled {
             Ok(true) if now - caught_up > patience => {
                 format!(

@@ -58,6 +58,27 @@ impl Scorer {
         }
     }
 
+    /// When the latest window that it knows of ends, from the Unix epoch.
+    pub fn last_window_end(&self) -> Option<Nanos> {
+        match &self.judge {
+            Judge::Matching(_) => None,
+            Judge::Windows(windows) => windows.last_end(),
+        }
+    }
+
+    /// Decides all that is left. A window that ends after `clock`, a time from the Unix epoch, is
+    /// not missing if it has no result yet.
+    pub fn finish(&mut self, clock: Nanos) {
+        self.expected.make_contiguous().sort_by_key(|expected| expected.at);
+        let last_news = self.found.back().map(|found| found.at);
+        let last_news = last_news.max(self.expected.back().map(|expected| expected.at));
+        last_news.into_iter().for_each(|at| self.advance(Nanos::MAX, at.saturating_add(1)));
+        if let Judge::Windows(windows) = &mut self.judge {
+            windows.excuse_open_after(clock, &mut self.verdicts);
+        }
+        self.advance(Nanos::MAX, Nanos::MAX);
+    }
+
     /// How many things it keeps in memory.
     pub fn held(&self) -> usize {
         self.expected.len()

@@ -62,8 +62,8 @@ pub struct Findings {
     pub flaw: Option<String>,
     /// What makes the scores untrustworthy.
     pub troubles: Vec<String>,
-    /// Why its source has had nothing to read so far, such as a file that does not exist yet.
-    pub absence: Option<String>,
+    /// What it would have failed to read if the run ended now, such as a file that does not exist.
+    pub unread: Option<String>,
 }
 
 /// One agent's news, by observer.

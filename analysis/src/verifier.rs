@@ -179,7 +179,7 @@ impl Verifier {
         let Access { key: name, deed, began, ended, first_field, versions, local, .. } = access;
         let key = key_hash(&name);
         let (mut record, mut unwritten) = (self.records.get_mut(&key), Register::new());
-        let (mut findings, mut is_doubtful) = (Vec::new(), false);
+        let (mut findings, mut is_doubtful, mut is_unmarked) = (Vec::new(), false, false);
         for (field, found) in (usize::from(first_field)..).zip(versions) {
             let register = record.as_mut().and_then(|record| record.registers.get_mut(field));
             let register = register.unwrap_or(&mut unwritten);
@@ -195,6 +195,7 @@ impl Verifier {
             match judgement {
                 Judgement::Right => {}
                 Judgement::Wrong(Wrong::Missing) if self.evicts => {}
+                Judgement::Unmarked => is_unmarked = true,
                 Judgement::Doubtful => is_doubtful = true,
                 Judgement::Wrong(wrong) => {
                     findings.push(Finding { wrong, field, found, generation })
@@ -205,6 +206,10 @@ impl Verifier {
         if let Some(record) = record.filter(|_| is_read_back(deed)) {
             counts_if_right = std::mem::take(&mut record.awaits_read_back);
             record.awaits_final_read &= deed != Deed::FinalRead || ended >= self.writes_known_until;
+        }
+        if is_unmarked && findings.is_empty() && deed == Deed::Read {
+            self.totals.unmarked += 1;
+            return;
         }
         let read =
             PendingRead { name, deed, began, ended, local, findings, counts_if_right, is_doubtful };

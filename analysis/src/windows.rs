@@ -87,6 +87,23 @@ impl Windows {
         self.held
     }
 
+    /// When the latest window ends, from the Unix epoch.
+    pub fn last_end(&self) -> Option<Nanos> {
+        self.open.last_key_value().map(|(start, _)| start.saturating_add(self.length))
+    }
+
+    /// A window that no later record has ended, and that ends after `time` from the Unix epoch, need
+    /// not have a result yet. Its keys that have none are counted as unchecked.
+    pub fn excuse_open_after(&mut self, time: Nanos, verdicts: &mut Verdicts) {
+        for (start, window) in &mut self.open {
+            if window.ended.is_none() && start.saturating_add(self.length) > time {
+                let excused = window.keys.extract_if(|_, row| row.result.is_none()).count();
+                self.held -= excused;
+                verdicts.score.unchecked += excused as u64;
+            }
+        }
+    }
+
     pub fn expect(&mut self, Expected { at, key, doubtful, event_time, values, .. }: Expected) {
         let start = event_time.saturating_sub(event_time.rem_euclid(self.length));
         if start > self.ended_before {

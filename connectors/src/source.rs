@@ -29,8 +29,8 @@ pub trait Source: Send {
     /// After an error it can be polled again.
     fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, SinkError>;
 
-    /// Says so if what it is to read has never existed. Its silence then shows nothing.
-    fn absence(&self) -> Option<SinkError> {
+    /// What it would have failed to read if the run ended now. Its silence then shows nothing.
+    fn unread(&self) -> Option<SinkError> {
         None
     }
 }

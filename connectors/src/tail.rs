@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::source::{AT_ONCE, MESSAGE_BYTES};
 use crate::{Message, SinkError, Source};
@@ -12,17 +12,23 @@ use crate::{Message, SinkError, Source};
 /// How often it looks for more, which is also the error of its times.
 const LOOK: Duration = Duration::from_millis(1);
 
+/// A line that has had no end for this long is not in the middle of being written.
+const STUCK: Duration = Duration::from_millis(100);
+
 pub(crate) struct Tail {
     path: PathBuf,
     /// `None` until the file exists.
     file: Option<BufReader<File>>,
     /// As much of a line as has been written.
     line: Vec<u8>,
+    /// When more of that line last came.
+    grew_at: Instant,
 }
 
 impl Tail {
     pub fn open(path: &Path) -> Result<Self, SinkError> {
-        let mut tail = Self { path: path.into(), file: None, line: Vec::new() };
+        let mut tail =
+            Self { path: path.into(), file: None, line: Vec::new(), grew_at: Instant::now() };
         let opened = tail
             .reopen()
             .and_then(|()| tail.file.as_mut().map(|file| file.seek(SeekFrom::End(0))).transpose());
@@ -61,9 +67,12 @@ impl Tail {
     fn read(&mut self, visit: &mut dyn FnMut(Message)) -> io::Result<bool> {
         let Some(file) = &mut self.file else { return Ok(false) };
         for _ in 0..AT_ONCE {
-            file.take((MESSAGE_BYTES - self.line.len()) as u64)
-                .read_until(b'\n', &mut self.line)?;
+            let room = (MESSAGE_BYTES - self.line.len()) as u64;
+            let has_grown = file.take(room).read_until(b'\n', &mut self.line)? > 0;
             if !self.line.ends_with(b"\n") && self.line.len() < MESSAGE_BYTES {
+                if has_grown {
+                    self.grew_at = Instant::now();
+                }
                 return Ok(false);
             }
             visit(Message { value: &self.line, ..Message::default() });
@@ -83,7 +92,15 @@ impl Source for Tail {
         outcome.and_then(|_| self.reopen()).map(|()| false).map_err(|error| self.describe(&error))
     }
 
-    fn absence(&self) -> Option<SinkError> {
-        self.file.is_none().then(|| self.describe(&io::Error::other("it never existed")))
+    fn unread(&self) -> Option<SinkError> {
+        if self.file.is_none() {
+            return Some(self.describe(&io::Error::other("it never existed")));
+        }
+        let is_stuck = self.grew_at.elapsed() > STUCK && !self.line.trim_ascii().is_empty();
+        is_stuck.then(|| {
+            let cause =
+                format!("the last line of {} has no end, and was not read", self.path.display());
+            SinkError::new(cause, "have its writer end each line, and flush it")
+        })
     }
 }

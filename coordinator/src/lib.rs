@@ -19,6 +19,7 @@ mod remarks;
 mod roster;
 mod run;
 mod scoring;
+mod sent_values;
 mod server;
 mod steering;
 mod summary;

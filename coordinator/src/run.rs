@@ -107,7 +107,7 @@ impl Coordinator {
         });
         let writers = writers.transpose().inspect_err(|_| stop(&members))?;
         let scoring = (prepared.is_ok() && !scenario.observers.is_empty())
-            .then(|| Scoring::new(&scenario.observers, &members, &roster, out));
+            .then(|| Scoring::new(&scenario.observers, &members, &roster, out, *paced));
         let scoring = scoring.transpose().map_err(|error| RunError::Out(out.clone(), error));
         let scoring = scoring.inspect_err(|_| stop(&members))?;
         let verifying = prepared.is_ok().then(|| {

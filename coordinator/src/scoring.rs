@@ -9,15 +9,17 @@ use bytes::Bytes;
 use crossbeam_channel::Receiver;
 use throng_analysis::{Rule, Scorer, Sightings};
 use throng_contentmodels::Nanos;
+use throng_contentmodels::units::SECOND;
 use throng_datafactories::Envelope;
 use throng_engine::Roster;
 use throng_proto::{Timeline, unpack};
-use throng_scenario::Observer;
+use throng_scenario::{Observer, Reading};
 
 use crate::books::SharedBooks;
 use crate::cut_short;
 use crate::drift::Drift;
 use crate::launch::Member;
+use crate::sent_values::SentValues;
 
 /// How often it decides what it can.
 const ROUND: Duration = Duration::from_millis(100);
@@ -25,6 +27,8 @@ const ROUND: Duration = Duration::from_millis(100);
 const HELD: usize = 30_000_000;
 /// Messages from each agent that may wait, at four a second.
 const BACKLOG: usize = 120;
+/// The longest that a paced run waits, after its last send, for its last window to end.
+const WINDOW_WAIT: Nanos = 60 * SECOND;
 /// Lines in one observer's file.
 const MISTAKES: usize = 100_000;
 
@@ -42,14 +46,16 @@ struct Desk {
     scorer: Scorer,
     found_until: Nanos,
     is_open: bool,
-    /// Why its source has had nothing to read so far.
-    absence: Option<String>,
+    /// What it would have failed to read, if the run ended now.
+    unread: Option<String>,
+    sent_values: SentValues,
     mistakes: BufWriter<File>,
     listed: usize,
 }
 
 pub(crate) struct Scoring {
     desks: Vec<Desk>,
+    paced: bool,
     /// By seat.
     expected_until: Vec<Nanos>,
     /// By seat. It is empty for one agent, whose times are only compared with each other.
@@ -80,6 +86,7 @@ impl Scoring {
         members: &[Member],
         roster: &Roster,
         out: &Path,
+        paced: bool,
     ) -> std::io::Result<Self> {
         let desk = |observer: &Observer| {
             let worker = roster.reader(observer.selector).unwrap_or(0);
@@ -92,13 +99,15 @@ impl Scoring {
                 seat,
                 found_until: Nanos::MIN,
                 is_open: true,
-                absence: None,
+                unread: None,
+                sent_values: SentValues::new(observer),
                 listed: 0,
             })
         };
         let desks = observers.iter().map(desk).collect::<std::io::Result<_>>()?;
         Ok(Self {
             desks,
+            paced,
             expected_until: vec![Nanos::MIN; members.len()],
             drifts: (members.iter().filter(|_| members.len() > 1))
                 .map(|member| Drift::new(member, observers.len()))
@@ -176,9 +185,14 @@ impl Scoring {
     fn hear(&mut self, seat: usize, mut sightings: Sightings, books: &SharedBooks) {
         self.drifts.get_mut(seat).into_iter().for_each(|drift| drift.correct(&mut sightings));
         self.expected_until[seat] = self.expected_until[seat].max(sightings.expected_until);
-        for (desk, expected) in
+        for (desk, mut expected) in
             self.desks.iter_mut().zip(sightings.expected).filter(|(desk, _)| desk.is_open)
         {
+            desk.sent_values.note(&expected);
+            if matches!(desk.observer.reading, Reading::Csv(_)) {
+                // The spaces around a key in CSV are not read.
+                expected.iter_mut().for_each(|one| one.key = one.key.trim().into());
+            }
             desk.scorer.expect(expected);
         }
         for (number, findings) in sightings.findings {
@@ -187,7 +201,7 @@ impl Scoring {
             };
             desk.scorer.find(findings.found);
             desk.scorer.verdicts.score.unreadable += findings.unreadable;
-            (desk.found_until, desk.absence) = (findings.until, findings.absence);
+            (desk.found_until, desk.unread) = (findings.until, findings.unread);
             let (mut books, name) = (books.lock(), &desk.observer.name);
             books.observed[number].flaw = books.observed[number].flaw.take().or(findings.flaw);
             books.observed[number].is_impaired |= !findings.troubles.is_empty();
@@ -215,17 +229,28 @@ impl Scoring {
         for (number, desk) in self.desks.iter_mut().enumerate() {
             let (Observer { name, within, rule, .. }, scorer) = (&desk.observer, &mut desk.scorer);
             if desk.is_open {
-                desk.is_open =
-                    self.sent_at.is_none_or(|at| desk.found_until < at.saturating_add(*within));
-                scorer.advance(
-                    expected_until,
-                    if desk.is_open { desk.found_until } else { Nanos::MAX },
-                );
-            }
-            if let Some(absence) = desk.absence.take_if(|_| !desk.is_open) {
-                let mut books = books.lock();
-                books.observed[number].is_impaired = true;
-                books.degrade(format!("observer `{name}`: {absence}"));
+                scorer.advance(expected_until, desk.found_until);
+                // A pipeline that goes by the clock gives the last window's result only at its end.
+                let window_end =
+                    scorer.last_window_end().map(|end| end.saturating_sub(timeline.start));
+                let last_cause = self.sent_at.map(|sent_at| {
+                    let is_near =
+                        |end: &Nanos| self.paced && end.saturating_sub(sent_at) <= WINDOW_WAIT;
+                    window_end.filter(is_near).map_or(sent_at, |end| end.max(sent_at))
+                });
+                if let Some(at) =
+                    last_cause.filter(|at| desk.found_until >= at.saturating_add(*within))
+                {
+                    desk.is_open = false;
+                    scorer.finish(timeline.start.saturating_add(at));
+                    let mut books = books.lock();
+                    for trouble in
+                        [desk.unread.take(), desk.sent_values.trouble()].into_iter().flatten()
+                    {
+                        books.observed[number].is_impaired = true;
+                        books.degrade(format!("observer `{name}`: {trouble}"));
+                    }
+                }
             }
             let verdicts = std::mem::take(&mut scorer.verdicts);
             let mut lines = verdicts

@@ -19,6 +19,9 @@ pub const BACKLOG: &str = "backlog.json";
 /// It is there from before the set-up until after the tear-down.
 pub const DEPLOYED: &str = "deployed";
 pub const FINISHED: &str = "finished";
+/// What an experiment writes in its folder.
+const OWN_NAMES: [&str; 8] =
+    ["trials", "work", "trials.csv", "findings.json", "report.html", FAILURE, DEPLOYED, FINISHED];
 /// How long the tear-down after a crash may hold the folder.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -54,6 +57,17 @@ fn header_in(folder: &Path) -> Result<Option<Header>, Error> {
         )));
     }
     serde_json::from_value(header).map_err(|error| refused(error.to_string()))
+}
+
+/// Fails if the folder has something under one of these names, which would be replaced or removed.
+pub fn check_free(folder: &Path, names: &[&str]) -> Result<(), Error> {
+    match names.iter().map(|name| folder.join(name)).find(|path| path.exists()) {
+        Some(taken) => Err(Error::Refused(format!(
+            "`{}` exists, and is no experiment's; choose another folder",
+            taken.display()
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Which of the folders under `runs/` will do, if none is named.
@@ -114,17 +128,7 @@ impl Folder {
                     jiff::Timestamp::now().as_nanosecond() as i64,
                 );
                 let shown = out.map_or_else(|| Path::new("runs").join(&id), Path::to_owned);
-                // Unfinished trials are cleared away, and these would be taken for such.
-                if let Some(taken) = ["trials", "work"]
-                    .map(|name| shown.join(name))
-                    .iter()
-                    .find(|path| path.exists())
-                {
-                    return Err(Error::Refused(format!(
-                        "`{}` exists, and is no experiment's; choose another folder",
-                        taken.display()
-                    )));
-                }
+                check_free(&shown, &OWN_NAMES)?;
                 (shown, Header { version: VERSION, id, seed, started, digest })
             }
         };

@@ -14,7 +14,7 @@ pub use self::windows::stored_latencies;
 use crate::page;
 
 pub struct Terms {
-    /// By default the rates, the mistakes, the scores, and the median and p99 of the latencies.
+    /// By default the rates, the mistakes, the scores, and the median, p99 and mean of the latencies.
     pub metrics: Vec<String>,
     /// The share of the first side by which the second may be worse.
     pub tolerance: f64,
@@ -196,14 +196,17 @@ impl<'a> Sides<'a> {
     /// What the ways in which the runs ended mean for the verdict.
     fn judge_endings(&self, are_metrics_named: bool, comparison: &mut Comparison) {
         let is_baseline_whole = self.runs[0].iter().all(|run| run.reason().is_none());
+        let has_baseline_failed = self.runs[0].iter().any(|run| run.stored.status == "failed");
         for (side, run) in
             (0..2).flat_map(|side| self.runs[side].iter().map(move |run| (side, run)))
         {
             let sentence = format!("{}'s {}", ["A", "B"][side], run.ending());
-            let is_newly_degraded = side == 1 && is_baseline_whole && run.reason().is_some();
+            let is_newly_amiss = side == 1
+                && ((is_baseline_whole && run.reason().is_some())
+                    || (!has_baseline_failed && run.stored.status == "failed"));
             if run.is_cut_short() {
                 comparison.add([Verdict::CannotTell, Verdict::Worse][side], sentence);
-            } else if is_newly_degraded && !are_metrics_named {
+            } else if is_newly_amiss && !are_metrics_named {
                 comparison.add(Verdict::CannotTell, sentence);
             } else if run.stored.status != "passed" {
                 comparison.notes.push(sentence);

@@ -93,7 +93,8 @@ fn tell_totals(summary: &Summary) {
             let samples = counted(times.samples, "sample");
             tell(&format!("{name}.{timer}: {}, of {samples}", percentiles(times)));
         }
-        output.failures.iter().for_each(|(kind, n)| tell(&format!("{name}: {n} failed: {kind}")));
+        let fate = if output.unknown > 0 { "failed or unknown" } else { "failed" };
+        output.failures.iter().for_each(|(kind, n)| tell(&format!("{name}: {n} {fate}: {kind}")));
         for (status, count) in output.statuses.iter().filter(|(status, _)| !status.starts_with('2'))
         {
             tell(&format!("{name}: {count} had status {status}"));

@@ -115,10 +115,16 @@ impl Explore {
 
 impl Draw {
     fn execute(self) -> Result<(), Stopped> {
+        let mut protected = throng_coordinator::ProtectedFiles::default();
+        protected.add(Path::new(&self.net.file), "the net's own file");
         let diagram = match self.net.load()? {
             Loaded::Pnml(pnml, _) => pnml.diagram,
-            Loaded::Scenario(chosen) => chosen.diagram,
+            Loaded::Scenario(chosen) => {
+                protected.add_scenario(&chosen.scenario);
+                chosen.diagram
+            }
         };
+        self.out.iter().try_for_each(|out| protected.check(out)).map_err(Stopped::bad_input)?;
         let format = match (self.format, &self.out) {
             (Some(format), _) => format,
             (None, Some(out)) if ends_in(out, &["dot", "gv"]) => Format::Dot,

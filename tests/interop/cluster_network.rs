@@ -117,7 +117,8 @@ fn a_longer_partition_leaves_a_gap_and_the_agent_comes_back() {
     assert!(summary["gaps"][0]["to"].as_f64().unwrap() < 8.0, "{summary}");
     let (kept, counts) = (site.folder.lines("out/kept.jsonl"), Counts::of(&summary, "kept"));
     // What it made while it was cut off is known from the counts that it has brought back.
-    assert!(counts.sent == kept.len() as u64 && counts.unknown > 0, "{counts:?}");
+    assert!(counts.sent == kept.len() as u64 && counts.unsent > 0, "{counts:?}");
+    assert_eq!((counts.planned, counts.unknown), (1200, 0));
     whole_but_for_gaps(kept, 12, &summary);
     wait_until("it has joined again", || site.throng("agents").stdout.contains("a1"));
     site.throng(&format!("run scenario.yaml --fast --agents 3 --coordinator {URL}")).expect(0);

@@ -138,7 +138,7 @@ fn an_observer_sees_only_committed_records(kafka: &Kafka) {
         }
         .unwrap();
     }
-    run.wait().expect(0);
+    run.wait().expect(1).says("FAILED back.lost == 0 (3)");
     assert_eq!(
         figures(&folder.json("out/summary.json"), "back", ["found", "matched", "lost"]),
         [7, 7, 3]

@@ -51,7 +51,10 @@ fn equal_runs_pass() {
     let folder = pair(&Made::steady(), &Made::new(45, 30, |due| 0.005 * jitter(due + 100.0)));
     let found = compare(&folder, "a b", 0);
     assert_eq!((&found["verdict"], &found["worse"]), (&json!("no worse"), &json!(false)));
-    assert_eq!(names(&found), ["api.rate", "api.response.p50", "api.response.p99"]);
+    assert_eq!(
+        names(&found),
+        ["api.rate", "api.response.mean", "api.response.p50", "api.response.p99"]
+    );
     assert!(folder.throng("compare a b").expect(0).stdout.contains("B is no worse than A"));
 }
 
@@ -248,7 +251,7 @@ fn real_runs_are_compared_like_against_like_and_their_differences_are_named() {
     // Several runs on a side need no seconds of their own, so the short run can be compared.
     let ended = folder.throng("compare quick/,slow/ fast/ --json");
     let found: Value = serde_json::from_str(&ended.stdout).unwrap();
-    assert_eq!(names(&found), ["out.service.p50", "out.service.p99"]);
+    assert_eq!(names(&found), ["out.service.mean", "out.service.p50", "out.service.p99"]);
     assert!(found["notes"].to_string().contains("the pace differs: paced in A, and `--fast` in B"));
     folder
         .throng("compare quick/ fast/ --metric out.rate")
@@ -257,4 +260,16 @@ fn real_runs_are_compared_like_against_like_and_their_differences_are_named() {
     folder.run("");
     folder.throng("run scenario.yaml --fast --out first").expect(0);
     folder.throng("compare first/ out/").expect(2).says("too few points");
+}
+
+#[test]
+fn a_slowdown_between_the_median_and_the_p99_is_worse() {
+    let slow_share = |every: u32| {
+        Made::new(50, 30, move |due| {
+            let is_slow = ((due * 50.0).round() as u32).is_multiple_of(every);
+            jitter(due) * if is_slow { 0.3 } else { 0.02 }
+        })
+    };
+    let found = compare(&pair(&slow_share(25), &slow_share(5)), "a b --tolerance 10%", 1);
+    assert_eq!(metric(&found, "api.response.mean")["verdict"], "worse");
 }

@@ -410,3 +410,14 @@ fn the_environment_of_a_remote_command_is_not_among_the_arguments_of_ssh() {
         assert!(!folder.text("ssh.log").contains("sesame"));
     }
 }
+
+#[test]
+fn an_experiment_replaces_no_file_that_is_not_its_own() {
+    for (name, flag) in [("trials.csv", "--out"), ("report.html", "--out"), ("setup.sh", "--emit")]
+    {
+        let folder = with("repetitions: 1");
+        folder.write(name, "mine");
+        folder.throng(&format!("experiment e.yaml {flag} .")).expect(2).says("is no experiment's");
+        assert_eq!(folder.text(name), "mine");
+    }
+}

@@ -352,3 +352,14 @@ fn times_are_read_as_a_trace_has_them() {
     stored.folder.write("log.txt", "time,used\n095959,1\n100001,2\n");
     stored.throng("import log.txt --run a", &[]).expect(2).says("`--dates \"%H%M%S\"`");
 }
+
+#[test]
+fn a_column_named_cpu_is_a_value_unless_shares_stand_beside_it() {
+    let rows =
+        |log| imported(log, "").rows("SELECT instance, metric, value FROM samples ORDER BY 2");
+    assert_eq!(
+        rows("time,CPU,MEM\n1767225600,10.5,40\n"),
+        json!([["", "CPU", 10.5], ["", "MEM", 40.0]])
+    );
+    assert_eq!(rows("time,CPU,%user\n1767225600,3,40\n"), json!([["3", "%user", 40.0]]));
+}

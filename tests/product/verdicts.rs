@@ -1,5 +1,7 @@
 //! The rule of the verdict: what fails a run, what degrades it, and what a threshold excuses.
 
+mod odd_results;
+
 use std::io::Write;
 use std::sync::Mutex;
 use std::time::Duration;

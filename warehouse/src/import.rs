@@ -88,10 +88,15 @@ impl Log<'_> {
                         "check that this is a log",
                     ));
                 }
-                _ => visit(
-                    number,
-                    str::from_utf8(&line).unwrap_or_default().trim_end_matches(['\r', '\n']),
-                )?,
+                _ => {
+                    let line = str::from_utf8(&line).unwrap_or_default();
+                    let line = line.trim_end_matches(['\r', '\n']);
+                    // Columns are lined up by their bytes, and a page's no-break space has two.
+                    match line.contains('\u{a0}') {
+                        true => visit(number, &line.replace('\u{a0}', " "))?,
+                        false => visit(number, line)?,
+                    }
+                }
             }
         }
         Ok(())

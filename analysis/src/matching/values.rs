@@ -32,10 +32,11 @@ fn mix(value: &Json, seed: Seed) -> Seed {
         Json::Array(items) => items.iter().fold(seed.with(0), |seed, item| mix(item, seed)),
         Json::Object(fields) => {
             // A sum, because the order of the fields does not count.
-            let digests =
-                fields.iter().map(|(name, value)| mix(value, seed.with_bytes(name.as_bytes())));
+            let present = fields.iter().filter(|(_, value)| !spelling(value).is_empty());
+            let digests = present.map(|(name, value)| mix(value, seed.with_bytes(name.as_bytes())));
             seed.with(1).with(digests.map(Seed::short).fold(0, u64::wrapping_add))
         }
+        Json::String(text) if let Some(nested) = nested(text) => mix(&nested, seed),
         scalar => {
             let text = spelling(scalar);
             match (Number::parse(&text), time(&text)) {
@@ -45,6 +46,11 @@ fn mix(value: &Json, seed: Seed) -> Seed {
             }
         }
     }
+}
+
+/// The list or record that a CSV cell holds as JSON.
+fn nested(text: &str) -> Option<Json> {
+    text.starts_with(['[', '{']).then(|| serde_json::from_str(text).ok()).flatten()
 }
 
 fn time(text: &str) -> Option<i64> {
@@ -63,8 +69,14 @@ fn same(sent: &Json, found: &Json, is_csv: bool) -> bool {
             sent.len() == found.len() && sent.iter().zip(found).all(|(a, b)| same(a, b, is_csv))
         }
         (Json::Object(sent), Json::Object(found)) => {
-            let has = |(name, value)| found.get(name).is_some_and(|its| same(value, its, is_csv));
-            sent.len() == found.len() && sent.iter().all(has)
+            let agrees = |name| {
+                let [sent, found] = [sent, found].map(|all| all.get(name).unwrap_or(&Json::Null));
+                same(sent, found, is_csv)
+            };
+            sent.keys().chain(found.keys().filter(|name| !sent.contains_key(*name))).all(agrees)
+        }
+        (Json::Array(_) | Json::Object(_), Json::String(text)) => {
+            is_csv && nested(text).is_some_and(|found| same(sent, &found, false))
         }
         (Json::Null, _) | (_, Json::Null) if !is_csv => sent == found,
         (Json::Number(_), _) => Number::parse(&spelling(sent)) == Number::parse(&spelling(found)),

@@ -43,10 +43,12 @@ pub struct Verification {
     pub unchecked: u64,
     /// Acknowledged writes that were replaced before any read. This is normal for hot keys.
     pub replaced_unchecked: u64,
+    /// Reads of a value that this run did not write, and that does not describe itself.
+    pub unmarked: u64,
 }
 
 impl Verification {
-    pub fn figures(&self) -> [(&'static str, u64); 10] {
+    pub fn figures(&self) -> [(&'static str, u64); 11] {
         [
             ("verified", self.verified),
             ("wrong", self.wrong()),
@@ -58,6 +60,7 @@ impl Verification {
             ("unknown_writes", self.unknown_writes),
             ("unchecked", self.unchecked),
             ("replaced_unchecked", self.replaced_unchecked),
+            ("unmarked", self.unmarked),
         ]
     }
 
@@ -77,6 +80,7 @@ impl std::ops::AddAssign for Verification {
         self.unknown_writes += other.unknown_writes;
         self.unchecked += other.unchecked;
         self.replaced_unchecked += other.replaced_unchecked;
+        self.unmarked += other.unmarked;
     }
 }
 

@@ -43,6 +43,8 @@ struct Retention {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Judgement {
     Right,
+    /// The store may have held it before the run, and it does not say whether it is sound.
+    Unmarked,
     /// Only a write that the register did not keep can explain it.
     Doubtful,
     Wrong(Wrong),
@@ -155,8 +157,11 @@ impl Register {
     pub fn judge(&self, found: Version, ended: Nanos) -> Judgement {
         let may_be = |digest| self.live.iter().any(|write| write.digest() == digest);
         let is_earlier = || found.is_sound() || self.past.contains(&(found.digest() as u32));
-        if may_be(found.digest()) || (may_be(ANYTHING) && !found.is_damaged()) {
+        if may_be(found.digest()) {
             return Judgement::Right;
+        } else if may_be(ANYTHING) && !found.is_damaged() {
+            let can_tell = found.is_sound() || found == Version::ABSENT;
+            return if can_tell { Judgement::Right } else { Judgement::Unmarked };
         }
         Judgement::Wrong(match found {
             Version::ABSENT if self.expires() <= ended => return Judgement::Right,

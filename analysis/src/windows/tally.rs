@@ -51,13 +51,16 @@ impl Tally {
     }
 
     /// How far a sum may be from the true one. A pipeline may add decimals as binary floats, so
-    /// noise below half of their last place is let pass. Integers have none.
+    /// noise below half of their last place is let pass, or in a sum of more digits than a float
+    /// has, noise in the float's last two bits. Integers have none.
     fn tolerance(&self) -> f64 {
         let rounding = ROUNDING * self.magnitude;
         match self.places {
             _ if self.has_floats => rounding,
             0 => 0.0,
-            places => rounding.min(0.49 / 10f64.powi(places as i32)),
+            places => rounding
+                .min(0.49 / 10f64.powi(places as i32))
+                .max(2.0 * f64::EPSILON * self.magnitude),
         }
     }
 

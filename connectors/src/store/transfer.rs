@@ -181,6 +181,7 @@ impl<'a> Inbound<'a> {
         self.has_foreign_value |= condition == Condition::Plain && is_ycsb_value != Some(true);
         let version = match condition {
             _ if is_ycsb_value == Some(false) => Version::damaged(digest),
+            _ if is_ycsb_value == Some(true) => Version::sound(digest),
             Condition::Sound => Version::sound(digest),
             Condition::Plain => Version::plain(digest),
             Condition::Damaged => Version::damaged(digest),

@@ -1,11 +1,12 @@
 //! What each check of a run looked at, how much of it, and what it left unchecked.
 
-use throng_analysis::{Rule, Verification};
+use throng_analysis::{MistakeCount, Rule};
 use throng_connectors::Counts;
 
 use super::Evidence;
 use crate::observed::Observed;
 use crate::summary::Coverage;
+use crate::verifying::Verified;
 
 /// What was asked for and could not be checked. Each of these degrades the run.
 pub(super) fn shortfalls(evidence: &Evidence, is_judged: &dyn Fn(&str) -> bool) -> Vec<String> {
@@ -34,8 +35,21 @@ pub(super) fn shortfalls(evidence: &Evidence, is_judged: &dyn Fn(&str) -> bool) 
             ));
         }
     }
-    for Observed { name, score, flaw, .. } in evidence.observed {
+    for Observed { name, rule, score, flaw, .. } in evidence.observed {
         let subject = format!("observer `{name}`");
+        let is_unjudged = |some: &MistakeCount| {
+            let mut figures = some.counted_by.iter().chain([&some.figure]);
+            some.count > 0 && !figures.any(|figure| is_judged(&format!("{name}.{figure}")))
+        };
+        if *rule == Rule::Labels
+            && evidence.are_stories_altered()
+            && score.mistakes(*rule).iter().any(is_unjudged)
+        {
+            reasons.push(format!(
+                "{subject}: its mistakes may come from the scenario's faults or from items that failed, \
+                 so say with thresholds on `recall` and `precision` how many are allowed"
+            ));
+        }
         if let Some(flaw) = flaw.as_ref().filter(|_| !is_judged(&format!("{name}.unreadable"))) {
             let count = score.unreadable;
             reasons
@@ -43,7 +57,13 @@ pub(super) fn shortfalls(evidence: &Evidence, is_judged: &dyn Fn(&str) -> bool) 
         } else if is_explained(&subject) {
             continue;
         } else if score.unchecked > 0 {
-            reasons.push(format!("{subject} could not judge {} result(s)", score.unchecked));
+            let count = score.unchecked;
+            reasons.push(match rule {
+                Rule::Windows(_) => format!(
+                    "{subject} could not judge {count} window(s), which had not ended with the run"
+                ),
+                _ => format!("{subject} could not judge {count} result(s)"),
+            });
         } else if score.expected() + score.false_alarms == 0 {
             reasons.push(format!(
                 "{subject} checked nothing, as nothing that it expects was sent in full"
@@ -57,7 +77,7 @@ pub(super) fn all(evidence: &Evidence) -> Vec<Coverage> {
     let stores = evidence.verified.iter();
     (of_delivery(evidence).into_iter())
         .chain(evidence.observed.iter().map(of_observer))
-        .chain(stores.map(|(channel, one)| of_store(&evidence.channels[*channel].name, &one.whole)))
+        .chain(stores.map(|(channel, one)| of_store(&evidence.channels[*channel].name, one)))
         .collect()
 }
 
@@ -115,15 +135,21 @@ fn of_observer(observed: &Observed) -> Coverage {
     }
 }
 
-fn of_store(name: &str, found: &Verification) -> Coverage {
+fn of_store(name: &str, Verified { whole: found, left_out, .. }: &Verified) -> Coverage {
+    let mut not_checked = counted([
+        (found.unchecked, "key(s) or read(s) that could not be read back or judged"),
+        (
+            found.unmarked,
+            "read(s) of values that are older than the run and do not describe themselves",
+        ),
+        (found.replaced_unchecked, "write(s) that were replaced before any read"),
+    ]);
+    not_checked.extend(left_out.iter().cloned());
     Coverage {
         name: name.into(),
         checked: found.verified,
         what: "read(s), against all writes".into(),
-        unchecked: found.unchecked,
-        not_checked: counted([
-            (found.unchecked, "key(s) or read(s) that could not be read back or judged"),
-            (found.replaced_unchecked, "write(s) that were replaced before any read"),
-        ]),
+        unchecked: found.unchecked + found.unmarked,
+        not_checked,
     }
 }

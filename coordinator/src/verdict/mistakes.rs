@@ -29,6 +29,18 @@ impl Evidence<'_> {
         self.totals.meters[channel].refused
     }
 
+    /// Whether a detector may have seen other stories than the labels tell, as the scenario's own
+    /// faults changed some records, or some items failed.
+    pub(super) fn are_stories_altered(&self) -> bool {
+        self.outputs().any(|(channel, _, meter)| {
+            let has_faults = self.channels[channel].faults.as_ref().is_some_and(|faults| {
+                let late = faults.late.as_ref().map_or(0.0, |(share, _)| *share);
+                late + faults.duplicate + faults.drop + faults.corrupt > 0.0
+            });
+            has_faults || meter.counts.failed > 0
+        })
+    }
+
     /// The items that did not reach the target, or that it never answered for.
     pub(super) fn undelivered(&self, channel: usize) -> u64 {
         let counts = self.totals.meters[channel].counts;
@@ -94,6 +106,7 @@ fn of_observer(
     let delivered_all =
         knows_all && evidence.outputs().all(|(channel, ..)| evidence.undelivered(channel) == 0);
     let is_proven = |kind| match (kind, rule) {
+        (_, Rule::Labels) if evidence.are_stories_altered() => false,
         (MistakeKind::Missed | MistakeKind::Late, Rule::Records | Rule::Fields { .. }) => read_all,
         (MistakeKind::Missed | MistakeKind::Late, _) => read_all && delivered_all,
         (_, Rule::Labels) => delivered_all,

@@ -198,6 +198,19 @@ impl StoreCheck {
             self.verifiers.iter_mut().for_each(Verifier::count_keys_not_read_back);
         }
         self.enter_totals(books);
+        let left_out = [
+            (
+                self.verify.audit == 0,
+                "writes that the scenario did not read, as `verify.audit` is 0",
+            ),
+            (
+                self.verifiers.iter().any(|one| one.evicts),
+                "whether keys are missing, as the store may evict any",
+            ),
+        ];
+        let left_out = left_out.into_iter().filter(|(applies, _)| *applies);
+        books.lock().verified.entry(self.channel).or_default().left_out =
+            left_out.map(|(_, words)| words.into()).collect();
         for reason in self.reasons() {
             books.lock().degrade(format!("output `{}`: {reason}", self.name));
         }

@@ -79,10 +79,10 @@ impl Storage {
             return Err(Fault::new(format!("`{}` needs a `{key}`", op.name())));
         }
         cx.workspace.drew_hot_key = None;
-        let (key, is_vouched) = match &self.key {
+        let (key, written_to) = match &self.key {
             _ if op == Op::Invalid => Default::default(),
             Some(key) => key.get(cx, key_of)?,
-            None => (format!("throng-{:016x}", job.seed.short()).into(), true),
+            None => (format!("throng-{:016x}", job.seed.short()).into(), None),
         };
         let is_hot = cx.workspace.drew_hot_key;
         let position = match cx.optional(&self.store, Value::as_int)? {
@@ -95,7 +95,7 @@ impl Storage {
             channel,
             time: cx.elapsed,
             due: cx.optional(&self.due, Value::as_duration)?.unwrap_or(Nanos::MAX).min(cx.elapsed),
-            is_vouched,
+            is_vouched: written_to == Some(channel) || (self.key.is_none() && op != Op::Invalid),
             expected: self.expected,
             is_hot: cx.optional(&self.hot, Value::as_bool)?.or(is_hot),
             is_bound: self.is_bound,
@@ -195,9 +195,9 @@ fn op_of(value: &Value) -> Result<Op, Fault> {
     })
 }
 
-/// With whether it came as a token.
+/// If it came as a token, with the channel that it was written to.
 #[inline]
-fn key_of(value: &Value) -> Result<(Text, bool), Fault> {
+fn key_of(value: &Value) -> Result<(Text, Option<usize>), Fault> {
     let text = match value {
         Value::Text(text) => text.clone(),
         Value::Int(number) => itoa::Buffer::new().format(*number).into(),
@@ -211,7 +211,7 @@ fn key_of(value: &Value) -> Result<(Text, bool), Fault> {
     if text.is_empty() || text.len() > KEY_BYTES {
         return Err(Fault::new(format!("a key has from 1 to {KEY_BYTES} bytes")));
     }
-    Ok(token::key_in(&text).map(|key| (key.into(), true)).unwrap_or((text, false)))
+    Ok(token::key_in(&text).map(|(key, channel)| (key.into(), channel)).unwrap_or((text, None)))
 }
 
 #[inline]

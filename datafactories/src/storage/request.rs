@@ -142,7 +142,7 @@ pub struct Request {
     pub due: Nanos,
     pub op: Op,
     pub key: Text,
-    /// The key came as a write's token.
+    /// The key is made up, or came as the token of a write to this output.
     pub is_vouched: bool,
     /// The one field that is read, and the one that is written, if not all are.
     pub read: Option<u16>,
@@ -220,7 +220,8 @@ impl Request {
             return Value::Null;
         }
         let is_ours = status == Status::Ok && (self.op.creates() || self.is_vouched);
-        let token = if is_ours { Value::Text(token::of(&self.key)) } else { Value::Null };
+        let token =
+            if is_ours { Value::Text(token::of(&self.key, self.channel)) } else { Value::Null };
         reply(self.expected.has(status), status, [token, value, Value::Text(self.key.clone())])
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Experiment;
 use crate::factors::label;
-use crate::folder::FAILURE;
+use crate::folder::{FAILURE, check_free};
 use crate::procedure::Procedure;
 use crate::schedule::Trial;
 use crate::step::{line, quoted};
@@ -40,6 +40,12 @@ impl Experiment {
 
     /// Gives the script that runs the others.
     pub fn emit(&mut self) -> Result<PathBuf, Error> {
+        let folder = &self.procedure.folder.path;
+        // The scripts of an earlier `--emit` are the experiment's own, and have its library.
+        let library = std::fs::read(folder.join("library.sh")).unwrap_or_default();
+        if library != emit::LIBRARY.as_bytes() {
+            check_free(folder, &["library.sh", "setup.sh", "teardown.sh", "run.sh"])?;
+        }
         let _lock = self.procedure.folder.claim(&self.tell)?;
         let [setup, teardown] =
             self.document.read(|compiler, root| self.procedure.ends(compiler, root))?;

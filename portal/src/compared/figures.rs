@@ -156,7 +156,10 @@ impl Figures {
         for (name, scores) in fields(&summary["observers"]) {
             figures.add_all("observer", name, scores, number(&scores["expected"]));
         }
-        for (name, found) in fields(&summary["verification"]) {
+        // A store of which no read was judged has shown nothing, so its zeros are no figures.
+        for (name, found) in
+            fields(&summary["verification"]).filter(|(_, all)| all["verified"] != 0)
+        {
             let commands = number(&summary["outputs"][name]["planned"]);
             figures.add_all("verification", name, found, commands);
             let wrong = ["corrupt", "stale", "missing", "revived"].map(|kind| number(&found[kind]));
@@ -268,7 +271,7 @@ impl Figures {
                 }
             };
             if is_usual {
-                names.extend(["p50", "p99"].map(|word| format!("{name}.{word}")));
+                names.extend(["p50", "p99", "mean"].map(|word| format!("{name}.{word}")));
             }
         }
         names

@@ -40,7 +40,9 @@ pub fn takes_secret(name: &str) -> bool {
 /// A stricter test, for names that the user chooses, such as `hot_key` or `password_length`.
 pub fn is_named_as_secret(name: &str) -> bool {
     let letters = letters(name);
+    let last_word = name.rsplit('_').next().unwrap_or_default();
     CERTAIN_ENDINGS.iter().any(|ending| letters.ends_with(ending))
+        || ["pass", "pwd"].iter().any(|word| last_word.eq_ignore_ascii_case(word))
 }
 
 /// Whether this is the name of a header that carries credentials, wherever it stands.

@@ -159,3 +159,29 @@ fn fetching_into_the_coordinators_own_folder_keeps_the_files() {
         Vec::from_iter(0..100)
     );
 }
+
+#[test]
+fn following_a_run_replaces_no_file_of_a_folder_that_is_no_runs() {
+    let cluster = Cluster::start(with_inputs(), "", &[]).with_agents(1);
+    let run = cluster.detach("--fast --to feed=file:trace.csv");
+    cluster.throng(&format!("follow {run} --out .")).expect(2).says("nothing was fetched");
+    assert_inputs_intact(&cluster.folder);
+    for _ in 0..2 {
+        cluster.throng(&format!("follow {run} --out fetched")).expect(0);
+    }
+}
+
+#[test]
+fn a_report_an_export_or_a_drawing_replaces_only_an_earlier_one() {
+    let folder = with_inputs();
+    folder.run("");
+    folder.throng("export trace.csv").expect(2).says("is no earlier export");
+    folder.throng("report --out scenario.yaml").expect(2).says("is no earlier report");
+    assert_inputs_intact(&folder);
+    for command in ["export new.csv", "export new.parquet", "report --out new.html"].repeat(2) {
+        folder.throng(command).expect(0);
+    }
+    let folder = Folder::with_example("call-centre");
+    folder.throng("net draw scenario.yaml --format dot --out scenario.yaml").expect(2);
+    assert!(folder.text("scenario.yaml").contains("version: 1"));
+}

@@ -74,3 +74,33 @@ fn the_guards_read_is_in_no_timer() {
     assert!(summary["wall_seconds"].as_f64().unwrap() >= 2.0);
     assert!(longest("service") < 2.0 && longest("response") < 2.0, "{summary}");
 }
+
+#[test]
+fn a_token_from_one_store_is_no_licence_to_change_its_key_in_another() {
+    let folder = Folder::with_scenario(
+        "version: 1\noutputs: { a: { to: 'memory:' }, b: { to: 'dir:store' } }\nload: { one: { count: 1, do: [\
+         { storage: { output: a, op: write, key: theirs }, as: w },\
+         { each: [write, delete], as: op, do: [storage: { output: b, op: '${op}', key: '${w.token}' }] }] } }",
+    );
+    folder.write("out/store/theirs", "precious");
+    folder.throng("run scenario.yaml --fast --out out").expect(3).says("`theirs` was not written");
+    assert_eq!(folder.text("out/store/theirs"), "precious");
+}
+
+#[test]
+fn a_read_of_a_value_that_nothing_vouches_for_is_not_counted_as_verified() {
+    let folder = folder_with_their_value("", 3, "- storage: { output: db, op: read, key: theirs }");
+    let summary = folder.run("");
+    let found = &summary["verification"]["db"];
+    assert!(found["verified"] == 0 && found["unmarked"] == 3, "{found}");
+    assert_eq!(summary["coverage"][1]["unchecked"], 3);
+}
+
+#[test]
+fn a_run_says_which_checks_of_a_store_were_turned_off() {
+    let write = "- storage: { output: db, op: write }";
+    let folder = folder_with_their_value(", verify: { audit: 0, evicts: true }", 3, write);
+    (folder.throng("run scenario.yaml --fast --out out").expect(0))
+        .says("not checked: writes that the scenario did not read")
+        .says("not checked: whether keys are missing");
+}

@@ -185,6 +185,8 @@ impl Header {
 
     pub fn roles(&self, is_monitor: bool, labels: &[String], ignored: &[String]) -> Vec<Role> {
         let is_process = self.resource == Some("process");
+        // sysstat's tables have shares beside a processor's number. Elsewhere `CPU` is itself one.
+        let has_shares = self.columns.iter().any(|column| column.name.starts_with('%'));
         let role = |column: &Column| {
             let ([numbers, texts, stamps], name) = (column.seen, column.name.as_str());
             match name {
@@ -196,7 +198,8 @@ impl Header {
                 _ if HOST_NAMES.contains(&&*name.to_lowercase()) => Role::Host,
                 // Under a process it is the processor that it ran on.
                 "CPU" if is_process => Role::Metric,
-                _ if (is_monitor || name == "CPU") && IDENTIFIERS.contains(&name) => Role::Label,
+                "CPU" if has_shares || texts > 0 && numbers > 0 => Role::Label,
+                _ if is_monitor && IDENTIFIERS.contains(&name) => Role::Label,
                 _ if texts > numbers => Role::Label,
                 _ => Role::Metric,
             }

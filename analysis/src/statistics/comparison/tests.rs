@@ -33,8 +33,8 @@ const STEADY: System = System {
 };
 
 impl System {
-    /// The p50 and the p99 of one run.
-    fn run(&self, noise: &mut impl FnMut() -> f64) -> [Measured; 2] {
+    /// The p50, the p99 and the mean of one run.
+    fn run(&self, noise: &mut impl FnMut() -> f64) -> [Measured; 3] {
         let width = self.seconds.div_ceil(MOST_WINDOWS);
         let mut windows = vec![Vec::new(); self.seconds.div_ceil(width)];
         let (offset, mut level, rho) = (self.each_run * noise(), noise(), self.autocorrelation);
@@ -52,9 +52,8 @@ impl System {
             }
         }
         let latencies = Latencies::new(windows);
-        [0.5, 0.99].map(|quantile| {
-            Measured::latency(latencies.clone(), Statistic::Quantile(quantile), width as f64)
-        })
+        [Statistic::Quantile(0.5), Statistic::Quantile(0.99), Statistic::Mean]
+            .map(|statistic| Measured::latency(latencies.clone(), statistic, width as f64))
     }
 }
 
@@ -85,7 +84,7 @@ impl Shares {
     }
 }
 
-/// Compares the p50 and the p99 of `runs` runs of each of two systems, `pairs` times over.
+/// Compares the p50, the p99 and the mean of `runs` runs of each of two systems, `pairs` times over.
 fn simulate(name: &str, systems: [System; 2], runs: [usize; 2], pairs: u32) -> Shares {
     let mut noise = noise(7);
     let shares = Shares::of(pairs, || {
@@ -94,9 +93,9 @@ fn simulate(name: &str, systems: [System; 2], runs: [usize; 2], pairs: u32) -> S
         let verdict = |figure: usize| {
             let [a, b] =
                 [&a, &b].map(|runs| Vec::from_iter(runs.iter().map(|run| run[figure].clone())));
-            Change::of_measured(&a, &b, criteria(2, false)).verdict
+            Change::of_measured(&a, &b, criteria(3, false)).verdict
         };
-        vec![verdict(0), verdict(1)]
+        vec![verdict(0), verdict(1), verdict(2)]
     });
     println!("{name}: {shares:?}");
     shares
@@ -164,8 +163,8 @@ fn no_step_drift_or_stall_that_doubles_a_percentile_passes() {
 #[test]
 fn a_tolerance_lets_a_smaller_change_pass_but_not_a_larger_one() {
     let mut noise = noise(8);
-    let [a, _] = STEADY.run(&mut noise);
-    let [b, _] = System { fault: |_| 1.3, ..STEADY }.run(&mut noise);
+    let [a, ..] = STEADY.run(&mut noise);
+    let [b, ..] = System { fault: |_| 1.3, ..STEADY }.run(&mut noise);
     let (a, b) = ([a], [b]);
     let verdict = |tolerance| {
         Change::of_measured(&a, &b, Criteria { tolerance, ..criteria(1, false) }).verdict
