@@ -45,6 +45,8 @@ struct Row {
     tally: Tally,
     /// The last result, with the time at which it came.
     result: Option<(Nanos, Totals)>,
+    /// Whether a tombstone has deleted a result.
+    was_deleted: bool,
 }
 
 struct Judged {
@@ -93,11 +95,12 @@ impl Windows {
     }
 
     /// A window that no later record has ended, and that ends after `time` from the Unix epoch, need
-    /// not have a result yet. Its keys that have none are counted as unchecked.
+    /// not have a result yet. Its keys that never had one are counted as unchecked.
     pub fn excuse_open_after(&mut self, time: Nanos, verdicts: &mut Verdicts) {
         for (start, window) in &mut self.open {
             if window.ended.is_none() && start.saturating_add(self.length) > time {
-                let excused = window.keys.extract_if(|_, row| row.result.is_none()).count();
+                let never_had_result = |row: &Row| row.result.is_none() && !row.was_deleted;
+                let excused = window.keys.extract_if(|_, row| never_had_result(row)).count();
                 self.held -= excused;
                 verdicts.score.unchecked += excused as u64;
             }
@@ -138,7 +141,7 @@ impl Windows {
             Some(WindowResult::Tombstone(message_key)) => {
                 let written = self.written.remove(&digest(&message_key));
                 if let Some(row) = written.and_then(|(start, key)| self.open_row(start, &key)) {
-                    row.result = None;
+                    (row.result, row.was_deleted) = (None, true);
                 }
                 return;
             }
@@ -204,7 +207,7 @@ impl Windows {
         while self.judged.len() > kept
             && let Some((place, judged)) = self.judged.pop_first()
         {
-            let Row { tally, result: Some((at, totals)) } = judged.row else { continue };
+            let Row { tally, result: Some((at, totals)), .. } = judged.row else { continue };
             let (what, counter) = match (judged.mistake, tally.judge(&totals)) {
                 (Some(Error::Missed), Agreement::Correct) => {
                     (Error::Late, &mut verdicts.score.late)

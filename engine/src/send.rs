@@ -80,8 +80,11 @@ impl Stage {
     ) -> Result<Nanos, Fault> {
         let (plan, net) = (turn.plan, turn.program.net.as_ref());
         let stateful = sending.reads.any(Reads::STATE);
-        let story = (turn.actor.role == Role::Central && begins_story(plan, task))
-            .then_some((turn.actor.identity, task.op, task.now));
+        let story = (turn.actor.role == Role::Central && begins_story(plan, task)).then_some((
+            turn.actor.identity,
+            task.op,
+            task.now,
+        ));
         self.workspace.journaling = stateful;
         let mut cx = turn.actor.context(net, task, &mut self.workspace);
         // Pools and sequences are this actor's, so they are drawn here, and the worker is told

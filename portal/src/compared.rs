@@ -6,7 +6,7 @@ mod windows;
 
 use serde::Serialize;
 use serde_json::Value;
-use throng_analysis::statistics::{ALPHA, Change, Criteria, FEWEST_WINDOWS, Verdict};
+use throng_analysis::statistics::{ALPHA, Change, Criteria, FEWEST_WINDOWS, Statistic, Verdict};
 use throng_warehouse::{Reader, StoredRun, WarehouseError};
 
 use self::figures::{Figure, Figures, Kind};
@@ -182,12 +182,15 @@ impl<'a> Sides<'a> {
     }
 
     /// Whether other figures settle any doubt about this one. The scenario sets the rate of a paced
-    /// run, and a share settles a count of mistakes that the baseline made too.
-    fn is_settled_by_others(&self, Difference { metric, found, .. }: &Difference) -> bool {
+    /// run, a share settles a count of mistakes that the baseline made too, and the percentiles
+    /// settle a mean that hardly changed.
+    fn is_settled_by_others(&self, difference: &Difference, criteria: Criteria) -> bool {
+        let Difference { metric, found, .. } = difference;
         let figures = &self.runs[0][0].figures;
         let is_settled = figures.find(metric).is_some_and(|figure| match figure.kind {
             Kind::Rate => self.are_paced,
             Kind::Count { .. } => found.a > 0.0 && figures.has_share_counting(&figure),
+            Kind::Time { statistic: Statistic::Mean, .. } => found.is_small(criteria),
             _ => false,
         });
         is_settled && !found.difference.low.is_nan()
@@ -270,7 +273,7 @@ pub fn compare(
             sides.difference(reader, name, criteria).map_err(|error| error.to_string())?;
         if one.found.verdict == Verdict::CannotTell
             && !are_named
-            && sides.is_settled_by_others(&one)
+            && sides.is_settled_by_others(&one, criteria)
         {
             one.found.verdict = Verdict::NotJudged;
         }

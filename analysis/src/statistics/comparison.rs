@@ -97,6 +97,11 @@ impl Criteria {
         }
     }
 
+    /// The most by which a figure that passes may be worse.
+    fn widest_pass(&self, baseline: f64) -> f64 {
+        self.tolerance.max(WIDEST_PASS) * baseline
+    }
+
     fn verdict(&self, baseline: f64, difference: Interval) -> Verdict {
         let worsening = self.worsening(difference);
         let margin = self.tolerance.max(RESOLUTION) * baseline;
@@ -104,7 +109,7 @@ impl Criteria {
             Verdict::Worse
         } else if worsening.high < -margin {
             Verdict::Better
-        } else if worsening.high <= self.tolerance.max(WIDEST_PASS) * baseline {
+        } else if worsening.high <= self.widest_pass(baseline) {
             Verdict::NoWorse
         } else {
             Verdict::CannotTell
@@ -127,6 +132,11 @@ impl Change {
     pub fn unknown(a: f64, b: f64) -> Self {
         let difference = Interval::unknown(f64::NAN);
         Self { a, b, difference, change: difference, verdict: Verdict::CannotTell }
+    }
+
+    /// Whether the change that was measured is small enough to pass, however wide its interval is.
+    pub fn is_small(&self, criteria: Criteria) -> bool {
+        criteria.worsening(self.difference).value <= criteria.widest_pass(self.a)
     }
 }
 

@@ -90,12 +90,18 @@ fn simulate(name: &str, systems: [System; 2], runs: [usize; 2], pairs: u32) -> S
     let shares = Shares::of(pairs, || {
         let [a, b] = [0, 1]
             .map(|side| Vec::from_iter((0..runs[side]).map(|_| systems[side].run(&mut noise))));
-        let verdict = |figure: usize| {
+        let change = |figure: usize| {
             let [a, b] =
                 [&a, &b].map(|runs| Vec::from_iter(runs.iter().map(|run| run[figure].clone())));
-            Change::of_measured(&a, &b, criteria(3, false)).verdict
+            Change::of_measured(&a, &b, criteria(3, false))
         };
-        vec![verdict(0), verdict(1), verdict(2)]
+        let mut verdicts = vec![change(0).verdict, change(1).verdict];
+        // As in `throng compare`, the percentiles settle any doubt about a mean that hardly changed.
+        let mean = change(2);
+        if mean.verdict != Verdict::CannotTell || !mean.is_small(criteria(3, false)) {
+            verdicts.push(mean.verdict);
+        }
+        verdicts
     });
     println!("{name}: {shares:?}");
     shares
