@@ -54,18 +54,20 @@ impl Fault {
 struct Outcome {
     status: Option<i32>,
     summary: Value,
-    /// The keys that were harmed, or that a wipe removed.
+    /// The keys that were harmed, or the writes that came before a wipe.
     planted: u64,
     /// Which case this is, for a failing assertion.
     case: String,
 }
 
-/// Gives the server's URL, and the count of keys that a wipe has removed.
+/// Gives the server's URL, and the count of writes that came before a wipe.
 fn start_store(fault: Fault, harmed: BTreeSet<String>) -> (String, Arc<AtomicU64>) {
     let wiped = Arc::<AtomicU64>::default();
     let count = wiped.clone();
     let (mut written, mut delayed) = (BTreeSet::new(), BTreeMap::new());
+    let mut writes = 0;
     let url = faulty_redis::start_with(move |server, command| {
+        writes += u64::from(command.name == "SET");
         let key = command.key.trim_end_matches("-end");
         if command.name != "SET" || !harmed.contains(key) {
             return server.execute(command);
@@ -76,7 +78,7 @@ fn start_store(fault: Fault, harmed: BTreeSet<String>) -> (String, Arc<AtomicU64
             }
             server.values.extend(delayed.remove_entry(key));
             if matches!(fault, Fault::Wipe | Fault::Crash) && count.load(SeqCst) == 0 {
-                count.store(server.values.len() as u64, SeqCst);
+                count.store(writes - 1, SeqCst);
                 if fault == Fault::Crash { server.crash() } else { server.values.clear() }
             }
             return server.execute(command);
