@@ -23,6 +23,23 @@ fn grouped<'a>(records: &'a [Value], field: &str) -> HashMap<String, Vec<&'a Val
     groups
 }
 
+/// The bytes of a reproducible example change only on purpose. When they do, put the new hashes,
+/// which this test prints, into `example_hashes.json`.
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn each_reproducible_example_gives_the_recorded_bytes() {
+    let recorded: Value = serde_json::from_str(include_str!("example_hashes.json")).unwrap();
+    let mut found = recorded.clone();
+    for (example, files) in found.as_object_mut().unwrap() {
+        let folder = Folder::with_example(example);
+        folder.run("--seed 1");
+        for (file, hash) in files.as_object_mut().unwrap() {
+            *hash = blake3::hash(&folder.bytes(&format!("out/{file}"))).to_hex()[..32].into();
+        }
+    }
+    assert!(found == recorded, "{found:#}");
+}
+
 #[test]
 fn independent_users_take_longer_over_longer_messages() {
     let messages = run("independent", "").lines("out/activity.jsonl");
