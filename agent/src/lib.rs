@@ -5,27 +5,12 @@
 #![doc(hidden)]
 
 mod allowance;
-mod courier;
-mod csv_rows;
-mod dialer;
-mod exits;
-mod expectations;
 mod gauges;
-mod inputs;
-mod live_truth;
-mod opening;
-mod outlet;
-mod pacer;
-mod prepare;
-mod pump;
-mod reader;
-mod running;
+mod observers;
+mod outputs;
 mod session;
-mod stores;
-mod usage;
-mod watching;
 mod worker;
 
 pub use allowance::Allowance;
-pub use dialer::{Connecting, Credentials, Dialer, Line, LineError};
+pub use session::dialer::{Connecting, Credentials, Dialer, Line, LineError};
 pub use session::{Settings, serve};

@@ -1,5 +1,11 @@
 //! An agent's life: it joins its coordinator, obeys it, and joins again when the line breaks.
 
+pub(crate) mod dialer;
+pub(crate) mod inputs;
+pub(crate) mod opening;
+pub(crate) mod prepare;
+pub(crate) mod running;
+pub(crate) mod usage;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::pin::Pin;
@@ -20,12 +26,12 @@ use tokio::time::{Instant, MissedTickBehavior, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 
-use crate::dialer::{CONNECT_TIMEOUT, Dialer, Line, LineError};
-use crate::inputs::Inputs;
-use crate::prepare::{Ready, prepare};
-use crate::running::Running;
-use crate::usage::UsageMeter;
-use crate::watching::Watching;
+use crate::observers::threads::Watching;
+use crate::session::dialer::{CONNECT_TIMEOUT, Dialer, Line, LineError};
+use crate::session::inputs::Inputs;
+use crate::session::prepare::{Ready, prepare};
+use crate::session::running::Running;
+use crate::session::usage::UsageMeter;
 use crate::{Allowance, gauges};
 
 /// The wait before joining again doubles from the first of these to the second.

@@ -1,5 +1,7 @@
 //! A worker thread: one engine, held to the clock, with its items handed to their outputs.
 
+pub(crate) mod pacer;
+pub(crate) mod requests;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
@@ -12,13 +14,13 @@ use throng_proto::from_agent::Message;
 use throng_proto::{Abort, Relay, Timeline, clock, pack, unpack};
 use throng_scenario::Sources;
 
-use crate::courier::PARCEL_AGE;
-use crate::exits::Exits;
 use crate::gauges::Gauges;
-use crate::outlet::Outlet;
-use crate::pacer::{HEAD_START, MAX_LAG, Pacer};
+use crate::outputs::routes::Exits;
+use crate::outputs::sink_queue::Outlet;
+use crate::outputs::uploader::PARCEL_AGE;
 use crate::session::Uplink;
-use crate::stores::{Answered, Stores};
+use crate::worker::pacer::{HEAD_START, MAX_LAG, Pacer};
+use crate::worker::requests::{Answered, Stores};
 
 const NEVER: Nanos = Nanos::MAX;
 /// How soon a worker that waits for room in an output looks again.
@@ -95,7 +97,7 @@ impl Worker {
     /// Only outlets can hold items back until their time.
     fn start_ahead(&mut self) {
         let limit = HEAD_START.min(self.end);
-        let holds_back = self.exits.courier.is_none()
+        let holds_back = self.exits.uploader.is_none()
             && self.stores.is_empty()
             && self.exits.outlets().next().is_some();
         while holds_back
@@ -285,7 +287,7 @@ impl Worker {
                 }
                 Instruction::Stop => self.stop(),
                 Instruction::Abandon => {
-                    self.exits.courier = None;
+                    self.exits.uploader = None;
                     self.stop();
                 }
                 Instruction::Change(at, change) => self.engine.schedule(at, change),

@@ -26,7 +26,7 @@ impl BadTarget {
 /// A failure to open, write to or close a sink.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}; {remedy}")]
-pub struct SinkError {
+pub struct TargetError {
     cause: String,
     remedy: String,
     kind: Cow<'static, str>,
@@ -44,7 +44,7 @@ pub enum Fate {
     Unsent,
 }
 
-impl SinkError {
+impl TargetError {
     pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),
@@ -100,7 +100,7 @@ impl SinkError {
     }
 }
 
-impl From<BadTarget> for SinkError {
+impl From<BadTarget> for TargetError {
     fn from(bad: BadTarget) -> Self {
         Self::new(bad.message, bad.hint)
     }

@@ -5,51 +5,29 @@
 //! function and a `Connector`, and register it in `schemes.rs`.
 #![doc(hidden)]
 
-mod broker;
-mod chat;
 pub mod crash;
-mod endpoint;
 mod error;
-mod file;
-mod framing;
-mod http;
-#[cfg(target_os = "linux")]
-mod iface;
-#[cfg(feature = "kafka")]
-mod kafka;
-mod meter;
-#[cfg(target_os = "linux")]
-mod mmsg;
-mod nats;
-mod null;
+mod metrics;
+mod net;
 mod options;
-mod patience;
-mod pcap;
 mod post;
+mod protocols;
 mod registry;
-mod schemes;
 mod sink;
-mod sip;
+mod sinks;
 mod source;
-mod stdout;
 mod store;
-mod stream;
-mod tail;
 mod target;
-mod tcp;
-mod times;
-mod tls;
-mod udp;
 
-pub use endpoint::is_loopback;
-pub use error::{BadTarget, Fate, SinkError};
-pub use http::gate::Gate;
-pub use http::lines::LineServer;
-pub use meter::{Counts, Meter};
-pub use registry::Registry;
+pub use error::{BadTarget, Fate, TargetError};
+pub use metrics::histogram::Times;
+pub use metrics::meter::{Counts, Meter};
+pub use net::endpoint::is_loopback;
+pub use protocols::http::gate::Gate;
+pub use protocols::http::lines::LineServer;
+pub use protocols::schema_registry::Registry;
+pub use protocols::sip::examine_sip;
 pub use sink::{Content, Delivery, Item, Reply, Setup, Sink};
-pub use sip::examine_sip;
 pub use source::{Message, Source};
 pub use store::{Clerk, Finished, Office, StoreSetup};
 pub use target::{Route, Target};
-pub use times::Times;

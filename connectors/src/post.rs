@@ -16,8 +16,8 @@ use tokio::task::{JoinSet, LocalSet};
 use tokio::time::timeout;
 
 use crate::crash::{self, Owner};
-use crate::patience::{Patience, WAKE_INTERVAL};
-use crate::{Delivery, Fate, Item, Reply, Sink, SinkError};
+use crate::net::wait::{Patience, WAKE_INTERVAL};
+use crate::{Delivery, Fate, Item, Reply, Sink, TargetError};
 
 /// Records that may wait for their turn, besides a batch. Larger ones count for more.
 const WAITING: usize = 2000;
@@ -40,12 +40,12 @@ impl Letter {
 
 pub(crate) struct Answer {
     pub status: Option<u16>,
-    pub outcome: Result<(), SinkError>,
+    pub outcome: Result<(), TargetError>,
 }
 
 pub(crate) trait Carrier: Send + 'static {
     /// Why it cannot carry this one, which then fails alone and not with its batch.
-    fn unfit(&self, _letter: &Letter) -> Option<SinkError> {
+    fn unfit(&self, _letter: &Letter) -> Option<TargetError> {
         None
     }
 
@@ -62,12 +62,12 @@ pub(crate) struct Terms {
     pub timeout: Duration,
 }
 
-pub(crate) fn runtime() -> Result<Runtime, SinkError> {
+pub(crate) fn runtime() -> Result<Runtime, TargetError> {
     let owner = Owner::current();
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let built = builder.enable_all().on_thread_start(move || owner.adopt()).build();
     built.map_err(|error| {
-        SinkError::new(format!("cannot start a client: {error}"), "raise `ulimit -n`")
+        TargetError::new(format!("cannot start a client: {error}"), "raise `ulimit -n`")
     })
 }
 
@@ -136,13 +136,13 @@ impl Sink for Post {
         Some(self.replies.clone())
     }
 
-    fn hurry_flag(&self) -> Option<Arc<AtomicBool>> {
+    fn cancel_flag(&self) -> Option<Arc<AtomicBool>> {
         Some(self.hurry.clone())
     }
 
-    fn close(&mut self) -> Result<(), SinkError> {
+    fn close(&mut self) -> Result<(), TargetError> {
         self.queue = None;
-        let crashed = |_| SinkError::new("its client crashed", "this is a bug");
+        let crashed = |_| TargetError::new("its client crashed", "this is a bug");
         self.thread.take().map_or(Ok(()), |thread| thread.join().map_err(crashed))
     }
 }
@@ -190,7 +190,7 @@ impl<C: Carrier> Office<C> {
             }
             // At the end, a target that has gone silent is not asked for each of the rest in turn.
             if *is_cut.borrow() || (waiting.is_closed() && self.timed_out.get()) {
-                let error = SinkError::new(
+                let error = TargetError::new(
                     format!("records still waited for {} at the end", self.name),
                     "look at its load",
                 );
@@ -236,7 +236,7 @@ impl<C: Carrier> Office<C> {
         };
         self.timed_out.set(answer.is_none());
         let answer = answer.unwrap_or_else(|| {
-            let error = SinkError::new(
+            let error = TargetError::new(
                 format!("{} did not answer in time", self.name),
                 "look at its load, or raise `timeout`",
             );

@@ -1,153 +1,135 @@
-//! A client of Confluent's schema registry API. Its calls block.
+//! The table of URL schemes.
 
-use std::time::Duration;
+use crate::protocols::{http, nats, sip};
+use crate::sinks::{file, null, pcap, stdout, tcp, udp};
+use crate::{BadTarget, Target};
 
-use reqwest::header::CONTENT_TYPE;
-use serde_json::{Value, json};
-use throng_datafactories::schemas::{Schema, SourceFile};
-
-use crate::http::Web;
-use crate::options::Options;
-use crate::post::runtime;
-use crate::tls::Tls;
-use crate::{BadTarget, Fate, SinkError};
-
-const TIMEOUT: Duration = Duration::from_secs(5);
-const ANSWER_BYTES: usize = 16 << 20;
-const REFERENCES: usize = 256;
-
-#[derive(Clone)]
-pub struct Registry {
-    web: Web,
-    tls: std::sync::Arc<Tls>,
+struct Scheme {
+    name: &'static str,
+    usage: &'static str,
+    /// Takes what follows the scheme's colon.
+    parse: fn(&str) -> Result<Target, BadTarget>,
 }
 
-impl Registry {
-    pub fn new(url: &str, options: &[(String, String)]) -> Result<Self, BadTarget> {
-        let mut options = Options::new(options);
-        let tls = Tls::read(&mut options).into();
-        options.finish().and_then(|()| Ok(Self { web: Web::parse(url)?, tls }))
-    }
+const SCHEMES: &[Scheme] = &[
+    Scheme { name: "file", usage: "file:PATH", parse: file::parse },
+    Scheme { name: "stdout", usage: "stdout:", parse: stdout::parse },
+    Scheme { name: "null", usage: "null:", parse: null::parse },
+    Scheme { name: "pcap", usage: "pcap:PATH", parse: pcap::parse },
+    Scheme { name: "pcapng", usage: "pcapng:PATH", parse: pcap::parse_pcapng },
+    #[cfg(target_os = "linux")]
+    Scheme { name: "iface", usage: "iface:NAME", parse: crate::sinks::iface::parse },
+    Scheme { name: "tcp", usage: "tcp://HOST:PORT", parse: tcp::parse },
+    Scheme { name: "udp", usage: "udp://HOST:PORT", parse: udp::parse },
+    Scheme { name: "sip", usage: "sip://HOST:PORT", parse: sip::parse },
+    Scheme { name: "http", usage: "http://HOST/PATH", parse: http::parse },
+    Scheme { name: "https", usage: "https://HOST/PATH", parse: http::parse_secure },
+    #[cfg(feature = "kafka")]
+    Scheme {
+        name: "kafka",
+        usage: "kafka://HOST:PORT/TOPIC",
+        parse: crate::protocols::kafka::parse,
+    },
+    Scheme { name: "nats", usage: "nats://HOST:PORT/SUBJECT", parse: nats::parse },
+    Scheme { name: "memory", usage: "memory:", parse: crate::protocols::memory::parse },
+    Scheme { name: "dir", usage: "dir:PATH", parse: crate::protocols::dir::parse },
+    Scheme { name: "redis", usage: "redis://HOST:PORT", parse: crate::protocols::redis::parse },
+    Scheme {
+        name: "postgres",
+        usage: "postgres://HOST/DATABASE",
+        parse: crate::protocols::postgres::parse,
+    },
+    #[cfg(feature = "mongodb")]
+    Scheme {
+        name: "mongodb",
+        usage: "mongodb://HOST/DATABASE",
+        parse: crate::protocols::mongodb::parse,
+    },
+    #[cfg(feature = "cassandra")]
+    Scheme {
+        name: "cassandra",
+        usage: "cassandra://HOST/KEYSPACE",
+        parse: crate::protocols::cassandra::parse,
+    },
+    #[cfg(feature = "s3")]
+    Scheme { name: "s3", usage: "s3://BUCKET/PREFIX", parse: crate::protocols::s3::parse },
+];
 
-    pub fn address(&self) -> String {
-        self.web.endpoint.to_string()
-    }
+/// The schemes whose clients are behind a feature of the same name.
+const OPTIONAL: [&str; 4] = ["kafka", "mongodb", "cassandra", "s3"];
 
-    /// The schema's id under `subject`. Unless it may `register`, the schema must be there already.
-    pub fn id_of(&self, schema: &Schema, subject: &str, register: bool) -> Result<u32, SinkError> {
-        let (mut versions, mut id) = (Vec::<(&str, Value)>::new(), Value::Null);
-        for (place, file) in schema.files.iter().enumerate() {
-            // An imported file is its own subject, by the name that it is imported as.
-            let is_import = place + 1 < schema.files.len();
-            let subject = if is_import { &file.name } else { subject };
-            let mut body = json!({ "schema": file.text });
-            if !schema.is_avro() {
-                let imported = versions
-                    .iter()
-                    .filter(|(name, _)| file.imports.iter().any(|import| import == name));
-                let references = imported.map(
-                    |(name, version)| json!({ "name": name, "subject": name, "version": version }),
-                );
-                (body["schemaType"], body["references"]) =
-                    ("PROTOBUF".into(), references.collect());
-            }
-            if register {
-                id = self.call(&["subjects", subject, "versions"], Some(&body))?["id"].take();
-            }
-            if is_import || !register {
-                let mut found = self.call(&["subjects", subject], Some(&body))?;
-                id = found["id"].take();
-                versions.push((&file.name, found["version"].take()));
-            }
-        }
-        id.as_u64().and_then(|id| id.try_into().ok()).ok_or_else(|| self.refusal("gave no id"))
+pub(crate) fn parse(url: &str) -> Result<Target, BadTarget> {
+    // A missing colon is forgiven because YAML reads an unquoted `stdout:` as a key.
+    let (written_name, rest) = url.split_once(':').unwrap_or((url, ""));
+    let name = written_name.to_ascii_lowercase().replace("postgresql", "postgres");
+    match SCHEMES.iter().find(|scheme| scheme.name == name) {
+        Some(scheme) if has_slash_in_password(scheme.name, rest) => Err(BadTarget::new(
+            format!("the password of this `{name}:` address has a `/`, which ends the host"),
+            "in a user name or password, write `/` as `%2F`, `?` as `%3F` and `#` as `%23`",
+        )),
+        Some(scheme) => (scheme.parse)(rest),
+        None => Err(explain_unknown(url, &name, rest)),
     }
+}
 
-    /// An id that it does not know is [`Fate::Refused`].
-    pub fn schema(&self, id: u32) -> Result<Schema, SinkError> {
-        let (found, mut files) =
-            (self.call(&["schemas", "ids", &id.to_string()], None)?, Vec::new());
-        let schema = match found["schemaType"].as_str().unwrap_or("AVRO") {
-            "AVRO" => Schema::avro(found["schema"].as_str().unwrap_or_default()),
-            "PROTOBUF" => {
-                self.collect(format!("schema-{id}.proto"), &found, &mut files)?;
-                files.reverse();
-                Schema::protobuf(files, None)
-            }
-            other => Err(format!("its type is {other}")),
-        };
-        schema.map_err(|cause| {
-            self.refusal(&format!("has a schema {id} that cannot be used: {cause}"))
-        })
-    }
+/// Such a URL would be read with the user as its host and the password as its port and path, which
+/// messages show and a request would carry to the wrong machine.
+fn has_slash_in_password(scheme: &str, rest: &str) -> bool {
+    let Some((authority, path)) = rest.strip_prefix("//").and_then(|rest| rest.split_once('/'))
+    else {
+        return false;
+    };
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let port = host.rsplit_once(':').filter(|_| !host.ends_with(']')).map(|(_, port)| port);
+    let lacks_port = port.is_some_and(|port| port.parse::<u16>().is_err());
+    let has_free_path = matches!(scheme, "http" | "https" | "nats" | "s3");
+    authority.contains(':') && path.contains('@') && (lacks_port || !has_free_path)
+}
 
-    /// Adds a file, and then those that it refers to.
-    fn collect(
-        &self,
-        name: String,
-        found: &Value,
-        files: &mut Vec<SourceFile>,
-    ) -> Result<(), SinkError> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        files.push(SourceFile { name, text: text(&found["schema"]), imports: Vec::new() });
-        for reference in found["references"].as_array().into_iter().flatten() {
-            let [name, subject, version] =
-                ["name", "subject", "version"].map(|key| text(&reference[key]));
-            if files.len() > REFERENCES {
-                return Err(
-                    self.refusal(&format!("has a schema with over {REFERENCES} references"))
-                );
-            } else if files.iter().all(|file| file.name != name) {
-                self.collect(
-                    name,
-                    &self.call(&["subjects", &subject, "versions", &version], None)?,
-                    files,
-                )?;
-            }
-        }
-        Ok(())
-    }
+/// A target of each scheme, to be asked about options and never opened.
+pub(crate) fn one_of_each() -> impl Iterator<Item = Target> {
+    let url = |scheme: &Scheme| scheme.usage.replace("PORT", "1").to_lowercase();
+    SCHEMES.iter().filter_map(move |scheme| parse(&url(scheme)).ok())
+}
 
-    fn refusal(&self, what: &str) -> SinkError {
-        SinkError::new(
-            format!("the registry {} {what}", self.web),
-            "check `registry`, and look in its log",
-        )
-    }
+pub(crate) fn has_every_client() -> bool {
+    OPTIONAL.iter().all(|name| SCHEMES.iter().any(|scheme| scheme.name == *name))
+}
 
-    /// A `POST` if there is a body.
-    fn call(&self, path: &[&str], body: Option<&Value>) -> Result<Value, SinkError> {
-        let (mut url, client) = (self.web.url.clone(), self.web.client(&self.tls)?);
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path);
-        }
-        let request = match body {
-            Some(body) => client
-                .post(url)
-                .header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json")
-                .body(body.to_string()),
-            None => client.get(url),
-        };
-        let answered = runtime()?.block_on(async {
-            let (mut response, mut bytes) = (request.timeout(TIMEOUT).send().await?, Vec::new());
-            while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() < ANSWER_BYTES) {
-                bytes.extend_from_slice(&chunk);
-            }
-            Ok((
-                response.status(),
-                serde_json::from_slice::<Value>(&bytes).ok().filter(Value::is_object),
-            ))
-        });
-        match answered.map_err(|error| self.web.broken(&error))? {
-            (status, Some(answer)) if status.is_success() => Ok(answer),
-            (status, _) if status.is_success() => Err(self.refusal("does not answer in JSON")),
-            (status, answer) => {
-                let message = answer.as_ref().and_then(|answer| answer["message"].as_str());
-                let message = message.map(|message| format!(": {message}")).unwrap_or_default();
-                let error =
-                    self.refusal(&format!("answered {status} for /{}{message}", path.join("/")));
-                Err(error.with(if status == 404 { Fate::Refused } else { Fate::Failed }))
-            }
-        }
+fn explain_unknown(url: &str, name: &str, rest: &str) -> BadTarget {
+    let usages: Vec<String> = SCHEMES.iter().map(|scheme| format!("`{}`", scheme.usage)).collect();
+    let supported = format!("use one of {}", usages.join(", "));
+    if url.is_empty() {
+        BadTarget::new("the target is empty", supported)
+    } else if url.contains('@') && !rest.starts_with("//") {
+        // This may be `user:password@host`, so none of it is quoted.
+        BadTarget::new("the target has no known scheme", supported)
+    } else if OPTIONAL.contains(&name) {
+        let hint = format!("build it with the feature `{name}`, or `full` for every client");
+        BadTarget::new(format!("this build has no client for `{name}:`"), hint)
+    } else if name == "iface" {
+        BadTarget::new("`iface:` is for Linux only", supported)
+    } else if name == "rediss" {
+        BadTarget::new("unknown scheme `rediss:`", "write `redis://`, with the option `tls: true`")
+    } else if url.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+        && !url.contains('/')
+    {
+        let hint = format!("write `tcp://{url}` or `udp://{url}`");
+        BadTarget::new(format!("`{url}` has no scheme"), hint)
+    } else if !url.contains(':') {
+        BadTarget::new(format!("`{url}` has no scheme"), format!("for a file, write `file:{url}`"))
+    } else {
+        BadTarget::new(format!("unknown scheme `{name}:`"), supported)
     }
+}
+
+/// For schemes that are a whole URL by themselves.
+pub(crate) fn expect_no_address(scheme: &str, rest: &str) -> Result<(), BadTarget> {
+    if matches!(rest, "" | "//") {
+        return Ok(());
+    }
+    Err(BadTarget::new(
+        format!("`{scheme}:` takes no path or address"),
+        format!("write `{scheme}:` alone"),
+    ))
 }

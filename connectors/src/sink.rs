@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crossbeam_channel::Receiver;
 
-use crate::SinkError;
+use crate::TargetError;
 
 /// What an output's items are.
 #[derive(Clone, Debug)]
@@ -52,7 +52,7 @@ pub trait Sink: Send {
 
     /// Set when the run is stopped, for a sink that would otherwise go on with items that it has
     /// taken, even in `close`.
-    fn hurry_flag(&self) -> Option<Arc<AtomicBool>> {
+    fn cancel_flag(&self) -> Option<Arc<AtomicBool>> {
         None
     }
 
@@ -67,7 +67,7 @@ pub trait Sink: Send {
     }
 
     /// Ends the output. An error means that items counted as sent may not have arrived.
-    fn close(&mut self) -> Result<(), SinkError>;
+    fn close(&mut self) -> Result<(), TargetError>;
 }
 
 /// The fate of one item that the target had to answer.
@@ -81,7 +81,7 @@ pub struct Reply {
     /// One of [`crate::Target::timers`] that the item's response time also counts for.
     pub timer: Option<&'static str>,
     /// The bytes sent.
-    pub outcome: Result<u64, SinkError>,
+    pub outcome: Result<u64, TargetError>,
     /// How many items the sink had taken before it.
     pub number: u64,
     /// HTTP's.
@@ -95,7 +95,7 @@ impl Reply {
         time: i64,
         began: Instant,
         ended: Instant,
-        outcome: Result<u64, SinkError>,
+        outcome: Result<u64, TargetError>,
     ) -> Self {
         Self {
             time,
@@ -121,11 +121,11 @@ pub struct Delivery {
     /// socket, the size of its payload.
     pub bytes: u64,
     /// Present whenever `failed` is not zero.
-    pub error: Option<SinkError>,
+    pub error: Option<TargetError>,
 }
 
 impl Delivery {
-    pub(crate) fn all_failed(items: &[Item], error: SinkError) -> Self {
+    pub(crate) fn all_failed(items: &[Item], error: TargetError) -> Self {
         Self { failed: items.len() as u64, error: Some(error), ..Self::default() }
     }
 
@@ -135,12 +135,12 @@ impl Delivery {
     }
 
     /// Fails one item that the target cannot carry. Only the first reason is put into words.
-    pub(crate) fn reject(&mut self, reason: impl FnOnce() -> SinkError) {
+    pub(crate) fn reject(&mut self, reason: impl FnOnce() -> TargetError) {
         self.failed += 1;
         self.error.get_or_insert_with(reason);
     }
 
-    pub(crate) fn fail_rest(&mut self, items: &[Item], error: SinkError) {
+    pub(crate) fn fail_rest(&mut self, items: &[Item], error: TargetError) {
         self.failed = items.len() as u64 - self.sent;
         self.error = Some(error);
     }

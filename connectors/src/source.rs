@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
-use crate::SinkError;
+use crate::TargetError;
 
 /// The longest that a source waits for a message before it returns.
 pub(crate) const WAIT: Duration = Duration::from_millis(20);
@@ -27,10 +27,10 @@ pub struct Message<'a> {
 pub trait Source: Send {
     /// Visits what has come, after a short wait if nothing has, and gives whether more is waiting.
     /// After an error it can be polled again.
-    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, SinkError>;
+    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, TargetError>;
 
     /// What it would have failed to read if the run ended now. Its silence then shows nothing.
-    fn unread(&self) -> Option<SinkError> {
+    fn unread(&self) -> Option<TargetError> {
         None
     }
 }
@@ -42,7 +42,7 @@ pub(crate) struct Polled {
     arrivals: Arrivals,
 }
 
-type Arrivals = mpsc::Receiver<Result<bytes::Bytes, SinkError>>;
+type Arrivals = mpsc::Receiver<Result<bytes::Bytes, TargetError>>;
 
 impl Polled {
     pub fn new(runtime: Runtime, arrivals: Arrivals) -> Self {
@@ -61,7 +61,7 @@ impl Drop for Polled {
 }
 
 impl Source for Polled {
-    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, SinkError> {
+    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, TargetError> {
         let Some(runtime) = &self.runtime else { return Ok(false) };
         let mut arrived = Vec::new();
         let _ = runtime.block_on(async {

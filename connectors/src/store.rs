@@ -2,25 +2,15 @@
 //!
 //! A worker has a [`Clerk`] for each, on a thread of its own, which pipelines, times and checks.
 
-mod address;
-#[cfg(feature = "cassandra")]
-pub(crate) mod cassandra;
+pub(crate) mod address;
 mod clerk;
 mod desk;
-pub(crate) mod dir;
 mod flights;
-mod guard;
+pub(crate) mod guard;
 mod history;
-pub(crate) mod memory;
-#[cfg(feature = "mongodb")]
-pub(crate) mod mongo;
-mod objects;
-pub(crate) mod postgres;
+pub(crate) mod objects;
 mod read_back;
-pub(crate) mod redis;
-#[cfg(feature = "s3")]
-pub(crate) mod s3;
-mod transfer;
+pub(crate) mod transfer;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -31,13 +21,13 @@ use throng_contentmodels::{Nanos, Text};
 use throng_datafactories::storage::{Layout, Request, Status};
 
 pub use self::clerk::{Clerk, Finished, Office};
-use self::guard::ClaimedKeys;
-use self::transfer::{Inbound, Outbound};
+pub(crate) use self::guard::ClaimedKeys;
+pub(crate) use self::transfer::{Inbound, Outbound};
 use crate::options::Options;
-use crate::{BadTarget, Fate, SinkError};
+use crate::{BadTarget, Fate, TargetError};
 
 /// The kind of error that a read gets if its key holds another type of value than the output's.
-const WRONG_TYPE: &str = "wrong type";
+pub(crate) const WRONG_TYPE: &str = "wrong type";
 
 pub struct StoreSetup<'a> {
     /// A relative `dir:` is under this folder.
@@ -63,7 +53,7 @@ pub struct Abilities {
 }
 
 impl Abilities {
-    const DATABASE: Self = Self {
+    pub(crate) const DATABASE: Self = Self {
         keeps_retention: false,
         has_retention_per_field: false,
         early_expiry: 50 * MILLISECOND,
@@ -77,15 +67,15 @@ impl Abilities {
 /// The options that every store takes.
 #[derive(Clone, Copy)]
 pub(crate) struct Terms {
-    connections: usize,
-    pipeline: usize,
-    timeout: Duration,
-    delete_any: bool,
-    abilities: Abilities,
+    pub connections: usize,
+    pub pipeline: usize,
+    pub timeout: Duration,
+    pub delete_any: bool,
+    pub abilities: Abilities,
 }
 
 impl Terms {
-    fn read(options: &mut Options, abilities: Abilities) -> Result<Self, BadTarget> {
+    pub(crate) fn read(options: &mut Options, abilities: Abilities) -> Result<Self, BadTarget> {
         Ok(Self {
             connections: options.count("connections", 1..=10_000)?.unwrap_or(abilities.lanes.0),
             pipeline: options.count("pipeline", 1..=10_000)?.unwrap_or(abilities.lanes.1),
@@ -98,7 +88,7 @@ impl Terms {
     }
 
     /// The scenario's connections, and one more for the keys that are read back during the run.
-    fn lanes(self) -> usize {
+    pub(crate) fn lanes(self) -> usize {
         self.connections + 1
     }
 }
@@ -106,12 +96,12 @@ impl Terms {
 /// One command at work, on the connection numbered `lane`.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
-    lane: usize,
-    request: &'a Request,
+    pub lane: usize,
+    pub request: &'a Request,
 }
 
 /// `Ok`, `NotFound` or `Exists`; or an error whose [`Fate`] says whether it may have taken effect.
-type Answer = Result<Status, SinkError>;
+pub(crate) type Answer = Result<Status, TargetError>;
 
 /// A client of one store. It tries nothing twice, since that would falsify counts and times.
 pub(crate) trait Store: 'static {
@@ -129,10 +119,10 @@ pub(crate) trait Store: 'static {
     /// Sends something that the store must refuse.
     async fn provoke(&self, call: Call<'_>) -> Answer;
 
-    async fn is_empty(&self) -> Result<bool, SinkError>;
+    async fn is_empty(&self) -> Result<bool, TargetError>;
 
     /// All its keys, or `None` if there are more than `limit`.
-    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError>;
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, TargetError>;
 
     /// Whether an insert may replace some of what its key holds, as a write does.
     fn insert_replaces(&self) -> bool {
@@ -173,48 +163,50 @@ pub(crate) trait Store: 'static {
     }
 }
 
-fn found(is_there: bool) -> Status {
+pub(crate) fn found(is_there: bool) -> Status {
     if is_there { Status::Ok } else { Status::NotFound }
 }
 
 /// What [`Store::keys`] gives for a listing that asked for one key more than `limit`.
-fn unless_over(limit: usize, keys: Vec<Text>) -> Option<Vec<Text>> {
+pub(crate) fn unless_over(limit: usize, keys: Vec<Text>) -> Option<Vec<Text>> {
     (keys.len() <= limit).then_some(keys)
 }
 
 /// The position of a key in a store whose scans go by a hash of it, and then by the key itself.
-fn hashed_position(hash: i64, key: &str) -> Vec<u8> {
+pub(crate) fn hashed_position(hash: i64, key: &str) -> Vec<u8> {
     // With its sign bit flipped, a number's bytes sort as the number does.
     [&(hash ^ i64::MIN).to_be_bytes(), key.as_bytes()].concat()
 }
 
 /// The store has answered with an error.
-fn refusal(cause: impl Display) -> SinkError {
-    SinkError::new(format!("the store refused a command: {cause}"), "look in its log")
+pub(crate) fn refusal(cause: impl Display) -> TargetError {
+    TargetError::new(format!("the store refused a command: {cause}"), "look in its log")
         .with(Fate::Refused)
 }
 
 /// The command was never sent.
-fn unreachable(cause: impl Display) -> SinkError {
-    SinkError::new(
+pub(crate) fn unreachable(cause: impl Display) -> TargetError {
+    TargetError::new(
         format!("cannot reach the store: {cause}"),
         "check its address and that it is up",
     )
 }
 
 /// The command was sent, and no answer came.
-fn broken(cause: impl Display) -> SinkError {
-    SinkError::new(format!("the store's connection broke: {cause}"), "look in its log")
+pub(crate) fn broken(cause: impl Display) -> TargetError {
+    TargetError::new(format!("the store's connection broke: {cause}"), "look in its log")
         .with(Fate::Unknown)
 }
 
 /// The innermost cause, since clients wrap theirs in words that say little.
-fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {
+pub(crate) fn root_cause<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> &'a dyn std::error::Error {
     std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error)
 }
 
 /// A name in SQL or CQL. It is folded to lower case, as YCSB's unquoted ones are.
-fn quoted(name: &str) -> String {
+pub(crate) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.to_lowercase().replace('"', "\"\""))
 }
 
@@ -233,11 +225,11 @@ macro_rules! connector {
             }
 
             fn timers(&self, _: &$crate::Content) -> &'static [&'static str] {
-                &$crate::meter::STORE_TIMERS
+                &$crate::metrics::meter::STORE_TIMERS
             }
 
-            fn open(&self, _: &$crate::Setup) -> Result<Box<dyn $crate::Sink>, $crate::SinkError> {
-                Err($crate::SinkError::new(format!("`{self}` is a store"), "send it `storage` commands"))
+            fn open(&self, _: &$crate::Setup) -> Result<Box<dyn $crate::Sink>, $crate::TargetError> {
+                Err($crate::TargetError::new(format!("`{self}` is a store"), "send it `storage` commands"))
             }
 
             fn check_options(&self, given: &[(String, String)]) -> Result<(), $crate::BadTarget> {
@@ -247,7 +239,7 @@ macro_rules! connector {
                 options.finish()
             }
 
-            fn open_store(&self, setup: &$crate::StoreSetup) -> Result<$crate::Clerk, $crate::SinkError> {
+            fn open_store(&self, setup: &$crate::StoreSetup) -> Result<$crate::Clerk, $crate::TargetError> {
                 let mut options = $crate::options::Options::new(setup.options);
                 let terms = $crate::store::Terms::read(&mut options, Self::ABILITIES)?;
                 let (settings, layout) = (self.settings(&mut options)?, setup.layout.clone());
@@ -259,19 +251,19 @@ macro_rules! connector {
         }
     };
 }
-use connector;
+pub(crate) use connector;
 
 /// Declares a store that is named by its servers and a database, with `connector!` for it.
 macro_rules! database {
     ($name:ident) => {
         #[derive(Clone)]
         struct $name {
-            address: $crate::broker::Broker,
+            address: $crate::net::address::Broker,
             claimed: $crate::store::ClaimedKeys,
         }
 
         impl $name {
-            fn at(address: $crate::broker::Broker) -> Self {
+            fn at(address: $crate::net::address::Broker) -> Self {
                 Self { address, claimed: Default::default() }
             }
         }
@@ -289,4 +281,4 @@ macro_rules! database {
         });
     };
 }
-use database;
+pub(crate) use database;

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use throng_datafactories::{Carriage, Format};
 
-use crate::broker::Broker;
+use crate::net::address::Broker;
 use crate::store::Abilities;
-use crate::{BadTarget, Clerk, Content, Setup, Sink, SinkError, Source, StoreSetup, schemes};
+use crate::{
+    BadTarget, Clerk, Content, Setup, Sink, Source, StoreSetup, TargetError, registry as schemes,
+};
 
 /// Who opens a target.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -39,8 +41,8 @@ pub(crate) trait Connector: Display + Send + Sync {
         None
     }
 
-    fn open_store(&self, _setup: &StoreSetup) -> Result<Clerk, SinkError> {
-        Err(SinkError::new(format!("`{self}` is no store"), "this is a bug"))
+    fn open_store(&self, _setup: &StoreSetup) -> Result<Clerk, TargetError> {
+        Err(TargetError::new(format!("`{self}` is no store"), "this is a bug"))
     }
 
     fn broker(&self) -> Option<&Broker> {
@@ -89,7 +91,7 @@ pub(crate) trait Connector: Display + Send + Sync {
         }
     }
 
-    fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError>;
+    fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError>;
 
     fn check_source(&self, _options: &[(String, String)]) -> Result<(), BadTarget> {
         Err(unobservable(self))
@@ -99,7 +101,7 @@ pub(crate) trait Connector: Display + Send + Sync {
         false
     }
 
-    fn listen(&self, _options: &[(String, String)]) -> Result<Box<dyn Source>, SinkError> {
+    fn listen(&self, _options: &[(String, String)]) -> Result<Box<dyn Source>, TargetError> {
         Err(unobservable(self).into())
     }
 }
@@ -146,7 +148,7 @@ impl Target {
         self.connector.abilities()
     }
 
-    pub fn open_store(&self, setup: &StoreSetup) -> Result<Clerk, SinkError> {
+    pub fn open_store(&self, setup: &StoreSetup) -> Result<Clerk, TargetError> {
         self.connector.open_store(setup)
     }
 
@@ -181,7 +183,7 @@ impl Target {
         self.connector.check_source(options)
     }
 
-    pub fn listen(&self, options: &[(String, String)]) -> Result<Box<dyn Source>, SinkError> {
+    pub fn listen(&self, options: &[(String, String)]) -> Result<Box<dyn Source>, TargetError> {
         self.connector.listen(options)
     }
 
@@ -223,7 +225,7 @@ impl Target {
         schemes::has_every_client()
     }
 
-    pub fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, SinkError> {
+    pub fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
         self.accepts(setup.content)?;
         self.check_options(setup.options)?;
         self.connector.open(setup)

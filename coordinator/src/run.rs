@@ -253,7 +253,7 @@ fn open_writers(
     channels
         .filter(|(_, (destination, _))| destination.route == Route::Gathered)
         .map(|(number, (destination, channel))| {
-            let refused = |error: throng_connectors::SinkError| {
+            let refused = |error: throng_connectors::TargetError| {
                 RunError::Refused(
                     scenario.sources.redact(&format!("output `{}`: {error}", channel.name)),
                 )

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use throng_connectors::{Content, Route, Setup, Sink, SinkError, Target};
+use throng_connectors::{Content, Route, Setup, Sink, Target, TargetError};
 use throng_contentmodels::{
     Compiler, Fields, Key, Problem, Reads, Span, Syntax, Takes, Type, encode,
 };
@@ -97,7 +97,7 @@ impl Destination {
     }
 
     /// `folder` is what relative paths are under.
-    pub fn open(&self, folder: &Path) -> Result<Box<dyn Sink>, SinkError> {
+    pub fn open(&self, folder: &Path) -> Result<Box<dyn Sink>, TargetError> {
         self.target.open(&Setup { folder, content: &self.content, options: &self.options })
     }
 }

@@ -1,10 +1,10 @@
 //! A database's URL.
 
 use crate::BadTarget;
-use crate::broker::Broker;
+use crate::net::address::Broker;
 
 /// `example` is a whole URL, whose port and database are the defaults.
-pub(super) fn parse(example: &'static str, rest: &str) -> Result<Broker, BadTarget> {
+pub(crate) fn parse(example: &'static str, rest: &str) -> Result<Broker, BadTarget> {
     if rest.contains('?') {
         return Err(BadTarget::new(
             "a store's URL takes no `?` part",
@@ -19,7 +19,7 @@ pub(super) fn parse(example: &'static str, rest: &str) -> Result<Broker, BadTarg
     }
 }
 
-pub(super) fn one_host(address: Broker) -> Result<Broker, BadTarget> {
+pub(crate) fn one_host(address: Broker) -> Result<Broker, BadTarget> {
     if address.servers.len() > 1 {
         return Err(BadTarget::new(
             "this store takes one host",
@@ -30,7 +30,7 @@ pub(super) fn one_host(address: Broker) -> Result<Broker, BadTarget> {
 }
 
 /// The host, without the brackets of IPv6, and the port.
-pub(super) fn first_server(address: &Broker) -> (&str, u16) {
+pub(crate) fn first_server(address: &Broker) -> (&str, u16) {
     let (host, port) = address.servers[0].rsplit_once(':').unwrap_or_default();
     (host.trim_matches(['[', ']']), port.parse().unwrap_or_default())
 }

@@ -22,7 +22,7 @@ use super::flights::{Flight, Flights};
 use super::guard::{ClaimedKeys, Guard};
 use super::read_back::FinalReadBack;
 use super::{Store, Terms, unreachable};
-use crate::SinkError;
+use crate::TargetError;
 
 /// How often the verifier is told, and a stop is looked for.
 const ROUND: Duration = Duration::from_millis(200);
@@ -44,7 +44,7 @@ pub struct Timed {
 pub struct Finished {
     pub request: Request,
     pub status: Status,
-    pub error: Option<Box<SinkError>>,
+    pub error: Option<Box<TargetError>>,
     pub timed: Timed,
     pub bytes: u64,
     /// For its actor.
@@ -79,12 +79,12 @@ pub struct Clerk {
 
 impl Clerk {
     /// Returns once the store has answered.
-    pub(super) fn start<S: Store, F: Future<Output = Result<S, SinkError>>>(
+    pub(crate) fn start<S: Store, F: Future<Output = Result<S, TargetError>>>(
         terms: Terms,
         layout: Layout,
         claimed: ClaimedKeys,
         connect: impl FnOnce() -> F + Send + 'static,
-    ) -> Result<Self, SinkError> {
+    ) -> Result<Self, TargetError> {
         let (runtime, hurry) = (crate::post::runtime()?, Arc::<AtomicBool>::default());
         let ((office, start), (queue, waiting)) = (oneshot::channel(), mpsc::unbounded_channel());
         let ((opened, outcome), stop) = (crossbeam_channel::bounded(1), hurry.clone());
@@ -110,7 +110,7 @@ impl Clerk {
         });
         outcome
             .recv()
-            .unwrap_or_else(|_| Err(SinkError::new("its client crashed", "this is a bug")))?;
+            .unwrap_or_else(|_| Err(TargetError::new("its client crashed", "this is a bug")))?;
         Ok(Self { office: Some(office), queue: Some(queue), hurry, thread })
     }
 

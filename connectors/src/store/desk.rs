@@ -15,12 +15,12 @@ use super::guard::Guard;
 use super::read_back::ChangedKeys;
 use super::transfer::{Inbound, Outbound, Progress};
 use super::{Answer, Call, Store, Terms, WRONG_TYPE};
-use crate::{Fate, SinkError};
+use crate::{Fate, TargetError};
 
 /// A command that cannot be sent takes this long to fail, so that a client does not spin.
 const PAUSE: Duration = Duration::from_millis(10);
 
-pub(super) struct Desk<S> {
+pub(crate) struct Desk<S> {
     pub store: S,
     pub terms: Terms,
     pub layout: Layout,
@@ -34,9 +34,11 @@ pub(super) struct Desk<S> {
     failures: Cell<u64>,
 }
 
-fn timed_out() -> SinkError {
-    let error =
-        SinkError::new("the store did not answer in time", "look at its load, or raise `timeout`");
+fn timed_out() -> TargetError {
+    let error = TargetError::new(
+        "the store did not answer in time",
+        "look at its load, or raise `timeout`",
+    );
     error.of_kind("timeout").with(Fate::Unknown)
 }
 
@@ -96,7 +98,7 @@ impl<S: Store> Desk<S> {
         let largest = self.terms.abilities.largest_value;
         let answer = match (withheld, request.op) {
             (Some(answer), _) => answer,
-            _ if size > largest => Err(SinkError::new(
+            _ if size > largest => Err(TargetError::new(
                 format!("a value passes this store's limit of {} MiB", largest >> 20),
                 "larger ones are streamed to `dir:` and `s3://`",
             )),

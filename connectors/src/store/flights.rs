@@ -5,14 +5,14 @@ use throng_analysis::Version;
 use throng_contentmodels::Nanos;
 use throng_datafactories::storage::Request;
 
-pub(super) struct Flight {
+pub(crate) struct Flight {
     pub lane: usize,
     pub began: Nanos,
     /// Of one that was posted: what it asked, and the digests of what it wrote.
     pub posted: Option<(Request, SmallVec<[Version; 1]>)>,
 }
 
-pub(super) struct Flights {
+pub(crate) struct Flights {
     loads: Vec<u16>,
     depth: u16,
     slots: Vec<Option<Flight>>,

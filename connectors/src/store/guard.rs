@@ -11,7 +11,7 @@ use throng_contentmodels::Text;
 use throng_datafactories::storage::{Layout, Op, Request};
 
 use super::{Store, Terms};
-use crate::SinkError;
+use crate::TargetError;
 
 /// The most keys that are remembered as this run's own, and that are listed at the start.
 const CLAIMED_KEYS: usize = 1_000_000;
@@ -20,7 +20,7 @@ const LISTED_KEYS: usize = 100_000;
 /// The keys that an agent's workers have claimed for this run. An agent parses each target once, so
 /// the clones that its workers open share this.
 #[derive(Clone, Default)]
-pub(super) struct ClaimedKeys(Arc<Mutex<FxHashSet<Text>>>);
+pub(crate) struct ClaimedKeys(Arc<Mutex<FxHashSet<Text>>>);
 
 impl ClaimedKeys {
     fn lock(&self) -> MutexGuard<'_, FxHashSet<Text>> {
@@ -28,7 +28,7 @@ impl ClaimedKeys {
     }
 }
 
-pub(super) struct Guard {
+pub(crate) struct Guard {
     guards_writes: bool,
     guards_inserts: bool,
     guards_deletes: bool,
@@ -48,11 +48,11 @@ impl Guard {
         layout: &Layout,
         terms: Terms,
         claimed_by_agent: ClaimedKeys,
-    ) -> Result<Option<Self>, SinkError> {
+    ) -> Result<Option<Self>, TargetError> {
         let guards_writes = layout.is_written_to && !layout.overwrites;
         let guards_deletes = layout.is_deleted_from && !terms.delete_any;
-        let unknown = |error: SinkError| {
-            SinkError::new(
+        let unknown = |error: TargetError| {
+            TargetError::new(
                 format!("cannot tell whether the store holds other data: {}", error.cause()),
                 "let this user list keys, or set `overwrite: true` and the option `delete_any`",
             )

@@ -6,29 +6,29 @@ use throng_contentmodels::Text;
 use throng_datafactories::storage::{Layout, Op, Request, Status};
 
 use super::{Answer, Call, Inbound, Outbound, Store, found};
-use crate::SinkError;
+use crate::TargetError;
 
 /// Neither `/` nor the comma before a field's name is left as it is.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-pub(super) trait Bucket: 'static {
+pub(crate) trait Bucket: 'static {
     /// Gives `into` the object as the field at this position.
     async fn get(&self, name: &str, field: usize, into: &mut Inbound<'_>) -> Answer;
 
     /// Stores the next field of `from`. An insert does not replace an object.
     async fn put(&self, name: &str, request: &Request, from: &mut Outbound<'_>) -> Answer;
 
-    async fn has(&self, name: &str) -> Result<bool, SinkError>;
+    async fn has(&self, name: &str) -> Result<bool, TargetError>;
 
     async fn remove(&self, name: &str) -> Answer;
 
     /// The first names in order, from `name` on.
-    async fn list(&self, name: &str, count: usize) -> Result<Vec<String>, SinkError>;
+    async fn list(&self, name: &str, count: usize) -> Result<Vec<String>, TargetError>;
 
     async fn provoke(&self) -> Answer;
 }
 
-pub(super) struct Objects<B> {
+pub(crate) struct Objects<B> {
     pub bucket: B,
     pub layout: Layout,
 }
@@ -69,8 +69,9 @@ impl<B: Bucket> Store for Objects<B> {
         for (done, (field, _)) in request.writes().enumerate() {
             let (name, request) =
                 (self.name(&request.key, field), if done == 0 { request } else { &rest });
-            let partly =
-                |error: SinkError| if done > 0 { error.with(crate::Fate::Unknown) } else { error };
+            let partly = |error: TargetError| {
+                if done > 0 { error.with(crate::Fate::Unknown) } else { error }
+            };
             if self.bucket.put(&name, request, from).await.map_err(partly)? == Status::Exists {
                 return Ok(Status::Exists);
             }
@@ -104,11 +105,11 @@ impl<B: Bucket> Store for Objects<B> {
         self.bucket.provoke().await
     }
 
-    async fn is_empty(&self) -> Result<bool, SinkError> {
+    async fn is_empty(&self) -> Result<bool, TargetError> {
         Ok(self.bucket.list("", 1).await?.is_empty())
     }
 
-    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, SinkError> {
+    async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, TargetError> {
         let names = self.bucket.list("", limit + 1).await?;
         let keys = names.iter().filter_map(|name| name.split(',').next());
         let keys = keys.map(|key| percent_decode_str(key).decode_utf8_lossy().into());

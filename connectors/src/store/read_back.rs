@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use throng_contentmodels::units::{MILLISECOND, SECOND};
 use throng_contentmodels::{Nanos, Seed, Text};
 
-use crate::{Fate, SinkError};
+use crate::{Fate, TargetError};
 
 /// With no new writes, a key is read back only this often.
 const IDLE_SAMPLE_GAP: Nanos = 100 * MILLISECOND;
@@ -29,7 +29,7 @@ struct KeyState {
 
 /// The keys that one worker has changed.
 #[derive(Default)]
-pub(super) struct ChangedKeys {
+pub(crate) struct ChangedKeys {
     limit: usize,
     keys: Vec<Text>,
     states: FxHashMap<Text, KeyState>,
@@ -108,7 +108,7 @@ impl ChangedKeys {
 }
 
 /// The reading of every key that one worker has changed, once the load has ended.
-pub(super) struct FinalReadBack {
+pub(crate) struct FinalReadBack {
     keys: VecDeque<Text>,
     retry_time: Nanos,
     /// When the first read began of those that have failed since one succeeded, and why it failed.
@@ -129,7 +129,7 @@ impl FinalReadBack {
     }
 
     /// A read that got no answer is tried again, as the store may be on its way back.
-    pub fn note_outcome(&mut self, key: Text, began: Nanos, error: Option<&SinkError>) {
+    pub fn note_outcome(&mut self, key: Text, began: Nanos, error: Option<&TargetError>) {
         match error {
             None => self.outage = None,
             Some(error) if error.fate == Fate::Refused => {

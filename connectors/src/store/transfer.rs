@@ -13,17 +13,17 @@ use throng_datafactories::storage::{
 const KEPT_BYTES: usize = 16 << 20;
 
 /// Counts the blocks that have moved. A command times out only while this stands still.
-pub(super) type Progress = Cell<u64>;
+pub(crate) type Progress = Cell<u64>;
 
 pub(crate) struct Outbound<'a> {
     request: &'a Request,
     progress: &'a Progress,
     /// Of the fields that have been made to their end.
-    pub(super) versions: SmallVec<[Version; 1]>,
+    pub(crate) versions: SmallVec<[Version; 1]>,
 }
 
 impl<'a> Outbound<'a> {
-    pub(super) fn new(request: &'a Request, progress: &'a Progress) -> Self {
+    pub(crate) fn new(request: &'a Request, progress: &'a Progress) -> Self {
         Self { request, progress, versions: SmallVec::new() }
     }
 
@@ -76,15 +76,15 @@ pub(crate) struct Inbound<'a> {
     layout: &'a Layout,
     progress: &'a Progress,
     /// Of each field that was asked for. A scan leaves them absent.
-    pub(super) versions: SmallVec<[Version; 1]>,
+    pub(crate) versions: SmallVec<[Version; 1]>,
     /// The keys that a scan has listed so far, each with the versions of its fields.
-    pub(super) records: Vec<(Text, SmallVec<[Version; 1]>)>,
+    pub(crate) records: Vec<(Text, SmallVec<[Version; 1]>)>,
     /// A scan has stopped before the store's end, though it may have fewer records than it asked for.
-    pub(super) is_cut_short: bool,
+    pub(crate) is_cut_short: bool,
     /// Some value is not in a form that Throng writes.
-    pub(super) has_foreign_value: bool,
-    pub(super) is_damaged: bool,
-    pub(super) bytes: u64,
+    pub(crate) has_foreign_value: bool,
+    pub(crate) is_damaged: bool,
+    pub(crate) bytes: u64,
     /// What the actor is given: fields, or a scan's keys.
     kept: Vec<(Text, Value)>,
 }
@@ -97,7 +97,7 @@ pub(crate) struct Arriving {
 }
 
 impl<'a> Inbound<'a> {
-    pub(super) fn new(request: &'a Request, layout: &'a Layout, progress: &'a Progress) -> Self {
+    pub(crate) fn new(request: &'a Request, layout: &'a Layout, progress: &'a Progress) -> Self {
         let versions = SmallVec::from_elem(Version::ABSENT, layout.selected(request.read).len());
         Self {
             request,
@@ -114,7 +114,7 @@ impl<'a> Inbound<'a> {
     }
 
     /// Whether all that was read is in a form that Throng writes.
-    pub(super) fn is_ours(&self) -> bool {
+    pub(crate) fn is_ours(&self) -> bool {
         self.bytes > 0 && !self.has_foreign_value
     }
 
@@ -199,7 +199,7 @@ impl<'a> Inbound<'a> {
     }
 
     /// What the actor is given as the reply's `value`.
-    pub(super) fn into_value(mut self) -> Value {
+    pub(crate) fn into_value(mut self) -> Value {
         match self.request.op {
             _ if !self.request.is_bound => Value::Null,
             Op::Scan => {

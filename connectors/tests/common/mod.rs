@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use throng_connectors::{Content, Delivery, Item, Setup, Sink, SinkError, Target};
+use throng_connectors::{Content, Delivery, Item, Setup, Sink, Target, TargetError};
 
 pub fn records(header: &str) -> Content {
     Content::Records { header: header.into() }
 }
 
-pub fn open(url: &str, folder: &Path, content: &Content) -> Result<Box<dyn Sink>, SinkError> {
+pub fn open(url: &str, folder: &Path, content: &Content) -> Result<Box<dyn Sink>, TargetError> {
     Target::parse(url).unwrap().open(&Setup { folder, content, options: &[] })
 }
 

@@ -1,0 +1,8 @@
+//! Where a worker's items and requests go, and how their fates are counted.
+
+pub(crate) mod expectations;
+pub(crate) mod live_truth;
+pub(crate) mod routes;
+pub(crate) mod sink_queue;
+pub(crate) mod sink_writer;
+pub(crate) mod uploader;

@@ -1,0 +1,118 @@
+//! What observers are to expect of one worker's channel, held until the target has answered for it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use smallvec::SmallVec;
+use throng_analysis::Expected;
+use throng_connectors::Fate;
+use throng_contentmodels::{Nanos, Text};
+use throng_datafactories::{Batch, Condition, Envelope};
+
+use crate::worker::pacer::MAX_LAG;
+
+#[derive(Clone)]
+pub struct Expectations(Arc<Mutex<Pending>>);
+
+pub struct Pending {
+    worker: u32,
+    /// By observer.
+    distinct: Arc<[bool]>,
+    /// In the order that the sink took them.
+    items: VecDeque<Entry>,
+    /// How many came before those.
+    told: u64,
+    /// No later item counts from before this.
+    promised: Nanos,
+}
+
+struct Entry {
+    at: Nanos,
+    is_settled: bool,
+    /// Each with its observer.
+    expected: SmallVec<[(u16, Expected); 1]>,
+}
+
+impl Expectations {
+    pub fn new(worker: u32, distinct: Arc<[bool]>) -> Self {
+        let pending =
+            Pending { worker, distinct, items: VecDeque::new(), told: 0, promised: Nanos::MIN };
+        Self(Arc::new(Mutex::new(pending)))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Pending> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Pending {
+    /// The number that the next item gets.
+    pub fn next(&self) -> u64 {
+        self.told + self.items.len() as u64
+    }
+
+    /// `at` is its intended time in a paced run, and otherwise the present.
+    pub fn enter(&mut self, envelope: &Envelope, at: Nanos) {
+        let (at, sender, sequence) = (at.max(self.promised), self.worker, self.next());
+        let expected = envelope.expectations().filter(|expectation| match envelope.condition {
+            Condition::Sound => true,
+            Condition::Copy => !self.distinct[usize::from(expectation.observer)],
+            Condition::Corrupt => false,
+        });
+        let expected = expected.map(|one| {
+            let [key, values] = [one.key, one.values]
+                .map(|text| Text::new(str::from_utf8(text).unwrap_or_default()));
+            let event_time = one.time;
+            (
+                one.observer,
+                Expected { at, key, doubtful: false, event_time, values, sender, sequence },
+            )
+        });
+        let entry = Entry { at, is_settled: false, expected: expected.collect() };
+        self.items.push_back(entry);
+    }
+
+    /// Enters items that go to a file, and takes their envelopes off. A write that fails ends the run.
+    pub fn enter_written(&mut self, batch: &mut Batch, now: Nanos, paced: bool) {
+        for item in &mut batch.items {
+            let envelope = Envelope::open(&batch.bytes[item.start as usize..item.end as usize]);
+            self.enter(&envelope, if paced { now.min(item.order.time) } else { now });
+            self.settle(self.next() - 1, None);
+            item.end = item.start + envelope.record.len() as u32;
+        }
+    }
+
+    /// Forgets the last so many, which the sink did not take.
+    pub fn withdraw(&mut self, count: usize) {
+        self.items.truncate(self.items.len().saturating_sub(count));
+    }
+
+    pub fn settle(&mut self, number: u64, failure: Option<Fate>) {
+        let Some(entry) = self.items.get_mut(number.wrapping_sub(self.told) as usize) else {
+            return;
+        };
+        entry.is_settled = true;
+        match failure {
+            None => {}
+            Some(Fate::Unknown) => {
+                entry.expected.iter_mut().for_each(|(_, one)| one.doubtful = true)
+            }
+            Some(_) => entry.expected.clear(),
+        }
+    }
+
+    /// Hands on what is settled, by observer, and gives the time before which no more is to come.
+    pub fn tell(&mut self, now: Nanos, expected: &mut [Vec<Expected>]) -> Nanos {
+        while let Some(entry) = self.items.pop_front_if(|entry| entry.is_settled) {
+            self.told += 1;
+            entry
+                .expected
+                .into_iter()
+                .for_each(|(observer, one)| expected[usize::from(observer)].push(one));
+        }
+        // An item that is any later than this is shed.
+        let oldest = self.items.front().map_or(Nanos::MAX, |entry| entry.at);
+        self.promised = self.promised.max(oldest.min(now - MAX_LAG));
+        self.promised
+    }
+}

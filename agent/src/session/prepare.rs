@@ -1,0 +1,272 @@
+//! From a coordinator's recipe to workers that are running.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use tempfile::TempDir;
+use throng_connectors::crash::Crashes;
+use throng_connectors::{Clerk, Route, Sink, Source};
+use throng_datafactories::Carriage;
+use throng_engine::{Engine, Roster, agent_pools};
+use throng_proto::{Parcel, Prepare, Start, Timeline, unpack};
+use throng_scenario::{Recipe, Scenario};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_stream::wrappers::ReceiverStream;
+
+use crate::Settings;
+use crate::gauges::Gauges;
+use crate::observers::threads::Watching;
+use crate::outputs::expectations::Expectations;
+use crate::outputs::live_truth::LiveTruth;
+use crate::outputs::routes::{Exit, Exits};
+use crate::outputs::sink_queue::{Duties, Outlet};
+use crate::outputs::uploader::Uploader;
+use crate::session::Uplink;
+use crate::session::inputs::Inputs;
+use crate::session::opening::{
+    check_outputs, open_sinks, open_source, open_stores, register_schemas,
+};
+use crate::session::running::{Amender, Running};
+use crate::worker::requests::{Contacts, Stores};
+use crate::worker::{Pace, Worker};
+
+/// Parcels that may wait to be sent, for each worker.
+const PARCELS: usize = 8;
+
+/// A run that lacks only its start.
+pub struct Ready {
+    pub hash: String,
+    run: String,
+    scenario: Scenario,
+    roster: Roster,
+    first_worker: u32,
+    seats: Vec<Seat>,
+    /// By observer, for those that read here.
+    sources: Vec<Option<Box<dyn Source>>>,
+    /// The streams that carry parcels.
+    deliveries: JoinSet<()>,
+    scratch: Arc<OnceLock<TempDir>>,
+}
+
+/// What one worker has opened.
+struct Seat {
+    /// By channel.
+    sinks: Vec<Option<Box<dyn Sink>>>,
+    clerks: Vec<(usize, Clerk)>,
+    parcels: Option<mpsc::Sender<Parcel>>,
+}
+
+pub async fn prepare(
+    settings: Arc<Settings>,
+    inputs: Arc<Inputs>,
+    crashes: Crashes,
+    order: Prepare,
+) -> Result<Ready, String> {
+    let (recipe, roster): (Recipe, Roster) = (unpack(&order.recipe)?, unpack(&order.roster)?);
+    let files = inputs.fetch(&settings, &order.run, &recipe).await;
+    let (files, own) = (
+        files.map_err(|cause| format!("cannot fetch the input files: {cause}"))?,
+        settings.clone(),
+    );
+    let own_roster = roster.clone();
+    // A submitted run's relative `dir:` is the agent's to keep, and goes when the run ends.
+    let scratch = Arc::new(OnceLock::new());
+    let (folder, own_scratch) = (order.folder.clone(), scratch.clone());
+    let opening = tokio::task::spawn_blocking(move || {
+        let mut scenario = Scenario::follow(&recipe, &files, &own.extensions)
+            .map_err(|error| error.to_string())?;
+        // Other params may need any of them.
+        scenario.places = files;
+        let secrets = scenario.sources.clone();
+        let needs_folder =
+            scenario.destinations.iter().filter_map(|to| to.target.folder()).any(Path::is_relative);
+        let folder = match &own.cache {
+            _ if !(recipe.bundled && needs_folder) => Path::new(&folder),
+            cache => {
+                let made = tempfile::tempdir_in(cache.clone().unwrap_or_else(std::env::temp_dir));
+                let made =
+                    made.map_err(|error| format!("cannot make a folder for `dir:`: {error}"))?;
+                own_scratch.get_or_init(|| made).path()
+            }
+        };
+        let first_worker = order.first_worker as usize;
+        let opened =
+            crashes.watch(|| open_all(&mut scenario, &own, &own_roster, first_worker, folder));
+        Ok::<_, String>((opened.map_err(|cause| secrets.redact(&cause))?, scenario))
+    });
+    let ((mut seats, sources), scenario) = opening.await.map_err(|error| error.to_string())??;
+    let mut deliveries = JoinSet::new();
+    let gathers = scenario.destinations.iter().any(|to| to.route == Route::Gathered);
+    for seat in &mut seats {
+        if gathers && settings.hatch.is_none() {
+            // A connection of its own, so that a worker that is ahead holds up no other.
+            let mut client = settings.connect().await.map_err(|error| error.to_string())?;
+            let (sender, receiver) = mpsc::channel(PARCELS);
+            deliveries
+                .spawn(async move { drop(client.deliver(ReceiverStream::new(receiver)).await) });
+            seat.parcels = Some(sender);
+        }
+    }
+    let Prepare { run, first_worker, .. } = order;
+    Ok(Ready {
+        hash: scenario.hash(),
+        run,
+        scenario,
+        roster,
+        first_worker,
+        seats,
+        sources,
+        deliveries,
+        scratch,
+    })
+}
+
+type Opened = (Vec<Seat>, Vec<Option<Box<dyn Source>>>);
+
+/// Each worker's sinks and stores, and the sources of the observers whose first worker is here.
+fn open_all(
+    scenario: &mut Scenario,
+    settings: &Settings,
+    roster: &Roster,
+    first_worker: usize,
+    folder: &Path,
+) -> Result<Opened, String> {
+    check_outputs(scenario, &settings.allowed)?;
+    register_schemas(scenario)?;
+    let seat = |_| {
+        Ok(Seat {
+            sinks: open_sinks(scenario)?,
+            clerks: open_stores(scenario, folder)?,
+            parcels: None,
+        })
+    };
+    let seats = (0..settings.threads).map(seat).collect::<Result<_, String>>()?;
+    let sources = scenario.observers.iter().map(|observer| {
+        let reads_here = roster.reader(observer.selector) == Some(first_worker);
+        reads_here
+            .then(|| open_source(observer, scenario.recipe.bundled, &settings.allowed))
+            .transpose()
+    });
+    Ok((seats, sources.collect::<Result<_, _>>()?))
+}
+
+impl Ready {
+    pub fn start(
+        self,
+        start: &Start,
+        uplink: &Uplink,
+        settings: &Settings,
+    ) -> Result<(Running, Option<Watching>), String> {
+        let Scenario { mut plan, destinations, sources, places, observers, .. } = self.scenario;
+        plan.start = start.scenario_start;
+        let (pools, plan, sources) = (agent_pools(&plan), Arc::new(plan), Arc::new(sources));
+        let timeline = Timeline::new(plan.start, start.agent_clock - start.lead);
+        let distinct: Arc<[bool]> = observers.iter().map(|observer| observer.distinct).collect();
+        let mut watching = Watching::start(observers, self.sources, timeline.clone());
+        let (mut inboxes, mut all_gauges, mut workers) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, seat) in (self.first_worker..).zip(self.seats) {
+            let engine = Engine::new(plan.clone(), &self.roster, number as usize, pools.clone());
+            let (gauges, (instructions, inbox)) =
+                (Gauges::new(destinations.len()), crossbeam_channel::unbounded());
+            let live_truth = Vec::from_iter(
+                (0..plan.channels.len()).filter_map(|output| LiveTruth::of(output, &plan.channels)),
+            );
+            let exit = |(channel, sink): (usize, Option<Box<dyn Sink>>)| {
+                let spec = &plan.channels[channel];
+                let expectations =
+                    (!spec.watches.is_empty()).then(|| Expectations::new(number, distinct.clone()));
+                watching.expectations.extend(expectations.clone());
+                match sink {
+                    Some(sink) => Exit::Network(Outlet::start(
+                        sink,
+                        Duties {
+                            name: spec.name.to_string(),
+                            channel,
+                            timeline: timeline.clone(),
+                            gauges: gauges.clone(),
+                            expectations,
+                            endings: (live_truth.iter().find(|truth| truth.output == channel))
+                                .map(|truth| truth.endings.clone()),
+                            takes_messages: spec.carriage == Carriage::Messages,
+                        },
+                    )),
+                    None if destinations[channel].route == Route::Gathered => {
+                        Exit::Coordinator(expectations)
+                    }
+                    None => Exit::Discard,
+                }
+            };
+            let mut stores = Stores::default();
+            let contacts = Contacts {
+                worker: number as usize,
+                begins: start.agent_clock,
+                timeline: timeline.clone(),
+                gauges: gauges.clone(),
+                inbox: instructions.clone(),
+                uplink: uplink.clone(),
+            };
+            for (channel, clerk) in seat.clerks {
+                let (name, verify) = (&plan.channels[channel].name, destinations[channel].verify);
+                stores.add(channel, clerk, name, verify, &contacts);
+            }
+            let mut worker = Worker {
+                stores,
+                number,
+                engine: engine.map_err(|fault| sources.describe(&fault))?,
+                end: plan.end(),
+                timeline: timeline.clone(),
+                bounds_skew: plan.skew.is_some(),
+                pace: Pace::Unpaced,
+                exits: Exits {
+                    by_channel: seat.sinks.into_iter().enumerate().map(exit).collect(),
+                    roles: plan.channels.iter().map(|channel| channel.role).collect(),
+                    uploader: (seat
+                        .parcels
+                        .or_else(|| settings.hatch.as_ref()?(&self.run, number)))
+                    .map(|stream| Uploader::new(stream, self.run.clone(), number)),
+                    live_truth,
+                    timeline: timeline.clone(),
+                    promised: Default::default(),
+                },
+                inbox,
+                uplink: uplink.clone(),
+                gauges: gauges.clone(),
+                sources: sources.clone(),
+                progress: Default::default(),
+            };
+            if start.paced {
+                worker.pace = if start.lead > 0 {
+                    Pace::Backfill
+                } else {
+                    Pace::Paced(worker.new_pacer(start.lead))
+                };
+            }
+            inboxes.push(instructions);
+            all_gauges.push(gauges);
+            workers.push(worker);
+        }
+        let (begins, mut threads) = (start.agent_clock, JoinSet::new());
+        for worker in workers {
+            if settings.inline {
+                threads.spawn(worker.run_as_task(begins));
+            } else {
+                threads.spawn_blocking(move || worker.run(begins));
+            }
+        }
+        let (extensions, uplink) = (settings.extensions.clone(), uplink.clone());
+        let amender =
+            Amender { inboxes: inboxes.clone(), places, extensions, start: plan.start, uplink };
+        let running = Running {
+            first_worker: self.first_worker,
+            timeline,
+            inboxes,
+            gauges: all_gauges,
+            workers: threads,
+            deliveries: self.deliveries,
+            _scratch: self.scratch,
+            amendments: amender.start(),
+        };
+        Ok((running, (!distinct.is_empty()).then_some(watching)))
+    }
+}

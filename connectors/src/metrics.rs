@@ -1,0 +1,4 @@
+//! The counts and histograms that are kept for each output.
+
+pub(crate) mod histogram;
+pub(crate) mod meter;

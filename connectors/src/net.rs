@@ -1,0 +1,8 @@
+//! Addresses, TLS and socket helpers that several protocols share.
+
+pub(crate) mod address;
+pub(crate) mod endpoint;
+#[cfg(target_os = "linux")]
+pub(crate) mod mmsg;
+pub(crate) mod tls;
+pub(crate) mod wait;

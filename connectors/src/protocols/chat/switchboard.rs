@@ -1,0 +1,319 @@
+//! The thread that holds a worker's chat connections, and settles each request.
+//!
+//! A request starts at once, unless a login or join that it needs is still under way. A logout also
+//! waits for its user's messages. Whatever has started has a deadline, and a request only ever waits
+//! for earlier ones, so nothing waits for ever.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, TryRecvError};
+use mio::{Events, Poll, Token};
+use throng_datafactories::live_chat::{Op, Protocol, Request};
+
+use super::client::{Client, Ticket};
+use super::dialect::{Dialect, News};
+use super::irc::Irc;
+use super::xmpp::Xmpp;
+use super::{Incoming, Settings, failure};
+use crate::net::wait::WAKE_INTERVAL;
+use crate::{Reply, TargetError};
+
+pub const WAKER: Token = Token(usize::MAX);
+
+struct Task {
+    incoming: Incoming,
+    /// The requests that must be settled before it starts.
+    after: Vec<Ticket>,
+    began: Option<Instant>,
+    bytes: u64,
+    /// How many of its signs are yet to be seen.
+    unseen: usize,
+}
+
+pub struct Switchboard {
+    poll: Poll,
+    address: SocketAddr,
+    settings: Settings,
+    replies: Sender<Reply>,
+    /// Keeps its ids apart from those of other workers, whose users may share a room with its own.
+    nonce: u64,
+    clients: HashMap<u64, Client>,
+    tasks: BTreeMap<Ticket, Task>,
+    last_ticket: Ticket,
+    /// Those that have not started, and those that have, each oldest first.
+    blocked: Vec<Ticket>,
+    started: VecDeque<(Instant, Ticket)>,
+    /// Those that are to be written again, and when.
+    retries: VecDeque<(Instant, Ticket)>,
+    /// The open logout of each name, which its next login waits for.
+    leaving: HashMap<String, Ticket>,
+}
+
+impl Switchboard {
+    pub fn new(
+        poll: Poll,
+        address: SocketAddr,
+        settings: Settings,
+        replies: Sender<Reply>,
+    ) -> Self {
+        let (clients, tasks, last_ticket, blocked, started, retries, leaving) = Default::default();
+        Self {
+            poll,
+            address,
+            settings,
+            replies,
+            nonce: RandomState::new().hash_one(std::process::id()),
+            clients,
+            tasks,
+            last_ticket,
+            blocked,
+            started,
+            retries,
+            leaving,
+        }
+    }
+
+    /// Runs until `incoming` is closed and all is settled, or twice the timeout after that.
+    pub(super) fn run(mut self, incoming: &Receiver<Incoming>) {
+        let (mut events, mut buffer) = (Events::with_capacity(1024), vec![0; 64 << 10]);
+        let (mut ready, mut closed) = (Vec::new(), None);
+        loop {
+            loop {
+                match incoming.try_recv() {
+                    Ok(request) => self.accept(request),
+                    Err(TryRecvError::Empty) => break,
+                    Err(TryRecvError::Disconnected) => {
+                        closed.get_or_insert_with(Instant::now);
+                        break;
+                    }
+                }
+            }
+            self.keep_time();
+            self.start_what_can();
+            if closed
+                .is_some_and(|at| self.tasks.is_empty() || at.elapsed() > 2 * self.settings.timeout)
+            {
+                break;
+            }
+            let rest = if ready.is_empty() { WAKE_INTERVAL } else { Duration::ZERO };
+            // Only a signal makes it fail, and that is as good as a timeout.
+            let _ = self.poll.poll(&mut events, Some(rest));
+            ready.extend(events.iter().map(|event| event.token().0 as u64));
+            ready.sort_unstable();
+            ready.dedup();
+            ready.retain(|connection| self.serve(*connection, &mut buffer));
+        }
+        while let Some((&ticket, task)) = self.tasks.first_key_value() {
+            let error = failure::timed_out(&task.incoming.request, self.settings.timeout);
+            self.settle(ticket, Err(error));
+        }
+    }
+
+    fn accept(&mut self, incoming: Incoming) {
+        self.last_ticket += 1;
+        let (ticket, request, mut after) = (self.last_ticket, &incoming.request, Vec::new());
+        if request.op == Op::Login {
+            let dialect: Box<dyn Dialect> = match request.protocol {
+                Protocol::Xmpp => Box::new(Xmpp::new(request, &self.settings)),
+                Protocol::Irc => Box::new(Irc::new(request, self.settings.password(&request.user))),
+            };
+            self.clients
+                .insert(request.connection, Client::new(request.user.clone(), dialect, ticket));
+            after.extend(self.leaving.get(&request.user));
+        } else if request.op == Op::Logout {
+            self.leaving.insert(request.user.clone(), ticket);
+        }
+        for connection in parties(request) {
+            let Some(client) = self.clients.get_mut(&connection) else { continue };
+            client.forget_settled(|old| self.tasks.contains_key(old));
+            match request.op {
+                Op::Login => {}
+                Op::Join => after.push(std::mem::replace(&mut client.gate, ticket)),
+                Op::Logout => after.extend(&client.tickets),
+                Op::Typing | Op::Clear | Op::Send => after.push(client.gate),
+            }
+            client.tickets.push_back(ticket);
+        }
+        after.retain(|earlier| *earlier != ticket);
+        self.tasks.insert(ticket, Task { incoming, after, began: None, bytes: 0, unseen: 0 });
+        self.blocked.push(ticket);
+    }
+
+    /// Each user's requests start in order.
+    fn start_what_can(&mut self) {
+        let (mut blocked, mut held) = (std::mem::take(&mut self.blocked), HashSet::new());
+        blocked.retain(|ticket| {
+            let Some(task) = self.tasks.get(ticket) else { return false };
+            let connection = task.incoming.request.connection;
+            let waits = held.contains(&connection)
+                || task.after.iter().rev().any(|earlier| self.tasks.contains_key(earlier));
+            if waits {
+                held.insert(connection);
+            } else {
+                self.start(*ticket);
+            }
+            waits
+        });
+        self.blocked = blocked;
+    }
+
+    fn start(&mut self, ticket: Ticket) {
+        let Some(task) = self.tasks.get_mut(&ticket) else { return };
+        let request = &task.incoming.request;
+        let obstacle =
+            parties(request).find_map(|connection| match self.clients.get(&connection) {
+                Some(client) => client.failure.clone(),
+                None => Some(failure::never_logged_in(request)),
+            });
+        if let Some(error) = obstacle {
+            return self.settle(ticket, Err(error));
+        }
+        let (connection, is_first) = (request.connection, task.began.is_none());
+        let peer = request.recipients.first().map(|r| self.clients[r].dialect.address().to_owned());
+        let Some(client) = self.clients.get_mut(&connection) else { return };
+        let (id, before) = (format!("{:x}-{ticket}", self.nonce), client.output.len());
+        let sent = client.dialect.write(request, peer.as_deref(), &id, &mut client.output);
+        task.bytes += (client.output.len() - before) as u64;
+        if is_first {
+            self.started.push_back((*task.began.insert(Instant::now()), ticket));
+            client.asked.push_back((sent.subject, ticket));
+        }
+        if request.op == Op::Login
+            && let Err(error) =
+                client.connect(self.address, self.poll.registry(), Token(connection as usize))
+        {
+            let error = failure::unreachable(&client.user, &error);
+            return self.end(connection, error);
+        }
+        let flushed = client.flush();
+        for reader in parties(request).skip(usize::from(peer.is_some())).filter(|_| is_first) {
+            let signs = sent.signs.iter().map(|sign| (sign.clone(), ticket));
+            self.clients.entry(reader).and_modify(|reader| reader.awaited.extend(signs));
+            task.unseen += sent.signs.len();
+        }
+        flushed.unwrap_or_else(|error| self.broke(connection, &error));
+    }
+
+    /// Reads and writes what a connection is ready for, and gives whether there may be more.
+    fn serve(&mut self, connection: u64, buffer: &mut [u8]) -> bool {
+        let (Some(client), mut news) = (self.clients.get_mut(&connection), Vec::new()) else {
+            return false;
+        };
+        let more = client.read(buffer, &mut news).and_then(|more| client.flush().map(|()| more));
+        news.into_iter().for_each(|news| self.hear(connection, news));
+        more.inspect_err(|error| self.broke(connection, error)).unwrap_or(false)
+    }
+
+    fn hear(&mut self, connection: u64, news: News) {
+        let Some(client) = self.clients.get_mut(&connection) else { return };
+        let is_open = |ticket: &Ticket| self.tasks.contains_key(ticket);
+        client.forget_settled(is_open);
+        let find = |list: &VecDeque<(String, Ticket)>, wanted: &str| {
+            let position =
+                list.iter().position(|(text, ticket)| text == wanted && is_open(ticket))?;
+            Some((position, list[position].1))
+        };
+        match news {
+            News::Seen(sign) => {
+                let Some((position, ticket)) = find(&client.awaited, &sign) else { return };
+                client.awaited.remove(position);
+                self.tasks.entry(ticket).and_modify(|task| task.unseen -= 1);
+                if self.tasks[&ticket].unseen == 0 {
+                    self.settle(ticket, Ok(()));
+                }
+            }
+            News::Refused(subject, reason) => {
+                let Some((_, ticket)) = find(&client.asked, &subject) else { return };
+                let request = &self.tasks[&ticket].incoming.request;
+                self.settle(ticket, Err(failure::refused(request, &self.settings.quote(&reason))));
+            }
+            News::Early(subject) => {
+                let again = |(_, ticket)| (Instant::now() + WAKE_INTERVAL, ticket);
+                self.retries.extend(find(&client.asked, &subject).map(again));
+            }
+            News::Ended(reason) => self.broke(connection, &io::Error::other(reason)),
+        }
+    }
+
+    /// The server has ended a connection, which is what a logout waits for.
+    fn broke(&mut self, connection: u64, cause: &io::Error) {
+        let Some(client) = self.clients.get(&connection).filter(|c| c.failure.is_none()) else {
+            return;
+        };
+        let under_way = |op| {
+            let is_it = |task: &Task| task.began.is_some() && task.incoming.request.op == op;
+            client.tickets.iter().copied().find(|ticket| self.tasks.get(ticket).is_some_and(is_it))
+        };
+        let (user, reason) = (&client.user, self.settings.quote(&cause.to_string()));
+        let error = match (under_way(Op::Login), under_way(Op::Logout)) {
+            (_, Some(logout)) => return self.settle(logout, Ok(())),
+            _ if cause.kind() == ErrorKind::ConnectionRefused => failure::unreachable(user, cause),
+            (Some(_), _) => failure::login_refused(user, &reason),
+            _ => failure::connection_lost(user, &reason),
+        };
+        self.end(connection, error);
+    }
+
+    /// Fails all that a connection has a part in, now and until its logout.
+    fn end(&mut self, connection: u64, error: TargetError) {
+        let Some(client) = self.clients.get_mut(&connection) else { return };
+        client.end(error.clone());
+        for ticket in std::mem::take(&mut client.tickets) {
+            self.settle(ticket, Err(error.clone()));
+        }
+    }
+
+    fn keep_time(&mut self) {
+        let (now, timeout) = (Instant::now(), self.settings.timeout);
+        while let Some((_, ticket)) = self.retries.pop_front_if(|(due, _)| *due <= now) {
+            self.start(ticket);
+        }
+        while let Some(&(began, ticket)) = self.started.front() {
+            if let Some(task) = self.tasks.get(&ticket) {
+                if now - began < timeout {
+                    break;
+                }
+                let request = &task.incoming.request;
+                let error = failure::timed_out(request, timeout);
+                if request.op == Op::Login {
+                    self.end(request.connection, error.clone());
+                }
+                self.settle(ticket, Err(error));
+            }
+            self.started.pop_front();
+        }
+    }
+
+    fn settle(&mut self, ticket: Ticket, outcome: Result<(), TargetError>) {
+        let Some(Task { incoming, began, bytes, .. }) = self.tasks.remove(&ticket) else { return };
+        let (request, ended) = (&incoming.request, Instant::now());
+        if request.op == Op::Logout {
+            self.clients.remove(&request.connection);
+            if self.leaving.get(&request.user) == Some(&ticket) {
+                self.leaving.remove(&request.user);
+            }
+        }
+        let timer = match request.op {
+            Op::Login => Some("login"),
+            Op::Send if !request.recipients.is_empty() => Some("delivery"),
+            _ => None,
+        };
+        let (time, began, outcome) =
+            (incoming.time, began.unwrap_or(ended), outcome.map(|()| bytes));
+        // Nobody listens only if the sink was dropped without being closed.
+        let _ = self.replies.send(Reply {
+            timer,
+            number: incoming.number,
+            ..Reply::new(time, began, ended, outcome)
+        });
+    }
+}
+
+/// The connection of its sender, and then those of its recipients.
+fn parties(request: &Request) -> impl Iterator<Item = u64> {
+    [request.connection].into_iter().chain(request.recipients.iter().copied())
+}

@@ -1,0 +1,69 @@
+//! `kafka://HOST:PORT/TOPIC`, through librdkafka.
+
+mod settings;
+mod sink;
+mod source;
+mod topic;
+
+use std::fmt;
+
+use self::settings::Settings;
+use crate::net::address::Broker;
+use crate::target::Connector;
+use crate::{BadTarget, Route, Setup, Sink, Source, Target, TargetError};
+
+const TOPIC_BYTES: usize = 249;
+
+pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
+    let broker = Broker::parse("kafka://localhost:9092/TOPIC", rest)?;
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    if broker.credentials.is_some() {
+        let hint = "give them as the options `sasl.username` and `sasl.password`";
+        Err(BadTarget::new("a `kafka:` address has no user or password", hint))
+    } else if broker.name.len() > TOPIC_BYTES || !broker.name.chars().all(is_legal) {
+        let hint = format!(
+            "a topic has up to {TOPIC_BYTES} letters, digits, `.`, `_` and `-`; settings go in `options`"
+        );
+        Err(BadTarget::new("this `kafka:` address does not end with a topic", hint))
+    } else {
+        Ok(Target::new(Kafka(broker)))
+    }
+}
+
+struct Kafka(Broker);
+
+impl fmt::Display for Kafka {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Connector for Kafka {
+    fn route(&self) -> Route {
+        Route::Network
+    }
+
+    fn broker(&self) -> Option<&Broker> {
+        Some(&self.0)
+    }
+
+    fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
+        Settings::of_producer(&self.0, options).map(drop)
+    }
+
+    fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
+        sink::open(&self.0, Settings::of_producer(&self.0, setup.options)?)
+    }
+
+    fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
+        Settings::of_consumer(&self.0, options).map(drop)
+    }
+
+    fn has_message_keys(&self) -> bool {
+        true
+    }
+
+    fn listen(&self, options: &[(String, String)]) -> Result<Box<dyn Source>, TargetError> {
+        source::open(&self.0, &Settings::of_consumer(&self.0, options)?)
+    }
+}

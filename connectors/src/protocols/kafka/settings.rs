@@ -1,0 +1,135 @@
+//! A Kafka output's or observer's `options`: a few of our own, and the rest for librdkafka.
+
+use rdkafka::ClientConfig;
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
+
+use crate::BadTarget;
+use crate::net::address::Broker;
+use crate::options::Options;
+
+const PRODUCER: &[(&str, &str)] = &[
+    // librdkafka's own would send a key elsewhere than Java's client does.
+    ("partitioner", "murmur2_random"),
+    ("delivery.timeout.ms", "30000"),
+    ("queue.buffering.max.kbytes", "65536"),
+];
+
+const CONSUMER: &[(&str, &str)] = &[
+    // Partitions are assigned and nothing is committed, so the group is never joined.
+    ("group.id", "throng"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("isolation.level", "read_committed"),
+    ("auto.offset.reset", "earliest"),
+    // By default a full queue costs a second, which would be taken for the pipeline's.
+    ("fetch.queue.backoff.ms", "5"),
+    ("fetch.wait.max.ms", "100"),
+];
+
+/// The beginnings of options that would load code, run a command, read an agent's files, go
+/// elsewhere than the URL says, or falsify the counts.
+const REFUSED: &[&str] = &[
+    "bootstrap.servers",
+    "delivery.report.",
+    "metadata.broker.list",
+    "plugin.",
+    "https.",
+    "sasl.kerberos.",
+    "sasl.oauthbearer.",
+    "ssl.crl.",
+    "ssl.engine",
+    "ssl.keystore.",
+    "ssl.providers",
+    "test.",
+    "transactional.",
+];
+
+pub struct Settings {
+    pub config: ClientConfig,
+    pub create: Option<NewTopic>,
+    pub stamps_event_time: bool,
+    /// The broker answers nothing.
+    pub is_unacknowledged: bool,
+}
+
+/// With -1, the broker chooses.
+pub struct NewTopic {
+    pub partitions: i32,
+    pub replicas: i32,
+    pub config: Vec<(String, String)>,
+}
+
+impl Settings {
+    pub fn of_producer(broker: &Broker, given: &[(String, String)]) -> Result<Self, BadTarget> {
+        let mut options = Options::new(given);
+        let stamps_event_time = options.word("timestamp", &["event", "send"])? == "event";
+        let mut settings = Self::read(broker, options, PRODUCER)?;
+        let acks =
+            ["acks", "request.required.acks"].iter().find_map(|name| settings.config.get(name));
+        let (is_safe, is_unacknowledged) =
+            (matches!(acks, None | Some("all" | "-1")), acks == Some("0"));
+        match settings.config.get("enable.idempotence") {
+            None => drop(settings.config.set("enable.idempotence", is_safe.to_string())),
+            Some("true") if !is_safe => {
+                return Err(BadTarget::new(
+                    "`enable.idempotence` needs `acks: all`",
+                    "remove one of them",
+                ));
+            }
+            Some(_) => {}
+        }
+        Ok(Self { stamps_event_time, is_unacknowledged, ..settings })
+    }
+
+    pub fn of_consumer(broker: &Broker, given: &[(String, String)]) -> Result<Self, BadTarget> {
+        Self::read(broker, Options::new(given), CONSUMER)
+    }
+
+    fn read(
+        broker: &Broker,
+        mut options: Options,
+        defaults: &[(&str, &str)],
+    ) -> Result<Self, BadTarget> {
+        let mut count =
+            |name| Ok(options.count(name, 1..=100_000)?.map_or(-1, |count| count as i32));
+        let (partitions, replicas) = (count("create.partitions")?, count("create.replicas")?);
+        let config = Vec::from_iter(
+            options.prefixed("create.").into_iter().map(|(n, v)| (n.into(), v.into())),
+        );
+        let is_wanted =
+            options.flag("create")? || partitions.max(replicas) > 0 || !config.is_empty();
+        let create = is_wanted.then_some(NewTopic { partitions, replicas, config });
+
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", broker.servers.join(",")).set("client.id", "throng");
+        config.set("allow.auto.create.topics", "false").set("reconnect.backoff.max.ms", "1000");
+        config.extend(defaults.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        for (name, value) in options.rest() {
+            if name.ends_with(".location")
+                || REFUSED.iter().any(|refused| name.starts_with(refused))
+            {
+                return Err(BadTarget::new(
+                    format!("the option `{name}` is not allowed"),
+                    "docs/streams.md lists those that are not",
+                ));
+            }
+            config.set(
+                if name == "message.timeout.ms" { "delivery.timeout.ms" } else { name },
+                value,
+            );
+        }
+        config.create_native_config().map_err(|error| {
+            // The error's own text would quote the value.
+            let cause = match error {
+                KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, cause, name, _) => {
+                    format!("unknown option `{name}` ({cause})")
+                }
+                KafkaError::ClientConfig(_, cause, ..) => cause,
+                error => error.to_string(),
+            };
+            BadTarget::new(cause, "besides `create` and `timestamp`, the options are librdkafka's")
+        })?;
+        Ok(Self { config, create, stamps_event_time: false, is_unacknowledged: false })
+    }
+}

@@ -1,0 +1,158 @@
+//! A client of Confluent's schema registry API. Its calls block.
+
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use serde_json::{Value, json};
+use throng_datafactories::schemas::{Schema, SourceFile};
+
+use crate::net::tls::Tls;
+use crate::options::Options;
+use crate::post::runtime;
+use crate::protocols::http::Web;
+use crate::{BadTarget, Fate, TargetError};
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const ANSWER_BYTES: usize = 16 << 20;
+const REFERENCES: usize = 256;
+
+#[derive(Clone)]
+pub struct Registry {
+    web: Web,
+    tls: std::sync::Arc<Tls>,
+}
+
+impl Registry {
+    pub fn new(url: &str, options: &[(String, String)]) -> Result<Self, BadTarget> {
+        let mut options = Options::new(options);
+        let tls = Tls::read(&mut options).into();
+        options.finish().and_then(|()| Ok(Self { web: Web::parse(url)?, tls }))
+    }
+
+    pub fn address(&self) -> String {
+        self.web.endpoint.to_string()
+    }
+
+    /// The schema's id under `subject`. Unless it may `register`, the schema must be there already.
+    pub fn id_of(
+        &self,
+        schema: &Schema,
+        subject: &str,
+        register: bool,
+    ) -> Result<u32, TargetError> {
+        let (mut versions, mut id) = (Vec::<(&str, Value)>::new(), Value::Null);
+        for (place, file) in schema.files.iter().enumerate() {
+            // An imported file is its own subject, by the name that it is imported as.
+            let is_import = place + 1 < schema.files.len();
+            let subject = if is_import { &file.name } else { subject };
+            let mut body = json!({ "schema": file.text });
+            if !schema.is_avro() {
+                let imported = versions
+                    .iter()
+                    .filter(|(name, _)| file.imports.iter().any(|import| import == name));
+                let references = imported.map(
+                    |(name, version)| json!({ "name": name, "subject": name, "version": version }),
+                );
+                (body["schemaType"], body["references"]) =
+                    ("PROTOBUF".into(), references.collect());
+            }
+            if register {
+                id = self.call(&["subjects", subject, "versions"], Some(&body))?["id"].take();
+            }
+            if is_import || !register {
+                let mut found = self.call(&["subjects", subject], Some(&body))?;
+                id = found["id"].take();
+                versions.push((&file.name, found["version"].take()));
+            }
+        }
+        id.as_u64().and_then(|id| id.try_into().ok()).ok_or_else(|| self.refusal("gave no id"))
+    }
+
+    /// An id that it does not know is [`Fate::Refused`].
+    pub fn schema(&self, id: u32) -> Result<Schema, TargetError> {
+        let (found, mut files) =
+            (self.call(&["schemas", "ids", &id.to_string()], None)?, Vec::new());
+        let schema = match found["schemaType"].as_str().unwrap_or("AVRO") {
+            "AVRO" => Schema::avro(found["schema"].as_str().unwrap_or_default()),
+            "PROTOBUF" => {
+                self.collect(format!("schema-{id}.proto"), &found, &mut files)?;
+                files.reverse();
+                Schema::protobuf(files, None)
+            }
+            other => Err(format!("its type is {other}")),
+        };
+        schema.map_err(|cause| {
+            self.refusal(&format!("has a schema {id} that cannot be used: {cause}"))
+        })
+    }
+
+    /// Adds a file, and then those that it refers to.
+    fn collect(
+        &self,
+        name: String,
+        found: &Value,
+        files: &mut Vec<SourceFile>,
+    ) -> Result<(), TargetError> {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        files.push(SourceFile { name, text: text(&found["schema"]), imports: Vec::new() });
+        for reference in found["references"].as_array().into_iter().flatten() {
+            let [name, subject, version] =
+                ["name", "subject", "version"].map(|key| text(&reference[key]));
+            if files.len() > REFERENCES {
+                return Err(
+                    self.refusal(&format!("has a schema with over {REFERENCES} references"))
+                );
+            } else if files.iter().all(|file| file.name != name) {
+                self.collect(
+                    name,
+                    &self.call(&["subjects", &subject, "versions", &version], None)?,
+                    files,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, what: &str) -> TargetError {
+        TargetError::new(
+            format!("the registry {} {what}", self.web),
+            "check `registry`, and look in its log",
+        )
+    }
+
+    /// A `POST` if there is a body.
+    fn call(&self, path: &[&str], body: Option<&Value>) -> Result<Value, TargetError> {
+        let (mut url, client) = (self.web.url.clone(), self.web.client(&self.tls)?);
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        let request = match body {
+            Some(body) => client
+                .post(url)
+                .header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json")
+                .body(body.to_string()),
+            None => client.get(url),
+        };
+        let answered = runtime()?.block_on(async {
+            let (mut response, mut bytes) = (request.timeout(TIMEOUT).send().await?, Vec::new());
+            while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() < ANSWER_BYTES) {
+                bytes.extend_from_slice(&chunk);
+            }
+            Ok((
+                response.status(),
+                serde_json::from_slice::<Value>(&bytes).ok().filter(Value::is_object),
+            ))
+        });
+        match answered.map_err(|error| self.web.broken(&error))? {
+            (status, Some(answer)) if status.is_success() => Ok(answer),
+            (status, _) if status.is_success() => Err(self.refusal("does not answer in JSON")),
+            (status, answer) => {
+                let message = answer.as_ref().and_then(|answer| answer["message"].as_str());
+                let message = message.map(|message| format!(": {message}")).unwrap_or_default();
+                let error =
+                    self.refusal(&format!("answered {status} for /{}{message}", path.join("/")));
+                Err(error.with(if status == 404 { Fate::Refused } else { Fate::Failed }))
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! The thread that holds one worker's calls, with a socket for their SIP and one for their RTP.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::hash::BuildHasher;
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::os::unix::net::UnixDatagram;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, TryRecvError};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use throng_datafactories::live_calls::Speaker;
+
+use super::call::{self, Call, Line, Site, Stage};
+use super::failure::Failure;
+use super::message::Message;
+use super::settings::Settings;
+use super::{Incoming, SETUP, Ticket, dialog};
+use crate::Reply;
+use crate::net::wait::WAKE_INTERVAL;
+
+const MOST_OPEN: usize = 10_000;
+/// Past this many, calls that end are forgotten at once.
+const MOST_REMEMBERED: usize = 200_000;
+/// How much of each kind of work is done before the others get their turn.
+const NEW_CALLS_A_TURN: usize = 16;
+const STEPS_A_TURN: usize = 128;
+/// How long calls have to end once the run is stopped.
+const LAST_ORDERS: Duration = Duration::from_secs(2);
+
+pub struct Switchboard {
+    site: Site,
+    sockets: Sockets,
+    calls: HashMap<u64, Entry>,
+    /// An alarm counts only while it is its call's.
+    alarms: BinaryHeap<Reverse<(Instant, u64)>>,
+    open: usize,
+    replies: Sender<Reply>,
+}
+
+struct Entry {
+    call: Box<Call>,
+    alarm: Option<Instant>,
+    /// `None` once it has been settled.
+    unsettled: Option<Ticket>,
+}
+
+struct Sockets {
+    /// Connected, so that nobody but the peer is heard.
+    sip: UdpSocket,
+    rtp: UdpSocket,
+    packet: Vec<u8>,
+    /// What the network last said of the peer.
+    error: Option<ErrorKind>,
+}
+
+impl Line for Sockets {
+    fn signal(&mut self, text: &str) {
+        match self.sip.send(text.as_bytes()).map_err(|error| error.kind()) {
+            // A full buffer is a loss like any other, which the timers make up for.
+            Ok(_) | Err(ErrorKind::WouldBlock) => {}
+            Err(kind) => self.error = Some(kind),
+        }
+    }
+
+    fn speak(&mut self, speaker: &mut Speaker, to: SocketAddr) -> Result<usize, ErrorKind> {
+        if !speaker.speak(&mut self.packet) {
+            return Ok(0);
+        }
+        self.rtp.send_to(&self.packet, to).map_err(|error| error.kind())
+    }
+}
+
+/// RTP uses even ports (RFC 3550 section 11).
+fn even_port(address: IpAddr) -> io::Result<UdpSocket> {
+    let mut odd = Vec::new();
+    loop {
+        let socket = UdpSocket::bind((address, 0))?;
+        if socket.local_addr()?.port() % 2 == 0 {
+            return Ok(socket);
+        }
+        odd.push(socket);
+    }
+}
+
+impl Switchboard {
+    pub fn new(peer: SocketAddr, settings: Settings, replies: Sender<Reply>) -> io::Result<Self> {
+        let any: IpAddr = if peer.is_ipv4() {
+            Ipv4Addr::UNSPECIFIED.into()
+        } else {
+            Ipv6Addr::UNSPECIFIED.into()
+        };
+        let sip = UdpSocket::bind((any, 0))?;
+        sip.connect(peer)?;
+        sip.set_nonblocking(true)?;
+        rustix::net::sockopt::set_socket_recv_buffer_size(&sip, 4 << 20)?;
+        let local = sip.local_addr()?;
+        let rtp = even_port(local.ip())?;
+        rtp.set_write_timeout(Some(WAKE_INTERVAL))?;
+        let site = Site { settings, peer, local, media: rtp.local_addr()? };
+        let sockets = Sockets { sip, rtp, packet: Vec::new(), error: None };
+        Ok(Self {
+            site,
+            sockets,
+            calls: HashMap::new(),
+            alarms: BinaryHeap::new(),
+            open: 0,
+            replies,
+        })
+    }
+
+    /// Returns once `incoming` is closed and every call is settled.
+    pub fn run(mut self, incoming: &Receiver<Incoming>, bell: &UnixDatagram, hurry: &AtomicBool) {
+        let (mut datagram, mut closed, mut last_orders) = (vec![0; 1 << 16], false, None);
+        while !closed || self.open > 0 {
+            while bell.recv(&mut datagram).is_ok() {}
+            let now = Instant::now();
+            if hurry.load(Relaxed) && last_orders.is_none() {
+                last_orders = Some(now + LAST_ORDERS);
+                self.each_open(|call| call.leave(now));
+            }
+            if last_orders.is_some_and(|last| now >= last) && self.open > 0 {
+                self.each_open(|call| call.give_up(Failure::Stopped, now));
+            }
+            for _ in 0..NEW_CALLS_A_TURN.min(MOST_OPEN - self.open) {
+                match incoming.try_recv() {
+                    Ok(request) => self.place(request, last_orders.is_some()),
+                    Err(error) => closed = error == TryRecvError::Disconnected,
+                }
+            }
+            let heard_all = self.listen(&mut datagram);
+            self.ring_alarms();
+            // An error overtakes the responses that came before it, which must count first.
+            if let Some(kind) = self.sockets.error.take_if(|_| heard_all) {
+                // Section 17.1.4. The error names no call, but all have the one peer.
+                self.each_open(|call| {
+                    if !matches!(call.stage, Stage::Ringing | Stage::Talking) {
+                        call.give_up(Failure::Unreachable(kind), now);
+                    }
+                });
+            }
+            if (incoming.is_empty() || self.open == MOST_OPEN) && (!closed || self.open > 0) {
+                self.rest(bell);
+            }
+        }
+    }
+
+    fn place(&mut self, (ticket, request): Incoming, stopped: bool) {
+        let now = Instant::now();
+        if stopped {
+            let outcome = Err(Failure::Stopped.explain(self.site.peer));
+            let _ = self.replies.send(Reply {
+                number: ticket.number,
+                ..Reply::new(ticket.time, now, now, outcome)
+            });
+            return;
+        }
+        // The map's hasher is seeded at random, so no two runs have the same tags and branches.
+        let mut key = self.calls.hasher().hash_one(request.nonce);
+        while self.calls.contains_key(&key) {
+            key = key.wrapping_add(1);
+        }
+        let call = Box::new(Call::place(*request, key, self.site, now, &mut self.sockets));
+        self.calls.insert(key, Entry { call, alarm: None, unsettled: Some(ticket) });
+        self.open += 1;
+        self.change(key, |_, _| {});
+    }
+
+    /// Gives whether it has read all that was waiting.
+    fn listen(&mut self, datagram: &mut [u8]) -> bool {
+        for _ in 0..STEPS_A_TURN {
+            let text = match self.sockets.sip.recv(datagram).map_err(|error| error.kind()) {
+                Ok(length) => String::from_utf8_lossy(&datagram[..length]),
+                Err(ErrorKind::WouldBlock) => return true,
+                Err(kind) => {
+                    self.sockets.error = Some(kind);
+                    continue;
+                }
+            };
+            // What cannot be read is dropped, so a call that waits for it times out.
+            let Some(message) = Message::parse(&text) else { continue };
+            let key = message.own_tag().and_then(dialog::key_of);
+            if let Some(key) = key.filter(|key| self.calls.contains_key(key)) {
+                self.change(key, |call, line| call.receive(&message, Instant::now(), line));
+            } else if let Some(status) = call::status_for(&message, false) {
+                self.sockets.signal(&message.answer(status));
+            }
+        }
+        false
+    }
+
+    fn ring_alarms(&mut self) {
+        let now = Instant::now();
+        for _ in 0..STEPS_A_TURN {
+            let Some(&Reverse((due, key))) = self.alarms.peek().filter(|first| first.0.0 <= now)
+            else {
+                return;
+            };
+            self.alarms.pop();
+            match self.calls.get_mut(&key).filter(|entry| entry.alarm == Some(due)) {
+                Some(Entry { unsettled: None, .. }) => drop(self.calls.remove(&key)),
+                Some(entry) => {
+                    entry.alarm = None;
+                    self.change(key, |call, line| call.tick(now, line));
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn each_open(&mut self, act: impl Fn(&mut Call)) {
+        let open = self.calls.iter().filter(|(_, entry)| entry.unsettled.is_some());
+        for key in Vec::from_iter(open.map(|(key, _)| *key)) {
+            self.change(key, |call, _| act(call));
+        }
+    }
+
+    /// Acts on a call, then sets its alarm, and settles it if it is over.
+    fn change(&mut self, key: u64, act: impl FnOnce(&mut Call, &mut Sockets)) {
+        let Some(Entry { call, alarm, unsettled }) = self.calls.get_mut(&key) else { return };
+        act(call, &mut self.sockets);
+        if let Some(Ticket { time, number }) = unsettled.take_if(|_| call.stage == Stage::Over) {
+            let failure = call.failure.as_ref().map(|failure| failure.explain(self.site.peer));
+            let _ = self.replies.send(Reply {
+                timer: call.was_answered().then_some(SETUP),
+                number,
+                call_outcome: Some(call.outcome()),
+                ..Reply::new(
+                    time,
+                    call.began,
+                    call.decided.unwrap_or(call.began),
+                    failure.map_or(Ok(call.bytes), Err),
+                )
+            });
+            self.open -= 1;
+            // With no peer, nothing will be repeated.
+            let is_alone = matches!(call.failure, Some(Failure::Unreachable(_)));
+            if is_alone || self.alarms.len() > MOST_REMEMBERED {
+                return drop(self.calls.remove(&key));
+            }
+        }
+        let due = call.due();
+        if alarm.replace(due) != Some(due) {
+            self.alarms.push(Reverse((due, key)));
+        }
+    }
+
+    fn rest(&self, bell: &UnixDatagram) {
+        let next = self.alarms.peek().map(|first| first.0.0.duration_since(Instant::now()));
+        let timeout = Timespec::try_from(next.unwrap_or(WAKE_INTERVAL).min(WAKE_INTERVAL));
+        let mut sockets =
+            [PollFd::new(&self.sockets.sip, PollFlags::IN), PollFd::new(bell, PollFlags::IN)];
+        // However it returns, the next turn looks at everything.
+        let _ = poll(&mut sockets, Some(&timeout.unwrap_or_default()));
+    }
+}
