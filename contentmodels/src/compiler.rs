@@ -2,39 +2,15 @@
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::expression::{self, Equality};
-use crate::nodes::{self, NodeKind};
-use crate::outcomes::Mention;
+use crate::outcomes::{Mention, is_recording, recordings_in};
 use crate::{
-    Context, Effects, Form, PoolSpec, Problem, Seed, Site, Span, Spike, Syntax, Text, Tree, Type,
-    Value, Workspace, limits,
+    Context, Effects, Form, Input, Inputs, PoolSpec, Problem, Seed, Site, Span, Spike, Syntax,
+    Takes, Text, Tree, Type, Value, Workspace, limits,
 };
-
-/// The world outside the scenario's text.
-pub trait Inputs {
-    /// Reads the scenario file called `path` in the one numbered `from`: its number and text.
-    fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String>;
-    /// Finds the file called `path` in the source file numbered `from`.
-    fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String>;
-    /// The recordings in and below the folder called `path`, in order, by their paths from it.
-    /// `None` if it is not a folder.
-    fn recordings(&mut self, path: &str, from: u32) -> Result<Option<Vec<String>>, String>;
-    /// Has `text` spoken, and gives a path by which [`Inputs::find`] finds the recording.
-    fn speak(&mut self, text: &str, voice: &str) -> Result<String, String>;
-    fn env(&mut self, name: &str) -> Option<String>;
-}
-
-/// A file that a scenario names.
-pub trait Input: Send + Sync {
-    /// The same for every mention of one file, and on every machine.
-    fn name(&self) -> &str;
-    fn open(&self) -> std::io::Result<Box<dyn Read + '_>>;
-}
 
 /// The names that one actor's program sees.
 #[derive(Clone, Default)]
@@ -66,6 +42,29 @@ pub struct Export {
 
 type Writing = dyn Fn(&mut dyn std::io::Write) -> std::io::Result<()> + Send + Sync;
 
+#[derive(Clone, Copy)]
+pub struct NodeKind {
+    /// The key that a scenario writes.
+    pub name: &'static str,
+    pub takes: Takes,
+    pub about: &'static str,
+    /// Compiles what stands under the key.
+    pub compile: fn(&mut Compiler, &Syntax) -> Result<Tree, Problem>,
+}
+
+type CompileFn = fn(&mut Compiler, &Syntax) -> Result<Tree, Problem>;
+
+/// The function that compiles each form of syntax. Each calls back into the [`Compiler`] for its
+/// children, so the compiler is handed them and does not depend on any node or function.
+pub(crate) struct Grammar {
+    /// Compiles a string with `${...}` in it.
+    pub template: CompileFn,
+    /// Compiles a scalar that is an expression without `${...}`.
+    pub bare_expression: CompileFn,
+    /// Compiles a mapping whose key names a kind of node.
+    pub node: CompileFn,
+}
+
 pub struct Compiler<'a> {
     pub inputs: &'a mut dyn Inputs,
     pub kinds: &'a [NodeKind],
@@ -93,6 +92,7 @@ pub struct Compiler<'a> {
     pub(crate) repeats: u64,
     pub(crate) counters: FxHashMap<Span, usize>,
     pub(crate) mentions: BTreeMap<Span, Mention>,
+    grammar: Grammar,
     depth: usize,
     nodes: usize,
     sites: Site,
@@ -100,7 +100,11 @@ pub struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(inputs: &'a mut dyn Inputs, kinds: &'a [NodeKind]) -> Self {
+    pub(crate) fn with_grammar(
+        inputs: &'a mut dyn Inputs,
+        kinds: &'a [NodeKind],
+        grammar: Grammar,
+    ) -> Self {
         Self {
             inputs,
             kinds,
@@ -120,6 +124,7 @@ impl<'a> Compiler<'a> {
             repeats: 1,
             counters: FxHashMap::default(),
             mentions: BTreeMap::new(),
+            grammar,
             depth: 0,
             nodes: 0,
             sites: 0,
@@ -129,14 +134,16 @@ impl<'a> Compiler<'a> {
 
     pub fn tree(&mut self, syntax: &Syntax) -> Result<Tree, Problem> {
         self.nested(syntax.span, |this| match &syntax.form {
-            Form::Scalar { text, .. } if text.contains("${") => expression::template(this, syntax),
+            Form::Scalar { text, .. } if text.contains("${") => {
+                (this.grammar.template)(this, syntax)
+            }
             Form::Scalar { .. } => {
                 Ok(Tree::constant(syntax.literal().unwrap_or_default(), syntax.span))
             }
             Form::List(_) => Err(syntax
                 .problem("a list is not a tree by itself")
                 .hint("write `{list: [...]}` for all of the items, or `{choice: [...]}` for one")),
-            Form::Map(_) => nodes::compile(this, syntax),
+            Form::Map(_) => (this.grammar.node)(this, syntax),
         })
         .inspect(|tree| self.mention_constant(tree))
     }
@@ -148,15 +155,10 @@ impl<'a> Compiler<'a> {
     /// A bare expression such as a `when` or `delay`. A node is accepted in its place.
     pub fn expression(&mut self, syntax: &Syntax, wanted: &Type) -> Result<Tree, Problem> {
         match syntax.form {
-            Form::Scalar { .. } => expression::bare(self, syntax),
+            Form::Scalar { .. } => (self.grammar.bare_expression)(self, syntax),
             _ => self.tree(syntax),
         }?
         .expect(wanted)
-    }
-
-    /// The `a == b` terms that must all hold for the guard `syntax` to.
-    pub fn equalities(&mut self, syntax: &Syntax) -> Result<Vec<Equality>, Problem> {
-        expression::equalities(self, syntax)
     }
 
     /// Compiles one level further down, within the limits on depth and size.
@@ -329,5 +331,44 @@ impl<'a> Compiler<'a> {
                 Ok(())
             }
         }
+    }
+}
+
+impl Compiler<'_> {
+    pub(crate) fn mention(&mut self, tree: &Tree) {
+        self.mentions
+            .entry(tree.span)
+            .or_insert_with(|| Mention { tree: tree.clone(), folder: Text::default() });
+    }
+
+    pub(crate) fn mention_constant(&mut self, tree: &Tree) {
+        match tree.as_constant() {
+            Some(Value::Text(text)) if is_recording(text) => self.mention(tree),
+            Some(Value::List(_) | Value::Record(_)) => self.mention(tree),
+            _ => {}
+        }
+    }
+
+    /// Notes that `tree` gives what the table named by `body` holds.
+    pub fn mention_table(&mut self, tree: Tree, body: &Syntax) -> Result<Tree, Problem> {
+        let path = self.text(body.get("file").unwrap_or(body))?;
+        let folder = path[..path.rfind('/').map_or(0, |slash| slash + 1)].into();
+        self.mentions.insert(tree.span, Mention { tree: tree.clone(), folder });
+        Ok(tree)
+    }
+
+    /// The path that `name` means where it stands at `span`: one in a table is relative to it.
+    pub fn path_of(&self, name: &str, span: Span) -> String {
+        let table = self.mentions.get(&span).filter(|_| !name.starts_with('/'));
+        format!("{}{name}", table.map_or("", |mention| &mention.folder))
+    }
+
+    /// Every recording that a constant or table names. A variable can hold no other.
+    pub fn mentioned_recordings(&self) -> Vec<(Text, Span)> {
+        let mut names = Vec::new();
+        for (value, span) in self.mentions.values().filter_map(|m| m.tree.outcomes()).flatten() {
+            recordings_in(&value, &mut |name| names.push((name.clone(), span)));
+        }
+        names
     }
 }

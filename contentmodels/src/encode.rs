@@ -3,7 +3,7 @@
 use base64::Engine as _;
 
 use crate::units::{SECOND, seconds};
-use crate::{Nanos, Value};
+use crate::{Nanos, Seed, Value};
 
 pub fn json(value: &Value, out: &mut Vec<u8>) {
     match value {
@@ -228,6 +228,23 @@ pub fn hex(value: u32) -> [u8; 8] {
     nibbles = (nibbles | nibbles << 4) & 0x0f0f_0f0f_0f0f_0f0f;
     let letters = ((nibbles + 0x0606_0606_0606_0606) >> 4) & 0x0101_0101_0101_0101;
     (nibbles + ASCII_ZEROS + letters * u64::from(b'a' - b'0' - 10)).to_be_bytes()
+}
+
+impl std::fmt::Display for Value {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut bytes = Vec::new();
+        text(self, &mut bytes);
+        f.write_str(&String::from_utf8_lossy(&bytes))
+    }
+}
+
+impl Seed {
+    /// Appends 32 hexadecimal digits.
+    pub fn write_hex(self, out: &mut Vec<u8>) {
+        let (high, low) = self.halves();
+        let words = [high >> 32, high, low >> 32, low];
+        out.extend_from_slice(words.map(|word| hex(word as u32)).as_flattened());
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,9 @@
 //! Why a draw gave no value.
 
-use crate::{Nanos, Site, Span, limits};
+use crate::{Nanos, Span, limits};
+
+/// The number of a node that keeps state.
+pub type Site = u32;
 
 /// Boxed, so that a result on the hot path is no larger than its value.
 #[derive(Clone, Debug)]

@@ -2,10 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Need, Value};
-
-/// The number of a node that keeps state.
-pub type Site = u32;
+use crate::{Need, Site, Value};
 
 /// The steps with side effects that a blocked draw has taken. When it is drawn again, each step
 /// gives the same answer and is not taken twice.

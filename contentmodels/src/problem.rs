@@ -1,18 +1,6 @@
 //! What is wrong with a scenario, and where.
 
-use serde::{Deserialize, Serialize};
-
-use crate::Fault;
-
-/// A range of bytes in one of a scenario's source files.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub struct Span {
-    pub file: u32,
-    pub start: u32,
-    pub end: u32,
-}
+use crate::{Fault, Span};
 
 #[derive(Clone, Debug)]
 pub struct Problem {

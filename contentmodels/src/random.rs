@@ -40,10 +40,8 @@ impl Seed {
         self.0
     }
 
-    /// Appends 32 hexadecimal digits.
-    pub fn write_hex(self, out: &mut Vec<u8>) {
-        let words = [self.0 >> 32, self.0, self.1 >> 32, self.1];
-        out.extend_from_slice(words.map(|word| crate::encode::hex(word as u32)).as_flattened());
+    pub(crate) fn halves(self) -> (u64, u64) {
+        (self.0, self.1)
     }
 
     #[inline]

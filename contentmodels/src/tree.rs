@@ -5,7 +5,10 @@ use std::ops::{BitOr, BitOrAssign};
 use std::sync::Arc;
 
 use crate::encode::Fixed;
-use crate::{Context, Fault, Nanos, Outcome, Problem, Span, Text, Type, Value, encode};
+use crate::{Context, Fault, Nanos, Problem, Span, Text, Type, Value, encode};
+
+/// A value, with the place of the tree that holds it.
+pub type Outcome = (Value, Span);
 
 /// One node. Every way to draw takes the same numbers from the random stream, so what is written
 /// is what [`Node::value`] would have given.
@@ -221,6 +224,12 @@ impl Tree {
 
     pub fn fields(&self) -> Option<&[(Text, Tree)]> {
         self.node.fields()
+    }
+
+    /// All that it may give, unless that depends on more than a choice among fixed values.
+    pub fn outcomes(&self) -> Option<Vec<Outcome>> {
+        let mut found = Vec::new();
+        self.add_outcomes(&mut found).then_some(found)
     }
 
     pub(crate) fn add_outcomes(&self, found: &mut Vec<Outcome>) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Text, Value};
+use crate::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -24,24 +24,6 @@ pub enum Type {
 }
 
 impl Type {
-    pub fn of(value: &Value) -> Self {
-        match value {
-            Value::Null => Self::Null,
-            Value::Bool(_) => Self::Bool,
-            Value::Int(_) => Self::Int,
-            Value::Float(_) => Self::Float,
-            Value::Text(_) => Self::Text,
-            Value::Bytes(_) => Self::Bytes,
-            Value::Duration(_) => Self::Duration,
-            Value::Rate(_) => Self::Rate,
-            Value::Time(_) => Self::Time,
-            Value::List(items) => Self::list(Self::common(items.iter().map(Self::of))),
-            Value::Record(fields) => {
-                Self::Record(fields.iter().map(|(name, v)| (name.clone(), Self::of(v))).collect())
-            }
-        }
-    }
-
     pub fn list(item: Type) -> Self {
         Self::List(Arc::new(item))
     }
@@ -84,24 +66,6 @@ impl Type {
             Self::List(item) => (**item).clone(),
             _ => Self::Any,
         }
-    }
-
-    /// A value of this type, for asking an operator what it would give.
-    pub(crate) fn specimen(&self) -> Option<Value> {
-        Some(match self {
-            Self::Any => return None,
-            Self::Null => Value::Null,
-            Self::Bool => Value::Bool(true),
-            Self::Int => Value::Int(1),
-            Self::Float => Value::Float(1.0),
-            Self::Text => Value::text("a"),
-            Self::Bytes => Value::Bytes(Arc::new([0])),
-            Self::Duration => Value::Duration(1),
-            Self::Rate => Value::Rate(1.0),
-            Self::Time => Value::Time(1),
-            Self::List(_) => Value::list(Vec::new()),
-            Self::Record(_) => Value::record(Vec::new()),
-        })
     }
 
     /// Forgets the inside of a type that has more than `budget` parts. Variables that are built

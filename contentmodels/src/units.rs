@@ -1,6 +1,7 @@
 //! How durations, rates and times are spelled.
 
-use crate::Nanos;
+/// Nanoseconds: a length of time, or an instant counted from the Unix epoch or the run's start.
+pub type Nanos = i64;
 
 pub const MILLISECOND: Nanos = 1_000_000;
 pub const SECOND: Nanos = 1_000_000_000;

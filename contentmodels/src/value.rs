@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, Seed, Text, Type, limits};
-
-/// Nanoseconds: a length of time, or an instant counted from the Unix epoch or the run's start.
-pub type Nanos = i64;
+use crate::{Fault, Nanos, Seed, Text, Type, limits};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Value {
@@ -246,14 +243,6 @@ impl PartialEq for Value {
     }
 }
 
-impl std::fmt::Display for Value {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut bytes = Vec::new();
-        crate::encode::text(self, &mut bytes);
-        f.write_str(&String::from_utf8_lossy(&bytes))
-    }
-}
-
 /// A list being made, which is refused as soon as it passes the limit on size.
 #[derive(Default)]
 pub(crate) struct Gathered {
@@ -270,5 +259,43 @@ impl Gathered {
 
     pub fn into_list(self) -> Result<Value, Fault> {
         Value::list(self.items).within_limits()
+    }
+}
+
+impl Type {
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(_) => Self::Bool,
+            Value::Int(_) => Self::Int,
+            Value::Float(_) => Self::Float,
+            Value::Text(_) => Self::Text,
+            Value::Bytes(_) => Self::Bytes,
+            Value::Duration(_) => Self::Duration,
+            Value::Rate(_) => Self::Rate,
+            Value::Time(_) => Self::Time,
+            Value::List(items) => Self::list(Self::common(items.iter().map(Self::of))),
+            Value::Record(fields) => {
+                Self::Record(fields.iter().map(|(name, v)| (name.clone(), Self::of(v))).collect())
+            }
+        }
+    }
+
+    /// A value of this type, for asking an operator what it would give.
+    pub(crate) fn specimen(&self) -> Option<Value> {
+        Some(match self {
+            Self::Any => return None,
+            Self::Null => Value::Null,
+            Self::Bool => Value::Bool(true),
+            Self::Int => Value::Int(1),
+            Self::Float => Value::Float(1.0),
+            Self::Text => Value::text("a"),
+            Self::Bytes => Value::Bytes(Arc::new([0])),
+            Self::Duration => Value::Duration(1),
+            Self::Rate => Value::Rate(1.0),
+            Self::Time => Value::Time(1),
+            Self::List(_) => Value::list(Vec::new()),
+            Self::Record(_) => Value::record(Vec::new()),
+        })
     }
 }

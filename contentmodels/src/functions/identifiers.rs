@@ -6,7 +6,7 @@ use std::net::Ipv6Addr;
 use ipnet::IpNet;
 use rand::{Rng, RngExt};
 
-use super::{Call, Function, Prepared, function};
+use super::call::{Call, Function, Prepared, function};
 use crate::{Context, Effects, Fault, Node, Problem, Reads, Tree, Type, Value, Writer, encode};
 
 pub const FUNCTIONS: &[Function] = &[

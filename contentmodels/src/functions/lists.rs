@@ -1,6 +1,6 @@
 //! Functions of lists.
 
-use super::{Call, Function, function};
+use super::call::{Call, Function, function};
 use crate::expression::operators::Operator;
 use crate::nodes::Joiner;
 use crate::{Context, Fault, Node, Problem, Tree, Type, Value, limits};

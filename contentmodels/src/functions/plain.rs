@@ -1,6 +1,6 @@
 //! Functions of numbers and strings that draw nothing.
 
-use super::{Call, Function, function};
+use super::call::{Call, Function, function};
 use crate::expression::operators::Operator;
 use crate::value::finite;
 use crate::{Fault, Problem, Tree, Type, Value};

@@ -3,7 +3,7 @@
 use rand::{Rng, RngExt};
 use rand_distr::{Distribution, Exp1, Pareto, Poisson, StandardNormal, Weibull, Zipf};
 
-use super::{Call, Function, Prepared, function};
+use super::call::{Call, Function, Prepared, function};
 use crate::value::{finite, whole};
 use crate::{
     Context, Effects, Fault, Nanos, Node, Problem, Random, Reads, Span, Tree, Type, Value, encode,

@@ -1,7 +1,7 @@
 //! Rounding, with a short cut to the decimal text that prices and readings are written as.
 
+use super::call::{Call, Function, function};
 use super::random::Continuous;
-use super::{Call, Function, function};
 use crate::units::{SECOND, seconds};
 use crate::value::{finite, whole};
 use crate::{Context, Fault, Node, Problem, Tree, Type, Value, encode};

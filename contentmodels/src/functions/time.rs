@@ -3,7 +3,7 @@
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::{Call, Function, Prepared, function, values};
+use super::call::{Call, Function, Prepared, function, values};
 use crate::{Context, Effects, Fault, Node, Problem, Span, Tree, Type, Value, units};
 
 pub const FUNCTIONS: &[Function] = &[

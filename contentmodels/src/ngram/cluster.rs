@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::train::BOUNDARY;
+use super::tokens::BOUNDARY;
 
 const PASSES: usize = 10;
 

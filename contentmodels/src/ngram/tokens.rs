@@ -56,6 +56,9 @@ pub fn text(token: &str) -> &str {
     token.strip_prefix('\\').unwrap_or(token)
 }
 
+/// The token number that marks the end of a sentence in a corpus.
+pub(super) const BOUNDARY: u32 = 0;
+
 #[cfg(test)]
 mod tests {
     use super::*;

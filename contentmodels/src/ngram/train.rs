@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use rustc_hash::FxHashMap;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::tokens::BOUNDARY;
 use super::{Counts, END, Model, START, cluster, tokens};
 use crate::Text;
 
@@ -35,8 +36,6 @@ pub struct Corpus {
     /// The sentences' tokens, with a [`BOUNDARY`] after each sentence.
     stream: Vec<u32>,
 }
-
-pub(super) const BOUNDARY: u32 = 0;
 
 pub struct Trained {
     pub model: Model,

@@ -1,6 +1,6 @@
 //! `annotate`: facts about the path taken through a tree, for the truth channel.
 
-use super::delegate;
+use super::delegate::delegate;
 use crate::{
     Compiler, Context, Effects, Fault, Note, Problem, Reads, Seed, Syntax, Tree, Value, limits,
 };

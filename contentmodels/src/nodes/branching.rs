@@ -2,10 +2,10 @@
 
 use rand::RngExt;
 
-use super::{NodeKind, delegate};
+use super::delegate::delegate;
 use crate::{
-    AliasTable, Compiler, Context, Effects, Fault, Form, Key, Nanos, Node, Problem, Reads, Site,
-    Span, Syntax, Takes, Tree, Type, Value,
+    AliasTable, Compiler, Context, Effects, Fault, Form, Key, Nanos, Node, NodeKind, Problem,
+    Reads, Site, Span, Syntax, Takes, Tree, Type, Value,
 };
 
 pub const CHOICE: NodeKind = NodeKind {

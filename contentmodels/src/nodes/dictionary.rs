@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::NodeKind;
 use crate::table::{self, Flaw};
 use crate::{
-    AliasTable, Compiler, Context, Fault, Key, Problem, Reads, Syntax, Takes, Text, Tree, Writer,
-    encode,
+    AliasTable, Compiler, Context, Fault, Key, NodeKind, Problem, Reads, Syntax, Takes, Text, Tree,
+    Writer, encode,
 };
 
 const KEYS: &[Key] = &[

@@ -1,8 +1,7 @@
 //! `keyed`: a value that depends on a key alone, so every agent agrees on it with no state.
 
-use super::NodeKind;
 use crate::{
-    Compiler, Context, Fault, Key, Node, Problem, Reads, Seed, Syntax, Takes, Tree, Value,
+    Compiler, Context, Fault, Key, Node, NodeKind, Problem, Reads, Seed, Syntax, Takes, Tree, Value,
 };
 
 const KEYS: &[Key] = &[

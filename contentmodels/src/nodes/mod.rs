@@ -3,6 +3,7 @@
 mod annotate;
 mod binary;
 mod branching;
+mod delegate;
 mod dictionary;
 mod keyed;
 mod ngram;
@@ -19,17 +20,7 @@ mod ycsb;
 
 pub(crate) use self::binary::Joiner;
 pub(crate) use self::structure::{joined, listed};
-use crate::{Compiler, Problem, Syntax, Takes, Tree};
-
-#[derive(Clone, Copy)]
-pub struct NodeKind {
-    /// The key that a scenario writes.
-    pub name: &'static str,
-    pub takes: Takes,
-    pub about: &'static str,
-    /// Compiles what stands under the key.
-    pub compile: fn(&mut Compiler, &Syntax) -> Result<Tree, Problem>,
-}
+use crate::{Compiler, NodeKind, Problem, Syntax, Tree};
 
 pub const NODE_KINDS: &[NodeKind] = &[
     record::RECORD,
@@ -83,28 +74,3 @@ pub(crate) fn compile(compiler: &mut Compiler, syntax: &Syntax) -> Result<Tree, 
         None => Ok(tree),
     }
 }
-
-/// Implements [`crate::Node`] for a type whose `child` method picks the tree to draw. A second
-/// argument gives all the trees that it picks among.
-macro_rules! delegate {
-    ($node:ty $(, $children:path)?) => {
-        impl $crate::Node for $node {
-            $(fn outcomes(&self, _: $crate::Span, found: &mut Vec<$crate::Outcome>) -> bool {
-                $children(self).iter().all(|child| child.add_outcomes(found))
-            })?
-
-            fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
-                self.child(cx)?.value(cx)
-            }
-
-            fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-                self.child(cx)?.write_json(cx, out)
-            }
-
-            fn write_text(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-                self.child(cx)?.write_text(cx, out)
-            }
-        }
-    };
-}
-use delegate;

@@ -3,11 +3,11 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use super::{NodeKind, dictionary};
+use super::dictionary;
 use crate::ngram::{Length, Machine, Model};
 use crate::{
-    Compiler, Context, Effects, Fault, Input, Key, Problem, Reads, Syntax, Takes, Tree, Type,
-    Value, Writer, limits,
+    Compiler, Context, Effects, Fault, Input, Key, NodeKind, Problem, Reads, Syntax, Takes, Tree,
+    Type, Value, Writer, limits,
 };
 
 /// Where a sentence is cut, unless `max_words` says otherwise.

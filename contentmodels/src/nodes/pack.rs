@@ -1,10 +1,9 @@
 //! `pack`: binary layouts of fixed-width fields, length prefixes and headers.
 
-use super::NodeKind;
 use super::binary::write_parts;
 use crate::{
-    Compiler, Context, Effects, Fault, Form, Key, Node, Problem, Syntax, Takes, Tree, Type, Value,
-    encode,
+    Compiler, Context, Effects, Fault, Form, Key, Node, NodeKind, Problem, Syntax, Takes, Tree,
+    Type, Value, encode,
 };
 
 const INTEGERS: &[&str] = &[

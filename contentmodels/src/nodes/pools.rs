@@ -1,9 +1,8 @@
 //! `push`, `pick` and `pop`.
 
-use super::NodeKind;
 use crate::{
-    Compiler, Context, Effects, Fault, Key, Need, Node, PoolScope, Problem, Reads, Site, Syntax,
-    Takes, Tree, Type, Value,
+    Compiler, Context, Effects, Fault, Key, Need, Node, NodeKind, PoolScope, Problem, Reads, Site,
+    Syntax, Takes, Tree, Type, Value,
 };
 
 const POOL: Key = Key::required("pool", Takes::Scalar, "the name of a pool");

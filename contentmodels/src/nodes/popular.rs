@@ -11,10 +11,9 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use self::census::Census;
-use super::NodeKind;
 use crate::{
-    AliasTable, Compiler, Context, Export, Fault, Key, Node, Problem, Reads, Seed, Spike, Syntax,
-    Takes, Text, Tree, Type, Value,
+    AliasTable, Compiler, Context, Export, Fault, Key, Node, NodeKind, Problem, Reads, Seed, Spike,
+    Syntax, Takes, Text, Tree, Type, Value,
 };
 
 const SHARES: Takes = Takes::List(&Takes::Scalar);

@@ -1,10 +1,9 @@
 //! `record`: named fields, in the order written.
 
-use super::NodeKind;
 use crate::encode::Fixed;
 use crate::{
-    Compiler, Context, Effects, Fault, Node, Problem, Syntax, Takes, Text, Tree, Type, Value,
-    encode,
+    Compiler, Context, Effects, Fault, Node, NodeKind, Problem, Syntax, Takes, Text, Tree, Type,
+    Value, encode,
 };
 
 pub const RECORD: NodeKind = NodeKind {

@@ -1,9 +1,8 @@
 //! `ref`: another tree, drawn here or on other agents.
 
-use super::NodeKind;
 use crate::{
-    Compiler, Context, Fault, Frame, Key, Need, Node, Note, Problem, Reads, RemoteTree, Site,
-    Syntax, Takes, Tree, Type, Value,
+    Compiler, Context, Fault, Frame, Key, Need, Node, NodeKind, Note, Problem, Reads, RemoteTree,
+    Site, Syntax, Takes, Tree, Type, Value,
 };
 
 const KEYS: &[Key] = &[

@@ -1,10 +1,10 @@
 //! `repeat`: one tree drawn many times, as a list, or joined as text or bytes.
 
-use super::{Joiner, NodeKind};
+use super::binary::Joiner;
 use crate::value::Gathered;
 use crate::{
-    Compiler, Context, Fault, Key, Node, Problem, Syntax, Takes, Tree, Type, Value, Writer, encode,
-    limits,
+    Compiler, Context, Fault, Key, Node, NodeKind, Problem, Syntax, Takes, Tree, Type, Value,
+    Writer, encode, limits,
 };
 
 /// So many words are drawn with no check of the size in between.

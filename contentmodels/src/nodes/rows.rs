@@ -1,8 +1,7 @@
 //! `rows`: a file's records as a list.
 
-use super::NodeKind;
 use crate::table::{self, Table};
-use crate::{Compiler, Key, Problem, Syntax, Takes, Tree, Type, Value, limits};
+use crate::{Compiler, Key, NodeKind, Problem, Syntax, Takes, Tree, Type, Value, limits};
 
 const KEYS: &[Key] = &[
     Key::required("file", Takes::Scalar, "a CSV, JSON Lines or JSON file"),

@@ -3,10 +3,9 @@
 use rand::RngExt;
 use rustc_hash::FxHashMap;
 
-use super::NodeKind;
 use crate::{
-    Compiler, Context, Fault, Key, Node, Outcome, Problem, Reads, Seed, Span, Syntax, Takes, Text,
-    Tree, Type, Value, Workspace,
+    Compiler, Context, Fault, Key, Node, NodeKind, Outcome, Problem, Reads, Seed, Span, Syntax,
+    Takes, Text, Tree, Type, Value, Workspace,
 };
 
 const TEXTS: usize = 1000;

@@ -1,11 +1,11 @@
 //! `list`, `concat` and `let`.
 
-use super::binary::{is_binary, is_binary_type};
-use super::{Joiner, NodeKind, delegate};
+use super::binary::{Joiner, is_binary, is_binary_type};
+use super::delegate::delegate;
 use crate::value::Gathered;
 use crate::{
-    Compiler, Context, Effects, Fault, Key, Node, Problem, Span, Syntax, Takes, Tree, Type, Value,
-    Writer, encode,
+    Compiler, Context, Effects, Fault, Key, Node, NodeKind, Problem, Span, Syntax, Takes, Tree,
+    Type, Value, Writer, encode,
 };
 
 pub const LIST: NodeKind = NodeKind {

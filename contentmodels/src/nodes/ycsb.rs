@@ -4,10 +4,9 @@
 
 use rand::RngExt;
 
-use super::NodeKind;
 use crate::functions::fnv;
 use crate::{
-    Compiler, Context, Fault, Key, Node, Problem, Reads, Syntax, Takes, Tree, Type, Value,
+    Compiler, Context, Fault, Key, Node, NodeKind, Problem, Reads, Syntax, Takes, Tree, Type, Value,
 };
 
 const THETA: f64 = 0.99;

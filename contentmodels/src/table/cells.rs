@@ -161,7 +161,7 @@ impl Feed<'_> {
                 return Ok(());
             }
             if row.len() > limits::ROW_BYTES {
-                return Err(Flaw { misquoted: true, ..too_long(self.line) });
+                return Err(too_long(self.line).of_quoting());
             }
         }
         match within {
@@ -199,7 +199,7 @@ fn copy_quoted(text: &str, separator: u8, within: &mut Within, row: &mut Vec<u8>
 fn misquoted(line: u64, message: String) -> Flaw {
     let hint = "write a quote inside a quoted cell twice; if quotes are ordinary characters in \
                 this file, add `quotes: false` beside `file`";
-    Flaw { misquoted: true, ..Flaw::at(line, message, hint) }
+    Flaw::at(line, message, hint).of_quoting()
 }
 
 impl Read for Feed<'_> {

@@ -5,8 +5,8 @@ use std::io::Read;
 
 use serde_json::Value as Json;
 
-use super::lines::{Lines, decoded, unreadable};
-use super::{Flaw, has_extension, json_array, shown};
+use super::lines::{Lines, decoded, has_extension, unreadable};
+use super::{Flaw, json_array, shown};
 use crate::{Input, Type, Value, limits};
 
 const HINT: &str = "write one whole JSON object on each line, or one array of objects";

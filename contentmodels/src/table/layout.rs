@@ -1,10 +1,11 @@
 //! Finds a table's separator and header from its first rows.
 
 use super::cells::{Cells, Dialect, Row, declared_separator};
+use super::flaw::no_rows;
 use super::likeness::{are_alike, cell_like_data};
 use super::number::is_number;
 use super::options::{Header, NO_SEPARATOR};
-use super::{Flaw, Options, no_rows, shown};
+use super::{Flaw, Options, shown};
 use crate::Input;
 
 pub(super) const SEPARATORS: [u8; 4] = *b"\t;|,";

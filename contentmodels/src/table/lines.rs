@@ -68,3 +68,8 @@ pub(super) fn too_long(line: u64) -> Flaw {
 pub(super) fn unreadable(error: io::Error) -> Flaw {
     Flaw::whole(error.to_string(), "check that the file can be read")
 }
+
+pub(super) fn has_extension(input: &dyn Input, extensions: &[&str]) -> bool {
+    let extension = input.name().rsplit_once('.').map_or("", |(_, extension)| extension);
+    extensions.iter().any(|known| known.eq_ignore_ascii_case(extension))
+}

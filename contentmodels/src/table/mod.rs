@@ -6,6 +6,7 @@
 mod body;
 mod cells;
 mod columns;
+mod flaw;
 mod json;
 mod json_array;
 mod layout;
@@ -19,66 +20,13 @@ pub mod time;
 mod words;
 
 pub use self::cells::separator_declared_by;
+use self::flaw::no_rows;
+pub use self::flaw::{Flaw, shown};
 pub use self::json::quote_long_integers;
 pub use self::number::{Decimal, Evidence, read_number};
 pub use self::options::{DECIMAL, HEADER, Options, QUOTES, SEPARATOR, TEXT, TOTALS};
 pub(crate) use self::words::weighted_words;
-use crate::{Input, Problem, Span, Text, Type, Value};
-
-/// What is wrong with a file.
-#[derive(Debug)]
-pub struct Flaw {
-    line: Option<u64>,
-    message: String,
-    hint: String,
-    misquoted: bool,
-}
-
-impl Flaw {
-    pub fn at(line: u64, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { line: Some(line), ..Self::whole(message, hint) }
-    }
-
-    pub fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { line: None, message: message.into(), hint: hint.into(), misquoted: false }
-    }
-
-    /// As a message of a command that takes a scenario's options for the file as flags.
-    pub fn in_file(self, name: &str) -> String {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        let flags = [
-            ("`time_format: ", "`--dates "),
-            ("`unit: ", "`--unit "),
-            ("`decimal: ", "`--decimal "),
-            ("`separator: ", "`--separator "),
-            ("`header: ", "`--header "),
-            ("`totals: ", "`--totals "),
-            (" beside `file`", ""),
-            ("beside `file`, ", ""),
-        ];
-        let hint = self.hint.split(", or add `text: ").next().unwrap_or_default().to_owned();
-        let hint = flags.iter().fold(hint, |hint, (key, flag)| hint.replace(key, flag));
-        format!("{name}{line}: {}; {hint}", self.message)
-    }
-
-    /// As a problem of the scenario that names `input` at `span`.
-    pub fn of(self, input: &dyn Input, span: Span) -> Problem {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        Problem::new(span, format!("{}{line}: {}", input.name(), self.message)).hint(self.hint)
-    }
-}
-
-/// A cell for a message: short, on one line, in backquotes.
-pub fn shown(cell: &str) -> String {
-    let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
-    let start: String = cell.chars().take(60).map(printable).collect();
-    format!("`{start}{}`", if cell.chars().nth(60).is_some() { "..." } else { "" })
-}
-
-fn has_extension(input: &dyn Input, extensions: &[&str]) -> bool {
-    let extension = input.name().rsplit_once('.').map_or("", |(_, extension)| extension);
-    extensions.iter().any(|known| known.eq_ignore_ascii_case(extension))
-}
+use crate::{Input, Text, Type, Value};
 
 /// A file of records, all of which have been checked.
 pub struct Table<'a> {
@@ -150,9 +98,4 @@ impl<'a> Table<'a> {
             None => json::each(self.input, visit),
         }
     }
-}
-
-fn no_rows() -> Flaw {
-    let hint = "a table is a header and rows below it, or JSON objects in lines or in an array";
-    Flaw::whole("the file has no rows", hint)
 }

@@ -3,9 +3,10 @@
 use super::body::Body;
 use super::cells::{Cells, Dialect, Row, declared_separator};
 use super::layout::SEPARATORS;
+use super::lines::has_extension;
 use super::number::{self, Evidence};
 use super::options::{Header, NO_SEPARATOR};
-use super::{Flaw, Options, has_extension, shown};
+use super::{Flaw, Options, shown};
 use crate::{Input, Text, limits};
 
 const LAYOUT: &str = "each line is a value, or each is a value and a weight; if the whole line is \

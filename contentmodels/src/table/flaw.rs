@@ -1,0 +1,64 @@
+//! The error for a file that cannot be read as a table.
+
+use crate::{Input, Problem, Span};
+
+/// What is wrong with a file.
+#[derive(Debug)]
+pub struct Flaw {
+    line: Option<u64>,
+    message: String,
+    hint: String,
+    /// Whether quoting is the cause, so that reading the file without quotes may work.
+    pub(super) misquoted: bool,
+}
+
+impl Flaw {
+    pub fn at(line: u64, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { line: Some(line), ..Self::whole(message, hint) }
+    }
+
+    /// Marks the flaw as caused by quoting.
+    pub(super) fn of_quoting(self) -> Self {
+        Self { misquoted: true, ..self }
+    }
+
+    pub fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { line: None, message: message.into(), hint: hint.into(), misquoted: false }
+    }
+
+    /// As a message of a command that takes a scenario's options for the file as flags.
+    pub fn in_file(self, name: &str) -> String {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let flags = [
+            ("`time_format: ", "`--dates "),
+            ("`unit: ", "`--unit "),
+            ("`decimal: ", "`--decimal "),
+            ("`separator: ", "`--separator "),
+            ("`header: ", "`--header "),
+            ("`totals: ", "`--totals "),
+            (" beside `file`", ""),
+            ("beside `file`, ", ""),
+        ];
+        let hint = self.hint.split(", or add `text: ").next().unwrap_or_default().to_owned();
+        let hint = flags.iter().fold(hint, |hint, (key, flag)| hint.replace(key, flag));
+        format!("{name}{line}: {}; {hint}", self.message)
+    }
+
+    /// As a problem of the scenario that names `input` at `span`.
+    pub fn of(self, input: &dyn Input, span: Span) -> Problem {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        Problem::new(span, format!("{}{line}: {}", input.name(), self.message)).hint(self.hint)
+    }
+}
+
+/// A cell for a message: short, on one line, in backquotes.
+pub fn shown(cell: &str) -> String {
+    let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
+    let start: String = cell.chars().take(60).map(printable).collect();
+    format!("`{start}{}`", if cell.chars().nth(60).is_some() { "..." } else { "" })
+}
+
+pub(super) fn no_rows() -> Flaw {
+    let hint = "a table is a header and rows below it, or JSON objects in lines or in an array";
+    Flaw::whole("the file has no rows", hint)
+}
