@@ -1,12 +1,15 @@
 //! Turns syntax into trees: resolves names, checks types, and folds what is constant.
 
+pub(crate) mod constants;
+pub(crate) mod inputs;
+pub(crate) mod recordings;
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::outcomes::{Mention, is_recording, recordings_in};
+use crate::compiler::recordings::{Mention, is_recording, recordings_in};
 use crate::{
     Context, Effects, Form, Input, Inputs, PoolSpec, Problem, Seed, Site, Span, Spike, Syntax,
     Takes, Text, Tree, Type, Value, Workspace, limits,

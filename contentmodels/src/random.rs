@@ -1,5 +1,6 @@
 //! Random streams, derived from the run's seed and from who is drawing.
 
+pub(crate) mod weights;
 use serde::{Deserialize, Serialize};
 
 /// The generator is named, since rand's own choice may change in any release.

@@ -1,5 +1,8 @@
 //! A scenario as written: scalars, lists and mappings that remember their place.
 
+pub(crate) mod keys;
+pub(crate) mod problem;
+pub(crate) mod span;
 use std::sync::Arc;
 
 use crate::{Problem, Seed, Span, Text, Value, units};

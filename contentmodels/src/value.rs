@@ -1,5 +1,7 @@
 //! The values that trees give and tokens carry.
 
+pub(crate) mod field_path;
+pub(crate) mod types;
 use std::cmp::Ordering;
 use std::sync::Arc;
 

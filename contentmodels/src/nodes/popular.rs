@@ -3,14 +3,14 @@
 //! At multiplier m a key comes from (1 − c)·B + c·H, with c = (m − 1)/m. So where the rate follows
 //! the same spike, all of the added load is on the hot keys.
 
-mod census;
+mod key_table;
 mod shares;
 
 use std::sync::Arc;
 
 use rand::RngExt;
 
-use self::census::Census;
+use self::key_table::Census;
 use crate::{
     AliasTable, Compiler, Context, Export, Fault, Key, Node, NodeKind, Problem, Reads, Seed, Spike,
     Syntax, Takes, Text, Tree, Type, Value,
