@@ -15,14 +15,15 @@ use crate::{
     Takes, Text, Tree, Type, Value, Workspace, limits,
 };
 
-/// The names that one actor's program sees.
+/// The names that are in scope in one actor's program.
 #[derive(Clone, Default)]
 pub struct Frame {
     pub variables: Vec<(Text, Type)>,
-    /// Innermost last. A name's position is its slot.
+    /// The local names, with the innermost last. A name's position is its slot.
     pub locals: Vec<(Text, Type)>,
     pub places: Vec<Text>,
-    /// Any unknown name is a value of any type: for checking a tree or net that nothing uses.
+    /// Whether an unknown name is accepted as a value of any type. This is for checking a tree or a
+    /// net that nothing uses, where the caller's variables are not known.
     pub lenient: bool,
 }
 
@@ -34,17 +35,19 @@ pub struct RemoteTree {
     pub tree: Tree,
 }
 
-/// A file that a node has to give, which the run writes into its folder.
+/// A file that a node produces, such as the keys of `popular`. The run writes it into its output
+/// folder.
 #[derive(Clone)]
 pub struct Export {
     pub name: Text,
-    /// The same for two that have the same content.
+    /// Two exports have the same identity if they have the same content.
     pub identity: String,
     pub write: Arc<Writing>,
 }
 
 type Writing = dyn Fn(&mut dyn std::io::Write) -> std::io::Result<()> + Send + Sync;
 
+/// A kind of node that a scenario can write, such as `choice` or `repeat`.
 #[derive(Clone, Copy)]
 pub struct NodeKind {
     /// The key that a scenario writes.
@@ -68,28 +71,31 @@ pub(crate) struct Grammar {
     pub node: CompileFn,
 }
 
+/// The state of compiling one scenario: its definitions, the names in scope, and the files read so
+/// far.
 pub struct Compiler<'a> {
     pub inputs: &'a mut dyn Inputs,
     pub kinds: &'a [NodeKind],
     pub params: BTreeMap<Text, Value>,
     /// Named trees, each under its full name.
     pub content: BTreeMap<Text, Syntax>,
-    /// For each source file, what stands before the names it defines: `shop.`, or nothing.
+    /// For each source file, the prefix of the names that it defines, such as `shop.`. It may be
+    /// empty.
     pub prefixes: Vec<Text>,
     pub pools: Vec<PoolSpec>,
-    /// The run's, for what is drawn once when the file loads.
+    /// The run's seed, for whatever is drawn once while the scenario loads.
     pub seed: Seed,
     pub spikes: BTreeMap<Text, Arc<Spike>>,
     pub exports: Vec<Export>,
-    /// Some `popular` node tells hot keys from cold.
+    /// Whether any `popular` node distinguishes hot keys from cold ones.
     pub has_hot_keys: bool,
     pub frame: Frame,
     pub remotes: Vec<RemoteTree>,
     /// The fields that any `annotate` sets. A field's position is its number.
     pub annotations: Vec<Text>,
-    /// What the user should know of an input that was accepted.
+    /// Warnings about inputs that were accepted.
     pub warnings: Vec<String>,
-    /// The named trees being compiled, outermost first.
+    /// The named trees that are being compiled, outermost first. A name that recurs is a cycle.
     pub(crate) following: Vec<Text>,
     /// How often the node being compiled is drawn for one value, where that is known.
     pub(crate) repeats: u64,
@@ -135,6 +141,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// Compiles a tree: a constant, a string with `${...}` in it, or a node.
     pub fn tree(&mut self, syntax: &Syntax) -> Result<Tree, Problem> {
         self.nested(syntax.span, |this| match &syntax.form {
             Form::Scalar { text, .. } if text.contains("${") => {
@@ -155,7 +162,7 @@ impl<'a> Compiler<'a> {
         items.iter().map(|item| self.tree(item)).collect()
     }
 
-    /// A bare expression such as a `when` or `delay`. A node is accepted in its place.
+    /// Compiles an expression without `${...}`, as in `when` or `delay`. A node is accepted too.
     pub fn expression(&mut self, syntax: &Syntax, wanted: &Type) -> Result<Tree, Problem> {
         match syntax.form {
             Form::Scalar { .. } => (self.grammar.bare_expression)(self, syntax),
@@ -280,7 +287,7 @@ impl<'a> Compiler<'a> {
             .ok_or_else(|| Problem::unknown(span, "place", name, places))
     }
 
-    /// The file that `syntax` names.
+    /// Finds the file that `syntax` names.
     pub fn input(&mut self, syntax: &Syntax) -> Result<Arc<dyn Input>, Problem> {
         let path = self.text(syntax)?;
         self.inputs.find(&path, syntax.span.file).map_err(|cause| {
@@ -300,7 +307,7 @@ impl<'a> Compiler<'a> {
         self.shared(input.name(), || parse(&*input))
     }
 
-    /// The one `T` called `name`, which is made at the first call.
+    /// Returns the `T` that is cached under `name`, and calls `make` if there is none yet.
     pub fn shared<T: Any + Send + Sync>(
         &mut self,
         name: &str,
@@ -318,7 +325,7 @@ impl<'a> Compiler<'a> {
         self.files.get(&(TypeId::of::<T>(), name.to_owned()))?.clone().downcast().ok()
     }
 
-    /// `written` is where the scenario names the file.
+    /// Registers a file for the run to write. `written` is where the scenario names it.
     pub(crate) fn export(&mut self, written: &Syntax, export: Export) -> Result<(), Problem> {
         let name = &export.name;
         if name.contains(['/', '\\']) || name.starts_with('.') || !name.ends_with(".csv") {
@@ -352,7 +359,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// Notes that `tree` gives what the table named by `body` holds.
+    /// Records that `tree` draws from the table that `body` names, whose cells may be paths of
+    /// recordings.
     pub fn mention_table(&mut self, tree: Tree, body: &Syntax) -> Result<Tree, Problem> {
         let path = self.text(body.get("file").unwrap_or(body))?;
         let folder = path[..path.rfind('/').map_or(0, |slash| slash + 1)].into();
@@ -360,13 +368,13 @@ impl Compiler<'_> {
         Ok(tree)
     }
 
-    /// The path that `name` means where it stands at `span`: one in a table is relative to it.
+    /// Resolves the path `name`, written at `span`. A path in a table is relative to that table.
     pub fn path_of(&self, name: &str, span: Span) -> String {
         let table = self.mentions.get(&span).filter(|_| !name.starts_with('/'));
         format!("{}{name}", table.map_or("", |mention| &mention.folder))
     }
 
-    /// Every recording that a constant or table names. A variable can hold no other.
+    /// Lists every recording that a constant or a table names. A variable cannot hold any other.
     pub fn mentioned_recordings(&self) -> Vec<(Text, Span)> {
         let mut names = Vec::new();
         for (value, span) in self.mentions.values().filter_map(|m| m.tree.outcomes()).flatten() {

@@ -43,7 +43,7 @@ pub fn close(out: &mut Vec<u8>, bracket: u8) {
     out.push(bracket);
 }
 
-/// As JSON, but without quotes around a scalar, and with null as nothing.
+/// Appends a value as text. That is its JSON, except that a scalar has no quotes and null is empty.
 pub fn text(value: &Value, out: &mut Vec<u8>) {
     match value {
         Value::Null => {}
@@ -60,7 +60,7 @@ pub fn text(value: &Value, out: &mut Vec<u8>) {
     }
 }
 
-/// Bytes as they are, and anything else as text.
+/// Appends bytes unchanged, and any other value as text.
 pub fn raw(value: &Value, out: &mut Vec<u8>) {
     match value {
         Value::Bytes(bytes) => out.extend_from_slice(bytes),
@@ -83,8 +83,8 @@ pub fn integer(value: i64, out: &mut Vec<u8>) {
 
 const ASCII_ZEROS: u64 = 0x3030_3030_3030_3030;
 
-/// The decimal digits of a number below 10^8, one to a byte, the first in the lowest. All are
-/// divided out at once, so no branch depends on a random number's length.
+/// Returns the decimal digits of a number below 10^8, one in each byte, with the first digit in the
+/// lowest byte. All are computed at once, so no branch depends on the number's length.
 #[inline]
 fn eight_digits(value: u32) -> u64 {
     let fours = u64::from(value / 10_000) | u64::from(value % 10_000) << 32;
@@ -94,8 +94,8 @@ fn eight_digits(value: u32) -> u64 {
     (twos - 10 * tens) << 8 | tens
 }
 
-/// A number of `units` below 10^8, of which the last 1 to 7 digits are `decimals`, with no more
-/// zeros than one on each side of the point.
+/// Appends `units` / 10^`decimals`, without leading or trailing zeros but with a digit on each side
+/// of the point. `units` is below 10^8, and `decimals` is from 1 to 7.
 #[inline]
 pub(crate) fn decimal(units: u32, decimals: u32, out: &mut Vec<u8>) {
     let (digits, whole) = (eight_digits(units), 8 - decimals);
@@ -107,7 +107,8 @@ pub(crate) fn decimal(units: u32, decimals: u32, out: &mut Vec<u8>) {
     first_of(&fraction.to_le_bytes(), (1 + decimals - trailing) as usize, out);
 }
 
-/// Appends the first `len` bytes. A copy of fixed size is a few moves; one of `len` is a call.
+/// Appends the first `len` bytes. It copies all `N` and truncates, because a copy of fixed size
+/// compiles to a few moves, while one of `len` bytes is a call to `memcpy`.
 #[inline]
 pub(crate) fn first_of<const N: usize>(bytes: &[u8; N], len: usize, out: &mut Vec<u8>) {
     let end = out.len() + len;
@@ -115,8 +116,8 @@ pub(crate) fn first_of<const N: usize>(bytes: &[u8; N], len: usize, out: &mut Ve
     out.truncate(end);
 }
 
-/// Appends `N` bytes to be filled in. Pieces that are joined elsewhere and then copied as one
-/// make the processor wait until each has been stored.
+/// Appends `N` bytes for the caller to fill in. Assembling the pieces elsewhere and copying them as
+/// one would stall the processor until each piece had been stored.
 #[inline]
 pub(crate) fn room<const N: usize>(filler: u8, out: &mut Vec<u8>) -> &mut [u8] {
     let start = out.len();
@@ -153,13 +154,13 @@ fn float(value: f64, out: &mut Vec<u8>) {
     out.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
 }
 
-/// RFC 3339 in UTC with six decimals.
+/// Appends a time as RFC 3339, in UTC with six decimals.
 pub fn time(nanos: Nanos, out: &mut Vec<u8>) {
     out.extend_from_slice(&whole_second(nanos.div_euclid(SECOND)));
     out.extend_from_slice(&fraction_of_second(nanos)[..7]);
 }
 
-/// `2026-01-01T00:00:00.`
+/// Formats a time up to its decimal point, as in `2026-01-01T00:00:00.`.
 pub(crate) fn whole_second(second: i64) -> [u8; 20] {
     // Every second that `Nanos` holds is within jiff's range, and has a four-digit year.
     let instant = jiff::Timestamp::from_second(second).unwrap_or_default();
@@ -174,7 +175,7 @@ pub(crate) fn whole_second(second: i64) -> [u8; 20] {
     text
 }
 
-/// `123456Z"`
+/// Formats the microseconds, the zone and the closing quote, as in `123456Z"`.
 #[inline]
 pub(crate) fn fraction_of_second(nanos: Nanos) -> [u8; 8] {
     let digits = eight_digits((nanos.rem_euclid(SECOND) / 1000) as u32) | ASCII_ZEROS;
@@ -189,14 +190,14 @@ pub fn json_string(text: &str, out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-/// Whether `text` stands in a JSON string as it is.
+/// Whether `text` can go into a JSON string without escaping.
 #[inline]
 pub fn is_clean(text: &[u8]) -> bool {
-    // No early exit, so that the loop is vectorised.
+    // The loop has no early exit, so that the compiler can vectorise it.
     !text.iter().fold(false, |found, &b| found | (b < 0x20) | (b == b'"') | (b == b'\\'))
 }
 
-/// Escapes for a JSON string what was appended from `start` on.
+/// Escapes the bytes of `out` from `start` on, for use in a JSON string.
 #[inline]
 pub(crate) fn escape_from(start: usize, out: &mut Vec<u8>) {
     if is_clean(&out[start..]) {
@@ -219,7 +220,7 @@ pub(crate) fn escape_from(start: usize, out: &mut Vec<u8>) {
     out.drain(start..end);
 }
 
-/// Eight lower-case hexadecimal digits.
+/// Formats a number as eight lower-case hexadecimal digits.
 #[inline]
 pub fn hex(value: u32) -> [u8; 8] {
     let mut nibbles = u64::from(value);

@@ -3,10 +3,11 @@
 pub(crate) mod weights;
 use serde::{Deserialize, Serialize};
 
-/// The generator is named, since rand's own choice may change in any release.
+/// The random generator. It is named explicitly, since rand's default may change in any release.
 pub type Random = rand_pcg::Pcg64Mcg;
 
-/// A 128-bit name for a stream. With 64 bits, a run of billions of streams would repeat some.
+/// Identifies a random stream. It has 128 bits, since with 64 a run of billions of streams would
+/// repeat some.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Seed(u64, u64);
 
@@ -15,7 +16,7 @@ impl Seed {
         Self(0x243f_6a88_85a3_08d3, 0x1319_8a2e_0370_7344).with(seed)
     }
 
-    /// The seed of the part numbered `part`. Different parts never give the same seed.
+    /// Derives the seed of the part numbered `part`. Different parts never get the same seed.
     #[inline]
     pub fn with(self, part: u64) -> Self {
         let first = scramble(self.0.wrapping_add(0x9e37_79b9_7f4a_7c15) ^ part);
@@ -30,7 +31,7 @@ impl Seed {
         })
     }
 
-    /// A seed taken from where `stream` stands, without moving it.
+    /// Derives a seed from the current state of `stream`, without advancing it.
     #[inline]
     pub fn beside(stream: &Random) -> Self {
         Self((stream.state() >> 64) as u64, stream.state() as u64)

@@ -10,7 +10,7 @@ pub struct Spike {
     times: [Nanos; 4],
     magnitude: f64,
     every: Option<Nanos>,
-    /// How late each occurrence is, if it happens.
+    /// The delay of each occurrence, or `None` for one that is skipped.
     delays: Vec<Option<Nanos>>,
 }
 
@@ -30,7 +30,7 @@ impl Spike {
         1.0 + (self.magnitude - 1.0) * height
     }
 
-    /// The calm before the first occurrence.
+    /// Returns the time before the first occurrence.
     pub fn lead(&self) -> Nanos {
         self.times[0]
     }
@@ -39,7 +39,8 @@ impl Spike {
         self.every.is_some()
     }
 
-    /// The straight pieces of one cycle after the lead: each one's length and final multiplier.
+    /// Returns the linear segments of one cycle after the lead, each as its length and its final
+    /// multiplier.
     pub fn pieces(&self) -> impl Iterator<Item = (Nanos, f64)> {
         let [t0, t1, t2, t3] = self.times;
         self.delays.iter().flat_map(move |delay| {

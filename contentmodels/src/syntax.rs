@@ -17,9 +17,10 @@ pub struct Syntax {
 pub enum Form {
     Scalar {
         text: Text,
-        /// Written without quotes, so it may be a number, a boolean or a duration.
+        /// Whether it was written without quotes, so that it may be a number, a boolean or a
+        /// duration.
         plain: bool,
-        /// Where `text` stands in the file, if it stands there letter for letter.
+        /// The offset of `text` in the file, if it appears there verbatim.
         offset: Option<u32>,
     },
     List(Arc<[Syntax]>),
@@ -48,7 +49,7 @@ impl Syntax {
         matches!(self.literal(), Some(Value::Null))
     }
 
-    /// The error for finding this where `wanted` should be.
+    /// Makes the error for finding this syntax where `wanted` was expected.
     pub fn mismatch(&self, wanted: &str, example: &str) -> Problem {
         let found = match &self.form {
             Form::Scalar { .. } if self.is_null() => "nothing".to_owned(),
@@ -60,7 +61,7 @@ impl Syntax {
             .hint(format!("write it like `{example}`"))
     }
 
-    /// The items of a list. Nothing at all is an empty list.
+    /// Returns the items of a list. Null counts as an empty list.
     pub fn items(&self) -> Result<&[Syntax], Problem> {
         match &self.form {
             Form::List(items) => Ok(items),
@@ -69,12 +70,12 @@ impl Syntax {
         }
     }
 
-    /// The items of a list, or else this alone.
+    /// Returns the items of a list, or this syntax as the only item if it is not a list.
     pub fn one_or_many(&self) -> &[Syntax] {
         self.items().unwrap_or(std::slice::from_ref(self))
     }
 
-    /// The entries of a mapping. Nothing at all is an empty mapping.
+    /// Returns the entries of a mapping. Null counts as an empty mapping.
     pub fn entries(&self) -> Result<&[(Syntax, Syntax)], Problem> {
         match &self.form {
             Form::Map(entries) => Ok(entries),
@@ -88,7 +89,8 @@ impl Syntax {
         entries.iter().find(|(name, _)| name.name() == key).map(|(_, value)| value)
     }
 
-    /// The place of some bytes of a scalar's text, or of the whole where that is not known.
+    /// Returns the span of a range of a scalar's text. If the text is not verbatim, it is the whole
+    /// scalar's span.
     pub fn span_of(&self, range: std::ops::Range<usize>) -> Span {
         match self.form {
             Form::Scalar { offset: Some(offset), .. } => Span {
@@ -124,7 +126,7 @@ impl Syntax {
         .unwrap_or_else(|| Value::text(text))
     }
 
-    /// Mixes what is written, but not where or in which style, into `seed`.
+    /// Hashes the content into `seed`. Its position and its YAML style do not count.
     pub fn digest(&self, seed: Seed) -> Seed {
         match &self.form {
             Form::Scalar { .. } => self.literal().unwrap_or_default().digest(seed),

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use crate::encode::Fixed;
 use crate::{Context, Fault, Nanos, Problem, Span, Text, Type, Value, encode};
 
-/// A value, with the place of the tree that holds it.
+/// A value that a tree may give, with the span of the tree that holds it.
 pub type Outcome = (Value, Span);
 
-/// One node. Every way to draw takes the same numbers from the random stream, so what is written
-/// is what [`Node::value`] would have given.
+/// One node of a tree. Every way of drawing it must take the same numbers from the random stream,
+/// so that what is written equals what [`Node::value`] would have given.
 pub trait Node: Any + Send + Sync {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault>;
 
@@ -29,12 +29,13 @@ pub trait Node: Any + Send + Sync {
         self.value(cx)?.as_duration()
     }
 
-    /// As [`Writer::write_many`].
+    /// See [`Writer::write_many`].
     fn write_many(&self, _: usize, _: u8, _: &mut Context, _: &mut Vec<u8>) -> bool {
         false
     }
 
-    /// Adds all that the node at `span` may give, or says that this is not known.
+    /// Adds every value that the node at `span` may give to `found`. Returns false if they are not
+    /// known.
     fn outcomes(&self, _span: Span, _found: &mut Vec<Outcome>) -> bool {
         false
     }
@@ -49,12 +50,13 @@ pub trait Node: Any + Send + Sync {
 pub trait Writer: Send + Sync + 'static {
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault>;
 
-    /// Every text that it may write, if it chooses among some.
+    /// Returns every text that it may write, if it chooses among fixed ones.
     fn texts(&self) -> Option<&[Text]> {
         None
     }
 
-    /// Appends `times` draws, each followed by `after`, if there is a quicker way than one by one.
+    /// Appends `times` draws, each followed by `after`. Returns false, having written nothing, if
+    /// it has no faster way than one at a time.
     fn write_many(&self, _times: usize, _after: u8, _: &mut Context, _: &mut Vec<u8>) -> bool {
         false
     }
@@ -80,7 +82,7 @@ impl Reads {
     pub const NOTES: Self = Self(1 << 8);
     /// Depends on the run's seed, though not on the stream.
     pub const SEED: Self = Self(1 << 9);
-    /// Anything that makes a draw more than a result.
+    /// Everything that gives a draw a side effect or can make it wait.
     pub const STATE: Self = Self(Self::MEMORY.0 | Self::FEEDBACK.0 | Self::WAITS.0);
 
     #[inline]
@@ -101,12 +103,13 @@ impl BitOr for Reads {
     }
 }
 
+/// What drawing a tree reads and changes. A tree with no effects is folded into a constant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Effects {
     pub reads: Reads,
     /// A bit for each local slot that is read. The last bit stands for all later slots too.
     pub locals: u64,
-    /// Likewise for the actor's variables.
+    /// A bit for each of the actor's variables that is read, in the same way.
     pub variables: u64,
 }
 
@@ -123,7 +126,8 @@ impl Effects {
         trees.into_iter().fold(Self::default(), |all, tree| all | tree.effects)
     }
 
-    /// As seen from outside the node that binds the slots from `first` on.
+    /// Removes the locals from slot `first` on, which are not visible outside the node that binds
+    /// them.
     pub fn binding(mut self, first: usize) -> Self {
         if first <= 63 {
             self.locals &= (1 << first) - 1;
@@ -157,13 +161,15 @@ impl<T: Into<Effects>> BitOrAssign<T> for Effects {
     }
 }
 
+/// A compiled tree or expression, with what is known about it before it is drawn. It is cheap to
+/// clone.
 #[derive(Clone)]
 pub struct Tree {
     node: Arc<dyn Node>,
     constant: Option<Value>,
     pub ty: Type,
     pub effects: Effects,
-    /// Its text never needs escaping in a JSON string.
+    /// Whether its text can always go into a JSON string without escaping.
     pub clean: bool,
     pub span: Span,
 }
@@ -189,7 +195,7 @@ impl Tree {
     pub fn constant(value: Value, span: Span) -> Self {
         let (mut json, mut text) = (Vec::new(), Vec::new());
         let nested = matches!(value, Value::List(_) | Value::Record(_));
-        // One that is past the limits on a value, as a table may be, is not encoded ahead.
+        // A constant that exceeds the limits on a value, as a table may, is not encoded in advance.
         let tree = if nested && value.clone().within_limits().is_err() {
             Self::new(Unencoded(value.clone()), Type::of(&value), Reads::NOTHING, span)
         } else {
@@ -226,7 +232,8 @@ impl Tree {
         self.node.fields()
     }
 
-    /// All that it may give, unless that depends on more than a choice among fixed values.
+    /// Lists every value that the tree may give. Returns `None` unless it only chooses among fixed
+    /// values.
     pub fn outcomes(&self) -> Option<Vec<Outcome>> {
         let mut found = Vec::new();
         self.add_outcomes(&mut found).then_some(found)
@@ -290,7 +297,7 @@ impl Tree {
         self.node.write_many(times, after, cx, out)
     }
 
-    /// Draws a value and converts it, with any failure placed at this tree.
+    /// Draws a value and converts it. Any failure points at this tree's span.
     #[inline]
     pub fn get<T>(
         &self,
@@ -320,7 +327,7 @@ impl Tree {
 }
 
 impl Context<'_> {
-    /// As [`Tree::get`], for a key that may be left out.
+    /// Does what [`Tree::get`] does, for an optional key.
     #[inline]
     pub fn optional<T>(
         &mut self,

@@ -93,7 +93,7 @@ impl Value {
         fields.iter().find(|(field, _)| field == name).map(|(_, value)| value)
     }
 
-    /// The error for finding this value where `wanted` should be.
+    /// Makes the error for finding this value where `wanted` was expected.
     #[cold]
     pub fn mismatch(&self, wanted: &str) -> Fault {
         Fault::new(format!("expected {wanted}, found {}", Type::of(self)))
@@ -195,7 +195,7 @@ impl Value {
             Self::Time(nanos) => seed.with(8).with(*nanos as u64),
             Self::List(items) => items.iter().fold(seed.with(9), |seed, item| item.digest(seed)),
             Self::Record(fields) => {
-                // A sum, because the order of fields does not count for equality.
+                // The digests are summed, because the order of fields does not count for equality.
                 let digests = fields
                     .iter()
                     .map(|(name, value)| value.digest(seed.with_bytes(name.as_bytes())).short());
@@ -247,12 +247,12 @@ impl PartialEq for Value {
 
 /// A list being made, which is refused as soon as it passes the limit on size.
 #[derive(Default)]
-pub(crate) struct Gathered {
+pub(crate) struct ListBuilder {
     items: Vec<Value>,
     bytes: usize,
 }
 
-impl Gathered {
+impl ListBuilder {
     pub fn push(&mut self, item: Value) -> Result<(), Fault> {
         self.bytes += item.extent().0 + 8;
         self.items.push(item);
@@ -283,8 +283,8 @@ impl Type {
         }
     }
 
-    /// A value of this type, for asking an operator what it would give.
-    pub(crate) fn specimen(&self) -> Option<Value> {
+    /// Returns some value of this type, with which the compiler can try an operator.
+    pub(crate) fn example_value(&self) -> Option<Value> {
         Some(match self {
             Self::Any => return None,
             Self::Null => Value::Null,

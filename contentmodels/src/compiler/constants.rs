@@ -1,4 +1,4 @@
-//! Settings: values that are fixed when the file loads, though they may use params and `env()`.
+//! Compiles values that are fixed when the scenario loads. They may use params and `env()`.
 
 use crate::{Compiler, Effects, Nanos, Problem, Syntax, Text, Type, Value};
 
@@ -13,7 +13,8 @@ impl Compiler<'_> {
         Self::evaluate(&tree)
     }
 
-    /// A constant that `convert` accepts. Text is read as if unquoted, since `env()` gives text.
+    /// Compiles a constant and converts it. Text is read as if it had no quotes, since `env()`
+    /// gives text.
     fn setting<T>(
         &mut self,
         syntax: &Syntax,
@@ -36,7 +37,7 @@ impl Compiler<'_> {
         })
     }
 
-    /// A name, path or other text. An unquoted number keeps its spelling.
+    /// Compiles a name, a path or other text. An unquoted number keeps its spelling.
     pub fn text(&mut self, syntax: &Syntax) -> Result<Text, Problem> {
         match syntax.scalar().filter(|_| !syntax.is_null()) {
             Some(text) if !text.contains("${") => Ok(text.into()),
@@ -45,7 +46,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// The position in `words` of the one that `syntax` gives.
+    /// Returns the position in `words` of the word that `syntax` gives.
     pub fn word(&mut self, syntax: &Syntax, what: &str, words: &[&str]) -> Result<usize, Problem> {
         let text = self.text(syntax)?;
         (words.iter().position(|word| word.eq_ignore_ascii_case(&text)))
@@ -64,7 +65,7 @@ impl Compiler<'_> {
         self.setting(syntax, ("a number", "1.5"), |value| value.as_number().ok())
     }
 
-    /// A whole number from zero to `limit`.
+    /// Compiles a whole number from zero to `limit`.
     pub fn count(&mut self, syntax: &Syntax, limit: u64) -> Result<u64, Problem> {
         let wanted = ("a whole number, 0 or more", "100");
         let count = self.setting(syntax, wanted, |v| u64::try_from(v.as_int().ok()?).ok())?;
@@ -82,7 +83,7 @@ impl Compiler<'_> {
         })
     }
 
-    /// Events per second, zero or more.
+    /// Compiles a rate, in events per second. It cannot be negative.
     pub fn rate(&mut self, syntax: &Syntax) -> Result<f64, Problem> {
         let wanted = ("a rate: a number, a `/` and a unit such as `s`, `m` or `h`", "1000/s");
         let rate = self.setting(syntax, wanted, |value| match value {
@@ -95,7 +96,7 @@ impl Compiler<'_> {
         Ok(rate)
     }
 
-    /// A share from 0 to 1, written `2%` or `0.02`.
+    /// Compiles a share from 0 to 1, written `2%` or `0.02`.
     pub fn share(&mut self, syntax: &Syntax) -> Result<f64, Problem> {
         self.setting(syntax, ("a share from 0% to 100%", "0.5%"), |value| value.as_share().ok())
     }

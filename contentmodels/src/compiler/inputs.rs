@@ -4,23 +4,26 @@
 use std::io::Read;
 use std::sync::Arc;
 
-/// The world outside the scenario's text.
+/// Gives the compiler what lies outside the scenario's text: files, speech and the environment. An
+/// error is the cause as a user should read it, which the compiler puts in a diagnostic.
 pub trait Inputs {
-    /// Reads the scenario file called `path` in the one numbered `from`: its number and text.
+    /// Reads the scenario file that source file number `from` calls `path`. Returns its number and
+    /// its text.
     fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String>;
     /// Finds the file called `path` in the source file numbered `from`.
     fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String>;
-    /// The recordings in and below the folder called `path`, in order, by their paths from it.
-    /// `None` if it is not a folder.
+    /// Lists the recordings in and below the folder `path`, sorted and relative to it. Returns
+    /// `None` if `path` is not a folder.
     fn recordings(&mut self, path: &str, from: u32) -> Result<Option<Vec<String>>, String>;
-    /// Has `text` spoken, and gives a path by which [`Inputs::find`] finds the recording.
+    /// Synthesises `text` as speech, and returns a path by which [`Inputs::find`] finds the
+    /// recording.
     fn speak(&mut self, text: &str, voice: &str) -> Result<String, String>;
     fn env(&mut self, name: &str) -> Option<String>;
 }
 
 /// A file that a scenario names.
 pub trait Input: Send + Sync {
-    /// The same for every mention of one file, and on every machine.
+    /// Returns a name that is the same for every mention of this file, on every machine.
     fn name(&self) -> &str;
     fn open(&self) -> std::io::Result<Box<dyn Read + '_>>;
 }

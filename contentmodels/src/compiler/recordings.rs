@@ -1,11 +1,11 @@
-//! What a tree may give, known when the file loads, so that the files it names can be read then.
+//! Finds the recordings that a scenario may play, so that they can be read before the run.
 
 use crate::{Text, Tree, Value};
 
 /// A constant or a table that may hold the names of recordings.
 pub(crate) struct Mention {
     pub tree: Tree,
-    /// What stands before a relative path in it: the folder of a table, or nothing.
+    /// The prefix of its relative paths: the folder of a table, or nothing for a constant.
     pub folder: Text,
 }
 

@@ -4,10 +4,11 @@ use rand::RngExt;
 
 use crate::Random;
 
-/// Items in order of arrival, with constant-time access to the oldest, the newest or a random one.
+/// A list of items in order of arrival, with constant-time access to the oldest, the newest or a
+/// random one.
 ///
-/// Removal leaves a gap, and gaps are closed once they outnumber the items. Each item has a serial
-/// number for life, and a position that holds until [`Bag::generation`] changes.
+/// Removal leaves a gap, and gaps are closed once they outnumber the items. An item's serial number
+/// never changes. Its position is valid until [`Bag::generation`] changes.
 #[derive(Clone, Debug)]
 pub struct Bag<T> {
     slots: Vec<(u64, Option<T>)>,
@@ -130,7 +131,7 @@ mod tests {
     use crate::Seed;
 
     #[test]
-    fn behaves_as_a_plain_list_does() {
+    fn a_bag_behaves_as_a_plain_list_does() {
         let mut random = Seed::new(1).stream();
         let (mut bag, mut list) = (Bag::default(), Vec::new());
         for step in 0..20_000 {

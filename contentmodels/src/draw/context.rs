@@ -9,6 +9,7 @@ use crate::{
     encode, limits,
 };
 
+/// What a tree is drawn against: one actor's state at one instant, and its worker's workspace.
 pub struct Context<'a> {
     pub random: &'a mut Random,
     /// The intended scenario time, from the run's start.
@@ -24,18 +25,19 @@ pub struct Context<'a> {
     pub workspace: &'a mut Workspace,
 }
 
-/// What an actor's trees remember between draws. Most remember nothing, so it starts as a null.
+/// What an actor's trees remember between draws. Most remember nothing, so it is allocated at first
+/// use.
 #[derive(Debug, Default)]
-pub struct Memory(Option<Box<Remembered>>);
+pub struct Memory(Option<Box<MemoryContents>>);
 
 #[derive(Debug, Default)]
-struct Remembered {
+struct MemoryContents {
     visits: Vec<u64>,
     pools: Vec<Pool>,
 }
 
 impl Memory {
-    fn get(&mut self) -> &mut Remembered {
+    fn get(&mut self) -> &mut MemoryContents {
         self.0.get_or_insert_default()
     }
 
@@ -52,7 +54,7 @@ fn grown<T: Default>(items: &mut Vec<T>, position: usize) -> &mut T {
     &mut items[position]
 }
 
-/// An annotation met on the way through a tree.
+/// An annotation that was collected while a tree was drawn.
 #[derive(Clone, Debug)]
 pub struct Note {
     pub field: u32,
@@ -68,7 +70,7 @@ pub struct Pushed {
     pub value: Value,
 }
 
-/// What one worker keeps for all its draws.
+/// The state that all the draws of one worker share.
 #[derive(Default)]
 pub struct Workspace {
     pub seed: Seed,
@@ -85,11 +87,11 @@ pub struct Workspace {
     pub pushed: Vec<Pushed>,
     pub pools: Arc<[PoolSpec]>,
     pub agent_pools: Arc<AgentPools>,
-    /// Values evicted from each pool.
+    /// How many values have been evicted from each pool.
     pub evicted: Vec<u64>,
-    /// Values drawn ahead on other agents, for each remote tree.
+    /// For each remote tree, the values that other agents have drawn in advance.
     pub stock: Vec<VecDeque<Value>>,
-    /// Rounds of `repeat`, `map` and `filter` since the engine last reset this.
+    /// The iterations of `repeat`, `map` and `filter` since the engine last reset this count.
     pub rounds: u32,
     /// Whether the last key that a `popular` node with hot keys gave is one of them.
     pub drew_hot_key: Option<bool>,
@@ -137,7 +139,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// The same context, seeing these token counts.
+    /// Reborrows the context with these token counts, and resets its count of iterations.
     #[inline]
     pub fn counting<'b>(&'b mut self, counts: &'b [i64]) -> Context<'b> {
         self.workspace.rounds = 0;
@@ -153,7 +155,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Runs `draw` on the stream of `seed`, and leaves this context's own where it was.
+    /// Runs `draw` on the random stream of `seed`, without advancing this context's stream.
     #[inline]
     pub fn aside<T>(&mut self, seed: Seed, draw: impl FnOnce(&mut Self) -> T) -> T {
         let own = std::mem::replace(self.random, seed.stream());
@@ -181,7 +183,7 @@ impl<'a> Context<'a> {
         *grown(self.locals, slot) = value;
     }
 
-    /// Lends `work` an empty buffer that is kept for the next time.
+    /// Calls `work` with an empty buffer, which is reused afterwards.
     pub fn with_buffer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<u8>) -> T) -> T {
         let mut buffer = self.workspace.buffers.pop().unwrap_or_default();
         buffer.clear();
@@ -190,7 +192,7 @@ impl<'a> Context<'a> {
         result
     }
 
-    /// Accounts for a loop of `rounds` before it starts.
+    /// Counts a loop of `rounds` iterations against the limit, before the loop starts.
     #[inline]
     pub fn spend(&mut self, rounds: usize) -> Result<(), Fault> {
         let total = rounds.saturating_add(self.workspace.rounds as usize);
@@ -202,11 +204,12 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// Takes a step with side effects once, however often the draw is repeated.
+    /// Runs a step that has side effects only once, however often the draw is repeated. A repeat
+    /// gets the first result from the journal.
     pub(crate) fn once(
         &mut self,
         site: Site,
-        lender: Option<u32>,
+        popped_from: Option<u32>,
         step: impl FnOnce(&mut Self) -> Result<Option<Value>, Fault>,
     ) -> Result<Option<Value>, Fault> {
         if !self.workspace.journaling {
@@ -216,11 +219,11 @@ impl<'a> Context<'a> {
             return Ok(answer);
         }
         let answer = step(self)?;
-        self.workspace.journal.record(site, answer.clone(), lender);
+        self.workspace.journal.record(site, answer.clone(), popped_from);
         Ok(answer)
     }
 
-    /// How often this actor has been at the `sequence` numbered `counter` before.
+    /// Counts a visit to the `sequence` numbered `counter`, and returns how many came before it.
     pub(crate) fn visit(&mut self, counter: usize) -> u64 {
         let visits = grown(&mut self.memory.get().visits, counter);
         std::mem::replace(visits, *visits + 1)
@@ -243,11 +246,12 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// A value, with the time of its push, from a pool of actor or agent scope.
-    pub fn take_nearby(&mut self, pool: u32, remove: bool) -> Option<(Nanos, Value)> {
+    /// Takes a value, with the time of its push, from a pool of actor or agent scope.
+    pub fn take_local(&mut self, pool: u32, remove: bool) -> Option<(Nanos, Value)> {
         let Workspace { pools, agent_pools, .. } = &*self.workspace;
         let spec = &pools[pool as usize];
-        // A stream of its own, so that later draws do not depend on how full the pool was.
+        // The choice has its own stream, so that later draws do not depend on how full the pool
+        // was.
         let random = &mut Seed::beside(self.random).with(pool.into()).stream();
         match spec.scope {
             PoolScope::Actor => self.memory.pool(pool).take(spec, remove, random),

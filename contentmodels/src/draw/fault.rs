@@ -2,10 +2,11 @@
 
 use crate::{Nanos, Span, limits};
 
-/// The number of a node that keeps state.
+/// Identifies a node that has side effects, so that the journal can recognise its steps.
 pub type Site = u32;
 
-/// Boxed, so that a result on the hot path is no larger than its value.
+/// The error of a draw: it failed, passed a limit, or must wait for a [`Need`]. It is boxed, so
+/// that a `Result` on the hot path is no larger than its value.
 #[derive(Clone, Debug)]
 pub struct Fault(Box<Cause>);
 
@@ -17,25 +18,27 @@ struct Cause {
     need: Option<(Site, Need)>,
 }
 
-/// What a draw lacks. The engine gets it and draws again: trees never suspend.
+/// What a blocked draw is waiting for. Trees never suspend: the engine obtains it, and then draws
+/// again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     /// A value from a pool that is empty, or that the coordinator holds.
     Pooled { pool: u32, remove: bool, wait: bool },
     /// A draw of a tree on another agent.
     Remote { tree: u32 },
-    /// This time, at which a worker that is further on pushed the value that the draw took.
+    /// The clock must reach this time, at which a worker that is further ahead pushed the value
+    /// that the draw took.
     Time(Nanos),
 }
 
 impl Fault {
-    /// A failure of one action. The run goes on, and counts it.
+    /// Makes a failure of one action. The run counts it and goes on.
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
         Self(Box::new(Cause { message: message.into(), span: None, ends_run: false, need: None }))
     }
 
-    /// A limit whose passing ends the run.
+    /// Makes the fault for an exceeded limit, which ends the run.
     #[cold]
     pub fn limit(message: impl Into<String>) -> Self {
         let mut fault = Self::new(message);
@@ -62,7 +65,7 @@ impl Fault {
         Err(Self::new(format!("a value passes the limit of {} MiB", limits::VALUE_BYTES >> 20)))
     }
 
-    /// Gives the fault a place, unless it has a nearer one already.
+    /// Sets the fault's position in the source, unless an inner node has set it already.
     #[cold]
     pub fn at(mut self, span: Span) -> Self {
         self.0.span.get_or_insert(span);

@@ -17,18 +17,19 @@ pub struct Journal {
 struct Step {
     site: Site,
     answer: Option<Value>,
-    /// The pool that gave the answer up, and wants it back if it goes unused.
-    lender: Option<u32>,
+    /// The pool that the answer was popped from. The value goes back there if the draw does not use
+    /// it.
+    popped_from: Option<u32>,
 }
 
 impl Journal {
-    /// Notes the answer to what a draw needed, and goes back to the first step.
+    /// Records the answer to what a draw needed, and rewinds for the next attempt.
     pub fn answer(&mut self, site: Site, need: Need, answer: Option<Value>) {
-        let lender = match need {
+        let popped_from = match need {
             Need::Pooled { pool, remove: true, .. } => Some(pool),
             _ => None,
         };
-        self.steps.push(Step { site, answer, lender });
+        self.steps.push(Step { site, answer, popped_from });
         self.rewind();
     }
 
@@ -40,9 +41,10 @@ impl Journal {
         self.steps.is_empty()
     }
 
-    /// Removes the steps that the last attempt did not use, and gives the values popped for them.
+    /// Removes the steps that the last attempt did not use, and returns the values that were popped
+    /// for them.
     pub fn unused(&mut self) -> impl Iterator<Item = (u32, Value)> + '_ {
-        self.steps.drain(self.used..).filter_map(|step| Some((step.lender?, step.answer?)))
+        self.steps.drain(self.used..).filter_map(|step| Some((step.popped_from?, step.answer?)))
     }
 
     pub(crate) fn recall(&mut self, site: Site) -> Option<Option<Value>> {
@@ -52,8 +54,8 @@ impl Journal {
         Some(self.steps[self.used - 1].answer.clone())
     }
 
-    pub(crate) fn record(&mut self, site: Site, answer: Option<Value>, lender: Option<u32>) {
-        self.steps.insert(self.used, Step { site, answer, lender });
+    pub(crate) fn record(&mut self, site: Site, answer: Option<Value>, popped_from: Option<u32>) {
+        self.steps.insert(self.used, Step { site, answer, popped_from });
         self.used += 1;
     }
 }

@@ -26,7 +26,7 @@ pub struct PoolSpec {
     pub capacity: Option<usize>,
 }
 
-/// Each value keeps the time of its push, so that nobody uses it at an earlier one.
+/// The values of one pool. Each keeps the time of its push, so that no actor uses it earlier.
 #[derive(Clone, Debug, Default)]
 pub struct Pool(Bag<(Nanos, Value)>);
 

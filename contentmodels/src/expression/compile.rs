@@ -2,22 +2,22 @@
 
 use super::names;
 use super::operators::Operator;
-use super::parse::{self, Expr, Kind, Mistake};
+use super::parse::{self, Expr, Kind, ParseError};
 use crate::{
     Compiler, Context, Effects, Fault, Node, Problem, Span, Syntax, Tree, Type, Value, nodes,
 };
 
 /// Compiles a call, given the function's name and its arguments. The table of functions supplies it.
-type CompileCall = fn(&mut Source, &str, &[Expr], Span) -> Result<Tree, Problem>;
+type CompileCall = fn(&mut ExprCompiler, &str, &[Expr], Span) -> Result<Tree, Problem>;
 
-/// The scalar that expressions are being compiled from.
-pub(crate) struct Source<'a, 'c> {
+/// Compiles the expressions in one scalar of the scenario.
+pub(crate) struct ExprCompiler<'a, 'c> {
     pub compiler: &'a mut Compiler<'c>,
     syntax: &'a Syntax,
     compile_call: CompileCall,
 }
 
-impl<'a, 'c> Source<'a, 'c> {
+impl<'a, 'c> ExprCompiler<'a, 'c> {
     pub fn new(
         compiler: &'a mut Compiler<'c>,
         syntax: &'a Syntax,
@@ -30,32 +30,34 @@ impl<'a, 'c> Source<'a, 'c> {
         self.syntax.span_of(expr.range.clone())
     }
 
-    fn mistaken(&self, mistake: Mistake) -> Problem {
-        Problem::new(self.syntax.span_of(mistake.range), mistake.message).hint(mistake.hint)
+    fn to_problem(&self, error: ParseError) -> Problem {
+        Problem::new(self.syntax.span_of(error.range), error.message).hint(error.hint)
     }
 
-    /// The expression that starts at `at`, and the place after its closing brace.
+    /// Parses the expression that starts at `at`, and returns it with the offset after its closing
+    /// brace.
     pub fn braced(&self, at: usize) -> Result<(Expr, usize), Problem> {
         let text = self.syntax.name();
-        match parse::expression(text, at).map_err(|mistake| self.mistaken(mistake))? {
+        match parse::expression(text, at).map_err(|error| self.to_problem(error))? {
             (expr, end) if text[end..].starts_with('}') => Ok((expr, end + 1)),
-            (_, end) => Err(self.mistaken(parse::leftover(text, end))),
+            (_, end) => Err(self.to_problem(parse::unexpected_after(text, end))),
         }
     }
 
+    /// Parses the whole scalar as one expression.
     pub fn whole(&self) -> Result<Expr, Problem> {
         let text = self.syntax.name().trim_end();
         let (expr, end) = if text.starts_with("${") {
             self.braced(2)?
         } else {
-            parse::expression(text, 0).map_err(|mistake| self.mistaken(mistake))?
+            parse::expression(text, 0).map_err(|error| self.to_problem(error))?
         };
         match end {
             _ if end == text.len() => Ok(expr),
             _ if text.starts_with("${") => Err(self
-                .mistaken(parse::leftover(text, end))
+                .to_problem(parse::unexpected_after(text, end))
                 .hint("this is one expression: write its names without `${...}`")),
-            _ => Err(self.mistaken(parse::leftover(text, end))),
+            _ => Err(self.to_problem(parse::unexpected_after(text, end))),
         }
     }
 
@@ -63,7 +65,8 @@ impl<'a, 'c> Source<'a, 'c> {
         let span = self.span(expr);
         let Self { syntax, compile_call, .. } = *self;
         self.compiler.nested(span, |compiler| {
-            let tree = Source { compiler, syntax, compile_call }.unfolded(expr, span)?;
+            let tree =
+                ExprCompiler { compiler, syntax, compile_call }.compile_unfolded(expr, span)?;
             let tree = compiler.fold(tree);
             compiler.mention_constant(&tree);
             Ok(tree)
@@ -74,7 +77,7 @@ impl<'a, 'c> Source<'a, 'c> {
         self.compile(expr)?.expect(wanted)
     }
 
-    fn unfolded(&mut self, expr: &Expr, span: Span) -> Result<Tree, Problem> {
+    fn compile_unfolded(&mut self, expr: &Expr, span: Span) -> Result<Tree, Problem> {
         match &expr.kind {
             Kind::Literal(value) => Ok(Tree::constant(value.clone(), span)),
             Kind::Name(name) => names::resolve(self.compiler, name, span),
@@ -96,8 +99,9 @@ impl<'a, 'c> Source<'a, 'c> {
             }
             Kind::And(a, b) | Kind::Or(a, b) => {
                 let sides = [self.typed(a, &Type::Bool)?, self.typed(b, &Type::Bool)?];
-                let (effects, settles) = (Effects::of(&sides), matches!(expr.kind, Kind::Or(..)));
-                Ok(Tree::new(Logic { sides, settles }, Type::Bool, effects, span))
+                let (effects, short_circuits_on) =
+                    (Effects::of(&sides), matches!(expr.kind, Kind::Or(..)));
+                Ok(Tree::new(Logic { sides, short_circuits_on }, Type::Bool, effects, span))
             }
             Kind::Binary(operator, a, b) => {
                 binary(*operator, self.compile(a)?, self.compile(b)?, span)
@@ -144,16 +148,16 @@ impl Node for Not {
     }
 }
 
-/// `&&` or `||`. The second side is not drawn if the first gives `settles`.
+/// `&&` or `||`. The second side is not drawn if the first equals `short_circuits_on`.
 struct Logic {
     sides: [Tree; 2],
-    settles: bool,
+    short_circuits_on: bool,
 }
 
 impl Node for Logic {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
-        if self.sides[0].get(cx, Value::as_bool)? == self.settles {
-            return Ok(Value::Bool(self.settles));
+        if self.sides[0].get(cx, Value::as_bool)? == self.short_circuits_on {
+            return Ok(Value::Bool(self.short_circuits_on));
         }
         self.sides[1].get(cx, Value::as_bool).map(Value::Bool)
     }

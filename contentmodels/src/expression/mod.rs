@@ -5,7 +5,7 @@ mod names;
 pub(crate) mod operators;
 pub(crate) mod parse;
 
-use self::compile::Source;
+use self::compile::ExprCompiler;
 use self::operators::Operator;
 use self::parse::Kind;
 use crate::{Compiler, Problem, Syntax, Tree, Value, functions, nodes};
@@ -13,10 +13,11 @@ use crate::{Compiler, Problem, Syntax, Tree, Value, functions, nodes};
 /// The two sides of an `==` in a guard.
 pub type Equality = [Tree; 2];
 
-/// A string with `${...}` in it. One that is nothing else keeps the value's type.
+/// Compiles a string with `${...}` in it. If the string is one expression and nothing else, the
+/// result keeps that expression's type.
 pub(crate) fn template(compiler: &mut Compiler, syntax: &Syntax) -> Result<Tree, Problem> {
     let text = syntax.name();
-    let mut source = Source::new(compiler, syntax, functions::compile);
+    let mut source = ExprCompiler::new(compiler, syntax, functions::compile);
     let (mut parts, mut literal, mut at) = (Vec::new(), String::new(), 0);
     while let Some(found) = text[at..].find("${") {
         literal += &text[at..at + found];
@@ -38,12 +39,12 @@ pub(crate) fn template(compiler: &mut Compiler, syntax: &Syntax) -> Result<Tree,
     Ok(compiler.fold(nodes::joined(parts, syntax.span)))
 }
 
-/// An expression that needs no `${...}` around it, though it may have one.
+/// Compiles an expression that needs no `${...}` around it, though it may have one.
 pub(crate) fn bare(compiler: &mut Compiler, syntax: &Syntax) -> Result<Tree, Problem> {
     if syntax.is_null() {
         return Err(syntax.mismatch("an expression", "exponential(2s)"));
     }
-    let mut source = Source::new(compiler, syntax, functions::compile);
+    let mut source = ExprCompiler::new(compiler, syntax, functions::compile);
     let expr = source.whole()?;
     source.compile(&expr)
 }
@@ -54,7 +55,7 @@ impl Compiler<'_> {
         if syntax.scalar().is_none() {
             return Ok(Vec::new());
         }
-        let mut source = Source::new(self, syntax, functions::compile);
+        let mut source = ExprCompiler::new(self, syntax, functions::compile);
         let (mut terms, mut found) = (vec![source.whole()?], Vec::new());
         while let Some(term) = terms.pop() {
             match term.kind {

@@ -6,7 +6,8 @@ use crate::{
 
 const BUILT_IN: [&str; 4] = ["index", "actor", "now", "elapsed"];
 
-/// The innermost meaning wins: locals, then variables, then params, then the built-in names.
+/// Resolves a name. Locals are searched first, then variables, then params, then the built-in
+/// names.
 pub fn resolve(compiler: &Compiler, name: &str, span: Span) -> Result<Tree, Problem> {
     let frame = &compiler.frame;
     let find = |names: &[(Text, Type)]| {
@@ -14,11 +15,11 @@ pub fn resolve(compiler: &Compiler, name: &str, span: Span) -> Result<Tree, Prob
         Some((slot, names[slot].1.clone()))
     };
     if let Some((slot, ty)) = find(&frame.locals) {
-        let node = Stored { home: Home::Local(slot), path: Vec::new(), span };
+        let node = Stored { slot: Slot::Local(slot), path: Vec::new(), span };
         return Ok(Tree::new(node, ty, Effects::local(slot), span));
     }
     if let Some((slot, ty)) = find(&frame.variables) {
-        let node = Stored { home: Home::Variable(slot), path: Vec::new(), span };
+        let node = Stored { slot: Slot::Variable(slot), path: Vec::new(), span };
         return Ok(Tree::new(node, ty, Effects::variable(slot), span));
     }
     if let Some(value) = compiler.params.get(name) {
@@ -28,7 +29,7 @@ pub fn resolve(compiler: &Compiler, name: &str, span: Span) -> Result<Tree, Prob
         "index" | "actor" => Ok(Tree::new(Index, Type::Int, Reads::INDEX, span)),
         "now" => Ok(Tree::new(Now, Type::Time, Reads::CLOCK, span)),
         "elapsed" => Ok(Tree::new(Elapsed, Type::Duration, Reads::CLOCK, span)),
-        // Never drawn: a lenient frame is only for checking.
+        // This tree is never drawn, since a lenient frame is only for checking.
         _ if frame.lenient => Ok(Tree::new(Index, Type::Any, Reads::SEED, span)),
         _ => {
             let problem = Problem::new(span, format!("unknown name `{name}`"));
@@ -65,7 +66,7 @@ pub fn field(of: Tree, name: &Text, span: Span) -> Result<Tree, Problem> {
     Ok(match of.node::<Stored>() {
         Some(stored) => {
             let path = [&stored.path[..], &[step]].concat();
-            Tree::new(Stored { home: stored.home, path, span }, ty, effects, span)
+            Tree::new(Stored { slot: stored.slot, path, span }, ty, effects, span)
         }
         None => Tree::new(Field { of, step, span }, ty, effects, span),
     })
@@ -108,14 +109,14 @@ fn no_field(name: &str) -> Fault {
 }
 
 #[derive(Clone, Copy)]
-enum Home {
+enum Slot {
     Local(usize),
     Variable(usize),
 }
 
 /// A variable or local, or a field of one, read in place.
 struct Stored {
-    home: Home,
+    slot: Slot,
     path: Vec<Step>,
     span: Span,
 }
@@ -123,9 +124,9 @@ struct Stored {
 impl Stored {
     #[inline]
     fn find<'a>(&self, cx: &'a Context) -> Result<&'a Value, Fault> {
-        let value = match self.home {
-            Home::Local(slot) => cx.locals.get(slot),
-            Home::Variable(slot) => cx.variables.get(slot),
+        let value = match self.slot {
+            Slot::Local(slot) => cx.locals.get(slot),
+            Slot::Variable(slot) => cx.variables.get(slot),
         };
         (self.path.iter())
             .try_fold(value.unwrap_or(&Value::Null), |value, step| step.follow(value))

@@ -48,7 +48,7 @@ impl Operator {
 
     /// The type of the result, or why operands of these types have none.
     pub fn result(self, a: &Type, b: &Type) -> Result<Type, Fault> {
-        let (Some(x), Some(y)) = (a.specimen(), b.specimen()) else {
+        let (Some(x), Some(y)) = (a.example_value(), b.example_value()) else {
             return Ok(if self.compares() { Type::Bool } else { Type::Any });
         };
         if matches!(self, Equal | NotEqual) && !a.fits(b) && ![a, b].contains(&&Type::Null) {
@@ -63,7 +63,7 @@ impl Operator {
     #[inline]
     pub fn apply(self, a: &Value, b: &Value) -> Result<Value, Fault> {
         let ordered = |holds: fn(Ordering) -> bool| {
-            a.compare(b).map(|order| Value::Bool(holds(order))).ok_or_else(|| self.misused(a, b))
+            a.compare(b).map(|order| Value::Bool(holds(order))).ok_or_else(|| self.type_error(a, b))
         };
         match self {
             Equal => Ok(Value::Bool(a == b)),
@@ -80,46 +80,50 @@ impl Operator {
         use Value::{Bytes, Duration, Float, Int, List, Rate, Text, Time};
         let rate = |rate: f64| finite(rate).map(|_| Rate(rate));
         match (self, a, b) {
-            (Add | Subtract | Multiply | Remainder, Int(x), Int(y)) => self.exact(*x, *y).map(Int),
+            (Add | Subtract | Multiply | Remainder, Int(x), Int(y)) => {
+                self.on_integers(*x, *y).map(Int)
+            }
             (_, Int(_) | Float(_), Int(_) | Float(_)) => {
-                finite(self.rough(a.as_number()?, b.as_number()?)?)
+                finite(self.on_floats(a.as_number()?, b.as_number()?)?)
             }
 
             (Add | Subtract | Remainder, Duration(x), Duration(y))
             | (Subtract, Time(x), Time(y))
             | (Remainder, Time(x), Duration(y))
             | (Multiply, Duration(x), Int(y))
-            | (Multiply, Int(x), Duration(y)) => self.exact(*x, *y).map(Duration),
+            | (Multiply, Int(x), Duration(y)) => self.on_integers(*x, *y).map(Duration),
             (Add | Subtract, Time(x), Duration(y)) | (Add, Duration(x), Time(y)) => {
-                self.exact(*x, *y).map(Time)
+                self.on_integers(*x, *y).map(Time)
             }
             (Multiply | Divide, Duration(x), n @ (Int(_) | Float(_)))
             | (Multiply, n @ Float(_), Duration(x)) => {
-                whole(self.rough(*x as f64, n.as_number()?)?.round()).map(Duration)
+                whole(self.on_floats(*x as f64, n.as_number()?)?.round()).map(Duration)
             }
-            (Divide, Duration(x), Duration(y)) => finite(self.rough(*x as f64, *y as f64)?),
+            (Divide, Duration(x), Duration(y)) => finite(self.on_floats(*x as f64, *y as f64)?),
 
-            (Add | Subtract, Rate(x), Rate(y)) => rate(self.rough(*x, *y)?),
+            (Add | Subtract, Rate(x), Rate(y)) => rate(self.on_floats(*x, *y)?),
             (Multiply | Divide, Rate(x), n @ (Int(_) | Float(_)))
-            | (Multiply, n @ (Int(_) | Float(_)), Rate(x)) => rate(self.rough(*x, n.as_number()?)?),
-            (Divide, Rate(x), Rate(y)) => finite(self.rough(*x, *y)?),
+            | (Multiply, n @ (Int(_) | Float(_)), Rate(x)) => {
+                rate(self.on_floats(*x, n.as_number()?)?)
+            }
+            (Divide, Rate(x), Rate(y)) => finite(self.on_floats(*x, *y)?),
             (Multiply, Rate(x), Duration(y)) | (Multiply, Duration(y), Rate(x)) => {
                 finite(x * seconds(*y))
             }
             (Divide, Int(_) | Float(_), Duration(0)) => Err(by_zero()),
             (Divide, Int(_) | Float(_), Duration(y)) => rate(per_second(a.as_number()?, *y)),
             (Divide, Int(_) | Float(_), Rate(y)) => {
-                whole(self.rough(a.as_number()? * SECOND as f64, *y)?.round()).map(Duration)
+                whole(self.on_floats(a.as_number()? * SECOND as f64, *y)?.round()).map(Duration)
             }
 
             (Add, Text(x), Text(y)) => Value::text([&**x, &**y].concat()).within_limits(),
             (Add, Bytes(x), Bytes(y)) => Bytes([&**x, &**y].concat().into()).within_limits(),
             (Add, List(x), List(y)) => Value::list([&x[..], &y[..]].concat()).within_limits(),
-            _ => Err(self.misused(a, b)),
+            _ => Err(self.type_error(a, b)),
         }
     }
 
-    fn exact(self, x: i64, y: i64) -> Result<i64, Fault> {
+    fn on_integers(self, x: i64, y: i64) -> Result<i64, Fault> {
         match self {
             Add => x.checked_add(y),
             Subtract => x.checked_sub(y),
@@ -130,7 +134,7 @@ impl Operator {
         .ok_or_else(Fault::overflow)
     }
 
-    fn rough(self, x: f64, y: f64) -> Result<f64, Fault> {
+    fn on_floats(self, x: f64, y: f64) -> Result<f64, Fault> {
         Ok(match self {
             Add => x + y,
             Subtract => x - y,
@@ -142,7 +146,7 @@ impl Operator {
     }
 
     #[cold]
-    fn misused(self, a: &Value, b: &Value) -> Fault {
+    fn type_error(self, a: &Value, b: &Value) -> Fault {
         let symbol = SYMBOLS[self as usize].1;
         Fault::new(format!("`{symbol}` cannot be used on {} and {}", Type::of(a), Type::of(b)))
     }

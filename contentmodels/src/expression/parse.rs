@@ -36,21 +36,21 @@ pub enum Kind {
 }
 
 #[derive(Debug)]
-pub struct Mistake {
+pub struct ParseError {
     pub range: Range<usize>,
     pub message: String,
     pub hint: &'static str,
 }
 
 /// Reads one expression from `text[start..]`, and gives it with the place where it stopped.
-pub fn expression(text: &str, start: usize) -> Result<(Expr, usize), Mistake> {
-    let mut reader = Reader { whole: text.len(), rest: &text[start..], depth: 0 };
-    let expr = reader.binary(0)?;
-    Ok((expr, reader.skip_space()))
+pub fn expression(text: &str, start: usize) -> Result<(Expr, usize), ParseError> {
+    let mut parser = ExprParser { text_len: text.len(), rest: &text[start..], depth: 0 };
+    let expr = parser.binary(0)?;
+    Ok((expr, parser.skip_space()))
 }
 
-/// The complaint about whatever stands at `at` after a complete expression.
-pub fn leftover(text: &str, at: usize) -> Mistake {
+/// Makes the error for the text at `at`, which follows a complete expression.
+pub fn unexpected_after(text: &str, at: usize) -> ParseError {
     let rest = &text[at..];
     let hint = match rest.chars().next() {
         None => "close the expression with `}`; write `$${` for a literal `${`",
@@ -62,21 +62,21 @@ pub fn leftover(text: &str, at: usize) -> Mistake {
         _ if rest.starts_with("or") => "write `||` for or",
         _ => "an operator, or the end of the expression, should come here",
     };
-    Reader { whole: text.len(), rest, depth: 0 }.unexpected(hint)
+    ExprParser { text_len: text.len(), rest, depth: 0 }.unexpected(hint)
 }
 
 const NOT: u8 = 3;
 const UNARY: u8 = 7;
 
-struct Reader<'a> {
-    whole: usize,
+struct ExprParser<'a> {
+    text_len: usize,
     rest: &'a str,
     depth: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ExprParser<'a> {
     fn at(&self) -> usize {
-        self.whole - self.rest.len()
+        self.text_len - self.rest.len()
     }
 
     fn skip_space(&mut self) -> usize {
@@ -92,13 +92,15 @@ impl<'a> Reader<'a> {
             .map(|(_, token)| token)
     }
 
-    fn unexpected(&mut self, hint: &'static str) -> Mistake {
+    fn unexpected(&mut self, hint: &'static str) -> ParseError {
         let at = self.skip_space();
         match self.rest.chars().next() {
-            Some(c) => {
-                Mistake { range: at..at + c.len_utf8(), message: format!("unexpected `{c}`"), hint }
-            }
-            None => Mistake { range: at..at, message: "the expression ends early".into(), hint },
+            Some(c) => ParseError {
+                range: at..at + c.len_utf8(),
+                message: format!("unexpected `{c}`"),
+                hint,
+            },
+            None => ParseError { range: at..at, message: "the expression ends early".into(), hint },
         }
     }
 
@@ -107,19 +109,19 @@ impl<'a> Reader<'a> {
     }
 
     /// Counts a level of the tree being built. A long chain of operators is a deep tree too.
-    fn descend(&mut self) -> Result<(), Mistake> {
+    fn descend(&mut self) -> Result<(), ParseError> {
         self.depth += 1;
         if self.depth <= limits::NESTING {
             return Ok(());
         }
-        Err(Mistake {
+        Err(ParseError {
             range: self.at()..self.at(),
             message: format!("an expression is nested more than {} levels deep", limits::NESTING),
             hint: "split it into variables with `let`",
         })
     }
 
-    fn binary(&mut self, loosest: u8) -> Result<Expr, Mistake> {
+    fn binary(&mut self, loosest: u8) -> Result<Expr, ParseError> {
         let (start, outer) = (self.skip_space(), self.depth);
         self.descend()?;
         let mut left = if self.eat(alt((word.verify(|w: &str| w == "not"), "!"))).is_some() {
@@ -147,7 +149,7 @@ impl<'a> Reader<'a> {
         Ok(left)
     }
 
-    fn postfix(&mut self) -> Result<Expr, Mistake> {
+    fn postfix(&mut self) -> Result<Expr, ParseError> {
         let start = self.skip_space();
         let kind = self.atom()?;
         let mut expr = self.finish(start, kind);
@@ -168,7 +170,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn atom(&mut self) -> Result<Kind, Mistake> {
+    fn atom(&mut self) -> Result<Kind, ParseError> {
         let start = self.at();
         if let Some(text) = self.eat(quantity) {
             return self.quantity(start, text).map(Kind::Literal);
@@ -198,7 +200,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn arguments(&mut self, close: char) -> Result<Vec<Expr>, Mistake> {
+    fn arguments(&mut self, close: char) -> Result<Vec<Expr>, ParseError> {
         let mut items = Vec::new();
         while self.eat(close).is_none() {
             items.push(self.binary(0)?);
@@ -211,7 +213,7 @@ impl<'a> Reader<'a> {
         Ok(items)
     }
 
-    fn quantity(&mut self, start: usize, text: &str) -> Result<Value, Mistake> {
+    fn quantity(&mut self, start: usize, text: &str) -> Result<Value, ParseError> {
         let digits = text.replace('_', "");
         let value = crate::Syntax::spelled(&digits);
         // `500/s` is a rate only when written without spaces; `500 / s` divides by a variable.
@@ -222,7 +224,7 @@ impl<'a> Reader<'a> {
                 _ => value,
             }),
             (Value::Duration(_), _) => Ok(value),
-            _ => Err(Mistake {
+            _ => Err(ParseError {
                 range: start..self.at(),
                 message: format!("`{text}` is neither a number nor a duration that can be held"),
                 hint: "integers have 64 bits, and the units of time are ns, us, ms, s, m, h and d",
@@ -230,7 +232,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn string(&mut self, quote: char) -> Result<Value, Mistake> {
+    fn string(&mut self, quote: char) -> Result<Value, ParseError> {
         let (start, mut text, mut chars) = (self.at() - 1, String::new(), self.rest.chars());
         while let Some(c) = chars.next() {
             match c {
@@ -248,8 +250,8 @@ impl<'a> Reader<'a> {
                 _ => text.push(c),
             }
         }
-        Err(Mistake {
-            range: start..self.whole,
+        Err(ParseError {
+            range: start..self.text_len,
             message: "this string is not closed".into(),
             hint: "end it with the quote that it begins with",
         })

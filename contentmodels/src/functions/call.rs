@@ -4,12 +4,13 @@ use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
-use crate::expression::compile::Source;
+use crate::expression::compile::ExprCompiler;
 use crate::expression::parse::{Expr, Kind};
 use crate::{Context, Effects, Fault, Node, Problem, Span, Tree, Type, Value};
 
 pub(super) struct Function {
-    /// How it is called. The name is what stands before the bracket.
+    /// How a call is written, as in `int(a, b)`. The function's name is the part before the
+    /// bracket.
     pub usage: &'static str,
     pub arguments: RangeInclusive<usize>,
     pub compile: fn(&mut Call) -> Result<Tree, Problem>,
@@ -25,7 +26,7 @@ pub(super) const fn function(
 
 /// One call being compiled.
 pub(super) struct Call<'a, 's, 'c> {
-    pub source: &'a mut Source<'s, 'c>,
+    pub source: &'a mut ExprCompiler<'s, 'c>,
     pub arguments: &'a [Expr],
     pub span: Span,
 }
@@ -35,13 +36,14 @@ impl Call<'_, '_, '_> {
         self.source.typed(&self.arguments[position], wanted)
     }
 
-    /// Every argument given, each of its type in `wanted`, or of any type beyond those.
+    /// Compiles every argument. Each must fit its type in `wanted`, and any further ones may have
+    /// any type.
     pub fn all(&mut self, wanted: &[Type]) -> Result<Vec<Tree>, Problem> {
         let positions = 0..self.arguments.len();
         positions.map(|at| self.argument(at, wanted.get(at).unwrap_or(&Type::Any))).collect()
     }
 
-    /// An argument that names something rather than giving a value.
+    /// Reads an argument that is a name, as in `count(place)`, and not a value.
     pub fn name(&self, position: usize) -> Result<(String, Span), Problem> {
         fn dotted(expr: &Expr) -> Option<String> {
             match &expr.kind {
@@ -59,7 +61,7 @@ impl Call<'_, '_, '_> {
         Problem::from_fault(fault, self.span)
     }
 
-    /// A function of its arguments' values alone.
+    /// Makes the tree of a function whose result depends only on its arguments' values.
     pub fn pure(
         &mut self,
         arguments: Vec<Tree>,
@@ -91,7 +93,8 @@ impl<F: Fn(&[Value]) -> Result<Value, Fault> + Send + Sync + 'static> Node for P
     }
 }
 
-/// An argument that costs something to interpret: done once if it is constant.
+/// Arguments that are costly to interpret, such as a time zone. Constant ones are interpreted once,
+/// at load.
 pub(super) enum Prepared<T> {
     Once(T),
     EachTime(Vec<Tree>, fn(&[Value]) -> Result<T, Fault>, Span),

@@ -15,7 +15,7 @@ pub const FUNCTIONS: &[Function] = &[
     function("ip(cidr, n)", 1..=2, ip),
 ];
 
-/// Version 4, as in RFC 9562 section 5.4.
+/// A UUID of version 4, as in RFC 9562 section 5.4.
 struct Uuid;
 
 impl Writer for Uuid {

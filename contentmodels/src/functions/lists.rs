@@ -59,7 +59,7 @@ impl Node for OverItems {
         let list = self.list.value(cx)?;
         let items = list.as_list().map_err(|fault| fault.at(self.list.span))?;
         cx.spend(items.len())?;
-        let mut results = crate::value::Gathered::default();
+        let mut results = crate::value::ListBuilder::default();
         for item in items {
             cx.bind(self.slot, item.clone());
             if !self.filters {

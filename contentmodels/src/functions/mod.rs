@@ -10,7 +10,7 @@ mod round;
 mod time;
 
 use self::call::{Call, Function};
-use crate::expression::compile::Source;
+use crate::expression::compile::ExprCompiler;
 use crate::expression::parse::Expr;
 use crate::{Problem, Span, Tree};
 
@@ -30,7 +30,7 @@ fn all() -> impl Iterator<Item = (&'static str, &'static Function)> {
 }
 
 pub(crate) fn compile(
-    source: &mut Source,
+    source: &mut ExprCompiler,
     name: &str,
     arguments: &[Expr],
     span: Span,

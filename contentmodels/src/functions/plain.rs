@@ -9,18 +9,18 @@ pub const FUNCTIONS: &[Function] = &[
     function("min(a, b, ...)", 1..=usize::MAX, |call| extreme(call, Operator::Less)),
     function("max(a, b, ...)", 1..=usize::MAX, |call| extreme(call, Operator::Greater)),
     function("abs(x)", 1..=1, abs),
-    function("sin(x)", 1..=1, |call| real(call, f64::sin)),
-    function("cos(x)", 1..=1, |call| real(call, f64::cos)),
-    function("sqrt(x)", 1..=1, |call| real(call, f64::sqrt)),
-    function("exp(x)", 1..=1, |call| real(call, f64::exp)),
-    function("ln(x)", 1..=1, |call| real(call, f64::ln)),
+    function("sin(x)", 1..=1, |call| float_function(call, f64::sin)),
+    function("cos(x)", 1..=1, |call| float_function(call, f64::cos)),
+    function("sqrt(x)", 1..=1, |call| float_function(call, f64::sqrt)),
+    function("exp(x)", 1..=1, |call| float_function(call, f64::exp)),
+    function("ln(x)", 1..=1, |call| float_function(call, f64::ln)),
     function("pow(x, y)", 2..=2, |call| {
         let arguments = call.all(&[Type::Float, Type::Float])?;
         call.pure(arguments, Type::Float, |a| finite(a[0].as_number()?.powf(a[1].as_number()?)))
     }),
     function("len(x)", 1..=1, len),
-    function("lower(text)", 1..=1, |call| retext(call, str::to_lowercase)),
-    function("upper(text)", 1..=1, |call| retext(call, str::to_uppercase)),
+    function("lower(text)", 1..=1, |call| text_function(call, str::to_lowercase)),
+    function("upper(text)", 1..=1, |call| text_function(call, str::to_uppercase)),
     function("pad(n, digits)", 2..=2, |call| {
         let arguments = call.all(&[Type::Int, Type::Int])?;
         call.pure(arguments, Type::Text, |a| {
@@ -41,17 +41,17 @@ pub fn fnv(number: i64) -> i64 {
     (number.to_le_bytes().into_iter().fold(0xcbf2_9ce4_8422_2325, step) as i64).wrapping_abs()
 }
 
-fn real(call: &mut Call, apply: fn(f64) -> f64) -> Result<Tree, Problem> {
+fn float_function(call: &mut Call, apply: fn(f64) -> f64) -> Result<Tree, Problem> {
     let arguments = call.all(&[Type::Float])?;
     call.pure(arguments, Type::Float, move |arguments| finite(apply(arguments[0].as_number()?)))
 }
 
-fn retext(call: &mut Call, apply: fn(&str) -> String) -> Result<Tree, Problem> {
+fn text_function(call: &mut Call, apply: fn(&str) -> String) -> Result<Tree, Problem> {
     let arguments = call.all(&[Type::Text])?;
     call.pure(arguments, Type::Text, move |a| Ok(Value::text(apply(a[0].as_text()?))))
 }
 
-/// Of several arguments, or of the items of one list.
+/// Compiles `min` or `max`, of several arguments or of the items of one list.
 fn extreme(call: &mut Call, beats: Operator) -> Result<Tree, Problem> {
     let alone = call.arguments.len() == 1;
     let arguments = call.all(&if alone { [Type::list(Type::Any)] } else { [Type::Any] })?;
@@ -95,8 +95,8 @@ fn len(call: &mut Call) -> Result<Tree, Problem> {
         Ok(Value::Int(length as i64))
     }
     let arguments = call.all(&[])?;
-    if let Some(specimen) = arguments[0].ty.specimen() {
-        length(&[specimen]).map_err(|fault| call.refused(&fault))?;
+    if let Some(example_value) = arguments[0].ty.example_value() {
+        length(&[example_value]).map_err(|fault| call.refused(&fault))?;
     }
     call.pure(arguments, Type::Int, length)
 }

@@ -23,7 +23,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// A distribution, and whether its numbers are nanoseconds.
-struct Law(Shape, bool);
+struct Sampler(Shape, bool);
 
 enum Shape {
     Int(i64, i64),
@@ -44,10 +44,10 @@ pub(super) enum Continuous {
 }
 
 impl Continuous {
-    /// The law of a tree that draws plain numbers with constant arguments.
-    pub fn behind(tree: &Tree) -> Option<Self> {
+    /// Returns the distribution of `tree`, if it draws plain numbers with constant arguments.
+    pub fn of_tree(tree: &Tree) -> Option<Self> {
         match tree.node::<Draw>()?.0 {
-            Prepared::Once(Law(Shape::Real(law), false)) => Some(law),
+            Prepared::Once(Sampler(Shape::Real(sampler), false)) => Some(sampler),
             _ => None,
         }
     }
@@ -60,23 +60,26 @@ impl Continuous {
             Self::Normal { mean, sd } => mean + sd * normal(random),
             Self::Exponential { mean } => mean * random.sample::<f64, _>(Exp1),
             Self::LogNormal { mu, sigma } => (mu + sigma * normal(random)).exp(),
-            Self::Pareto(law) => law.sample(random),
-            Self::Weibull(law) => law.sample(random),
+            Self::Pareto(sampler) => sampler.sample(random),
+            Self::Weibull(sampler) => sampler.sample(random),
         }
     }
 }
 
-impl Law {
+impl Sampler {
     #[inline]
     fn sample(&self, random: &mut Random) -> Result<Value, Fault> {
         match self {
             Self(Shape::Int(low, high), true) => Ok(Value::Duration(between(*low, *high, random))),
             Self(Shape::Int(low, high), false) => Ok(Value::Int(between(*low, *high, random))),
-            // A heavy tail may pass 292 years, which is as good as never: the cast saturates.
-            Self(Shape::Real(law), true) => Ok(Value::Duration(law.sample(random) as Nanos)),
-            Self(Shape::Real(law), false) => finite(law.sample(random)),
-            Self(Shape::Poisson(law), _) => whole(law.sample(random)).map(Value::Int),
-            Self(Shape::Zipf(law), _) => whole(law.sample(random)).map(Value::Int),
+            // A heavy tail may exceed the 292 years that `Nanos` holds. The cast then saturates,
+            // which means never.
+            Self(Shape::Real(sampler), true) => {
+                Ok(Value::Duration(sampler.sample(random) as Nanos))
+            }
+            Self(Shape::Real(sampler), false) => finite(sampler.sample(random)),
+            Self(Shape::Poisson(sampler), _) => whole(sampler.sample(random)).map(Value::Int),
+            Self(Shape::Zipf(sampler), _) => whole(sampler.sample(random)).map(Value::Int),
             Self(Shape::Chance(p), _) => Ok(Value::Bool(random.random::<f64>() < *p)),
         }
     }
@@ -85,7 +88,7 @@ impl Law {
 #[inline]
 fn between(low: i64, high: i64, random: &mut Random) -> i64 {
     match high.abs_diff(low) {
-        // One multiplication, whose bias is below 2^-32.
+        // This takes one multiplication, and its bias is below 2^-32.
         width @ ..0xffff_ffff => {
             low + ((u128::from(random.next_u64()) * u128::from(width + 1)) >> 64) as i64
         }
@@ -93,23 +96,25 @@ fn between(low: i64, high: i64, random: &mut Random) -> i64 {
     }
 }
 
-struct Draw(Prepared<Law>, Span);
+struct Draw(Prepared<Sampler>, Span);
 
 impl Node for Draw {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
-        self.0.with(cx, |law, cx| law.sample(cx.random)).map_err(|fault| fault.at(self.1))
+        self.0.with(cx, |sampler, cx| sampler.sample(cx.random)).map_err(|fault| fault.at(self.1))
     }
 
     fn duration(&self, cx: &mut Context) -> Result<Nanos, Fault> {
         match &self.0 {
-            Prepared::Once(Law(Shape::Real(law), true)) => Ok(law.sample(cx.random) as Nanos),
+            Prepared::Once(Sampler(Shape::Real(sampler), true)) => {
+                Ok(sampler.sample(cx.random) as Nanos)
+            }
             _ => self.value(cx)?.as_duration(),
         }
     }
 
     fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
         match self.0 {
-            Prepared::Once(Law(Shape::Int(low, high), false)) => {
+            Prepared::Once(Sampler(Shape::Int(low, high), false)) => {
                 encode::integer(between(low, high, cx.random), out);
             }
             _ => encode::json(&self.value(cx)?, out),
@@ -118,12 +123,13 @@ impl Node for Draw {
     }
 }
 
-/// The first `scaled` arguments are locations or scales, and may be durations.
+/// Compiles a call of a distribution. The first `scaled` arguments are locations or scales, and may
+/// be durations.
 fn draw(
     call: &mut Call,
     scaled: usize,
     plain: Type,
-    prepare: fn(&[Value]) -> Result<Law, Fault>,
+    prepare: fn(&[Value]) -> Result<Sampler, Fault>,
 ) -> Result<Tree, Problem> {
     let arguments = call.all(&[])?;
     let has = |ty: Type| arguments[..scaled].iter().any(|argument| argument.ty == ty);
@@ -138,8 +144,8 @@ fn draw(
         _ => plain,
     };
     let effects = Effects::of(&arguments) | Reads::RANDOM;
-    let law = Prepared::new(arguments, prepare, call.span)?;
-    Ok(Tree::new(Draw(law, call.span), ty, effects, call.span))
+    let sampler = Prepared::new(arguments, prepare, call.span)?;
+    Ok(Tree::new(Draw(sampler, call.span), ty, effects, call.span))
 }
 
 /// The leading arguments as numbers, and whether they were durations.
@@ -159,73 +165,75 @@ fn require(holds: bool, rule: &str) -> Result<(), Fault> {
 const IN_ORDER: &str = "the first bound must not be above the second";
 const POSITIVE: &str = "the scale and the shape must be above zero";
 
-fn int(arguments: &[Value]) -> Result<Law, Fault> {
+fn int(arguments: &[Value]) -> Result<Sampler, Fault> {
     let (_, timed) = scales::<2>(arguments)?;
     let bound = if timed { Value::as_duration } else { Value::as_int };
     let (low, high) = (bound(&arguments[0])?, bound(&arguments[1])?);
     require(low <= high, IN_ORDER)?;
-    Ok(Law(Shape::Int(low, high), timed))
+    Ok(Sampler(Shape::Int(low, high), timed))
 }
 
-fn uniform(arguments: &[Value]) -> Result<Law, Fault> {
+fn uniform(arguments: &[Value]) -> Result<Sampler, Fault> {
     let ([low, high], timed) = scales(arguments)?;
     require(low <= high, IN_ORDER)?;
-    Ok(Law(Shape::Real(Continuous::Uniform { low, width: high - low }), timed))
+    Ok(Sampler(Shape::Real(Continuous::Uniform { low, width: high - low }), timed))
 }
 
-fn normal(arguments: &[Value]) -> Result<Law, Fault> {
+fn normal(arguments: &[Value]) -> Result<Sampler, Fault> {
     let ([mean, sd], timed) = scales(arguments)?;
     require(sd >= 0.0, "the standard deviation must not be negative")?;
-    Ok(Law(Shape::Real(Continuous::Normal { mean, sd }), timed))
+    Ok(Sampler(Shape::Real(Continuous::Normal { mean, sd }), timed))
 }
 
-fn exponential(arguments: &[Value]) -> Result<Law, Fault> {
+fn exponential(arguments: &[Value]) -> Result<Sampler, Fault> {
     let ([mean], timed) = scales(arguments)?;
     require(mean >= 0.0, "the mean must not be negative")?;
-    Ok(Law(Shape::Real(Continuous::Exponential { mean }), timed))
+    Ok(Sampler(Shape::Real(Continuous::Exponential { mean }), timed))
 }
 
 /// A duration has no logarithm, so one in the place of `mu` is the median.
-fn lognormal(arguments: &[Value]) -> Result<Law, Fault> {
+fn lognormal(arguments: &[Value]) -> Result<Sampler, Fault> {
     let (([mu], timed), sigma) = (scales(arguments)?, arguments[1].as_number()?);
     require(sigma >= 0.0, "sigma must not be negative")?;
     require(!timed || mu > 0.0, "the median must be above zero")?;
-    Ok(Law(
+    Ok(Sampler(
         Shape::Real(Continuous::LogNormal { mu: if timed { mu.ln() } else { mu }, sigma }),
         timed,
     ))
 }
 
-fn pareto(arguments: &[Value]) -> Result<Law, Fault> {
+fn pareto(arguments: &[Value]) -> Result<Sampler, Fault> {
     let ([scale], timed) = scales(arguments)?;
-    let law = Pareto::new(scale, arguments[1].as_number()?).map_err(|_| Fault::new(POSITIVE))?;
-    Ok(Law(Shape::Real(Continuous::Pareto(law)), timed))
+    let sampler =
+        Pareto::new(scale, arguments[1].as_number()?).map_err(|_| Fault::new(POSITIVE))?;
+    Ok(Sampler(Shape::Real(Continuous::Pareto(sampler)), timed))
 }
 
-fn weibull(arguments: &[Value]) -> Result<Law, Fault> {
+fn weibull(arguments: &[Value]) -> Result<Sampler, Fault> {
     let ([scale], timed) = scales(arguments)?;
-    let law = Weibull::new(scale, arguments[1].as_number()?).map_err(|_| Fault::new(POSITIVE))?;
-    Ok(Law(Shape::Real(Continuous::Weibull(law)), timed))
+    let sampler =
+        Weibull::new(scale, arguments[1].as_number()?).map_err(|_| Fault::new(POSITIVE))?;
+    Ok(Sampler(Shape::Real(Continuous::Weibull(sampler)), timed))
 }
 
-fn poisson(arguments: &[Value]) -> Result<Law, Fault> {
+fn poisson(arguments: &[Value]) -> Result<Sampler, Fault> {
     let shape = match arguments[0].as_number()? {
         0.0 => Shape::Int(0, 0),
         mean => Poisson::new(mean)
             .map(Shape::Poisson)
             .map_err(|_| Fault::new("the mean must be from 0 to 1e19"))?,
     };
-    Ok(Law(shape, false))
+    Ok(Sampler(shape, false))
 }
 
-fn zipf(arguments: &[Value]) -> Result<Law, Fault> {
-    let law = Zipf::new(arguments[0].as_int()? as f64, arguments[1].as_number()?)
+fn zipf(arguments: &[Value]) -> Result<Sampler, Fault> {
+    let sampler = Zipf::new(arguments[0].as_int()? as f64, arguments[1].as_number()?)
         .map_err(|_| Fault::new("n must be 1 or more, and s must not be negative"))?;
-    Ok(Law(Shape::Zipf(law), false))
+    Ok(Sampler(Shape::Zipf(sampler), false))
 }
 
-fn chance(arguments: &[Value]) -> Result<Law, Fault> {
+fn chance(arguments: &[Value]) -> Result<Sampler, Fault> {
     let p = arguments[0].as_number()?;
     require((0.0..=1.0).contains(&p), "a probability must be from 0 to 1")?;
-    Ok(Law(Shape::Chance(p), false))
+    Ok(Sampler(Shape::Chance(p), false))
 }

@@ -12,7 +12,7 @@ pub const FUNCTIONS: &[Function] = &[
     function("ceil(x)", 1..=1, |call| to_whole(call, f64::ceil)),
 ];
 
-/// A number or a duration.
+/// Compiles the first argument, which must be a number or a duration.
 fn quantity(call: &mut Call) -> Result<Tree, Problem> {
     let x = call.argument(0, &Type::Any)?;
     if x.ty == Type::Duration { Ok(x) } else { x.expect(&Type::Float) }
@@ -38,7 +38,8 @@ fn round(call: &mut Call) -> Result<Tree, Problem> {
     match digits.as_constant() {
         Some(&Value::Int(digits @ 1..=4)) => {
             let (effects, scale) = (x.effects, 10f64.powi(digits as i32));
-            let node = Decimal { law: Continuous::behind(&x), x, digits: digits as usize, scale };
+            let node =
+                Decimal { sampler: Continuous::of_tree(&x), x, digits: digits as usize, scale };
             Ok(Tree::new(node, ty, effects, call.span))
         }
         _ => call.pure(vec![x, digits], ty, |arguments| {
@@ -47,7 +48,8 @@ fn round(call: &mut Call) -> Result<Tree, Problem> {
     }
 }
 
-/// Halves go away from zero. The result is of the same kind as `x`.
+/// Rounds `x` to `digits` decimals, with halves going away from zero. The result has the type of
+/// `x`.
 fn rounded(x: &Value, digits: i32) -> Result<Value, Fault> {
     let scale = 10f64.powi(digits.abs());
     let to_digits = |x: f64| match digits {
@@ -68,7 +70,7 @@ fn rounded(x: &Value, digits: i32) -> Result<Value, Fault> {
 
 struct Decimal {
     x: Tree,
-    law: Option<Continuous>,
+    sampler: Option<Continuous>,
     digits: usize,
     scale: f64,
 }
@@ -98,8 +100,8 @@ impl Node for Decimal {
     }
 
     fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        if let Some(law) = &self.law {
-            return self.write_float(law.sample(cx.random), out).map_err(|f| f.at(self.x.span));
+        if let Some(sampler) = &self.sampler {
+            return self.write_float(sampler.sample(cx.random), out).map_err(|f| f.at(self.x.span));
         }
         self.x.get(cx, |x| match x {
             Value::Float(x) => self.write_float(*x, out),

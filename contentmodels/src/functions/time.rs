@@ -26,7 +26,7 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-/// Of a duration, or of a time since the Unix epoch.
+/// Compiles `seconds`, of a duration or of a time since the Unix epoch.
 fn seconds(call: &mut Call) -> Result<Tree, Problem> {
     let x = call.argument(0, &Type::Any)?;
     let x = if x.ty == Type::Time { x } else { x.expect(&Type::Duration)? };
@@ -51,7 +51,7 @@ fn time(call: &mut Call) -> Result<Tree, Problem> {
 
 type OfLocalTime = fn(&ZonedDateTime, &[Value]) -> Result<Value, Fault>;
 
-/// A function of the time on the clocks of a zone, which follows the `wanted` arguments.
+/// Compiles a function of local time. The optional time zone comes after the `wanted` arguments.
 fn local(call: &mut Call, wanted: &[Type], ty: Type, apply: OfLocalTime) -> Result<Tree, Problem> {
     let mut arguments = call.all(&[wanted, &[Type::Text]].concat())?;
     let (effects, span) = (Effects::of(&arguments), call.span);
@@ -63,7 +63,8 @@ fn local(call: &mut Call, wanted: &[Type], ty: Type, apply: OfLocalTime) -> Resu
     Ok(Tree::new(Local { arguments, zone, apply, span }, ty, effects, span))
 }
 
-/// The rules are the binary's own, so that every agent has the same.
+/// Looks a zone up in the database that is built into the binary, so that every agent has the same
+/// rules.
 fn zone(arguments: &[Value]) -> Result<TimeZone, Fault> {
     let Some(name) = arguments.first() else { return Ok(TimeZone::UTC) };
     let name = name.as_text()?;

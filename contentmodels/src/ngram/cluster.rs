@@ -18,7 +18,8 @@ pub fn exchange(
     words: &[usize],
     classes: usize,
 ) -> Vec<Option<usize>> {
-    // Marks and the boundary stay in one more class, so that they inform the others.
+    // Punctuation and the sentence boundary stay in one extra class, so that they still serve as
+    // context.
     let mut class_of = vec![classes; counts.len()];
     words.iter().enumerate().for_each(|(rank, word)| class_of[*word] = rank % classes);
     let mut pairs: FxHashMap<(usize, usize), i64> = FxHashMap::default();
@@ -40,19 +41,19 @@ pub fn exchange(
     for _ in 0..PASSES {
         let mut moved = false;
         for &word in words {
-            let company = Company {
+            let neighbours = Neighbours {
                 followers: by_class(&followers[word], &class_of),
                 leaders: by_class(&leaders[word], &class_of),
                 doubled: pairs.get(&(word, word)).copied().unwrap_or(0),
                 count: counts[word] as i64,
             };
             let old = class_of[word];
-            table.add(&company, old, -1);
-            let gains = (0..classes).map(|class| (class, table.gain(&company, class)));
-            let stay = (old, table.gain(&company, old));
+            table.add(&neighbours, old, -1);
+            let gains = (0..classes).map(|class| (class, table.gain(&neighbours, class)));
+            let stay = (old, table.gain(&neighbours, old));
             // The margin keeps rounding from moving a word between equally good classes.
             let (new, _) = gains.fold(stay, |a, b| if b.1 > a.1 + 1e-6 { b } else { a });
-            table.add(&company, new, 1);
+            table.add(&neighbours, new, 1);
             class_of[word] = new;
             moved |= new != old;
         }
@@ -70,7 +71,7 @@ fn by_class(neighbours: &[(usize, i64)], class_of: &[usize]) -> BTreeMap<usize, 
 }
 
 /// How often one word stands before and after each class, and after itself.
-struct Company {
+struct Neighbours {
     followers: BTreeMap<usize, i64>,
     leaders: BTreeMap<usize, i64>,
     doubled: i64,
@@ -84,16 +85,16 @@ struct Table {
 }
 
 impl Table {
-    fn add(&mut self, word: &Company, class: usize, sign: i64) {
+    fn add(&mut self, word: &Neighbours, class: usize, sign: i64) {
         word.followers.iter().for_each(|(other, n)| self.pairs[class][*other] += sign * n);
         word.leaders.iter().for_each(|(other, n)| self.pairs[*other][class] += sign * n);
         self.pairs[class][class] += sign * word.doubled;
         self.sizes[class] += sign * word.count;
     }
 
-    /// What putting the word in `class` adds to the log-likelihood, which is, but for a constant,
-    /// the sum of n ln n over pairs less twice that over sizes.
-    fn gain(&self, word: &Company, class: usize) -> f64 {
+    /// Returns how much the log-likelihood grows if the word joins `class`. Up to a constant, the
+    /// log-likelihood is the sum of n ln n over pairs, minus twice that sum over sizes.
+    fn gain(&self, word: &Neighbours, class: usize) -> f64 {
         let n_ln_n = |n: i64| n as f64 * (n.max(1) as f64).ln();
         let growth = |n: i64, by: i64| n_ln_n(n + by) - n_ln_n(n);
         let (mut gain, mut within) = (-2.0 * growth(self.sizes[class], word.count), word.doubled);

@@ -11,14 +11,14 @@ const VERSION: u64 = 1;
 
 /// Why a file is not a model that this release can use.
 #[derive(Debug)]
-pub struct Damage {
+pub struct ModelError {
     pub line: usize,
     pub cause: String,
     pub hint: &'static str,
 }
 
-fn damage(line: usize, cause: impl Into<String>) -> Damage {
-    Damage { line, cause: cause.into(), hint: "make the model again with `throng train`" }
+fn model_error(line: usize, cause: impl Into<String>) -> ModelError {
+    ModelError { line, cause: cause.into(), hint: "make the model again with `throng train`" }
 }
 
 /// The lines under one `class` or `after`.
@@ -26,7 +26,7 @@ struct Section<'a> {
     line: usize,
     class: Option<&'a str>,
     context: Vec<Text>,
-    /// Each with its line.
+    /// Each entry's line number, symbol and count.
     entries: Vec<(usize, Text, u64)>,
 }
 
@@ -36,7 +36,7 @@ impl Model {
         start.trim_ascii_start().starts_with(MAGIC.as_bytes())
     }
 
-    pub fn parse(text: &str) -> Result<Self, Damage> {
+    pub fn parse(text: &str) -> Result<Self, ModelError> {
         let lines = text.lines().flat_map(|line| line.split('\r'));
         let mut lines = (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty());
         let mut header = |key: &str| {
@@ -49,16 +49,20 @@ impl Model {
                 let cause = format!(
                     "this model is of version {version}, and this release reads up to {VERSION}"
                 );
-                return Err(Damage { line, cause, hint: "upgrade Throng, or train it again" });
+                return Err(ModelError { line, cause, hint: "upgrade Throng, or train it again" });
             }
             (line, _) => {
                 let cause = format!("this is not a model, which starts `{MAGIC} {VERSION}`");
-                return Err(Damage { line, cause, hint: "make one from text with `throng train`" });
+                return Err(ModelError {
+                    line,
+                    cause,
+                    hint: "make one from text with `throng train`",
+                });
             }
         }
         let (line, order) = header("order");
         let order = (order.filter(|order| (1..=MAX_ORDER as u64).contains(order)))
-            .ok_or_else(|| damage(line, format!("expected `order` and 1 to {MAX_ORDER}")))?;
+            .ok_or_else(|| model_error(line, format!("expected `order` and 1 to {MAX_ORDER}")))?;
         let sections = sections(lines, line, order as usize)?;
         let mut model = Self { order: order as usize, ..Self::default() };
         for section in &sections {
@@ -66,29 +70,32 @@ impl Model {
         }
         if !model.after.contains_key(&model.start()) {
             let start = model.start().join(" ");
-            return Err(damage(line, format!("no sentence can start: `after {start}` is missing")));
+            return Err(model_error(
+                line,
+                format!("no sentence can start: `after {start}` is missing"),
+            ));
         }
         sections.iter().try_for_each(|section| model.check_symbols(section))?;
         Ok(model)
     }
 
-    fn add(&mut self, section: &Section) -> Result<(), Damage> {
+    fn add(&mut self, section: &Section) -> Result<(), ModelError> {
         if section.entries.is_empty() {
-            return Err(damage(section.line, "no counts follow this line"));
+            return Err(model_error(section.line, "no counts follow this line"));
         }
         let mut seen = BTreeSet::new();
         if let Some((line, symbol, _)) = section.entries.iter().find(|e| !seen.insert(&e.1)) {
-            return Err(damage(*line, format!("`{symbol}` is counted twice")));
+            return Err(model_error(*line, format!("`{symbol}` is counted twice")));
         }
         let counts = section.entries.iter().map(|(_, symbol, n)| (symbol.clone(), *n)).collect();
         let earlier = match section.class {
             Some(name) => self.classes.insert(name.into(), counts),
             None => self.after.insert(section.context.clone(), counts),
         };
-        earlier.map_or(Ok(()), |_| Err(damage(section.line, "this heading comes twice")))
+        earlier.map_or(Ok(()), |_| Err(model_error(section.line, "this heading comes twice")))
     }
 
-    fn check_symbols(&self, section: &Section) -> Result<(), Damage> {
+    fn check_symbols(&self, section: &Section) -> Result<(), ModelError> {
         let only_words = section.class.is_some() || self.order == 1;
         for (line, symbol, _) in &section.entries {
             if symbol == END && !only_words {
@@ -97,14 +104,14 @@ impl Model {
             let unfit = symbol.starts_with('<') || is_class(symbol) && only_words;
             let unfit = unfit || self.order == 1 && tokens::is_joined(symbol);
             if unfit || tokens::text(symbol).is_empty() {
-                return Err(damage(*line, format!("`{symbol}` cannot stand here")));
+                return Err(model_error(*line, format!("`{symbol}` cannot stand here")));
             }
             if is_class(symbol) && !self.classes.contains_key(symbol) {
-                return Err(damage(*line, format!("`class {symbol}` is missing")));
+                return Err(model_error(*line, format!("`class {symbol}` is missing")));
             }
             let next = shifted(&section.context, symbol);
             if !only_words && !self.after.contains_key(&next) {
-                return Err(damage(*line, format!("`after {}` is missing", next.join(" "))));
+                return Err(model_error(*line, format!("`after {}` is missing", next.join(" "))));
             }
         }
         Ok(())
@@ -116,7 +123,7 @@ fn sections<'a>(
     mut lines: impl Iterator<Item = (usize, &'a str)>,
     mut last: usize,
     order: usize,
-) -> Result<Vec<Section<'a>>, Damage> {
+) -> Result<Vec<Section<'a>>, ModelError> {
     let section = |line, class, context: &[&str]| {
         let context = context.iter().map(Text::new).collect();
         Section { line, class, context, entries: Vec::new() }
@@ -131,7 +138,7 @@ fn sections<'a>(
         match fields[..] {
             ["end"] => {
                 return lines.next().map_or(Ok(sections), |(line, _)| {
-                    Err(damage(line, "there is more after `end`"))
+                    Err(model_error(line, "there is more after `end`"))
                 });
             }
             ["class", name] if order > 1 && is_class(name) => {
@@ -145,15 +152,17 @@ fn sections<'a>(
             {
                 open.entries.push((line, symbol.into(), count));
             }
-            _ if order == 1 => return Err(damage(line, "expected a count above 0 and a word")),
+            _ if order == 1 => {
+                return Err(model_error(line, "expected a count above 0 and a word"));
+            }
             _ => {
                 let heading = format!("`after` and {} word(s)", order - 1);
                 let cause = format!("expected {heading}, or under it a count above 0 and a word");
-                return Err(damage(line, cause));
+                return Err(model_error(line, cause));
             }
         }
     }
-    Err(damage(last, "the model is cut short: its last line should be `end`"))
+    Err(model_error(last, "the model is cut short: its last line should be `end`"))
 }
 
 impl fmt::Display for Model {

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use super::{Counts, END, Model, shifted, tokens};
 use crate::{AliasTable, Fault, Random, encode};
 
-/// As many bytes as keep an [`Entry`] at half a cache line.
+/// The longest token that is stored inline. It keeps an [`Entry`] at half a cache line.
 const SHORT: usize = 13;
-/// These bound a text whose model can give marks for ever without a word.
+/// These two limits end a text whose model could produce punctuation for ever without a word.
 const TOKENS_PER_WORD: usize = 8;
 const SPARE_TOKENS: usize = 1000;
 
@@ -21,7 +21,7 @@ pub struct Machine {
     long: Vec<Box<[u8]>>,
     start: State,
     pub order: usize,
-    /// No token needs escaping in JSON.
+    /// Whether every token can go into a JSON string without escaping.
     pub clean: bool,
 }
 
@@ -37,11 +37,11 @@ struct Entry {
     own: u32,
     other: u32,
     next: State,
-    gives: Gives,
+    output: Output,
 }
 
-/// A token's bytes begin with the space before it, if it has one.
-enum Gives {
+/// What an entry produces. A token's bytes include the space before it, if it has one.
+enum Output {
     Short { is_word: bool, len: u8, bytes: [u8; SHORT] },
     Long { is_word: bool, index: u32 },
     WordOf(State),
@@ -51,7 +51,7 @@ enum Gives {
 #[derive(Clone, Copy)]
 pub struct Length {
     pub words: usize,
-    /// Starts another sentence when one ends short of `words`.
+    /// Whether another sentence starts when one ends short of `words`.
     pub exact: bool,
 }
 
@@ -75,33 +75,33 @@ impl Machine {
             let table = AliasTable::new(&weights).expect("a model's counts are above zero");
             let first = machine.entries.len() as u32;
             for ((symbol, _), &(own, other)) in counts.iter().zip(table.columns()) {
-                let gives = match classes.get(symbol) {
-                    Some(class) => Gives::WordOf(*class),
-                    None if symbol == END => Gives::End,
+                let output = match classes.get(symbol) {
+                    Some(class) => Output::WordOf(*class),
+                    None if symbol == END => Output::End,
                     None => machine.pack(symbol),
                 };
                 let next = match context {
                     Some(context) if symbol != END => states[&shifted(context, symbol)],
                     _ => start,
                 };
-                machine.entries.push(Entry { own, other: first + other, next, gives });
+                machine.entries.push(Entry { own, other: first + other, next, output });
             }
         }
         machine
     }
 
-    fn pack(&mut self, token: &str) -> Gives {
+    fn pack(&mut self, token: &str) -> Output {
         let space = if tokens::is_joined(token) { "" } else { " " };
         let text = [space, tokens::text(token)].concat();
         let is_word = tokens::is_word(&text);
         self.clean &= encode::is_clean(text.as_bytes());
         if text.len() > SHORT {
             self.long.push(text.into_bytes().into());
-            return Gives::Long { is_word, index: self.long.len() as u32 - 1 };
+            return Output::Long { is_word, index: self.long.len() as u32 - 1 };
         }
         let mut bytes = [0; SHORT];
         bytes[..text.len()].copy_from_slice(text.as_bytes());
-        Gives::Short { is_word, len: text.len() as u8, bytes }
+        Output::Short { is_word, len: text.len() as u8, bytes }
     }
 
     #[inline]
@@ -112,15 +112,15 @@ impl Machine {
         &self.entries[std::hint::select_unpredictable(height < own, column, other) as usize]
     }
 
-    /// One word of a dictionary, whose tokens all begin with a space.
+    /// Appends one word of a dictionary model, without the space that all its tokens begin with.
     #[inline]
     pub fn write_word(&self, random: &mut Random, out: &mut Vec<u8>) {
-        match &self.draw(self.start, random).gives {
-            Gives::Short { len, bytes: [_, bytes @ ..], .. } => {
+        match &self.draw(self.start, random).output {
+            Output::Short { len, bytes: [_, bytes @ ..], .. } => {
                 encode::first_of(bytes, usize::from(*len) - 1, out);
             }
-            Gives::Long { index, .. } => out.extend_from_slice(&self.long[*index as usize][1..]),
-            Gives::WordOf(_) | Gives::End => unreachable!("a dictionary holds only words"),
+            Output::Long { index, .. } => out.extend_from_slice(&self.long[*index as usize][1..]),
+            Output::WordOf(_) | Output::End => unreachable!("a dictionary holds only words"),
         }
     }
 
@@ -138,16 +138,16 @@ impl Machine {
             }
             let mut entry = self.draw(state, random);
             state = entry.next;
-            if let Gives::WordOf(class) = entry.gives {
+            if let Output::WordOf(class) = entry.output {
                 entry = self.draw(class, random);
             }
             let is_first = out.len() == begin;
-            match &entry.gives {
-                Gives::Short { is_word, len, bytes } => {
+            match &entry.output {
+                Output::Short { is_word, len, bytes } => {
                     encode::first_of(bytes, usize::from(*len), out);
                     words += usize::from(*is_word);
                 }
-                Gives::Long { is_word, index } => {
+                Output::Long { is_word, index } => {
                     out.extend_from_slice(&self.long[*index as usize]);
                     Fault::check_size(out.len() - begin)?;
                     words += usize::from(*is_word);

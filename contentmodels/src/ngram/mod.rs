@@ -8,7 +8,7 @@ mod train;
 
 use std::collections::BTreeMap;
 
-pub use file::Damage;
+pub use file::ModelError;
 pub(crate) use machine::{Length, Machine};
 pub use train::{Classes, Corpus, Trained, Training};
 
@@ -19,7 +19,7 @@ pub const MAX_ORDER: usize = 8;
 /// The most classes that training finds by itself.
 pub const MAX_CLASSES: usize = 500;
 
-/// What stands before a sentence, as often as a context needs.
+/// The symbol that pads the context at the start of a sentence.
 const START: &str = "<s>";
 const END: &str = "</s>";
 
@@ -27,7 +27,8 @@ const END: &str = "</s>";
 /// class as `{name}`, or [`END`].
 type Counts = Vec<(Text, u64)>;
 
-/// Every symbol that is counted leads to a context that has counts, and every class has words.
+/// A trained n-gram model. Every counted symbol leads to a context that has counts, and every class
+/// has words.
 #[derive(Debug, Default, PartialEq)]
 pub struct Model {
     order: usize,

@@ -1,4 +1,4 @@
-//! Text into tokens, and how a token is spelled in a model.
+//! Splits text into tokens, and defines how a token is spelled in a model.
 //!
 //! A token that had no space before it is spelled with a leading `+`, so that text in any script
 //! is put together as it was written. A `\` protects a first character that would mean something.
@@ -9,7 +9,8 @@ use crate::Text;
 
 /// Calls `each` with every token of `sentence`, and whether it is joined to the one before.
 ///
-/// Marks at either end of a word are tokens. Those inside stay, as in `it's` or an address.
+/// Punctuation at either end of a word becomes a token. Punctuation inside a word stays, as in
+/// `it's` or a URL.
 pub fn split(sentence: &str, mut each: impl FnMut(&str, bool)) {
     let is_gap = |c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}';
     for run in sentence.split(is_gap).filter(|run| !run.is_empty()) {
@@ -36,7 +37,7 @@ fn is_written_without_spaces(c: char) -> bool {
         | 0xff00..=0xffef | 0x20000..=0x3ffff)
 }
 
-/// As opposed to a mark.
+/// Whether a token is a word and not punctuation.
 pub fn is_word(text: &str) -> bool {
     text.chars().any(char::is_alphanumeric)
 }

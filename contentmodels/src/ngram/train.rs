@@ -11,7 +11,7 @@ use super::{Counts, END, Model, START, cluster, tokens};
 use crate::Text;
 
 pub struct Training {
-    /// From 1, a dictionary, to [`super::MAX_ORDER`].
+    /// The length of the n-grams, from 1 (a dictionary) to [`super::MAX_ORDER`].
     pub order: usize,
     pub classes: Classes,
     pub lowercase: bool,
@@ -24,7 +24,7 @@ pub enum Classes {
     None,
     /// Each word's class. Any other word stands for itself.
     Given(HashMap<String, String>),
-    /// This many, found by [`cluster`].
+    /// This many classes are found by [`cluster`].
     Found(usize),
 }
 
@@ -42,7 +42,7 @@ pub struct Trained {
     pub sentences: usize,
     /// The sentences left out of an n-gram model for holding a word that was not kept.
     pub left_out: usize,
-    /// Different words in the model.
+    /// The number of distinct words in the model.
     pub words: usize,
 }
 
@@ -78,7 +78,7 @@ impl Corpus {
         self.stream.is_empty()
     }
 
-    /// `None` if nothing is left to count.
+    /// Builds the model. Returns `None` if no word is left to count.
     pub fn train(mut self) -> Option<Trained> {
         let (kept, order) = (self.kept_tokens(), self.training.order);
         let is_kept = |token: &u32| kept[*token as usize];
@@ -118,7 +118,7 @@ impl Corpus {
         counts
     }
 
-    /// The text of a token, unless it is a mark or the boundary.
+    /// Returns the text of a token, unless it is punctuation or the sentence boundary.
     fn word(&self, token: usize) -> Option<&str> {
         Some(tokens::text(&self.spellings[token]))
             .filter(|text| token != BOUNDARY as usize && tokens::is_word(text))

@@ -7,7 +7,7 @@ use crate::{
 
 pub fn wrap(compiler: &mut Compiler, inner: Tree, syntax: &Syntax) -> Result<Tree, Problem> {
     let notes = compiler.notes(syntax)?;
-    // Annotations draw from streams of their own, so theirs is no randomness of the value's.
+    // Annotations have random streams of their own, so they do not make the value random.
     let mut effects = Effects::of(notes.iter().map(|(_, tree)| tree));
     effects.reads = effects.reads.without(Reads::RANDOM);
     effects |= inner.effects | Reads::NOTES;
@@ -94,7 +94,8 @@ impl Context<'_> {
 }
 
 impl Tree {
-    /// The tree without its annotations, which is for looking at and not for drawing.
+    /// Returns the tree without its annotations. The result is for inspection, and must not be
+    /// drawn.
     pub fn unannotated(&self) -> &Self {
         self.node::<Annotated>().map_or(self, |annotated| annotated.inner.unannotated())
     }

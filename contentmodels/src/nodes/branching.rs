@@ -64,7 +64,7 @@ enum Rule {
     Uniform,
     Alias(AliasTable),
     Weights(Vec<Tree>),
-    InTurn {
+    Sequence {
         counter: usize,
         site: Site,
     },
@@ -101,7 +101,7 @@ impl Branch {
                 }
                 lottery.winner().ok_or_else(|| Fault::new("every weight is zero"))
             }
-            Rule::InTurn { counter, site } => {
+            Rule::Sequence { counter, site } => {
                 let turn = cx.once(*site, None, |cx| {
                     Ok(Some(Value::Int((cx.visit(*counter) % self.options.len() as u64) as i64)))
                 })?;
@@ -183,7 +183,7 @@ fn weighted(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
 }
 
 impl Compiler<'_> {
-    /// A weight: a bare expression, or a percentage.
+    /// Compiles a weight, which is a bare expression or a percentage.
     pub fn weight(&mut self, syntax: &Syntax) -> Result<Tree, Problem> {
         if syntax.name().ends_with('%') {
             return Ok(Tree::constant(Value::Float(100.0 * self.share(syntax)?), syntax.span));
@@ -200,7 +200,7 @@ fn sequence(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     // Every `ref` to one sequence shares its counter.
     let unused = compiler.counters.len();
     let counter = *compiler.counters.entry(body.span).or_insert(unused);
-    let rule = Rule::InTurn { counter, site: compiler.site() };
+    let rule = Rule::Sequence { counter, site: compiler.site() };
     branch(rule, Reads::MEMORY.into(), compiler.trees(body.items()?)?, body)
 }
 

@@ -39,8 +39,8 @@ const SHORT: usize = 15;
 
 struct Dictionary {
     table: AliasTable,
-    /// Each word's bytes, and in the last its length, so that one move copies it. A length over
-    /// [`SHORT`] sends the reader to `words`.
+    /// Each word's bytes, with its length in the last byte, so that one move copies it. A length
+    /// over [`SHORT`] means that the word must be read from `words`.
     packed: Vec<[u8; SHORT + 1]>,
     words: Vec<Text>,
     clean: bool,

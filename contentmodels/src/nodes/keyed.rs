@@ -32,7 +32,8 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     Ok(Tree::new(Keyed { key, of, identity }, ty, effects, body.span).cleanly(clean))
 }
 
-/// A reference is the same `of` as the tree that it names. Compiling has ruled out a cycle.
+/// Follows `ref`s, so that a reference and the tree that it names give the same values. Compiling
+/// has already ruled out a cycle.
 fn followed<'a>(compiler: &'a Compiler, mut syntax: &'a Syntax) -> &'a Syntax {
     while let Some(name) = syntax.get("ref").filter(|name| name.scalar().is_some())
         && let Ok(name) = compiler.qualify("tree", name.name(), name.span, &compiler.content)

@@ -1,4 +1,4 @@
-//! What draws from a trained model: `ngram` for a sentence, and `dictionary` for a word.
+//! The nodes that draw from a trained model: `ngram` for a sentence, and `dictionary` for a word.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -104,8 +104,10 @@ fn read_model(input: &dyn Input, mention: &Syntax) -> Result<Model, Problem> {
         let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
         refused(format!("{name}:{line}: this is not UTF-8 text"))
     })?;
-    Model::parse(text).map_err(|damage| {
-        mention.problem(format!("{name}:{}: {}", damage.line, damage.cause)).hint(damage.hint)
+    Model::parse(text).map_err(|model_error| {
+        mention
+            .problem(format!("{name}:{}: {}", model_error.line, model_error.cause))
+            .hint(model_error.hint)
     })
 }
 

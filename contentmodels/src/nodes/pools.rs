@@ -87,14 +87,14 @@ impl Node for Take {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         let Self { pool, remove, site, .. } = *self;
         let wait = self.otherwise.is_none();
-        // Moves the stream on, so that two takes in one draw choose independently.
+        // The stream is advanced, so that two takes in one draw choose independently.
         rand::Rng::next_u64(cx.random);
         let found = cx.once(site, remove.then_some(pool), |cx| {
             let need = Need::Pooled { pool, remove, wait };
             if self.scope == PoolScope::Cluster {
                 return Err(Fault::blocked(site, need));
             }
-            match cx.take_nearby(pool, remove) {
+            match cx.take_local(pool, remove) {
                 Some((time, value)) if time > cx.elapsed && cx.workspace.journaling => {
                     cx.workspace.journal.answer(site, need, Some(value));
                     Err(Fault::blocked(site, Need::Time(time)))

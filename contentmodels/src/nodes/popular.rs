@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use self::key_table::Census;
+use self::key_table::KeyTable;
 use crate::{
     AliasTable, Compiler, Context, Export, Fault, Key, Node, NodeKind, Problem, Reads, Seed, Spike,
     Syntax, Takes, Text, Tree, Type, Value,
@@ -55,7 +55,7 @@ pub const POPULAR: NodeKind = NodeKind {
 };
 
 struct Keys {
-    census: Census,
+    table: KeyTable,
     baseline: AliasTable,
     surge: Option<AliasTable>,
 }
@@ -70,18 +70,17 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let keys = match compiler.known::<Keys>(&identity) {
         Some(keys) => keys,
         None => {
-            let census = Census::compile(compiler, body, fields, spike.is_some())?;
-            let surge =
-                AliasTable::new(&Vec::from_iter(census.hot.iter().map(|(_, share)| *share)));
-            let baseline = AliasTable::new(&census.baseline).ok_or_else(|| {
+            let table = KeyTable::compile(compiler, body, fields, spike.is_some())?;
+            let surge = AliasTable::new(&Vec::from_iter(table.hot.iter().map(|(_, share)| *share)));
+            let baseline = AliasTable::new(&table.baseline).ok_or_else(|| {
                 body.problem("no key has any popularity").hint("give one a weight above 0")
             })?;
-            compiler.shared(&identity, || Ok(Keys { census, baseline, surge }))?
+            compiler.shared(&identity, || Ok(Keys { table, baseline, surge }))?
         }
     };
     if let Some(file) = fields.get("export") {
         let (name, keys) = (compiler.text(file)?, keys.clone());
-        let write = Arc::new(move |out: &mut dyn std::io::Write| keys.census.write_csv(out));
+        let write = Arc::new(move |out: &mut dyn std::io::Write| keys.table.write_csv(out));
         compiler.export(file, Export { name, identity, write })?;
     }
     let details = fields.get("details").map_or(Ok(false), |flag| compiler.flag(flag))?;
@@ -106,7 +105,7 @@ impl Popular {
         let multiplier = self.spike.as_ref().map_or(1.0, |spike| spike.multiplier(cx.elapsed));
         match &self.keys.surge {
             Some(surge) if cx.random.random::<f64>() * multiplier >= 1.0 => {
-                self.keys.census.hot[surge.draw(cx.random)].0
+                self.keys.table.hot[surge.draw(cx.random)].0
             }
             _ => self.keys.baseline.draw(cx.random),
         }
@@ -115,19 +114,19 @@ impl Popular {
 
 impl Node for Popular {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
-        let census = &self.keys.census;
+        let table = &self.keys.table;
         let number = match &self.number {
             None => self.draw(cx),
             Some(number) => number.get(cx, |value| {
                 usize::try_from(value.as_int()?).map_err(|_| value.mismatch("a number, 0 or more"))
             })?,
         };
-        let is_hot = census.is_hot(number);
+        let is_hot = table.is_hot(number);
         cx.workspace.drew_hot_key = self.keys.surge.is_some().then_some(is_hot);
         if !self.details {
             return Ok(Value::Int(number as i64));
         }
-        let (store, structured) = census.traits(number);
+        let (store, structured) = table.properties(number);
         let values = [
             Value::Int(number as i64),
             Value::Bool(is_hot),

@@ -1,13 +1,13 @@
 //! `repeat`: one tree drawn many times, as a list, or joined as text or bytes.
 
 use super::binary::Joiner;
-use crate::value::Gathered;
+use crate::value::ListBuilder;
 use crate::{
     Compiler, Context, Fault, Key, Node, NodeKind, Problem, Syntax, Takes, Tree, Type, Value,
     Writer, encode, limits,
 };
 
-/// So many words are drawn with no check of the size in between.
+/// Up to this many words are drawn without checking the size between them.
 const SHORT_RUN: usize = 64;
 
 const KEYS: &[Key] = &[
@@ -97,7 +97,7 @@ impl Repeat {
 
 impl Node for Repeat {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
-        let mut items = Gathered::default();
+        let mut items = ListBuilder::default();
         self.each(self.times(cx)?, cx, |_, cx| items.push(self.of.value(cx)?))?;
         items.into_list()
     }

@@ -65,7 +65,8 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     Ok(tree)
 }
 
-/// A choice among some draws of `text`. They ignore the run's seed, so that a cache can hold them.
+/// Makes a tree that chooses among `samples` draws of `text`. The draws ignore the run's seed, so
+/// that their speech can be cached between runs.
 fn sampled(text: &Tree, samples: u64) -> Result<Tree, Problem> {
     let reads = text.effects.reads.without(Reads::RANDOM | Reads::NOTES);
     if reads != Reads::NOTHING || text.effects.locals != 0 {

@@ -2,7 +2,7 @@
 
 use super::binary::{Joiner, is_binary, is_binary_type};
 use super::delegate::delegate;
-use crate::value::Gathered;
+use crate::value::ListBuilder;
 use crate::{
     Compiler, Context, Effects, Fault, Key, Node, NodeKind, Problem, Span, Syntax, Takes, Tree,
     Type, Value, Writer, encode,
@@ -44,7 +44,7 @@ struct List(Vec<Tree>);
 
 impl Node for List {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
-        let mut items = Gathered::default();
+        let mut items = ListBuilder::default();
         self.0.iter().try_for_each(|item| items.push(item.value(cx)?))?;
         items.into_list()
     }
@@ -62,7 +62,7 @@ impl Node for List {
     }
 }
 
-/// The parts as one string.
+/// Makes a tree that joins the parts into one string.
 pub(crate) fn joined(mut parts: Vec<Tree>, span: Span) -> Tree {
     parts.retain(|part| part.as_constant() != Some(&Value::text("")));
     let (clean, effects) = (parts.iter().all(|part| part.clean), Effects::of(&parts));
@@ -155,7 +155,7 @@ impl Let {
 delegate!(Let);
 
 impl Compiler<'_> {
-    /// A list written without the `list` key, where nothing else could be meant.
+    /// Compiles a list that is written without the `list` key, where it can mean nothing else.
     pub fn list(&mut self, items: &[Syntax], span: Span) -> Result<Tree, Problem> {
         let items = self.trees(items)?;
         Ok(self.fold(listed(items, span)))

@@ -10,7 +10,7 @@ use crate::{
 };
 
 const THETA: f64 = 0.99;
-/// The scrambled Zipfian draws a rank among so many, whose zeta YCSB has as a constant.
+/// The number of ranks in YCSB's scrambled Zipfian, and YCSB's constant for their zeta.
 const SCRAMBLED: (f64, f64) = (10_000_000_001.0, 26.469_028_201_783_02);
 const DISTRIBUTIONS: &[&str] = &["zipfian", "ranked", "latest", "exponential"];
 
@@ -80,7 +80,7 @@ impl Zipfian {
     }
 }
 
-enum Law {
+enum Distribution {
     Scrambled { ranks: Zipfian, modulus: u64 },
     Ranked(Zipfian),
     Latest(Zipfian),
@@ -88,7 +88,7 @@ enum Law {
 }
 
 struct Numbers {
-    law: Law,
+    distribution: Distribution,
     first: u64,
     records: u64,
     clients: u64,
@@ -108,44 +108,52 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
         ));
     }
     let over = |items: u64| Zipfian::new(items as f64, zeta(items as f64));
-    let law = match compiler.word(fields.need("distribution")?, "distribution", DISTRIBUTIONS)? {
-        0 => Law::Scrambled {
-            ranks: Zipfian::new(SCRAMBLED.0, SCRAMBLED.1),
-            modulus: count + spare + 1,
-        },
-        1 => Law::Ranked(over(count)),
-        2 => Law::Latest(over((records - 1).max(3))),
-        _ => Law::Exponential { mean: compiler.number(fields.need("mean")?)?.max(1e-9) },
-    };
+    let distribution =
+        match compiler.word(fields.need("distribution")?, "distribution", DISTRIBUTIONS)? {
+            0 => Distribution::Scrambled {
+                ranks: Zipfian::new(SCRAMBLED.0, SCRAMBLED.1),
+                modulus: count + spare + 1,
+            },
+            1 => Distribution::Ranked(over(count)),
+            2 => Distribution::Latest(over((records - 1).max(3))),
+            _ => {
+                Distribution::Exponential { mean: compiler.number(fields.need("mean")?)?.max(1e-9) }
+            }
+        };
     let inserted =
         fields.get("inserted").map(|n| compiler.expression(n, &Type::Int)).transpose()?;
     let effects = inserted
         .as_ref()
         .map_or(Reads::RANDOM.into(), |n| n.effects | Reads::RANDOM | Reads::INDEX);
-    Ok(Tree::new(Numbers { law, first, records, clients, inserted }, Type::Int, effects, body.span))
+    Ok(Tree::new(
+        Numbers { distribution, first, records, clients, inserted },
+        Type::Int,
+        effects,
+        body.span,
+    ))
 }
 
 impl Node for Numbers {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         let own = self.inserted.as_ref().map_or(Ok(0), |count| count.get(cx, Value::as_int))?;
-        // As if every client had added as many keys as this one.
+        // The newest key is estimated as if every client had inserted as many keys as this one.
         let last = self.records - 1 + (own.max(0) as u64).saturating_mul(self.clients).min(1 << 62);
         let number = loop {
             let uniform: f64 = cx.random.random();
-            let number = match &self.law {
-                Law::Scrambled { ranks, modulus } => {
+            let number = match &self.distribution {
+                Distribution::Scrambled { ranks, modulus } => {
                     self.first + fnv(ranks.rank(uniform) as i64).unsigned_abs() % modulus
                 }
-                Law::Ranked(ranks) => self.first + ranks.rank(uniform),
-                Law::Latest(ranks) => {
+                Distribution::Ranked(ranks) => self.first + ranks.rank(uniform),
+                Distribution::Latest(ranks) => {
                     let ranks = match last as f64 {
                         items if items > ranks.items => ranks.grown(items, zeta(items)),
                         _ => *ranks,
                     };
                     last.saturating_sub(ranks.rank(uniform))
                 }
-                // Cut off where YCSB would draw again.
-                Law::Exponential { mean } => {
+                // The distribution is truncated where YCSB would draw again.
+                Distribution::Exponential { mean } => {
                     let within = -(-(last as f64 + 1.0) / mean).exp_m1();
                     last.saturating_sub((-mean * (-uniform * within).ln_1p()) as u64)
                 }
@@ -154,7 +162,8 @@ impl Node for Numbers {
                 break number;
             }
         };
-        // Only its own additions are sure to be there, so it takes the one of that round.
+        // Only this client's own inserts are sure to exist, so it takes its own key from the same
+        // round of inserts.
         let own_turn = |added| number - added % self.clients + cx.index as u64 % self.clients;
         Ok(Value::Int(number.checked_sub(self.records).map_or(number, own_turn) as i64))
     }

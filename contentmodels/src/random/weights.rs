@@ -7,12 +7,13 @@ use crate::Random;
 /// Walker's alias method. It takes one 64-bit draw for a choice, where `rand_distr`'s table takes two.
 #[derive(Debug)]
 pub struct AliasTable {
-    /// For each column: the share of it that is its own, in 2^-32, and who has the rest.
+    /// For each column, the probability of choosing it (in units of 2^-32), and the alias that is
+    /// chosen otherwise.
     columns: Box<[(u32, u32)]>,
 }
 
 impl AliasTable {
-    /// `None` unless the weights are finite, not negative, and not all zero.
+    /// Returns `None` unless the weights are finite, not negative, and not all zero.
     pub fn new(weights: &[f64]) -> Option<Self> {
         let total: f64 = weights.iter().sum();
         if !(total > 0.0 && total.is_finite()) || weights.iter().any(|weight| *weight < 0.0) {
@@ -34,7 +35,7 @@ impl AliasTable {
         Some(Self { columns })
     }
 
-    /// For a caller that lays the table out among its own data.
+    /// Exposes the columns to a caller that stores them among its own data.
     pub(crate) fn columns(&self) -> &[(u32, u32)] {
         &self.columns
     }
@@ -48,7 +49,8 @@ impl AliasTable {
     }
 }
 
-/// Picks among entrants that come one at a time, each in proportion to its weight.
+/// Weighted reservoir sampling: picks one of the candidates that are offered one at a time, in
+/// proportion to its weight.
 #[derive(Default)]
 pub struct Lottery {
     total: f64,
@@ -64,7 +66,7 @@ impl Lottery {
         }
     }
 
-    /// `None` if no weight was above zero.
+    /// Returns the chosen candidate, or `None` if no weight was above zero.
     pub fn winner(&self) -> Option<usize> {
         self.winner
     }

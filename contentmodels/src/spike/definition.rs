@@ -7,7 +7,7 @@ use rand::RngExt;
 use super::Spike;
 use crate::{Compiler, Key, Nanos, Problem, Syntax, Takes};
 
-/// Random delays and omissions are drawn for so many occurrences, and then repeat.
+/// Random delays and omissions are drawn for this many occurrences, and then repeat.
 const OCCURRENCES: usize = 4096;
 
 impl Spike {
@@ -58,7 +58,7 @@ impl Spike {
         Ok(Self { times, magnitude, every, delays: (0..count).map(delay).collect() })
     }
 
-    /// The one of the scenario's `spikes` that `syntax` names.
+    /// Finds the spike that `syntax` names.
     pub fn named(compiler: &mut Compiler, syntax: &Syntax) -> Result<Arc<Self>, Problem> {
         let name = compiler.text(syntax)?;
         let found = compiler.spikes.get(&name).cloned();

@@ -19,7 +19,8 @@ impl Problem {
         self
     }
 
-    /// `name` is no known `what`: suggests the nearest of `known`, or lists them.
+    /// Reports `name` as an unknown `what`. The hint suggests the nearest of `known`, or lists
+    /// them.
     pub fn unknown<S: AsRef<str>>(
         span: Span,
         what: &str,
@@ -43,7 +44,8 @@ impl Problem {
         problem.hint(format!("expected one of {}{more}", listed.join(", ")))
     }
 
-    /// A fault met while loading, placed at `span` unless it has its own place.
+    /// Converts a fault that occurred while loading. It points at `span` unless the fault has a
+    /// span of its own.
     pub fn from_fault(fault: &Fault, span: Span) -> Self {
         Self::new(fault.span().unwrap_or(span), fault.message())
     }

@@ -5,7 +5,7 @@ use super::number::is_number;
 use super::{Flaw, shown};
 use crate::Input;
 
-/// What spreadsheets call a row of totals.
+/// The labels that spreadsheets give to a row of totals.
 const TOTALS: [&str; 8] =
     ["total", "totals", "grand total", "sum", "summe", "gesamt", "ergebnis", "totale"];
 

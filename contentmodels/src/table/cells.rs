@@ -35,7 +35,7 @@ pub fn separator_declared_by(line: &str) -> Option<u8> {
 #[derive(Clone, Default)]
 pub(super) struct Row {
     pub line: u64,
-    /// An empty row stands just above.
+    /// Whether the row above it is empty.
     pub after_gap: bool,
     pub cells: StringRecord,
 }
@@ -57,13 +57,13 @@ impl Row {
 }
 
 pub(super) struct Cells<'a> {
-    reader: csv::Reader<Feed<'a>>,
+    reader: csv::Reader<RowReader<'a>>,
     row: Row,
 }
 
 impl<'a> Cells<'a> {
     pub fn open(input: &'a dyn Input, dialect: Dialect) -> Result<Self, Flaw> {
-        let feed = Feed {
+        let source = RowReader {
             lines: Lines::open(input)?,
             dialect,
             row: io::Cursor::default(),
@@ -74,28 +74,29 @@ impl<'a> Cells<'a> {
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true);
         builder.delimiter(dialect.separator).quoting(dialect.quotes);
-        Ok(Self { reader: builder.from_reader(feed), row: Row::default() })
+        Ok(Self { reader: builder.from_reader(source), row: Row::default() })
     }
 
     /// The next row that is not empty.
     pub fn next(&mut self) -> Result<Option<&mut Row>, Flaw> {
         loop {
             let read = self.reader.read_record(&mut self.row.cells);
-            let feed = self.reader.get_mut();
+            let source = self.reader.get_mut();
             match read {
-                Err(error) => return Err(feed.flaw.take().unwrap_or(unreadable(error.into()))),
+                Err(error) => return Err(source.flaw.take().unwrap_or(unreadable(error.into()))),
                 Ok(false) => return Ok(None),
-                Ok(true) if self.row.width() == 0 => feed.gap = true,
+                Ok(true) if self.row.width() == 0 => source.gap = true,
                 Ok(true) => {
                     (self.row.line, self.row.after_gap) =
-                        (feed.line, std::mem::take(&mut feed.gap));
+                        (source.line, std::mem::take(&mut source.gap));
                     return Ok(Some(&mut self.row));
                 }
             }
         }
     }
 
-    /// The first rows from line `from` on, and the flaw that cut them short, if one did.
+    /// Reads the first rows from line `from` on. If a flaw stopped the reading, that is returned
+    /// too.
     pub fn sample(mut self, from: u64) -> (Vec<Row>, Option<Flaw>) {
         let (mut rows, mut bytes) = (Vec::new(), 0);
         while rows.len() < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || rows.len() < 4) {
@@ -113,9 +114,10 @@ impl<'a> Cells<'a> {
     }
 }
 
-/// Hands the parser one row at a time. The parser forgives any quoting, so that one stray quote
-/// would silently swallow rows, and it counts lines by LF alone: both are seen to here.
-struct Feed<'a> {
+/// Feeds the CSV parser one row at a time, checking quotes and counting lines on the way. The
+/// parser cannot do either: it accepts any quoting, so one stray quote would silently swallow rows,
+/// and it counts only LF as a line break.
+struct RowReader<'a> {
     lines: Lines<'a>,
     dialect: Dialect,
     row: io::Cursor<Vec<u8>>,
@@ -125,7 +127,7 @@ struct Feed<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Within {
+enum QuoteState {
     /// A cell that so far is only this many spaces.
     Start(usize),
     Plain,
@@ -135,12 +137,12 @@ enum Within {
     Closed,
 }
 
-impl Feed<'_> {
+impl RowReader<'_> {
     fn fill(&mut self) -> Result<(), Flaw> {
         self.row.set_position(0);
         let (row, Dialect { separator, quotes }) = (self.row.get_mut(), self.dialect);
         row.clear();
-        let mut within = Within::Start(0);
+        let mut state = QuoteState::Start(0);
         while let Some((number, text)) = self.lines.next()? {
             if row.is_empty() {
                 self.line = number;
@@ -151,21 +153,21 @@ impl Feed<'_> {
             }
             if !quotes || !text.contains('"') {
                 row.extend_from_slice(text.as_bytes());
-            } else if !copy_quoted(text, separator, &mut within, row) {
+            } else if !copy_quoted(text, separator, &mut state, row) {
                 let message =
                     format!("a quoted cell goes on after its closing quote in {}", shown(text));
                 return Err(misquoted(self.line, message));
             }
             row.push(b'\n');
-            if within != Within::Quoted {
+            if state != QuoteState::Quoted {
                 return Ok(());
             }
             if row.len() > limits::ROW_BYTES {
                 return Err(too_long(self.line).of_quoting());
             }
         }
-        match within {
-            Within::Quoted => {
+        match state {
+            QuoteState::Quoted => {
                 Err(misquoted(self.line, "a quote opens here and never closes".into()))
             }
             _ => Ok(()),
@@ -173,23 +175,23 @@ impl Feed<'_> {
     }
 }
 
-/// Copies a line but for the spaces around quoted cells. False if it is misquoted.
-fn copy_quoted(text: &str, separator: u8, within: &mut Within, row: &mut Vec<u8>) -> bool {
+/// Copies a line without the spaces around quoted cells. Returns false if its quoting is wrong.
+fn copy_quoted(text: &str, separator: u8, state: &mut QuoteState, row: &mut Vec<u8>) -> bool {
     for byte in text.bytes() {
-        *within = match (*within, byte) {
-            (Within::Quoted, b'"') => Within::Quote,
-            (Within::Quoted, _) | (Within::Quote, b'"') => Within::Quoted,
-            _ if byte == separator => Within::Start(0),
-            (Within::Start(spaces), b' ') => Within::Start(spaces + 1),
-            (Within::Start(spaces), b'"') => {
+        *state = match (*state, byte) {
+            (QuoteState::Quoted, b'"') => QuoteState::Quote,
+            (QuoteState::Quoted, _) | (QuoteState::Quote, b'"') => QuoteState::Quoted,
+            _ if byte == separator => QuoteState::Start(0),
+            (QuoteState::Start(spaces), b' ') => QuoteState::Start(spaces + 1),
+            (QuoteState::Start(spaces), b'"') => {
                 row.truncate(row.len() - spaces);
-                Within::Quoted
+                QuoteState::Quoted
             }
-            (Within::Quote | Within::Closed, b' ' | b'\t') => Within::Closed,
-            (Within::Quote | Within::Closed, _) => return false,
-            _ => Within::Plain,
+            (QuoteState::Quote | QuoteState::Closed, b' ' | b'\t') => QuoteState::Closed,
+            (QuoteState::Quote | QuoteState::Closed, _) => return false,
+            _ => QuoteState::Plain,
         };
-        if *within != Within::Closed {
+        if *state != QuoteState::Closed {
             row.push(byte);
         }
     }
@@ -202,7 +204,7 @@ fn misquoted(line: u64, message: String) -> Flaw {
     Flaw::at(line, message, hint).of_quoting()
 }
 
-impl Read for Feed<'_> {
+impl Read for RowReader<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.row.position() >= self.row.get_ref().len() as u64
             && let Err(flaw) = self.fill()

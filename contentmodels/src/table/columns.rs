@@ -25,21 +25,21 @@ pub(super) struct Columns {
     fields: Vec<(Text, (usize, Kind))>,
 }
 
-/// What the cells of a column have shown, leaving out empty ones.
+/// Counts of what a column's non-empty cells look like, from which its type is decided.
 #[derive(Clone, Default)]
-struct Seen {
+struct ColumnStats {
     cells: u64,
     booleans: u64,
     /// Cells like `555 123 456`, which is more often a telephone number than an amount.
     spaced: u64,
-    /// Cells that are numbers, each taken alone.
+    /// Cells that are numbers under either decimal mark.
     numeric: u64,
     /// The first cell that is neither a number like those above it, nor a code like `007`.
-    stray: Option<(u64, String)>,
+    first_non_number: Option<(u64, String)>,
     numbers: Evidence,
 }
 
-impl Seen {
+impl ColumnStats {
     fn add(&mut self, line: u64, cell: &str) {
         let was_numeric = self.numbers.is_numeric();
         self.numbers.add(line, cell);
@@ -50,14 +50,15 @@ impl Seen {
         self.numeric += u64::from(numeric);
         let fits = numeric && was_numeric == self.numbers.is_numeric();
         let is_code = || cell.bytes().all(|byte| byte.is_ascii_digit() || b"+ ".contains(&byte));
-        if self.stray.is_none() && !fits && !is_code() {
-            self.stray = Some((line, cell.to_owned()));
+        if self.first_non_number.is_none() && !fits && !is_code() {
+            self.first_non_number = Some((line, cell.to_owned()));
         }
     }
 
-    /// One `n/a` must not turn a column of numbers into text unnoticed.
+    /// Accepts the column as text unless most of its cells are numbers, so that one `n/a` cannot
+    /// silently turn a numeric column into text.
     fn check_text(&self, name: &str) -> Result<Kind, Flaw> {
-        match &self.stray {
+        match &self.first_non_number {
             Some((line, cell)) if 2 * self.numeric > self.cells => Err(Flaw::at(
                 *line,
                 format!("{} is not a number like the others in {}", shown(cell), shown(name)),
@@ -85,10 +86,13 @@ impl Columns {
         let mut columns = Self { body, padded, fields: Vec::new() };
 
         let mut seen =
-            vec![Seen { numbers: Evidence::new(options.decimal), ..Seen::default() }; width];
+            vec![
+                ColumnStats { numbers: Evidence::new(options.decimal), ..ColumnStats::default() };
+                width
+            ];
         columns.body.each(input, |row| {
             if !layout::fits(row, width) {
-                return Err(ragged(row, &header, width));
+                return Err(wrong_width(row, &header, width));
             }
             for (at, seen) in
                 seen.iter_mut().enumerate().filter(|(at, _)| !row.cell(*at).is_empty())
@@ -98,11 +102,11 @@ impl Columns {
             count(row.line, width)
         })?;
 
-        let is_idle = |name: &Text| {
+        let is_unused = |name: &Text| {
             !options.used.is_empty()
                 && !options.used.iter().any(|used| used.eq_ignore_ascii_case(name))
         };
-        let mut as_text = Vec::from_iter(names.iter().map(is_idle));
+        let mut as_text = Vec::from_iter(names.iter().map(is_unused));
         for name in &options.text {
             as_text[names.iter().position(|known| known == name).ok_or_else(|| {
                 let message = format!("`text` names {}, which is not a column", shown(name));
@@ -114,21 +118,24 @@ impl Columns {
         };
         let elsewhere = match Decimal::BOTH.map(proven) {
             [true, false] => Some(Decimal::Point),
-            // Beside commas that separate, `1.234` is no thousand because of a cell like `"1,2"`.
+            // In a comma-separated file, one cell like `"1,2"` does not prove that `1.234` means a
+            // thousand.
             [false, true] if dialect.separator != b',' => Some(Decimal::Comma),
             _ => None,
         };
         for (at, (name, seen)) in names.into_iter().zip(&seen).enumerate() {
             let kind = match seen {
-                Seen { cells: 0, .. } if named && header.cell(at).is_empty() => continue,
+                ColumnStats { cells: 0, .. } if named && header.cell(at).is_empty() => continue,
                 _ if as_text[at] || seen.cells == 0 || seen.spaced == seen.cells => Kind::Text,
                 _ if seen.booleans == seen.cells => Kind::Bool,
                 _ if !seen.numbers.is_numeric() => seen.check_text(&name)?,
-                Seen { numbers, .. } => match numbers.decide(elsewhere, dialect.separator)? {
-                    decimal if numbers.would_round(decimal) => Kind::Text,
-                    decimal if numbers.is_fractional(decimal) => Kind::Float(decimal),
-                    decimal => Kind::Int(decimal),
-                },
+                ColumnStats { numbers, .. } => {
+                    match numbers.decide(elsewhere, dialect.separator)? {
+                        decimal if numbers.would_round(decimal) => Kind::Text,
+                        decimal if numbers.is_fractional(decimal) => Kind::Float(decimal),
+                        decimal => Kind::Int(decimal),
+                    }
+                }
             };
             columns.fields.push((name, (at, kind)));
         }
@@ -174,7 +181,7 @@ impl Columns {
     }
 }
 
-/// A column with no name is called `column1` and so on, by its position.
+/// Returns the columns' names. A column without one is called `column1` and so on, by its position.
 pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Text>, Flaw> {
     let header = &layout.header;
     let named = options.header != Some(Header::Absent);
@@ -228,7 +235,7 @@ fn boolean(cell: &str) -> Option<bool> {
     (is("true") || is("false")).then(|| is("true"))
 }
 
-fn ragged(row: &Row, header: &Row, width: usize) -> Flaw {
+fn wrong_width(row: &Row, header: &Row, width: usize) -> Flaw {
     let found = if row.cells.len() < width { row.cells.len() } else { row.width() };
     Flaw::at(
         row.line,

@@ -2,7 +2,7 @@
 
 use crate::{Input, Problem, Span};
 
-/// What is wrong with a file.
+/// What is wrong with a table's file, on which line, and how to mend it.
 #[derive(Debug)]
 pub struct Flaw {
     line: Option<u64>,
@@ -26,7 +26,7 @@ impl Flaw {
         Self { line: None, message: message.into(), hint: hint.into(), misquoted: false }
     }
 
-    /// As a message of a command that takes a scenario's options for the file as flags.
+    /// Formats the flaw for a command that takes the table's options as flags.
     pub fn in_file(self, name: &str) -> String {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         let flags = [
@@ -44,14 +44,14 @@ impl Flaw {
         format!("{name}{line}: {}; {hint}", self.message)
     }
 
-    /// As a problem of the scenario that names `input` at `span`.
+    /// Converts the flaw into a problem of the scenario that names `input` at `span`.
     pub fn of(self, input: &dyn Input, span: Span) -> Problem {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         Problem::new(span, format!("{}{line}: {}", input.name(), self.message)).hint(self.hint)
     }
 }
 
-/// A cell for a message: short, on one line, in backquotes.
+/// Formats a cell for a message: shortened, on one line, and in backquotes.
 pub fn shown(cell: &str) -> String {
     let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
     let start: String = cell.chars().take(60).map(printable).collect();

@@ -33,7 +33,7 @@ pub(super) fn survey(
     let mut shared = None;
     each(input, |line, row| {
         let types = shared.take().into_iter().chain([Type::of(&row).bounded(limits::COLUMNS)]);
-        // Objects whose keys are data would make it grow with every row.
+        // The type is bounded, since objects whose keys are data would make it grow with every row.
         shared = Some(Type::common(types).bounded(limits::COLUMNS));
         count(line, cells(&row))
     })?;
@@ -126,7 +126,7 @@ fn is_long_integer(number: &[u8]) -> bool {
 }
 
 impl Value {
-    /// Text from outside goes through [`quote_long_integers`] before it is parsed for this.
+    /// Converts parsed JSON. Pass external text through [`quote_long_integers`] before parsing it.
     pub fn from_json(json: Json) -> Self {
         match json {
             Json::Null => Value::Null,

@@ -14,17 +14,19 @@ const TITLE_ROWS: usize = 20;
 
 pub(super) struct Layout {
     pub dialect: Dialect,
-    /// With `header: false`, the first row.
+    /// The header row, or the first row of data with `header: false`.
     pub header: Row,
     /// The position of a cell in the header that looks like the data below it.
     pub like_data: Option<usize>,
-    /// Sampled rows that fit the header, itself included, less those that do not.
+    /// The number of sampled rows that fit the header (itself included), minus the number that do
+    /// not.
     agreement: isize,
     titles: usize,
 }
 
 impl Layout {
-    /// Whether it is one title above a row that has too many separators for them to be stray.
+    /// Whether the file is one title above one row, which has too many separators for them to be
+    /// accidental.
     fn is_titled_row(&self) -> bool {
         let is_wide = self.header.width() > 2 && self.dialect.separator != b',';
         (self.titles, self.agreement) == (1, 1) && is_wide
@@ -45,7 +47,7 @@ pub(super) fn find(input: &dyn Input, options: &Options) -> Result<Layout, Flaw>
     layouts.sort_by_key(|layout| -layout.agreement);
     match &layouts[..] {
         [] => sampled(NO_SEPARATOR),
-        // Tabs are not found in ordinary text, as the others are.
+        // A tab wins a tie, since ordinary text has no tabs but does have the other separators.
         [a, b, ..] if a.agreement == b.agreement && a.dialect.separator != b'\t' => {
             let [first, second] = [a, b].map(|layout| char::from(layout.dialect.separator));
             let header = a.header.cells.iter().collect::<Vec<_>>().join(&first.to_string());
@@ -81,7 +83,8 @@ pub(super) fn fits(row: &Row, width: usize) -> bool {
     row.cells.len() >= width && row.width() <= width
 }
 
-/// Titles are rows of one cell, and narrower rows that an empty one parts from the header.
+/// Counts the title rows above the header. A title has one cell, or is narrower than the header and
+/// separated from it by an empty row.
 fn count_titles(rows: &[Row], separator: u8) -> usize {
     let rows = &rows[..rows.len().min(TITLE_ROWS + 1)];
     let filled = |row: &Row| row.filled().count();

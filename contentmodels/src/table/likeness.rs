@@ -2,9 +2,10 @@
 
 use super::cells::Row;
 
-/// What a cell looks like. Names of columns are words, as much data is, so words show nothing.
+/// What a cell looks like. Both column names and data are often words, so words are no evidence
+/// either way.
 #[derive(Clone, Copy, PartialEq)]
-enum Look {
+enum CellPattern {
     Words,
     /// Digits and no letters: a number, a telephone number, a date or an IP address.
     Digits,
@@ -15,29 +16,29 @@ enum Look {
     Boolean,
 }
 
-fn look(cell: &str) -> Look {
+fn pattern_of(cell: &str) -> CellPattern {
     let is_email = cell.split_once('@').is_some_and(|(_, domain)| domain.contains('.'));
     if is_email || cell.contains("://") || cell.starts_with('/') {
-        Look::Address
+        CellPattern::Address
     } else if cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false") {
-        Look::Boolean
+        CellPattern::Boolean
     } else if !cell.contains(|letter: char| letter.is_ascii_digit()) {
-        Look::Words
+        CellPattern::Words
     } else if cell.contains(char::is_alphabetic) {
-        Look::Code
+        CellPattern::Code
     } else {
-        Look::Digits
+        CellPattern::Digits
     }
 }
 
 /// Whether two cells have the same look, and it is one that names seldom have.
 pub(super) fn are_alike(one: &str, other: &str) -> bool {
     let letters = |cell: &str| cell.replace(|letter: char| letter.is_ascii_digit(), "");
-    match look(one) {
-        Look::Words => false,
-        own if own != look(other) => false,
+    match pattern_of(one) {
+        CellPattern::Words => false,
+        own if own != pattern_of(other) => false,
         // `address1` is a fair name for a column of `12 High Street`.
-        Look::Code => one.len() == other.len() || letters(one) == letters(other),
+        CellPattern::Code => one.len() == other.len() || letters(one) == letters(other),
         _ => true,
     }
 }
@@ -46,8 +47,8 @@ fn is_year(cell: &str) -> bool {
     cell.parse::<u16>().is_ok_and(|year| (1900..2100).contains(&year))
 }
 
-/// The position of a cell of `first` that looks like those below it. There is none if any column
-/// shows `first` to be a header, as a word does that stands above numbers.
+/// Returns the position of a cell of `first` that looks like those below it. Returns `None` if any
+/// column shows `first` to be a header, as a word above numbers does.
 pub(super) fn cell_like_data(first: &Row, below: &[Row]) -> Option<usize> {
     let mut found = None;
     for at in 0..first.width() {
@@ -59,8 +60,8 @@ pub(super) fn cell_like_data(first: &Row, below: &[Row]) -> Option<usize> {
         let most = |test: &dyn Fn(&str) -> bool| {
             2 * cells.iter().filter(|cell| test(cell)).count() > cells.len()
         };
-        let stands_out = most(&|cell| look(cell) != Look::Words)
-            && cells.iter().all(|cell| look(cell) != look(top));
+        let stands_out = most(&|cell| pattern_of(cell) != CellPattern::Words)
+            && cells.iter().all(|cell| pattern_of(cell) != pattern_of(top));
         // Statistics often have a column for each year.
         if stands_out || (is_year(top) && !most(&is_year)) {
             return None;

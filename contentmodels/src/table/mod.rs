@@ -1,7 +1,7 @@
 //! Tables that users bring: delimited text as spreadsheets save it, JSON Lines and JSON arrays.
 //!
-//! A file is streamed, and opened again for each pass. What cannot be told from the file is a
-//! [`Flaw`] that names the option which settles it.
+//! A file is streamed, and opened again for each pass. If the file is ambiguous, the [`Flaw`] names
+//! the option that resolves it.
 
 mod body;
 mod cells;
@@ -38,7 +38,8 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    /// Reads the whole file once. With `most_cells`, a larger file is refused as soon as it shows.
+    /// Reads the whole file once, to check it and infer its types. It stops with an error as soon
+    /// as there are more than `most_cells` cells.
     pub fn survey(
         input: &'a dyn Input,
         options: &Options,
@@ -80,7 +81,7 @@ impl<'a> Table<'a> {
         Ok(first.width() == 2 && first.filled().any(number::is_number))
     }
 
-    /// Of its columns.
+    /// Returns the names of the table's columns.
     pub fn names(input: &dyn Input, options: &Options) -> Result<Vec<Text>, Flaw> {
         if !json::is_json(input)? {
             return columns::names(&layout::find(input, options)?, options);

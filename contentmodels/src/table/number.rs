@@ -27,7 +27,8 @@ impl Number {
     }
 }
 
-/// `None` also for what only looks like a number: `007`, `+4930123`, too many digits, an address.
+/// Parses a number. Returns `None` also for text that only looks like one: `007`, `+4930123`, too
+/// many digits, or an IP address.
 pub(super) fn parse(text: &str, decimal: Decimal) -> Option<Number> {
     let (mark, grouping) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     let unsigned = text.strip_prefix(['-', '−']).unwrap_or(text);
@@ -74,15 +75,15 @@ pub(super) fn is_number(text: &str) -> bool {
     Decimal::BOTH.iter().any(|decimal| parse(text, *decimal).is_some())
 }
 
-/// What the cells of a column have shown under each decimal mark.
+/// What a column's cells show about which decimal mark it uses.
 #[derive(Clone, Default)]
 pub struct Evidence {
     ruled_out: [bool; 2],
     fractional: [bool; 2],
-    /// An integer that a float would round.
+    /// Whether some cell is an integer that a float would round.
     long: bool,
     /// The first cell that the marks read differently.
-    doubt: Option<(u64, String)>,
+    first_ambiguous: Option<(u64, String)>,
 }
 
 impl Evidence {
@@ -102,8 +103,8 @@ impl Evidence {
                 Some(Number::Int(int)) => self.long |= int.unsigned_abs() > 1 << 53,
             }
         }
-        if self.doubt.is_none() && readings[0] != readings[1] {
-            self.doubt = Some((line, cell.to_owned()));
+        if self.first_ambiguous.is_none() && readings[0] != readings[1] {
+            self.first_ambiguous = Some((line, cell.to_owned()));
         }
     }
 
@@ -128,9 +129,10 @@ impl Evidence {
         }
     }
 
-    /// The column's mark. `elsewhere` is the one that the file's other columns prove.
+    /// Decides the column's decimal mark. `elsewhere` is the mark that the file's other columns
+    /// prove.
     pub fn decide(&self, elsewhere: Option<Decimal>, separator: u8) -> Result<Decimal, Flaw> {
-        match (self.proven().or(elsewhere), &self.doubt) {
+        match (self.proven().or(elsewhere), &self.first_ambiguous) {
             (Some(decimal), _) => Ok(decimal),
             // Where a point groups thousands, spreadsheets separate with semicolons.
             (None, Some((line, cell))) if separator == b';' || cell.contains(',') => Err(Flaw::at(
@@ -166,7 +168,7 @@ mod tests {
     }
 
     #[test]
-    fn identifiers_are_not() {
+    fn identifiers_are_not_numbers() {
         let long = "9223372036854775808";
         for text in
             ["", "-", "007", "+4930", long, "192.168.100.200", "1.2.3", "e5", "NaN", "1e999"]

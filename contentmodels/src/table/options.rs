@@ -1,4 +1,4 @@
-//! The keys beside `file` that settle what a table leaves open.
+//! The options beside `file`, which say how to read an ambiguous table.
 
 use super::number::Decimal;
 use crate::{Compiler, Key, Problem, Syntax, Takes, Text};
@@ -48,7 +48,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// What the other columns hold then does not matter.
+    /// Uses only these columns, so that what the others hold does not matter.
     pub fn only(self, columns: &[impl AsRef<str>]) -> Self {
         Self { used: columns.iter().map(Text::new).collect(), ..self }
     }

@@ -99,7 +99,8 @@ fn has_weight(row: &Row) -> bool {
     number::is_number(weight(row).0)
 }
 
-/// Values may hold commas and the like, so those separate only where weights follow them.
+/// Finds the separator. Values may contain commas and the like, so those count as separators only
+/// where weights follow them.
 fn find_separator(input: &dyn Input, quotes: bool) -> Result<u8, Flaw> {
     for separator in SEPARATORS {
         let (rows, _) = Cells::open(input, Dialect { separator, quotes })?.sample(1);

@@ -6,7 +6,7 @@ use crate::{Text, Type, Value, encode};
 pub struct FieldPath(pub Text);
 
 impl FieldPath {
-    /// A field whose own name has dots is found too. Null counts as absent.
+    /// Finds the field, also if its own name contains dots. Null counts as absent.
     pub fn find<'a>(&self, record: &'a Value) -> Option<&'a Value> {
         self.find_nullable(record).filter(|value| !matches!(value, Value::Null))
     }
@@ -40,14 +40,15 @@ impl FieldPath {
         step(record.clone(), &self.0).or_else(|| self.0.split('.').try_fold(record.clone(), step))
     }
 
-    /// Whether the way to it may lead through the outermost field called `name`.
+    /// Whether the path may start with the top-level field called `name`.
     pub fn enters(&self, name: &str) -> bool {
         self.0.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 }
 
 impl Value {
-    /// Keys are compared as text, so that `42`, `42.0` and `"42"` are one.
+    /// Appends the value as a key. Keys are compared as text, so `42`, `42.0` and `"42"` are the
+    /// same key.
     pub fn write_key(&self, out: &mut Vec<u8>) {
         match (self, self.as_int().ok().filter(|_| matches!(self, Self::Float(_)))) {
             (_, Some(whole)) => encode::integer(whole, out),
@@ -64,7 +65,7 @@ impl Value {
         Text::new(String::from_utf8_lossy(&key))
     }
 
-    /// A number, or text that spells one, as many encoders write decimals.
+    /// Reads a number, or text that spells one, since many encoders write decimals as text.
     pub fn to_amount(&self) -> Option<f64> {
         match self {
             Self::Text(text) => text.trim().parse().ok().filter(|x: &f64| x.is_finite()),

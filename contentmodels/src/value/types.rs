@@ -7,7 +7,7 @@ use crate::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// Not known until the value is drawn.
+    /// The type is not known until the value is drawn.
     Any,
     Null,
     Bool,
@@ -68,8 +68,8 @@ impl Type {
         }
     }
 
-    /// Forgets the inside of a type that has more than `budget` parts. Variables that are built
-    /// from each other can otherwise double it at every step.
+    /// Replaces a type that has more than `budget` parts by `Any`. Otherwise variables that are
+    /// built from each other could double its size at every step.
     pub(crate) fn bounded(self, mut budget: usize) -> Self {
         if self.spend(&mut budget) { self } else { Self::Any }
     }

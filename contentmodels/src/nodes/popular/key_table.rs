@@ -1,4 +1,5 @@
-//! What is known of each of a `popular` node's keys: drawn, forced, or read from an earlier export.
+//! The properties of a `popular` node's keys. They are drawn, given in the scenario, or read from
+//! an earlier export.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -14,11 +15,12 @@ const STORES: u64 = 1000;
 const HOT_KEYS: u64 = 100_000;
 
 #[derive(Clone, Default)]
-pub struct Census {
+pub struct KeyTable {
     pub baseline: Vec<f64>,
     /// The hot keys in order, each with its share of the surge.
     pub hot: Vec<(usize, f64)>,
-    /// Each key's store and whether it is structured, if they were read. Others are worked out.
+    /// Each key's store and whether it is structured, if these were read from a file. Otherwise
+    /// they are derived from the seed.
     listed: Vec<(u16, bool)>,
     seed: Seed,
     stores: u16,
@@ -26,7 +28,7 @@ pub struct Census {
     structured: f64,
 }
 
-impl Census {
+impl KeyTable {
     pub fn compile(
         compiler: &mut Compiler,
         body: &Syntax,
@@ -54,33 +56,35 @@ impl Census {
                 .problem(format!("this needs at least {} `keys`", longest.max(1)))
                 .hint("there is one for each hot key and each forced weight"));
         }
-        let mut census = Self { seed, stores, placement, structured, ..Self::default() };
-        census.baseline = match baseline {
+        let mut table = Self { seed, stores, placement, structured, ..Self::default() };
+        table.baseline = match baseline {
             Some(weights) => weights,
             None => drawn_baseline(compiler, fields, keys, most, &mut seed.with(0).stream())?,
         };
-        census.baseline.resize(keys, 0.0);
-        census.hot = match surge {
+        table.baseline.resize(keys, 0.0);
+        table.hot = match surge {
             Some(weights) => weights.into_iter().enumerate().filter(|(_, w)| *w > 0.0).collect(),
             None if hot == 0 => Vec::new(),
             None => {
                 let random = &mut seed.with(1).stream();
                 let shares = shares::dirichlet(hot, variance(compiler, fields, hot)?, random);
-                census.choose_hot(hot, locality, random).into_iter().zip(shares).collect()
+                table.choose_hot(hot, locality, random).into_iter().zip(shares).collect()
             }
         };
-        Ok(census)
+        Ok(table)
     }
 
-    /// With the chance `locality`, a hot key is the next after the last one on the same store.
+    /// Chooses the hot keys. With probability `locality`, each is the next key on the same store as
+    /// the previous one.
     fn choose_hot(&self, count: usize, locality: f64, random: &mut Random) -> BTreeSet<usize> {
         let (keys, mut chosen, mut last) = (self.baseline.len(), BTreeSet::new(), None);
         while chosen.len() < count {
             let beside = last.filter(|_| random.random_bool(locality));
             let from = beside.unwrap_or_else(|| random.random_range(0..keys));
             let free = || (from..keys).chain(0..from).filter(|key| !chosen.contains(key));
-            let is_near =
-                |key: &usize| beside.is_none() || self.traits(*key).0 == self.traits(from).0;
+            let is_near = |key: &usize| {
+                beside.is_none() || self.properties(*key).0 == self.properties(from).0
+            };
             last = free().find(is_near).or_else(|| free().next());
             chosen.extend(last);
         }
@@ -93,7 +97,7 @@ impl Census {
     }
 
     /// The key's store, and whether its record is structured.
-    pub fn traits(&self, key: usize) -> (u16, bool) {
+    pub fn properties(&self, key: usize) -> (u16, bool) {
         if !self.listed.is_empty() {
             return self.listed[key % self.listed.len()];
         }
@@ -107,10 +111,10 @@ impl Census {
         writeln!(out, "{}", COLUMNS.join(","))?;
         let mut hot = self.hot.iter().peekable();
         for (key, baseline) in self.baseline.iter().enumerate() {
-            // One that drew a share of zero is still hot.
+            // A hot key whose share is zero must still be hot when the file is read back.
             let surge =
                 hot.next_if(|(hot, _)| *hot == key).map_or(0.0, |(_, share)| share.max(1e-100));
-            let (store, structured) = self.traits(key);
+            let (store, structured) = self.properties(key);
             writeln!(out, "{key},{baseline:e},{surge:e},{store},{structured}")?;
         }
         Ok(())
@@ -125,8 +129,8 @@ impl Census {
             Ok(())
         })?;
         rows.sort_by_key(|((key, ..), _)| *key);
-        let mut census = Self::default();
-        for (wanted, ((key, baseline, surge, traits), line)) in rows.into_iter().enumerate() {
+        let mut table = Self::default();
+        for (wanted, ((key, baseline, surge, properties), line)) in rows.into_iter().enumerate() {
             if key != wanted as i64 {
                 return Err(Flaw::at(
                     line,
@@ -134,11 +138,11 @@ impl Census {
                     hint,
                 ));
             }
-            census.baseline.push(baseline);
-            census.hot.extend((surge > 0.0).then_some((wanted, surge)));
-            census.listed.push(traits);
+            table.baseline.push(baseline);
+            table.hot.extend((surge > 0.0).then_some((wanted, surge)));
+            table.listed.push(properties);
         }
-        Ok(census)
+        Ok(table)
     }
 }
 
@@ -153,7 +157,7 @@ fn read_row(row: &Value) -> Result<(i64, f64, f64, (u16, bool)), Fault> {
     Ok((key?.as_int()?, baseline?.as_share()?, surge?.as_share()?, (store, structured?.as_bool()?)))
 }
 
-/// A list of weights, as shares.
+/// Reads the list of weights under `key`, and scales it to add up to 1.
 fn forced(compiler: &mut Compiler, fields: Fields, key: &str) -> Result<Option<Vec<f64>>, Problem> {
     let Some(list) = fields.get(key) else { return Ok(None) };
     let weights: Vec<f64> =

@@ -17,7 +17,7 @@ pub fn pitman_yor(keys: usize, powerlaw: f64, most: f64, random: &mut Random) ->
         let beta = Beta::new(1.0 - discount, CONCENTRATION + rank as f64 * discount);
         let share = stick * beta.map_or(0.0, |beta| random.sample(beta));
         stick -= share;
-        // Above zero, so that a cap can always be met by raising the others.
+        // Every share stays above zero, so that a cap can always be met by raising the others.
         share.max(1e-100)
     }));
     cap(&mut shares, most);
@@ -30,7 +30,8 @@ fn cap(shares: &mut [f64], most: f64) {
     let heads = ((1.0 / most) as usize).min(shares.len() - 1);
     shares.select_nth_unstable_by(heads, |a, b| b.total_cmp(a));
     shares[..heads].sort_unstable_by(|a, b| b.total_cmp(a));
-    // From the tail up, since taking a head from the total would lose a small tail to rounding.
+    // The sum runs from the tail up, since subtracting a large share from the total would lose a
+    // small tail to rounding.
     let (mut rest, mut scale) = (shares[heads + 1..].iter().sum::<f64>(), f64::MAX);
     for (capped, share) in shares[..=heads].iter().enumerate().rev() {
         rest += share;

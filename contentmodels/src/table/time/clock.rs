@@ -64,6 +64,7 @@ impl Cell {
     }
 }
 
+/// Collects evidence from every cell of a time column, and then decides on a [`Clock`].
 #[derive(Default)]
 pub struct Survey {
     unit: Option<Nanos>,
@@ -73,7 +74,7 @@ pub struct Survey {
     /// For each order of day and month, the first cell that it cannot read.
     against: [Option<Cell>; 2],
     /// The first cell whose distance from the first row depends on the order.
-    doubt: Option<Cell>,
+    first_ambiguous: Option<Cell>,
     /// The plain numbers nearest to zero and furthest from it.
     extremes: Option<[Cell; 2]>,
     fractions: bool,
@@ -81,7 +82,7 @@ pub struct Survey {
     named_unit: Option<Nanos>,
     /// The first number that starts with a zero, as counts do not.
     padded: Option<Cell>,
-    /// Some number cannot be a time of day with no colons.
+    /// Whether some number cannot be a time of day without colons.
     has_plain_number: bool,
     months: Months,
     /// The time in the row above, where times start again each hour, day or year.
@@ -89,7 +90,8 @@ pub struct Survey {
     has_stepped_back: bool,
     /// The first cell at which the times may have started again.
     restart: Option<Cell>,
-    /// The same, if the rows turn out to be in falling order.
+    /// The first cell at which the times may have started again, if the rows turn out to be in
+    /// descending order.
     leap_forward: Option<Cell>,
 }
 
@@ -115,7 +117,7 @@ impl Survey {
                 }
                 let distance = |order: usize| readings[order]?.checked_sub(start[order]?);
                 if distance(DAY_FIRST) != distance(MONTH_FIRST) {
-                    self.doubt.get_or_insert(cell);
+                    self.first_ambiguous.get_or_insert(cell);
                 }
             }
             (Spelled::Number(_), Spelled::Number(number)) => {
@@ -157,7 +159,8 @@ impl Survey {
         Ok(())
     }
 
-    /// Notes a step from the row above that goes further back or forward than these.
+    /// Records the step from the row above. One longer than `back` or `forward` suggests that the
+    /// times wrapped around.
     fn step_to(&mut self, time: Nanos, cell: Cell, back: Nanos, forward: Nanos) {
         let step = time.saturating_sub(self.previous.replace(time).unwrap_or(time));
         self.has_stepped_back |= step < 0;
@@ -197,7 +200,8 @@ impl Survey {
         is_open
     }
 
-    /// Where only the distances between times matter, so that they may count from anything.
+    /// Finishes the survey for a caller that needs only the distances between times, so their
+    /// origin does not matter.
     pub fn finish(self) -> Result<Clock, Flaw> {
         if let Some(cell) = &self.restart
             && self.is_yearless()
@@ -228,7 +232,8 @@ impl Survey {
         Ok(Clock { pattern: self.pattern, order, unit, months: self.months })
     }
 
-    /// Where times are compared with those of another file, so that the dates themselves matter.
+    /// Finishes the survey for a caller that compares the times with another file's, so they need
+    /// full dates.
     pub fn finish_dated(mut self) -> Result<Clock, Flaw> {
         match &self.first {
             Some(cell @ Cell { spelled: Spelled::Offset(_), .. }) => {
@@ -238,7 +243,7 @@ impl Survey {
                 return Err(cell.flaw("has no year", "write it like `2026-01-02T09:05:00Z`"));
             }
             Some(cell @ Cell { spelled: Spelled::Dated([one, other]), .. }) if one != other => {
-                self.doubt.get_or_insert(cell.clone());
+                self.first_ambiguous.get_or_insert(cell.clone());
             }
             _ => {}
         }
@@ -248,7 +253,7 @@ impl Survey {
     fn find_order(&self) -> Result<usize, Flaw> {
         // Nobody writes `01.02.2026` with the month first.
         let dotted = |cell: &Cell| cell.text.chars().find(|c| !c.is_ascii_digit()) == Some('.');
-        match (&self.against, &self.doubt) {
+        match (&self.against, &self.first_ambiguous) {
             ([Some(month_first), Some(day_first)], _) => Err(day_first.flaw(
                 &format!(
                     "has the day first, but {} on line {} has the month first",
@@ -305,7 +310,7 @@ impl Survey {
     }
 }
 
-/// An epoch time after 1973 has these sizes in the finer units.
+/// Guesses the unit of an epoch time from its number of digits, which works for times after 1973.
 fn unit_by_size(cell: &Cell) -> Nanos {
     match cell.magnitude().checked_ilog10().unwrap_or(0) {
         ..11 => SECOND,
@@ -315,6 +320,7 @@ fn unit_by_size(cell: &Cell) -> Nanos {
     }
 }
 
+/// Reads the cells of one time column, in the format and unit that a [`Survey`] found.
 pub struct Clock {
     pattern: Option<Text>,
     order: usize,

@@ -20,13 +20,13 @@ pub struct Yearless {
 }
 
 impl Yearless {
-    /// `None` if that year has no such day.
+    /// Returns the instant in `year`, or `None` if that year has no such day.
     pub fn in_year(self, year: i16) -> Option<Nanos> {
         let civil = Date::new(year, self.month, self.day).ok()?.to_datetime(self.time);
         self.offset.to_timestamp(civil).ok()?.as_nanosecond().try_into().ok()
     }
 
-    /// In a year that has every day.
+    /// Returns the instant in a leap year, where every day exists.
     pub(super) fn in_leap_year(self) -> Option<Nanos> {
         self.in_year(LEAP_YEAR)
     }
@@ -53,7 +53,7 @@ impl Months {
         (self.seen[11] && self.seen[0] && last + 12 - first < 6).then_some(first as i8 + 1)
     }
 
-    /// February has 29 days only if the column has the 29th.
+    /// Gives a date its inferred year. February has 29 days only if the column has the 29th.
     pub fn place(&self, date: Yearless) -> Option<Nanos> {
         let year_of_february = LEAP_YEAR + i16::from(!self.has_leap_day);
         let is_before = self.first_before_new_year().is_some_and(|first| date.month >= first);

@@ -75,7 +75,8 @@ fn digits(text: &str) -> Option<i64> {
     text.parse().ok().filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-/// In integers, since a float cannot hold the nanoseconds of an epoch time.
+/// Parses a decimal number as billionths. It uses integers, since a float cannot hold the
+/// nanoseconds of an epoch time.
 fn billionths(text: &str) -> Option<i128> {
     let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
@@ -84,7 +85,7 @@ fn billionths(text: &str) -> Option<i128> {
     Some(sign * nine.fold(i128::from(whole), |sum, digit| sum * 10 + i128::from(digit - b'0')))
 }
 
-/// Parts the date from the time of day.
+/// Splits the text into its date and its time of day.
 fn split(text: &str) -> (&str, &str) {
     let Some(colon) = text.find(':') else { return (text, "") };
     let date = text[..colon].trim_end_matches(|letter: char| letter.is_ascii_digit());
