@@ -24,8 +24,4 @@ pub use instance::Instance;
 pub use net::{Arc, Net, Place, Timing, Transition};
 pub use pnml::Pnml;
 pub use rate::{Rate, Stage};
-use throng_contentmodels::Nanos;
-pub use wheel::Wheel;
-
-/// The time of what will not happen.
-pub const NEVER: Nanos = Nanos::MAX;
+pub use wheel::{NEVER, Wheel};

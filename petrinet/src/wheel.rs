@@ -5,7 +5,8 @@ use std::collections::BinaryHeap;
 
 use throng_contentmodels::Nanos;
 
-use crate::NEVER;
+/// The time of an event that will never happen.
+pub const NEVER: Nanos = Nanos::MAX;
 
 /// A tick is 2^18 ns, about a quarter of a millisecond.
 const TICK_BITS: u32 = 18;

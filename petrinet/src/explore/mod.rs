@@ -4,9 +4,11 @@
 //! business, as it is in a run.
 
 mod findings;
+mod state;
 mod store;
 
 pub use findings::{Deadlock, Findings, Folding, Holding, Step};
+pub use state::State;
 use store::Store;
 use throng_contentmodels::{
     Context, Fault, Memory, Problem, Random, Seed, Span, Tree, Value, Workspace,
@@ -26,21 +28,6 @@ const COUNT: i64 = 1 << 56;
 /// Firings that wait in one state.
 const UNDER_WAY: usize = 200;
 const FAILURES: usize = 20;
-
-/// The tokens, and those of the actor's variables that matter. The others are null.
-#[derive(Clone)]
-pub struct State {
-    pub marking: Instance,
-    pub variables: Vec<Value>,
-    /// The firings that wait, each with its transition and what the caller needs to resume it.
-    pub under_way: Vec<(usize, Value)>,
-}
-
-impl State {
-    pub fn new(marking: Instance, variables: Vec<Value>) -> Self {
-        Self { marking, variables, under_way: Vec::new() }
-    }
-}
 
 /// How far a firing has got.
 pub enum Progress {

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use sorts::{Declarations, Sort, Variable};
 use terms::{Colour, Multiset, Read, Terms};
 use throng_contentmodels::{Problem, Span, Text};
-use xml::Element;
+use xml::{Element, find, repeated};
 
 use crate::{Diagram, Figure, Link, LinkKind, Shape};
 
@@ -273,20 +273,4 @@ fn tokens(label: &Element, sort: &Sort, mut terms: Terms) -> Result<Read<Multise
         );
     }
     Ok(read)
-}
-
-fn find<'m, K: std::borrow::Borrow<str> + std::hash::Hash + Eq, T>(
-    known: &'m FxHashMap<K, T>,
-    element: &Element,
-    attribute: &str,
-    what: &str,
-) -> Result<&'m T, Problem> {
-    let id = element.required(attribute)?.as_str();
-    let ids = known.keys().map(|key| key.borrow());
-    known.get(id).ok_or_else(|| Problem::unknown::<&str>(element.span, what, id, ids))
-}
-
-fn repeated(element: &Element) -> Problem {
-    let id = element.attribute("id").cloned().unwrap_or_default();
-    element.problem(format!("repeats the id `{id}`"))
 }

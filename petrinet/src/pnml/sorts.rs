@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use throng_contentmodels::{Problem, Text, Value};
 
-use super::xml::Element;
+use super::xml::{Element, find, repeated};
 
 const COLOURS: i64 = 1 << 40;
 /// Sorts that one sort is made of, at any depth. This also stops one that is made of itself.
@@ -98,7 +98,7 @@ impl<'x> Declarations<'x> {
         }
         for named in declared.iter().filter(|element| element.tag == "namedsort") {
             if this.named.insert(named.required("id")?, named.only_child()?).is_some() {
-                return Err(super::repeated(named));
+                return Err(repeated(named));
             }
             this.enumerate(named)?;
         }
@@ -108,7 +108,7 @@ impl<'x> Declarations<'x> {
             let name = element.attribute("name").unwrap_or(id).clone();
             let variable = Variable { name, sort: this.sort(element.only_child()?)? };
             if this.variables.insert(id, Rc::new(variable)).is_some() {
-                return Err(super::repeated(element));
+                return Err(repeated(element));
             }
         }
         Ok(this)
@@ -127,7 +127,7 @@ impl<'x> Declarations<'x> {
         }
         for (colour, constant) in (0..).zip(element.all("feconstant")) {
             if self.constants.insert(constant.required("id")?, (sort.clone(), colour)).is_some() {
-                return Err(super::repeated(constant));
+                return Err(repeated(constant));
             }
         }
         self.enumerations.insert(element.span.start, sort);
@@ -157,9 +157,7 @@ impl<'x> Declarations<'x> {
                 let sorts = element.children.iter().map(|part| self.resolve(part, parts));
                 Sort::product(sorts.collect::<Result<_, _>>()?, element)
             }
-            "usersort" => {
-                self.resolve(super::find(&self.named, element, "declaration", "sort")?, parts)
-            }
+            "usersort" => self.resolve(find(&self.named, element, "declaration", "sort")?, parts),
             tag => (self.enumerations.get(&element.span.start).cloned())
                 .ok_or_else(|| element.unsupported(format!("the sort `<{tag}>`"))),
         }

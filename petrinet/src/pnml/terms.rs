@@ -5,7 +5,7 @@ use std::rc::Rc;
 use throng_contentmodels::{Problem, Text};
 
 use super::sorts::{Declarations, Sort, Variable};
-use super::xml::Element;
+use super::xml::{Element, find};
 
 /// A term that stands for one colour. False and true are 0 and 1.
 pub(super) enum Colour {
@@ -124,8 +124,7 @@ impl Terms<'_> {
                 other => return Err(element.problem(format!("has `{other}` for true or false"))),
             },
             "useroperator" => {
-                let (sort, colour) =
-                    super::find(&declared.constants, element, "declaration", "constant")?;
+                let (sort, colour) = find(&declared.constants, element, "declaration", "constant")?;
                 constant(sort.clone(), *colour)
             }
             "finiteintrangeconstant" => {
@@ -139,7 +138,7 @@ impl Terms<'_> {
                 }
             }
             "variable" => {
-                let found = super::find(&declared.variables, element, "refvariable", "variable")?;
+                let found = find(&declared.variables, element, "refvariable", "variable")?;
                 let number = self.variables.iter().position(|known| Rc::ptr_eq(known, found));
                 let term = Colour::Variable(number.unwrap_or(self.variables.len()));
                 self.variables.extend(number.is_none().then(|| found.clone()));

@@ -2,6 +2,7 @@
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion, escape};
+use rustc_hash::FxHashMap;
 use throng_contentmodels::{Problem, Span, Text};
 
 /// Keeps every recursion over elements well within the stack.
@@ -155,4 +156,22 @@ impl Element {
             None => Ok(()),
         }
     }
+}
+
+/// Looks up the id that `attribute` refers to. `what` names the kind of thing, for the error.
+pub(super) fn find<'m, K: std::borrow::Borrow<str> + std::hash::Hash + Eq, T>(
+    known: &'m FxHashMap<K, T>,
+    element: &Element,
+    attribute: &str,
+    what: &str,
+) -> Result<&'m T, Problem> {
+    let id = element.required(attribute)?.as_str();
+    let ids = known.keys().map(|key| key.borrow());
+    known.get(id).ok_or_else(|| Problem::unknown::<&str>(element.span, what, id, ids))
+}
+
+/// Makes the error for an element whose id is already taken.
+pub(super) fn repeated(element: &Element) -> Problem {
+    let id = element.attribute("id").cloned().unwrap_or_default();
+    element.problem(format!("repeats the id `{id}`"))
 }
