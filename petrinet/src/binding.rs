@@ -1,8 +1,9 @@
 //! The search for tokens that pass a transition's guard.
 //!
-//! Three things keep it from trying every combination at every change: an index for each equality
-//! in the guard, the last binding found (while its tokens remain, the transition is enabled), and
-//! a mark below which no combination passes (so only those with a newer token are tried).
+//! Three things keep it from trying every combination after every change. Each equality in the
+//! guard has a hash index. The last binding that passed is kept as a witness: while its tokens
+//! remain, the transition is enabled. And after a search that found nothing, only combinations with
+//! a newer token are tried.
 
 use rand::RngExt;
 use rustc_hash::FxHashMap;
@@ -19,25 +20,29 @@ pub(crate) type Binding = SmallVec<[usize; 4]>;
 const UNBOUND: usize = usize::MAX;
 /// Below this many tokens, a scan beats an index.
 const INDEX_FROM: usize = 16;
-/// Random tries before passing bindings are taken to be rare, and listed.
+/// After this many random tries fail, passing bindings are assumed to be rare, and are listed
+/// instead.
 const TRIES: usize = 24;
-/// Bindings with a new token that are listed before they are taken to be common.
+/// If more than this many bindings with a new token pass, they are assumed to be common, and
+/// listing stops.
 const FEW: usize = 32;
 
 /// What earlier searches have learnt about one transition.
 #[derive(Clone, Default)]
-pub(crate) struct Knowledge {
+pub(crate) struct SearchCache {
+    /// The last binding that passed.
     witness: Option<Serials>,
-    /// No binding passes whose tokens are all older than these. Empty if nothing is known.
-    barren: Serials,
+    /// A serial number for each arc. No binding passes if all its tokens are older than these. It
+    /// is empty if nothing is known.
+    searched_below: Serials,
     indexes: Vec<Index>,
 }
 
-impl Knowledge {
-    /// The guard may now give other answers for the same tokens.
+impl SearchCache {
+    /// Discards what is known, because the guard may now give other answers for the same tokens.
     pub fn forget(&mut self) {
         self.witness = None;
-        self.barren.clear();
+        self.searched_below.clear();
     }
 }
 
@@ -49,17 +54,18 @@ struct Index {
     next_serial: u64,
 }
 
+/// One search for a binding of a transition. `chosen` holds the tokens that are bound so far.
 pub(crate) struct Search<'a, 'c> {
     pub rule: &'a Rule,
     pub guard: Option<&'a Tree>,
     pub bags: &'a [Bag<Value>],
-    pub knowledge: &'a mut Knowledge,
+    pub cache: &'a mut SearchCache,
     pub cx: &'a mut Context<'c>,
     pub faults: &'a mut Vec<Fault>,
     pub chosen: Binding,
 }
 
-/// Called with each complete choice; `true` ends the walk.
+/// A callback for each complete choice of tokens. It returns true to end the walk.
 type Visit<'v, 'a, 'c> = &'v mut dyn FnMut(&mut Search<'a, 'c>) -> bool;
 
 impl<'a, 'c> Search<'a, 'c> {
@@ -75,7 +81,7 @@ impl<'a, 'c> Search<'a, 'c> {
         binds.into_iter().map(|bind| self.bag(bind).serial(self.chosen[bind])).collect()
     }
 
-    /// For each coloured arc, the serial number of its place's next token.
+    /// Returns, for each coloured arc, the serial number that its place's next token will get.
     pub fn marks(&self) -> Serials {
         (0..self.chosen.len()).map(|bind| self.bag(bind).next_serial()).collect()
     }
@@ -99,7 +105,7 @@ impl<'a, 'c> Search<'a, 'c> {
         binds.iter().for_each(|bind| self.chosen[*bind] = UNBOUND);
     }
 
-    /// A guard that fails is reported, and does not pass.
+    /// Evaluates the guard on the bound tokens. A guard that faults is reported, and does not pass.
     pub fn passes(&mut self) -> bool {
         self.cx.workspace.rounds = 0;
         let verdict = self.guard.map_or(Ok(true), |guard| guard.get(self.cx, Value::as_bool));
@@ -128,8 +134,8 @@ impl<'a, 'c> Search<'a, 'c> {
             joins[*side].bind == bind && self.chosen[joins[side ^ 1].bind] != UNBOUND
         };
         let side = (0..joins.len()).find(usable).filter(|_| bag.len() >= INDEX_FROM)?;
-        self.knowledge.indexes.resize_with(joins.len(), Index::default);
-        let mut index = std::mem::take(&mut self.knowledge.indexes[side]);
+        self.cache.indexes.resize_with(joins.len(), Index::default);
+        let mut index = std::mem::take(&mut self.cache.indexes[side]);
         if index.generation != bag.generation() {
             index = Index { generation: bag.generation(), ..Index::default() };
         }
@@ -142,7 +148,7 @@ impl<'a, 'c> Search<'a, 'c> {
             }
         }
         index.next_serial = bag.next_serial();
-        self.knowledge.indexes[side] = index;
+        self.cache.indexes[side] = index;
         Some((side, self.hash_of(side ^ 1)?))
     }
 
@@ -167,15 +173,15 @@ impl<'a, 'c> Search<'a, 'c> {
         let Some((side, hash)) = self.lookup(bind) else {
             return range.into_iter().any(|position| attempt(self, position));
         };
-        // Deeper levels bind other arcs, so they have no use for this bucket meanwhile.
-        let Some(bucket) = self.knowledge.indexes[side].positions.remove(&hash) else {
+        // The bucket can be taken out meanwhile, since deeper levels bind other arcs.
+        let Some(bucket) = self.cache.indexes[side].positions.remove(&hash) else {
             return false;
         };
         let ended = bucket[bucket.partition_point(|position| *position < range.start)..]
             .iter()
             .take_while(|position| **position < range.end)
             .any(|position| attempt(self, *position));
-        self.knowledge.indexes[side].positions.insert(hash, bucket);
+        self.cache.indexes[side].positions.insert(hash, bucket);
         ended
     }
 
@@ -211,24 +217,24 @@ impl<'a, 'c> Search<'a, 'c> {
     /// Whether any binding passes.
     pub fn enabled(&mut self) -> bool {
         let remains = |(bind, serial): (usize, &u64)| self.bag(bind).find(*serial).is_some();
-        if self.knowledge.witness.as_ref().is_some_and(|w| w.iter().enumerate().all(remains)) {
+        if self.cache.witness.as_ref().is_some_and(|w| w.iter().enumerate().all(remains)) {
             return true;
         }
-        let (all, barren): (Binding, _) =
-            ((0..self.chosen.len()).collect(), self.knowledge.barren.clone());
-        let found = self.walk_new(&all, &barren, &mut Self::passes);
-        self.knowledge.witness = found.then(|| self.serials(all));
+        let (all, searched_below): (Binding, _) =
+            ((0..self.chosen.len()).collect(), self.cache.searched_below.clone());
+        let found = self.walk_new(&all, &searched_below, &mut Self::passes);
+        self.cache.witness = found.then(|| self.serials(all));
         if !found {
-            self.knowledge.barren = self.marks();
+            self.cache.searched_below = self.marks();
         }
         found
     }
 
-    /// Binds the arcs that have no timers of their own: the oldest that pass from fifo places, and
-    /// the rest uniformly among those that then pass.
+    /// Binds the arcs that have no timers of their own. FIFO places give their oldest tokens that
+    /// can pass, and the other arcs are chosen uniformly among those that then pass.
     pub fn choose(&mut self) -> bool {
         let rule = self.rule;
-        if rule.per.is_empty() && !self.knowledge.barren.is_empty() && self.choose_among_new() {
+        if rule.per.is_empty() && !self.cache.searched_below.is_empty() && self.choose_among_new() {
             return true;
         }
         self.walk_all(&rule.fifo, &mut |this| {
@@ -236,8 +242,8 @@ impl<'a, 'c> Search<'a, 'c> {
         })
     }
 
-    /// Every binding that [`Search::choose`] can give, for any tokens that have timers of their
-    /// own. Gives `None` if there are more than `limit`.
+    /// Lists every binding that [`Search::choose`] can give, for each choice of the tokens that
+    /// have their own timers. Returns `None` if there are more than `limit`.
     pub fn list(&mut self, limit: usize) -> Option<Vec<Binding>> {
         let (rule, mut all) = (self.rule, Vec::new());
         let too_many = self.walk_all(&rule.per, &mut |this| {
@@ -282,12 +288,13 @@ impl<'a, 'c> Search<'a, 'c> {
         kept.map(|kept| self.chosen = kept).is_some()
     }
 
-    /// Every passing binding has a new token. Chooses among them, unless they prove many.
+    /// Chooses among the bindings that have a new token, when no others can pass. Returns false if
+    /// there are none, or too many to list.
     fn choose_among_new(&mut self) -> bool {
-        let (all, barren): (Binding, _) =
-            ((0..self.chosen.len()).collect(), self.knowledge.barren.clone());
+        let (all, searched_below): (Binding, _) =
+            ((0..self.chosen.len()).collect(), self.cache.searched_below.clone());
         let mut passing: SmallVec<[Binding; 2]> = SmallVec::new();
-        let many = self.walk_new(&all, &barren, &mut |this| {
+        let many = self.walk_new(&all, &searched_below, &mut |this| {
             if this.passes() {
                 passing.push(this.chosen.clone());
             }

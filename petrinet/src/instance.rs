@@ -7,36 +7,38 @@ mod tests;
 use smallvec::SmallVec;
 use throng_contentmodels::{Bag, Context, Fault, Lottery, Nanos, Reads, Value};
 
-use crate::binding::{Binding, Knowledge, Search};
+use crate::binding::{Binding, Search, SearchCache};
 use crate::net::bit;
 use crate::per_token::TokenTimers;
-use crate::rate::Beat;
+use crate::rate::RateCursor;
 use crate::{NEVER, Net, Timing};
 
 /// The deadline of a transition that is enabled, but is immediate or will never be due.
 const UNTIMED: Nanos = NEVER - 1;
 
-/// Small and flat, since a run may have millions and each visit to one is a cache miss.
+/// One actor's tokens and timers. It is small and flat, since a run may have millions and each
+/// visit to one is a cache miss.
 #[derive(Clone, Default)]
 pub struct Instance {
     /// Each place's count, then each transition's deadline, which is [`NEVER`] while disabled.
     cells: SmallVec<[i64; 4]>,
-    /// The transitions whose inputs have changed since they were last looked at.
+    /// A bit for each transition whose inputs have changed since [`Instance::settle`] last ran.
     unsettled: u64,
     detail: Option<Box<Detail>>,
 }
 
+/// The state that only a net with coloured tokens, guards or rates needs.
 #[derive(Clone, Default)]
 struct Detail {
     bags: Vec<Bag<Value>>,
-    transitions: Vec<Progress>,
+    transitions: Vec<TransitionState>,
 }
 
 #[derive(Clone, Default)]
-struct Progress {
-    knowledge: Knowledge,
+struct TransitionState {
+    cache: SearchCache,
     timers: TokenTimers,
-    beat: Option<Beat>,
+    cursor: Option<RateCursor>,
 }
 
 impl Instance {
@@ -46,7 +48,7 @@ impl Instance {
         let detail = net.detailed.then(|| {
             Box::new(Detail {
                 bags: vec![Bag::default(); net.places.len()],
-                transitions: vec![Progress::default(); net.transitions.len()],
+                transitions: vec![TransitionState::default(); net.transitions.len()],
             })
         });
         Self { cells, unsettled: u64::MAX, detail }
@@ -76,33 +78,34 @@ impl Instance {
     /// Notes that a variable, which guards may read, has changed.
     pub fn variable_changed(&mut self, net: &Net) {
         self.unsettled |= net.variable_watchers;
-        let progress = self.detail.iter_mut().flat_map(|detail| &mut detail.transitions);
-        for (progress, transition) in progress.zip(&net.transitions) {
+        let state = self.detail.iter_mut().flat_map(|detail| &mut detail.transitions);
+        for (state, transition) in state.zip(&net.transitions) {
             if transition.guard_reads(Reads::VARIABLES) {
-                progress.knowledge.forget();
-                progress.timers.doubt();
+                state.cache.forget();
+                state.timers.recheck_all();
             }
         }
     }
 
-    /// Carries on under a net of the same shape as `old`. Timers run on, but for changed rates.
+    /// Switches from `old` to a net of the same shape. Timers keep running, except those whose rate
+    /// has changed.
     pub fn replan(&mut self, old: &Net, net: &Net, now: Nanos) {
         self.unsettled = u64::MAX;
-        let progress = self.detail.iter_mut().flat_map(|detail| &mut detail.transitions);
-        for (number, progress) in progress.enumerate() {
-            progress.knowledge = Knowledge::default();
-            progress.timers.doubt();
+        let state = self.detail.iter_mut().flat_map(|detail| &mut detail.transitions);
+        for (number, state) in state.enumerate() {
+            state.cache = SearchCache::default();
+            state.timers.recheck_all();
             if let (Timing::Rate(before), Timing::Rate(rate)) =
                 (&old.transitions[number].timing, &net.transitions[number].timing)
                 && before != rate
             {
-                progress.beat = Some(Beat::new(now, false));
+                state.cursor = Some(RateCursor::new(now, false));
                 self.cells[net.places.len() + number] = NEVER;
             }
         }
     }
 
-    /// When the first timer runs out.
+    /// Returns when the first timer expires.
     #[inline]
     pub fn deadline(&self, net: &Net) -> Nanos {
         let first = self.cells[net.places.len()..].iter().copied().min();
@@ -113,7 +116,7 @@ impl Instance {
     #[inline]
     pub fn may_fire(&self, net: &Net, now: Nanos) -> bool {
         let deadlines = &self.cells[net.places.len()..];
-        // Which timer is due is a matter of chance, so no branch depends on it.
+        // This has no branches, since the processor cannot predict which timer is due.
         deadlines.iter().fold(false, |any, time| any | (*time <= now) | (*time == UNTIMED))
     }
 
@@ -141,19 +144,19 @@ impl Instance {
         let deadline = &mut deadlines[number];
         let mut enabled = rule.needs.iter().all(|(place, needed)| counts[*place] >= *needed)
             && transition.unless.iter().all(|place| counts[*place] == 0);
-        let mut beat = None;
+        let mut cursor = None;
         if let Some(Detail { bags, transitions }) = self.detail.as_deref_mut() {
-            let Progress { knowledge, timers, beat: own } = &mut transitions[number];
+            let TransitionState { cache, timers, cursor: own } = &mut transitions[number];
             if !enabled {
                 timers.clear();
             } else if !rule.simple {
                 if transition.guard_reads(Reads::COUNTS) {
-                    knowledge.forget();
-                    timers.doubt();
+                    cache.forget();
+                    timers.recheck_all();
                 }
                 let (cx, guard) = (&mut cx.counting(counts), transition.guard.as_ref());
                 let chosen = Search::unbound(rule);
-                let mut search = Search { rule, guard, bags, knowledge, cx, faults, chosen };
+                let mut search = Search { rule, guard, bags, cache, cx, faults, chosen };
                 if !rule.per.is_empty() {
                     *deadline = timers.refresh(&mut search, |search| {
                         draw_deadline(net, number, None, search.cx, search.faults)
@@ -165,17 +168,18 @@ impl Instance {
             if !enabled {
                 *own = None;
             }
-            beat = Some(own);
+            cursor = Some(own);
         }
         if !enabled {
             *deadline = NEVER;
         } else if *deadline == NEVER {
-            *deadline = draw_deadline(net, number, beat, &mut cx.counting(counts), faults);
+            *deadline = draw_deadline(net, number, cursor, &mut cx.counting(counts), faults);
         }
     }
 
-    /// Fires the next transition that is due at `cx.elapsed`, as far as taking its tokens, which
-    /// are left in their slots of `bound`. The instance must be settled, and is settled after.
+    /// Picks the next transition that is due at `cx.elapsed`, and takes its tokens into their slots
+    /// of `bound`. The caller does the rest of the firing. The instance must be settled before, and
+    /// is settled afterwards.
     #[inline]
     pub fn fire(
         &mut self,
@@ -244,12 +248,12 @@ impl Instance {
             return Some(Binding::new());
         };
         rule.binds.iter().for_each(|arc| detail.bags[arc.place].tidy());
-        let Progress { knowledge, timers, .. } = &mut detail.transitions[number];
+        let TransitionState { cache, timers, .. } = &mut detail.transitions[number];
         let mut search = Search {
             rule,
             guard: net.transitions[number].guard.as_ref(),
             bags: &detail.bags,
-            knowledge,
+            cache,
             cx: &mut cx.counting(&self.cells[..net.places.len()]),
             faults,
             chosen: Search::unbound(rule),
@@ -277,12 +281,12 @@ impl Instance {
     }
 }
 
-/// When a transition that has just become enabled will fire, if it stays so.
+/// Draws the time at which a newly enabled transition will fire, if it stays enabled.
 #[inline]
 fn draw_deadline(
     net: &Net,
     number: usize,
-    beat: Option<&mut Option<Beat>>,
+    cursor: Option<&mut Option<RateCursor>>,
     cx: &mut Context,
     faults: &mut Vec<Fault>,
 ) -> Nanos {
@@ -297,10 +301,10 @@ fn draw_deadline(
             }
         },
         Timing::Rate(rate) => {
-            // A source, like a load entry, has its first turn at once.
+            // A transition with no inputs fires at once the first time, as a load entry does.
             let source = transition.arcs.is_empty() && transition.unless.is_empty();
-            let fresh = Beat::new(cx.elapsed, source && transition.guard.is_none());
-            rate.next(beat.unwrap_or(&mut None).get_or_insert(fresh), cx.elapsed, cx.random)
+            let fresh = RateCursor::new(cx.elapsed, source && transition.guard.is_none());
+            rate.next(cursor.unwrap_or(&mut None).get_or_insert(fresh), cx.elapsed, cx.random)
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The firing rule of coloured, timed Petri nets. Internal to Throng: no stable API.
 //!
 //! A [`Net`] is the structure, shared by all the actors that run it. An [`Instance`] is one actor's
-//! tokens and timers. It decides what fires and takes the tokens; what a firing then does, and
-//! which tokens it puts, is the engine's business.
+//! tokens and timers. It decides what fires and takes the tokens. The engine then runs the
+//! transition's actions and puts its output tokens.
 #![doc(hidden)]
 
 mod binding;
@@ -15,7 +15,7 @@ mod pnml;
 mod rate;
 mod wheel;
 
-pub use draw::{Diagram, Figure, Link, LinkKind, Shape};
+pub use draw::{Diagram, Figure, Link, LinkKind, Shape, TooLarge};
 pub use explore::{
     Deadlock, Findings, Finish, Folding, Halt, Holding, Progress, State, Step, Surroundings,
     explore,

@@ -8,7 +8,7 @@ use crate::Rate;
 pub struct Place {
     pub name: Text,
     pub fifo: bool,
-    /// Its tokens have values or are told apart. A plain place is only a count.
+    /// Whether its tokens have values or identities. A plain place is only a count.
     pub coloured: bool,
 }
 
@@ -18,7 +18,7 @@ pub struct Arc {
     pub place: usize,
     /// How many tokens. Only an arc from a plain place has more than one.
     pub weight: i64,
-    /// Takes its tokens, where a read arc leaves them.
+    /// Whether firing removes the tokens. A read arc leaves them.
     pub takes: bool,
     /// The local slot that its token is bound to.
     pub slot: Option<usize>,
@@ -53,20 +53,20 @@ pub(crate) struct JoinSide {
     pub key: Tree,
 }
 
-/// What is worked out about a transition ahead of the run.
+/// What is precomputed about a transition before the run.
 pub(crate) struct Rule {
     /// The tokens that each place must hold.
     pub needs: Vec<(usize, i64)>,
     /// The arcs from coloured places, which a binding chooses tokens for.
     pub binds: Vec<Arc>,
-    /// Positions in `binds`: those with timers of their own, then of the rest the fifo ones and
-    /// those taken at random.
+    /// These three divide the positions in `binds`: the arcs whose tokens have their own timers,
+    /// the other arcs from FIFO places, and those whose token is chosen at random.
     pub per: Vec<usize>,
     pub fifo: Vec<usize>,
     pub free: Vec<usize>,
     /// Sides 2n and 2n + 1 belong together.
     pub joins: Vec<JoinSide>,
-    /// Enabled by counts alone, with one timer.
+    /// Whether token counts alone enable it, and it has a single timer.
     pub simple: bool,
 }
 
@@ -78,14 +78,15 @@ pub struct Net {
     /// For each place, the transitions that its tokens matter to. See [`bit`].
     pub(crate) watchers: Vec<u64>,
     pub(crate) variable_watchers: u64,
-    /// Highest priority first, each with its priority.
+    /// The immediate transitions with their priorities, highest first.
     pub(crate) immediate: Vec<(usize, i64)>,
     pub(crate) timed: Vec<usize>,
-    /// An instance needs more than its counts and deadlines.
+    /// Whether an instance needs more state than its counts and deadlines.
     pub(crate) detailed: bool,
 }
 
-/// Sets of transitions are 64 bits. In a larger net several share one, and are looked at together.
+/// Returns a transition's bit in a 64-bit set. In a larger net several transitions share a bit, and
+/// are checked together.
 pub(crate) fn bit(transition: usize) -> u64 {
     1 << (transition % 64)
 }

@@ -12,9 +12,11 @@ use crate::binding::{Search, Serials};
 #[derive(Clone, Default)]
 pub(crate) struct TokenTimers {
     running: FxHashMap<Serials, Nanos>,
-    /// May hold timers that have been forgotten, or whose tokens are gone.
+    /// The timers by deadline. It may still hold timers that were cancelled, or whose tokens are
+    /// gone.
     queue: BinaryHeap<Reverse<(Nanos, Serials)>>,
-    /// Tuples wholly older than these have been looked at. Empty if none has.
+    /// A serial number for each arc. Tuples whose tokens are all older than these have been
+    /// checked. It is empty if none has.
     seen: Serials,
     /// The tuple that last fired, which draws again if its tokens were only read.
     fired: Option<Serials>,
@@ -29,8 +31,9 @@ impl TokenTimers {
         }
     }
 
-    /// The guard may now give other answers for the same tokens.
-    pub fn doubt(&mut self) {
+    /// Makes the next refresh check every tuple, because the guard may now give other answers for
+    /// the same tokens.
+    pub fn recheck_all(&mut self) {
         self.seen.fill(0);
     }
 
@@ -46,7 +49,7 @@ impl TokenTimers {
         // If the guard reads no other token, the counts have shown that the other arcs are served.
         let alone = search.guard.is_none_or(|guard| guard.effects.locals & !own == 0);
         if !alone {
-            self.doubt();
+            self.recheck_all();
         }
         let mut still = self.seen.iter().all(|mark| *mark == 0).then(FxHashSet::default);
         let mut consider = |search: &mut Search| {

@@ -11,7 +11,7 @@ use crate::NEVER;
 pub struct Rate {
     profile: Profile,
     pub poisson: bool,
-    /// Its times count from the run's beginning, even in a load entry that begins later.
+    /// Whether its times count from the start of the run, even in a load entry that starts later.
     pub anchored: bool,
 }
 
@@ -19,12 +19,12 @@ pub struct Rate {
 enum Profile {
     /// `events` in every `period` nanoseconds: a fraction, so that no error builds up.
     Steady { events: u64, period: u64 },
-    /// The last ramp lasts for ever unless the whole repeats. Before them, and not
-    /// repeated, comes a `lead` of some length at a steady rate.
+    /// A rate in linear pieces. The last ramp lasts for ever, unless they all repeat. `lead` is the
+    /// length and rate of a steady period that comes once, before them.
     Ramps { ramps: Vec<Ramp>, repeat: bool, lead: (Nanos, f64) },
 }
 
-/// Reaches `to` events a second, linearly, `over` this long.
+/// One stage of a ramp: the rate changes linearly to `to` events a second during `over`.
 #[derive(Clone, Copy, Debug)]
 pub struct Stage {
     pub to: f64,
@@ -41,16 +41,16 @@ struct Ramp {
     slope: f64,
 }
 
-/// Where a transition with a rate stands, for as long as it stays enabled.
+/// Counts the events of a transition that has a rate, for as long as it stays enabled.
 #[derive(Clone, Copy)]
-pub(crate) struct Beat {
+pub(crate) struct RateCursor {
     since: Nanos,
-    turn: u64,
+    event: u64,
 }
 
-impl Beat {
+impl RateCursor {
     pub fn new(since: Nanos, at_once: bool) -> Self {
-        Self { since, turn: u64::from(!at_once) }
+        Self { since, event: u64::from(!at_once) }
     }
 }
 
@@ -58,7 +58,7 @@ impl Rate {
     /// The limits of a rate, in events a second.
     pub const RANGE: std::ops::RangeInclusive<f64> = 1e-8..=1e9;
 
-    /// `None` outside [`Rate::RANGE`].
+    /// Makes a steady rate. Returns `None` outside [`Rate::RANGE`].
     pub fn steady(per_second: f64) -> Option<Self> {
         let (events, seconds) =
             simplest_fraction(Some(per_second).filter(|r| Self::RANGE.contains(r))?);
@@ -66,19 +66,20 @@ impl Rate {
         Some(Self { profile, poisson: false, anchored: false })
     }
 
-    /// `None` if there would never be an event, or a rate is too high.
+    /// Makes a rate that starts at `from` and follows the stages. Returns `None` if there would
+    /// never be an event, or a rate is too high.
     pub fn ramps(from: f64, stages: &[Stage], repeat: bool) -> Option<Self> {
-        Self::led_ramps(from, 0, stages, repeat)
+        Self::ramps_after_lead(from, 0, stages, repeat)
     }
 
-    /// `base` times the spike's multiplier.
+    /// Makes a rate that is `base` times the spike's multiplier.
     pub fn spiked(base: f64, spike: &Spike) -> Option<Self> {
         let stages = Vec::from_iter(spike.pieces().map(|(over, m)| Stage { to: base * m, over }));
-        let rate = Self::led_ramps(base, spike.lead(), &stages, spike.repeats())?;
+        let rate = Self::ramps_after_lead(base, spike.lead(), &stages, spike.repeats())?;
         Some(Self { anchored: true, ..rate })
     }
 
-    fn led_ramps(from: f64, lead: Nanos, stages: &[Stage], repeat: bool) -> Option<Self> {
+    fn ramps_after_lead(from: f64, lead: Nanos, stages: &[Stage], repeat: bool) -> Option<Self> {
         let mut ramps = Vec::new();
         let mut next = Ramp { start: 0, before: 0.0, rate: from, slope: 0.0 };
         for stage in stages {
@@ -170,13 +171,13 @@ impl Rate {
     }
 
     /// A transition's next deadline.
-    pub(crate) fn next(&self, beat: &mut Beat, now: Nanos, random: &mut Random) -> Nanos {
-        let turn = beat.turn;
-        beat.turn += 1;
+    pub(crate) fn next(&self, cursor: &mut RateCursor, now: Nanos, random: &mut Random) -> Nanos {
+        let event = cursor.event;
+        cursor.event += 1;
         let due = match self.profile {
             _ if self.poisson => self.time_at(self.count_at(now) + random.sample::<f64, _>(Exp1)),
-            Profile::Steady { .. } => beat.since.saturating_add(self.time_of(turn)),
-            Profile::Ramps { .. } => self.time_at(self.count_at(beat.since) + turn as f64),
+            Profile::Steady { .. } => cursor.since.saturating_add(self.time_of(event)),
+            Profile::Ramps { .. } => self.time_at(self.count_at(cursor.since) + event as f64),
         };
         due.max(now)
     }
@@ -210,7 +211,7 @@ mod tests {
     }
 
     #[test]
-    fn p2_far_deadlines_are_the_exact_fraction() {
+    fn far_deadlines_are_the_exact_fraction() {
         for (text, events, seconds) in
             [("150000/s", 150_000, 1), ("7777.7/s", 77_777, 10), ("99991/m", 99_991, 60)]
         {
@@ -222,7 +223,7 @@ mod tests {
     }
 
     #[test]
-    fn p3_slow_rates_work_and_senseless_ones_are_refused() {
+    fn slow_rates_work_and_senseless_ones_are_refused() {
         assert_eq!([0, 1, 2].map(|n| steady("0.5/s").time_of(n)), [0, 2 * SECOND, 4 * SECOND]);
         assert_eq!(steady("1/h").time_of(24), 86_400 * SECOND);
         for bad in [0.0, -1.0, f64::NAN, f64::INFINITY] {

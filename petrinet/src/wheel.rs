@@ -13,13 +13,14 @@ const TICK_BITS: u32 = 18;
 const SLOT_BITS: u32 = 8;
 const SLOTS: usize = 1 << SLOT_BITS;
 const LEVELS: usize = (63 - TICK_BITS).div_ceil(SLOT_BITS) as usize;
-/// A slot keeps this much room for its next turn. More would add up to many times the timers.
-const KEPT_ROOM: usize = 1024;
+/// An emptied slot keeps its allocation up to this capacity. Keeping larger ones would take many
+/// times the memory of the live timers.
+const KEPT_CAPACITY: usize = 1024;
 
 /// Gives timers back in order of time, and those of one time in order of `T`.
 ///
-/// A timer is filed by the highest byte in which its tick differs from the cursor's. When the
-/// cursor reaches a slot, its timers are filed again, lower down.
+/// A timer's level is the highest byte in which its tick differs from the cursor's. When the cursor
+/// reaches a slot, its timers are inserted again at lower levels.
 pub struct Wheel<T> {
     cursor: u64,
     len: usize,
@@ -52,18 +53,18 @@ impl<T: Ord> Default for Wheel<T> {
 }
 
 impl<T: Ord + Copy> Wheel<T> {
-    /// `time` is not negative.
+    /// Adds a timer. `time` must not be negative.
     #[inline]
     pub fn insert(&mut self, time: Nanos, timer: T) {
         self.len += 1;
-        if !self.file(time, timer) {
+        if !self.insert_in_slot(time, timer) {
             self.added.push(Reverse((time, timer)));
         }
     }
 
-    /// Files a timer that is ahead of the cursor.
+    /// Puts a timer into its slot. Returns false if it is not ahead of the cursor.
     #[inline]
-    fn file(&mut self, time: Nanos, timer: T) -> bool {
+    fn insert_in_slot(&mut self, time: Nanos, timer: T) -> bool {
         let tick = time as u64 >> TICK_BITS;
         if tick <= self.cursor {
             return false;
@@ -101,7 +102,7 @@ impl<T: Ord + Copy> Wheel<T> {
             (Some(a), Some(Reverse(b))) if a <= b => self.current.pop(),
             (_, Some(_)) => self.added.pop().map(|Reverse(first)| first),
             (Some(_), None) => self.current.pop(),
-            (None, None) => self.turn().and_then(|()| self.current.pop()),
+            (None, None) => self.advance().and_then(|()| self.current.pop()),
         }
     }
 
@@ -129,21 +130,21 @@ impl<T: Ord + Copy> Wheel<T> {
         }
     }
 
-    fn turn(&mut self) -> Option<()> {
+    fn advance(&mut self) -> Option<()> {
         let number = self.first_slot()?;
         self.occupied[number / 64] &= !(1 << (number % 64));
         let slot = &mut self.slots[number];
         self.cursor = std::mem::replace(&mut slot.earliest, NEVER) as u64 >> TICK_BITS;
         let mut timers = std::mem::take(&mut slot.timers);
         for (time, timer) in timers.drain(..) {
-            if !self.file(time, timer) {
+            if !self.insert_in_slot(time, timer) {
                 self.current.push((time, timer));
             }
         }
-        if timers.capacity() <= KEPT_ROOM {
+        if timers.capacity() <= KEPT_CAPACITY {
             self.slots[number].timers = timers;
         }
-        // Times alone compare without a branch, and mostly differ.
+        // Sorting by time alone needs no branch, and is usually enough, since times mostly differ.
         self.current.sort_unstable_by_key(|(time, _)| Reverse(*time));
         if !self.current.is_sorted_by(|a, b| a >= b) {
             self.current.sort_unstable_by(|a, b| b.cmp(a));
@@ -160,7 +161,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn agrees_with_a_binary_heap() {
+    fn timers_come_out_in_the_order_of_a_binary_heap() {
         let mut random = Seed::new(1).stream();
         let (mut wheel, mut heap, mut now) = (Wheel::default(), BinaryHeap::new(), 0);
         for number in 0..200_000u32 {

@@ -2,6 +2,10 @@
 //!
 //! Figures have the even rows. An arc has a cell of its own in every row that it passes, one of
 //! which holds its label, so that it runs through no figure and no text.
+//!
+//! Graphviz does this job well, and `Diagram::dot` writes its input. But it is a separate program,
+//! and the portal and the reports must draw nets where it is not installed. They also need a
+//! `data-place` attribute on each place, and a limit on the work that a large net can cause.
 
 use super::{Diagram, layers, wrap};
 
@@ -13,6 +17,15 @@ const GAP: f64 = 14.0;
 const SWEEPS: usize = 24;
 const FIGURES: usize = 2000;
 const CELLS: usize = 50_000;
+
+/// The limit that a diagram exceeds, so that it cannot be laid out.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum TooLarge {
+    #[error("{FIGURES} places and transitions")]
+    Figures,
+    #[error("{CELLS} rows passed by arcs")]
+    Arcs,
+}
 
 /// A figure, or an arc's passage through a row.
 #[derive(Clone, Default)]
@@ -30,7 +43,7 @@ pub(super) struct Cell {
 }
 
 pub(super) struct Layout {
-    /// The figures' come first.
+    /// All the cells. Those of the figures come first, in the diagram's order.
     pub cells: Vec<Cell>,
     /// For each link, its cells from start to end.
     pub routes: Vec<Vec<usize>>,
@@ -46,14 +59,13 @@ pub(super) fn text_width(lines: &[String]) -> f64 {
 }
 
 impl Layout {
-    /// Fails with the limit that the diagram passes.
-    pub fn of(diagram: &Diagram, top: f64) -> Result<Self, String> {
+    /// Lays the diagram out below the height `top`.
+    pub fn of(diagram: &Diagram, top: f64) -> Result<Self, TooLarge> {
         if diagram.figures.len() > FIGURES {
-            return Err(format!("{FIGURES} places and transitions"));
+            return Err(TooLarge::Figures);
         }
-        let too_many = || format!("{CELLS} rows passed by arcs");
         if diagram.links.len() > CELLS {
-            return Err(too_many());
+            return Err(TooLarge::Arcs);
         }
         let mut this = Self { cells: vec![], routes: vec![], bands: vec![], rows: vec![] };
         for (figure, layer) in diagram.figures.iter().zip(layers::assign(diagram)) {
@@ -75,7 +87,7 @@ impl Layout {
         for link in &diagram.links {
             this.route(link.ends(), wrap(&link.label));
             if this.cells.len() > CELLS + FIGURES {
-                return Err(too_many());
+                return Err(TooLarge::Arcs);
             }
         }
         this.rows = vec![Vec::new(); this.cells.iter().map(|c| c.row + 1).max().unwrap_or(0)];
@@ -171,7 +183,7 @@ impl Layout {
     }
 
     /// Moves a row's cells as near to their neighbours as their order and widths allow. Cells that
-    /// would overlap become a block, which goes to the mean of their wishes.
+    /// would overlap become a block, which goes to the mean of their preferred positions.
     fn align(&mut self, row: usize) {
         let (mut offsets, mut reach) = (Vec::new(), 0.0);
         let mut blocks: Vec<(f64, usize)> = Vec::new();
@@ -192,7 +204,8 @@ impl Layout {
         }
     }
 
-    /// The further arcs go sideways below a row, the more room they get.
+    /// Gives each row its top and bottom. The further arcs go sideways below a row, the more room
+    /// they get.
     fn stack(&mut self, mut top: f64) {
         for row in &self.rows {
             let cells = row.iter().map(|cell| &self.cells[*cell]);

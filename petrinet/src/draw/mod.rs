@@ -5,6 +5,7 @@ mod layers;
 mod layout;
 mod svg;
 
+pub use layout::TooLarge;
 use throng_contentmodels::Text;
 
 /// Characters in a line of a label, and lines in one name or note.
@@ -26,7 +27,7 @@ pub struct Figure {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
-    /// With its first count of tokens, unless a note tells of them.
+    /// A place, with its initial number of tokens unless a note describes them.
     Place {
         tokens: Option<u64>,
     },
@@ -48,7 +49,7 @@ pub enum LinkKind {
     Read,
     Inhibit,
     Put,
-    /// A `put` among the actions, which a firing may pass by.
+    /// A `put` among the actions, which a firing may or may not reach.
     MayPut,
 }
 
@@ -79,7 +80,7 @@ impl Link {
     }
 }
 
-/// Short lines, without the characters that XML cannot hold.
+/// Wraps text into short lines, without the characters that XML cannot hold.
 fn wrap(text: &str) -> Vec<String> {
     let blank =
         |c: char| c.is_whitespace() || c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');

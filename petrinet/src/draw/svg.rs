@@ -2,7 +2,7 @@
 
 use quick_xml::escape::escape;
 
-use super::layout::{LINE_HEIGHT, Layout, MARGIN, text_width};
+use super::layout::{LINE_HEIGHT, Layout, MARGIN, TooLarge, text_width};
 use super::{Diagram, LinkKind, Shape, wrap};
 
 /// The straight part of an arc next to a row of figures, which holds its head.
@@ -14,8 +14,8 @@ const MARKERS: &str = r##"<defs>
 "##;
 
 impl Diagram {
-    /// Fails with the limit that the diagram passes.
-    pub fn svg(&self) -> Result<String, String> {
+    /// Lays the diagram out and draws it.
+    pub fn svg(&self) -> Result<String, TooLarge> {
         let title = [wrap(&self.title).join(" ")];
         let layout = Layout::of(self, 2.0 * MARGIN + LINE_HEIGHT)?;
         let edges = layout.cells.iter().map(|cell| cell.x + cell.right);
@@ -66,7 +66,7 @@ impl Diagram {
         Ok(out + "</svg>\n")
     }
 
-    /// Straight through each row, and curved between rows.
+    /// Returns the SVG path of an arc, which is straight through each row and curved between rows.
     fn path(&self, layout: &Layout, route: &[usize]) -> String {
         let last = route.len() - 1;
         let down = layout.cells[route[1]].row > layout.cells[route[0]].row;
@@ -109,7 +109,7 @@ fn middle(layout: &Layout, cell: usize) -> f64 {
     f64::midpoint(top, bottom)
 }
 
-/// Lines whose middle is at height `y`.
+/// Draws lines of text, centred vertically on `y`.
 fn text(lines: &[String], x: f64, y: f64, look: &str) -> String {
     let first_baseline = y + 4.0 - (lines.len() as f64 - 1.0) * LINE_HEIGHT / 2.0;
     let lines = (0..).zip(lines).map(|(number, line)| {

@@ -5,7 +5,7 @@ use throng_contentmodels::{Fault, Text, Value};
 use crate::binding::Binding;
 use crate::{Instance, Net};
 
-/// How the net that is explored stands to the net as written, which may have been unfolded.
+/// Maps the explored net back to the net as written. They differ if a coloured net was unfolded.
 #[derive(Default)]
 pub struct Folding {
     pub places: Vec<Text>,
@@ -20,17 +20,18 @@ pub struct Folding {
 
 pub struct Findings {
     pub states: u32,
-    /// The limit that stopped the search. If there is one, the rest tells only what was seen.
+    /// The limit that stopped the search, if one did. The other fields then cover only the states
+    /// that were visited.
     pub limit: Option<String>,
     /// States in which nothing can fire.
     pub deadlocks: u32,
-    /// One of those that the fewest firings lead to.
+    /// A deadlock that the fewest firings lead to.
     pub nearest: Option<Deadlock>,
     /// For each written place, the most tokens that it held.
     pub bounds: Vec<i128>,
     /// For each written transition, whether it fired.
     pub fired: Vec<bool>,
-    /// Guards and actions that failed. Each was passed over as it is in a run.
+    /// The guards and actions that failed. Each was skipped, as it would be in a run.
     pub failures: Vec<Fault>,
 }
 
@@ -44,7 +45,7 @@ pub struct Step {
     pub transition: Text,
     /// Each token with its name, or its place's name if it has none.
     pub tokens: Vec<(Text, Value)>,
-    /// This is no new firing: an earlier one goes on after it has waited.
+    /// Whether this step resumes an earlier firing that had to wait.
     pub resumes: bool,
 }
 
@@ -78,7 +79,7 @@ impl Findings {
 }
 
 impl Folding {
-    /// For a net that is explored as it was written.
+    /// Makes the identity mapping, for a net that is explored as it was written.
     pub fn none(net: &Net, slots: Vec<Vec<Text>>) -> Self {
         Self {
             places: net.places.iter().map(|place| place.name.clone()).collect(),
@@ -89,7 +90,7 @@ impl Folding {
         }
     }
 
-    /// A firing that resumes has no `binding`.
+    /// Describes one step of a trace. A firing that resumes has no `binding`.
     pub(super) fn step(
         &self,
         net: &Net,

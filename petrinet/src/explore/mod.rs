@@ -1,7 +1,7 @@
 //! Breadth-first search of the markings that a net can reach when time is ignored.
 //!
-//! Enabling, binding and taking are those of [`Instance`]. What a firing then does is the caller's
-//! business, as it is in a run.
+//! [`Instance`] decides what is enabled and takes the tokens, as it does in a run. The caller
+//! supplies the rest of each firing.
 
 mod findings;
 mod state;
@@ -9,7 +9,7 @@ mod store;
 
 pub use findings::{Deadlock, Findings, Folding, Holding, Step};
 pub use state::State;
-use store::Store;
+use store::StateSet;
 use throng_contentmodels::{
     Context, Fault, Memory, Problem, Random, Seed, Span, Tree, Value, Workspace,
 };
@@ -17,15 +17,16 @@ use throng_contentmodels::{
 use crate::binding::Binding;
 use crate::{Instance, Net, Timing};
 
-/// The memory for the states that have been found.
+/// The most bytes that the states found so far may take.
 const MEMORY: usize = 1 << 29;
-/// Bindings of one transition in one state.
+/// The most bindings of one transition in one state.
 const BINDINGS: usize = 1_000_000;
-/// Tokens with values in one state, beyond those of the first. Each state costs time for each.
+/// The most coloured tokens that a state may have beyond those of the first state. Each one slows
+/// down every step.
 const MORE_TOKENS: i64 = 2000;
-/// Tokens in one place, few enough that no sum overflows.
+/// The most tokens in one place, few enough that no sum overflows.
 const COUNT: i64 = 1 << 56;
-/// Firings that wait in one state.
+/// The most firings that may be waiting in one state.
 const UNDER_WAY: usize = 200;
 const FAILURES: usize = 20;
 
@@ -45,7 +46,7 @@ pub enum Halt {
     Limit(String),
 }
 
-/// What trees see besides a state, and the failures that they have met.
+/// What trees need to be drawn, other than the state itself, and the faults that they have raised.
 pub struct Surroundings {
     pub random: Random,
     pub faults: Vec<Fault>,
@@ -71,7 +72,7 @@ impl Surroundings {
         Context { random, elapsed: 0, index: 0, variables, counts, locals, memory, workspace }
     }
 
-    /// Keeps the first failure at each of the first few places.
+    /// Records a fault, unless its source position has one already or there are too many.
     pub fn note(&mut self, fault: Fault) {
         if self.faults.len() < FAILURES && self.faults.iter().all(|f| f.span() != fault.span()) {
             self.faults.push(fault);
@@ -90,7 +91,7 @@ struct Explorer<'a> {
     surroundings: Surroundings,
 }
 
-/// Visits at most `max_states` states.
+/// Explores the states that can be reached from `first`, up to `max_states` of them.
 pub fn explore(
     net: &Net,
     folding: &Folding,
@@ -101,7 +102,7 @@ pub fn explore(
 ) -> Result<Findings, Problem> {
     let net = &untimed(net);
     let mut explorer = Explorer { net, finish, surroundings };
-    let (mut store, mut findings) = (Store::default(), Findings::new(folding));
+    let (mut store, mut findings) = (StateSet::default(), Findings::new(folding));
     let most_tokens = coloured_tokens(net, first) + MORE_TOKENS;
     store.add(net, first, 0, u32::MAX);
     findings.observe(folding, first.marking.counts(net));
@@ -183,8 +184,9 @@ impl Explorer<'_> {
         Ok(!(candidates.is_empty() && state.under_way.is_empty()))
     }
 
-    /// A state remembers only its parent, so the firing between the two is looked for again.
-    fn retrace(&mut self, store: &mut Store, folding: &Folding, last: u32) -> Deadlock {
+    /// Builds the trace that leads to `last`. A state stores only its parent, so each firing is
+    /// found again by expanding the parent.
+    fn retrace(&mut self, store: &mut StateSet, folding: &Folding, last: u32) -> Deadlock {
         let (net, mut trace, mut child) = (self.net, Vec::new(), last);
         while child != 0 {
             let parent = store.state(net, store.parent(child));
@@ -205,7 +207,7 @@ impl Explorer<'_> {
     }
 }
 
-/// The net with no delay that could fail, or draw.
+/// Copies the net with every delay set to zero, so that no delay can fail or draw.
 fn untimed(net: &Net) -> Net {
     let at_once = Timing::Delay(Tree::constant(Value::Duration(0), Span::default()));
     let mut transitions = net.transitions.clone();

@@ -4,7 +4,7 @@ use throng_contentmodels::Value;
 
 use crate::Instance;
 
-/// The tokens, and those of the actor's variables that matter. The others are null.
+/// The tokens, and the actor's variables that can affect firing. The other variables are null.
 #[derive(Clone)]
 pub struct State {
     pub marking: Instance,

@@ -1,8 +1,9 @@
 //! The set of states that have been found, each as a few bytes.
 //!
-//! A state is a run of variable-length numbers: its variables, its firings under way, then for
-//! each place that has tokens the distance from the last such place, the count, and runs of equal tokens. Values are numbered
-//! as they are met. Tokens are sorted unless the place is a queue, so equal states are equal bytes.
+//! A state is a run of variable-length integers. Its variables come first, and then its waiting
+//! firings. Each place that has tokens follows, as the distance from the previous such place, the
+//! count, and runs of equal tokens. Values are numbered as they are met. Tokens are sorted unless
+//! the place is a queue, so equal states have equal bytes.
 
 use std::hash::BuildHasher;
 
@@ -16,7 +17,7 @@ use crate::{Instance, Net};
 const VACANT: u32 = u32::MAX;
 
 #[derive(Default)]
-pub(super) struct Store {
+pub(super) struct StateSet {
     encoded: Vec<u8>,
     /// Where each state ends in `encoded`.
     ends: Vec<usize>,
@@ -29,7 +30,7 @@ pub(super) struct Store {
     scratch: Vec<u8>,
 }
 
-impl Store {
+impl StateSet {
     pub fn len(&self) -> u32 {
         self.ends.len() as u32
     }
@@ -42,7 +43,8 @@ impl Store {
         self.parents[state as usize]
     }
 
-    /// Says whether the state is new, or gives `None` if it is and there are `limit` already.
+    /// Adds a state, and returns whether it is new. Returns `None` if it is new but the set already
+    /// has `limit` states.
     pub fn add(&mut self, net: &Net, state: &State, parent: u32, limit: u32) -> Option<bool> {
         if self.table.len() <= 2 * self.ends.len() {
             self.table = vec![VACANT; (2 * self.table.len()).max(64)];
@@ -138,7 +140,7 @@ impl Store {
         if let Some(known) = alike.iter().find(|known| self.values[**known as usize] == *value) {
             return *known;
         }
-        // An estimate: in memory a value is several times its JSON.
+        // This is an estimate: in memory, a value takes several times the size of its JSON.
         let mut json = Vec::new();
         encode::json(value, &mut json);
         self.value_bytes += 96 + 8 * json.len();

@@ -1,10 +1,10 @@
-//! Every firing that an instance allows, where a run draws one.
+//! Lists every firing that an instance allows, for exploration. A run draws just one of them.
 
 use rustc_hash::FxHashSet;
 use throng_contentmodels::{Context, Fault, Seed, Value};
 
 use super::Instance;
-use crate::binding::{Binding, Knowledge, Search};
+use crate::binding::{Binding, Search, SearchCache};
 use crate::{NEVER, Net, Timing};
 
 impl Instance {
@@ -52,7 +52,7 @@ impl Instance {
             rule,
             guard: net.transitions[number].guard.as_ref(),
             bags: &detail.bags,
-            knowledge: &mut Knowledge::default(),
+            cache: &mut SearchCache::default(),
             cx: &mut cx.counting(self.counts(net)),
             faults,
             chosen: Search::unbound(rule),

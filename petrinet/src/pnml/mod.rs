@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use sorts::{Declarations, Sort, Variable};
-use terms::{Colour, Multiset, Read, Terms};
+use terms::{Colour, Multiset, ParsedTerm, TermReader};
 use throng_contentmodels::{Problem, Span, Text};
 use xml::{Element, find, repeated};
 
@@ -20,7 +20,7 @@ use crate::{Diagram, Figure, Link, LinkKind, Shape};
 /// The last part of the `type` of the nets that are read.
 const NET_TYPES: [&str; 4] = ["ptnet", "symmetricnet", "pnmlcoremodel", "ptNetb"];
 const OBJECTS: [&str; 5] = ["place", "transition", "arc", "referencePlace", "referenceTransition"];
-/// References that lead to other references.
+/// The longest chain of references that is followed.
 const REFERENCES: usize = 100;
 
 pub struct Pnml {
@@ -103,7 +103,8 @@ impl Pnml {
         let (mut initial, mut count, mut notes) = (Multiset::plain(0), Some(0), Vec::new());
         if let Some(label) = element.one_of(&["initialMarking", "hlinitialMarking"])? {
             let mut variables = Vec::new();
-            let read = tokens(label, &sort, Terms { declarations, variables: &mut variables })?;
+            let read =
+                tokens(label, &sort, TermReader { declarations, variables: &mut variables })?;
             if let Some(variable) = variables.first() {
                 return Err(label.problem(format!("has the variable `{}`", variable.name)));
             }
@@ -127,8 +128,8 @@ impl Pnml {
         element.allow_attributes(&["id"])?;
         let (mut variables, mut condition, mut notes) = (Vec::new(), None, Vec::new());
         if let Some(label) = element.one_of(&["condition"])? {
-            let read =
-                Terms { declarations, variables: &mut variables }.colour(label.structure()?)?;
+            let read = TermReader { declarations, variables: &mut variables }
+                .colour(label.structure()?)?;
             if read.sort != Sort::Bool {
                 return Err(label.problem("must be true or false"));
             }
@@ -161,7 +162,7 @@ impl Pnml {
             _ => return Err(element.problem("must join a place and a transition")),
         };
         let (sort, transition) = (&self.places[place].sort, &mut self.transitions[number]);
-        let terms = Terms { declarations, variables: &mut transition.variables };
+        let terms = TermReader { declarations, variables: &mut transition.variables };
         let (term, shown) = match element.one_of(&["inscription", "hlinscription"])? {
             Some(label) => tokens(label, sort, terms).map(|read| (read.term, read.shown))?,
             None if *sort == Sort::Dot => (Multiset::plain(1), "1".into()),
@@ -193,7 +194,8 @@ fn only_net(root: &Element) -> Result<&Element, Problem> {
     }
 }
 
-/// Pages only group what is on them. Process-mining tools add the markings that they call final.
+/// Collects the objects of a page and of its nested pages, which only group them. `finalmarkings`,
+/// which process-mining tools add, is allowed and ignored.
 fn gather<'x>(page: &'x Element, objects: &mut Vec<&'x Element>) -> Result<(), Problem> {
     page.allow(&[&OBJECTS[..], &["page", "declaration", "finalmarkings"]].concat())?;
     for child in &page.children {
@@ -210,7 +212,7 @@ fn name_of(element: &Element) -> Option<Text> {
     element.all("name").next()?.label().filter(|name| !name.is_empty()).map(Text::new)
 }
 
-/// Each with its name, or with its id if some have the same name.
+/// Pairs each element with its name, or with its id if the name is not unique.
 fn named(elements: Vec<&Element>) -> Result<Vec<(&Element, Text)>, Problem> {
     let mut claims = FxHashMap::<Text, usize>::default();
     for element in &elements {
@@ -238,7 +240,7 @@ fn follow<'x>(
     Err(from.problem(format!("leads to a circle of references, or to over {REFERENCES}")))
 }
 
-/// Tools write an arc's type in three ways.
+/// Reads an arc's type, which tools write in three different ways.
 fn arc_kind(arc: &Element) -> Result<LinkKind, Problem> {
     let kind = match arc.one_of(&["type", "arctype"])? {
         Some(label) => {
@@ -254,8 +256,12 @@ fn arc_kind(arc: &Element) -> Result<LinkKind, Problem> {
     }
 }
 
-/// A marking or an inscription, for a place of this sort.
-fn tokens(label: &Element, sort: &Sort, mut terms: Terms) -> Result<Read<Multiset>, Problem> {
+/// Reads a marking or an inscription for a place of this sort.
+fn tokens(
+    label: &Element,
+    sort: &Sort,
+    mut terms: TermReader,
+) -> Result<ParsedTerm<Multiset>, Problem> {
     let read = if label.tag.starts_with("hl") {
         terms.multiset(label.structure()?)?
     } else {
@@ -265,7 +271,7 @@ fn tokens(label: &Element, sort: &Sort, mut terms: Terms) -> Result<Read<Multise
         let count = text.parse::<i64>().ok().filter(|count| *count >= 0).ok_or_else(|| {
             label.problem(format!("has `{text}` for a count")).hint("write digits only, as in 1200")
         })?;
-        Read { term: Multiset::plain(count), sort: Sort::Dot, shown: count.to_string() }
+        ParsedTerm { term: Multiset::plain(count), sort: Sort::Dot, shown: count.to_string() }
     };
     if read.sort != *sort {
         return Err(

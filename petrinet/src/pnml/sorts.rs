@@ -8,7 +8,8 @@ use throng_contentmodels::{Problem, Text, Value};
 use super::xml::{Element, find, repeated};
 
 const COLOURS: i64 = 1 << 40;
-/// Sorts that one sort is made of, at any depth. This also stops one that is made of itself.
+/// The most sorts that one sort may be made of, at any depth. The limit also stops a sort that
+/// contains itself.
 const PARTS: usize = 100;
 
 #[derive(Clone)]
@@ -78,11 +79,11 @@ pub(super) struct Variable {
     pub sort: Sort,
 }
 
-/// Everything by its id.
+/// The declared sorts, constants and variables, by id.
 #[derive(Default)]
 pub(super) struct Declarations<'x> {
     named: FxHashMap<&'x str, &'x Element>,
-    /// By where they start in the file. An enumeration is equal only to itself.
+    /// The enumerations, by their offset in the file, since an enumeration is equal only to itself.
     enumerations: FxHashMap<u32, Sort>,
     pub constants: FxHashMap<&'x str, (Sort, i64)>,
     pub variables: FxHashMap<&'x str, Rc<Variable>>,

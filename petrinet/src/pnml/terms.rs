@@ -10,15 +10,15 @@ use super::xml::{Element, find};
 /// A term that stands for one colour. False and true are 0 and 1.
 pub(super) enum Colour {
     Constant(i64),
-    /// Its number within the transition.
+    /// A variable, by its number within the transition.
     Variable(usize),
-    /// So many steps on, around a sort of `size`.
+    /// The colour `by` steps after `of`, wrapping around a sort of `size` colours.
     Shift {
         of: Box<Colour>,
         by: i64,
         size: i64,
     },
-    /// Each with the size of its sort.
+    /// A tuple's parts, each with the size of its sort.
     Tuple(Vec<(Colour, i64)>),
     /// A test of the first against the second, of that result against the third, and so on.
     Test(fn(i64, i64) -> bool, Vec<Colour>),
@@ -43,20 +43,20 @@ impl Multiset {
 }
 
 /// A term, its sort, and how it is written for people.
-pub(super) struct Read<T> {
+pub(super) struct ParsedTerm<T> {
     pub term: T,
     pub sort: Sort,
     pub shown: String,
 }
 
 /// Reads the terms of one transition, or one marking.
-pub(super) struct Terms<'a> {
+pub(super) struct TermReader<'a> {
     pub declarations: &'a Declarations<'a>,
     pub variables: &'a mut Vec<Rc<Variable>>,
 }
 
-impl Terms<'_> {
-    pub fn multiset(&mut self, element: &Element) -> Result<Read<Multiset>, Problem> {
+impl TermReader<'_> {
+    pub fn multiset(&mut self, element: &Element) -> Result<ParsedTerm<Multiset>, Problem> {
         let (term, sort, shown) = match element.tag.as_str() {
             "all" | "empty" => {
                 let sort = self.declarations.sort(element.only_child()?)?;
@@ -78,7 +78,7 @@ impl Terms<'_> {
                     return Err(element.problem("has a negative count"));
                 }
                 // Some tools put several terms after one count.
-                let Read { term, sort, shown } = match of[..] {
+                let ParsedTerm { term, sort, shown } = match of[..] {
                     [only] => self.multiset(only)?,
                     _ => self.sum(&of, element)?,
                 };
@@ -97,20 +97,20 @@ impl Terms<'_> {
             }
             "tuple" => tuple(self.each(element, Self::multiset)?, element, Multiset::Product)?,
             _ => {
-                let Read { term, sort, shown } = self.colour(element)?;
+                let ParsedTerm { term, sort, shown } = self.colour(element)?;
                 (Multiset::One(term), sort, shown)
             }
         };
-        Ok(Read { term, sort, shown })
+        Ok(ParsedTerm { term, sort, shown })
     }
 
-    fn sum(&mut self, terms: &[&Element], at: &Element) -> Result<Read<Multiset>, Problem> {
+    fn sum(&mut self, terms: &[&Element], at: &Element) -> Result<ParsedTerm<Multiset>, Problem> {
         let parts = terms.iter().map(|term| self.multiset(term)).collect::<Result<Vec<_>, _>>()?;
         let (sort, shown) = (common_sort(&parts, at)?, join(&parts, " + "));
-        Ok(Read { term: Multiset::Sum(bare(parts)), sort, shown })
+        Ok(ParsedTerm { term: Multiset::Sum(bare(parts)), sort, shown })
     }
 
-    pub fn colour(&mut self, element: &Element) -> Result<Read<Colour>, Problem> {
+    pub fn colour(&mut self, element: &Element) -> Result<ParsedTerm<Colour>, Problem> {
         let declared = self.declarations;
         let constant = |sort: Sort, colour| {
             let shown = sort.value(colour).to_string();
@@ -148,17 +148,17 @@ impl Terms<'_> {
                 let [of] = operands(element)?[..] else {
                     return Err(element.problem("needs one `<subterm>`"));
                 };
-                let Read { term, sort, shown } = self.colour(of)?;
+                let ParsedTerm { term, sort, shown } = self.colour(of)?;
                 let (by, sign) = if element.tag == "successor" { (1, "++") } else { (-1, "--") };
                 (Colour::Shift { of: Box::new(term), by, size: sort.size() }, sort, shown + sign)
             }
             "tuple" => tuple(self.each(element, Self::colour)?, element, Colour::Tuple)?,
             _ => return self.test(element),
         };
-        Ok(Read { term, sort, shown })
+        Ok(ParsedTerm { term, sort, shown })
     }
 
-    fn test(&mut self, element: &Element) -> Result<Read<Colour>, Problem> {
+    fn test(&mut self, element: &Element) -> Result<ParsedTerm<Colour>, Problem> {
         let tag = element.tag.as_str();
         let (sign, test): (_, fn(i64, i64) -> bool) = match tag.trim_start_matches("finiteintrange")
         {
@@ -190,14 +190,14 @@ impl Terms<'_> {
             ("and", _) | (_, 2) => shown,
             _ => return Err(element.problem("needs two `<subterm>`s")),
         };
-        Ok(Read { term: Colour::Test(test, terms), sort: Sort::Bool, shown })
+        Ok(ParsedTerm { term: Colour::Test(test, terms), sort: Sort::Bool, shown })
     }
 
     fn each<T>(
         &mut self,
         element: &Element,
-        read: fn(&mut Self, &Element) -> Result<Read<T>, Problem>,
-    ) -> Result<Vec<Read<T>>, Problem> {
+        read: fn(&mut Self, &Element) -> Result<ParsedTerm<T>, Problem>,
+    ) -> Result<Vec<ParsedTerm<T>>, Problem> {
         operands(element)?.into_iter().map(|operand| read(self, operand)).collect()
     }
 }
@@ -207,7 +207,7 @@ fn operands(element: &Element) -> Result<Vec<&Element>, Problem> {
     element.all("subterm").map(Element::only_child).collect()
 }
 
-fn common_sort<T>(parts: &[Read<T>], at: &Element) -> Result<Sort, Problem> {
+fn common_sort<T>(parts: &[ParsedTerm<T>], at: &Element) -> Result<Sort, Problem> {
     let first = parts.first().ok_or_else(|| at.problem("is empty"))?;
     match parts.iter().find(|part| part.sort != first.sort) {
         Some(other) => {
@@ -218,7 +218,7 @@ fn common_sort<T>(parts: &[Read<T>], at: &Element) -> Result<Sort, Problem> {
 }
 
 fn tuple<T>(
-    parts: Vec<Read<T>>,
+    parts: Vec<ParsedTerm<T>>,
     at: &Element,
     make: fn(Vec<(T, i64)>) -> T,
 ) -> Result<(T, Sort, String), Problem> {
@@ -227,10 +227,10 @@ fn tuple<T>(
     Ok((make(parts.into_iter().map(|part| (part.term, part.sort.size())).collect()), sort, shown))
 }
 
-fn join<T>(parts: &[Read<T>], sign: &str) -> String {
+fn join<T>(parts: &[ParsedTerm<T>], sign: &str) -> String {
     parts.iter().map(|part| part.shown.as_str()).collect::<Vec<_>>().join(sign)
 }
 
-fn bare<T>(parts: Vec<Read<T>>) -> Vec<T> {
+fn bare<T>(parts: Vec<ParsedTerm<T>>) -> Vec<T> {
     parts.into_iter().map(|part| part.term).collect()
 }

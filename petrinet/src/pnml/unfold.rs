@@ -12,11 +12,11 @@ use super::{Pnml, PnmlTransition};
 use crate::explore::{Findings, Folding, State, Surroundings, explore};
 use crate::{Arc, Instance, LinkKind, Net, Place, Timing, Transition};
 
-/// Places and transitions of the unfolded net. Each costs time in every firing.
+/// The most places and transitions in the unfolded net. Each costs time in every firing.
 const NODES: usize = 200_000;
-/// Terms worked out and tokens listed, which bounds the time and the number of arcs.
+/// The most terms evaluated and tokens listed, which bounds the time and the number of arcs.
 const WORK: i64 = 50_000_000;
-/// Tokens of one colour in a marking or on an arc, few enough that no sum overflows.
+/// The most tokens of one colour in a marking or on an arc, few enough that no sum overflows.
 const COUNT: i64 = 1 << 36;
 
 /// How many there are of each colour, or in each place.
@@ -137,7 +137,7 @@ impl Unfolder<'_> {
                 colours.push((place, (*sort != Sort::Dot).then(|| sort.value(colour))));
                 colours.len() - 1
             });
-            // An arc is kept, so it weighs more than a step that is not.
+            // An arc stays in memory, so it counts for more than a step of evaluation.
             self.spend(10)?;
             if add(counts, number, count) > COUNT {
                 return Err(Problem::new(self.span, format!("more than {COUNT} tokens at once")));
@@ -162,7 +162,7 @@ impl Unfolder<'_> {
         }
     }
 
-    /// Counts saturate, and are checked where they are used.
+    /// Evaluates a multiset. Counts saturate here, and are checked where they are used.
     fn multiset(&mut self, term: &Multiset) -> Result<Counts<i64>, Problem> {
         let mut counts = Counts::new();
         match term {
@@ -214,7 +214,7 @@ impl Unfolder<'_> {
     }
 }
 
-/// Gives the new count, which stops at zero.
+/// Adds `more` to a count, stopping at zero, and returns the new count.
 fn add<K: Ord>(counts: &mut Counts<K>, key: K, more: i64) -> i64 {
     let count = counts.entry(key).or_default();
     *count = count.saturating_add(more).max(0);

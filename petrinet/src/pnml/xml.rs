@@ -1,11 +1,14 @@
 //! An XML document as a tree of elements that know their places in the text.
+//!
+//! `quick-xml` does the parsing, but has no tree. Its serde support drops the positions that
+//! diagnostics point at, and cannot limit the depth or the number of elements while it reads.
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion, escape};
 use rustc_hash::FxHashMap;
 use throng_contentmodels::{Problem, Span, Text};
 
-/// Keeps every recursion over elements well within the stack.
+/// The deepest nesting allowed, which keeps every recursion over elements well within the stack.
 const DEPTH: usize = 200;
 const ELEMENTS: usize = 1_000_000;
 /// Elements that may be anywhere, and have no bearing on what a net does.
@@ -13,9 +16,9 @@ const DECORATION: [&str; 4] = ["name", "text", "graphics", "toolspecific"];
 
 #[derive(Default)]
 pub(super) struct Element {
-    /// Without its namespace prefix.
+    /// The element's name, without its namespace prefix.
     pub tag: Text,
-    /// Those that belong to no namespace.
+    /// The attributes that belong to no namespace.
     pub attributes: Vec<(Text, Text)>,
     pub children: Vec<Element>,
     pub text: String,
@@ -84,7 +87,7 @@ impl Element {
         Ok(Self { tag: tag.local_name().into_inner().into(), attributes, span, ..Self::default() })
     }
 
-    /// `complaint` goes on from the element's name.
+    /// Makes an error whose message is the element's name followed by `complaint`.
     pub fn problem(&self, complaint: impl std::fmt::Display) -> Problem {
         Problem::new(self.span, format!("`<{}>` {complaint}", self.tag))
     }
@@ -140,7 +143,7 @@ impl Element {
         self.all("text").next().map(|text| text.text.trim())
     }
 
-    /// Refuses any other child, since it may change what the net does.
+    /// Refuses any child whose tag is not in `tags`, since it may change what the net does.
     pub fn allow(&self, tags: &[&str]) -> Result<(), Problem> {
         let known = |tag: &str| tags.contains(&tag) || DECORATION.contains(&tag);
         match self.children.iter().find(|child| !known(&child.tag)) {
@@ -149,7 +152,7 @@ impl Element {
         }
     }
 
-    /// Likewise for attributes.
+    /// Refuses any attribute that is not in `names`.
     pub fn allow_attributes(&self, names: &[&str]) -> Result<(), Problem> {
         match self.attributes.iter().find(|(key, _)| !names.contains(&key.as_str())) {
             Some((key, _)) => Err(self.unsupported(format!("`{key}` on `<{}>`", self.tag))),
