@@ -1,6 +1,6 @@
 //! Breadth-first search of the markings that a net can reach when time is ignored.
 //!
-//! [`Instance`] decides what is enabled and takes the tokens, as it does in a run. The caller
+//! [`crate::Instance`] decides what is enabled and takes the tokens, as it does in a run. The caller
 //! supplies the rest of each firing.
 
 mod findings;
@@ -15,7 +15,7 @@ use throng_contentmodels::{
 };
 
 use crate::binding::Binding;
-use crate::{Instance, Net, Timing};
+use crate::{Net, Timing};
 
 /// The most bytes that the states found so far may take.
 const MEMORY: usize = 1 << 29;
