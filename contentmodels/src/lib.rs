@@ -34,7 +34,7 @@ pub use expression::Equality;
 pub use expression::operators::Operator;
 pub use expression::parse::{Expr, Kind as ExprKind, expression as parse_expression};
 pub use nodes::NODE_KINDS;
-pub use random::weights::{AliasTable, Lottery};
+pub use random::weights::{AliasTable, WeightedChoice};
 pub use random::{Random, Seed};
 pub use smol_str::SmolStr as Text;
 pub use spike::Spike;

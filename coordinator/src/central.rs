@@ -1,11 +1,11 @@
-//! The thread that runs central nets and the conductor, ahead of the wall clock.
+//! The thread that runs central nets and the sync server, ahead of the wall clock.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use throng_contentmodels::units::MILLISECOND;
 use throng_contentmodels::{Fault, Nanos};
-use throng_engine::{Change, Conductor, Engine, Plan, Roster, Tally, agent_pools};
+use throng_engine::{Change, Engine, Plan, Roster, SyncServer, Tally, agent_pools};
 use throng_proto::{Relay, Timeline, pack, to_agent, unpack};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -27,7 +27,7 @@ pub(crate) enum Input {
 pub(crate) struct Central {
     plan: Arc<Plan>,
     engine: Engine,
-    conductor: Conductor,
+    sync_server: SyncServer,
     /// The agent of each worker.
     agents: Vec<Agent>,
     /// If the run is paced.
@@ -42,7 +42,13 @@ impl Central {
         timeline: Option<Timeline>,
     ) -> Result<Self, Fault> {
         let engine = Engine::new(plan.clone(), roster, roster.central(), agent_pools(&plan))?;
-        Ok(Self { conductor: Conductor::new(plan.clone(), roster), plan, engine, agents, timeline })
+        Ok(Self {
+            sync_server: SyncServer::new(plan.clone(), roster),
+            plan,
+            engine,
+            agents,
+            timeline,
+        })
     }
 
     /// Runs until it is told to stop, and passes its counts to `count` as it goes.
@@ -66,7 +72,7 @@ impl Central {
                 self.engine.count_tokens();
             }
             count(self.engine.take_tally());
-            count(self.conductor.take_tally());
+            count(self.sync_server.take_tally());
             let mut next = if outcome? {
                 tokio::task::yield_now().await;
                 inputs.try_recv().ok()
@@ -79,10 +85,10 @@ impl Central {
                 match input {
                     Input::Report(relay) => {
                         let report = unpack(&relay.body).map_err(Fault::limit)?;
-                        self.conductor.receive(relay.worker as usize, report)?;
+                        self.sync_server.receive(relay.worker as usize, report)?;
                     }
                     Input::Lost(mut workers, from) => {
-                        workers.try_for_each(|worker| self.conductor.lose(worker, from))?
+                        workers.try_for_each(|worker| self.sync_server.lose(worker, from))?
                     }
                     Input::Change(at, change) => self.engine.schedule(at, change),
                     Input::Stop => return Ok(()),
@@ -95,24 +101,24 @@ impl Central {
     /// Gives whether there is more to do at once.
     fn work(&mut self, limit: Nanos) -> Result<bool, Fault> {
         let (own, mut heard) = (self.agents.len(), false);
-        if !self.conductor.is_ahead() {
+        if !self.sync_server.is_ahead() {
             self.engine.advance(limit)?;
         }
         if let Some(report) = self.engine.report(limit) {
-            self.conductor.receive(own, report)?;
+            self.sync_server.receive(own, report)?;
         }
-        for (participant, orders) in self.conductor.orders() {
+        for (participant, update) in self.sync_server.take_updates() {
             match self.agents.get(participant) {
                 Some(agent) => agent.tell(to_agent::Message::Orders(Relay {
                     worker: participant as u32,
-                    body: pack(&orders),
+                    body: pack(&update),
                 })),
                 None => {
-                    self.engine.receive(orders)?;
+                    self.engine.receive(update)?;
                     heard = true;
                 }
             }
         }
-        Ok(heard || (self.engine.next_time() < limit && !self.conductor.is_ahead()))
+        Ok(heard || (self.engine.next_time() < limit && !self.sync_server.is_ahead()))
     }
 }

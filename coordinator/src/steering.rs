@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use throng_contentmodels::units::MILLISECOND;
 use throng_contentmodels::{Nanos, Problem};
-use throng_engine::{Change, Load, Plan, Setting};
+use throng_engine::{Change, Load, LoadSetting, Plan};
 use throng_proto::{Amend, Pause, Resume, Timeline, amend, pack, to_agent};
 use throng_scenario::Scenario;
 use tokio::sync::oneshot;
@@ -40,7 +40,7 @@ pub(crate) struct Helm {
     pub plan: Arc<Plan>,
     pub timeline: Timeline,
     pub paced: bool,
-    pub settings: Vec<Setting>,
+    pub settings: Vec<LoadSetting>,
 }
 
 impl Helm {

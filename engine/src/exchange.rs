@@ -9,7 +9,7 @@ use throng_petrinet::NEVER;
 
 use crate::messages::{Address, Birth, Grant, Identity, Mail, QUANTUM, Role, Status};
 use crate::waiting::Claim;
-use crate::{Engine, Load, Orders, Plan, Report};
+use crate::{Engine, Load, Plan, Report, Update};
 
 /// Letters that may be on their way before the engine waits for the conductor to read them.
 const UNREAD_LETTERS: u64 = 32_768;
@@ -77,14 +77,14 @@ impl Grant {
 }
 
 impl Engine {
-    pub fn receive(&mut self, orders: Orders) -> Result<(), Fault> {
+    pub fn receive(&mut self, update: Update) -> Result<(), Fault> {
         self.link.seen += 1;
         if self.stopped {
             return Ok(());
         }
-        (self.link.grant, self.link.acknowledged) = (orders.grant, orders.acknowledged);
-        self.dispatched.extend(orders.dispatches);
-        for letter in orders.mail {
+        (self.link.grant, self.link.acknowledged) = (update.grant, update.acknowledged);
+        self.dispatched.extend(update.dispatches);
+        for letter in update.mail {
             self.read(letter)?;
         }
         self.feed_from_agent_pools();
@@ -97,7 +97,7 @@ impl Engine {
                 self.end(alarm.id(), deadline);
             }
         }
-        if orders.abandon {
+        if update.abandon {
             self.abandon();
         }
         let plan = self.plan.clone();
@@ -214,14 +214,15 @@ impl Engine {
     fn restock(&mut self, tree: usize, count: u32, values: Result<Vec<Value>, String>) {
         self.stage.waiting.shelves[tree].on_order -= count;
         if let Ok(values) = &values {
-            self.stage.workspace.stock[tree].extend(values.iter().cloned());
+            self.stage.workspace.prefetched[tree].extend(values.iter().cloned());
         }
         let mut left = count;
         while left > 0
             && let Some(ticket) = self.stage.waiting.shelves[tree].hungry.pop_front()
         {
             if self.stage.waiting.claims.contains_key(&ticket) {
-                let value = values.as_ref().map(|_| self.stage.workspace.stock[tree].pop_front());
+                let value =
+                    values.as_ref().map(|_| self.stage.workspace.prefetched[tree].pop_front());
                 self.answer(ticket, 0, value.map_err(String::clone));
                 left -= 1;
             }

@@ -1,14 +1,13 @@
 //! The plan, and the actors that carry it out. Internal to Throng: no stable API.
 //!
 //! A run is a set of [`Engine`]s, one for each worker and one for central nets, with a
-//! [`Conductor`] between them. None has a clock or a socket: an engine is told how far it may go,
-//! and fills output buffers; [`Report`]s and [`Orders`] are carried by whoever hosts them.
+//! [`SyncServer`] between them. None has a clock or a socket: an engine is told how far it may go,
+//! and fills output buffers; [`Report`]s and [`Update`] are carried by whoever hosts them.
 #![doc(hidden)]
 
 mod actor;
 mod arrivals;
 mod cluster_pools;
-mod conductor;
 mod engine;
 mod exchange;
 pub mod limits;
@@ -22,20 +21,21 @@ mod spacing;
 mod stage;
 mod steering;
 mod stories;
+mod sync_server;
 mod tally;
 mod untimed;
 mod waiting;
 
 pub use arrivals::{Rows, Trace};
-pub use conductor::Conductor;
 pub use engine::Engine;
-pub use messages::{Orders, Report};
+pub use messages::{Report, Update};
 pub use plan::{
     Choice, Entry, Kind, Load, Op, Plan, Program, Remote, Roster, Sending, Spawn, agent_pools,
 };
 pub use simulation::Simulation;
-pub use steering::{Change, Setting};
+pub use steering::{Change, LoadSetting};
 pub use stories::CutShort;
+pub use sync_server::SyncServer;
 pub use tally::{Failure, Tally};
 pub use untimed::{Explored, Subject};
 

@@ -21,7 +21,7 @@ pub struct Report {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Status {
-    /// How many [`Orders`] it has read.
+    /// How many [`Update`] it has read.
     pub seen: u64,
     /// How many dispatches it has started.
     pub consumed: u64,
@@ -49,7 +49,7 @@ pub(crate) struct Ending {
 
 /// From the conductor to an engine.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Orders {
+pub struct Update {
     pub(crate) grant: Grant,
     pub(crate) mail: Vec<Mail>,
     pub(crate) dispatches: Vec<Dispatch>,

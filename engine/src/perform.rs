@@ -1,6 +1,6 @@
 //! What each op does.
 
-use throng_contentmodels::{Context, Fault, Lottery, Nanos, Reads, Tree, Value};
+use throng_contentmodels::{Context, Fault, Nanos, Reads, Tree, Value, WeightedChoice};
 
 use crate::actor::{Purpose, Retry, Task};
 use crate::messages::{Address, Birth, Dispatch, Mail, Role};
@@ -134,7 +134,7 @@ impl Stage {
                 let delay = self.decide(turn, task, |cx| delay.delay(cx))?;
                 return Ok(sleep(task, delay));
             }
-            Kind::Stage { place, token } => {
+            Kind::MakeToken { place, token } => {
                 let token = token.as_ref().map(|token| self.draw(turn, task, token)).transpose()?;
                 task.staged.push((*place, token.unwrap_or_default()));
             }
@@ -336,13 +336,13 @@ pub(crate) fn next_item(locals: &mut Vec<Value>, slot: usize) -> Result<bool, Fa
 }
 
 fn choose(choices: &[Choice], cx: &mut Context) -> Result<Option<usize>, Fault> {
-    let mut lottery = Lottery::default();
+    let mut weighted = WeightedChoice::default();
     for (position, choice) in choices.iter().enumerate() {
         if choice.when.as_ref().map_or(Ok(true), |when| when.get(cx, Value::as_bool))? {
-            lottery.enter(position, choice.weight.weight(cx)?, cx.random);
+            weighted.offer(position, choice.weight.weight(cx)?, cx.random);
         }
     }
-    Ok(lottery.winner())
+    Ok(weighted.chosen())
 }
 
 #[cold]

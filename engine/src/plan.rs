@@ -78,7 +78,7 @@ pub struct Remote {
     /// Serves one request.
     pub program: usize,
     /// Its draws depend on nothing, so they can be fetched before they are needed.
-    pub stockable: bool,
+    pub prefetchable: bool,
 }
 
 /// An action that a factory performs.
@@ -115,7 +115,7 @@ pub enum Kind {
     Draw(Tree),
     Wait(Tree),
     /// Makes a token. The next `Release` puts all such in their places together.
-    Stage {
+    MakeToken {
         place: usize,
         token: Option<Tree>,
     },

@@ -8,12 +8,12 @@ use throng_contentmodels::Fault;
 use throng_datafactories::{Batch, Mark};
 use throng_petrinet::NEVER;
 
-use crate::{Conductor, Engine, Plan, Roster, Tally, agent_pools};
+use crate::{Engine, Plan, Roster, SyncServer, Tally, agent_pools};
 
 pub struct Simulation {
     /// The workers, and then the central engine.
     engines: Vec<Engine>,
-    conductor: Conductor,
+    sync_server: SyncServer,
 }
 
 impl Simulation {
@@ -28,7 +28,7 @@ impl Simulation {
         });
         Ok(Self {
             engines: engines.collect::<Result<_, _>>()?,
-            conductor: Conductor::new(plan, &roster),
+            sync_server: SyncServer::new(plan, &roster),
         })
     }
 
@@ -37,24 +37,24 @@ impl Simulation {
     pub fn step(&mut self, mut receive: impl FnMut(usize, &Batch)) -> Result<bool, Fault> {
         let (central, mut reached) = (self.engines.len() - 1, Mark::END);
         for (number, engine) in self.engines.iter_mut().enumerate() {
-            if number != central || !self.conductor.is_ahead() {
+            if number != central || !self.sync_server.is_ahead() {
                 engine.advance(NEVER)?;
             }
             if let Some(report) = engine.report(NEVER) {
-                self.conductor.receive(number, report)?;
+                self.sync_server.receive(number, report)?;
             }
             if number != central {
                 reached = reached.min(engine.cut(NEVER, |channel, batch| receive(channel, batch)));
             }
         }
-        for (number, orders) in self.conductor.orders() {
-            self.engines[number].receive(orders)?;
+        for (number, update) in self.sync_server.take_updates() {
+            self.engines[number].receive(update)?;
         }
         Ok(reached != Mark::END)
     }
 
     pub fn take_tally(&mut self) -> Tally {
-        let mut tally = self.conductor.take_tally();
+        let mut tally = self.sync_server.take_tally();
         self.engines.iter_mut().for_each(|engine| tally.add(&engine.take_tally()));
         tally
     }

@@ -62,7 +62,7 @@ impl Stage {
         let mut workspace = Workspace::new(seed, plan.start);
         workspace.pools = plan.pools.clone();
         workspace.agent_pools = agent_pools;
-        workspace.stock.resize_with(plan.remotes.len(), Default::default);
+        workspace.prefetched.resize_with(plan.remotes.len(), Default::default);
         Self {
             participant,
             workspace,

@@ -13,33 +13,36 @@ use crate::{Engine, Load, Plan};
 #[derive(Clone)]
 pub enum Change {
     /// A setting for each load entry.
-    Load(Vec<Setting>),
+    Load(Vec<LoadSetting>),
     /// The plan with other params, and of the same shape.
     Plan(Arc<Plan>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setting {
+pub struct LoadSetting {
     /// Multiplies a rate as it is written.
     pub scale: f64,
     /// While off, a rate starts no actors, and any other entry's actors send nothing.
     pub on: bool,
 }
 
-impl Default for Setting {
+impl Default for LoadSetting {
     fn default() -> Self {
         Self { scale: 1.0, on: true }
     }
 }
 
 pub(crate) struct Steering {
-    settings: Vec<Setting>,
+    settings: Vec<LoadSetting>,
     pub pending: VecDeque<(Nanos, Change)>,
 }
 
 impl Steering {
     pub fn new(plan: &Plan) -> Self {
-        Self { settings: vec![Setting::default(); plan.entries.len()], pending: VecDeque::new() }
+        Self {
+            settings: vec![LoadSetting::default(); plan.entries.len()],
+            pending: VecDeque::new(),
+        }
     }
 
     pub fn next_time(&self) -> Nanos {

@@ -172,7 +172,7 @@ impl Course {
             Step::Op(op) => {
                 let places = match &plan.ops[op as usize].kind {
                     Kind::Put(tokens) => tokens.iter().map(|(place, _)| *place).collect(),
-                    Kind::Stage { place, .. } => vec![*place],
+                    Kind::MakeToken { place, .. } => vec![*place],
                     _ => Vec::new(),
                 };
                 let stays = |next: &u32| !(*next < first_op && first_op <= op);

@@ -166,7 +166,7 @@ impl Stage {
                 }
             }
             Reason::Value(_, Need::Remote { tree })
-                if turn.plan.remotes[tree as usize].stockable =>
+                if turn.plan.remotes[tree as usize].prefetchable =>
             {
                 self.waiting.shelves[tree as usize].hungry.push_back(ticket);
                 self.order_stock(tree, time);

@@ -5,7 +5,7 @@ mod moves;
 mod tests;
 
 use smallvec::SmallVec;
-use throng_contentmodels::{Bag, Context, Fault, Lottery, Nanos, Reads, Value};
+use throng_contentmodels::{Bag, Context, Fault, Nanos, Reads, Value, WeightedChoice};
 
 use crate::binding::{Binding, Search, SearchCache};
 use crate::net::bit;
@@ -217,9 +217,9 @@ impl Instance {
         faults: &mut Vec<Fault>,
     ) -> Option<usize> {
         let (counts, deadlines) = self.cells.split_at_mut(net.places.len());
-        let (mut lottery, mut level) = (Lottery::default(), i64::MAX);
+        let (mut weighted, mut level) = (WeightedChoice::default(), i64::MAX);
         for &(number, priority) in &net.immediate {
-            if priority < level && lottery.winner().is_some() {
+            if priority < level && weighted.chosen().is_some() {
                 break;
             }
             level = priority;
@@ -227,12 +227,12 @@ impl Instance {
                 && let Timing::Immediate { weight, .. } = &net.transitions[number].timing
             {
                 match weight.weight(&mut cx.counting(counts)) {
-                    Ok(weight) => lottery.enter(number, weight, cx.random),
+                    Ok(weight) => weighted.offer(number, weight, cx.random),
                     Err(fault) => faults.push(fault),
                 }
             }
         }
-        lottery.winner()
+        weighted.chosen()
     }
 
     #[inline]

@@ -23,5 +23,5 @@ pub use explore::{
 pub use instance::Instance;
 pub use net::{Arc, Net, Place, Timing, Transition};
 pub use pnml::Pnml;
-pub use rate::{Rate, Stage};
+pub use rate::{RampStage, Rate};
 pub use wheel::{NEVER, Wheel};

@@ -26,7 +26,7 @@ enum Profile {
 
 /// One stage of a ramp: the rate changes linearly to `to` events a second during `over`.
 #[derive(Clone, Copy, Debug)]
-pub struct Stage {
+pub struct RampStage {
     pub to: f64,
     pub over: Nanos,
 }
@@ -68,18 +68,24 @@ impl Rate {
 
     /// Makes a rate that starts at `from` and follows the stages. Returns `None` if there would
     /// never be an event, or a rate is too high.
-    pub fn ramps(from: f64, stages: &[Stage], repeat: bool) -> Option<Self> {
+    pub fn ramps(from: f64, stages: &[RampStage], repeat: bool) -> Option<Self> {
         Self::ramps_after_lead(from, 0, stages, repeat)
     }
 
     /// Makes a rate that is `base` times the spike's multiplier.
     pub fn spiked(base: f64, spike: &Spike) -> Option<Self> {
-        let stages = Vec::from_iter(spike.pieces().map(|(over, m)| Stage { to: base * m, over }));
+        let stages =
+            Vec::from_iter(spike.pieces().map(|(over, m)| RampStage { to: base * m, over }));
         let rate = Self::ramps_after_lead(base, spike.lead(), &stages, spike.repeats())?;
         Some(Self { anchored: true, ..rate })
     }
 
-    fn ramps_after_lead(from: f64, lead: Nanos, stages: &[Stage], repeat: bool) -> Option<Self> {
+    fn ramps_after_lead(
+        from: f64,
+        lead: Nanos,
+        stages: &[RampStage],
+        repeat: bool,
+    ) -> Option<Self> {
         let mut ramps = Vec::new();
         let mut next = Ramp { start: 0, before: 0.0, rate: from, slope: 0.0 };
         for stage in stages {
@@ -233,7 +239,8 @@ mod tests {
 
     #[test]
     fn a_ramp_gives_the_area_under_it() {
-        let stages = [Stage { to: 100.0, over: 10 * SECOND }, Stage { to: 0.0, over: 10 * SECOND }];
+        let stages =
+            [RampStage { to: 100.0, over: 10 * SECOND }, RampStage { to: 0.0, over: 10 * SECOND }];
         let once = Rate::ramps(0.0, &stages, false).unwrap();
         // The count by time t is 5t² on the way up.
         assert_eq!([0, 125, 500].map(|n| once.time_of(n)), [0, 5 * SECOND, 10 * SECOND]);

@@ -172,7 +172,7 @@ impl<'a> Builder<'a> {
         }
         while let Some(remote) = self.compiler.remotes.get(self.plan.remotes.len()).cloned() {
             let (selector, program) = (self.selector(remote.agent), self.plan.programs.len());
-            let stockable =
+            let prefetchable =
                 !remote.tree.reads(Reads::CLOCK | Reads::INDEX | Reads::FEEDBACK | Reads::WAITS);
             let (title, first_op, span) =
                 (format!("tree `{}`", remote.name), self.here(), remote.tree.span);
@@ -185,7 +185,7 @@ impl<'a> Builder<'a> {
                 feedback: true,
                 ..Program::default()
             });
-            self.plan.remotes.push(Remote { name: remote.name, selector, program, stockable });
+            self.plan.remotes.push(Remote { name: remote.name, selector, program, prefetchable });
         }
         Ok(())
     }

@@ -138,7 +138,7 @@ impl Builder<'_> {
 
     fn stage(&mut self, place: usize, token: Option<Tree>, at: &Syntax) {
         let reads = reads_of(&token);
-        self.op(Kind::Stage { place, token }, reads, at.span);
+        self.op(Kind::MakeToken { place, token }, reads, at.span);
     }
 
     pub fn place(&mut self, name: &Syntax) -> Result<usize, Problem> {

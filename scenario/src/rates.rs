@@ -1,7 +1,7 @@
 //! A `rate` in any of its forms, for a load entry or a transition.
 
 use throng_contentmodels::{Compiler, Fields, Key, Problem, Spike, Syntax, Takes};
-use throng_petrinet::{Rate, Stage};
+use throng_petrinet::{RampStage, Rate};
 
 const STAGE_KEYS: &[Key] = &[
     Key::required("to", Takes::Scalar, "the rate at the end of the stage"),
@@ -72,7 +72,7 @@ fn ramps(compiler: &mut Compiler, syntax: &Syntax) -> Result<Option<Rate>, Probl
     let mut stages = Vec::new();
     for stage in fields.need("stages")?.items()? {
         let fields = stage.fields(STAGE_KEYS)?;
-        stages.push(Stage {
+        stages.push(RampStage {
             to: compiler.rate(fields.need("to")?)?,
             over: compiler.duration(fields.need("over")?)?,
         });

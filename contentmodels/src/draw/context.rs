@@ -90,7 +90,7 @@ pub struct Workspace {
     /// How many values have been evicted from each pool.
     pub evicted: Vec<u64>,
     /// For each remote tree, the values that other agents have drawn in advance.
-    pub stock: Vec<VecDeque<Value>>,
+    pub prefetched: Vec<VecDeque<Value>>,
     /// The iterations of `repeat`, `map` and `filter` since the engine last reset this count.
     pub rounds: u32,
     /// Whether the last key that a `popular` node with hot keys gave is one of them.

@@ -95,11 +95,11 @@ impl Branch {
             Rule::Alias(table) => Ok(table.draw(cx.random)),
             Rule::Uniform => Ok(cx.random.random_range(0..self.options.len())),
             Rule::Weights(weights) => {
-                let mut lottery = crate::Lottery::default();
+                let mut weighted = crate::WeightedChoice::default();
                 for (position, weight) in weights.iter().enumerate() {
-                    lottery.enter(position, weight.weight(cx)?, cx.random);
+                    weighted.offer(position, weight.weight(cx)?, cx.random);
                 }
-                lottery.winner().ok_or_else(|| Fault::new("every weight is zero"))
+                weighted.chosen().ok_or_else(|| Fault::new("every weight is zero"))
             }
             Rule::Sequence { counter, site } => {
                 let turn = cx.once(*site, None, |cx| {

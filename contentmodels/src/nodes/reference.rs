@@ -101,7 +101,8 @@ impl Node for Remote {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         let Self { tree, site, notes_depth } = *self;
         let drawn = cx.once(site, None, |cx| {
-            let stocked = cx.workspace.stock.get_mut(tree as usize).and_then(|s| s.pop_front());
+            let stocked =
+                cx.workspace.prefetched.get_mut(tree as usize).and_then(|s| s.pop_front());
             stocked.map(Some).ok_or_else(|| Fault::blocked(site, Need::Remote { tree }))
         })?;
         let drawn = drawn.unwrap_or_default();

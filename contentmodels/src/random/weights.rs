@@ -52,23 +52,23 @@ impl AliasTable {
 /// Weighted reservoir sampling: picks one of the candidates that are offered one at a time, in
 /// proportion to its weight.
 #[derive(Default)]
-pub struct Lottery {
+pub struct WeightedChoice {
     total: f64,
-    winner: Option<usize>,
+    chosen: Option<usize>,
 }
 
-impl Lottery {
+impl WeightedChoice {
     #[inline]
-    pub fn enter(&mut self, entrant: usize, weight: f64, random: &mut Random) {
+    pub fn offer(&mut self, candidate: usize, weight: f64, random: &mut Random) {
         self.total += weight;
-        if weight > 0.0 && (self.winner.is_none() || random.random::<f64>() * self.total < weight) {
-            self.winner = Some(entrant);
+        if weight > 0.0 && (self.chosen.is_none() || random.random::<f64>() * self.total < weight) {
+            self.chosen = Some(candidate);
         }
     }
 
     /// Returns the chosen candidate, or `None` if no weight was above zero.
-    pub fn winner(&self) -> Option<usize> {
-        self.winner
+    pub fn chosen(&self) -> Option<usize> {
+        self.chosen
     }
 }
 

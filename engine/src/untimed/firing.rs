@@ -131,7 +131,7 @@ impl Firings<'_> {
         };
         let tree = match &op.kind {
             Kind::Set { value, .. } | Kind::Let { value, .. } => Some(value),
-            Kind::Stage { token, .. } => token.as_ref(),
+            Kind::MakeToken { token, .. } => token.as_ref(),
             Kind::Unless { condition, .. } => Some(condition),
             _ => None,
         };
@@ -183,7 +183,7 @@ impl Firings<'_> {
                 path.unknown &= !own_bit(*slot);
             }
             (Kind::Let { slot, .. }, None) => path.unknown |= bit(*slot),
-            (Kind::Stage { place, .. }, Some(token)) => path.staged.push((*place, token)),
+            (Kind::MakeToken { place, .. }, Some(token)) => path.staged.push((*place, token)),
             (Kind::Release { .. }, _) => {
                 path.staged.drain(..).for_each(|(at, token)| marking.put(self.net, at, 1, &token));
             }

@@ -28,7 +28,7 @@ pub(super) fn takes_time(plan: &Plan, at: usize) -> bool {
 pub(super) fn waits(plan: &Plan, bodies: &[u32], slice: &Slice) -> Vec<bool> {
     let mut waits = vec![false; plan.ops.len()];
     for body in bodies.iter().map(|first| run(&plan.ops, *first)) {
-        let has_tokens = body.clone().any(|at| matches!(plan.ops[at].kind, Kind::Stage { .. }));
+        let has_tokens = body.clone().any(|at| matches!(plan.ops[at].kind, Kind::MakeToken { .. }));
         let mut changes_state = false;
         for at in body.rev() {
             changes_state |= slice.needed[at]

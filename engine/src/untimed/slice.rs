@@ -58,7 +58,7 @@ impl Slice {
         let end = block_end(ops, at);
         let encloses = self.needed[at + 1..end].contains(&true);
         let (needed, live) = match kind {
-            Kind::Stage { .. } | Kind::Put(_) => (true, next),
+            Kind::MakeToken { .. } | Kind::Put(_) => (true, next),
             Kind::Set { variable, .. } => (self.needs(*variable), next),
             Kind::Let { slot, .. } => (next & bit(*slot) != 0, next & !own_bit(*slot)),
             Kind::Jump(to) | Kind::Again(to) => (false, self.live[*to as usize]),
@@ -114,7 +114,7 @@ pub(super) fn block_end(ops: &[Op], at: usize) -> usize {
 pub(super) fn effects(kind: &Kind) -> Effects {
     match kind {
         Kind::Set { value, .. } | Kind::Let { value, .. } => value.effects,
-        Kind::Stage { token, .. } => Effects::of(token),
+        Kind::MakeToken { token, .. } => Effects::of(token),
         Kind::Unless { condition, .. } => condition.effects,
         Kind::Next { slot, .. } => Effects::local(*slot),
         Kind::Branch(choices) => {

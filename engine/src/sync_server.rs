@@ -11,12 +11,12 @@ use throng_petrinet::NEVER;
 use crate::cluster_pools::{ClusterPools, Taker};
 use crate::exchange::DISPATCHES_PER_REPORT;
 use crate::messages::{Address, Dispatch, Ending, Grant, Loss, Mail, Status};
-use crate::{Orders, Plan, Report, Roster, Tally};
+use crate::{Plan, Report, Roster, Tally, Update};
 
 /// Dispatches that one worker may have waiting before the central engine pauses.
 const BACKLOG: u64 = 8 * DISPATCHES_PER_REPORT;
 
-pub struct Conductor {
+pub struct SyncServer {
     plan: Arc<Plan>,
     coupled: bool,
     /// The load entries that another waits for.
@@ -38,7 +38,7 @@ pub struct Conductor {
 struct Peer {
     status: Status,
     lost: bool,
-    outbox: Orders,
+    outbox: Update,
     /// What it was last told.
     told: Option<Grant>,
     must_hear: bool,
@@ -58,7 +58,7 @@ struct Unread {
     leases: Vec<(u32, Nanos, Value)>,
 }
 
-impl Conductor {
+impl SyncServer {
     pub fn new(plan: Arc<Plan>, roster: &Roster) -> Self {
         let selectors = (0..plan.selectors.len()).map(Some).chain([None]);
         Self {
@@ -192,7 +192,7 @@ impl Conductor {
     }
 
     /// The orders that are to be sent now, each with the participant that it is for.
-    pub fn orders(&mut self) -> Vec<(usize, Orders)> {
+    pub fn take_updates(&mut self) -> Vec<(usize, Update)> {
         let opened = self.settle_endings();
         if self.coupled && self.grant.floor != NEVER {
             self.settle_floor(opened);
@@ -204,7 +204,7 @@ impl Conductor {
         }
         let mut all = Vec::new();
         for (number, peer) in self.peers.iter_mut().enumerate() {
-            let Orders { mail, dispatches, acknowledged, .. } = &peer.outbox;
+            let Update { mail, dispatches, acknowledged, .. } = &peer.outbox;
             let news = !mail.is_empty()
                 || !dispatches.is_empty()
                 || peer.told.as_ref() != Some(&self.grant);
@@ -212,17 +212,17 @@ impl Conductor {
                 continue;
             }
             peer.must_hear = false;
-            let next = Orders { acknowledged: *acknowledged, ..Orders::default() };
-            let orders =
-                Orders { grant: self.grant.clone(), ..std::mem::replace(&mut peer.outbox, next) };
+            let next = Update { acknowledged: *acknowledged, ..Update::default() };
+            let update =
+                Update { grant: self.grant.clone(), ..std::mem::replace(&mut peer.outbox, next) };
             peer.told = Some(self.grant.clone());
             peer.sent += 1;
             if self.coupled && !peer.lost {
                 let (earliest, leases) =
-                    (orders.earliest().min(opened), leases_in(&orders.mail).collect());
+                    (update.earliest().min(opened), leases_in(&update.mail).collect());
                 peer.unread.push_back(Unread { number: peer.sent, earliest, leases });
             }
-            all.extend((!peer.lost).then_some((number, orders)));
+            all.extend((!peer.lost).then_some((number, update)));
         }
         all
     }
@@ -282,7 +282,7 @@ impl Conductor {
     }
 }
 
-impl Orders {
+impl Update {
     fn earliest(&self) -> Nanos {
         self.mail
             .iter()
