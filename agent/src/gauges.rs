@@ -1,11 +1,11 @@
-//! What a worker and its outlets have counted since the agent last reported.
+//! What a worker and the threads of its outputs have counted since the agent last reported.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use throng_connectors::Meter;
 use throng_contentmodels::Nanos;
 use throng_engine::Tally;
-use throng_proto::{Channel, Metrics, pack};
+use throng_proto::{Channel, Metrics, Outcome, pack};
 
 /// Locked once for a batch, and once a second by the agent.
 #[derive(Clone)]
@@ -17,6 +17,9 @@ pub struct Readings {
     pub meters: Vec<Meter>,
     pub tally: Tally,
     pub reached: Nanos,
+    /// The last time at which the worker made an item or learned the fate of one, in real time from
+    /// the beginning of the run.
+    pub busy_until: Nanos,
     pub troubles: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -48,6 +51,7 @@ pub fn collect(all: &[Gauges]) -> Metrics {
         total.warnings.append(&mut readings.warnings);
         total.tally.add(&std::mem::take(&mut readings.tally));
         total.troubles.append(&mut readings.troubles);
+        total.busy_until = total.busy_until.max(readings.busy_until);
         total.reached = total.reached.min(readings.reached);
     }
     let channel = |(number, meter): (u32, &Meter)| Channel {
@@ -65,14 +69,19 @@ pub fn collect(all: &[Gauges]) -> Metrics {
         timers: meter.timers.iter().map(|(name, t)| (name.clone(), t.encode().into())).collect(),
         failures: meter.failures.clone().into_iter().collect(),
         statuses: meter.statuses.clone().into_iter().collect(),
-        outcomes: Some(meter.outcomes.concat())
-            .filter(|all| all.iter().any(|n| *n > 0))
-            .unwrap_or_default(),
+        outcomes: (meter.outcomes.iter())
+            .map(|(operation, outcome, count)| Outcome {
+                operation: operation.into(),
+                outcome: outcome.into(),
+                count,
+            })
+            .collect(),
         via: meter.via.iter().cloned().collect(),
     };
     let channels = (0..).zip(&total.meters).map(channel).collect();
     Metrics {
         reached: total.reached,
+        busy_until: total.busy_until,
         channels,
         tally: pack(&total.tally),
         troubles: total.troubles,

@@ -13,4 +13,5 @@ mod worker;
 
 pub use allowance::Allowance;
 pub use session::dialer::{Connecting, Credentials, Dialer, Line, LineError};
-pub use session::{Settings, serve};
+pub use session::options::Settings;
+pub use session::serve;

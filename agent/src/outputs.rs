@@ -1,5 +1,7 @@
 //! Where a worker's items and requests go, and how their fates are counted.
 
+pub(crate) mod account;
+pub(crate) mod driver_host;
 pub(crate) mod expectations;
 pub(crate) mod live_truth;
 pub(crate) mod routes;

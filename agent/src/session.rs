@@ -3,98 +3,43 @@
 pub(crate) mod dialer;
 pub(crate) mod inputs;
 pub(crate) mod opening;
+pub(crate) mod options;
 pub(crate) mod prepare;
 pub(crate) mod running;
+pub(crate) mod uplink;
 pub(crate) mod usage;
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use throng_connectors::crash::Crashes;
-use throng_proto::coordinator_client::CoordinatorClient;
 use throng_proto::from_agent::Message;
 use throng_proto::{
-    Abort, FromAgent, HEARTBEAT, Hatch, Hello, LEASE, MESSAGE_BYTES, Metrics, Pong, Prepared,
-    RELEASE, ToAgent, clock, pack, to_agent,
+    Abort, HEARTBEAT, Hello, LEASE, Metrics, Pong, Prepared, RELEASE, ToAgent, clock, pack,
+    to_agent,
 };
-use throng_scenario::Extensions;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 
+use crate::gauges;
 use crate::observers::threads::Watching;
-use crate::session::dialer::{CONNECT_TIMEOUT, Dialer, Line, LineError};
+use crate::session::dialer::{CONNECT_TIMEOUT, LineError};
 use crate::session::inputs::Inputs;
+use crate::session::options::Settings;
 use crate::session::prepare::{Ready, prepare};
 use crate::session::running::Running;
+use crate::session::uplink::Uplink;
 use crate::session::usage::UsageMeter;
-use crate::{Allowance, gauges};
 
 /// The wait before joining again doubles from the first of these to the second.
 const BACK_OFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
 /// How long an agent that is shutting down gives its open calls and its last report.
 const FAREWELL: Duration = Duration::from_secs(3);
 const TICKS_PER_HEARTBEAT: u32 = 4;
-
-pub struct Settings {
-    pub dialer: Dialer,
-    pub name: String,
-    pub tags: Vec<String>,
-    pub threads: u32,
-    /// Differs each time that the process starts.
-    pub incarnation: u64,
-    /// If there are any, a scenario may send only to these.
-    pub allowed: Vec<Allowance>,
-    /// Where input files are kept; by default a temporary folder.
-    pub cache: Option<PathBuf>,
-    /// Whether it outlasts its first connection.
-    pub rejoins: bool,
-    /// Workers are tasks and not threads, so that a simulation can schedule them.
-    pub inline: bool,
-    pub extensions: Extensions,
-    pub hatch: Option<Hatch>,
-}
-
-impl Settings {
-    pub fn new(dialer: Dialer, name: String) -> Self {
-        Self {
-            dialer,
-            name,
-            tags: Vec::new(),
-            threads: 1,
-            incarnation: rand::random(),
-            allowed: Vec::new(),
-            cache: None,
-            rejoins: true,
-            inline: false,
-            extensions: Extensions::default(),
-            hatch: None,
-        }
-    }
-
-    pub(crate) async fn connect(&self) -> Result<CoordinatorClient<Line>, LineError> {
-        Ok(CoordinatorClient::new(self.dialer.dial().await?)
-            .max_decoding_message_size(MESSAGE_BYTES))
-    }
-}
-
-/// The way to the coordinator for news of one run.
-#[derive(Clone)]
-pub(crate) struct Uplink {
-    sender: mpsc::UnboundedSender<FromAgent>,
-    pub run: String,
-}
-
-impl Uplink {
-    pub fn tell(&self, message: Message) {
-        // A closed stream shows on the receiving side, which ends the conversation.
-        let _ = self.sender.send(FromAgent { message: Some(message), run: self.run.clone() });
-    }
-}
 
 /// Takes part in the coordinator's runs until `shutdown`, or until one side refuses the other.
 pub async fn serve(
@@ -192,7 +137,7 @@ impl Agent {
         self.uplink = Uplink { sender: sender.clone(), run: String::new() };
         let (name, tags, release) = (name.clone(), tags.clone(), RELEASE.into());
         let (workers, incarnation) = (*workers, *incarnation);
-        self.uplink.tell(Message::Hello(Hello {
+        self.uplink.send(Message::Hello(Hello {
             name,
             tags,
             workers,
@@ -202,7 +147,7 @@ impl Agent {
             rejoins: self.settings.rejoins,
         }));
         for (run, metrics) in self.unacknowledged.iter().cloned() {
-            Uplink { sender: sender.clone(), run }.tell(Message::Metrics(metrics));
+            Uplink { sender: sender.clone(), run }.send(Message::Metrics(metrics));
         }
         let mut client = self.settings.connect().await?;
         let joined =
@@ -251,7 +196,7 @@ impl Agent {
                         self.running = None;
                         self.tell_sightings();
                     }
-                    Err(cause) => self.uplink.tell(Message::Abort(Abort { cause })),
+                    Err(cause) => self.uplink.send(Message::Abort(Abort { cause })),
                 },
                 message = incoming.message() => {
                     let Some(message) = message? else { return Ok(Parting::Dismissed) };
@@ -260,22 +205,22 @@ impl Agent {
                         Some(to_agent::Message::Start(_)) if self.ready.is_none() => {}
                         Some(message @ to_agent::Message::Start(_)) => {
                             until_report = TICKS_PER_HEARTBEAT;
-                            self.obey(message);
+                            self.handle(message);
                         }
-                        message => message.into_iter().for_each(|message| self.obey(message)),
+                        message => message.into_iter().for_each(|message| self.handle(message)),
                     }
                 }
             }
         }
     }
 
-    fn obey(&mut self, message: to_agent::Message) {
+    fn handle(&mut self, message: to_agent::Message) {
         match message {
             to_agent::Message::Ping(ping) => {
                 self.lease = Duration::from_nanos(ping.lease as u64).max(2 * HEARTBEAT);
                 self.unacknowledged.retain(|(_, metrics)| metrics.number > ping.acknowledged);
                 let pong = Pong { coordinator_clock: ping.coordinator_clock, agent_clock: clock() };
-                self.uplink.tell(Message::Pong(pong));
+                self.uplink.send(Message::Pong(pong));
             }
             to_agent::Message::Prepare(order) => {
                 // The coordinator has given up on any run that is still here.
@@ -296,7 +241,7 @@ impl Agent {
                         (self.running, self.watching) = (Some(running), watching)
                     }
                     Some(Err(cause)) => {
-                        self.uplink.tell(Message::Abort(Abort { cause }));
+                        self.uplink.send(Message::Abort(Abort { cause }));
                         self.send_metrics(&[], Stage::Finished);
                     }
                     None => {}
@@ -306,7 +251,7 @@ impl Agent {
                 if matches!(message, to_agent::Message::Stop(_)) {
                     (self.preparing, self.ready, self.watching) = (JoinSet::new(), None, None);
                 }
-                self.running.iter().for_each(|running| running.obey(message.clone()));
+                self.running.iter().for_each(|running| running.handle(message.clone()));
             }
         }
     }
@@ -321,7 +266,7 @@ impl Agent {
                 Prepared { refusal, ..Prepared::default() }
             }
         };
-        self.uplink.tell(Message::Prepared(prepared));
+        self.uplink.send(Message::Prepared(prepared));
     }
 
     /// Aborts the run if a thread of an output, a store or an observer has panicked.
@@ -329,14 +274,14 @@ impl Agent {
         // Before the start the coordinator listens for no abort, so an early panic is kept until then.
         if self.running.is_some() || self.watching.is_some() {
             for cause in self.crashes.take() {
-                self.uplink.tell(Message::Abort(Abort { cause }));
+                self.uplink.send(Message::Abort(Abort { cause }));
             }
         }
     }
 
     fn tell_sightings(&self) {
         if let Some(watching) = &self.watching {
-            self.uplink.tell(Message::Sightings(pack(&watching.news(self.running.is_none()))));
+            self.uplink.send(Message::Sightings(pack(&watching.news(self.running.is_none()))));
         }
     }
 
@@ -353,7 +298,7 @@ impl Agent {
         let metrics =
             Metrics { number: self.reports, last, parting, usage, ..gauges::collect(gauges) };
         self.unacknowledged.push_back((self.uplink.run.clone(), metrics.clone()));
-        self.uplink.tell(Message::Metrics(metrics));
+        self.uplink.send(Message::Metrics(metrics));
     }
 
     /// Closes what is open and hands in its counts. Its share then moves, as a lost agent's does.

@@ -1,5 +1,6 @@
 //! A worker thread: one engine, held to the clock, with its items handed to their outputs.
 
+pub(crate) mod instruction;
 pub(crate) mod pacer;
 pub(crate) mod requests;
 use std::time::Duration;
@@ -8,36 +9,24 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use throng_contentmodels::units::{MILLISECOND, show};
 use throng_contentmodels::{Fault, Nanos};
 use throng_datafactories::Batch;
-use throng_datafactories::storage::Status;
-use throng_engine::{Change, Engine};
+use throng_engine::Engine;
 use throng_proto::from_agent::Message;
 use throng_proto::{Abort, Relay, Timeline, clock, pack, unpack};
 use throng_scenario::Sources;
 
 use crate::gauges::Gauges;
-use crate::outputs::routes::Exits;
-use crate::outputs::sink_queue::Outlet;
+use crate::outputs::routes::Routes;
 use crate::outputs::uploader::PARCEL_AGE;
-use crate::session::Uplink;
+use crate::session::uplink::Uplink;
+use crate::worker::instruction::Instruction;
 use crate::worker::pacer::{HEAD_START, MAX_LAG, Pacer};
-use crate::worker::requests::{Answered, Stores};
+use crate::worker::requests::OpenRequests;
 
 const NEVER: Nanos = Nanos::MAX;
 /// How soon a worker that waits for room in an output looks again.
 const RETRY: Nanos = MILLISECOND / 5;
 /// Each reply is news to the conductor, which is told at most this often while more are owed.
 const REPORT_GAP: Nanos = 2 * MILLISECOND;
-
-#[derive(Clone)]
-pub enum Instruction {
-    Orders(bytes::Bytes),
-    Change(Nanos, Change),
-    Replies(Vec<Answered>),
-    Wake,
-    Stop,
-    /// Stop, with nobody to deliver to.
-    Abandon,
-}
 
 pub enum Pace {
     Unpaced,
@@ -53,8 +42,8 @@ pub struct Worker {
     pub timeline: Timeline,
     pub bounds_skew: bool,
     pub pace: Pace,
-    pub exits: Exits,
-    pub stores: Stores,
+    pub routes: Routes,
+    pub requests: OpenRequests,
     pub inbox: Receiver<Instruction>,
     pub uplink: Uplink,
     pub gauges: Gauges,
@@ -67,8 +56,6 @@ pub struct Progress {
     stopped: bool,
     /// The time spent waiting for room at the coordinator.
     held_up: Nanos,
-    /// It has had to wait for stores.
-    held_by_stores: bool,
     told_behind: bool,
     reported_at: Nanos,
     next_token_count: Nanos,
@@ -94,17 +81,18 @@ impl Worker {
         self.close();
     }
 
-    /// Only outlets can hold items back until their time.
+    /// Makes the first items before the run begins. Only a sink's thread or a driver can hold them
+    /// back until their time.
     fn start_ahead(&mut self) {
         let limit = HEAD_START.min(self.end);
-        let holds_back = self.exits.uploader.is_none()
-            && self.stores.is_empty()
-            && self.exits.outlets().next().is_some();
+        let holds_back = self.routes.uploader.is_none()
+            && !self.routes.has_awaited_requests()
+            && self.routes.has_network();
         while holds_back
             && matches!(self.pace, Pace::Paced(_))
             && self.engine.next_time() < limit
             && self.timeline.elapsed() < 0
-            && !self.exits.outlets().any(Outlet::is_half_full)
+            && self.routes.has_room_ahead()
         {
             self.engine.advance(limit).unwrap_or_else(|fault| self.abort(&fault));
             self.hand_over(limit, true);
@@ -117,8 +105,8 @@ impl Worker {
             return Some(self.work());
         }
         let told = (self.queued_from() == NEVER) & self.report(NEVER);
-        let has_all_truth = self.exits.finish(&mut self.gauges.lock().meters);
-        match told & self.exits.flush(true) {
+        let has_all_truth = self.routes.finish(&mut self.gauges.lock().meters);
+        match told & self.routes.flush(true) {
             false => Some(RETRY),
             true => (!has_all_truth).then_some(PARCEL_AGE),
         }
@@ -126,19 +114,14 @@ impl Worker {
 
     /// The time of the oldest item that waits for a target, where the other workers depend on it.
     fn queued_from(&self) -> Nanos {
-        self.exits
-            .outlets()
-            .filter(|_| self.bounds_skew)
-            .filter_map(Outlet::queued_from)
-            .min()
-            .unwrap_or(NEVER)
+        self.bounds_skew.then(|| self.routes.queued_from()).flatten().unwrap_or(NEVER)
     }
 
     fn close(mut self) {
-        self.exits.close();
-        self.stores.close();
+        self.gauges.lock().busy_until = clock() - self.routes.begins;
+        self.routes.close();
         // Live calls may go on for long, and a stop must still reach them.
-        while !(self.exits.outlets().all(Outlet::has_closed) && self.stores.have_closed()) {
+        while !self.routes.have_closed() {
             self.listen(MILLISECOND);
         }
     }
@@ -148,22 +131,20 @@ impl Worker {
         let (now, next) = (self.timeline.elapsed(), self.engine.next_time());
         let limit = self.limit(now, next);
         let paced = matches!(self.pace, Pace::Paced(_));
-        if self.exits.outlets().any(|outlet| !paced && outlet.is_full(paced))
-            || !self.exits.flush(false)
-        {
+        if self.routes.is_full(paced) {
+            self.report(limit);
+            return RETRY;
+        }
+        if !self.routes.flush(false) {
             self.progress.held_up += RETRY;
             self.report(limit);
             return RETRY;
         }
-        if self.stores.is_full(paced) && !self.progress.stopped {
-            self.progress.held_by_stores = true;
-            return PARCEL_AGE;
-        }
         if let Err(fault) = self.engine.advance(limit) {
             self.abort(&fault);
         }
-        if !self.stores.is_empty() {
-            self.stores.ask(&mut self.engine, paced.then_some(now), &self.gauges);
+        if self.routes.has_awaited_requests() {
+            self.requests.send(&mut self.engine, &self.routes, paced.then_some(now), &self.gauges);
         }
         self.hand_over(limit, paced);
         if !self.report(limit) {
@@ -176,7 +157,7 @@ impl Worker {
                 pacer.wake(next.min(self.end), now + PARCEL_AGE) - self.timeline.elapsed()
             }
             // It waits for the coordinator, which may in turn be waiting for this watermark.
-            _ if self.exits.flush(true) && !draining => PARCEL_AGE,
+            _ if self.routes.flush(true) && !draining => PARCEL_AGE,
             _ => RETRY,
         }
     }
@@ -200,20 +181,18 @@ impl Worker {
         };
         // What is left at the end, open calls and late records, goes at once.
         let limit = if limit > self.end { NEVER } else { limit };
-        if self.progress.stopped { limit } else { limit.min(self.stores.bound()) }
+        if self.progress.stopped { limit } else { limit.min(self.requests.bound()) }
     }
 
     pub fn new_pacer(&self, now: Nanos) -> Pacer {
-        Pacer::new(now, self.exits.outlets().next().is_some() || !self.stores.is_empty())
+        Pacer::new(now, self.routes.has_network())
     }
 
     fn tell_behind(&mut self, now: Nanos) {
         if std::mem::replace(&mut self.progress.told_behind, true) {
             return;
         }
-        let cause = if self.progress.held_by_stores {
-            "a store does not answer as fast as commands come"
-        } else if self.progress.held_up > MAX_LAG / 2 {
+        let cause = if self.progress.held_up > MAX_LAG / 2 {
             throng_proto::SLOW_FILES
         } else {
             throng_proto::SLOW_GENERATOR
@@ -230,7 +209,7 @@ impl Worker {
         let mut readings = self.gauges.lock();
         let (now, mut stale) = (paced.then(|| self.timeline.elapsed()), false);
         let mark = self.engine.cut(limit, |channel, batch: &mut Batch| {
-            stale |= self.exits.hand_over(channel, batch, &mut readings.meters[channel], now);
+            stale |= self.routes.hand_over(channel, batch, &mut readings.meters[channel], now);
         });
         if clock() >= self.progress.next_token_count {
             self.progress.next_token_count = clock() + throng_engine::TOKEN_COUNT_GAP;
@@ -238,13 +217,16 @@ impl Worker {
         }
         readings.tally.add(&self.engine.take_tally());
         for (channel, meter) in readings.meters.iter_mut().enumerate() {
-            let written = self.engine.take_commands(channel).zip(&mut meter.outcomes);
-            written.for_each(|(count, by_status)| by_status[Status::Ok as usize] += count);
+            let written = self.engine.take_operations(channel);
+            // What goes to the network is counted when its fate is known.
+            if !self.routes.by_channel[channel].is_network() {
+                written.for_each(|(operation, count)| meter.outcomes.add(operation, "ok", count));
+            }
         }
         if !self.progress.stopped {
             readings.reached = mark.time;
         }
-        self.exits.promise(mark, &mut readings.meters);
+        self.routes.promise(mark, &mut readings.meters);
         drop(readings);
         if let Some(now) = now.filter(|_| stale) {
             self.tell_behind(now);
@@ -257,18 +239,18 @@ impl Worker {
         if self.progress.stopped {
             return true;
         }
-        if self.stores.is_waiting() && !self.engine.has_mail() {
+        if !self.requests.is_empty() && !self.engine.has_mail() {
             if clock() - self.progress.reported_at < REPORT_GAP {
                 return true;
             }
             self.progress.reported_at = clock();
         }
         self.engine.note_queued(self.queued_from());
-        if self.engine.has_ending_to_tell() && self.exits.outlets().any(Outlet::is_busy) {
+        if self.engine.has_ending_to_tell() && self.routes.is_busy() {
             return false;
         }
         if let Some(report) = self.engine.report(limit) {
-            self.uplink.tell(Message::Report(Relay { worker: self.number, body: pack(&report) }));
+            self.uplink.send(Message::Report(Relay { worker: self.number, body: pack(&report) }));
         }
         true
     }
@@ -282,12 +264,12 @@ impl Worker {
         while let Ok(instruction) = next {
             match instruction {
                 Instruction::Wake => {}
-                Instruction::Replies(replies) => {
-                    self.stores.hear(replies, &mut self.engine, self.timeline.elapsed())
+                Instruction::Responses(responses) => {
+                    self.requests.receive(responses, &mut self.engine, self.timeline.elapsed())
                 }
                 Instruction::Stop => self.stop(),
                 Instruction::Abandon => {
-                    self.exits.uploader = None;
+                    self.routes.uploader = None;
                     self.stop();
                 }
                 Instruction::Change(at, change) => self.engine.schedule(at, change),
@@ -304,7 +286,7 @@ impl Worker {
 
     fn abort(&mut self, fault: &Fault) {
         if !self.progress.stopped {
-            self.uplink.tell(Message::Abort(Abort { cause: self.sources.describe(fault) }));
+            self.uplink.send(Message::Abort(Abort { cause: self.sources.describe(fault) }));
         }
         self.stop();
     }
@@ -312,8 +294,7 @@ impl Worker {
     fn stop(&mut self) {
         self.progress.stopped = true;
         self.engine.stop();
-        self.exits.outlets().for_each(Outlet::hurry);
-        self.stores.hurry();
+        self.routes.cancel();
     }
 }
 

@@ -112,7 +112,7 @@ pub fn spawn_as<T: Send + 'static>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::post::runtime;
+    use crate::runtime::runtime;
 
     fn reported(work: fn()) -> Vec<String> {
         let crashes = Crashes::default();

@@ -13,7 +13,7 @@ pub struct BadTarget {
 }
 
 impl BadTarget {
-    pub(crate) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { message: message.into(), hint: hint.into() }
     }
 
@@ -23,35 +23,53 @@ impl BadTarget {
     }
 }
 
-/// A failure to open, write to or close a sink.
+/// A failure to reach a target, to send to it or to read from it.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}; {remedy}")]
 pub struct TargetError {
     cause: String,
     remedy: String,
     kind: Cow<'static, str>,
+    is_timeout: bool,
     pub fate: Fate,
 }
 
-/// What a failure means for the item that it is the [`Reply`](crate::Reply) to.
+/// What a failure means for the item or request that met it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
+    /// It did not reach the target.
     Failed,
-    /// Failed too, but by the target's own answer.
+    /// The target refused it in its own words. It counts as failed too.
     Refused,
     /// The target may have it.
     Unknown,
+    /// It was shed before any attempt to send it.
     Unsent,
 }
 
 impl TargetError {
-    pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),
             remedy: remedy.into(),
             kind: "error".into(),
+            is_timeout: false,
             fate: Fate::Failed,
         }
+    }
+
+    pub fn timeout(name: impl Display) -> Self {
+        let cause = format!("{name} did not answer in time");
+        Self::new(cause, "look at its load, or raise `timeout`").timed_out()
+    }
+
+    /// Marks it as the target's silence, after which the request's fate is unknown.
+    pub fn timed_out(self) -> Self {
+        Self { kind: "timeout".into(), is_timeout: true, fate: Fate::Unknown, ..self }
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        self.is_timeout
     }
 
     pub fn cause(&self) -> &str {
@@ -63,11 +81,11 @@ impl TargetError {
         &self.kind
     }
 
-    pub(crate) fn of_kind(self, kind: impl Into<Cow<'static, str>>) -> Self {
+    pub fn of_kind(self, kind: impl Into<Cow<'static, str>>) -> Self {
         Self { kind: kind.into(), ..self }
     }
 
-    pub(crate) fn with(self, fate: Fate) -> Self {
+    pub fn with(self, fate: Fate) -> Self {
         Self { fate, ..self }
     }
 
@@ -84,7 +102,7 @@ impl TargetError {
     }
 
     /// An error from a socket; `verb` completes "cannot ...".
-    pub(crate) fn network(verb: &str, name: impl Display, error: &io::Error) -> Self {
+    pub fn network(verb: &str, name: impl Display, error: &io::Error) -> Self {
         let remedy = match error.kind() {
             ErrorKind::ConnectionRefused => "check that the target is listening on that port",
             ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::NotConnected => {
@@ -98,6 +116,17 @@ impl TargetError {
     pub(crate) fn closed(name: impl Display) -> Self {
         Self::new(format!("{name} is closed"), "open it again before sending")
     }
+}
+
+/// Refuses anything after the colon of a scheme that is a whole URL by itself.
+pub(crate) fn expect_no_address(scheme: &str, rest: &str) -> Result<(), BadTarget> {
+    if matches!(rest, "" | "//") {
+        return Ok(());
+    }
+    Err(BadTarget::new(
+        format!("`{scheme}:` takes no path or address"),
+        format!("write `{scheme}:` alone"),
+    ))
 }
 
 impl From<BadTarget> for TargetError {

@@ -1,33 +1,46 @@
-//! Sinks that carry records and frames out, sources that read results back, and stores.
-//! Internal to Throng: no stable API.
+//! Everything that talks to the outside. Internal to Throng: no stable API.
 //!
-//! All I/O blocks the calling thread. To add an outside system, write one file with a `parse`
-//! function and a `Connector`, and register it in `schemes.rs`.
+//! | a target that | implements | and is run by |
+//! |---|---|---|
+//! | answers, such as a broker or a store | [`Client`] | the one [`Driver`] |
+//! | gives no answer, such as a file or a socket | [`Sink`] | a thread that writes to it |
+//! | has results to read back | [`Source`] | an observer |
+//!
+//! To add a protocol, write a file in `protocols/` with a [`Connector`] and a [`Client`], and add a
+//! line to the table in `registry.rs`.
 #![doc(hidden)]
 
+mod client;
 pub mod crash;
+pub mod driver;
 mod error;
 mod metrics;
 mod net;
 mod options;
-mod post;
 mod protocols;
 mod registry;
+mod request;
+mod runtime;
 mod sink;
 mod sinks;
 mod source;
 mod store;
 mod target;
 
+pub use client::{Client, Limits, Start};
+pub use driver::Driver;
 pub use error::{BadTarget, Fate, TargetError};
 pub use metrics::histogram::Times;
 pub use metrics::meter::{Counts, Meter};
+pub use metrics::outcomes::Outcomes;
 pub use net::endpoint::is_loopback;
 pub use protocols::http::gate::Gate;
 pub use protocols::http::lines::LineServer;
 pub use protocols::schema_registry::Registry;
 pub use protocols::sip::examine_sip;
-pub use sink::{Content, Delivery, Item, Reply, Setup, Sink};
+pub use registry::{Scheme, register_scheme, registered_actions};
+pub use request::{Body, Completion, Operation, Request, Response};
+pub use sink::{Content, Delivery, Item, Setup, Sink};
 pub use source::{Message, Source};
-pub use store::{Clerk, Finished, Office, StoreSetup};
-pub use target::{Route, Target};
+pub use store::options::{Abilities, ReadBackOptions};
+pub use target::{ClientSetup, Connector, Route, Target};

@@ -68,11 +68,15 @@ impl<'a> Options<'a> {
     }
 
     pub fn duration(&mut self, name: &str, default: Duration) -> Result<Duration, BadTarget> {
+        Ok(self.optional_duration(name)?.unwrap_or(default))
+    }
+
+    pub fn optional_duration(&mut self, name: &str) -> Result<Option<Duration>, BadTarget> {
         let read = |value: &str| {
             units::duration(value).filter(|nanos| (0..=3600 * units::SECOND).contains(nanos))
         };
         let nanos = self.parsed(name, "a duration of at most 1h, as in `5s`", read)?;
-        Ok(nanos.map_or(default, |nanos| Duration::from_nanos(nanos as u64)))
+        Ok(nanos.map(|nanos| Duration::from_nanos(nanos as u64)))
     }
 
     /// What is left for a client library.

@@ -1,69 +1,110 @@
-//! The table of URL schemes.
+//! The table of URL schemes. A new protocol is one line of it.
 
-use crate::protocols::{http, nats, sip};
-use crate::sinks::{file, null, pcap, stdout, tcp, udp};
-use crate::{BadTarget, Target};
+use std::sync::{PoisonError, RwLock};
 
-struct Scheme {
-    name: &'static str,
+use throng_datafactories::FactoryKind;
+
+use crate::{BadTarget, Target, protocols, sinks};
+
+/// Checks what follows the scheme's colon, without any I/O.
+type Parse = fn(&str) -> Result<Target, BadTarget>;
+
+#[derive(Clone, Copy)]
+pub struct Scheme {
+    /// A URL with placeholders, as messages show it. It begins with the scheme's name.
     usage: &'static str,
-    /// Takes what follows the scheme's colon.
-    parse: fn(&str) -> Result<Target, BadTarget>,
+    parse: Parse,
+    /// The actions that the protocol adds to the scenario language.
+    actions: &'static [FactoryKind],
 }
 
-const SCHEMES: &[Scheme] = &[
-    Scheme { name: "file", usage: "file:PATH", parse: file::parse },
-    Scheme { name: "stdout", usage: "stdout:", parse: stdout::parse },
-    Scheme { name: "null", usage: "null:", parse: null::parse },
-    Scheme { name: "pcap", usage: "pcap:PATH", parse: pcap::parse },
-    Scheme { name: "pcapng", usage: "pcapng:PATH", parse: pcap::parse_pcapng },
+impl Scheme {
+    pub const fn new(usage: &'static str, parse: Parse) -> Self {
+        Self { usage, parse, actions: &[] }
+    }
+
+    pub const fn with_actions(self, actions: &'static [FactoryKind]) -> Self {
+        Self { actions, ..self }
+    }
+
+    fn name(&self) -> &'static str {
+        self.usage.split(':').next().unwrap_or_default()
+    }
+}
+
+const BUILT_IN: &[Scheme] = &[
+    Scheme::new("file:PATH", sinks::file::parse),
+    Scheme::new("stdout:", sinks::stdout::parse),
+    Scheme::new("null:", sinks::null::parse),
+    Scheme::new("pcap:PATH", sinks::pcap::parse),
+    Scheme::new("pcapng:PATH", sinks::pcap::parse_pcapng),
     #[cfg(target_os = "linux")]
-    Scheme { name: "iface", usage: "iface:NAME", parse: crate::sinks::iface::parse },
-    Scheme { name: "tcp", usage: "tcp://HOST:PORT", parse: tcp::parse },
-    Scheme { name: "udp", usage: "udp://HOST:PORT", parse: udp::parse },
-    Scheme { name: "sip", usage: "sip://HOST:PORT", parse: sip::parse },
-    Scheme { name: "http", usage: "http://HOST/PATH", parse: http::parse },
-    Scheme { name: "https", usage: "https://HOST/PATH", parse: http::parse_secure },
+    Scheme::new("iface:NAME", sinks::iface::parse),
+    Scheme::new("tcp://HOST:PORT", sinks::tcp::parse),
+    Scheme::new("udp://HOST:PORT", sinks::udp::parse),
+    Scheme::new("sip://HOST:PORT", protocols::sip::parse),
+    Scheme::new("http://HOST/PATH", protocols::http::parse),
+    Scheme::new("https://HOST/PATH", protocols::http::parse_secure),
     #[cfg(feature = "kafka")]
-    Scheme {
-        name: "kafka",
-        usage: "kafka://HOST:PORT/TOPIC",
-        parse: crate::protocols::kafka::parse,
-    },
-    Scheme { name: "nats", usage: "nats://HOST:PORT/SUBJECT", parse: nats::parse },
-    Scheme { name: "memory", usage: "memory:", parse: crate::protocols::memory::parse },
-    Scheme { name: "dir", usage: "dir:PATH", parse: crate::protocols::dir::parse },
-    Scheme { name: "redis", usage: "redis://HOST:PORT", parse: crate::protocols::redis::parse },
-    Scheme {
-        name: "postgres",
-        usage: "postgres://HOST/DATABASE",
-        parse: crate::protocols::postgres::parse,
-    },
+    Scheme::new("kafka://HOST:PORT/TOPIC", protocols::kafka::parse),
+    Scheme::new("nats://HOST:PORT/SUBJECT", protocols::nats::parse),
+    Scheme::new("memory:", protocols::memory::parse),
+    Scheme::new("dir:PATH", protocols::dir::parse),
+    Scheme::new("redis://HOST:PORT", protocols::redis::parse),
+    Scheme::new("postgres://HOST/DATABASE", protocols::postgres::parse),
     #[cfg(feature = "mongodb")]
-    Scheme {
-        name: "mongodb",
-        usage: "mongodb://HOST/DATABASE",
-        parse: crate::protocols::mongodb::parse,
-    },
+    Scheme::new("mongodb://HOST/DATABASE", protocols::mongodb::parse),
     #[cfg(feature = "cassandra")]
-    Scheme {
-        name: "cassandra",
-        usage: "cassandra://HOST/KEYSPACE",
-        parse: crate::protocols::cassandra::parse,
-    },
+    Scheme::new("cassandra://HOST/KEYSPACE", protocols::cassandra::parse),
     #[cfg(feature = "s3")]
-    Scheme { name: "s3", usage: "s3://BUCKET/PREFIX", parse: crate::protocols::s3::parse },
+    Scheme::new("s3://BUCKET/PREFIX", protocols::s3::parse),
 ];
+
+static REGISTERED: RwLock<Vec<Scheme>> = RwLock::new(Vec::new());
+
+/// Adds a protocol from outside this crate. Call it before any scenario is loaded.
+pub fn register_scheme(scheme: Scheme) {
+    REGISTERED.write().unwrap_or_else(PoisonError::into_inner).push(scheme);
+}
+
+fn schemes() -> Vec<Scheme> {
+    [BUILT_IN, &REGISTERED.read().unwrap_or_else(PoisonError::into_inner)].concat()
+}
+
+/// The actions that all protocols add to the scenario language.
+pub fn registered_actions() -> impl Iterator<Item = FactoryKind> {
+    schemes().into_iter().flat_map(|scheme| scheme.actions).copied()
+}
+
+impl Target {
+    /// Checks a URL without doing any I/O.
+    pub fn parse(url: &str) -> Result<Target, BadTarget> {
+        parse(url)
+    }
+
+    /// Whether any kind of target in this build knows the option's name.
+    pub fn is_option_of_any(option: &(String, String)) -> bool {
+        let example =
+            |scheme: Scheme| parse(&scheme.usage.replace("PORT", "1").to_lowercase()).ok();
+        let mut one_of_each = schemes().into_iter().filter_map(example);
+        one_of_each.any(|target| target.unknown_option(option).is_none())
+    }
+
+    /// Whether no client was left out of this build.
+    pub fn has_every_client() -> bool {
+        OPTIONAL.iter().all(|name| BUILT_IN.iter().any(|scheme| scheme.name() == *name))
+    }
+}
 
 /// The schemes whose clients are behind a feature of the same name.
 const OPTIONAL: [&str; 4] = ["kafka", "mongodb", "cassandra", "s3"];
 
-pub(crate) fn parse(url: &str) -> Result<Target, BadTarget> {
+fn parse(url: &str) -> Result<Target, BadTarget> {
     // A missing colon is forgiven because YAML reads an unquoted `stdout:` as a key.
     let (written_name, rest) = url.split_once(':').unwrap_or((url, ""));
     let name = written_name.to_ascii_lowercase().replace("postgresql", "postgres");
-    match SCHEMES.iter().find(|scheme| scheme.name == name) {
-        Some(scheme) if has_slash_in_password(scheme.name, rest) => Err(BadTarget::new(
+    match schemes().iter().find(|scheme| scheme.name() == name) {
+        Some(scheme) if has_slash_in_password(scheme.name(), rest) => Err(BadTarget::new(
             format!("the password of this `{name}:` address has a `/`, which ends the host"),
             "in a user name or password, write `/` as `%2F`, `?` as `%3F` and `#` as `%23`",
         )),
@@ -86,18 +127,9 @@ fn has_slash_in_password(scheme: &str, rest: &str) -> bool {
     authority.contains(':') && path.contains('@') && (lacks_port || !has_free_path)
 }
 
-/// A target of each scheme, to be asked about options and never opened.
-pub(crate) fn one_of_each() -> impl Iterator<Item = Target> {
-    let url = |scheme: &Scheme| scheme.usage.replace("PORT", "1").to_lowercase();
-    SCHEMES.iter().filter_map(move |scheme| parse(&url(scheme)).ok())
-}
-
-pub(crate) fn has_every_client() -> bool {
-    OPTIONAL.iter().all(|name| SCHEMES.iter().any(|scheme| scheme.name == *name))
-}
-
 fn explain_unknown(url: &str, name: &str, rest: &str) -> BadTarget {
-    let usages: Vec<String> = SCHEMES.iter().map(|scheme| format!("`{}`", scheme.usage)).collect();
+    let usages: Vec<String> =
+        schemes().iter().map(|scheme| format!("`{}`", scheme.usage)).collect();
     let supported = format!("use one of {}", usages.join(", "));
     if url.is_empty() {
         BadTarget::new("the target is empty", supported)
@@ -121,15 +153,4 @@ fn explain_unknown(url: &str, name: &str, rest: &str) -> BadTarget {
     } else {
         BadTarget::new(format!("unknown scheme `{name}:`"), supported)
     }
-}
-
-/// For schemes that are a whole URL by themselves.
-pub(crate) fn expect_no_address(scheme: &str, rest: &str) -> Result<(), BadTarget> {
-    if matches!(rest, "" | "//") {
-        return Ok(());
-    }
-    Err(BadTarget::new(
-        format!("`{scheme}:` takes no path or address"),
-        format!("write `{scheme}:` alone"),
-    ))
 }

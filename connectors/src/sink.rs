@@ -1,11 +1,8 @@
-//! The interface that every outside system is written through.
+//! The interface of a target that gives no answer, such as a file, a socket or a network interface.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
-
-use crossbeam_channel::Receiver;
 
 use crate::TargetError;
 
@@ -22,6 +19,8 @@ pub enum Content {
     Chat,
     /// The requests of `call`, for a target that [takes calls](crate::Target::takes_calls).
     Calls,
+    /// Requests whose actors wait for the responses.
+    Requests,
 }
 
 pub struct Setup<'a> {
@@ -44,20 +43,8 @@ pub trait Sink: Send {
     /// about every 50 ms, and on `false` returns the untouched items as unsent.
     fn send(&mut self, items: &[Item], patience: &dyn Fn() -> bool) -> Delivery;
 
-    /// Where a sink whose target answers tells the fate of each item that `send` took and did not
-    /// count. Every such item gets one reply, by a timeout if need be, at the latest in `close`.
-    fn replies(&self) -> Option<Receiver<Reply>> {
-        None
-    }
-
-    /// Set when the run is stopped, for a sink that would otherwise go on with items that it has
-    /// taken, even in `close`.
+    /// A flag that is set when the run is stopped, for a sink whose `close` may wait for long.
     fn cancel_flag(&self) -> Option<Arc<AtomicBool>> {
-        None
-    }
-
-    /// Something that the user should know, which is no failure.
-    fn take_warning(&mut self) -> Option<String> {
         None
     }
 
@@ -70,48 +57,8 @@ pub trait Sink: Send {
     fn close(&mut self) -> Result<(), TargetError>;
 }
 
-/// The fate of one item that the target had to answer.
-#[derive(Debug)]
-pub struct Reply {
-    /// As in [`Item`].
-    pub time: i64,
-    /// When the sink began on it, and when it had the answer.
-    pub began: Instant,
-    pub ended: Instant,
-    /// One of [`crate::Target::timers`] that the item's response time also counts for.
-    pub timer: Option<&'static str>,
-    /// The bytes sent.
-    pub outcome: Result<u64, TargetError>,
-    /// How many items the sink had taken before it.
-    pub number: u64,
-    /// HTTP's.
-    pub status: Option<u16>,
-    /// What became of a call, as its truth line says.
-    pub call_outcome: Option<&'static str>,
-}
-
-impl Reply {
-    pub(crate) fn new(
-        time: i64,
-        began: Instant,
-        ended: Instant,
-        outcome: Result<u64, TargetError>,
-    ) -> Self {
-        Self {
-            time,
-            began,
-            ended,
-            timer: None,
-            outcome,
-            number: 0,
-            status: None,
-            call_outcome: None,
-        }
-    }
-}
-
-/// The fate of one call's items: `sent + failed + unsent` is their number, less those that will
-/// get a [`Reply`]. The unsent ones are the last.
+/// The fate of one call's items: `sent + failed + unsent` is their number. The unsent ones are the
+/// last.
 #[derive(Debug, Default)]
 pub struct Delivery {
     pub sent: u64,

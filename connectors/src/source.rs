@@ -81,7 +81,7 @@ impl Source for Polled {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::post::runtime;
+    use crate::runtime::runtime;
 
     #[test]
     fn a_polled_source_may_be_dropped_by_a_task() {

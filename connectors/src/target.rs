@@ -4,13 +4,12 @@ use std::fmt::{self, Debug, Display};
 use std::path::Path;
 use std::sync::Arc;
 
-use throng_datafactories::{Carriage, Format};
+use throng_datafactories::{Carriage, ChannelSpec, Format};
 
+use crate::driver::Driver;
 use crate::net::address::Broker;
-use crate::store::Abilities;
-use crate::{
-    BadTarget, Clerk, Content, Setup, Sink, Source, StoreSetup, TargetError, registry as schemes,
-};
+use crate::store::options::{Abilities, ReadBackOptions};
+use crate::{BadTarget, Content, Setup, Sink, Source, TargetError};
 
 /// Who opens a target.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -19,15 +18,28 @@ pub enum Route {
     Discarded,
     /// One writer on the coordinator, in merged order.
     Gathered,
-    /// Every worker opens its own socket.
+    /// Every worker opens its own socket or client.
     Network,
-    /// Every worker has its own client, and its actors wait for the replies.
+    /// The same, for a store.
     Store,
 }
 
+/// What a protocol's client is made from.
+pub struct ClientSetup<'a> {
+    /// Relative paths are under this folder.
+    pub folder: &'a Path,
+    pub content: &'a Content,
+    pub options: &'a [(String, String)],
+    pub channel: &'a ChannelSpec,
+    /// Present if the target is a store whose reads are checked.
+    pub read_back: Option<ReadBackOptions>,
+}
+
 /// One outside system at one address. `Display` gives its URL without credentials.
-pub(crate) trait Connector: Display + Send + Sync {
-    fn route(&self) -> Route;
+pub trait Connector: Display + Send + Sync {
+    fn route(&self) -> Route {
+        Route::Network
+    }
 
     fn path(&self) -> Option<&Path> {
         None
@@ -41,8 +53,9 @@ pub(crate) trait Connector: Display + Send + Sync {
         None
     }
 
-    fn open_store(&self, _setup: &StoreSetup) -> Result<Clerk, TargetError> {
-        Err(TargetError::new(format!("`{self}` is no store"), "this is a bug"))
+    /// Connects to a target that answers. Gives `None` if it takes this content as a plain sink.
+    fn connect(&self, _setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
+        Ok(None)
     }
 
     fn broker(&self) -> Option<&Broker> {
@@ -69,6 +82,11 @@ pub(crate) trait Connector: Display + Send + Sync {
         Ok(())
     }
 
+    /// The actions that its protocol has brought with it, and that it answers.
+    fn answered_actions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     fn hosts_chat(&self) -> bool {
         false
     }
@@ -91,7 +109,10 @@ pub(crate) trait Connector: Display + Send + Sync {
         }
     }
 
-    fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError>;
+    /// Opens a target that gives no answer.
+    fn open(&self, _setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
+        Err(TargetError::new(format!("`{self}` answers, so it needs a driver"), "this is a bug"))
+    }
 
     fn check_source(&self, _options: &[(String, String)]) -> Result<(), BadTarget> {
         Err(unobservable(self))
@@ -119,13 +140,8 @@ pub struct Target {
 }
 
 impl Target {
-    pub(crate) fn new(connector: impl Connector + 'static) -> Self {
+    pub fn new(connector: impl Connector + 'static) -> Self {
         Self { connector: Arc::new(connector) }
-    }
-
-    /// Checks a URL without doing any I/O.
-    pub fn parse(url: &str) -> Result<Target, BadTarget> {
-        schemes::parse(url)
     }
 
     pub fn route(&self) -> Route {
@@ -148,8 +164,11 @@ impl Target {
         self.connector.abilities()
     }
 
-    pub fn open_store(&self, setup: &StoreSetup) -> Result<Clerk, TargetError> {
-        self.connector.open_store(setup)
+    /// Connects to a target that answers. Gives `None` if it is to be opened as a plain sink.
+    pub fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
+        self.accepts(setup.content)?;
+        self.check_options(setup.options)?;
+        self.connector.connect(setup)
     }
 
     pub fn carriage(&self) -> Carriage {
@@ -191,6 +210,10 @@ impl Target {
         self.connector.accepts(content)
     }
 
+    pub fn answered_actions(&self) -> &'static [&'static str] {
+        self.connector.answered_actions()
+    }
+
     /// Whether chat that is sent to it is spoken live, and not as frames.
     pub fn hosts_chat(&self) -> bool {
         self.connector.hosts_chat()
@@ -213,16 +236,6 @@ impl Target {
     /// The error for an option whose name this target does not know, whatever its value.
     pub fn unknown_option(&self, option: &(String, String)) -> Option<BadTarget> {
         self.check_options(std::slice::from_ref(option)).err().filter(BadTarget::is_unknown_option)
-    }
-
-    /// Whether any kind of target in this build knows the option's name.
-    pub fn is_option_of_any(option: &(String, String)) -> bool {
-        schemes::one_of_each().any(|target| target.unknown_option(option).is_none())
-    }
-
-    /// Whether no client was left out of this build.
-    pub fn has_every_client() -> bool {
-        schemes::has_every_client()
     }
 
     pub fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {

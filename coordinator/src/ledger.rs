@@ -98,7 +98,9 @@ impl Ledger {
             for (status, count) in &channel.statuses {
                 *total.statuses.entry(*status).or_default() += count;
             }
-            total.add_outcomes(&channel.outcomes);
+            for one in &channel.outcomes {
+                total.outcomes.add(one.operation.clone(), one.outcome.clone(), one.count);
+            }
             total.via.extend(channel.via.iter().cloned());
             self.credit(agent, number, sent);
         }

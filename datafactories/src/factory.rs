@@ -5,7 +5,7 @@ use std::any::Any;
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::{Compiler, Context, Fault, Fields, Key, Nanos, Problem, Reads, Seed};
 
-use crate::{Channels, Order, Outputs};
+use crate::{Channels, Order, Outputs, ResponseKind};
 
 type Compile = fn(&mut Compiler, Fields, &mut Channels) -> Result<Box<dyn Command>, Problem>;
 
@@ -16,6 +16,9 @@ pub struct FactoryKind {
     pub keys: &'static [Key],
     pub about: &'static str,
     pub compile: Compile,
+    /// Present if its actor waits for a response, which it may bind. Its factory then leaves
+    /// [`Outputs::awaited`].
+    pub response: Option<ResponseKind>,
     pub initialise: fn() -> Box<dyn Factory>,
 }
 
@@ -48,13 +51,12 @@ pub trait Command: Any + Send + Sync {
         false
     }
 
-    /// Whether it leaves [`Outputs::asked`], so that its actor waits for a reply and may bind it.
-    fn is_answered(&self) -> bool {
-        false
-    }
-
-    /// Reads the keys that stand beside an action that is answered.
-    fn heed(&mut self, _compiler: &mut Compiler, _siblings: Fields) -> Result<(), Problem> {
+    /// Reads `as` and `expect`, which stand beside an action that has a response.
+    fn read_siblings(
+        &mut self,
+        _compiler: &mut Compiler,
+        _siblings: Fields,
+    ) -> Result<(), Problem> {
         Ok(())
     }
 }

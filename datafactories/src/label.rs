@@ -15,6 +15,7 @@ pub const LABEL: FactoryKind = FactoryKind {
     ],
     about: "writes a line of ground truth to labels.jsonl",
     compile,
+    response: None,
     initialise: || Box::new(Labels),
 };
 

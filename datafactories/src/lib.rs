@@ -12,6 +12,7 @@ mod label;
 mod outputs;
 mod party;
 mod play;
+mod request;
 pub mod schemas;
 pub mod storage;
 mod voip;
@@ -24,6 +25,7 @@ pub use outputs::{
     Batch, Carriage, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload,
     Role, Truth, number_truth,
 };
+pub use request::{Awaited, AwaitedRequest, ResponseKind, VIRTUAL_TIME};
 pub use voip::live as live_calls;
 
 /// A new factory is a module and a line here.

@@ -230,9 +230,9 @@ impl Engine {
         self.update_bound();
     }
 
-    /// The storage commands that have been written to a channel since the last call, by op.
-    pub fn take_commands(&mut self, channel: usize) -> impl Iterator<Item = u64> {
-        self.stage.outputs.take_commands(channel).into_iter()
+    /// How many items of each named operation have been written to a channel since the last call.
+    pub fn take_operations(&mut self, channel: usize) -> impl Iterator<Item = (&'static str, u64)> {
+        self.stage.outputs.take_operations(channel)
     }
 
     /// Notes in the tally how many tokens each place has. Of many actors it looks at a sample, since

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use throng_contentmodels::{Fault, Nanos, Value};
+use throng_datafactories::AwaitedRequest;
 use throng_datafactories::Mark;
-use throng_datafactories::storage::Request;
 use throng_petrinet::NEVER;
 
 use crate::messages::{Address, Birth, Grant, Identity, Mail, QUANTUM, Role, Status};
@@ -29,7 +29,7 @@ pub(crate) struct Link {
     free_bound: Nanos,
     /// The time of the oldest item that waits for a target.
     queued_from: Nanos,
-    /// The earliest time at which a store's reply may wake an actor.
+    /// The earliest time at which a response may wake an actor.
     replies_from: Nanos,
     losses: usize,
     seen: u64,
@@ -134,8 +134,8 @@ impl Engine {
         self.link.queued_from = from;
     }
 
-    /// The commands that have been made for stores. Each must get an [`Engine::reply`].
-    pub fn take_requests(&mut self) -> Vec<Request> {
+    /// The requests whose actors have begun to wait. Each must get an [`Engine::reply`].
+    pub fn take_requests(&mut self) -> Vec<AwaitedRequest> {
         let room = Vec::with_capacity(self.stage.requests.len());
         std::mem::replace(&mut self.stage.requests, room)
     }

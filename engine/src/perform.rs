@@ -104,7 +104,7 @@ impl Stage {
             Kind::Send(sending) => {
                 let sending = &turn.plan.sendings[*sending];
                 let lasts = self.send(turn, task, op, sending)?;
-                if let Some(wait) = sending.is_answered.then(|| self.ask(task, sending)).flatten() {
+                if let Some(wait) = self.await_response(task, sending) {
                     return Ok(Some(Flow::Parks(wait)));
                 }
                 return Ok(sleep(task, lasts));

@@ -7,7 +7,7 @@ use std::mem::discriminant;
 use std::sync::{Arc, Mutex};
 
 use throng_contentmodels::{AgentPools, Nanos, PoolSpec, Reads, Span, Text, Tree};
-use throng_datafactories::{ChannelSpec, Command, FactoryKind, Payload};
+use throng_datafactories::{ChannelSpec, Command, FactoryKind, Payload, ResponseKind};
 use throng_petrinet::{NEVER, Net, Rate};
 
 use crate::Trace;
@@ -87,8 +87,8 @@ pub struct Sending {
     pub command: Box<dyn Command>,
     pub channel: usize,
     pub reads: Reads,
-    /// Its actor waits for a reply, which it may keep in a local slot.
-    pub is_answered: bool,
+    /// Present if its actor waits for a response, which it may keep in the local `reply_slot`.
+    pub response: Option<ResponseKind>,
     pub reply_slot: Option<usize>,
 }
 
@@ -170,9 +170,9 @@ impl Plan {
         self.programs.iter().any(|program| program.feedback)
     }
 
-    /// Whether a run's bytes depend on other actors' turns, or on a store's replies.
+    /// Whether a run's bytes depend on other actors' turns, or on a target's responses.
     pub fn is_reproducible(&self) -> bool {
-        !self.has_feedback() && !self.channels.iter().any(|c| c.payload == Some(Payload::Commands))
+        !self.has_feedback() && !self.channels.iter().any(|c| c.payload == Some(Payload::Requests))
     }
 
     pub fn has_central(&self) -> bool {

@@ -1,8 +1,7 @@
 //! Actions that send: performed on a worker, or timed and handed over on the coordinator.
 
 use throng_contentmodels::{Context, Fault, Memory, Nanos, Reads, Value};
-use throng_datafactories::storage::{Asked, Request, Status, no_reply};
-use throng_datafactories::{Job, Outputs};
+use throng_datafactories::{Awaited, AwaitedRequest, Job, Outputs};
 
 use crate::actor::{Purpose, Task, index_of};
 use crate::messages::{Dispatch, Errand, Role};
@@ -55,17 +54,18 @@ impl Stage {
         }
     }
 
-    /// Follows an action that is answered. Gives what the task is to wait for, if anything.
+    /// Follows an action that has a response. Gives what the task is to wait for, if anything.
     #[inline]
-    pub fn ask(&mut self, task: &mut Task, sending: &Sending) -> Option<Reason> {
-        let reply = match self.outputs.asked.take() {
-            Some(Asked::Store(request)) => {
-                let (ticket, slot) = (self.waiting.new_ticket(), sending.reply_slot);
-                self.requests.push(Request { ticket, ..request });
-                return Some(Reason::Reply { ticket, slot });
+    pub fn await_response(&mut self, task: &mut Task, sending: &Sending) -> Option<Reason> {
+        let response = sending.response?;
+        let reply = match self.outputs.awaited.take() {
+            Some(Awaited::Request(request)) => {
+                let ticket = self.waiting.new_ticket();
+                self.requests.push(AwaitedRequest { ticket, ..request });
+                return Some(Reason::Reply { ticket, slot: sending.reply_slot });
             }
-            Some(Asked::Answered(reply)) => reply,
-            None => no_reply(Status::Unsent),
+            Some(Awaited::Response(value)) => value,
+            None => (response.unsent)(),
         };
         task.bind(sending.reply_slot?, reply);
         None

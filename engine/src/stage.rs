@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use throng_contentmodels::{Fault, Memory, Nanos, Seed, Value, Workspace};
-use throng_datafactories::storage::Request;
+use throng_datafactories::AwaitedRequest;
 use throng_datafactories::{Factory, Outputs};
 use throng_petrinet::{NEVER, Net};
 
@@ -33,7 +33,7 @@ pub(crate) struct Stage {
     pub births: Vec<Birth>,
     pub dispatches: Vec<(Option<usize>, Dispatch)>,
     pub mail: Vec<Mail>,
-    pub requests: Vec<Request>,
+    pub requests: Vec<AwaitedRequest>,
     /// Shared by all the draws made for other agents, so that a `sequence` goes on.
     pub served: Memory,
     #[expect(clippy::vec_box, reason = "tasks move between here and agendas without being copied")]

@@ -3,7 +3,7 @@
 use throng_contentmodels::{
     Fields, Form, Key, NODE_KINDS, Problem, Reads, Span, Syntax, Takes, Text, Tree, Type, Value,
 };
-use throng_datafactories::{FactoryKind, storage};
+use throng_datafactories::FactoryKind;
 use throng_engine::{Choice, Kind, Sending, Spawn};
 
 use crate::builder::{Builder, reads_of};
@@ -48,8 +48,16 @@ const SIBLINGS: &[Key] = &[
         Takes::Either(&[Takes::List(&Takes::Tree), Takes::Tree]),
         "repeats the `do` block for each item, or so many times",
     ),
-    Key::optional("as", Takes::Scalar, "a name for the item of `each`, or for a store's reply"),
-    storage::EXPECT,
+    Key::optional(
+        "as",
+        Takes::Scalar,
+        "a name for the item of `each`, or for the action's response",
+    ),
+    Key::optional(
+        "expect",
+        Takes::Either(&[Takes::Scalar, Takes::List(&Takes::Scalar)]),
+        "the statuses that are no failure; by default `ok`",
+    ),
 ];
 
 /// Every key that an action may have.
@@ -77,16 +85,21 @@ impl Builder<'_> {
     /// that one which is bound in a branch or a loop can be read after it.
     pub fn task(&mut self, actions: &Syntax) -> Result<(), Problem> {
         let first = self.compiler.frame.locals.len();
-        for name in Survey::of_actions(actions).replies {
-            if !self.compiler.frame.locals[first..].iter().any(|(local, _)| local == name.name()) {
-                let unsent = Tree::constant(storage::no_reply(storage::Status::Unsent), name.span);
-                self.local(name.name(), unsent);
-                self.compiler
-                    .frame
-                    .locals
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|(_, ty)| *ty = storage::reply_type());
+        for (name, action) in Survey::of_actions(actions).replies {
+            let mut kinds = self.factories.iter().filter(|kind| action.get(kind.action).is_some());
+            // An `as` beside an action with no response is refused when that action is compiled.
+            let Some(response) = kinds.find_map(|kind| kind.response) else { continue };
+            let ty = (response.ty)();
+            let mut locals = self.compiler.frame.locals[first..].iter_mut();
+            match locals.find(|(local, _)| local == name.name()) {
+                Some((_, known)) if *known != ty => *known = Type::Any,
+                Some(_) => {}
+                None => {
+                    self.local(name.name(), Tree::constant((response.unsent)(), name.span));
+                    if let Some((_, declared)) = self.compiler.frame.locals.last_mut() {
+                        *declared = ty;
+                    }
+                }
             }
         }
         self.actions(actions)
@@ -174,7 +187,7 @@ impl Builder<'_> {
         let kind = self.plan.factories[factory];
         let mut command =
             (kind.compile)(&mut self.compiler, body.fields(kind.keys)?, &mut self.channels)?;
-        let is_answered = command.is_answered();
+        let is_answered = kind.response.is_some();
         if self.central
             && !self.compiler.frame.lenient
             && (command.keeps_connections() || is_answered)
@@ -184,7 +197,7 @@ impl Builder<'_> {
         }
         let mut reply_slot = None;
         if is_answered {
-            command.heed(&mut self.compiler, siblings)?;
+            command.read_siblings(&mut self.compiler, siblings)?;
             self.answered.push(self.current);
             let (name, locals) = (siblings.get("as"), &self.compiler.frame.locals);
             reply_slot =
@@ -199,7 +212,7 @@ impl Builder<'_> {
             command,
             channel,
             reads,
-            is_answered,
+            response: kind.response,
             reply_slot,
         });
         Ok(())

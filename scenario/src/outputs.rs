@@ -122,6 +122,7 @@ pub fn declare(
         let mut spec =
             ChannelSpec::new(name.into(), Role::Output, output.route != Route::Discarded);
         spec.hosts_chat = output.target.hosts_chat();
+        spec.answered_actions = output.target.answered_actions();
         spec.takes_calls = output.target.takes_calls();
         spec.carriage = output.target.carriage();
         stores::declare(compiler, fields, &mut spec, &mut output)?;
@@ -333,6 +334,11 @@ pub fn finish(
         if channel.carriage == Carriage::Messages {
             let format = channel.format.unwrap_or_default();
             destination.content = Content::Messages { format, header: channel.header() };
+        } else if channel
+            .payload
+            .map_or(!channel.answered_actions.is_empty(), |p| p == Payload::Requests)
+        {
+            destination.content = Content::Requests;
         } else if channel.takes_calls {
             destination.content = Content::Calls;
         } else if channel.payload == Some(Payload::Chat) {

@@ -28,7 +28,14 @@ static LANGUAGE: OnceLock<Extensions> = OnceLock::new();
 
 impl Default for Extensions {
     fn default() -> Self {
-        let built_in = || Self { nodes: NODE_KINDS.to_vec(), factories: FACTORY_KINDS.to_vec() };
+        let built_in = || Self {
+            nodes: NODE_KINDS.to_vec(),
+            factories: FACTORY_KINDS
+                .iter()
+                .copied()
+                .chain(throng_connectors::registered_actions())
+                .collect(),
+        };
         LANGUAGE.get().cloned().unwrap_or_else(built_in)
     }
 }

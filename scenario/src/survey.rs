@@ -9,8 +9,8 @@ pub struct Survey {
     pub assigned: Vec<Text>,
     /// The places that a `put` action gives tokens with values.
     pub filled: Vec<Text>,
-    /// The names that replies are bound to.
-    pub replies: Vec<Syntax>,
+    /// Each name that a response is bound to, with the action that binds it.
+    pub replies: Vec<(Syntax, Syntax)>,
 }
 
 impl Survey {
@@ -38,7 +38,8 @@ impl Survey {
                     action.get(key).and_then(|body| body.entries().ok()).unwrap_or_default();
                 names.extend(entries.iter().map(|(name, _)| name.name().into()));
             }
-            self.replies.extend(action.get("as").filter(|_| action.get("do").is_none()).cloned());
+            let name = action.get("as").filter(|_| action.get("do").is_none());
+            self.replies.extend(name.map(|name| (name.clone(), action.clone())));
             let blocks = action.get("branch").map_or(&[][..], Syntax::one_or_many);
             blocks
                 .iter()

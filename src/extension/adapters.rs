@@ -82,6 +82,7 @@ pub fn factory<F: Factory>() -> FactoryKind {
         keys: KEYS,
         about: F::ABOUT,
         compile: compile::<F>,
+        response: None,
         initialise: || Box::<Maker<F>>::default(),
     }
 }

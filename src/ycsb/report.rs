@@ -43,7 +43,7 @@ impl Report {
     pub fn of(mut self, summary: &Summary) -> String {
         let mut meter = Meter::default();
         summary.meters.iter().for_each(|one| meter.add(one));
-        let operations: u64 = meter.outcomes.as_flattened().iter().sum();
+        let operations: u64 = meter.outcomes.iter().map(|(.., count)| count).sum();
         self.line("OVERALL", "RunTime(ms)", (summary.wall_seconds * 1e3).round());
         self.line(
             "OVERALL",
@@ -73,11 +73,13 @@ impl Report {
 
     fn operation(&mut self, meter: &Meter, block: &str, op: Op, half: Option<&str>) {
         let timer = |name: &str| meter.timers.get(name).cloned().unwrap_or_default();
-        let (mut counts, mut actual) =
-            (meter.outcomes[op as usize], timer(&format!("{}_service", op.name())));
+        let (mut counts, mut actual) = (
+            Status::NAMES.map(|status| meter.outcomes.count(op.name(), status)),
+            timer(&format!("{}_service", op.name())),
+        );
         let (own, ok) = (counts[Status::Ok as usize], Status::Ok as usize);
         if let Some(half) = half {
-            counts[ok] += meter.outcomes[Op::ReadModifyWrite as usize][ok];
+            counts[ok] += meter.outcomes.count(Op::ReadModifyWrite.name(), Status::Ok.name());
             actual.add(&timer(half));
         }
         if counts.iter().all(|count| *count == 0) {

@@ -51,8 +51,9 @@ impl Pending {
         self.told + self.items.len() as u64
     }
 
-    /// `at` is its intended time in a paced run, and otherwise the present.
-    pub fn enter(&mut self, envelope: &Envelope, at: Nanos) {
+    /// Enters an item that is being sent, and gives its number. `at` is its intended time in a paced
+    /// run, and otherwise the present.
+    pub fn enter(&mut self, envelope: &Envelope, at: Nanos, _keeps_order: bool) -> u64 {
         let (at, sender, sequence) = (at.max(self.promised), self.worker, self.next());
         let expected = envelope.expectations().filter(|expectation| match envelope.condition {
             Condition::Sound => true,
@@ -70,14 +71,16 @@ impl Pending {
         });
         let entry = Entry { at, is_settled: false, expected: expected.collect() };
         self.items.push_back(entry);
+        sequence
     }
 
     /// Enters items that go to a file, and takes their envelopes off. A write that fails ends the run.
     pub fn enter_written(&mut self, batch: &mut Batch, now: Nanos, paced: bool) {
         for item in &mut batch.items {
             let envelope = Envelope::open(&batch.bytes[item.start as usize..item.end as usize]);
-            self.enter(&envelope, if paced { now.min(item.order.time) } else { now });
-            self.settle(self.next() - 1, None);
+            let at = if paced { now.min(item.order.time) } else { now };
+            let number = self.enter(&envelope, at, true);
+            self.settle(number, None);
             item.end = item.start + envelope.record.len() as u32;
         }
     }

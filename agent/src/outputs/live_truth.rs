@@ -1,13 +1,13 @@
 //! The truth lines of live calls and chats, each held until its item has ended.
 //!
 //! A line is made with its item, when only the intention is known. The worker holds it here, the
-//! output's thread notes how the item ended, and the line then goes on with what happened.
+//! output's driver notes how the item ended, and the line then goes on with what happened.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Map, Value};
-use throng_connectors::Reply;
+use throng_connectors::{Fate, Response};
 use throng_contentmodels::Nanos;
 use throng_datafactories::{
     Batch, Carriage, ChannelSpec, Envelope, Mark, Order, Payload, close_envelope,
@@ -26,51 +26,29 @@ impl Ending {
     }
 }
 
-/// Follows one output's items from the worker to their ends. Clones share them.
+/// The items of one output that have ended, until the worker takes them. Clones share the list.
 #[derive(Clone, Default)]
-pub struct Endings(Arc<Mutex<Items>>);
-
-#[derive(Default)]
-pub struct Items {
-    /// Those that wait for the sink, oldest first.
-    queued: VecDeque<Order>,
-    /// Those that the sink has taken, by the numbers that its replies will have.
-    in_flight: HashMap<u64, Order>,
-    taken: u64,
-    ended: Vec<(Order, Ending)>,
-}
+pub struct Endings(Arc<Mutex<Vec<(Order, Ending)>>>);
 
 impl Endings {
-    pub fn lock(&self) -> MutexGuard<'_, Items> {
+    fn lock(&self) -> MutexGuard<'_, Vec<(Order, Ending)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-impl Items {
-    pub fn queue(&mut self, items: &[throng_datafactories::Item]) {
-        self.queued.extend(items.iter().map(|item| item.order));
+    pub fn add(&self, order: Order, response: &Response) {
+        let error = response.error.as_deref();
+        let outcome = response.outcome.unwrap_or(match error.map(|error| error.fate) {
+            Some(Fate::Unsent) => "unsent",
+            Some(Fate::Unknown) => "unknown",
+            _ => "failed",
+        });
+        let failure = error.map(|error| error.kind().to_owned());
+        self.lock().push((order, Ending { outcome, failure }));
     }
 
-    /// These were shed before they reached the queue.
-    pub fn shed(&mut self, items: &[throng_datafactories::Item]) {
-        self.ended.extend(items.iter().map(|item| (item.order, Ending::without_reply("unsent"))));
-    }
-
-    pub fn shed_oldest(&mut self, count: usize) {
-        let shed = self.queued.drain(..count);
-        self.ended.extend(shed.map(|order| (order, Ending::without_reply("unsent"))));
-    }
-
-    /// The sink has taken so many of the oldest.
-    pub fn take_oldest(&mut self, count: usize) {
-        self.in_flight.extend((self.taken..).zip(self.queued.drain(..count)));
-        self.taken += count as u64;
-    }
-
-    pub fn settle(&mut self, reply: &Reply) {
-        let failure = reply.outcome.as_ref().err().map(|error| error.kind().to_owned());
-        let ending = Ending { outcome: reply.call_outcome.unwrap_or("failed"), failure };
-        self.ended.extend(self.in_flight.remove(&reply.number).map(|order| (order, ending)));
+    /// Notes items that were shed before they reached the driver.
+    pub fn add_unsent(&self, items: &[throng_datafactories::Item]) {
+        self.lock().extend(items.iter().map(|item| (item.order, Ending::without_reply("unsent"))));
     }
 }
 
@@ -113,7 +91,7 @@ impl LiveTruth {
     /// Gives the lines of the items that have ended, or with `is_closed` all that are left. They
     /// stand at `mark` among the run's items. `start` is the scenario time at the run's beginning.
     pub fn release(&mut self, mark: Mark, start: Nanos, is_closed: bool) -> Batch {
-        self.early_endings.extend(std::mem::take(&mut self.endings.lock().ended));
+        self.early_endings.extend(std::mem::take(&mut *self.endings.lock()));
         let ended = self.early_endings.extract_if(.., |order, _| self.lines.contains_key(order));
         let mut ended = BTreeMap::from_iter(ended);
         for order in self.lines.keys().filter(|_| is_closed) {

@@ -1,40 +1,133 @@
-//! Where a worker's items go: to the coordinator, to an output's own thread, or nowhere.
+//! Where a worker's items and requests go: to the coordinator, to a sink's thread, to a driver, or
+//! nowhere.
 
-use throng_connectors::Meter;
+use std::sync::Arc;
+
+use throng_connectors::driver::{Requests, Submission};
+use throng_connectors::{Driver, Fate, Meter};
 use throng_contentmodels::Nanos;
-use throng_datafactories::{Batch, Mark, Role};
-use throng_proto::Timeline;
+use throng_datafactories::{AwaitedRequest, Batch, ChannelSpec, Mark, Payload};
+use throng_proto::{Timeline, clock};
 
-use crate::outputs::expectations::Expectations;
-use crate::outputs::live_truth::LiveTruth;
-use crate::outputs::sink_queue::Outlet;
-use crate::outputs::uploader::Uploader;
+use super::account::count_command_lines;
+use super::expectations::Expectations;
+use super::live_truth::LiveTruth;
+use super::sink_queue::SinkQueue;
+use super::uploader::Uploader;
 use crate::worker::pacer::MAX_LAG;
 
 /// Where one channel's items go from here.
-pub enum Exit {
+pub enum Outlet {
     Discard,
-    /// With what observers are to expect of it.
+    /// To a file that the coordinator merges, with what observers are to expect of it.
     Coordinator(Option<Expectations>),
-    Network(Outlet),
+    /// To a target that gives no answer.
+    Sink(SinkQueue),
+    /// To a target that answers.
+    Driver(Driver),
 }
 
-pub struct Exits {
-    pub by_channel: Vec<Exit>,
-    /// By channel.
-    pub roles: Vec<Role>,
+impl Outlet {
+    pub fn is_network(&self) -> bool {
+        matches!(self, Self::Sink(_) | Self::Driver(_))
+    }
+
+    /// Whether the worker must wait for room. In a paced run a slow target never makes it wait.
+    fn is_full(&self, paced: bool) -> bool {
+        match self {
+            Self::Sink(queue) => !paced && queue.is_full(paced),
+            Self::Driver(driver) => driver.is_full(paced),
+            Self::Discard | Self::Coordinator(_) => false,
+        }
+    }
+
+    fn queued_from(&self) -> Option<Nanos> {
+        match self {
+            Self::Sink(queue) => queue.queued_from(),
+            Self::Driver(driver) => driver.queued_from(),
+            Self::Discard | Self::Coordinator(_) => None,
+        }
+    }
+
+    fn close(&mut self) {
+        match self {
+            Self::Sink(queue) => queue.close(),
+            Self::Driver(driver) => driver.close(),
+            Self::Discard | Self::Coordinator(_) => {}
+        }
+    }
+
+    fn has_closed(&self) -> bool {
+        match self {
+            Self::Sink(queue) => queue.has_closed(),
+            Self::Driver(driver) => driver.has_closed(),
+            Self::Discard | Self::Coordinator(_) => true,
+        }
+    }
+}
+
+pub struct Routes {
+    pub by_channel: Vec<Outlet>,
+    pub specs: Arc<[ChannelSpec]>,
     pub uploader: Option<Uploader>,
     pub live_truth: Vec<LiveTruth>,
     pub timeline: Timeline,
+    /// The clock's reading at the beginning of the run, from which the drivers' clocks count.
+    pub begins: Nanos,
     /// The last watermark: no item from before it is still to come.
     pub promised: Mark,
 }
 
-impl Exits {
-    pub fn outlets(&self) -> impl Iterator<Item = &Outlet> {
-        self.by_channel
-            .iter()
-            .filter_map(|exit| if let Exit::Network(outlet) = exit { Some(outlet) } else { None })
+impl Routes {
+    /// The outlets that carry items. The engine itself keeps track of requests that actors wait for.
+    fn outlets_of_items(&self) -> impl Iterator<Item = &Outlet> {
+        let all = self.by_channel.iter().zip(self.specs.iter());
+        all.filter(|(_, spec)| spec.payload != Some(Payload::Requests)).map(|(outlet, _)| outlet)
+    }
+
+    pub fn has_awaited_requests(&self) -> bool {
+        self.specs.iter().any(|spec| spec.payload == Some(Payload::Requests))
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.by_channel.iter().any(Outlet::is_network)
+    }
+
+    pub fn is_full(&self, paced: bool) -> bool {
+        self.by_channel.iter().any(|outlet| outlet.is_full(paced))
+    }
+
+    /// Whether more items can be made before the run begins without any being shed.
+    pub fn has_room_ahead(&self) -> bool {
+        self.by_channel.iter().all(|outlet| match outlet {
+            Outlet::Sink(queue) => !queue.is_half_full(),
+            outlet => !outlet.is_full(false),
+        })
+    }
+
+    /// No item that waits for a target is from before this time. `None` if none waits.
+    pub fn queued_from(&self) -> Option<Nanos> {
+        self.outlets_of_items().filter_map(Outlet::queued_from).min()
+    }
+
+    /// Whether the fate of some item is still open.
+    pub fn is_busy(&self) -> bool {
+        self.outlets_of_items().any(|outlet| match outlet {
+            Outlet::Driver(driver) => driver.is_busy(),
+            outlet => outlet.queued_from().is_some(),
+        })
+    }
+
+    fn submit(&self, driver: &Driver, requests: Requests, paced: bool) {
+        let clock_offset = paced.then(|| self.timeline.zero() - self.begins);
+        driver.submit(Submission { requests, at: clock() - self.begins, clock_offset });
+    }
+
+    pub fn submit_awaited(&self, channel: usize, requests: Vec<AwaitedRequest>, paced: bool) {
+        let Outlet::Driver(driver) = &self.by_channel[channel] else {
+            panic!("the compiler should let actors wait only for a target that answers");
+        };
+        self.submit(driver, Requests::Awaited(requests), paced);
     }
 
     /// Takes a batch from the engine. `now` is the time in a paced run. Gives whether some items
@@ -64,38 +157,22 @@ impl Exits {
     ) -> bool {
         let paced = now.is_some();
         meter.plan(batch.items.iter().map(|item| item.order.time), now);
-        let placeholders = batch.placeholders(self.roles[channel]);
+        let placeholders = batch.placeholders(self.specs[channel].role);
         meter.counts.planned -= placeholders;
         match (&self.by_channel[channel], &mut self.uploader) {
-            (Exit::Coordinator(expectations), Some(uploader)) => {
+            (Outlet::Coordinator(expectations), Some(uploader)) => {
                 if let Some(expectations) = expectations {
                     expectations.lock().enter_written(batch, self.timeline.elapsed(), paced);
                 }
                 uploader.add(channel, batch, paced)
             }
-            (Exit::Network(outlet), _) => {
-                let truth = self.live_truth.iter().find(|truth| truth.output == channel);
-                // The lock keeps the output's thread from getting to items before they are noted.
-                let mut endings = truth.map(|truth| truth.endings.lock());
-                // What is too old already is shed here, so that the target is not blamed.
-                let old = now.map_or(0, |now| {
-                    batch.items.partition_point(|i| now - i.order.time > MAX_LAG * 9 / 10)
-                });
-                endings.iter_mut().for_each(|items| items.shed(&batch.items[..old]));
-                batch.items.drain(..old);
-                let refused = !batch.items.is_empty() && !outlet.offer(batch, paced);
-                match &mut endings {
-                    Some(items) if refused => items.shed(&batch.items),
-                    Some(items) => items.queue(&batch.items),
-                    None => {}
-                }
-                meter.counts.unsent += (old + if refused { batch.items.len() } else { 0 }) as u64;
-                return old > 0;
+            (Outlet::Sink(_) | Outlet::Driver(_), _) => {
+                return self.send_to_target(channel, batch, meter, now);
             }
-            (Exit::Coordinator(_), None) => {
+            (Outlet::Coordinator(_), None) => {
                 meter.counts.unsent += batch.items.len() as u64 - placeholders
             }
-            (Exit::Discard, _) => {
+            (Outlet::Discard, _) => {
                 meter.counts.sent += batch.items.len() as u64 - placeholders;
                 meter.counts.bytes += batch.bytes.len() as u64;
             }
@@ -103,15 +180,59 @@ impl Exits {
         false
     }
 
+    /// Gives whether some items were so old already that they were shed.
+    fn send_to_target(
+        &self,
+        channel: usize,
+        batch: &mut Batch,
+        meter: &mut Meter,
+        now: Option<Nanos>,
+    ) -> bool {
+        let paced = now.is_some();
+        // What is too old already is shed here, so that the target is not blamed.
+        let old = now.map_or(0, |now| {
+            batch.items.partition_point(|item| now - item.order.time > MAX_LAG * 9 / 10)
+        });
+        self.shed(channel, batch, old, meter);
+        match &self.by_channel[channel] {
+            _ if batch.items.is_empty() => {}
+            Outlet::Driver(driver) => {
+                let items = Batch { bytes: batch.take_bytes(), items: batch.items.clone() };
+                self.submit(driver, Requests::Items(items), paced);
+            }
+            Outlet::Sink(queue) if queue.offer(batch, paced) => {}
+            _ => self.shed(channel, batch, batch.items.len(), meter),
+        }
+        old > 0
+    }
+
+    /// Takes the first `count` items out of the batch, as unsent.
+    fn shed(&self, channel: usize, batch: &mut Batch, count: usize, meter: &mut Meter) {
+        if count == 0 {
+            return;
+        }
+        let items = &batch.items[..count];
+        if let Some(truth) = self.live_truth.iter().find(|truth| truth.output == channel) {
+            truth.endings.add_unsent(items);
+        }
+        // The bytes are gone only if the sink's thread has crashed, which aborts the run.
+        if self.specs[channel].has_command_lines && !batch.bytes.is_empty() {
+            count_command_lines(
+                meter,
+                items.iter().map(|item| batch.bytes_of(item)),
+                Some(Fate::Unsent),
+            );
+        }
+        meter.counts.unsent += count as u64;
+        batch.items.drain(..count);
+    }
+
     /// Sends the truth lines of the live items that have ended, and then promises that the engine
     /// has no item from before `mark` left. `meters` has one for each channel.
     pub fn promise(&mut self, mark: Mark, meters: &mut [Meter]) {
         for number in 0..self.live_truth.len() {
             let truth = &mut self.live_truth[number];
-            let is_closed = match &self.by_channel[truth.output] {
-                Exit::Network(outlet) => outlet.has_closed(),
-                _ => true,
-            };
+            let is_closed = self.by_channel[truth.output].has_closed();
             let channel = truth.channel;
             let mut lines = truth.release(self.promised, self.timeline.start, is_closed);
             if !lines.items.is_empty() {
@@ -134,9 +255,7 @@ impl Exits {
             return true;
         }
         for truth in &self.live_truth {
-            if let Exit::Network(outlet) = &mut self.by_channel[truth.output] {
-                outlet.close();
-            }
+            self.by_channel[truth.output].close();
         }
         self.promise(Mark::END, meters);
         self.promised == Mark::END
@@ -149,9 +268,20 @@ impl Exits {
 
     /// Lets each output's thread finish what waits, and close its connection.
     pub fn close(&mut self) {
-        for exit in &mut self.by_channel {
-            if let Exit::Network(outlet) = exit {
-                outlet.close();
+        self.by_channel.iter_mut().for_each(Outlet::close);
+    }
+
+    pub fn have_closed(&self) -> bool {
+        self.by_channel.iter().all(Outlet::has_closed)
+    }
+
+    /// The run has been stopped, so what waits is not worth a long wait.
+    pub fn cancel(&self) {
+        for outlet in &self.by_channel {
+            match outlet {
+                Outlet::Sink(queue) => queue.cancel(),
+                Outlet::Driver(driver) => driver.cancel(),
+                Outlet::Discard | Outlet::Coordinator(_) => {}
             }
         }
     }

@@ -1,23 +1,20 @@
-//! The thread of one network output: it hands items to the sink, and counts what becomes of them.
+//! The thread of a network output that gets no answers. It hands items to the sink, sheds those
+//! that have waited too long, and counts what becomes of them.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
+use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvError, RecvTimeoutError, never, select};
-use throng_connectors::{Delivery, Fate, Item, Reply, Sink};
+use crossbeam_channel::Receiver;
+use throng_connectors::{Delivery, Fate, Item, Sink};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
 use throng_datafactories::{Batch, Envelope};
 
-use crate::outputs::live_truth::Endings;
-use crate::outputs::sink_queue::{Duties, Shared, weight};
+use super::account::{Account, count_command_lines};
 use crate::worker::pacer::{HEAD_START, MAX_LAG, TICK};
 
-/// The most replies that are counted at once.
-const REPLIES: usize = 16_384;
-/// Replies gather for this long, since waking the thread for each costs more than counting it.
-const GATHERING: Duration = Duration::from_millis(1);
 /// Waiting batches are joined into one send up to this size.
 const SEND_BYTES: usize = 256 << 10;
 /// An unpaced run gives up on a target that takes nothing for this long.
@@ -31,48 +28,40 @@ fn items_of(batch: &Batch, start: Nanos) -> impl Iterator<Item = Item<'_>> {
     })
 }
 
-/// A request that fails after a status of success may well have reached the target.
-fn fate_for_observers(reply: &Reply) -> Option<Fate> {
-    let is_accepted = matches!(reply.status, Some(200..300));
-    reply.outcome.as_ref().err().map(|error| if is_accepted { Fate::Unknown } else { error.fate })
+/// The memory that a batch takes while it waits.
+pub fn weight(batch: &Batch) -> usize {
+    batch.bytes.capacity() + size_of_val(&batch.items[..])
 }
 
-pub struct Pump {
+/// What the worker's thread and the writer's share.
+#[derive(Default)]
+pub struct Shared {
+    pub queued_bytes: AtomicUsize,
+    /// The time of the last item that has left the queue.
+    pub sent_until: AtomicI64,
+    /// The run has been stopped, so what waits is not worth a long wait.
+    pub is_cancelled: Arc<AtomicBool>,
+    /// The queue has been full in a paced run.
+    pub overflowed: AtomicBool,
+}
+
+pub struct SinkWriter {
     sink: Box<dyn Sink>,
-    duties: Duties,
+    account: Account,
     shared: Arc<Shared>,
-    /// The kinds of failure that have been reported, each with the fate of its items.
-    told: Vec<(String, Fate)>,
+    /// The target has taken nothing for so long that all further items are shed.
     given_up: bool,
-    /// The time of the first item that was made to the wall clock.
-    paced_from: Nanos,
 }
 
-impl Pump {
-    pub fn new(sink: Box<dyn Sink>, duties: Duties, shared: Arc<Shared>) -> Self {
-        Self { sink, duties, shared, told: Vec::new(), given_up: false, paced_from: Nanos::MAX }
+impl SinkWriter {
+    pub fn new(sink: Box<dyn Sink>, account: Account, shared: Arc<Shared>) -> Self {
+        Self { sink, account, shared, given_up: false }
     }
 
+    /// Each batch comes with whether it was made to the wall clock.
     pub fn run(mut self, waiting: &Receiver<(Batch, bool)>) {
-        self.duties.gauges.lock().meters[self.duties.channel]
-            .via
-            .extend(self.sink.via().map(String::from));
-        let mut replies = self.sink.replies().unwrap_or_else(never);
-        loop {
-            let next = select! {
-                recv(waiting) -> next => next,
-                recv(replies) -> reply => {
-                    match reply {
-                        Ok(first) => self.answer([first].into_iter().chain(replies.try_iter().take(REPLIES))),
-                        Err(_) => replies = never(),
-                    }
-                    match waiting.recv_timeout(GATHERING) {
-                        Err(RecvTimeoutError::Timeout) => continue,
-                        next => next.map_err(|_| RecvError),
-                    }
-                }
-            };
-            let Ok((first, mut paced)) = next else { break };
+        self.account.count(|meter| meter.via.extend(self.sink.via().map(String::from)));
+        while let Ok((first, mut paced)) = waiting.recv() {
             let (mut bytes, mut batches) = (weight(&first), vec![first]);
             while bytes < SEND_BYTES
                 && let Ok((next, next_paced)) = waiting.try_recv()
@@ -82,7 +71,7 @@ impl Pump {
             }
             let items: Vec<Item> = batches
                 .iter()
-                .flat_map(|batch| items_of(batch, self.duties.timeline.start))
+                .flat_map(|batch| items_of(batch, self.account.timeline.start))
                 .collect();
             let rest = if paced { self.send_head_start(&items) } else { &items };
             self.send(rest, paced);
@@ -93,54 +82,34 @@ impl Pump {
                 self.too_slow();
             }
         }
-        if self.duties.takes_messages && self.told.iter().any(|(kind, _)| kind == "slow") {
-            // Working off all that such a target has let pile up could take hours.
-            self.shared.hurry.store(true, Relaxed);
-        }
         if let Err(error) = self.sink.close() {
-            self.tell("close", Fate::Failed, &error);
-        }
-        self.answer(replies.try_iter());
-    }
-
-    fn answer(&mut self, replies: impl Iterator<Item = Reply>) {
-        let (replies, duties) = (Vec::from_iter(replies), &self.duties);
-        let (mut readings, now) = (duties.gauges.lock(), (Instant::now(), duties.timeline.now()));
-        for reply in &replies {
-            readings.meters[duties.channel]
-                .answer(reply, (reply.time >= self.paced_from).then_some(now));
-        }
-        drop(readings);
-        if let Some(mut pending) = duties.expectations.as_ref().map(|all| all.lock()) {
-            replies
-                .iter()
-                .for_each(|reply| pending.settle(reply.number, fate_for_observers(reply)));
-        }
-        if let Some(mut items) = duties.endings.as_ref().map(Endings::lock) {
-            replies.iter().for_each(|reply| items.settle(reply));
-        }
-        self.shared.unanswered.fetch_sub(replies.len(), Relaxed);
-        for error in replies.into_iter().filter_map(|reply| reply.outcome.err()) {
-            self.tell(error.kind(), error.fate, &error);
+            self.account.report("close", Fate::Failed, &error);
         }
     }
 
     /// Sends, with a note for observers of each item that the sink takes.
-    fn deliver(&mut self, items: &[Item], paced: bool, patience: &dyn Fn() -> bool) -> Delivery {
-        let Duties { expectations: Some(expectations), timeline, takes_messages, .. } =
-            &self.duties
-        else {
-            return self.sink.send(items, patience);
+    fn deliver(
+        &mut self,
+        items: &[Item],
+        paced: bool,
+        keep_waiting: &dyn Fn() -> bool,
+    ) -> Delivery {
+        let Account { expectations: Some(expectations), timeline, .. } = &self.account else {
+            return self.sink.send(items, keep_waiting);
         };
         let (mut pending, now, mut bare) = (expectations.lock(), timeline.elapsed(), Vec::new());
         let first = pending.next();
         for item in items {
             let envelope = Envelope::open(item.bytes);
-            pending.enter(&envelope, if paced { now.min(item.time - timeline.start) } else { now });
-            bare.extend((!takes_messages).then_some(Item { bytes: envelope.record, ..*item }));
+            pending.enter(
+                &envelope,
+                if paced { now.min(item.time - timeline.start) } else { now },
+                true,
+            );
+            bare.push(Item { bytes: envelope.record, ..*item });
         }
         drop(pending);
-        let delivery = self.sink.send(if *takes_messages { items } else { &bare }, patience);
+        let delivery = self.sink.send(&bare, keep_waiting);
         let mut pending = expectations.lock();
         pending.withdraw(delivery.unsent as usize);
         // A socket does not tell which of them failed.
@@ -156,8 +125,8 @@ impl Pump {
 
     /// Sends each item that was made ahead at its time, and gives the others.
     fn send_head_start<'a>(&mut self, mut items: &'a [Item<'a>]) -> &'a [Item<'a>] {
-        while self.duties.timeline.elapsed() < HEAD_START && !items.is_empty() {
-            let now = self.duties.timeline.now();
+        while self.account.timeline.elapsed() < HEAD_START && !items.is_empty() {
+            let now = self.account.timeline.now();
             let (due, rest) = items.split_at(items.partition_point(|item| item.time <= now));
             if due.is_empty() {
                 std::thread::sleep(Duration::from_nanos(TICK as u64));
@@ -169,11 +138,8 @@ impl Pump {
     }
 
     fn send(&mut self, mut items: &[Item], paced: bool) {
-        let timeline = self.duties.timeline.clone();
+        let timeline = self.account.timeline.clone();
         let now = || timeline.now();
-        if let Some(first) = items.first().filter(|_| paced) {
-            self.paced_from = self.paced_from.min(first.time);
-        }
         while !items.is_empty() {
             let began = now();
             let stale = match () {
@@ -182,46 +148,37 @@ impl Pump {
                 () => 0,
             };
             if stale > 0 {
-                self.duties.gauges.lock().meters[self.duties.channel].counts.unsent += stale as u64;
-                self.duties.endings.iter().for_each(|all| all.lock().shed_oldest(stale));
+                self.account.count(|meter| meter.counts.unsent += stale as u64);
+                self.count_commands(&items[..stale], Some(Fate::Unsent));
                 items = &items[stale..];
                 self.too_slow();
                 continue;
             }
-            let (first, hurry) = (items[0].time.min(began), self.shared.hurry.clone());
-            let patience = || match () {
+            let (first, is_cancelled) =
+                (items[0].time.min(began), self.shared.is_cancelled.clone());
+            let keep_waiting = || match () {
                 () if paced => now() - first <= MAX_LAG,
-                () => now() - began <= if hurry.load(Relaxed) { MAX_LAG } else { STALL },
+                () => now() - began <= if is_cancelled.load(Relaxed) { MAX_LAG } else { STALL },
             };
-            let delivery = self.deliver(items, paced, &patience);
+            let delivery = self.deliver(items, paced, &keep_waiting);
             let (ended, settled) = (now(), items.len() - delivery.unsent as usize);
-            self.duties.endings.iter().for_each(|all| all.lock().take_oldest(settled));
-            let unanswered = settled - (delivery.sent + delivery.failed) as usize;
-            self.shared.unanswered.fetch_add(unanswered, Relaxed);
             // What the sink has not touched is tried again, or shed above.
             let done = Delivery { unsent: 0, ..delivery };
-            self.duties.gauges.lock().meters[self.duties.channel].deliver(
-                items,
-                &done,
-                ended - began,
-                paced.then_some(ended),
-            );
-            let impatient = settled < items.len();
-            self.given_up |= impatient
-                && (self.shared.hurry.load(Relaxed) || (settled == 0 && ended - began > STALL));
-            if paced && impatient && items[settled].time > ended - MAX_LAG && settled == 0 {
+            self.account
+                .count(|meter| meter.deliver(items, &done, ended - began, paced.then_some(ended)));
+            let (sent, failed) = items[..settled].split_at(done.sent as usize);
+            self.count_commands(sent, None);
+            self.count_commands(failed, Some(Fate::Failed));
+            let was_cut_short = settled < items.len();
+            self.given_up |= was_cut_short
+                && (self.shared.is_cancelled.load(Relaxed)
+                    || (settled == 0 && ended - began > STALL));
+            if paced && was_cut_short && items[settled].time > ended - MAX_LAG && settled == 0 {
                 // Only late records, flushed ahead of their time, are this young after such a wait.
                 self.given_up = true;
             }
             if let Some(error) = done.error {
-                self.tell(error.kind(), Fate::Failed, &error);
-            }
-            if let Some(warning) = self.sink.take_warning() {
-                self.duties
-                    .gauges
-                    .lock()
-                    .warnings
-                    .push(format!("output `{}`: {warning}", self.duties.name));
+                self.account.report(error.kind(), Fate::Failed, &error);
             }
             items = &items[settled..];
         }
@@ -232,19 +189,14 @@ impl Pump {
             "the target did not take items as fast as they came, so some are unsent (they wait at most {} in a paced run)",
             show(MAX_LAG)
         );
-        self.tell("slow", Fate::Unsent, &cause);
+        self.account.report("slow", Fate::Unsent, &cause);
     }
 
-    /// Reports the first failure of each kind. A refusal is the target's mistake, which the verdict
-    /// judges by its count, so its words are a warning. Any other failure degrades the run.
-    fn tell(&mut self, kind: &str, fate: Fate, cause: &dyn std::fmt::Display) {
-        if self.told.iter().any(|told| told.0 == kind && told.1 == fate) {
-            return;
+    fn count_commands(&self, items: &[Item], fate: Option<Fate>) {
+        if self.account.has_command_lines {
+            self.account.count(|meter| {
+                count_command_lines(meter, items.iter().map(|item| item.bytes), fate)
+            });
         }
-        self.told.push((kind.into(), fate));
-        let mut readings = self.duties.gauges.lock();
-        let remarks =
-            if fate == Fate::Refused { &mut readings.warnings } else { &mut readings.troubles };
-        remarks.push(format!("output `{}`: {cause}", self.duties.name));
     }
 }

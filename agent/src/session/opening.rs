@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use throng_connectors::{Clerk, Route, Sink, Source, StoreSetup, crash};
+use throng_connectors::{
+    ClientSetup, Driver, ReadBackOptions, Route, Sink, Source, TargetError, crash,
+};
 use throng_datafactories::ChannelSpec;
 use throng_scenario::{Destination, Observer, Reading, Scenario};
 
@@ -65,34 +67,43 @@ pub fn register_schemas(scenario: &mut Scenario) -> Result<(), String> {
     Ok(())
 }
 
-/// By channel.
-pub fn open_sinks(scenario: &Scenario) -> Result<Vec<Option<Box<dyn Sink>>>, String> {
-    let channels = scenario.destinations.iter().zip(scenario.plan.channels.iter());
-    channels
-        .map(|(destination, channel)| {
-            let sink = (destination.route == Route::Network).then(|| {
-                crash::named(format!("output `{}`", channel.name), || {
-                    destination.open(Path::new(""))
-                })
-            });
-            sink.transpose().map_err(|error| format!("output `{}`: {error}", channel.name))
-        })
-        .collect()
+/// What one worker has opened for one channel.
+pub enum Connection {
+    Sink(Box<dyn Sink>),
+    Driver(Driver),
 }
 
-/// Each with its channel.
-pub fn open_stores(scenario: &Scenario, folder: &Path) -> Result<Vec<(usize, Clerk)>, String> {
-    let channels = scenario.destinations.iter().zip(scenario.plan.channels.iter()).enumerate();
-    let open = |(number, (to, channel)): (usize, (&Destination, &ChannelSpec))| {
-        let setup = StoreSetup { folder, layout: &channel.layout, options: &to.options };
-        let clerk =
-            crash::named(format!("store `{}`", channel.name), || to.target.open_store(&setup));
-        Ok((
-            number,
-            clerk.map_err(|error| format!("output `{}`: {}: {error}", channel.name, to.target))?,
-        ))
+/// By channel. The coordinator opens those that are `None`, unless they are discarded.
+pub fn open_outputs(scenario: &Scenario, folder: &Path) -> Result<Vec<Option<Connection>>, String> {
+    let open = |(destination, channel): (&Destination, &ChannelSpec)| {
+        let name = format!("output `{}`", channel.name);
+        let connect = || connect(destination, channel, folder);
+        match destination.route {
+            Route::Discarded | Route::Gathered => Ok(None),
+            Route::Network => crash::named(name.clone(), connect)
+                .map(Some)
+                .map_err(|error| format!("{name}: {error}")),
+            // A store's errors do not name its address themselves.
+            Route::Store => crash::named(format!("store `{}`", channel.name), connect)
+                .map(Some)
+                .map_err(|error| format!("{name}: {}: {error}", destination.target)),
+        }
     };
-    channels.filter(|(_, (to, _))| to.route == Route::Store).map(open).collect()
+    scenario.destinations.iter().zip(scenario.plan.channels.iter()).map(open).collect()
+}
+
+fn connect(
+    destination: &Destination,
+    channel: &ChannelSpec,
+    folder: &Path,
+) -> Result<Connection, TargetError> {
+    let Destination { target, content, options, verify, .. } = destination;
+    let read_back =
+        verify.map(|verify| ReadBackOptions { most_keys: verify.audit, evicts: verify.evicts });
+    match target.connect(&ClientSetup { folder, content, options, channel, read_back })? {
+        Some(driver) => Ok(Connection::Driver(driver)),
+        None => destination.open(folder).map(Connection::Sink),
+    }
 }
 
 pub fn open_source(

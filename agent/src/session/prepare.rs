@@ -5,8 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use tempfile::TempDir;
 use throng_connectors::crash::Crashes;
-use throng_connectors::{Clerk, Route, Sink, Source};
-use throng_datafactories::Carriage;
+use throng_connectors::{Route, Source};
 use throng_engine::{Engine, Roster, agent_pools};
 use throng_proto::{Parcel, Prepare, Start, Timeline, unpack};
 use throng_scenario::{Recipe, Scenario};
@@ -17,18 +16,19 @@ use tokio_stream::wrappers::ReceiverStream;
 use crate::Settings;
 use crate::gauges::Gauges;
 use crate::observers::threads::Watching;
+use crate::outputs::account::Account;
+use crate::outputs::driver_host::DriverHost;
 use crate::outputs::expectations::Expectations;
 use crate::outputs::live_truth::LiveTruth;
-use crate::outputs::routes::{Exit, Exits};
-use crate::outputs::sink_queue::{Duties, Outlet};
+use crate::outputs::routes::{Outlet, Routes};
+use crate::outputs::sink_queue::SinkQueue;
 use crate::outputs::uploader::Uploader;
-use crate::session::Uplink;
 use crate::session::inputs::Inputs;
 use crate::session::opening::{
-    check_outputs, open_sinks, open_source, open_stores, register_schemas,
+    Connection, check_outputs, open_outputs, open_source, register_schemas,
 };
 use crate::session::running::{Amender, Running};
-use crate::worker::requests::{Contacts, Stores};
+use crate::session::uplink::Uplink;
 use crate::worker::{Pace, Worker};
 
 /// Parcels that may wait to be sent, for each worker.
@@ -52,8 +52,7 @@ pub struct Ready {
 /// What one worker has opened.
 struct Seat {
     /// By channel.
-    sinks: Vec<Option<Box<dyn Sink>>>,
-    clerks: Vec<(usize, Clerk)>,
+    connections: Vec<Option<Connection>>,
     parcels: Option<mpsc::Sender<Parcel>>,
 }
 
@@ -134,13 +133,7 @@ fn open_all(
 ) -> Result<Opened, String> {
     check_outputs(scenario, &settings.allowed)?;
     register_schemas(scenario)?;
-    let seat = |_| {
-        Ok(Seat {
-            sinks: open_sinks(scenario)?,
-            clerks: open_stores(scenario, folder)?,
-            parcels: None,
-        })
-    };
+    let seat = |_| Ok(Seat { connections: open_outputs(scenario, folder)?, parcels: None });
     let seats = (0..settings.threads).map(seat).collect::<Result<_, String>>()?;
     let sources = scenario.observers.iter().map(|observer| {
         let reads_here = roster.reader(observer.selector) == Some(first_worker);
@@ -172,55 +165,54 @@ impl Ready {
             let live_truth = Vec::from_iter(
                 (0..plan.channels.len()).filter_map(|output| LiveTruth::of(output, &plan.channels)),
             );
-            let exit = |(channel, sink): (usize, Option<Box<dyn Sink>>)| {
+            let outlet = |(channel, connection): (usize, Option<Connection>)| {
                 let spec = &plan.channels[channel];
                 let expectations =
                     (!spec.watches.is_empty()).then(|| Expectations::new(number, distinct.clone()));
                 watching.expectations.extend(expectations.clone());
-                match sink {
-                    Some(sink) => Exit::Network(Outlet::start(
-                        sink,
-                        Duties {
-                            name: spec.name.to_string(),
-                            channel,
-                            timeline: timeline.clone(),
-                            gauges: gauges.clone(),
-                            expectations,
-                            endings: (live_truth.iter().find(|truth| truth.output == channel))
-                                .map(|truth| truth.endings.clone()),
-                            takes_messages: spec.carriage == Carriage::Messages,
-                        },
-                    )),
-                    None if destinations[channel].route == Route::Gathered => {
-                        Exit::Coordinator(expectations)
+                let account = |expectations| Account {
+                    name: spec.name.to_string(),
+                    channel,
+                    begins: start.agent_clock,
+                    timeline: timeline.clone(),
+                    gauges: gauges.clone(),
+                    expectations,
+                    has_command_lines: spec.has_command_lines,
+                    reported: Default::default(),
+                };
+                match connection {
+                    Some(Connection::Sink(sink)) => {
+                        Outlet::Sink(SinkQueue::start(sink, account(expectations)))
                     }
-                    None => Exit::Discard,
+                    Some(Connection::Driver(mut driver)) => {
+                        let truth = live_truth.iter().find(|truth| truth.output == channel);
+                        driver.begin(DriverHost {
+                            account: account(expectations),
+                            worker: number as usize,
+                            endings: truth.map(|truth| truth.endings.clone()),
+                            inbox: instructions.clone(),
+                            uplink: uplink.clone(),
+                        });
+                        Outlet::Driver(driver)
+                    }
+                    None if destinations[channel].route == Route::Gathered => {
+                        Outlet::Coordinator(expectations)
+                    }
+                    None => Outlet::Discard,
                 }
             };
-            let mut stores = Stores::default();
-            let contacts = Contacts {
-                worker: number as usize,
-                begins: start.agent_clock,
-                timeline: timeline.clone(),
-                gauges: gauges.clone(),
-                inbox: instructions.clone(),
-                uplink: uplink.clone(),
-            };
-            for (channel, clerk) in seat.clerks {
-                let (name, verify) = (&plan.channels[channel].name, destinations[channel].verify);
-                stores.add(channel, clerk, name, verify, &contacts);
-            }
             let mut worker = Worker {
-                stores,
+                requests: Default::default(),
                 number,
                 engine: engine.map_err(|fault| sources.describe(&fault))?,
                 end: plan.end(),
                 timeline: timeline.clone(),
                 bounds_skew: plan.skew.is_some(),
                 pace: Pace::Unpaced,
-                exits: Exits {
-                    by_channel: seat.sinks.into_iter().enumerate().map(exit).collect(),
-                    roles: plan.channels.iter().map(|channel| channel.role).collect(),
+                routes: Routes {
+                    by_channel: seat.connections.into_iter().enumerate().map(outlet).collect(),
+                    specs: plan.channels.clone(),
+                    begins: start.agent_clock,
                     uploader: (seat
                         .parcels
                         .or_else(|| settings.hatch.as_ref()?(&self.run, number)))

@@ -12,8 +12,8 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::gauges::Gauges;
-use crate::session::Uplink;
-use crate::worker::Instruction;
+use crate::session::uplink::Uplink;
+use crate::worker::instruction::Instruction;
 
 pub struct Running {
     pub first_worker: u32,
@@ -29,7 +29,7 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn obey(&self, message: to_agent::Message) {
+    pub fn handle(&self, message: to_agent::Message) {
         match message {
             to_agent::Message::Orders(relay) => {
                 let seat = relay.worker.wrapping_sub(self.first_worker) as usize;
@@ -97,7 +97,7 @@ impl Amender {
                 let made = tokio::task::spawn_blocking(move || own.compile(change)).await;
                 match made.unwrap_or_else(|crash| Err(crash.to_string())) {
                     Ok(change) => instruct(&amender.inboxes, &Instruction::Change(at, change)),
-                    Err(cause) => amender.uplink.tell(from_agent::Message::Abort(Abort { cause })),
+                    Err(cause) => amender.uplink.send(from_agent::Message::Abort(Abort { cause })),
                 }
             }
         });

@@ -1,31 +1,13 @@
 //! The counts and times of one output.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
 
-use throng_datafactories::storage::{Op, Status};
+use super::histogram::Times;
+use super::outcomes::Outcomes;
+use crate::{Completion, Delivery, Fate, Item, TargetError};
 
-use crate::{Delivery, Fate, Finished, Item, Reply, TargetError, Times};
-
-/// What thresholds may name of a store's timers.
-pub(crate) const STORE_TIMERS: [&str; 10] = {
-    let [a, b, c, d, e, f, g, h] = Op::NAMES;
-    [a, b, c, d, e, f, g, h, "hot", "cold"]
-};
-
-const SERVICE_TIMERS: [&str; Op::ALL.len()] = [
-    "write_service",
-    "insert_service",
-    "read_service",
-    "update_service",
-    "delete_service",
-    "scan_service",
-    "read_modify_write_service",
-    "invalid_service",
-];
-
-/// How many storage commands of each op ended with each status.
-pub type Outcomes = [[u64; Status::ALL.len()]; Op::ALL.len()];
+/// The timer of the requests that the target refused, if they are of no named operation.
+pub(crate) const REFUSAL_TIMER: &str = "response_failed";
 
 /// Items whose times agree to this many bits of nanoseconds, 16 µs, are recorded together.
 const TOGETHER_BITS: u32 = 14;
@@ -77,7 +59,7 @@ pub struct Meter {
     pub via: BTreeSet<String>,
     /// The failed and the unknown items, by kind.
     pub failures: BTreeMap<String, u64>,
-    /// The items that had each of HTTP's statuses.
+    /// The items that had each numeric status, such as HTTP's 503.
     pub statuses: BTreeMap<u32, u64>,
     pub outcomes: Outcomes,
 }
@@ -104,61 +86,49 @@ impl Meter {
         }
     }
 
-    /// Counts a reply. `now` is an instant with its scenario time, if paced. Unpaced, an item has
-    /// no intended time to count from, so its timer counts from the actual send.
-    pub fn answer(&mut self, reply: &Reply, now: Option<(Instant, i64)>) {
-        reply
-            .status
-            .into_iter()
-            .for_each(|status| *self.statuses.entry(status.into()).or_default() += 1);
-        let bytes = match &reply.outcome {
-            Ok(bytes) => *bytes,
-            Err(error) => return self.fail(error.kind(), error.fate),
+    /// Counts and times a request that a driver has completed.
+    #[inline]
+    pub fn complete(&mut self, completion: &Completion) {
+        let Completion { request, response, began, ended, .. } = completion;
+        if let Some(code) = response.status_code {
+            *self.statuses.entry(code.into()).or_default() += 1;
+        }
+        if let Some((operation, outcome)) = response.operation.zip(response.outcome) {
+            self.outcomes.add(operation.name, outcome, 1);
+        }
+        let service = ended - began;
+        let from_due = request.due.map(|due| ended - due - response.overhead);
+        // In virtual time a request has no intended time, so its timers count from the real send.
+        let latency = from_due.unwrap_or(service);
+        if let Some(error) = &response.error {
+            // A failure is timed apart, so that quick errors cannot improve the response time.
+            match (response.operation, error.fate) {
+                (_, Fate::Unsent) => {}
+                (Some(operation), _) => self.time(operation.failure_timer, service),
+                (None, Fate::Refused) => self.time(REFUSAL_TIMER, latency),
+                (None, _) => {}
+            }
+            return self.fail(error.kind(), error.fate);
+        }
+        let record_size = || match request.bytes() {
+            [] => 0,
+            _ => request.envelope().record.len() as u64,
         };
-        self.counts += Counts { sent: 1, bytes, ..Counts::default() };
-        let service = reply.ended.saturating_duration_since(reply.began).as_nanos() as i64;
-        let response = now.map(|(instant, now)| {
-            now - instant.saturating_duration_since(reply.ended).as_nanos() as i64 - reply.time
-        });
+        self.counts.sent += 1;
+        self.counts.bytes += response.bytes.unwrap_or_else(record_size);
         self.service.record(service, 1);
-        response.into_iter().for_each(|response| self.response.record(response, 1));
-        if let Some(timer) = reply.timer {
-            self.time(timer, response.unwrap_or(service));
+        if let Some(from_due) = from_due {
+            self.response.record(from_due, 1);
         }
-    }
-
-    /// Counts a storage command. Scenario time is `ahead` of the clock that timed it.
-    pub fn finish(
-        &mut self,
-        Finished { request, status, error, timed, bytes, .. }: &Finished,
-        ahead: i64,
-    ) {
-        self.outcomes[request.op as usize][*status as usize] += 1;
-        let (op, service) = (request.op.name(), timed.ended - timed.began);
-        if *status == Status::Unsent {
-            return self.counts.unsent += 1;
-        } else if !request.expected.has(*status) {
-            self.time(&format!("{op}_failed"), service);
-            let fate = match error {
-                Some(error) => error.fate,
-                None if status.is_answer() && *status != Status::Foreign => Fate::Refused,
-                None => Fate::Failed,
-            };
-            return self.fail(status.name(), fate);
+        if let Some(operation) = response.operation {
+            self.time(operation.name, latency);
+            self.time(operation.service_timer, service);
         }
-        self.counts += Counts { sent: 1, bytes: *bytes, ..Counts::default() };
-        self.service.record(service, 1);
-        let mut latency = service;
-        if request.due != i64::MAX {
-            latency = timed.ended + ahead - request.due;
-            self.response.record(latency, 1);
+        if let Some(timer) = response.timer {
+            self.time(timer, latency);
         }
-        self.time(op, latency);
-        self.time(SERVICE_TIMERS[request.op as usize], service);
-        request.is_hot.inspect(|is_hot| self.time(if *is_hot { "hot" } else { "cold" }, latency));
-        if let Some(between) = timed.read_ended {
-            self.time("first_half_service", between - timed.began);
-            self.time("second_half_service", timed.ended - between);
+        for (timer, duration) in &response.steps {
+            self.time(timer, *duration);
         }
     }
 
@@ -191,15 +161,6 @@ impl Meter {
         }
     }
 
-    /// Adds the counts of another's `outcomes`, op by op.
-    pub fn add_outcomes(&mut self, counts: &[u64]) {
-        self.outcomes
-            .as_flattened_mut()
-            .iter_mut()
-            .zip(counts)
-            .for_each(|(ours, more)| *ours += more);
-    }
-
     /// Each of its histograms, by name.
     pub fn times(&self) -> impl Iterator<Item = (&str, &Times)> {
         let named = self.timers.iter().map(|(name, times)| (name.as_str(), times));
@@ -223,7 +184,7 @@ impl Meter {
         for (status, count) in &other.statuses {
             *self.statuses.entry(*status).or_default() += count;
         }
-        self.add_outcomes(other.outcomes.as_flattened());
+        self.outcomes.add_all(&other.outcomes);
         self.via.extend(other.via.iter().cloned());
     }
 }

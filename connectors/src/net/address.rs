@@ -7,7 +7,7 @@ use url::Url;
 use crate::BadTarget;
 
 #[derive(Clone)]
-pub(crate) struct Broker {
+pub struct Broker {
     scheme: &'static str,
     /// Each is `HOST:PORT`.
     pub servers: Vec<String>,

@@ -24,8 +24,8 @@ use throng_datafactories::storage::{Layout, Op, Status};
 
 use crate::options::Options;
 use crate::store::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
-    hashed_position, quoted, refusal, unless_over, unreachable,
+    Abilities, Answer, Call, Inbound, Outbound, Store, StoreOptions, address, broken, database,
+    found, hashed_position, quoted, refusal, unless_over, unreachable,
 };
 use crate::{BadTarget, Target, TargetError};
 
@@ -78,7 +78,7 @@ impl Cassandra {
     async fn connect(
         self,
         settings: Settings,
-        terms: Terms,
+        terms: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {

@@ -9,7 +9,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::options::Options;
 use crate::store::objects::{Bucket, Objects};
-use crate::store::{Abilities, Answer, ClaimedKeys, Inbound, Outbound, Terms, connector, refusal};
+use crate::store::{
+    Abilities, Answer, ClaimedKeys, Inbound, Outbound, StoreOptions, connector, refusal,
+};
 use crate::{BadTarget, Target, TargetError};
 
 const PIECE_BYTES: usize = 256 << 10;
@@ -52,7 +54,7 @@ impl Dir {
     async fn connect(
         self,
         syncs: bool,
-        _: Terms,
+        _: StoreOptions,
         layout: Layout,
         under: PathBuf,
     ) -> Result<Objects<Folder>, TargetError> {

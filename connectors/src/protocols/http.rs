@@ -1,19 +1,18 @@
 //! `http://` and `https://`: requests to a target, or as a source a callback that others post to.
 
 mod callback;
+mod client;
 pub(crate) mod gate;
 pub(crate) mod lines;
-mod sink;
-
-use std::fmt;
+mod url;
 
 use throng_datafactories::Carriage;
-use url::Url;
 
-use crate::net::endpoint::Endpoint;
-use crate::net::tls::Tls;
+use self::client::HttpOptions;
+pub(crate) use self::url::Web;
+use crate::metrics::meter::REFUSAL_TIMER;
 use crate::target::Connector;
-use crate::{BadTarget, Route, Setup, Sink, Source, Target, TargetError};
+use crate::{BadTarget, ClientSetup, Content, Driver, Source, Target, TargetError};
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     Web::parse(&format!("http:{rest}")).map(Target::new)
@@ -23,62 +22,9 @@ pub(crate) fn parse_secure(rest: &str) -> Result<Target, BadTarget> {
     Web::parse(&format!("https:{rest}")).map(Target::new)
 }
 
-#[derive(Clone)]
-pub(crate) struct Web {
-    /// With any user and password, which the client turns into basic authentication.
-    pub url: Url,
-    pub endpoint: Endpoint,
-}
-
-impl Web {
-    pub fn parse(text: &str) -> Result<Self, BadTarget> {
-        let bad = |problem: String| {
-            BadTarget::new(format!("this URL {problem}"), "write it like `https://HOST/PATH`")
-        };
-        let url = Url::parse(text).map_err(|error| bad(format!("is malformed ({error})")))?;
-        let scheme = ["http", "https"].into_iter().find(|scheme| *scheme == url.scheme());
-        let scheme =
-            scheme.ok_or_else(|| bad("does not begin with `http://` or `https://`".into()))?;
-        let (host, port) =
-            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
-        Ok(Self { endpoint: Endpoint::parse(scheme, &format!("//{host}:{port}"))?, url })
-    }
-
-    /// It follows no redirect, asks no proxy and tries nothing twice: each would falsify a count,
-    /// or go past an agent's list of targets.
-    pub fn client(&self, tls: &Tls) -> Result<reqwest::Client, TargetError> {
-        let builder = reqwest::Client::builder().tls_backend_preconfigured(tls.config()?);
-        let builder = builder
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .no_proxy();
-        let agent = concat!("throng/", env!("CARGO_PKG_VERSION"));
-        builder.user_agent(agent).build().map_err(|error| self.broken(&error))
-    }
-
-    pub fn broken(&self, error: &reqwest::Error) -> TargetError {
-        let cause =
-            std::iter::successors(Some(error as &dyn std::error::Error), |error| (*error).source())
-                .skip(1)
-                .last();
-        let cause = cause.map_or("the request is malformed".into(), ToString::to_string);
-        TargetError::new(
-            format!("a request to {self} failed: {cause}"),
-            "check the address, `ssl.ca.location` and its log",
-        )
-    }
-}
-
-/// Without the query, which may hold a key.
-impl fmt::Display for Web {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.endpoint, self.url.path())
-    }
-}
-
 impl Connector for Web {
-    fn route(&self) -> Route {
-        Route::Network
+    fn timers(&self, _: &Content) -> &'static [&'static str] {
+        &[REFUSAL_TIMER]
     }
 
     fn carriage(&self) -> Carriage {
@@ -90,7 +36,7 @@ impl Connector for Web {
     }
 
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
-        sink::Settings::read(options).map(drop)
+        HttpOptions::read(options).map(drop)
     }
 
     fn check_format(
@@ -98,11 +44,11 @@ impl Connector for Web {
         format: throng_datafactories::Format,
         options: &[(String, String)],
     ) -> Result<(), BadTarget> {
-        sink::Settings::read(options)?.suit(format)
+        HttpOptions::read(options)?.suit(format)
     }
 
-    fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
-        sink::open(self, setup)
+    fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
+        client::connect(self, setup).map(Some)
     }
 
     fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {

@@ -1,7 +1,7 @@
 //! `kafka://HOST:PORT/TOPIC`, through librdkafka.
 
+mod client;
 mod settings;
-mod sink;
 mod source;
 mod topic;
 
@@ -10,7 +10,7 @@ use std::fmt;
 use self::settings::Settings;
 use crate::net::address::Broker;
 use crate::target::Connector;
-use crate::{BadTarget, Route, Setup, Sink, Source, Target, TargetError};
+use crate::{BadTarget, ClientSetup, Driver, Source, Target, TargetError};
 
 const TOPIC_BYTES: usize = 249;
 
@@ -39,10 +39,6 @@ impl fmt::Display for Kafka {
 }
 
 impl Connector for Kafka {
-    fn route(&self) -> Route {
-        Route::Network
-    }
-
     fn broker(&self) -> Option<&Broker> {
         Some(&self.0)
     }
@@ -51,8 +47,8 @@ impl Connector for Kafka {
         Settings::of_producer(&self.0, options).map(drop)
     }
 
-    fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
-        sink::open(&self.0, Settings::of_producer(&self.0, setup.options)?)
+    fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
+        client::connect(&self.0, Settings::of_producer(&self.0, setup.options)?).map(Some)
     }
 
     fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {

@@ -11,17 +11,18 @@ use std::time::{Duration, Instant};
 use throng_contentmodels::Text;
 use throng_datafactories::storage::{Datum, Layout, Op, Place, Status};
 
+use crate::error::expect_no_address;
 use crate::options::Options;
 use crate::store::{
-    Abilities, Answer, Call, ClaimedKeys, Inbound, Outbound, Store, Terms, connector, found,
+    Abilities, Answer, Call, ClaimedKeys, Inbound, Outbound, Store, StoreOptions, connector, found,
     refusal, unless_over,
 };
-use crate::{BadTarget, Target, TargetError, registry as schemes};
+use crate::{BadTarget, Target, TargetError};
 
 const KEYS: usize = 20_000_000;
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
-    schemes::expect_no_address("memory", rest)?;
+    expect_no_address("memory", rest)?;
     Ok(Target::new(Memory::default()))
 }
 
@@ -81,7 +82,7 @@ impl Memory {
     async fn connect(
         self,
         capacity: Option<usize>,
-        _: Terms,
+        _: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {

@@ -23,8 +23,8 @@ use throng_datafactories::storage::{Layout, Op, Status};
 use crate::net::tls::Tls;
 use crate::options::Options;
 use crate::store::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
-    refusal, unreachable,
+    Abilities, Answer, Call, Inbound, Outbound, Store, StoreOptions, address, broken, database,
+    found, refusal, unreachable,
 };
 use crate::{BadTarget, Target, TargetError};
 
@@ -88,7 +88,7 @@ impl Mongo {
     async fn connect(
         self,
         (mut options, tls, table): (ClientOptions, Option<Tls>, String),
-        terms: Terms,
+        terms: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {

@@ -1,6 +1,6 @@
 //! `nats://HOST:PORT/SUBJECT`, with or without JetStream.
 
-mod sink;
+mod client;
 
 use std::fmt;
 use std::time::Duration;
@@ -12,10 +12,10 @@ use tokio_stream::StreamExt;
 use crate::net::address::Broker;
 use crate::net::tls::Tls;
 use crate::options::Options;
-use crate::post::runtime;
+use crate::runtime::runtime;
 use crate::source::{AT_ONCE, Polled};
 use crate::target::Connector;
-use crate::{BadTarget, Route, Setup, Sink, Source, Target, TargetError};
+use crate::{BadTarget, ClientSetup, Driver, Source, Target, TargetError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -114,10 +114,6 @@ impl fmt::Display for Nats {
 }
 
 impl Connector for Nats {
-    fn route(&self) -> Route {
-        Route::Network
-    }
-
     fn broker(&self) -> Option<&Broker> {
         Some(&self.0)
     }
@@ -126,11 +122,11 @@ impl Connector for Nats {
         if self.0.name.split('.').any(|part| matches!(part, "*" | ">")) {
             return Err(BadTarget::new("nothing can be sent to a wildcard", "write one subject"));
         }
-        sink::Settings::read(options).map(drop)
+        client::Settings::read(options).map(drop)
     }
 
-    fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
-        sink::open(self, sink::Settings::read(setup.options)?)
+    fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
+        client::connect(self, client::Settings::read(setup.options)?).map(Some)
     }
 
     fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {

@@ -22,8 +22,8 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use crate::net::tls::Tls;
 use crate::options::Options;
 use crate::store::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, address, broken, database, found,
-    quoted, refusal, root_cause, unless_over, unreachable,
+    Abilities, Answer, Call, Inbound, Outbound, Store, StoreOptions, address, broken, database,
+    found, quoted, refusal, root_cause, unless_over, unreachable,
 };
 use crate::{BadTarget, Fate, Target, TargetError};
 
@@ -57,7 +57,7 @@ impl Postgres {
     async fn connect(
         self,
         (config, tls, table): (Config, Option<Tls>, String),
-        terms: Terms,
+        terms: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {

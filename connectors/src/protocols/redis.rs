@@ -20,7 +20,7 @@ use crate::net::address::Broker;
 use crate::net::tls::Tls;
 use crate::options::Options;
 use crate::store::{
-    Abilities, Answer, Call, Inbound, Outbound, Store, Terms, WRONG_TYPE, address, broken,
+    Abilities, Answer, Call, Inbound, Outbound, Store, StoreOptions, WRONG_TYPE, address, broken,
     database, found, hashed_position, refusal, unless_over, unreachable,
 };
 use crate::{BadTarget, Target, TargetError};
@@ -51,7 +51,7 @@ impl Redis {
     async fn connect(
         mut self,
         (tls, password): (Option<Tls>, Option<String>),
-        terms: Terms,
+        terms: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {
@@ -300,7 +300,12 @@ impl Store for Client {
     }
 
     #[inline]
-    fn post(&self, Call { lane, request }: Call, tag: usize, from: &mut Outbound) -> bool {
+    fn start_pipelined(
+        &self,
+        Call { lane, request }: Call,
+        tag: usize,
+        from: &mut Outbound,
+    ) -> bool {
         let Some(line) = self.lanes[lane].open() else { return false };
         match request.op {
             Op::Read => self.ask_for(&line, Asker::Posted(tag), &request.key, request.read),
@@ -316,7 +321,7 @@ impl Store for Client {
         true
     }
 
-    async fn mail(&self) {
+    async fn responses_ready(&self) {
         self.tray.bell.notified().await
     }
 

@@ -23,7 +23,7 @@ use crate::options::Options;
 use crate::protocols::http::Web;
 use crate::store::objects::{Bucket, Objects};
 use crate::store::{
-    Abilities, Answer, ClaimedKeys, Inbound, Outbound, Terms, broken, connector, refusal,
+    Abilities, Answer, ClaimedKeys, Inbound, Outbound, StoreOptions, broken, connector, refusal,
     root_cause, unreachable,
 };
 use crate::{BadTarget, Target, TargetError};
@@ -142,7 +142,7 @@ impl S3 {
     async fn connect(
         self,
         (builder, web, tls): (AmazonS3Builder, Web, Tls),
-        _: Terms,
+        _: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Objects<Client>, TargetError> {

@@ -8,8 +8,8 @@ use throng_datafactories::schemas::{Schema, SourceFile};
 
 use crate::net::tls::Tls;
 use crate::options::Options;
-use crate::post::runtime;
 use crate::protocols::http::Web;
+use crate::runtime::runtime;
 use crate::{BadTarget, Fate, TargetError};
 
 const TIMEOUT: Duration = Duration::from_secs(5);

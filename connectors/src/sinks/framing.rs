@@ -53,7 +53,7 @@ impl Framing {
     pub(crate) fn header(self, content: &Content) -> Vec<u8> {
         match (content, self) {
             (Content::Records { header } | Content::Messages { header, .. }, _) => header.clone(),
-            (Content::Chat | Content::Calls, _) => Vec::new(),
+            (Content::Chat | Content::Calls | Content::Requests, _) => Vec::new(),
             (Content::Frames, Self::Pcapng) => pcapng_file_header(),
             (Content::Frames, _) => pcap_file_header(),
         }

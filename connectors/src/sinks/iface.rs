@@ -6,6 +6,7 @@
 mod packet;
 #[expect(unsafe_code, reason = "the kernel's rings and ioctls have no safe wrapper")]
 mod sys;
+mod transmitter;
 mod xdp;
 
 use std::io::{self, ErrorKind, IoSlice};
@@ -16,9 +17,8 @@ use crate::net::wait::Patience;
 use crate::target::Connector;
 use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, Target, TargetError};
 use sys::Link;
+use transmitter::{ETHERNET_HEADER, Progress, Transmitter, VLAN_TAG};
 
-const ETHERNET_HEADER: usize = 14;
-const VLAN_TAG: usize = 4;
 /// The most that the kernel takes from an AF_XDP ring in one call.
 const GROUP: usize = 32;
 /// `poll` cannot tell when a device's queue has room again.
@@ -130,22 +130,6 @@ impl Interface {
         };
         TargetError::new(format!("cannot {verb} {self}: {cause}"), remedy)
     }
-}
-
-/// What became of the leading frames of a group. If none was taken or dropped, the device is busy.
-#[derive(Default)]
-struct Progress {
-    taken: usize,
-    /// The frame after those was discarded by the device.
-    dropped: bool,
-}
-
-trait Transmitter: Send {
-    /// Is given the frames that are left of a group again and again, until none is.
-    fn transmit(&mut self, frames: &[IoSlice]) -> io::Result<Progress>;
-
-    /// The caller gives up on the frames that are left.
-    fn withdraw(&mut self) {}
 }
 
 struct InterfaceSink {

@@ -2,13 +2,12 @@
 
 use std::fmt;
 
+use crate::error::expect_no_address;
 use crate::target::Connector;
-use crate::{
-    BadTarget, Delivery, Item, Route, Setup, Sink, Target, TargetError, registry as schemes,
-};
+use crate::{BadTarget, Delivery, Item, Route, Setup, Sink, Target, TargetError};
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
-    schemes::expect_no_address("null", rest)?;
+    expect_no_address("null", rest)?;
     Ok(Target::new(Null))
 }
 

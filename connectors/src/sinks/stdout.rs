@@ -4,14 +4,15 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::{fmt, io};
 
+use crate::error::expect_no_address;
 use crate::sinks::file::FileSink;
 use crate::target::Connector;
-use crate::{BadTarget, Route, Setup, Sink, Target, TargetError, registry as schemes};
+use crate::{BadTarget, Route, Setup, Sink, Target, TargetError};
 
 const NAME: &str = "standard output";
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
-    schemes::expect_no_address("stdout", rest)?;
+    expect_no_address("stdout", rest)?;
     Ok(Target::new(Stdout))
 }
 

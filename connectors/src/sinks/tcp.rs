@@ -20,6 +20,7 @@ use crate::protocols::chat;
 use crate::sinks::stream::Stream;
 use crate::target::Connector;
 use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, Target, TargetError, crash};
+use crate::{ClientSetup, Driver};
 use connection::{Connection, Receipt};
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(500);
@@ -61,21 +62,24 @@ impl Connector for Tcp {
 
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
         // A chat and a stream share `timeout`, and only a stream has `confirm`.
-        Settings::read(options)?;
+        TcpOptions::read(options)?;
         let others = options.iter().filter(|(name, _)| name != "confirm").cloned();
-        chat::Settings::read(&Vec::from_iter(others))?.check_privacy(&self.0)
+        chat::ChatOptions::read(&Vec::from_iter(others))?.check_privacy(&self.0)
+    }
+
+    fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
+        if !matches!(setup.content, Content::Chat) {
+            return Ok(None);
+        }
+        chat::connect(&self.0, Connection::open(&self.0)?.address(), setup.options).map(Some)
     }
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
-        if matches!(setup.content, Content::Chat) {
-            let address = Connection::open(&self.0)?.address();
-            return chat::open(&self.0, address, setup.options);
-        }
         let mut sink = TcpSink {
             endpoint: self.0.clone(),
             content: setup.content.clone(),
-            settings: Settings::read(setup.options)?,
-            hurry: Arc::default(),
+            settings: TcpOptions::read(setup.options)?,
+            is_cancelled: Arc::default(),
             state: State::Connected(Stream::new(Connection::open(&self.0)?, setup.content)),
         };
         // Sending nothing writes the header.
@@ -86,13 +90,13 @@ impl Connector for Tcp {
     }
 }
 
-struct Settings {
+struct TcpOptions {
     /// Whether the target must show at the end that it has read everything.
     confirm: bool,
     timeout: Duration,
 }
 
-impl Settings {
+impl TcpOptions {
     fn read(given: &[(String, String)]) -> Result<Self, BadTarget> {
         let mut options = Options::new(given);
         let confirm = options.word("confirm", &["true", "false"])? == "true";
@@ -103,8 +107,8 @@ impl Settings {
 struct TcpSink {
     endpoint: Endpoint,
     content: Content,
-    settings: Settings,
-    hurry: Arc<AtomicBool>,
+    settings: TcpOptions,
+    is_cancelled: Arc<AtomicBool>,
     state: State,
 }
 
@@ -140,7 +144,7 @@ impl Sink for TcpSink {
     }
 
     fn cancel_flag(&self) -> Option<Arc<AtomicBool>> {
-        Some(self.hurry.clone())
+        Some(self.is_cancelled.clone())
     }
 
     fn close(&mut self) -> Result<(), TargetError> {
@@ -150,11 +154,11 @@ impl Sink for TcpSink {
         let describe =
             |cause: &io::Error| TargetError::network("finish sending to", &self.endpoint, cause);
         let finished = stream.finish(&self.endpoint, describe);
-        let Settings { confirm, timeout } = self.settings;
+        let TcpOptions { confirm, timeout } = self.settings;
         let confirm = confirm && finished.is_ok();
         let began = Instant::now();
         let patience = || {
-            let limit = if self.hurry.load(Relaxed) { GRACE.min(timeout) } else { timeout };
+            let limit = if self.is_cancelled.load(Relaxed) { GRACE.min(timeout) } else { timeout };
             confirm && began.elapsed() < limit
         };
         let receipt = stream.outlet.close(&patience).map_err(|cause| describe(&cause));

@@ -5,6 +5,7 @@
 
 #[cfg_attr(not(target_os = "linux"), path = "udp/one_by_one.rs")]
 mod batcher;
+mod limits;
 mod payload;
 
 use std::io::{self, ErrorKind, IoSlice};
@@ -20,12 +21,9 @@ use crate::net::wait::{Patience, wait_for};
 use crate::target::Connector;
 use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, Target, TargetError};
 use batcher::Batcher;
+use limits::{MAX_BATCH, MAX_IPV4_PAYLOAD, MAX_IPV6_PAYLOAD};
 use payload::udp_payload;
 
-/// The most datagrams in one system call: the oldest kernels with offload segment no more.
-const MAX_BATCH: usize = 64;
-const MAX_IPV4_PAYLOAD: usize = 65_507;
-const MAX_IPV6_PAYLOAD: usize = 65_527;
 /// `poll` cannot tell when a full interface queue has room again.
 const FULL_QUEUE_PAUSE: Duration = Duration::from_millis(1);
 

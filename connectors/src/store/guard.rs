@@ -5,17 +5,19 @@
 
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 use throng_contentmodels::Text;
 use throng_datafactories::storage::{Layout, Op, Request};
 
-use super::{Store, Terms};
+use super::{Store, StoreOptions};
 use crate::TargetError;
 
 /// The most keys that are remembered as this run's own, and that are listed at the start.
 const CLAIMED_KEYS: usize = 1_000_000;
 const LISTED_KEYS: usize = 100_000;
+const LISTING_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The keys that an agent's workers have claimed for this run. An agent parses each target once, so
 /// the clones that its workers open share this.
@@ -46,7 +48,7 @@ impl Guard {
     pub async fn open(
         store: &impl Store,
         layout: &Layout,
-        terms: Terms,
+        terms: StoreOptions,
         claimed_by_agent: ClaimedKeys,
     ) -> Result<Option<Self>, TargetError> {
         let guards_writes = layout.is_written_to && !layout.overwrites;
@@ -57,11 +59,18 @@ impl Guard {
                 "let this user list keys, or set `overwrite: true` and the option `delete_any`",
             )
         };
-        if !(guards_writes || guards_deletes) || store.is_empty().await.map_err(unknown)? {
+        let is_empty = async {
+            let answer = tokio::time::timeout(terms.connect_timeout, store.is_empty()).await;
+            answer.unwrap_or_else(|_| Err(TargetError::timeout("it")))
+        };
+        if !(guards_writes || guards_deletes) || is_empty.await.map_err(unknown)? {
             return Ok(None);
         }
         let keys = match layout.has_unmarked_values {
-            true => Some(store.keys(LISTED_KEYS).await.map_err(unknown)?),
+            true => {
+                let listing = tokio::time::timeout(LISTING_TIMEOUT, store.keys(LISTED_KEYS)).await;
+                Some(listing.unwrap_or_else(|_| Err(TargetError::timeout("it"))).map_err(unknown)?)
+            }
             false => None,
         };
         Ok(Some(Self {

@@ -5,7 +5,7 @@ use throng_analysis::{Access, Deed, Version};
 use throng_contentmodels::Nanos;
 use throng_datafactories::storage::{Op, Request, Status};
 
-use super::desk::Desk;
+use super::commands::CommandRunner;
 use super::transfer::Inbound;
 use super::{Answer, Store, WRONG_TYPE};
 use crate::Fate;
@@ -15,7 +15,7 @@ const DRIFT: Nanos = 5_000;
 
 type Versions = SmallVec<[Version; 1]>;
 
-impl<S: Store> Desk<S> {
+impl<S: Store> CommandRunner<S> {
     #[inline]
     fn record(&self, access: Access) {
         self.history.borrow_mut().push(access);
@@ -36,7 +36,7 @@ impl<S: Store> Desk<S> {
         read: &mut Inbound,
     ) {
         let versions = match answer {
-            _ if !self.office.verifies => return,
+            _ if self.read_back.is_none() => return,
             Ok(_) => std::mem::take(&mut read.versions),
             // The key holds something, and it is no value that this run can have written.
             Err(error) if error.kind() == WRONG_TYPE => {
@@ -55,7 +55,7 @@ impl<S: Store> Desk<S> {
 
     /// Each record of a scan is a read, and its list of keys is checked for omissions.
     pub fn record_scan(&self, request: &Request, times: (Nanos, Nanos), read: &mut Inbound) {
-        if !self.office.verifies {
+        if self.read_back.is_none() {
             return;
         }
         let records = std::mem::take(&mut read.records);
@@ -84,7 +84,7 @@ impl<S: Store> Desk<S> {
         answer: &Answer,
         versions: Versions,
     ) {
-        if !self.office.verifies {
+        if self.read_back.is_none() {
             return;
         }
         let (key, first_field) = (&request.key, request.written.unwrap_or(0));
@@ -113,7 +113,7 @@ impl<S: Store> Desk<S> {
         }
         let mut access = Access::new(key.clone(), deed, times, first_field, versions);
         if let Some(at) = expiry {
-            access.set_expiry(at, !self.terms.abilities.has_retention_per_field);
+            access.set_expiry(at, !self.options.abilities.has_retention_per_field);
         }
         if self.layout.is_scanned
             && request.op.creates()
@@ -128,7 +128,7 @@ impl<S: Store> Desk<S> {
     /// time if it clears the retention. `None` if it leaves the retention as it is.
     #[inline]
     fn expiry(&self, request: &Request, began: Nanos) -> Option<Nanos> {
-        let abilities = self.terms.abilities;
+        let abilities = self.options.abilities;
         if !(abilities.keeps_retention && self.layout.has_retention && request.op.writes()) {
             return None;
         }

@@ -3,7 +3,6 @@
 use indexmap::IndexMap;
 use throng_connectors::{Counts, Meter, Times};
 use throng_contentmodels::units::{SECOND, show};
-use throng_datafactories::storage::{Op, Status};
 use throng_scenario::{Counter, Metric, Statistic};
 
 use super::Evidence;
@@ -12,6 +11,10 @@ use crate::summary;
 pub(crate) fn output(meter: &Meter) -> summary::Output {
     let Counts { planned, sent, failed, unsent, unknown, bytes } = meter.counts;
     let [response, service, lag] = [&meter.response, &meter.service, &meter.lag].map(times);
+    let mut commands = IndexMap::<String, IndexMap<String, u64>>::new();
+    for (operation, outcome, count) in meter.outcomes.iter() {
+        commands.entry(operation.into()).or_default().insert(outcome.into(), count);
+    }
     summary::Output {
         planned,
         planned_is_lower_bound: false,
@@ -26,16 +29,7 @@ pub(crate) fn output(meter: &Meter) -> summary::Output {
         timers: meter.timers.iter().map(|(name, timer)| (name.clone(), times(timer))).collect(),
         failures: meter.failures.clone(),
         statuses: meter.statuses.iter().map(|(status, n)| (status.to_string(), *n)).collect(),
-        commands: (Op::NAMES.into_iter().zip(meter.outcomes))
-            .map(|(op, counts)| {
-                let counts = Status::NAMES.into_iter().zip(counts).filter(|(_, count)| *count > 0);
-                (
-                    op.to_owned(),
-                    IndexMap::from_iter(counts.map(|(status, n)| (status.to_owned(), n))),
-                )
-            })
-            .filter(|(_, counts)| !counts.is_empty())
-            .collect(),
+        commands,
         via: meter.via.iter().cloned().collect(),
     }
 }

@@ -21,6 +21,7 @@ pub const CHAT: FactoryKind = FactoryKind {
     keys: command::KEYS,
     about: "what a user of an XMPP or IRC server does",
     compile: command::compile,
+    response: None,
     initialise: || Box::<Chats>::default(),
 };
 

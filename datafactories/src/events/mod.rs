@@ -25,6 +25,7 @@ pub const EMIT: FactoryKind = FactoryKind {
     ],
     about: "sends one record",
     compile,
+    response: None,
     initialise: || Box::new(Events),
 };
 

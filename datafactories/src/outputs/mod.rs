@@ -15,7 +15,8 @@ pub use self::batch::{Batch, Item, Mark, Order};
 pub use self::spec::{Carriage, ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
 pub(crate) use self::truth::RtpLabel;
 pub use self::truth::number_truth;
-use crate::storage::{Asked, Op};
+use crate::Awaited;
+use crate::storage::Op;
 
 /// A batch is handed on at this size: large enough to make the handover cheap, and small enough
 /// to stay in the cache.
@@ -37,7 +38,7 @@ pub struct Outputs {
     /// What went wrong in that.
     pub failures: Vec<Fault>,
     /// Left by an action that is answered.
-    pub asked: Option<Asked>,
+    pub awaited: Option<Awaited>,
 }
 
 struct Channel {
@@ -70,7 +71,7 @@ impl Outputs {
             added: 0,
             workspace: Workspace::new(seed, start),
             failures: Vec::new(),
-            asked: None,
+            awaited: None,
         }
     }
 
@@ -108,8 +109,10 @@ impl Outputs {
         (&self.specs[channel], &mut batch.bytes)
     }
 
-    pub fn take_commands(&mut self, channel: usize) -> [u64; Op::ALL.len()] {
-        std::mem::take(&mut self.channels[channel].commands)
+    /// How many items of each named operation have been written to a channel since the last call.
+    pub fn take_operations(&mut self, channel: usize) -> impl Iterator<Item = (&'static str, u64)> {
+        let counts = std::mem::take(&mut self.channels[channel].commands);
+        Op::NAMES.into_iter().zip(counts).filter(|(_, count)| *count > 0)
     }
 
     /// Makes an item of what was appended from `start` on. It has a truth line if it has `notes`,

@@ -28,6 +28,10 @@ pub struct ChannelSpec {
     pub takes_calls: bool,
     /// Whether its target answers storage commands.
     pub is_store: bool,
+    /// The actions of its protocol's own, which its target answers.
+    pub answered_actions: &'static [&'static str],
+    /// Whether some of its records are storage commands, written as lines.
+    pub has_command_lines: bool,
     pub layout: Layout,
     pub faults: Option<Faults>,
     pub truth: Option<Truth>,
@@ -65,8 +69,10 @@ pub enum Payload {
     Chat,
     /// Requests for the connector that calls a SIP peer.
     Calls,
-    /// Requests for a store.
+    /// Storage commands. They become requests if the target is a store, and otherwise records.
     Commands,
+    /// Requests whose actors wait for the responses.
+    Requests,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -118,6 +124,8 @@ impl ChannelSpec {
             hosts_chat: false,
             takes_calls: false,
             is_store: false,
+            answered_actions: &[],
+            has_command_lines: false,
             layout: Layout::default(),
             faults: None,
             truth: None,
@@ -190,7 +198,7 @@ impl Channels {
                     .problem(format!("output `{text}` has `faults`, but is a live SIP peer"))
                     .hint("remove the `faults`, and give the call a `loss`"));
             }
-            Payload::Commands if channel.is_store => Payload::Commands,
+            Payload::Commands if channel.is_store => Payload::Requests,
             Payload::Commands
                 if channel.format.unwrap_or_default() != Format::Json
                     || !channel.watches.is_empty() =>
@@ -201,7 +209,10 @@ impl Channels {
                         "commands with no store behind them are JSON lines, and are not scored",
                     ));
             }
-            Payload::Commands if !channel.takes_calls => Payload::Records,
+            Payload::Commands if !channel.takes_calls => {
+                channel.has_command_lines = true;
+                Payload::Records
+            }
             _ if channel.is_store => {
                 return Err(name
                     .problem(format!("output `{text}` is a store, and takes only `storage`"))
@@ -237,6 +248,25 @@ impl Channels {
                 .hint("give each an output of its own"));
         }
         Ok(number)
+    }
+
+    /// The output that `name` gives, whose target must be one that answers `action`.
+    pub fn output_that_answers(
+        &mut self,
+        compiler: &mut Compiler,
+        name: &Syntax,
+        action: &str,
+    ) -> Result<usize, Problem> {
+        let channel = &self.specs[self.find_output(compiler, name)?];
+        if !channel.answered_actions.contains(&action) {
+            return Err(name
+                .problem(format!(
+                    "the target of output `{}` does not answer `{action}`",
+                    channel.name
+                ))
+                .hint("send this to an output of that action's protocol"));
+        }
+        self.output(compiler, name, Payload::Requests)
     }
 
     pub fn labels(&mut self) -> usize {

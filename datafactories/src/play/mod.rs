@@ -30,6 +30,7 @@ pub const PLAY: FactoryKind = FactoryKind {
     keys: command::KEYS,
     about: "the frames of a pcap or pcapng file, with addresses of their own",
     compile: command::compile,
+    response: None,
     initialise: || Box::<Player>::default(),
 };
 

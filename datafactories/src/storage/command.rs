@@ -13,7 +13,7 @@ const NAMES: Takes = Takes::Either(&[Takes::Scalar, Takes::List(&Takes::Scalar)]
 /// Those of [`Status::NAMES`] that are a store's own answer.
 const EXPECTABLE: usize = 4;
 
-pub const EXPECT: Key =
+const EXPECT: Key =
     Key::optional("expect", NAMES, "the statuses that are no failure; by default `ok`");
 
 pub const KEYS: &[Key] = &[
@@ -223,11 +223,7 @@ impl Command for Storage {
         Ok(MILLISECOND)
     }
 
-    fn is_answered(&self) -> bool {
-        true
-    }
-
-    fn heed(&mut self, compiler: &mut Compiler, siblings: Fields) -> Result<(), Problem> {
+    fn read_siblings(&mut self, compiler: &mut Compiler, siblings: Fields) -> Result<(), Problem> {
         self.is_bound = siblings.get("as").is_some();
         siblings.get("expect").map_or(Ok(()), |expect| self.expect(compiler, expect))
     }

@@ -43,6 +43,15 @@ pub fn write(request: &Request, layout: &Layout, workspace: &mut Workspace, out:
     put(out, "}\n");
 }
 
+/// The name of the operation of a line that [`write`] made, or `None` if it is some other record.
+pub fn operation_of_line(line: &[u8]) -> Option<&'static str> {
+    let time = line.strip_prefix(b"{\"time\":")?;
+    let rest = time[time.iter().position(|byte| *byte == b',')?..].strip_prefix(b",\"op\":\"")?;
+    Op::NAMES.into_iter().find(|name| {
+        rest.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(b"\",\"key\":"))
+    })
+}
+
 fn write_value(request: &Request, layout: &Layout, out: &mut Vec<u8>) {
     out.extend((!layout.fields.is_empty()).then_some(b'{'));
     for (field, datum) in request.writes() {

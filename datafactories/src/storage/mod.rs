@@ -9,15 +9,17 @@ mod token;
 use rand::{Rng, RngExt};
 use throng_contentmodels::{Context, Fault, Nanos, Seed, Text, Value, encode, units};
 
-pub use self::command::EXPECT;
 use self::command::Storage;
 pub use self::datum::{Condition, Datum, Examination, Examiner, Place, java_hash, ycsb_value};
-pub use self::request::{Asked, Layout, Op, Request, Status, Statuses, no_reply, reply_type};
+pub use self::line::operation_of_line;
+use self::request::no_reply;
+pub use self::request::{Layout, Op, Request, Status, Statuses};
 use crate::outputs::envelope::{self, Part};
-use crate::{Command, Factory, FactoryKind, Job, Outputs};
+use crate::{
+    Awaited, AwaitedRequest, Command, Factory, FactoryKind, Job, Outputs, ResponseKind,
+    VIRTUAL_TIME,
+};
 
-/// How long a command lasts in virtual time.
-pub const VIRTUAL_TIME: Nanos = 1000;
 const DEFAULT_BYTES: u64 = 100;
 const VALUE_BYTES: u64 = 50_000_000_000;
 const KEY_BYTES: usize = 1024;
@@ -28,6 +30,7 @@ pub(crate) const STORAGE: FactoryKind = FactoryKind {
     keys: command::KEYS,
     about: "one command to a store, which lasts until its reply",
     compile: command::compile,
+    response: Some(ResponseKind { ty: request::reply_type, unsent: || no_reply(Status::Unsent) }),
     initialise: || Box::new(Commands),
 };
 
@@ -44,8 +47,15 @@ impl Factory for Commands {
         let storage: &Storage = command.open()?;
         let request = storage.request(job, cx, outputs)?;
         let channel = request.channel;
-        outputs.asked = Some(if outputs.spec(channel).is_store {
-            Asked::Store(request)
+        outputs.awaited = Some(if outputs.spec(channel).is_store {
+            let Request { time, due, .. } = request;
+            Awaited::Request(AwaitedRequest {
+                channel,
+                ticket: 0,
+                time,
+                due,
+                body: Box::new(request),
+            })
         } else {
             let (spec, out) = outputs.begin_command(channel, request.op);
             let start = out.len();
@@ -59,7 +69,7 @@ impl Factory for Commands {
                 envelope::close(parts, cx.now(), out);
             }
             outputs.commit(channel, start, job.order, Some(&cx.workspace.notes));
-            Asked::Answered(request.reply(request.expected.first(), Value::Null))
+            Awaited::Response(request.reply(request.expected.first(), Value::Null))
         });
         Ok(VIRTUAL_TIME)
     }

@@ -134,10 +134,7 @@ impl Layout {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub channel: usize,
-    /// What the engine knows its actor's wait by.
-    pub ticket: u64,
-    /// When its actor made it, and when it was meant to be sent, from the run's start. In virtual
-    /// time it is never due.
+    /// When its actor made it, and when it was meant to be sent, from the beginning of the run.
     pub time: Nanos,
     pub due: Nanos,
     pub op: Op,
@@ -159,13 +156,6 @@ pub struct Request {
     pub is_bound: bool,
 }
 
-/// What the engine is to do about a command that has just been made.
-pub enum Asked {
-    Store(Request),
-    /// There is no store behind the output.
-    Answered(Value),
-}
-
 const REPLY: [(&str, Type); 5] = [
     ("ok", Type::Bool),
     ("status", Type::Text),
@@ -174,7 +164,7 @@ const REPLY: [(&str, Type); 5] = [
     ("key", Type::Any),
 ];
 
-pub fn reply_type() -> Type {
+pub(super) fn reply_type() -> Type {
     Type::Record(REPLY.map(|(name, ty)| (name.into(), ty)).into())
 }
 
@@ -186,7 +176,7 @@ fn reply(ok: bool, status: Status, rest: [Value; 3]) -> Value {
 }
 
 /// The reply to a command that was never made.
-pub fn no_reply(status: Status) -> Value {
+pub(super) fn no_reply(status: Status) -> Value {
     reply(false, status, Default::default())
 }
 
@@ -196,7 +186,6 @@ impl Request {
     pub fn bare(op: Op, key: Text) -> Self {
         Self {
             channel: 0,
-            ticket: 0,
             time: 0,
             due: 0,
             op,

@@ -31,6 +31,7 @@ pub const CALL: FactoryKind = FactoryKind {
     keys: command::KEYS,
     about: "a SIP call with an RTP packet each way every 20 ms",
     compile: command::compile,
+    response: None,
     initialise: || Box::<Exchange>::default(),
 };
 

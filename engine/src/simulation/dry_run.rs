@@ -5,9 +5,8 @@
 
 use std::sync::Arc;
 
-use throng_contentmodels::{Context, Fault, Nanos, Reads};
-use throng_datafactories::storage::{Status, no_reply};
-use throng_datafactories::{Command, Factory, Job, Outputs, close_envelope};
+use throng_contentmodels::{Context, Fault, Nanos, Reads, Value};
+use throng_datafactories::{Command, Factory, Job, Outputs, Payload, close_envelope};
 
 use super::Simulation;
 use crate::{Engine, Kind, Op, Plan};
@@ -25,7 +24,7 @@ pub struct DryRun {
 impl Simulation {
     /// Gives `None` if the plan does not fix its items, since they depend on how a run goes.
     pub fn dry_run(plan: Arc<Plan>) -> Option<DryRun> {
-        if plan.has_feedback() || depends_on_stores(&plan) {
+        if plan.has_feedback() || depends_on_responses(&plan) {
             return None;
         }
         let mut simulation = Self::new(plan.clone(), 1).ok()?;
@@ -51,7 +50,8 @@ impl DryRun {
         for engine in &mut simulation.engines {
             for request in engine.take_requests() {
                 planned[request.channel] += 1;
-                engine.reply(request.ticket, request.time, no_reply(Status::Unsent));
+                // Nothing follows a response in such a plan, so its value does not matter.
+                engine.reply(request.ticket, request.time, Value::Null);
                 has_replied = true;
             }
             // An action that fails to make its item counts as planned, as in a real run.
@@ -65,12 +65,13 @@ impl DryRun {
     }
 }
 
-/// Whether anything follows a store's reply, and so depends on what that says or when it comes.
-fn depends_on_stores(plan: &Plan) -> bool {
-    let is_answered = |op: &Op| matches!(op.kind, Kind::Send(n) if plan.sendings[n].is_answered);
+/// Whether anything follows a response, and so depends on what that says or when it comes.
+fn depends_on_responses(plan: &Plan) -> bool {
+    let is_answered =
+        |op: &Op| matches!(op.kind, Kind::Send(n) if plan.sendings[n].response.is_some());
     let goes_on = |pair: &[Op]| is_answered(&pair[0]) && !matches!(pair[1].kind, Kind::End);
     let awaits = |op: &Op| matches!(&op.kind, Kind::Spawn(spawn) if spawn.awaits);
-    plan.channels.iter().any(|channel| channel.is_store)
+    plan.channels.iter().any(|channel| channel.payload == Some(Payload::Requests))
         && (plan.ops.windows(2).any(goes_on)
             || plan.ops.iter().any(awaits)
             || plan.programs.iter().any(|program| program.net.is_some())

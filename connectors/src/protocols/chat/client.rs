@@ -1,101 +1,93 @@
-//! One user's connection, and what is waited for on it. It never blocks.
+//! The driver's client for a chat server. It gives the sessions a turn whenever a socket is ready.
 
-use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::cell::RefCell;
 use std::net::SocketAddr;
+use std::time::Duration;
 
-use mio::net::TcpStream;
-use mio::{Interest, Registry, Token};
+use mio::{Poll, Registry};
+use throng_datafactories::live_chat;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
-use super::dialect::{Dialect, News};
-use crate::TargetError;
+use super::sessions::{Sessions, Settled};
+use super::settings::ChatOptions;
+use crate::driver::{Context, InFlight, Slot};
+use crate::net::endpoint::Endpoint;
+use crate::{Client, Driver, Limits, Request, Response, Start, TargetError};
 
-/// The most that is held of what a server sends and of what it does not read. The longest message,
-/// with every byte escaped, fits.
-const BUFFER_BYTES: usize = 8 << 20;
+pub(crate) const TIMERS: &[&str] = &["delivery", "login"];
+/// The most requests that wait for the server on one worker.
+const MOST_OPEN: usize = 32_768;
 
-/// A request's number. Later requests have higher ones.
-pub type Ticket = u64;
-
-pub struct Client {
-    pub user: String,
-    pub dialect: Box<dyn Dialect>,
-    /// `None` before it connects and after it has ended.
-    socket: Option<TcpStream>,
-    input: Vec<u8>,
-    pub output: Vec<u8>,
-    /// Why it can do nothing more.
-    pub failure: Option<TargetError>,
-    /// Its last login or join, which messages from it and to it wait for.
-    pub gate: Ticket,
-    /// The requests that it sends or receives. Some have been settled.
-    pub tickets: VecDeque<Ticket>,
-    /// The signs that it is to see, and the subjects of its own requests. Likewise.
-    pub awaited: VecDeque<(String, Ticket)>,
-    pub asked: VecDeque<(String, Ticket)>,
+pub(crate) fn connect(
+    endpoint: &Endpoint,
+    address: SocketAddr,
+    options: &[(String, String)],
+) -> Result<Driver, TargetError> {
+    let options = ChatOptions::read(options)?;
+    let endpoint = endpoint.clone();
+    Driver::connect(endpoint.to_string(), move |context| async move {
+        let failed = |error| TargetError::network("start a chat with", &endpoint, &error);
+        let poll = Poll::new().map_err(failed)?;
+        let registry = poll.registry().try_clone().map_err(failed)?;
+        Ok(ChatClient {
+            readiness: AsyncFd::with_interest(registry, Interest::READABLE).map_err(failed)?,
+            timeout: options.timeout,
+            sessions: RefCell::new(Sessions::new(poll, address, options)),
+            context,
+        })
+    })
 }
 
-impl Client {
-    pub fn new(user: String, dialect: Box<dyn Dialect>, login: Ticket) -> Self {
-        let (socket, input, output, failure, tickets, awaited, asked) = Default::default();
-        Self { user, dialect, socket, input, output, failure, gate: login, tickets, awaited, asked }
+struct ChatClient {
+    sessions: RefCell<Sessions>,
+    /// It is readable when any of the sessions' sockets is ready.
+    readiness: AsyncFd<Registry>,
+    timeout: Duration,
+    context: Context,
+}
+
+impl Client for ChatClient {
+    fn limits(&self) -> Limits {
+        // A message may wait for a login, and then has a time-out of its own.
+        let drain = Some(2 * self.timeout);
+        Limits { drain, grace: Duration::from_secs(2), ..Limits::new(MOST_OPEN, self.timeout) }
     }
 
-    pub fn connect(&mut self, to: SocketAddr, registry: &Registry, token: Token) -> io::Result<()> {
-        let socket = self.socket.insert(TcpStream::connect(to)?);
-        socket.set_nodelay(true)?;
-        registry.register(socket, token, Interest::READABLE | Interest::WRITABLE)
-    }
-
-    /// Drops the settled requests at the front of each of its lists.
-    pub fn forget_settled(&mut self, is_open: impl Fn(&Ticket) -> bool) {
-        while self.tickets.pop_front_if(|ticket| !is_open(ticket)).is_some() {}
-        for list in [&mut self.awaited, &mut self.asked] {
-            while list.pop_front_if(|(_, ticket)| !is_open(ticket)).is_some() {}
-        }
-    }
-
-    pub fn end(&mut self, failure: TargetError) {
-        (self.socket, self.input, self.output, self.awaited, self.asked) = Default::default();
-        self.failure = Some(failure);
-    }
-
-    pub fn flush(&mut self) -> io::Result<()> {
-        while let Some(socket) = self.socket.as_mut().filter(|_| !self.output.is_empty()) {
-            match socket.write(&self.output) {
-                Ok(written) => drop(self.output.drain(..written)),
-                Err(error) if is_not_yet(&error) => break,
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+    fn start(&self, slot: Slot, request: &Request) -> Start {
+        match live_chat::Request::decode(request.bytes()) {
+            Some(request) => self.sessions.borrow_mut().accept(slot.tag, request),
+            None => {
+                return Start::Rejected(TargetError::new("a request is damaged", "this is a bug"));
             }
         }
-        if self.output.len() > BUFFER_BYTES {
-            return Err(io::Error::other("it does not read what it is sent"));
-        }
-        Ok(())
+        Start::Pipelined
     }
 
-    /// Reads one `buffer` at most, so that a server that never pauses holds up nobody else. Gives
-    /// whether there may be more.
-    pub fn read(&mut self, buffer: &mut [u8], news: &mut Vec<News>) -> io::Result<bool> {
-        let Some(socket) = &mut self.socket else { return Ok(false) };
-        match socket.read(buffer) {
-            Ok(0) => return Err(io::Error::other("it closed the connection")),
-            Ok(length) => self.input.extend_from_slice(&buffer[..length]),
-            Err(error) if is_not_yet(&error) => return Ok(false),
-            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(true),
-            Err(error) => return Err(error),
+    async fn responses_ready(&self) {
+        let rest = self.sessions.borrow().rest();
+        if !rest.is_zero()
+            && let Ok(Ok(mut ready)) = tokio::time::timeout(rest, self.readiness.readable()).await
+        {
+            ready.clear_ready();
         }
-        let used = self.dialect.read(&self.input, news, &mut self.output);
-        self.input.drain(..used);
-        if self.input.len() > BUFFER_BYTES {
-            return Err(io::Error::other("it sends a line or stanza without end"));
-        }
-        Ok(true)
     }
-}
 
-/// Some systems say "not connected" of a socket that is still connecting.
-fn is_not_yet(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::NotConnected)
+    fn collect(&self, in_flight: &mut InFlight) {
+        let settled = self.sessions.borrow_mut().take_turn();
+        let time_of = self.context.time_of_instant();
+        for Settled { tag, began, ended, timer, bytes, result } in settled {
+            let times = Some((time_of(began), time_of(ended)));
+            in_flight.complete(tag, |_, _| Response {
+                times,
+                timer,
+                bytes: Some(bytes),
+                ..result.into()
+            });
+        }
+    }
+
+    fn on_abort(&self) {
+        self.sessions.borrow_mut().time_out_all();
+    }
 }

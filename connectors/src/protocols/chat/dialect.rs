@@ -1,4 +1,4 @@
-//! What the switchboard needs of a protocol. A dialect does no I/O.
+//! What a session needs of a protocol. A dialect does no I/O.
 
 use throng_datafactories::live_chat::Request;
 
@@ -6,7 +6,7 @@ use throng_datafactories::live_chat::Request;
 pub const LOGGED_IN: &str = "login";
 
 /// What a server has said. A *sign* is text that stands for one thing that is waited for.
-pub enum News {
+pub enum Event {
     Seen(String),
     /// The request with this [`Sent::subject`] is refused, and why.
     Refused(String, String),
@@ -32,7 +32,7 @@ pub trait Dialect: Send {
     -> Sent;
 
     /// Reads the whole lines or stanzas at the start of `input`, and gives their length.
-    fn read(&mut self, input: &[u8], news: &mut Vec<News>, out: &mut Vec<u8>) -> usize;
+    fn read(&mut self, input: &[u8], events: &mut Vec<Event>, out: &mut Vec<u8>) -> usize;
 
     /// Where a message must be sent to reach this connection.
     fn address(&self) -> &str;

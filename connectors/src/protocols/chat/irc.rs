@@ -3,7 +3,7 @@
 use throng_datafactories::live_chat::{Op, Request};
 use throng_datafactories::wire::irc::{self, Target};
 
-use super::dialect::{Dialect, LOGGED_IN, News, Sent};
+use super::dialect::{Dialect, Event, LOGGED_IN, Sent};
 
 pub struct Irc {
     nick: String,
@@ -18,7 +18,7 @@ impl Irc {
         Self { nick, password: password.map(String::from), contacts, welcomed: false }
     }
 
-    fn read_line(&mut self, line: &str, out: &mut Vec<u8>) -> Option<News> {
+    fn read_line(&mut self, line: &str, out: &mut Vec<u8>) -> Option<Event> {
         let (source, line) = match line.strip_prefix(':') {
             Some(line) => line.split_once(' ')?,
             None => ("", line),
@@ -28,7 +28,7 @@ impl Irc {
         let nick = source.split(['!', '@']).next()?;
         match words[..] {
             ["PING", .., token] => out.extend(format!("PONG :{token}\r\n").bytes()),
-            ["PONG", .., token] => return Some(News::Seen(token.into())),
+            ["PONG", .., token] => return Some(Event::Seen(token.into())),
             ["001", ..] if !self.welcomed => {
                 self.welcomed = true;
                 if !self.contacts.is_empty() {
@@ -38,15 +38,15 @@ impl Irc {
                 ping(LOGGED_IN, out);
             }
             ["JOIN", channel, ..] if nick.eq_ignore_ascii_case(&self.nick) => {
-                return Some(News::Seen(channel.to_ascii_lowercase()));
+                return Some(Event::Seen(channel.to_ascii_lowercase()));
             }
-            ["PRIVMSG", target, text] => return Some(News::Seen(sign(nick, target, text))),
-            ["ERROR", .., reason] => return Some(News::Ended(reason.into())),
+            ["PRIVMSG", target, text] => return Some(Event::Seen(sign(nick, target, text))),
+            ["ERROR", .., reason] => return Some(Event::Ended(reason.into())),
             [code, _, ref rest @ ..] if is_error(code) => {
                 let reason = format!("{code} {}", rest.join(" "));
                 return Some(match self.welcomed {
-                    true => News::Refused(rest.first()?.to_ascii_lowercase(), reason),
-                    false => News::Ended(reason),
+                    true => Event::Refused(rest.first()?.to_ascii_lowercase(), reason),
+                    false => Event::Ended(reason),
                 });
             }
             _ => {}
@@ -106,10 +106,10 @@ impl Dialect for Irc {
         Sent { subject, signs }
     }
 
-    fn read(&mut self, input: &[u8], news: &mut Vec<News>, out: &mut Vec<u8>) -> usize {
+    fn read(&mut self, input: &[u8], events: &mut Vec<Event>, out: &mut Vec<u8>) -> usize {
         let whole = input.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
         let lines = String::from_utf8_lossy(&input[..whole]);
-        news.extend(lines.lines().filter_map(|line| self.read_line(line, out)));
+        events.extend(lines.lines().filter_map(|line| self.read_line(line, out)));
         whole
     }
 

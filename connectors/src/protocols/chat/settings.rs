@@ -15,7 +15,7 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 const PASSWORD_BYTES: usize = 500;
 
 /// Not `Debug`, since it holds passwords.
-pub(crate) struct Settings {
+pub(crate) struct ChatOptions {
     /// By user. That of all others is under the empty name.
     passwords: HashMap<String, String>,
     pub domain: Option<String>,
@@ -25,7 +25,7 @@ pub(crate) struct Settings {
     insecure: bool,
 }
 
-impl Settings {
+impl ChatOptions {
     pub fn read(options: &[(String, String)]) -> Result<Self, BadTarget> {
         let mut settings = Self {
             passwords: HashMap::new(),

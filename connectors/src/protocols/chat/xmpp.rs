@@ -4,8 +4,8 @@ use quick_xml::escape::escape;
 use throng_datafactories::live_chat::{Op, Request};
 use throng_datafactories::wire::xmpp::{self, Content, Message};
 
-use super::Settings;
-use super::dialect::{Dialect, LOGGED_IN, News, Sent};
+use super::dialect::{Dialect, Event, LOGGED_IN, Sent};
+use super::settings::ChatOptions;
 use super::stanza::{self, Piece, Stanza};
 
 pub struct Xmpp {
@@ -19,7 +19,7 @@ pub struct Xmpp {
 }
 
 impl Xmpp {
-    pub fn new(login: &Request, settings: &Settings) -> Self {
+    pub fn new(login: &Request, settings: &ChatOptions) -> Self {
         let domain = settings.domain.clone().unwrap_or_else(|| login.domain.clone());
         Self {
             user: login.user.clone(),
@@ -31,7 +31,7 @@ impl Xmpp {
         }
     }
 
-    fn authenticate(&self, features: &Stanza, out: &mut Vec<u8>) -> Option<News> {
+    fn authenticate(&self, features: &Stanza, out: &mut Vec<u8>) -> Option<Event> {
         let offers = |name| features.all("mechanism").any(|offered| offered.text.trim() == name);
         let obstacle = match &self.password {
             Some(password) if offers("PLAIN") => {
@@ -45,10 +45,10 @@ impl Xmpp {
             None if offers("PLAIN") => "it wants a password, and `options` has none",
             _ => "it offers no PLAIN login without TLS, and TLS is not supported",
         };
-        Some(News::Ended(obstacle.into()))
+        Some(Event::Ended(obstacle.into()))
     }
 
-    fn read_stanza(&mut self, stanza: &Stanza, out: &mut Vec<u8>) -> Option<News> {
+    fn read_stanza(&mut self, stanza: &Stanza, out: &mut Vec<u8>) -> Option<Event> {
         let top = stanza.top();
         let (id, from) = (top.get("id"), top.get("from"));
         let room = || from.split(['@', '/']).next().unwrap_or_default().to_lowercase();
@@ -60,30 +60,30 @@ impl Xmpp {
                 self.authenticated = true;
                 xmpp::open(&self.domain, None, out);
             }
-            ("failure" | "error", _) => return Some(News::Ended(stanza.complaint())),
-            ("iq", "error") if id == "bind" => return Some(News::Ended(stanza.complaint())),
+            ("failure" | "error", _) => return Some(Event::Ended(stanza.complaint())),
+            ("iq", "error") if id == "bind" => return Some(Event::Ended(stanza.complaint())),
             ("iq", "result") if id == "bind" => {
                 self.address = escape(stanza.all("jid").next()?.text.trim()).into();
                 out.extend_from_slice([xmpp::ASK_ROSTER, xmpp::AVAILABLE].concat().as_bytes());
             }
             // A server need not keep rosters.
             ("iq", "result" | "error") if id == "roster" => {
-                return Some(News::Seen(LOGGED_IN.into()));
+                return Some(Event::Seen(LOGGED_IN.into()));
             }
             ("iq", "get" | "set") => answer(stanza, out),
             // The room is new, and the one who made it has yet to unlock it.
             ("presence", "error") if stanza.has("item-not-found") => {
-                return Some(News::Early(room()));
+                return Some(Event::Early(room()));
             }
-            ("presence", "error") => return Some(News::Refused(room(), stanza.complaint())),
+            ("presence", "error") => return Some(Event::Refused(room(), stanza.complaint())),
             ("presence", "") if has_status("110") => {
                 if has_status("201") {
                     xmpp::unlock(&[&escape(from.split('/').next()?)], out);
                 }
-                return Some(News::Seen(room()));
+                return Some(Event::Seen(room()));
             }
-            ("message", "error") => return Some(News::Refused(id.into(), stanza.complaint())),
-            ("message", _) => return Some(News::Seen(id.into())),
+            ("message", "error") => return Some(Event::Refused(id.into(), stanza.complaint())),
+            ("message", _) => return Some(Event::Seen(id.into())),
             _ => {}
         }
         None
@@ -142,11 +142,11 @@ impl Dialect for Xmpp {
         known_by(id.into())
     }
 
-    fn read(&mut self, input: &[u8], news: &mut Vec<News>, out: &mut Vec<u8>) -> usize {
+    fn read(&mut self, input: &[u8], events: &mut Vec<Event>, out: &mut Vec<u8>) -> usize {
         // Up to the last whole tag, so that no character or entity is cut short.
         let whole = input.iter().rposition(|byte| *byte == b'>').map_or(0, |at| at + 1);
         let Ok(mut rest) = str::from_utf8(&input[..whole]) else {
-            news.push(News::Ended("it sent bytes that are not UTF-8".into()));
+            events.push(Event::Ended("it sent bytes that are not UTF-8".into()));
             return whole;
         };
         loop {
@@ -154,13 +154,13 @@ impl Dialect for Xmpp {
                 Ok(Some(next)) => next,
                 Ok(None) => return whole - rest.len(),
                 Err(error) => {
-                    news.push(News::Ended(format!("it sent malformed XML: {error}")));
+                    events.push(Event::Ended(format!("it sent malformed XML: {error}")));
                     return whole;
                 }
             };
             match piece {
-                Piece::Stanza(stanza) => news.extend(self.read_stanza(&stanza, out)),
-                Piece::End => news.push(News::Ended("it closed the stream".into())),
+                Piece::Stanza(stanza) => events.extend(self.read_stanza(&stanza, out)),
+                Piece::End => events.push(Event::Ended("it closed the stream".into())),
                 Piece::Nothing => {}
             }
             rest = &rest[length..];
@@ -197,11 +197,12 @@ mod tests {
             text: String::new(),
         };
         for cut in 0..stream.len() {
-            let mut client = Xmpp::new(&login, &Settings::read(&[]).unwrap());
-            let (mut news, mut out) = (Vec::new(), Vec::new());
-            let used = client.read(&stream.as_bytes()[..cut], &mut news, &mut out);
-            client.read(&stream.as_bytes()[used..], &mut news, &mut out);
-            let [News::Seen(seen), News::Refused(id, why), News::Ended(end)] = &news[..] else {
+            let mut client = Xmpp::new(&login, &ChatOptions::read(&[]).unwrap());
+            let (mut events, mut out) = (Vec::new(), Vec::new());
+            let used = client.read(&stream.as_bytes()[..cut], &mut events, &mut out);
+            client.read(&stream.as_bytes()[used..], &mut events, &mut out);
+            let [Event::Seen(seen), Event::Refused(id, why), Event::Ended(end)] = &events[..]
+            else {
                 panic!("cut at {cut}")
             };
             assert_eq!([seen, id, why, end], ["1&", "2", "gone: far", "it closed the stream"]);

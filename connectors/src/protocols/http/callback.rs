@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::Web;
 use super::gate::Gate;
 use crate::options::Options;
-use crate::post::runtime;
+use crate::runtime::runtime;
 use crate::source::{MESSAGE_BYTES, Polled};
 use crate::{BadTarget, Source, TargetError};
 

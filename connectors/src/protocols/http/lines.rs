@@ -76,7 +76,7 @@ impl LineServer {
         };
         // On a thread of its own, since its caller may be on a runtime already.
         let called = std::thread::scope(|scope| {
-            scope.spawn(|| crate::post::runtime()?.block_on(exchange)).join()
+            scope.spawn(|| crate::runtime::runtime()?.block_on(exchange)).join()
         });
         called.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }

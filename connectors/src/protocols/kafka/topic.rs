@@ -11,7 +11,7 @@ use rdkafka::metadata::Metadata;
 use super::settings::Settings;
 use crate::TargetError;
 use crate::net::address::Broker;
-use crate::post::runtime;
+use crate::runtime::runtime;
 
 /// For each question before the start.
 pub const PATIENCE: Duration = Duration::from_secs(4);

@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 
 use super::sys::{self, Link};
-use super::{Progress, Transmitter};
+use super::transmitter::{Progress, Transmitter};
 use crate::net::mmsg::send_each;
 
 pub(super) struct PacketSocket(OwnedFd);

@@ -16,7 +16,7 @@ use rustix::net::{
 };
 
 use super::sys::{Link, Mapping, Ring};
-use super::{ETHERNET_HEADER, Progress, Transmitter, VLAN_TAG};
+use super::transmitter::{ETHERNET_HEADER, Progress, Transmitter, VLAN_TAG};
 
 /// Frames in flight. Their memory is locked, and an ordinary user may lock 8 MiB.
 const SLOTS: u32 = 512;

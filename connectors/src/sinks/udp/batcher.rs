@@ -8,7 +8,7 @@ use nix::sys::socket::{ControlMessage, MsgFlags, getsockopt, sendmsg, sockopt::U
 use rustix::io::{Errno, Result};
 use rustix::net::{SendFlags, send};
 
-use super::{MAX_BATCH, MAX_IPV4_PAYLOAD};
+use super::limits::{MAX_BATCH, MAX_IPV4_PAYLOAD};
 use crate::net::mmsg::send_each;
 
 /// A shorter run is not worth breaking a `sendmmsg` batch for.

@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use async_nats::connection::State;
 use async_nats::jetstream::{self, stream};
-use async_nats::{HeaderMap, HeaderName, HeaderValue, Request, RequestErrorKind, Subject};
+use async_nats::{HeaderMap, HeaderName, HeaderValue, RequestErrorKind, Subject};
 use bytes::Bytes;
 
 use super::{Access, Line, Nats};
+use crate::driver::Slot;
 use crate::options::Options;
-use crate::post::{Answer, Carrier, Letter, Post, Terms, runtime};
-use crate::{BadTarget, Fate, Sink, TargetError};
+use crate::{BadTarget, Client, Driver, Fate, Limits, Request, Response, TargetError};
 
 const PLAIN_BATCH: usize = 1000;
 
 pub struct Settings {
     access: Access,
-    terms: Terms,
+    limits: Limits,
     jetstream: bool,
     /// The stream to make if it is missing.
     create: Option<String>,
@@ -34,22 +34,28 @@ impl Settings {
             false => (PLAIN_BATCH, 1),
         };
         let timeout = options.duration("timeout", Duration::from_secs(10))?;
-        let terms = Terms { batch, in_flight, linger: Duration::ZERO, timeout };
-        options.finish().map(|()| Self { access, terms, jetstream, create })
+        // All go over one connection, so they arrive in order.
+        let limits = Limits { batch, keeps_order: true, ..Limits::new(in_flight, timeout) };
+        options.finish().map(|()| Self { access, limits, jetstream, create })
     }
 }
 
-pub fn open(
+pub fn connect(
     nats: &Nats,
-    Settings { access, terms, jetstream, create }: Settings,
-) -> Result<Box<dyn Sink>, TargetError> {
-    let (runtime, subject) = (runtime()?, nats.0.name.clone());
-    let line = runtime.block_on(async {
+    Settings { access, limits, jetstream, create }: Settings,
+) -> Result<Driver, TargetError> {
+    let nats = nats.clone();
+    Driver::connect(nats.to_string(), move |_| async move {
+        let subject = nats.0.name.clone();
         let line = nats.connect(&access).await?;
         let streams = jetstream::new(line.client.clone());
         if let Some(name) = create {
-            let config = stream::Config { name, subjects: vec![subject.clone()], ..Default::default() };
-            streams.get_or_create_stream(config).await.map_err(|error| nats.error(format!("cannot make the stream: {error}")))?;
+            let config =
+                stream::Config { name, subjects: vec![subject.clone()], ..Default::default() };
+            streams
+                .get_or_create_stream(config)
+                .await
+                .map_err(|error| nats.error(format!("cannot make the stream: {error}")))?;
         }
         if jetstream {
             streams.stream_by_subject(&subject).await.map_err(|error| {
@@ -57,15 +63,14 @@ pub fn open(
                 TargetError::new(format!("no stream of {nats} takes its subject: {error}"), remedy)
             })?;
         }
-        Ok::<_, TargetError>(line)
-    })?;
-    let publisher = Publisher { nats: nats.clone(), line, subject: subject.into(), jetstream };
-    Ok(Post::start(nats.to_string(), terms, runtime, publisher))
+        Ok(Publisher { nats, line, limits, subject: subject.into(), jetstream })
+    })
 }
 
 struct Publisher {
     nats: Nats,
     line: Line,
+    limits: Limits,
     subject: Subject,
     jetstream: bool,
 }
@@ -74,8 +79,8 @@ fn header(name: &str, value: &[u8]) -> Option<(HeaderName, HeaderValue)> {
     name.parse().ok().zip(str::from_utf8(value).ok()?.parse().ok())
 }
 
-fn message(letter: &Letter) -> (HeaderMap, Bytes) {
-    let (envelope, mut headers) = (letter.open(), HeaderMap::new());
+fn message(record: &Request) -> (HeaderMap, Bytes) {
+    let (envelope, mut headers) = (record.envelope(), HeaderMap::new());
     for (name, value) in envelope.headers().filter_map(|(name, value)| header(name, value)) {
         headers.append(name, value);
     }
@@ -87,9 +92,9 @@ impl Publisher {
         self.nats.error(cause).of_kind("unconfirmed").with(Fate::Unknown)
     }
 
-    async fn store(&self, letter: &Letter) -> Result<(), TargetError> {
-        let (headers, payload) = message(letter);
-        let request = Request::new().headers(headers).payload(payload);
+    async fn store(&self, record: &Request) -> Result<(), TargetError> {
+        let (headers, payload) = message(record);
+        let request = async_nats::Request::new().headers(headers).payload(payload);
         let answer = self.line.client.send_request(self.subject.clone(), request).await.map_err(
             |error| match error.kind() {
                 RequestErrorKind::TimedOut | RequestErrorKind::Other => self.doubt(error),
@@ -108,10 +113,10 @@ impl Publisher {
         }
     }
 
-    async fn publish(&self, letters: &[Letter]) -> Result<(), TargetError> {
+    async fn publish(&self, records: &[Request]) -> Result<(), TargetError> {
         let mut trouble = self.line.trouble.clone();
         trouble.mark_unchanged();
-        for (headers, payload) in letters.iter().map(message) {
+        for (headers, payload) in records.iter().map(message) {
             let published =
                 self.line.client.publish_with_headers(self.subject.clone(), headers, payload);
             published.await.map_err(|error| self.doubt(error))?;
@@ -123,35 +128,42 @@ impl Publisher {
     }
 }
 
-impl Carrier for Publisher {
-    fn unfit(&self, letter: &Letter) -> Option<TargetError> {
-        let envelope = letter.open();
+impl Client for Publisher {
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn check(&self, record: &Request) -> Result<(), TargetError> {
+        let envelope = record.envelope();
         if let Some((name, _)) =
             envelope.headers().find(|(name, value)| header(name, value).is_none())
         {
-            return Some(
-                self.nats
-                    .error(format!("the header `{name}` is not one line of text"))
-                    .of_kind("header"),
-            );
+            return Err(self
+                .nats
+                .error(format!("the header `{name}` is not one line of text"))
+                .of_kind("header"));
         }
         let too_large = || {
             self.nats
                 .error("a record is larger than the server's `max_payload`")
                 .of_kind("too large")
         };
-        (envelope.record.len() > self.line.client.max_payload()).then(too_large)
+        if envelope.record.len() > self.line.client.max_payload() {
+            Err(too_large())
+        } else {
+            Ok(())
+        }
     }
 
-    async fn carry(&self, letters: &[Letter]) -> Answer {
-        let outcome = match letters {
+    async fn send(&self, _: Slot, records: &[Request]) -> Response {
+        let outcome = match records {
             // The library would keep them, and send them long after their time.
             _ if self.line.client.connection_state() != State::Connected => {
                 Err(self.nats.error("the connection is down").of_kind("disconnected"))
             }
-            [letter] if self.jetstream => self.store(letter).await,
-            _ => self.publish(letters).await,
+            [record] if self.jetstream => self.store(record).await,
+            _ => self.publish(records).await,
         };
-        Answer { status: None, outcome }
+        outcome.into()
     }
 }

@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, Response};
+use reqwest::{Method, StatusCode};
 use throng_datafactories::Format;
 
-use super::Web;
+use super::url::Web;
+use crate::driver::Slot;
 use crate::net::tls::Tls;
 use crate::options::Options;
-use crate::post::{Answer, Carrier, Letter, Post, Terms, runtime};
-use crate::sinks::tcp;
-use crate::{BadTarget, Content, Fate, Setup, Sink, TargetError};
+use crate::{
+    BadTarget, Client, ClientSetup, Content, Driver, Fate, Limits, Request, Response, TargetError,
+};
 
-pub struct Settings {
-    terms: Terms,
+pub struct HttpOptions {
+    limits: Limits,
     method: Method,
     /// A batch is a JSON array, and not lines.
     as_array: bool,
@@ -22,14 +23,15 @@ pub struct Settings {
     tls: Tls,
 }
 
-impl Settings {
+impl HttpOptions {
     pub fn read(given: &[(String, String)]) -> Result<Self, BadTarget> {
         let mut options = Options::new(given);
-        let terms = Terms {
+        let connections = options.count("connections", 1..=10_000)?.unwrap_or(32);
+        let timeout = options.duration("timeout", Duration::from_secs(10))?;
+        let limits = Limits {
             batch: options.count("batch", 1..=100_000)?.unwrap_or(1),
             linger: options.duration("linger", Duration::from_millis(10))?,
-            in_flight: options.count("connections", 1..=10_000)?.unwrap_or(32),
-            timeout: options.duration("timeout", Duration::from_secs(10))?,
+            ..Limits::new(connections, timeout)
         };
         let method =
             options.word("method", &["POST", "PUT", "PATCH"])?.parse().unwrap_or(Method::POST);
@@ -41,13 +43,13 @@ impl Settings {
             headers.append(name, value);
         }
         let tls = Tls::read(&mut options);
-        options.finish().map(|()| Self { terms, method, as_array, headers, tls })
+        options.finish().map(|()| Self { limits, method, as_array, headers, tls })
     }
 
     pub fn suit(&self, format: Format) -> Result<(), BadTarget> {
         if self.as_array && format != Format::Json {
             Err(BadTarget::new("`body: array` is for JSON", "remove it"))
-        } else if self.terms.batch > 1 && !format.is_text() {
+        } else if self.limits.batch > 1 && !format.is_text() {
             Err(BadTarget::new("binary records cannot be told apart in a `batch`", "remove it"))
         } else {
             Ok(())
@@ -60,14 +62,14 @@ fn header(name: &str, value: &[u8]) -> Result<(HeaderName, HeaderValue), String>
     parsed.ok_or_else(|| format!("the header `{name}` has a character that HTTP does not allow"))
 }
 
-pub fn open(web: &Web, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
-    let mut settings = Settings::read(setup.options)?;
-    tcp::probe(&web.endpoint)?;
+pub fn connect(web: &Web, setup: &ClientSetup) -> Result<Driver, TargetError> {
+    let mut settings = HttpOptions::read(setup.options)?;
+    crate::sinks::tcp::probe(&web.endpoint)?;
     let Content::Messages { format, header } = setup.content else {
         return Err(TargetError::closed(web));
     };
     let kind = match format {
-        Format::Json if settings.terms.batch > 1 && !settings.as_array => "application/x-ndjson",
+        Format::Json if settings.limits.batch > 1 && !settings.as_array => "application/x-ndjson",
         Format::Json => "application/json",
         Format::Csv => "text/csv; charset=utf-8",
         Format::Text => "text/plain; charset=utf-8",
@@ -75,41 +77,41 @@ pub fn open(web: &Web, setup: &Setup) -> Result<Box<dyn Sink>, TargetError> {
         Format::Avro | Format::Bytes => "application/octet-stream",
     };
     settings.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(kind));
-    let (terms, client) = (settings.terms, web.client(&settings.tls)?);
-    let requests = Requests { web: web.clone(), client, lead: header.clone(), settings };
-    Ok(Post::start(web.to_string(), terms, runtime()?, requests))
+    let pool = web.client(&settings.tls)?;
+    let client = HttpClient { web: web.clone(), pool, lead: header.clone(), settings };
+    Driver::connect(web.to_string(), |_| async { Ok(client) })
 }
 
-struct Requests {
+struct HttpClient {
     web: Web,
-    client: Client,
+    pool: reqwest::Client,
     /// What begins each body: the header of CSV.
     lead: Vec<u8>,
-    settings: Settings,
+    settings: HttpOptions,
 }
 
-impl Requests {
-    fn body(&self, letters: &[Letter]) -> Vec<u8> {
-        let records = Vec::from_iter(letters.iter().map(|letter| letter.open().record));
-        match (self.settings.as_array, self.settings.terms.batch) {
+impl HttpClient {
+    fn body(&self, records: &[Request]) -> Vec<u8> {
+        let records = Vec::from_iter(records.iter().map(|record| record.envelope().record));
+        match (self.settings.as_array, self.settings.limits.batch) {
             (true, _) => [&b"["[..], &records.join(&b','), b"]"].concat(),
             (false, 1) => [&self.lead, records[0]].concat(),
             (false, _) => [&self.lead, &records.join(&b'\n'), &b"\n"[..]].concat(),
         }
     }
 
-    async fn send(&self, letters: &[Letter]) -> Result<Response, TargetError> {
+    async fn request(&self, records: &[Request]) -> Result<reqwest::Response, TargetError> {
         let mut headers = self.settings.headers.clone();
         // A batch goes with the headers of its first record.
-        for (name, value) in letters[0].open().headers() {
+        for (name, value) in records[0].envelope().headers() {
             let unfit = |cause| {
                 TargetError::new(cause, "keep it out of the header's tree").of_kind("header")
             };
             let (name, value) = header(name, value).map_err(unfit)?;
             headers.insert(name, value);
         }
-        let request = self.client.request(self.settings.method.clone(), self.web.url.clone());
-        request.headers(headers).body(self.body(letters)).send().await.map_err(|error| {
+        let request = self.pool.request(self.settings.method.clone(), self.web.url.clone());
+        request.headers(headers).body(self.body(records)).send().await.map_err(|error| {
             let (kind, fate) = if error.is_connect() {
                 ("connect", Fate::Failed)
             } else {
@@ -121,27 +123,43 @@ impl Requests {
 }
 
 /// Reads a body to its end. Only then is the answer whole, and the connection fit for another.
-async fn discard_body(mut response: Response) -> reqwest::Result<()> {
+async fn discard_body(mut response: reqwest::Response) -> reqwest::Result<()> {
     while response.chunk().await?.is_some() {}
     Ok(())
 }
 
-impl Carrier for Requests {
-    async fn carry(&self, letters: &[Letter]) -> Answer {
-        let response = match self.send(letters).await {
+impl Client for HttpClient {
+    fn limits(&self) -> Limits {
+        self.settings.limits
+    }
+
+    async fn send(&self, _: Slot, records: &[Request]) -> Response {
+        let response = match self.request(records).await {
             Ok(response) => response,
-            Err(error) => return Answer { status: None, outcome: Err(error) },
+            Err(error) => return Response::failed(error),
         };
         let status = response.status();
-        let refusal = |kind: String, detail: &str| {
+        let failure = |fate, kind: String, detail: &str| {
             let cause = format!("{} answered {status}{detail}", self.web);
-            Err(TargetError::new(cause, "look in its log").of_kind(kind).with(Fate::Refused))
+            Err(TargetError::new(cause, "look in its log").of_kind(kind).with(fate))
         };
-        let outcome = match discard_body(response).await {
-            _ if !status.is_success() => refusal(format!("status {}", status.as_u16()), ""),
-            Err(_) => refusal("body cut off".into(), ", but its body was cut off or malformed"),
+        let kind = || format!("status {}", status.as_u16());
+        let result = match discard_body(response).await {
+            // A gateway has given up waiting, and the service behind it may still act.
+            _ if status == StatusCode::GATEWAY_TIMEOUT => failure(Fate::Unknown, kind(), ""),
+            _ if !status.is_success() => failure(Fate::Refused, kind(), ""),
+            Err(_) => failure(
+                Fate::Refused,
+                "body cut off".into(),
+                ", but its body was cut off or malformed",
+            ),
             Ok(()) => Ok(()),
         };
-        Answer { status: Some(status.as_u16()), outcome }
+        Response {
+            status_code: Some(status.as_u16()),
+            // A gateway also says 502 if the service took the request and then broke off.
+            may_have_arrived: status.is_success() || status == StatusCode::BAD_GATEWAY,
+            ..result.into()
+        }
     }
 }

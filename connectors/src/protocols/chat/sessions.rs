@@ -1,4 +1,4 @@
-//! The thread that holds a worker's chat connections, and settles each request.
+//! A worker's chat connections, and the requests that are under way on them.
 //!
 //! A request starts at once, unless a login or join that it needs is still under way. A logout also
 //! waits for its user's messages. Whatever has started has a deadline, and a request only ever waits
@@ -10,22 +10,33 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use mio::{Events, Poll, Token};
 use throng_datafactories::live_chat::{Op, Protocol, Request};
 
-use super::client::{Client, Ticket};
-use super::dialect::{Dialect, News};
+use super::connection::{Connection, Ticket};
+use super::dialect::{Dialect, Event};
+use super::failure;
 use super::irc::Irc;
+use super::settings::ChatOptions;
 use super::xmpp::Xmpp;
-use super::{Incoming, Settings, failure};
+use crate::TargetError;
 use crate::net::wait::WAKE_INTERVAL;
-use crate::{Reply, TargetError};
 
-pub const WAKER: Token = Token(usize::MAX);
+/// A request that has ended.
+pub struct Settled {
+    /// The driver's number for it.
+    pub tag: usize,
+    pub began: Instant,
+    pub ended: Instant,
+    pub timer: Option<&'static str>,
+    pub bytes: u64,
+    pub result: Result<(), TargetError>,
+}
 
 struct Task {
-    incoming: Incoming,
+    /// The driver's number for it.
+    tag: usize,
+    request: Request,
     /// The requests that must be settled before it starts.
     after: Vec<Ticket>,
     began: Option<Instant>,
@@ -34,14 +45,20 @@ struct Task {
     unseen: usize,
 }
 
-pub struct Switchboard {
+pub struct Sessions {
     poll: Poll,
     address: SocketAddr,
-    settings: Settings,
-    replies: Sender<Reply>,
+    settings: ChatOptions,
+    readiness: Events,
+    /// The connections that may have more to read.
+    ready: Vec<u64>,
+    buffer: Vec<u8>,
+    /// Whether the next turn should come at once.
+    has_work: bool,
+    settled: Vec<Settled>,
     /// Keeps its ids apart from those of other workers, whose users may share a room with its own.
     nonce: u64,
-    clients: HashMap<u64, Client>,
+    clients: HashMap<u64, Connection>,
     tasks: BTreeMap<Ticket, Task>,
     last_ticket: Ticket,
     /// Those that have not started, and those that have, each oldest first.
@@ -53,76 +70,71 @@ pub struct Switchboard {
     leaving: HashMap<String, Ticket>,
 }
 
-impl Switchboard {
-    pub fn new(
-        poll: Poll,
-        address: SocketAddr,
-        settings: Settings,
-        replies: Sender<Reply>,
-    ) -> Self {
-        let (clients, tasks, last_ticket, blocked, started, retries, leaving) = Default::default();
+impl Sessions {
+    pub fn new(poll: Poll, address: SocketAddr, settings: ChatOptions) -> Self {
         Self {
             poll,
             address,
             settings,
-            replies,
+            readiness: Events::with_capacity(1024),
+            ready: Vec::new(),
+            buffer: vec![0; 64 << 10],
+            has_work: false,
+            settled: Vec::new(),
             nonce: RandomState::new().hash_one(std::process::id()),
-            clients,
-            tasks,
-            last_ticket,
-            blocked,
-            started,
-            retries,
-            leaving,
+            clients: HashMap::new(),
+            tasks: BTreeMap::new(),
+            last_ticket: 0,
+            blocked: Vec::new(),
+            started: VecDeque::new(),
+            retries: VecDeque::new(),
+            leaving: HashMap::new(),
         }
     }
 
-    /// Runs until `incoming` is closed and all is settled, or twice the timeout after that.
-    pub(super) fn run(mut self, incoming: &Receiver<Incoming>) {
-        let (mut events, mut buffer) = (Events::with_capacity(1024), vec![0; 64 << 10]);
-        let (mut ready, mut closed) = (Vec::new(), None);
-        loop {
-            loop {
-                match incoming.try_recv() {
-                    Ok(request) => self.accept(request),
-                    Err(TryRecvError::Empty) => break,
-                    Err(TryRecvError::Disconnected) => {
-                        closed.get_or_insert_with(Instant::now);
-                        break;
-                    }
-                }
-            }
-            self.keep_time();
-            self.start_what_can();
-            if closed
-                .is_some_and(|at| self.tasks.is_empty() || at.elapsed() > 2 * self.settings.timeout)
-            {
-                break;
-            }
-            let rest = if ready.is_empty() { WAKE_INTERVAL } else { Duration::ZERO };
-            // Only a signal makes it fail, and that is as good as a timeout.
-            let _ = self.poll.poll(&mut events, Some(rest));
-            ready.extend(events.iter().map(|event| event.token().0 as u64));
-            ready.sort_unstable();
-            ready.dedup();
-            ready.retain(|connection| self.serve(*connection, &mut buffer));
-        }
+    /// Does all that can be done without waiting, and gives the requests that have ended.
+    pub fn take_turn(&mut self) -> Vec<Settled> {
+        // Only a signal makes this fail, and the next turn then tries again.
+        let _ = self.poll.poll(&mut self.readiness, Some(Duration::ZERO));
+        let mut ready = std::mem::take(&mut self.ready);
+        ready.extend(self.readiness.iter().map(|event| event.token().0 as u64));
+        ready.sort_unstable();
+        ready.dedup();
+        // There may have been more events than there was room for.
+        self.has_work = !ready.is_empty();
+        let mut buffer = std::mem::take(&mut self.buffer);
+        ready.retain(|connection| self.serve(*connection, &mut buffer));
+        (self.ready, self.buffer) = (ready, buffer);
+        self.keep_time();
+        self.start_what_can();
+        std::mem::take(&mut self.settled)
+    }
+
+    /// How long the next turn can wait if no socket becomes ready.
+    pub fn rest(&self) -> Duration {
+        if self.has_work { Duration::ZERO } else { WAKE_INTERVAL }
+    }
+
+    pub fn time_out_all(&mut self) {
+        self.has_work = true;
         while let Some((&ticket, task)) = self.tasks.first_key_value() {
-            let error = failure::timed_out(&task.incoming.request, self.settings.timeout);
+            let error = failure::timed_out(&task.request, self.settings.timeout);
             self.settle(ticket, Err(error));
         }
     }
 
-    fn accept(&mut self, incoming: Incoming) {
+    /// Takes a request, which starts in the next turn at the earliest.
+    pub fn accept(&mut self, tag: usize, incoming: Request) {
+        self.has_work = true;
         self.last_ticket += 1;
-        let (ticket, request, mut after) = (self.last_ticket, &incoming.request, Vec::new());
+        let (ticket, request, mut after) = (self.last_ticket, &incoming, Vec::new());
         if request.op == Op::Login {
             let dialect: Box<dyn Dialect> = match request.protocol {
                 Protocol::Xmpp => Box::new(Xmpp::new(request, &self.settings)),
                 Protocol::Irc => Box::new(Irc::new(request, self.settings.password(&request.user))),
             };
             self.clients
-                .insert(request.connection, Client::new(request.user.clone(), dialect, ticket));
+                .insert(request.connection, Connection::new(request.user.clone(), dialect, ticket));
             after.extend(self.leaving.get(&request.user));
         } else if request.op == Op::Logout {
             self.leaving.insert(request.user.clone(), ticket);
@@ -139,7 +151,10 @@ impl Switchboard {
             client.tickets.push_back(ticket);
         }
         after.retain(|earlier| *earlier != ticket);
-        self.tasks.insert(ticket, Task { incoming, after, began: None, bytes: 0, unseen: 0 });
+        self.tasks.insert(
+            ticket,
+            Task { tag, request: incoming, after, began: None, bytes: 0, unseen: 0 },
+        );
         self.blocked.push(ticket);
     }
 
@@ -148,7 +163,7 @@ impl Switchboard {
         let (mut blocked, mut held) = (std::mem::take(&mut self.blocked), HashSet::new());
         blocked.retain(|ticket| {
             let Some(task) = self.tasks.get(ticket) else { return false };
-            let connection = task.incoming.request.connection;
+            let connection = task.request.connection;
             let waits = held.contains(&connection)
                 || task.after.iter().rev().any(|earlier| self.tasks.contains_key(earlier));
             if waits {
@@ -163,7 +178,7 @@ impl Switchboard {
 
     fn start(&mut self, ticket: Ticket) {
         let Some(task) = self.tasks.get_mut(&ticket) else { return };
-        let request = &task.incoming.request;
+        let request = &task.request;
         let obstacle =
             parties(request).find_map(|connection| match self.clients.get(&connection) {
                 Some(client) => client.failure.clone(),
@@ -200,15 +215,15 @@ impl Switchboard {
 
     /// Reads and writes what a connection is ready for, and gives whether there may be more.
     fn serve(&mut self, connection: u64, buffer: &mut [u8]) -> bool {
-        let (Some(client), mut news) = (self.clients.get_mut(&connection), Vec::new()) else {
+        let (Some(client), mut events) = (self.clients.get_mut(&connection), Vec::new()) else {
             return false;
         };
-        let more = client.read(buffer, &mut news).and_then(|more| client.flush().map(|()| more));
-        news.into_iter().for_each(|news| self.hear(connection, news));
+        let more = client.read(buffer, &mut events).and_then(|more| client.flush().map(|()| more));
+        events.into_iter().for_each(|event| self.handle(connection, event));
         more.inspect_err(|error| self.broke(connection, error)).unwrap_or(false)
     }
 
-    fn hear(&mut self, connection: u64, news: News) {
+    fn handle(&mut self, connection: u64, event: Event) {
         let Some(client) = self.clients.get_mut(&connection) else { return };
         let is_open = |ticket: &Ticket| self.tasks.contains_key(ticket);
         client.forget_settled(is_open);
@@ -217,8 +232,8 @@ impl Switchboard {
                 list.iter().position(|(text, ticket)| text == wanted && is_open(ticket))?;
             Some((position, list[position].1))
         };
-        match news {
-            News::Seen(sign) => {
+        match event {
+            Event::Seen(sign) => {
                 let Some((position, ticket)) = find(&client.awaited, &sign) else { return };
                 client.awaited.remove(position);
                 self.tasks.entry(ticket).and_modify(|task| task.unseen -= 1);
@@ -226,16 +241,16 @@ impl Switchboard {
                     self.settle(ticket, Ok(()));
                 }
             }
-            News::Refused(subject, reason) => {
+            Event::Refused(subject, reason) => {
                 let Some((_, ticket)) = find(&client.asked, &subject) else { return };
-                let request = &self.tasks[&ticket].incoming.request;
+                let request = &self.tasks[&ticket].request;
                 self.settle(ticket, Err(failure::refused(request, &self.settings.quote(&reason))));
             }
-            News::Early(subject) => {
+            Event::Early(subject) => {
                 let again = |(_, ticket)| (Instant::now() + WAKE_INTERVAL, ticket);
                 self.retries.extend(find(&client.asked, &subject).map(again));
             }
-            News::Ended(reason) => self.broke(connection, &io::Error::other(reason)),
+            Event::Ended(reason) => self.broke(connection, &io::Error::other(reason)),
         }
     }
 
@@ -245,7 +260,7 @@ impl Switchboard {
             return;
         };
         let under_way = |op| {
-            let is_it = |task: &Task| task.began.is_some() && task.incoming.request.op == op;
+            let is_it = |task: &Task| task.began.is_some() && task.request.op == op;
             client.tickets.iter().copied().find(|ticket| self.tasks.get(ticket).is_some_and(is_it))
         };
         let (user, reason) = (&client.user, self.settings.quote(&cause.to_string()));
@@ -277,7 +292,7 @@ impl Switchboard {
                 if now - began < timeout {
                     break;
                 }
-                let request = &task.incoming.request;
+                let request = &task.request;
                 let error = failure::timed_out(request, timeout);
                 if request.op == Op::Login {
                     self.end(request.connection, error.clone());
@@ -289,8 +304,10 @@ impl Switchboard {
     }
 
     fn settle(&mut self, ticket: Ticket, outcome: Result<(), TargetError>) {
-        let Some(Task { incoming, began, bytes, .. }) = self.tasks.remove(&ticket) else { return };
-        let (request, ended) = (&incoming.request, Instant::now());
+        let Some(Task { tag, request, began, bytes, .. }) = self.tasks.remove(&ticket) else {
+            return;
+        };
+        let ended = Instant::now();
         if request.op == Op::Logout {
             self.clients.remove(&request.connection);
             if self.leaving.get(&request.user) == Some(&ticket) {
@@ -302,14 +319,8 @@ impl Switchboard {
             Op::Send if !request.recipients.is_empty() => Some("delivery"),
             _ => None,
         };
-        let (time, began, outcome) =
-            (incoming.time, began.unwrap_or(ended), outcome.map(|()| bytes));
-        // Nobody listens only if the sink was dropped without being closed.
-        let _ = self.replies.send(Reply {
-            timer,
-            number: incoming.number,
-            ..Reply::new(time, began, ended, outcome)
-        });
+        let began = began.unwrap_or(ended);
+        self.settled.push(Settled { tag, began, ended, timer, bytes, result: outcome });
     }
 }
 

@@ -1,50 +1,64 @@
-//! The thread that holds one worker's calls, with a socket for their SIP and one for their RTP.
+//! One worker's calls, with a socket for their SIP and one for their RTP.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::hash::BuildHasher;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::os::unix::net::UnixDatagram;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender, TryRecvError};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use throng_datafactories::live_calls::Speaker;
+use throng_datafactories::live_calls::{Request, Speaker};
 
 use super::call::{self, Call, Line, Site, Stage};
+use super::dialog;
 use super::failure::Failure;
 use super::message::Message;
 use super::settings::Settings;
-use super::{Incoming, SETUP, Ticket, dialog};
-use crate::Reply;
+use crate::TargetError;
 use crate::net::wait::WAKE_INTERVAL;
 
-const MOST_OPEN: usize = 10_000;
 /// Past this many, calls that end are forgotten at once.
 const MOST_REMEMBERED: usize = 200_000;
 /// How much of each kind of work is done before the others get their turn.
 const NEW_CALLS_A_TURN: usize = 16;
 const STEPS_A_TURN: usize = 128;
 /// How long calls have to end once the run is stopped.
-const LAST_ORDERS: Duration = Duration::from_secs(2);
+pub const HANG_UP_TIME: Duration = Duration::from_secs(2);
 
-pub struct Switchboard {
+pub struct EndedCall {
+    /// The driver's number for it.
+    pub tag: usize,
+    pub began: Instant,
+    /// When its INVITE had the final response.
+    pub decided: Instant,
+    pub was_answered: bool,
+    /// What became of it, as its truth line says.
+    pub outcome: &'static str,
+    pub bytes: u64,
+    pub result: Result<(), TargetError>,
+}
+
+pub struct UserAgent {
     site: Site,
     sockets: Sockets,
+    datagram: Vec<u8>,
     calls: HashMap<u64, Entry>,
     /// An alarm counts only while it is its call's.
     alarms: BinaryHeap<Reverse<(Instant, u64)>>,
-    open: usize,
-    replies: Sender<Reply>,
+    /// How many calls have been placed since the last turn.
+    placed: usize,
+    /// Whether the last turn read all the messages that were waiting.
+    has_read_all: bool,
+    /// Once the run has been stopped, the time at which open calls are given up.
+    give_up_at: Option<Instant>,
+    ended: Vec<EndedCall>,
 }
 
 struct Entry {
     call: Box<Call>,
     alarm: Option<Instant>,
-    /// `None` once it has been settled.
-    unsettled: Option<Ticket>,
+    /// The driver's number for the call, until it has ended.
+    unsettled: Option<usize>,
 }
 
 struct Sockets {
@@ -85,8 +99,8 @@ fn even_port(address: IpAddr) -> io::Result<UdpSocket> {
     }
 }
 
-impl Switchboard {
-    pub fn new(peer: SocketAddr, settings: Settings, replies: Sender<Reply>) -> io::Result<Self> {
+impl UserAgent {
+    pub fn new(peer: SocketAddr, settings: Settings) -> io::Result<Self> {
         let any: IpAddr = if peer.is_ipv4() {
             Ipv4Addr::UNSPECIFIED.into()
         } else {
@@ -106,66 +120,77 @@ impl Switchboard {
             sockets,
             calls: HashMap::new(),
             alarms: BinaryHeap::new(),
-            open: 0,
-            replies,
+            datagram: vec![0; 1 << 16],
+            placed: 0,
+            has_read_all: true,
+            give_up_at: None,
+            ended: Vec::new(),
         })
     }
 
-    /// Returns once `incoming` is closed and every call is settled.
-    pub fn run(mut self, incoming: &Receiver<Incoming>, bell: &UnixDatagram, hurry: &AtomicBool) {
-        let (mut datagram, mut closed, mut last_orders) = (vec![0; 1 << 16], false, None);
-        while !closed || self.open > 0 {
-            while bell.recv(&mut datagram).is_ok() {}
-            let now = Instant::now();
-            if hurry.load(Relaxed) && last_orders.is_none() {
-                last_orders = Some(now + LAST_ORDERS);
-                self.each_open(|call| call.leave(now));
-            }
-            if last_orders.is_some_and(|last| now >= last) && self.open > 0 {
-                self.each_open(|call| call.give_up(Failure::Stopped, now));
-            }
-            for _ in 0..NEW_CALLS_A_TURN.min(MOST_OPEN - self.open) {
-                match incoming.try_recv() {
-                    Ok(request) => self.place(request, last_orders.is_some()),
-                    Err(error) => closed = error == TryRecvError::Disconnected,
-                }
-            }
-            let heard_all = self.listen(&mut datagram);
-            self.ring_alarms();
-            // An error overtakes the responses that came before it, which must count first.
-            if let Some(kind) = self.sockets.error.take_if(|_| heard_all) {
-                // Section 17.1.4. The error names no call, but all have the one peer.
-                self.each_open(|call| {
-                    if !matches!(call.stage, Stage::Ringing | Stage::Talking) {
-                        call.give_up(Failure::Unreachable(kind), now);
-                    }
-                });
-            }
-            if (incoming.is_empty() || self.open == MOST_OPEN) && (!closed || self.open > 0) {
-                self.rest(bell);
-            }
-        }
+    pub fn socket(&self) -> &UdpSocket {
+        &self.sockets.sip
     }
 
-    fn place(&mut self, (ticket, request): Incoming, stopped: bool) {
+    /// Does some of what can be done without waiting, and gives the calls that have ended.
+    pub fn take_turn(&mut self) -> Vec<EndedCall> {
         let now = Instant::now();
-        if stopped {
-            let outcome = Err(Failure::Stopped.explain(self.site.peer));
-            let _ = self.replies.send(Reply {
-                number: ticket.number,
-                ..Reply::new(ticket.time, now, now, outcome)
-            });
-            return;
+        self.placed = 0;
+        if self.give_up_at.is_some_and(|time| now >= time) {
+            self.each_open(|call| call.give_up(Failure::Stopped, now));
         }
+        let mut datagram = std::mem::take(&mut self.datagram);
+        self.has_read_all = self.listen(&mut datagram);
+        self.datagram = datagram;
+        self.ring_alarms();
+        // An error overtakes the responses that came before it, which must count first.
+        if let Some(kind) = self.sockets.error.take_if(|_| self.has_read_all) {
+            // Section 17.1.4. The error names no call, but all have the one peer.
+            self.each_open(|call| {
+                if !matches!(call.stage, Stage::Ringing | Stage::Talking) {
+                    call.give_up(Failure::Unreachable(kind), now);
+                }
+            });
+        }
+        std::mem::take(&mut self.ended)
+    }
+
+    /// When the next turn is due if no message comes first.
+    pub fn next_turn(&self) -> Instant {
+        let now = Instant::now();
+        if !self.has_read_all || self.has_placed_enough() || self.sockets.error.is_some() {
+            return now;
+        }
+        let alarm = self.alarms.peek().map(|first| first.0.0);
+        alarm.into_iter().fold(now + WAKE_INTERVAL, Instant::min)
+    }
+
+    /// Whether the other kinds of work must have their turn before the next call is placed.
+    pub fn has_placed_enough(&self) -> bool {
+        self.placed >= NEW_CALLS_A_TURN
+    }
+
+    pub fn hang_up_all(&mut self) {
+        let now = Instant::now();
+        self.give_up_at = Some(now + HANG_UP_TIME);
+        self.each_open(|call| call.leave(now));
+    }
+
+    pub fn place(&mut self, tag: usize, request: Request) -> Result<(), TargetError> {
+        if self.give_up_at.is_some() {
+            return Err(Failure::Stopped.explain(self.site.peer));
+        }
+        let now = Instant::now();
         // The map's hasher is seeded at random, so no two runs have the same tags and branches.
         let mut key = self.calls.hasher().hash_one(request.nonce);
         while self.calls.contains_key(&key) {
             key = key.wrapping_add(1);
         }
-        let call = Box::new(Call::place(*request, key, self.site, now, &mut self.sockets));
-        self.calls.insert(key, Entry { call, alarm: None, unsettled: Some(ticket) });
-        self.open += 1;
+        let call = Box::new(Call::place(request, key, self.site, now, &mut self.sockets));
+        self.calls.insert(key, Entry { call, alarm: None, unsettled: Some(tag) });
+        self.placed += 1;
         self.change(key, |_, _| {});
+        Ok(())
     }
 
     /// Gives whether it has read all that was waiting.
@@ -221,20 +246,17 @@ impl Switchboard {
     fn change(&mut self, key: u64, act: impl FnOnce(&mut Call, &mut Sockets)) {
         let Some(Entry { call, alarm, unsettled }) = self.calls.get_mut(&key) else { return };
         act(call, &mut self.sockets);
-        if let Some(Ticket { time, number }) = unsettled.take_if(|_| call.stage == Stage::Over) {
+        if let Some(tag) = unsettled.take_if(|_| call.stage == Stage::Over) {
             let failure = call.failure.as_ref().map(|failure| failure.explain(self.site.peer));
-            let _ = self.replies.send(Reply {
-                timer: call.was_answered().then_some(SETUP),
-                number,
-                call_outcome: Some(call.outcome()),
-                ..Reply::new(
-                    time,
-                    call.began,
-                    call.decided.unwrap_or(call.began),
-                    failure.map_or(Ok(call.bytes), Err),
-                )
+            self.ended.push(EndedCall {
+                tag,
+                began: call.began,
+                decided: call.decided.unwrap_or(call.began),
+                was_answered: call.was_answered(),
+                outcome: call.outcome(),
+                bytes: call.bytes,
+                result: failure.map_or(Ok(()), Err),
             });
-            self.open -= 1;
             // With no peer, nothing will be repeated.
             let is_alone = matches!(call.failure, Some(Failure::Unreachable(_)));
             if is_alone || self.alarms.len() > MOST_REMEMBERED {
@@ -245,14 +267,5 @@ impl Switchboard {
         if alarm.replace(due) != Some(due) {
             self.alarms.push(Reverse((due, key)));
         }
-    }
-
-    fn rest(&self, bell: &UnixDatagram) {
-        let next = self.alarms.peek().map(|first| first.0.0.duration_since(Instant::now()));
-        let timeout = Timespec::try_from(next.unwrap_or(WAKE_INTERVAL).min(WAKE_INTERVAL));
-        let mut sockets =
-            [PollFd::new(&self.sockets.sip, PollFlags::IN), PollFd::new(bell, PollFlags::IN)];
-        // However it returns, the next turn looks at everything.
-        let _ = poll(&mut sockets, Some(&timeout.unwrap_or_default()));
     }
 }

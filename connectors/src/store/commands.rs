@@ -1,77 +1,63 @@
 //! One command from beginning to end: the read that must come before it, its steps and its timeout.
 
 use std::cell::{Cell, RefCell};
-use std::pin::pin;
 use std::time::Duration;
 
 use smallvec::SmallVec;
 use throng_analysis::{Access, Deed, Version};
-use throng_contentmodels::{Nanos, Text, Value};
+use throng_contentmodels::{Nanos, Text};
 use throng_datafactories::storage::{Layout, Op, Request, Status};
 
-use super::clerk::{Finished, Office, Timed};
-use super::flights::Flight;
 use super::guard::Guard;
+use super::interface::{Answer, Call, Store, WRONG_TYPE};
+use super::options::{ReadBackOptions, StoreOptions};
 use super::read_back::ChangedKeys;
+use super::response::{response, status_of};
 use super::transfer::{Inbound, Outbound, Progress};
-use super::{Answer, Call, Store, Terms, WRONG_TYPE};
-use crate::{Fate, TargetError};
+use crate::driver::{Context, Slot, with_timeout};
+use crate::{Fate, Response, TargetError};
 
-/// A command that cannot be sent takes this long to fail, so that a client does not spin.
+/// A command that cannot be sent takes this long to fail, so that its actor does not spin.
 const PAUSE: Duration = Duration::from_millis(10);
 
-pub(crate) struct Desk<S> {
+pub(super) struct CommandRunner<S> {
     pub store: S,
-    pub terms: Terms,
+    pub options: StoreOptions,
     pub layout: Layout,
-    pub office: Office,
+    pub context: Context,
+    /// `None` if the store's reads are not checked.
+    pub read_back: Option<ReadBackOptions>,
     guard: Option<Guard>,
     pub changed: RefCell<ChangedKeys>,
+    /// The accesses that have not been reported yet.
     pub history: RefCell<Vec<Access>>,
     /// What its reads are to the verifier: the scenario's, and in the end the final read-back's.
     pub read_deed: Cell<Deed>,
-    /// Commands that got no answer.
+    /// How many commands have got no answer.
     failures: Cell<u64>,
 }
 
-fn timed_out() -> TargetError {
-    let error = TargetError::new(
-        "the store did not answer in time",
-        "look at its load, or raise `timeout`",
-    );
-    error.of_kind("timeout").with(Fate::Unknown)
-}
-
-#[inline]
-fn finished(request: Request, answer: Answer, timed: Timed, bytes: u64, value: Value) -> Finished {
-    let status = match &answer {
-        Ok(status) => *status,
-        Err(error) if error.fate == Fate::Refused => Status::Refused,
-        Err(error) if error.kind() == "timeout" => Status::Timeout,
-        Err(_) => Status::Error,
-    };
-    Finished {
-        status,
-        error: answer.err().map(Box::new),
-        timed,
-        bytes,
-        reply: request.reply(status, value),
-        request,
-    }
-}
-
-impl<S: Store> Desk<S> {
+impl<S: Store> CommandRunner<S> {
     pub fn new(
         store: S,
-        terms: Terms,
+        options: StoreOptions,
         layout: Layout,
-        office: Office,
+        context: Context,
+        read_back: Option<ReadBackOptions>,
         guard: Option<Guard>,
     ) -> Self {
-        let changed = RefCell::new(ChangedKeys::new(office.audited));
-        let (history, read_deed, failures) =
-            (RefCell::default(), Cell::new(Deed::Read), Cell::new(0));
-        Self { store, terms, layout, office, guard, changed, history, read_deed, failures }
+        Self {
+            store,
+            options,
+            layout,
+            context,
+            read_back,
+            guard,
+            changed: RefCell::new(ChangedKeys::new(read_back.map_or(0, |own| own.most_keys))),
+            history: RefCell::default(),
+            read_deed: Cell::new(Deed::Read),
+            failures: Cell::new(0),
+        }
     }
 
     /// Grows with each sign that the store may have gone down, and so may have lost data.
@@ -80,22 +66,24 @@ impl<S: Store> Desk<S> {
         self.failures.get() + self.store.disconnections()
     }
 
-    pub async fn perform(&self, lane: usize, mut request: Request, mut began: Nanos) -> Finished {
+    /// Runs a command that was started at `began`, on the connection numbered `lane`.
+    pub async fn run(&self, lane: usize, request: &Request, mut began: Nanos) -> Response {
         let mut withheld = None;
-        if self.must_read_first(&request) {
-            withheld = Box::pin(self.read_first(lane, &request)).await;
+        let mut overhead = 0;
+        if self.must_read_first(request) {
+            withheld = Box::pin(self.read_first(lane, request)).await;
             // That read is Throng's own, so it is in none of the command's times, unless it has
             // answered a delete in the store's place.
             if !matches!(withheld, Some(Ok(Status::NotFound))) {
-                let now = self.now();
-                request.due = request.due.saturating_add(now - began);
-                began = now;
+                overhead = self.now() - began;
+                began += overhead;
             }
         }
-        let (call, progress) = (Call { lane, request: &request }, &Progress::default());
-        let mut inbound = Inbound::new(&request, &self.layout, progress);
+        let call = Call { lane, request };
+        let progress = &Progress::default();
+        let mut inbound = Inbound::new(request, &self.layout, progress);
         let (size, mut read_ended) = (request.size(), None);
-        let largest = self.terms.abilities.largest_value;
+        let largest = self.options.abilities.largest_value;
         let answer = match (withheld, request.op) {
             (Some(answer), _) => answer,
             _ if size > largest => Err(TargetError::new(
@@ -107,9 +95,7 @@ impl<S: Store> Desk<S> {
             // The rest are boxed, so that the common commands' state stays small.
             (_, Op::Scan) => Box::pin(self.scan(call, began, &mut inbound, progress)).await,
             (_, Op::Delete) => Box::pin(self.delete(call, began, progress)).await,
-            (_, Op::Invalid) => {
-                Box::pin(self.patiently(lane, progress, self.store.provoke(call))).await
-            }
+            (_, Op::Invalid) => Box::pin(self.step(lane, progress, self.store.provoke(call))).await,
             (_, Op::ReadModifyWrite) => {
                 match Box::pin(self.read(call, began, &mut inbound, progress)).await {
                     Ok(Status::Ok) => {
@@ -120,74 +106,74 @@ impl<S: Store> Desk<S> {
                 }
             }
         };
-        let timed = Timed { began, read_ended, ended: self.now() };
-        let (bytes, value) = (size + inbound.bytes, inbound.into_value());
-        let finished = finished(request, answer, timed, bytes, value);
-        if finished.status == Status::Error {
+        let ended = self.now();
+        if status_of(&answer) == Status::Error {
             Box::pin(tokio::time::sleep(PAUSE)).await;
         }
-        finished
+        let halves = read_ended.map(|middle| {
+            [("first_half_service", middle - began), ("second_half_service", ended - middle)]
+        });
+        Response {
+            times: Some((began, ended)),
+            overhead,
+            steps: halves.map(Vec::from).unwrap_or_default(),
+            ..response(request, answer, size + inbound.bytes, inbound.into_value())
+        }
     }
 
-    /// Gives the digests of what it writes, if the store has taken it as [`Store::post`] says.
+    /// Gives the digests of what the command writes, if the store has taken it into its pipeline.
     #[inline]
-    pub fn post(
-        &self,
-        lane: usize,
-        tag: usize,
-        request: &Request,
-    ) -> Option<SmallVec<[Version; 1]>> {
-        let (size, progress) = (request.size(), Progress::default());
+    pub fn start_pipelined(&self, slot: Slot, request: &Request) -> Option<SmallVec<[Version; 1]>> {
+        let progress = Progress::default();
         let mut from = Outbound::new(request, &progress);
-        (size <= self.terms.abilities.largest_value
+        let call = Call { lane: slot.connection, request };
+        (request.size() <= self.options.abilities.largest_value
             && !self.must_read_first(request)
-            && self.store.post(Call { lane, request }, tag, &mut from))
+            && self.store.start_pipelined(call, slot.tag, &mut from))
         .then_some(from.versions)
     }
 
-    /// Ends a command that was posted, and whose reply came at `ended`.
+    /// Ends a pipelined command. `read` decodes the store's reply.
     #[inline]
-    pub fn conclude(
+    pub fn end_pipelined(
         &self,
-        Flight { began, posted, .. }: Flight,
-        ended: Nanos,
+        request: &Request,
+        versions: SmallVec<[Version; 1]>,
+        (began, ended): (Nanos, Nanos),
         read: &dyn Fn(&Request, &mut Inbound) -> Answer,
-    ) -> Option<Finished> {
-        let ((request, versions), progress) = (posted?, Progress::default());
-        let mut inbound = Inbound::new(&request, &self.layout, &progress);
-        let is_late = ended - began > self.terms.timeout.as_nanos() as Nanos;
-        let mut answer = read(&request, &mut inbound).map_err(|error| {
-            if is_late && error.fate == Fate::Unknown { timed_out() } else { error }
+    ) -> Response {
+        let progress = Progress::default();
+        let mut inbound = Inbound::new(request, &self.layout, &progress);
+        let mut answer = read(request, &mut inbound).map_err(|error| {
+            let is_late = ended - began > self.options.timeout.as_nanos() as Nanos;
+            if is_late && error.fate == Fate::Unknown {
+                TargetError::timeout("the store")
+            } else {
+                error
+            }
         });
         self.count_failure(&answer);
         if request.op == Op::Read {
-            self.record_read(&request, self.read_deed.get(), (began, ended), &answer, &mut inbound);
+            self.record_read(request, self.read_deed.get(), (began, ended), &answer, &mut inbound);
             answer = answer.map(|status| self.unless_damaged(status, &inbound));
         } else {
-            self.after_write(&request, (began, ended), &answer, versions);
+            self.after_write(request, (began, ended), &answer, versions);
         }
-        let (bytes, value) = (request.size() + inbound.bytes, inbound.into_value());
-        Some(finished(request, answer, Timed { began, read_ended: None, ended }, bytes, value))
-    }
-
-    /// A command that waited too long for its turn.
-    pub fn shed(&self, request: Request) -> Finished {
-        let (reply, now) = (request.reply(Status::Unsent, Value::Null), self.now());
-        let timed = Timed { began: now, read_ended: None, ended: now };
-        Finished { status: Status::Unsent, error: None, timed, bytes: 0, reply, request }
+        response(request, answer, request.size() + inbound.bytes, inbound.into_value())
     }
 
     pub fn now(&self) -> Nanos {
-        (self.office.clock)()
+        self.context.now()
     }
 
     /// Reads a key back while the load goes on. It has a connection of its own, the one after the
     /// scenario's, so that no command waits behind it. One that fails is not tried again.
     pub async fn sample(&self, key: Text) {
         let (request, progress) = (Request::bare(Op::Read, key), &Progress::default());
-        let (call, began) = (Call { lane: self.terms.connections, request: &request }, self.now());
+        let (call, began) =
+            (Call { lane: self.options.connections, request: &request }, self.now());
         let mut found = Inbound::new(&request, &self.layout, progress);
-        let answer = self.patiently(call.lane, progress, self.store.read(call, &mut found)).await;
+        let answer = self.step(call.lane, progress, self.store.read(call, &mut found)).await;
         self.record_read(&request, Deed::ReadBack, (began, self.now()), &answer, &mut found);
         if answer.is_err() {
             self.changed.borrow_mut().note_failed_sample(self.now());
@@ -214,7 +200,7 @@ impl<S: Store> Desk<S> {
         let (call, began, outages) = (Call { lane, request: &read }, self.now(), self.outages());
         let is_in_doubt = self.changed.borrow().is_in_doubt(key, outages);
         let mut found = Inbound::new(&read, &self.layout, progress);
-        let answer = self.patiently(lane, progress, self.store.read(call, &mut found)).await;
+        let answer = self.step(lane, progress, self.store.read(call, &mut found)).await;
         let times = (began, self.now());
         if is_in_doubt {
             self.record_read(&read, Deed::ReadBack, times, &answer, &mut found);
@@ -241,26 +227,20 @@ impl<S: Store> Desk<S> {
         }
     }
 
-    /// Gives up once `work` has made no progress for a whole timeout.
-    async fn patiently(
+    /// Runs one step of a command, and gives up once it has made no progress for a whole time-out.
+    async fn step(
         &self,
         lane: usize,
         progress: &Progress,
         work: impl Future<Output = Answer>,
     ) -> Answer {
-        let (mut work, mut seen) = (pin!(work), progress.get());
-        let answer = loop {
-            match tokio::time::timeout(self.terms.timeout, &mut work).await {
-                Ok(answer) => break answer,
-                Err(_) if progress.get() != seen => seen = progress.get(),
-                Err(_) => {
-                    self.store.abandon(lane);
-                    break Err(timed_out());
-                }
-            }
-        };
+        let answer =
+            with_timeout(self.options.timeout, progress, work).await.unwrap_or_else(|| {
+                self.store.abandon(lane);
+                Err(TargetError::timeout("the store"))
+            });
         // A store may have no room for the extra connection, and be well all the same.
-        if lane < self.terms.connections {
+        if lane < self.options.connections {
             self.count_failure(&answer);
         }
         answer
@@ -280,14 +260,14 @@ impl<S: Store> Desk<S> {
         into: &mut Inbound<'_>,
         progress: &Progress,
     ) -> Answer {
-        let answer = self.patiently(call.lane, progress, self.store.read(call, into)).await;
+        let answer = self.step(call.lane, progress, self.store.read(call, into)).await;
         self.record_read(call.request, self.read_deed.get(), (began, self.now()), &answer, into);
         Ok(self.unless_damaged(answer?, into))
     }
 
     #[inline]
     fn unless_damaged(&self, status: Status, read: &Inbound) -> Status {
-        if read.is_damaged && self.office.verifies { Status::Corrupt } else { status }
+        if read.is_damaged && self.read_back.is_some() { Status::Corrupt } else { status }
     }
 
     async fn scan(
@@ -297,14 +277,14 @@ impl<S: Store> Desk<S> {
         into: &mut Inbound<'_>,
         progress: &Progress,
     ) -> Answer {
-        let status = self.patiently(call.lane, progress, self.store.scan(call, into)).await?;
+        let status = self.step(call.lane, progress, self.store.scan(call, into)).await?;
         self.record_scan(call.request, (began, self.now()), into);
         Ok(self.unless_damaged(status, into))
     }
 
     async fn write(&self, call: Call<'_>, began: Nanos, progress: &Progress) -> Answer {
         let (request, mut from) = (call.request, Outbound::new(call.request, progress));
-        let answer = self.patiently(call.lane, progress, self.store.write(call, &mut from)).await;
+        let answer = self.step(call.lane, progress, self.store.write(call, &mut from)).await;
         self.after_write(request, (began, self.now()), &answer, from.versions);
         answer
     }
@@ -324,7 +304,7 @@ impl<S: Store> Desk<S> {
     }
 
     async fn delete(&self, call: Call<'_>, began: Nanos, progress: &Progress) -> Answer {
-        let answer = self.patiently(call.lane, progress, self.store.delete(call)).await;
+        let answer = self.step(call.lane, progress, self.store.delete(call)).await;
         let versions = self.same_for_each(None, Version::ABSENT);
         self.record_change(call.request, (began, self.now()), &answer, versions);
         answer

@@ -1,0 +1,72 @@
+//! Where the fates of one output's items are recorded on one worker.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+
+use throng_connectors::{Fate, Meter};
+use throng_contentmodels::Nanos;
+use throng_datafactories::storage::operation_of_line;
+use throng_proto::{Timeline, clock};
+
+use super::expectations::Expectations;
+use crate::gauges::Gauges;
+
+pub struct Account {
+    pub name: String,
+    pub channel: usize,
+    /// The clock's reading at the beginning of the run.
+    pub begins: Nanos,
+    pub timeline: Timeline,
+    pub gauges: Gauges,
+    /// Present if an observer expects its records.
+    pub expectations: Option<Expectations>,
+    pub has_command_lines: bool,
+    /// The kinds of failure that have been reported, each with the fate of its items.
+    pub reported: RefCell<Vec<(String, Fate)>>,
+}
+
+impl Account {
+    /// Real time from the beginning of the run.
+    pub fn now(&self) -> Nanos {
+        clock() - self.begins
+    }
+
+    /// Counts items whose fates have just become known.
+    pub fn count(&self, count: impl FnOnce(&mut Meter)) {
+        let mut readings = self.gauges.lock();
+        count(&mut readings.meters[self.channel]);
+        readings.busy_until = self.now();
+    }
+
+    /// Reports the first failure of each kind. A refusal is the target's mistake, which the verdict
+    /// judges by its count, so its words are a warning. Any other failure degrades the run.
+    pub fn report(&self, kind: &str, fate: Fate, cause: &dyn Display) {
+        let mut reported = self.reported.borrow_mut();
+        if reported.iter().any(|known| known.0 == kind && known.1 == fate) {
+            return;
+        }
+        reported.push((kind.into(), fate));
+        let mut readings = self.gauges.lock();
+        let remarks =
+            if fate == Fate::Refused { &mut readings.warnings } else { &mut readings.troubles };
+        remarks.push(format!("output `{}`: {cause}", self.name));
+    }
+}
+
+/// Counts those of the items that are storage commands under their operations, with the status that
+/// this fate gives a command. `None` means that they were sent.
+pub fn count_command_lines<'a>(
+    meter: &mut Meter,
+    items: impl Iterator<Item = &'a [u8]>,
+    fate: Option<Fate>,
+) {
+    let status = match fate {
+        None => "ok",
+        Some(Fate::Unsent) => "unsent",
+        Some(Fate::Refused) => "refused",
+        Some(Fate::Failed | Fate::Unknown) => "error",
+    };
+    items
+        .filter_map(operation_of_line)
+        .for_each(|operation| meter.outcomes.add(operation, status, 1));
+}

@@ -1,0 +1,97 @@
+//! The agent's side of a driver. It counts each completion, tells the checks what was acknowledged,
+//! finishes truth lines, and wakes the actors that wait.
+
+use crossbeam_channel::Sender;
+use throng_analysis::History;
+use throng_connectors::driver::Host;
+use throng_connectors::{Body, Completion, Fate, Request, Response};
+use throng_contentmodels::Nanos;
+use throng_proto::from_agent::Message;
+use throng_proto::pack;
+
+use super::account::{Account, count_command_lines};
+use super::live_truth::Endings;
+use crate::session::uplink::Uplink;
+use crate::worker::instruction::{ActorResponse, Instruction};
+
+pub struct DriverHost {
+    pub account: Account,
+    pub worker: usize,
+    /// Where it notes how each item ended, if truth lines wait for that.
+    pub endings: Option<Endings>,
+    pub inbox: Sender<Instruction>,
+    pub uplink: Uplink,
+}
+
+fn fate(response: &Response) -> Option<Fate> {
+    response.error.as_ref().map(|error| error.fate)
+}
+
+impl Host for DriverHost {
+    fn now(&self) -> Nanos {
+        self.account.now()
+    }
+
+    #[inline]
+    fn on_started(&self, request: &mut Request, keeps_order: bool) {
+        if let Some(expectations) = &self.account.expectations {
+            let now = self.account.timeline.elapsed();
+            let at = if request.due.is_some() { now.min(request.time) } else { now };
+            request.ticket = expectations.lock().enter(&request.envelope(), at, keeps_order);
+        }
+    }
+
+    fn on_completed(&self, completions: &mut Vec<Completion>) {
+        let account = &self.account;
+        account.count(|meter| {
+            completions.iter().for_each(|completion| meter.complete(completion));
+            for Completion { request, response, .. } in
+                completions.iter().take_while(|_| account.has_command_lines)
+            {
+                count_command_lines(meter, [request.bytes()].into_iter(), fate(response));
+            }
+        });
+        if let Some(expectations) = &account.expectations {
+            let mut pending = expectations.lock();
+            for Completion { request, response, .. } in
+                completions.iter().filter(|one| one.was_started)
+            {
+                let doubtful = |fate| if response.may_have_arrived { Fate::Unknown } else { fate };
+                pending.settle(request.ticket, fate(response).map(doubtful));
+            }
+        }
+        let mut responses = Vec::new();
+        for Completion { request, response, .. } in completions.drain(..) {
+            if let Some(error) = &response.error {
+                account.report(error.kind(), error.fate, error);
+            }
+            match (request.body, &self.endings) {
+                (Body::Item { order, .. }, Some(endings)) => endings.add(order, &response),
+                (Body::Item { .. }, None) => {}
+                (Body::Awaited(_), _) => responses.push(ActorResponse {
+                    ticket: request.ticket,
+                    virtual_time: request.due.is_none().then_some(request.time),
+                    value: response.value,
+                }),
+            }
+        }
+        if !responses.is_empty() {
+            // A worker that has ended needs no more responses.
+            let _ = self.inbox.send(Instruction::Responses(responses));
+        }
+    }
+
+    fn warn(&self, warning: String) {
+        let warning = format!("output `{}`: {warning}", self.account.name);
+        self.account.gauges.lock().warnings.push(warning);
+    }
+
+    fn has_load_ended(&self) -> bool {
+        self.account.timeline.load_has_ended()
+    }
+
+    fn record_history(&self, history: History) {
+        let history = History { worker: self.worker, channel: self.account.channel, ..history };
+        self.uplink.send(Message::History(pack(&history)));
+    }
+}

@@ -1,0 +1,52 @@
+//! How an agent was started.
+
+use std::path::PathBuf;
+
+use throng_proto::coordinator_client::CoordinatorClient;
+use throng_proto::{Hatch, MESSAGE_BYTES};
+use throng_scenario::Extensions;
+
+use super::dialer::{Dialer, Line, LineError};
+use crate::Allowance;
+
+pub struct Settings {
+    pub dialer: Dialer,
+    pub name: String,
+    pub tags: Vec<String>,
+    pub threads: u32,
+    /// Differs each time that the process starts.
+    pub incarnation: u64,
+    /// If there are any, a scenario may send only to these.
+    pub allowed: Vec<Allowance>,
+    /// Where input files are kept; by default a temporary folder.
+    pub cache: Option<PathBuf>,
+    /// Whether it outlasts its first connection.
+    pub rejoins: bool,
+    /// Workers are tasks and not threads, so that a simulation can schedule them.
+    pub inline: bool,
+    pub extensions: Extensions,
+    pub hatch: Option<Hatch>,
+}
+
+impl Settings {
+    pub fn new(dialer: Dialer, name: String) -> Self {
+        Self {
+            dialer,
+            name,
+            tags: Vec::new(),
+            threads: 1,
+            incarnation: rand::random(),
+            allowed: Vec::new(),
+            cache: None,
+            rejoins: true,
+            inline: false,
+            extensions: Extensions::default(),
+            hatch: None,
+        }
+    }
+
+    pub(crate) async fn connect(&self) -> Result<CoordinatorClient<Line>, LineError> {
+        Ok(CoordinatorClient::new(self.dialer.dial().await?)
+            .max_decoding_message_size(MESSAGE_BYTES))
+    }
+}

@@ -1,0 +1,25 @@
+//! The messages that a worker's thread receives.
+
+use throng_contentmodels::{Nanos, Value};
+use throng_engine::Change;
+
+#[derive(Clone)]
+pub enum Instruction {
+    Orders(bytes::Bytes),
+    Change(Nanos, Change),
+    Responses(Vec<ActorResponse>),
+    /// A pause has ended.
+    Wake,
+    Stop,
+    /// Stop, with no coordinator left to deliver to.
+    Abandon,
+}
+
+/// The response that a parked actor waits for.
+#[derive(Clone)]
+pub struct ActorResponse {
+    pub ticket: u64,
+    /// When its request was made, if that was in virtual time.
+    pub virtual_time: Option<Nanos>,
+    pub value: Value,
+}

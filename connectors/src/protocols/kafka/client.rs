@@ -1,0 +1,258 @@
+//! A producer. A record is sent once the broker has acknowledged it.
+//!
+//! librdkafka batches records and times them out itself, and reports each on a thread of its own.
+
+use std::cell::{Cell, RefCell};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use rdkafka::ClientContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::{DeliveryResult, Header};
+use rdkafka::producer::{BaseRecord, Producer, ProducerContext, PurgeConfig, ThreadedProducer};
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::MILLISECOND;
+use tokio::sync::Notify;
+
+use super::settings::Settings;
+use super::topic::{self, Complaint, PATIENCE};
+use crate::crash::Owner;
+use crate::driver::{Context, InFlight, Slot};
+use crate::net::address::Broker;
+use crate::{Client, Driver, Fate, Limits, Request, Response, Start, TargetError};
+
+/// How long acknowledgements are awaited once the run has been stopped.
+const GRACE: Duration = Duration::from_secs(2);
+/// Delivery reports gather for this long, since waking the driver for each costs more than
+/// counting it.
+const GATHERING: Duration = Duration::from_millis(1);
+/// The library's own queue, which its options size, is the real limit on records in flight.
+const MOST_IN_FLIGHT: usize = 10_000_000;
+const DAY: f64 = 86_400.0;
+
+pub fn connect(broker: &Broker, settings: Settings) -> Result<Driver, TargetError> {
+    let reports = Reports {
+        broker: broker.clone(),
+        delivered: Mutex::default(),
+        arrival: Notify::new(),
+        complaint: Complaint::default(),
+        owner: Owner::current(),
+    };
+    let producer: ThreadedProducer<Reports> = settings
+        .config
+        .create_with_context(reports)
+        .map_err(|error| topic::unusable(broker, error))?;
+    topic::partitions(broker, &settings, || {
+        let metadata = producer.client().fetch_metadata(Some(&broker.name), PATIENCE);
+        metadata.map_err(|error| producer.context().complaint.last().unwrap_or(error.to_string()))
+    })?;
+    let retention =
+        settings.stamps_event_time.then(|| topic::retention(broker, &settings)).flatten();
+    // To the library, a time-out of zero means none.
+    let millis = settings.config.get("delivery.timeout.ms").and_then(|text| text.parse().ok());
+    let timeout = Duration::from_millis(millis.filter(|millis| *millis > 0).unwrap_or(3_600_000));
+    let Settings { stamps_event_time, is_unacknowledged, .. } = settings;
+    Driver::connect(broker.to_string(), move |context| async move {
+        Ok(KafkaClient {
+            producer,
+            context,
+            timeout,
+            stamps_event_time,
+            is_unacknowledged,
+            retention: Cell::new(retention),
+            checks_age: Cell::new(true),
+            spare: RefCell::default(),
+        })
+    })
+}
+
+struct Delivered {
+    tag: usize,
+    at: Instant,
+    error: Option<Box<TargetError>>,
+}
+
+/// Takes the library's delivery reports, and keeps them for the driver's thread.
+struct Reports {
+    broker: Broker,
+    delivered: Mutex<Vec<Delivered>>,
+    /// Notified when `delivered` stops being empty.
+    arrival: Notify,
+    complaint: Complaint,
+    /// A panic on the library's thread is reported under this owner.
+    owner: Owner,
+}
+
+impl Reports {
+    fn delivered(&self) -> MutexGuard<'_, Vec<Delivered>> {
+        self.delivered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn explain(&self, error: &KafkaError) -> TargetError {
+        let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
+        let (fate, remedy) = match code {
+            Code::PurgeQueue => (Fate::Unsent, "the run ended before the broker was ready for it"),
+            // The broker may have written it and not been heard.
+            Code::MessageTimedOut
+            | Code::RequestTimedOut
+            | Code::OperationTimedOut
+            | Code::PurgeInflight
+            | Code::BrokerTransportFailure
+            | Code::NetworkException
+            | Code::NotEnoughReplicasAfterAppend => {
+                (Fate::Unknown, "look at the broker, or raise `delivery.timeout.ms`")
+            }
+            Code::InvalidTimestamp => (
+                Fate::Refused,
+                "the topic refuses times so far from its clock; add `options: {timestamp: send}`",
+            ),
+            Code::MessageSizeTooLarge => {
+                (Fate::Refused, "raise `message.max.bytes`, here and on the broker")
+            }
+            // The protocol's own codes are positive, and the library's are negative.
+            _ if code as i32 > 0 => (Fate::Refused, "look in the broker's log"),
+            _ => (Fate::Failed, "look in the broker's log"),
+        };
+        let detail = self
+            .complaint
+            .last()
+            .filter(|_| fate == Fate::Unknown)
+            .map(|last| format!(" ({last})"));
+        let cause = format!(
+            "{} did not acknowledge a record: {code}{}",
+            self.broker,
+            detail.unwrap_or_default()
+        );
+        let error = TargetError::new(cause, remedy).with(fate);
+        let error = if code == Code::MessageTimedOut { error.timed_out() } else { error };
+        error.of_kind(format!("{code:?}"))
+    }
+}
+
+impl ClientContext for Reports {
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.complaint.error(error, reason);
+    }
+}
+
+impl ProducerContext for Reports {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult, tag: usize) {
+        self.owner.adopt();
+        let error = result.as_ref().err().map(|(error, _)| self.explain(error).into());
+        let report = Delivered { tag, at: Instant::now(), error };
+        let mut delivered = self.delivered();
+        delivered.push(report);
+        if delivered.len() == 1 {
+            self.arrival.notify_one();
+        }
+    }
+}
+
+struct KafkaClient {
+    producer: ThreadedProducer<Reports>,
+    context: Context,
+    timeout: Duration,
+    stamps_event_time: bool,
+    is_unacknowledged: bool,
+    /// How long the topic keeps records, until the user has been warned that they are older.
+    retention: Cell<Option<Duration>>,
+    /// Whether the age of the next record is to be looked at.
+    checks_age: Cell<bool>,
+    /// An empty list, which takes turns with the one that the library's thread fills.
+    spare: RefCell<Vec<Delivered>>,
+}
+
+impl KafkaClient {
+    fn check_age(&self, time: Nanos) {
+        let made = SystemTime::UNIX_EPOCH + Duration::from_nanos(time.max(0) as u64);
+        let age = made.elapsed().unwrap_or_default();
+        if let Some(kept) = self.retention.get().filter(|kept| age > *kept) {
+            self.retention.set(None);
+            self.context.warn(format!(
+                "records are stamped {:.1} days back, and the topic keeps {:.1}, so the broker may delete them at any time; \
+                 add `options: {{timestamp: send}}`, or raise its `retention.ms`",
+                age.as_secs_f64() / DAY,
+                kept.as_secs_f64() / DAY
+            ));
+        }
+    }
+}
+
+impl Client for KafkaClient {
+    fn limits(&self) -> Limits {
+        Limits {
+            drain: Some(2 * self.timeout + GRACE),
+            grace: GRACE,
+            keeps_order: true,
+            ..Limits::new(MOST_IN_FLIGHT, self.timeout)
+        }
+    }
+
+    #[inline]
+    fn start(&self, slot: Slot, request: &Request) -> Start {
+        let reports = self.producer.context();
+        let envelope = request.envelope();
+        if self.checks_age.replace(false) {
+            self.check_age(envelope.time);
+        }
+        let mut record =
+            BaseRecord::<[u8], [u8], _>::with_opaque_to(&reports.broker.name, slot.tag);
+        (record.payload, record.key) = (Some(envelope.record), envelope.key());
+        // To the library, a timestamp of zero means now.
+        record.timestamp = self.stamps_event_time.then(|| (envelope.time / MILLISECOND).max(1));
+        for (key, value) in envelope.headers() {
+            let headers = record.headers.unwrap_or_default();
+            record.headers = Some(headers.insert(Header { key, value: Some(value) }));
+        }
+        let Err((error, _)) = self.producer.send(record) else { return Start::Pipelined };
+        match error.rdkafka_error_code() {
+            Some(Code::QueueFull) => Start::Busy,
+            // This is the library's own limit, so the broker has refused nothing.
+            Some(Code::MessageSizeTooLarge) => {
+                Start::Rejected(reports.explain(&error).with(Fate::Failed))
+            }
+            _ => Start::Rejected(reports.explain(&error)),
+        }
+    }
+
+    async fn responses_ready(&self) {
+        let reports = self.producer.context();
+        loop {
+            let first = reports.delivered().first().map(|first| first.at);
+            match first {
+                Some(at) => return tokio::time::sleep_until((at + GATHERING).into()).await,
+                None => reports.arrival.notified().await,
+            }
+        }
+    }
+
+    fn collect(&self, in_flight: &mut InFlight) {
+        let mut reports = self.spare.borrow_mut();
+        std::mem::swap(&mut *reports, &mut *self.producer.context().delivered());
+        let time_of = self.context.time_of_instant();
+        for Delivered { tag, at, error } in reports.drain(..) {
+            in_flight.complete(tag, |_, (began, _)| Response {
+                error: error.map(Into::into),
+                times: Some((began, time_of(at))),
+                ..Response::default()
+            });
+        }
+    }
+
+    async fn background(&self) {
+        if self.is_unacknowledged {
+            self.context.warn("with `acks: 0`, `sent` means only that a record has left".into());
+        }
+    }
+
+    fn on_tick(&self, _: Option<Nanos>) {
+        self.checks_age.set(true);
+    }
+
+    /// The library then says of each record whether it had left its queue.
+    fn on_abort(&self) {
+        self.producer.purge(PurgeConfig::default().queue().inflight());
+    }
+}

@@ -1,0 +1,93 @@
+//! The driver's client for a SIP peer. It gives the user agent a turn whenever a message has come
+//! or one of its timers is due.
+
+use std::cell::RefCell;
+use std::io;
+use std::net::UdpSocket;
+use std::time::{Duration, Instant};
+
+use throng_datafactories::live_calls;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use super::settings::Settings;
+use super::user_agent::{EndedCall, HANG_UP_TIME, UserAgent};
+use crate::driver::{Context, InFlight, Slot};
+use crate::net::endpoint::Endpoint;
+use crate::{Client, Driver, Limits, Request, Response, Start, TargetError};
+
+pub(super) const SETUP_TIMER: &str = "setup";
+/// The most calls that one worker has open.
+const MOST_OPEN: usize = 10_000;
+
+pub(super) fn connect(endpoint: &Endpoint, settings: Settings) -> Result<Driver, TargetError> {
+    let addresses = endpoint.resolve()?;
+    let endpoint = endpoint.clone();
+    Driver::connect(endpoint.to_string(), move |context| async move {
+        let open = || -> io::Result<SipClient> {
+            let peer = *addresses.first().ok_or(io::ErrorKind::AddrNotAvailable)?;
+            let agent = UserAgent::new(peer, settings)?;
+            let socket = AsyncFd::with_interest(agent.socket().try_clone()?, MESSAGE_OR_ERROR)?;
+            Ok(SipClient { agent: agent.into(), socket, timeout: settings.timeout(), context })
+        };
+        open().map_err(|error| TargetError::network("call", &endpoint, &error))
+    })
+}
+
+/// The socket has an error when the network says that the peer cannot be reached.
+const MESSAGE_OR_ERROR: Interest = Interest::READABLE.add(Interest::ERROR);
+
+struct SipClient {
+    agent: RefCell<UserAgent>,
+    /// The agent's SIP socket, for waiting on.
+    socket: AsyncFd<UdpSocket>,
+    timeout: Duration,
+    context: Context,
+}
+
+impl Client for SipClient {
+    /// A call lasts as long as the scenario says, and the timers of RFC 3261 bound each of its steps.
+    fn limits(&self) -> Limits {
+        let grace = HANG_UP_TIME + Duration::from_secs(1);
+        Limits { grace, ..Limits::new(MOST_OPEN, self.timeout) }
+    }
+
+    fn start(&self, slot: Slot, request: &Request) -> Start {
+        let mut agent = self.agent.borrow_mut();
+        if agent.has_placed_enough() {
+            return Start::Busy;
+        }
+        let damaged = || TargetError::new("a request is damaged", "this is a bug");
+        let call = live_calls::Request::decode(request.bytes()).ok_or_else(damaged);
+        call.and_then(|call| agent.place(slot.tag, call))
+            .map_or_else(Start::Rejected, |()| Start::Pipelined)
+    }
+
+    async fn responses_ready(&self) {
+        let next_turn = self.agent.borrow().next_turn();
+        let ready = self.socket.ready(MESSAGE_OR_ERROR);
+        if next_turn > Instant::now()
+            && let Ok(Ok(mut ready)) = tokio::time::timeout_at(next_turn.into(), ready).await
+        {
+            ready.clear_ready();
+        }
+    }
+
+    fn collect(&self, in_flight: &mut InFlight) {
+        let ended = self.agent.borrow_mut().take_turn();
+        let time_of = self.context.time_of_instant();
+        for EndedCall { tag, began, decided, was_answered, outcome, bytes, result } in ended {
+            in_flight.complete(tag, |_, _| Response {
+                times: Some((time_of(began), time_of(decided))),
+                timer: was_answered.then_some(SETUP_TIMER),
+                outcome: Some(outcome),
+                bytes: Some(bytes),
+                ..result.into()
+            });
+        }
+    }
+
+    fn on_cancel(&self) {
+        self.agent.borrow_mut().hang_up_all();
+    }
+}
