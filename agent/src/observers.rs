@@ -1,5 +1,7 @@
-//! The threads that read results back, and the decoding of what they read.
+//! The threads that read results back, the decoding of what they read, and their own health.
 
-pub(crate) mod csv_rows;
-pub(crate) mod reader;
+mod csv_rows;
+mod decoder;
+mod health;
+mod json_records;
 pub(crate) mod threads;

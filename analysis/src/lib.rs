@@ -16,5 +16,5 @@ mod windows;
 pub use history::{Access, Deed, History, Version};
 pub use score::{Error as MistakeKind, Figure, Mistake, MistakeCount, Rule, Score, Verdicts};
 pub use scorer::Scorer;
-pub use sightings::{Expected, Findings, Found, Sightings, Totals, WindowResult};
+pub use sightings::{Expected, Findings, Found, Outage, Sightings, Totals, WindowResult};
 pub use verifier::{Verification, Verifier};

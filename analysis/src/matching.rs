@@ -4,6 +4,7 @@
 //! A further result, while a matched one is still within reach, is a repeat. Of one key the matched
 //! ones are always the oldest, so a chain through the queue stands in for a queue for each key.
 
+mod corrupt;
 mod expired;
 mod values;
 
@@ -13,6 +14,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
 use throng_contentmodels::{Nanos, Seed, Text};
 
+use self::corrupt::CorruptRecords;
 use self::expired::{Expired, Overdue};
 use crate::score::Error;
 use crate::{Expected, Found, Mistake, Rule, Verdicts};
@@ -31,6 +33,7 @@ pub(crate) struct Matcher {
     /// By a digest of the key and values, so that a lookup follows no pointer.
     chains: FxHashMap<Seed, Chain>,
     expired: Expired,
+    corrupt: CorruptRecords,
     /// By sender and partition, the latest in the order of sending that has been found.
     furthest: FxHashMap<(u32, i32), u64>,
     /// Results whose values no record of their key had. Each waits for a record of its key to go
@@ -82,6 +85,7 @@ impl Matcher {
             first_held: 0,
             chains: FxHashMap::default(),
             expired: Expired::default(),
+            corrupt: CorruptRecords::default(),
             furthest: FxHashMap::default(),
             strays: FxHashMap::default(),
             stray_times: VecDeque::new(),
@@ -115,6 +119,9 @@ impl Matcher {
     }
 
     pub fn expect(&mut self, expected: Expected) {
+        if expected.is_corrupt {
+            return self.corrupt.add(expected.at, expected.key);
+        }
         let number = self.first_held + self.held.len() as u64;
         let digest = digest(&expected.key, &expected.values);
         let empty = Chain { first_unmatched: NONE, last: NONE, doubtful_matches: 0 };
@@ -167,6 +174,7 @@ impl Matcher {
                 verdicts.mistakes.push(Mistake::new(Error::Late, found.at, found.key));
             }
             Some(Overdue::Excused) => {}
+            None if self.corrupt.claim(&found.key) => {}
             None if self.rule == Rule::Labels => match self.expired.last_late(digest) {
                 Some(late) if found.at - late <= self.within => verdicts.score.repeats += 1,
                 _ => false_alarm(found, verdicts),
@@ -195,6 +203,7 @@ impl Matcher {
 
     /// Gives up on all that is from before `time`.
     pub fn expire(&mut self, time: Nanos, verdicts: &mut Verdicts) {
+        self.corrupt.expire(time);
         while let Some(Held { expected, digest, next }) =
             self.held.pop_front_if(|held| held.expected.at < time)
         {

@@ -42,7 +42,9 @@ impl Scorer {
 
     /// These may come in any order.
     pub fn expect(&mut self, expected: impl IntoIterator<Item = Expected>) {
-        self.expected.extend(expected);
+        // A window's totals leave out corrupt records.
+        let is_matching = matches!(self.judge, Judge::Matching(_));
+        self.expected.extend(expected.into_iter().filter(|one| is_matching || !one.is_corrupt));
     }
 
     /// These must come in order of time.

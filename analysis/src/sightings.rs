@@ -10,6 +10,8 @@ pub struct Expected {
     pub key: Text,
     /// The target never said whether it has the record, so its absence is no loss.
     pub doubtful: bool,
+    /// The scenario's `corrupt` fault damaged the record, so a pipeline may drop it or pass it on.
+    pub is_corrupt: bool,
     /// The record's own time from the Unix epoch.
     pub event_time: Nanos,
     /// The fields to compare as a JSON array, or the number that it adds to its window's sum.
@@ -64,6 +66,24 @@ pub struct Findings {
     pub troubles: Vec<String>,
     /// What it would have failed to read if the run ended now, such as a file that does not exist.
     pub unread: Option<String>,
+    pub outages: Vec<Outage>,
+}
+
+/// A time in which an observer was not up to date with its source. It degrades the run only if it
+/// could explain a mistake.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Outage {
+    pub description: String,
+    /// If this is false, every result was still read, though late.
+    pub may_have_lost_results: bool,
+}
+
+impl Outage {
+    pub fn could_explain(&self, score: &crate::score::Score) -> bool {
+        // A repeated alert that is read late is a false alarm, and a late update leaves its window wrong.
+        score.late + score.false_alarms + score.wrong > 0
+            || (self.may_have_lost_results && score.missed > 0)
+    }
 }
 
 /// One agent's news, by observer.

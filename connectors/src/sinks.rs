@@ -8,6 +8,5 @@ pub(crate) mod null;
 pub(crate) mod pcap;
 pub(crate) mod stdout;
 pub(crate) mod stream;
-pub(crate) mod tail;
 pub(crate) mod tcp;
 pub(crate) mod udp;

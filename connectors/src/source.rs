@@ -1,91 +1,65 @@
-//! The interface that results are read back through.
+//! The interface through which an observer reads results back.
+//!
+//! Silence from a source may mean that there are no results, or that they cannot be read. So each
+//! poll also says when the source was last known to be up to date.
 
-use std::time::Duration;
+pub(crate) mod inbox;
+pub(crate) mod tail;
 
-use tokio::runtime::Runtime;
-use tokio::sync::mpsc;
+use std::time::{Duration, Instant};
 
-use crate::TargetError;
+use crate::error::TargetError;
 
-/// The longest that a source waits for a message before it returns.
-pub(crate) const WAIT: Duration = Duration::from_millis(20);
-/// The most messages in one poll.
-pub(crate) const AT_ONCE: usize = 2000;
-/// The most bytes in a line of a file or the body of a callback.
-pub(crate) const MESSAGE_BYTES: usize = 64 << 20;
+/// The longest that a poll waits for a message.
+pub(crate) const POLL_TIMEOUT: Duration = Duration::from_millis(20);
+/// The most messages that one poll visits.
+pub(crate) const MAX_POLL_MESSAGES: usize = 2000;
+/// The most bytes in a line of a file, a message from NATS or the body of a callback.
+pub(crate) const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Message<'a> {
     pub value: &'a [u8],
     pub key: Option<&'a [u8]>,
     pub partition: i32,
-    /// It has no value at all, which deletes what its key held.
+    /// The message has no value at all, which in Kafka deletes what its key held.
     pub is_tombstone: bool,
+    /// When the message arrived, if it has waited in a queue since.
+    pub received_at: Option<Instant>,
 }
 
-/// It gives only what has come since it was opened.
-pub trait Source: Send {
-    /// Visits what has come, after a short wait if nothing has, and gives whether more is waiting.
-    /// After an error it can be polled again.
-    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, TargetError>;
+/// How far a source has been read.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    /// No message that is still to be visited counts as received before this time.
+    pub read_until: Instant,
+    /// The latest time at which the source is known to have had nothing waiting for us.
+    pub caught_up_at: Instant,
+}
 
-    /// What it would have failed to read if the run ended now. Its silence then shows nothing.
+impl Progress {
+    pub(crate) fn starting_now() -> Self {
+        let now = Instant::now();
+        Self { read_until: now, caught_up_at: now }
+    }
+}
+
+/// Gives the messages that have arrived since it was opened.
+pub trait Source: Send {
+    /// Visits the messages that have arrived, after a short wait if there are none. An error means
+    /// that results may have been missed. The source can still be polled afterwards.
+    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<(), TargetError>;
+
+    fn progress(&self) -> Progress;
+
+    /// Why results would be left unread if the run ended now.
     fn unread(&self) -> Option<TargetError> {
         None
     }
-}
 
-/// A source whose tasks run on its caller's thread, while it is polled.
-pub(crate) struct Polled {
-    /// `None` once it is being dropped.
-    runtime: Option<Runtime>,
-    arrivals: Arrivals,
-}
-
-type Arrivals = mpsc::Receiver<Result<bytes::Bytes, TargetError>>;
-
-impl Polled {
-    pub fn new(runtime: Runtime, arrivals: Arrivals) -> Self {
-        Self { runtime: Some(runtime), arrivals }
-    }
-}
-
-/// An agent's async side drops the sources of a run that never starts, and there a runtime that
-/// waits for its threads would panic.
-impl Drop for Polled {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
-    }
-}
-
-impl Source for Polled {
-    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, TargetError> {
-        let Some(runtime) = &self.runtime else { return Ok(false) };
-        let mut arrived = Vec::new();
-        let _ = runtime.block_on(async {
-            tokio::time::timeout(WAIT, self.arrivals.recv_many(&mut arrived, AT_ONCE)).await
-        });
-        let mut outcome = Ok(!self.arrivals.is_empty());
-        for arrival in arrived {
-            match arrival {
-                Ok(value) => visit(Message { value: &value, ..Message::default() }),
-                Err(error) => outcome = Err(error),
-            }
-        }
-        outcome
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::runtime::runtime;
-
-    #[test]
-    fn a_polled_source_may_be_dropped_by_a_task() {
-        let source = Polled::new(runtime().unwrap(), mpsc::channel(1).1);
-        runtime().unwrap().block_on(async move { drop(source) });
+    /// Describes an event since the last call that may have lost results, though it usually does
+    /// not. Unlike an error, it matters only if results turn out to be missing.
+    fn take_gap(&mut self) -> Option<String> {
+        None
     }
 }

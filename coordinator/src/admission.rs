@@ -4,7 +4,7 @@ use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use throng_connectors::Gate;
+use throng_connectors::BearerAuth;
 
 fn is_grpc(request: &Request) -> bool {
     let kind = request.headers().get(header::CONTENT_TYPE);
@@ -20,12 +20,16 @@ pub(crate) async fn unknown(request: Request) -> Response {
 }
 
 /// Runs before any of a request's body is read.
-pub(crate) async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Response {
+pub(crate) async fn admit(
+    State(auth): State<BearerAuth>,
+    request: Request,
+    next: Next,
+) -> Response {
     // With no token, a web page could otherwise reach the loopback through its visitor's browser.
     if request.headers().contains_key(header::ORIGIN) && !throng_portal::is_own_page(&request) {
         return (StatusCode::FORBIDDEN, "requests from web pages are refused\n").into_response();
     }
-    if gate.admits(request.headers()) {
+    if auth.admits(request.headers()) {
         return next.run(request).await;
     }
     // The portal's page holds no data, and is what asks a browser's user for the token.

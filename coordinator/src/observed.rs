@@ -1,6 +1,6 @@
 //! One observer's scores, for the warehouse and the summary.
 
-use throng_analysis::{Rule, Score, Verdicts};
+use throng_analysis::{Outage, Rule, Score, Verdicts};
 use throng_connectors::Times;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::seconds;
@@ -23,6 +23,7 @@ pub(crate) struct Observed {
     pub flaw: Option<String>,
     /// It could not read its source for some of the run, or read it late.
     pub is_impaired: bool,
+    pub outages: Vec<Outage>,
 }
 
 impl Observed {
@@ -38,7 +39,13 @@ impl Observed {
             clock_error: 0,
             flaw: None,
             is_impaired: false,
+            outages: Vec::new(),
         }
+    }
+
+    /// The first outage that could explain some of its mistakes.
+    pub fn suspect_outage(&self) -> Option<&Outage> {
+        self.outages.iter().find(|outage| outage.could_explain(&self.score))
     }
 
     pub fn add(&mut self, verdicts: &Verdicts) {

@@ -204,6 +204,10 @@ impl Scoring {
             (desk.found_until, desk.unread) = (findings.until, findings.unread);
             let (mut books, name) = (books.lock(), &desk.observer.name);
             books.observed[number].flaw = books.observed[number].flaw.take().or(findings.flaw);
+            for outage in findings.outages {
+                books.warn(format!("observer `{name}`: {}", outage.description));
+                books.observed[number].outages.push(outage);
+            }
             books.observed[number].is_impaired |= !findings.troubles.is_empty();
             findings
                 .troubles

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use throng_connectors::Gate;
+use throng_connectors::BearerAuth;
 use throng_proto::coordinator_server::CoordinatorServer;
 use throng_proto::{DESCRIPTORS, Hatch, LEASE, MESSAGE_BYTES, WINDOW_BYTES, socket_url};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -146,9 +146,9 @@ impl Coordinator {
     where
         C: AsyncRead + AsyncWrite + Connected + Unpin + Send + 'static,
     {
-        let gate = Gate::new(self.options.token.as_deref());
+        let auth = BearerAuth::new(self.options.token.as_deref());
         let router = self.routes.clone().into_axum_router().fallback(unknown);
-        let router = router.layer(axum::middleware::from_fn_with_state(gate, admit));
+        let router = router.layer(axum::middleware::from_fn_with_state(auth, admit));
         let serving = Server::builder()
             .accept_http1(true)
             .initial_stream_window_size(WINDOW_BYTES)

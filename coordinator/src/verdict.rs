@@ -64,6 +64,9 @@ pub(crate) fn decide(thresholds: &[Threshold], evidence: &Evidence) -> Verdict {
     if !evidence.is_aborted {
         reasons.extend(coverage::shortfalls(evidence, &is_judged));
     }
+    reasons.extend(
+        evidence.observed.iter().filter_map(|one| outage_reason(one, thresholds, evidence)),
+    );
     let is_whole = reasons.is_empty();
     let mistakes = mistakes::all(evidence, &is_judged);
     let written = thresholds.iter().map(|threshold| {
@@ -80,6 +83,22 @@ pub(crate) fn decide(thresholds: &[Threshold], evidence: &Evidence) -> Verdict {
         () => Status::Passed,
     };
     Verdict { status, reasons, thresholds, coverage: coverage::all(evidence) }
+}
+
+/// An observer's outage degrades the run if it could explain a mistake, or a latency that is too high.
+fn outage_reason(
+    observed: &Observed,
+    thresholds: &[Threshold],
+    evidence: &Evidence,
+) -> Option<String> {
+    let latency = format!("{}.latency", observed.name);
+    let is_too_slow =
+        thresholds.iter().any(|one| one.name.starts_with(&latency) && !judge(one, evidence).passed);
+    let outage = observed.suspect_outage().or(observed.outages.first().filter(|_| is_too_slow))?;
+    Some(format!(
+        "observer `{}`: {}, so its figures may not be the pipeline's",
+        observed.name, outage.description
+    ))
 }
 
 /// A threshold with no samples fails: a check that had nothing to look at has shown nothing.

@@ -38,7 +38,7 @@ fn sending(servers: &str, options: &str, key: &str, more: &str) -> Folder {
 }
 
 #[test]
-fn s1_a_key_goes_to_the_partition_that_javas_client_gives() {
+fn a_key_goes_to_the_partition_that_javas_client_gives() {
     let kafka = mock(32);
     sending(&kafka.bootstrap_servers(), "", "fd7af248-ce5c-46a5-93d7-1c0c9005b99d", "").run("");
     assert_eq!(held(&kafka)[26], 500);
@@ -91,6 +91,7 @@ fn options_that_are_wrong_or_dangerous_are_refused_when_the_file_loads() {
         ("lingre.ms: 5", "lingre.ms"),
         ("compression.type: zip", "compression"),
         ("acks: 1, enable.idempotence: true", "needs `acks: all`"),
+        ("acks: 1, retries: 3", "could write a record twice"),
         ("timestamp: now", "one of `event`, `send`"),
         ("plugin.library.paths: a.so", "is not allowed"),
         ("bootstrap.servers: 'localhost:1'", "is not allowed"),

@@ -1,5 +1,8 @@
 //! Results read back and scored while a run goes on.
 
+mod kafka_faults;
+mod reading;
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Mutex;
@@ -19,7 +22,7 @@ fn renamed(record: &Value) -> Value {
 }
 
 #[test]
-fn s3_losses_repeats_and_delay_are_found_by_the_business_key() {
+fn losses_repeats_and_delay_are_found_by_the_business_key() {
     let pipeline = Pipeline::start(Duration::from_millis(50), |record| {
         let copies = match record["number"].as_u64().unwrap() {
             100..107 => 0,

@@ -5,6 +5,7 @@ pub mod capture;
 pub mod cluster;
 pub mod faulty_redis;
 pub mod http;
+pub mod kafka_proxy;
 pub mod pipeline;
 pub mod pki;
 pub mod running;

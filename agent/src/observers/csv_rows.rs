@@ -1,6 +1,6 @@
 //! Puts together the CSV rows that a source gives line by line.
 
-/// The most that is held of a row whose quote has not closed.
+/// The most bytes that are held of a row whose quote has not closed.
 const ROW_BYTES: usize = 1 << 20;
 
 /// Holds the lines of a row until its last quoted cell has closed.
@@ -8,7 +8,7 @@ const ROW_BYTES: usize = 1 << 20;
 pub struct RowJoiner(Vec<u8>);
 
 impl RowJoiner {
-    /// Gives the whole row once `line` ends it. A row that passes the limit is given as it is.
+    /// Gives the whole row once `line` ends it. A row that exceeds the limit is given unfinished.
     pub fn add(&mut self, line: &[u8]) -> Option<Vec<u8>> {
         let is_open = ends_in_quotes(line, self.is_open());
         self.0.extend_from_slice(line);
@@ -20,7 +20,7 @@ impl RowJoiner {
     }
 }
 
-/// Whether `text` ends inside a quoted cell. A quote opens one only at the cell's beginning.
+/// Whether `text` ends inside a quoted cell. Only a quote at the start of a cell opens one.
 pub fn ends_in_quotes(text: &[u8], begins_in_quotes: bool) -> bool {
     let (mut is_quoted, mut may_open) = (begins_in_quotes, !begins_in_quotes);
     for byte in text {

@@ -1,29 +1,34 @@
-//! An agent's part in scoring a run: what it has sent, and what its observers read. This outlasts
-//! the sending, until the coordinator has waited for the last results.
+//! An agent's part in scoring a run: it gathers what was sent and what its observers have read.
+//! This goes on after the sending, until the coordinator has waited for the last results.
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
-use throng_analysis::{Findings, Sightings};
+use throng_analysis::{Findings, Outage, Sightings};
 use throng_connectors::{Source, crash};
 use throng_contentmodels::Nanos;
-use throng_contentmodels::units::{SECOND, show};
 use throng_proto::Timeline;
 use throng_scenario::Observer;
 
-use crate::observers::reader::Reader;
+use crate::observers::decoder::Decoder;
+use crate::observers::health::{Health, Status};
 use crate::outputs::expectations::Expectations;
 
-/// Dropping it ends its observers.
+/// The most outages that one observer reports.
+const MAX_OUTAGES: u32 = 10;
+const OUTAGE_CAUSES: &str = "it did not hear from its source or could not keep up with it";
+
+/// Dropping this ends the observers' threads.
 pub struct Watching {
     timeline: Timeline,
     observers: usize,
     pub expectations: Vec<Expectations>,
-    /// Of the observers that read here, each with its number.
+    /// What each observer on this agent has read and not yet reported, with the observer's number.
     findings: Vec<(usize, Arc<Mutex<Findings>>)>,
 }
 
 impl Watching {
-    /// `sources` has one for each observer that reads here.
+    /// `sources` has an entry for each observer, which is `None` if another agent reads for it.
     pub fn start(
         observers: Vec<Observer>,
         sources: Vec<Option<Box<dyn Source>>>,
@@ -38,7 +43,8 @@ impl Watching {
         for (number, (observer, source)) in observers.into_iter().zip(sources).enumerate() {
             let Some(source) = source else { continue };
             let findings = Arc::default();
-            let (shared, timeline) = (Arc::downgrade(&findings), watching.timeline.clone());
+            let shared = Arc::downgrade(&findings);
+            let timeline = watching.timeline.clone();
             let name = format!("observer `{}`", observer.name);
             crash::spawn_as(name, move || observe(observer, source, &timeline, &shared));
             watching.findings.push((number, findings));
@@ -46,15 +52,19 @@ impl Watching {
         watching
     }
 
-    /// What has been seen since the last call.
+    /// Takes what has been sent and read since the last call.
     pub fn news(&self, has_sent_all: bool) -> Sightings {
-        let (mut expected, now) = (vec![Vec::new(); self.observers], self.timeline.elapsed());
+        let mut expected = vec![Vec::new(); self.observers];
+        let now = self.timeline.elapsed();
         let promises = self.expectations.iter().map(|one| one.lock().tell(now, &mut expected));
         let promised = promises.fold(now, Nanos::min);
         let findings = self.findings.iter().map(|(number, findings)| {
             let mut findings = findings.lock().unwrap_or_else(PoisonError::into_inner);
-            let (until, unread) = (findings.until, findings.unread.clone());
-            let rest = Findings { until, unread, ..Findings::default() };
+            let rest = Findings {
+                until: findings.until,
+                unread: findings.unread.clone(),
+                ..Findings::default()
+            };
             (*number, std::mem::replace(&mut *findings, rest))
         });
         let expected_until = if has_sent_all { Nanos::MAX } else { promised };
@@ -62,42 +72,89 @@ impl Watching {
     }
 }
 
+/// Reads `source` into `shared`, until the agent drops that.
 fn observe(
     observer: Observer,
     mut source: Box<dyn Source>,
     timeline: &Timeline,
     shared: &Weak<Mutex<Findings>>,
 ) {
-    let (patience, mut reader) = ((observer.within / 2).max(SECOND), Reader::new(observer));
-    let (mut fresh, mut caught_up, mut has_complained) =
-        (Findings::default(), timeline.elapsed(), false);
+    let within = Duration::from_nanos(observer.within.max(0) as u64);
+    let mut health = Health::new(within, Instant::now());
+    let mut decoder = Decoder::new(observer);
+    let mut clock = ResultClock { timeline, latest: Nanos::MIN };
+    let mut fresh = Findings::default();
+    let mut has_failed = false;
+    let mut has_gap = false;
+    let mut outages = 0;
     loop {
-        let polled =
-            source.poll(&mut |message| reader.read(&message, timeline.elapsed(), &mut fresh));
-        let (Some(shared), now) = (shared.upgrade(), timeline.elapsed()) else { return };
+        let polled = source.poll(&mut |message| {
+            decoder.decode(&message, clock.at(message.received_at), &mut fresh)
+        });
+        let progress = source.progress();
+        let status = health.update(progress);
+        let read_until = clock.at(Some(progress.read_until));
+
+        let Some(shared) = shared.upgrade() else { return };
         let mut findings = shared.lock().unwrap_or_else(PoisonError::into_inner);
         findings.found.append(&mut fresh.found);
         findings.troubles.append(&mut fresh.troubles);
         findings.unreadable += std::mem::take(&mut fresh.unreadable);
-        (findings.until, findings.flaw) = (now, findings.flaw.take().or(fresh.flaw.take()));
+        findings.flaw = findings.flaw.take().or(fresh.flaw.take());
+        if let Err(error) = polled
+            && !has_failed
+        {
+            has_failed = true;
+            findings.troubles.push(error.to_string());
+        }
         findings.unread =
-            source.unread().map(|error| error.to_string()).or_else(|| reader.unread());
-        let trouble = match polled {
-            Ok(true) if now - caught_up > patience => {
-                format!(
-                    "it has not caught up with its results for {}, so their times are its own and not the pipeline's",
-                    show(patience)
-                )
+            source.unread().map(|error| error.to_string()).or_else(|| decoder.unread());
+        if let Some(description) = source.take_gap()
+            && !has_gap
+        {
+            has_gap = true;
+            findings.outages.push(Outage { description, may_have_lost_results: true });
+        }
+        match status {
+            Status::UpToDate => findings.until = read_until,
+            Status::Behind(length) => {
+                findings.until = read_until;
+                findings.unread.get_or_insert_with(|| {
+                    format!("for the last {length:.1?} {OUTAGE_CAUSES}, so results may be unread")
+                });
             }
-            Ok(true) => continue,
-            Ok(false) => {
-                caught_up = now;
-                continue;
+            // In these two `until` stands still, so that the run waits for what was held up.
+            Status::Settling => {}
+            Status::Recovered(length) => {
+                outages += 1;
+                if outages <= MAX_OUTAGES {
+                    let began = (read_until - length.as_nanos() as Nanos).max(0);
+                    let began = Duration::from_nanos(began as u64);
+                    let description = format!(
+                        "in an outage of {length:.1?}, from {began:.1?} into the run, {OUTAGE_CAUSES}"
+                    );
+                    findings.outages.push(Outage { description, may_have_lost_results: false });
+                } else {
+                    // An observer that never settles must not keep the run from ending.
+                    findings.until = read_until;
+                }
             }
-            Err(error) => error.to_string(),
-        };
-        findings
-            .troubles
-            .extend((!std::mem::replace(&mut has_complained, true)).then_some(trouble));
+        }
+    }
+}
+
+/// Gives the scenario times of results, which must never go back.
+struct ResultClock<'a> {
+    timeline: &'a Timeline,
+    latest: Nanos,
+}
+
+impl ResultClock<'_> {
+    /// Converts `instant`, or the present if there is none.
+    fn at(&mut self, instant: Option<Instant>) -> Nanos {
+        let now = self.timeline.elapsed();
+        let age = instant.map_or(0, |instant| instant.elapsed().as_nanos() as Nanos);
+        self.latest = self.latest.max(now.saturating_sub(age));
+        self.latest
     }
 }

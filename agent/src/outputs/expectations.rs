@@ -56,17 +56,26 @@ impl Pending {
     pub fn enter(&mut self, envelope: &Envelope, at: Nanos, _keeps_order: bool) -> u64 {
         let (at, sender, sequence) = (at.max(self.promised), self.worker, self.next());
         let expected = envelope.expectations().filter(|expectation| match envelope.condition {
-            Condition::Sound => true,
+            Condition::Sound | Condition::Corrupt => true,
             Condition::Copy => !self.distinct[usize::from(expectation.observer)],
-            Condition::Corrupt => false,
         });
+        let is_corrupt = envelope.condition == Condition::Corrupt;
         let expected = expected.map(|one| {
             let [key, values] = [one.key, one.values]
                 .map(|text| Text::new(str::from_utf8(text).unwrap_or_default()));
             let event_time = one.time;
             (
                 one.observer,
-                Expected { at, key, doubtful: false, event_time, values, sender, sequence },
+                Expected {
+                    at,
+                    key,
+                    doubtful: false,
+                    is_corrupt,
+                    event_time,
+                    values,
+                    sender,
+                    sequence,
+                },
             )
         });
         let entry = Entry { at, is_settled: false, expected: expected.collect() };

@@ -1,8 +1,8 @@
 //! `http://` and `https://`: requests to a target, or as a source a callback that others post to.
 
+pub(crate) mod auth;
 mod callback;
 mod client;
-pub(crate) mod gate;
 pub(crate) mod lines;
 mod url;
 
@@ -52,10 +52,10 @@ impl Connector for Web {
     }
 
     fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
-        callback::Settings::read(self, options).map(drop)
+        callback::CallbackOptions::read(self, options).map(drop)
     }
 
     fn listen(&self, options: &[(String, String)]) -> Result<Box<dyn Source>, TargetError> {
-        callback::open(self, callback::Settings::read(self, options)?)
+        callback::open(self, callback::CallbackOptions::read(self, options)?)
     }
 }

@@ -1,23 +1,19 @@
 //! `nats://HOST:PORT/SUBJECT`, with or without JetStream.
 
 mod client;
+mod connection;
+mod source;
 
 use std::fmt;
-use std::time::Duration;
 
 use async_nats::{Client, ConnectOptions, Event, RequestErrorKind};
-use tokio::sync::{mpsc, watch};
-use tokio_stream::StreamExt;
+use tokio::sync::watch;
 
+use self::connection::{Access, CONNECT_TIMEOUT};
 use crate::net::address::Broker;
-use crate::net::tls::Tls;
 use crate::options::Options;
-use crate::runtime::runtime;
-use crate::source::{AT_ONCE, Polled};
 use crate::target::Connector;
 use crate::{BadTarget, ClientSetup, Driver, Source, Target, TargetError};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     let broker = Broker::parse("nats://localhost:4222/SUBJECT", rest)?;
@@ -32,17 +28,6 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
 
 #[derive(Clone)]
 struct Nats(Broker);
-
-struct Access {
-    token: Option<String>,
-    tls: Option<Tls>,
-}
-
-impl Access {
-    fn read(options: &mut Options) -> Result<Self, BadTarget> {
-        Ok(Self { token: options.text("token").map(String::from), tls: Tls::if_wanted(options)? })
-    }
-}
 
 /// A connection, and the latest thing that has gone wrong with it.
 struct Line {
@@ -135,35 +120,6 @@ impl Connector for Nats {
     }
 
     fn listen(&self, options: &[(String, String)]) -> Result<Box<dyn Source>, TargetError> {
-        let (access, runtime, own) =
-            (Access::read(&mut Options::new(options))?, runtime()?, self.clone());
-        let (mut line, mut messages) = runtime.block_on(async {
-            let line = self.connect(&access).await?;
-            let messages = line
-                .client
-                .subscribe(self.0.name.clone())
-                .await
-                .map_err(|error| self.error(error))?;
-            // One that has not answered by then will have the subscription soon enough.
-            let subscribed = tokio::time::timeout(CONNECT_TIMEOUT, line.round_trip()).await;
-            subscribed
-                .unwrap_or(Ok(()))
-                .map_err(|cause| self.error(cause))
-                .map(|()| (line, messages))
-        })?;
-        let (arrived, arrivals) = mpsc::channel(2 * AT_ONCE);
-        runtime.spawn(async move {
-            loop {
-                let arrival = tokio::select! {
-                    Some(message) = messages.next() => Ok(message.payload),
-                    Ok(()) = line.trouble.changed() => {
-                        Err(own.error(format!("messages may have been missed: {}", *line.trouble.borrow())))
-                    }
-                    else => break,
-                };
-                let _ = arrived.send(arrival).await;
-            }
-        });
-        Ok(Box::new(Polled::new(runtime, arrivals)))
+        source::open(&self.0, Access::read(&mut Options::new(options))?)
     }
 }

@@ -15,6 +15,8 @@ use crate::{BadTarget, Fate, TargetError};
 const TIMEOUT: Duration = Duration::from_secs(5);
 const ANSWER_BYTES: usize = 16 << 20;
 const REFERENCES: usize = 256;
+/// The API's `error_code` for an id that the registry does not have.
+const SCHEMA_NOT_FOUND: u32 = 40403;
 
 #[derive(Clone)]
 pub struct Registry {
@@ -151,7 +153,10 @@ impl Registry {
                 let message = message.map(|message| format!(": {message}")).unwrap_or_default();
                 let error =
                     self.refusal(&format!("answered {status} for /{}{message}", path.join("/")));
-                Err(error.with(if status == 404 { Fate::Refused } else { Fate::Failed }))
+                // A 404 without the API's own code may come from a wrong path or from a proxy.
+                let is_unknown_id =
+                    answer.is_some_and(|answer| answer["error_code"] == SCHEMA_NOT_FOUND);
+                Err(error.with(if is_unknown_id { Fate::Refused } else { Fate::Failed }))
             }
         }
     }

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use crate::net::wait::{WAKE_INTERVAL, wait_for};
 use crate::sinks::framing::Framing;
 use crate::sinks::stream::{Outlet, Stream};
-use crate::sinks::tail::Tail;
+use crate::source::tail::Tail;
 use crate::target::Connector;
 use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, Source, Target, TargetError};
 

@@ -98,8 +98,9 @@ fn of_observer(
     let Observed { name, rule, score, .. } = observed;
     let named = |figure: &str| format!("{name}.{figure}");
     // What seems to be missing may be among what the observer could not read.
-    let read_all =
-        !observed.is_impaired && (score.unreadable == 0 || is_judged(&named("unreadable")));
+    let read_all = !observed.is_impaired
+        && observed.suspect_outage().is_none()
+        && (score.unreadable == 0 || is_judged(&named("unreadable")));
     // What seems to have no cause may answer something that a lost agent sent.
     let knows_all = !evidence.has_gaps;
     // A label's story, or the record that closes a window, may be among what was not delivered.

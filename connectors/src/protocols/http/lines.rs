@@ -1,4 +1,4 @@
-//! A server that is posted text and answers in lines, as ClickHouse does. Its calls block.
+//! A blocking client of a server that is posted text and answers in lines, as ClickHouse does.
 
 use std::fmt;
 use std::time::Duration;
@@ -13,7 +13,7 @@ const ERROR_BYTES: usize = 2000;
 #[derive(Clone)]
 pub struct LineServer(Web);
 
-/// Without credentials.
+/// Shows the address without its credentials.
 impl fmt::Display for LineServer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -25,13 +25,13 @@ impl LineServer {
         Web::parse(url).map(Self)
     }
 
-    /// Gives `line` each line of the answer while it wants more. `patience` is for each silence.
-    /// An answer that is no success is [`Fate::Refused`], with its text as the cause.
+    /// Calls `line` with each line of the answer, until it returns false. The server may be silent
+    /// for `idle_timeout` at a time. A status that is no success is [`Fate::Refused`], with its text as the cause.
     pub fn post(
         &self,
         query: &[(&str, &str)],
         body: String,
-        patience: Duration,
+        idle_timeout: Duration,
         line: &mut (dyn FnMut(&str) -> bool + Send),
     ) -> Result<(), TargetError> {
         let mut url = self.0.url.clone();
@@ -40,12 +40,13 @@ impl LineServer {
         let exchange = async {
             let request =
                 self.0.client(&Tls::read(&mut Options::new(&[])))?.post(url).body(body).send();
-            let mut response = tokio::time::timeout(patience, request)
+            let mut response = tokio::time::timeout(idle_timeout, request)
                 .await
                 .map_err(silent)?
                 .map_err(|error| self.0.broken(&error))?;
-            let (status, mut held) = (response.status(), Vec::new());
-            while let Some(chunk) = tokio::time::timeout(patience, response.chunk())
+            let status = response.status();
+            let mut held = Vec::new();
+            while let Some(chunk) = tokio::time::timeout(idle_timeout, response.chunk())
                 .await
                 .map_err(silent)?
                 .map_err(|error| self.0.broken(&error))?
@@ -63,7 +64,7 @@ impl LineServer {
                     }
                 }
             }
-            // A proxy says so for a server that is down.
+            // A proxy gives these statuses for a server that is down.
             let fate =
                 if matches!(status.as_u16(), 502..=504) { Fate::Failed } else { Fate::Refused };
             status.is_success().then_some(()).ok_or_else(|| {
@@ -74,7 +75,7 @@ impl LineServer {
                 .with(fate)
             })
         };
-        // On a thread of its own, since its caller may be on a runtime already.
+        // This needs a thread of its own, since the caller may already be on a runtime.
         let called = std::thread::scope(|scope| {
             scope.spawn(|| crate::runtime::runtime()?.block_on(exchange)).join()
         });

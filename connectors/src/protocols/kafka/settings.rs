@@ -21,7 +21,9 @@ const CONSUMER: &[(&str, &str)] = &[
     ("enable.auto.commit", "false"),
     ("enable.auto.offset.store", "false"),
     ("isolation.level", "read_committed"),
-    ("auto.offset.reset", "earliest"),
+    // After any other reset, records would be skipped or read twice, and the pipeline blamed.
+    ("auto.offset.reset", "error"),
+    ("fetch.error.backoff.ms", "100"),
     // By default a full queue costs a second, which would be taken for the pipeline's.
     ("fetch.queue.backoff.ms", "5"),
     ("fetch.wait.max.ms", "100"),
@@ -79,6 +81,17 @@ impl Settings {
             }
             Some(_) => {}
         }
+        if settings.config.get("enable.idempotence") == Some("false") {
+            // A record whose acknowledgement was lost would be in the topic twice, and counted once.
+            let retries = ["retries", "message.send.max.retries"];
+            if retries.iter().any(|name| settings.config.get(name).is_some_and(|n| n != "0")) {
+                return Err(BadTarget::new(
+                    "without idempotence, `retries` could write a record twice",
+                    "remove it, or use `acks: all`; to send duplicates, give the output `faults`",
+                ));
+            }
+            settings.config.set("retries", "0");
+        }
         Ok(Self { stamps_event_time, is_unacknowledged, ..settings })
     }
 
@@ -118,6 +131,11 @@ impl Settings {
                 if name == "message.timeout.ms" { "delivery.timeout.ms" } else { name },
                 value,
             );
+        }
+        // The OpenSSL that is built in does not know where this system keeps its CA certificates.
+        let has_override = ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(std::env::var_os) != [None, None];
+        if config.get("ssl.ca.pem").is_none() && !has_override {
+            config.set("ssl.ca.location", "probe");
         }
         config.create_native_config().map_err(|error| {
             // The error's own text would quote the value.

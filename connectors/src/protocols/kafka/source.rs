@@ -1,73 +1,188 @@
-//! A consumer of every partition from its present end, which sees committed records only.
+//! A consumer that reads the committed records of every partition, from the topic's present end.
+//!
+//! librdkafka reconnects by itself and says nothing of a broker that is merely silent. So a second
+//! thread keeps asking the leader of each partition for its end, over the connections that the
+//! consumer fetches on. The same thread finds partitions that are added during the run.
 
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
+use crossbeam_channel::{Receiver, Sender};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
-use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
 
 use super::settings::Settings;
 use super::topic::{self, Complaint, PATIENCE};
+use crate::crash;
+use crate::error::TargetError;
 use crate::net::address::Broker;
-use crate::source::{AT_ONCE, WAIT};
-use crate::{Message, Source, TargetError};
+use crate::source::{MAX_POLL_MESSAGES, Message, POLL_TIMEOUT, Progress, Source};
+
+const PROBE_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The errors after which the library goes on from where it was, so that no record is missed.
+const HARMLESS: &[Code] = &[
+    Code::AllBrokersDown,
+    Code::BrokerTransportFailure,
+    Code::LeaderNotAvailable,
+    Code::NotLeaderForPartition,
+    Code::OperationTimedOut,
+    Code::RequestTimedOut,
+    Code::Resolve,
+    // The library looks for the group's coordinator, although the group is never joined.
+    Code::CoordinatorLoadInProgress,
+    Code::GroupAuthorizationFailed,
+    Code::NotCoordinator,
+];
+
+type KafkaConsumer = BaseConsumer<Complaint>;
 
 impl ConsumerContext for Complaint {}
 
 pub fn open(broker: &Broker, settings: &Settings) -> Result<Box<dyn Source>, TargetError> {
     let unusable = |error| topic::unusable(broker, error);
-    let consumer: BaseConsumer<Complaint> =
+    let consumer: KafkaConsumer =
         settings.config.create_with_context(Complaint::default()).map_err(unusable)?;
     let partitions = topic::partitions(broker, settings, || {
         consumer.fetch_metadata(Some(&broker.name), PATIENCE).map_err(|error| {
-            // Complaints come only to one who polls.
+            // The library reports its errors only during a poll.
             (0..16).for_each(|_| drop(consumer.poll(Duration::ZERO)));
             consumer.context().last().unwrap_or(error.to_string())
         })
     })?;
-    // The library would look for the end only later, and miss what came between.
-    let mut ends = TopicPartitionList::new();
-    for partition in partitions {
-        ends.add_partition_offset(&broker.name, partition, Offset::End).map_err(unusable)?;
-    }
-    let began = std::time::Instant::now();
-    let ends = loop {
-        let found = consumer.offsets_for_times(ends.clone(), PATIENCE);
-        match found.and_then(|found| {
-            found.elements().iter().try_for_each(|end| end.error()).map(|()| found.clone())
-        }) {
-            // A new partition's leader may not yet know that it is.
-            Err(_) if began.elapsed() < PATIENCE => std::thread::sleep(WAIT),
-            found => break found.map_err(unusable)?,
-        }
-    };
+    let ends = starting_offsets(settings, &broker.name, &partitions).map_err(unusable)?;
     consumer.assign(&ends).map_err(unusable)?;
-    Ok(Box::new(KafkaSource { broker: broker.clone(), consumer }))
+
+    let consumer = Arc::new(consumer);
+    let (answered, answers) = crossbeam_channel::unbounded();
+    let probe = Probe { topic: broker.name.clone(), partitions, answered };
+    let probed = Arc::downgrade(&consumer);
+    crash::spawn(move || probe.run(&probed));
+    let progress = Progress::starting_now();
+    let answered_at = progress.caught_up_at;
+    Ok(Box::new(KafkaSource { broker: broker.clone(), consumer, answers, answered_at, progress }))
+}
+
+/// Finds the end of each partition now. Given `Offset::End`, the library would look for it only
+/// later, and miss what came between.
+fn starting_offsets(
+    settings: &Settings,
+    topic: &str,
+    partitions: &[i32],
+) -> KafkaResult<TopicPartitionList> {
+    // For a reader of committed records, a partition ends where its oldest open transaction
+    // begins. What that transaction has written so far is not a result of this run.
+    let mut config = settings.config.clone();
+    config.set("isolation.level", "read_uncommitted").remove("group.id");
+    let consumer: KafkaConsumer = config.create_with_context(Complaint::default())?;
+    let began = Instant::now();
+    loop {
+        match end_offsets(&consumer, topic, partitions) {
+            // The leader of a new partition may not yet know that it leads it.
+            Err(_) if began.elapsed() < PATIENCE => std::thread::sleep(POLL_TIMEOUT),
+            found => return found,
+        }
+    }
+}
+
+fn at_offset(topic: &str, partitions: &[i32], offset: Offset) -> KafkaResult<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    for partition in partitions {
+        list.add_partition_offset(topic, *partition, offset)?;
+    }
+    Ok(list)
+}
+
+fn end_offsets(
+    consumer: &KafkaConsumer,
+    topic: &str,
+    partitions: &[i32],
+) -> KafkaResult<TopicPartitionList> {
+    let ends = consumer.offsets_for_times(at_offset(topic, partitions, Offset::End)?, PATIENCE)?;
+    ends.elements().iter().try_for_each(|end| end.error())?;
+    Ok(ends)
+}
+
+struct Probe {
+    topic: String,
+    /// The partitions that the consumer has been assigned.
+    partitions: Vec<i32>,
+    /// Takes each time at which the leaders of all partitions had answered.
+    answered: Sender<Instant>,
+}
+
+impl Probe {
+    fn run(mut self, consumer: &Weak<KafkaConsumer>) {
+        while let Some(consumer) = consumer.upgrade() {
+            let outcome = self
+                .assign_new_partitions(&consumer)
+                .and_then(|()| end_offsets(&consumer, &self.topic, &self.partitions));
+            if outcome.is_ok() && self.answered.send(Instant::now()).is_err() {
+                return;
+            }
+            drop(consumer);
+            std::thread::sleep(PROBE_INTERVAL);
+        }
+    }
+
+    fn assign_new_partitions(&mut self, consumer: &KafkaConsumer) -> KafkaResult<()> {
+        let metadata = consumer.fetch_metadata(Some(&self.topic), PATIENCE)?;
+        let count = metadata.topics().first().map_or(0, |topic| topic.partitions().len());
+        // Partitions are numbered from zero, and a topic never loses one.
+        let added = Vec::from_iter(self.partitions.len() as i32..count as i32);
+        if !added.is_empty() {
+            consumer.incremental_assign(&at_offset(&self.topic, &added, Offset::Beginning)?)?;
+            self.partitions.extend(added);
+        }
+        Ok(())
+    }
 }
 
 struct KafkaSource {
     broker: Broker,
-    consumer: BaseConsumer<Complaint>,
+    consumer: Arc<KafkaConsumer>,
+    answers: Receiver<Instant>,
+    /// When the probe last heard from every leader.
+    answered_at: Instant,
+    progress: Progress,
 }
 
-impl Source for KafkaSource {
-    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<bool, TargetError> {
-        for count in 0..AT_ONCE {
-            match self.consumer.poll(if count == 0 { WAIT } else { Duration::ZERO }) {
-                None => return Ok(false),
+impl KafkaSource {
+    /// Returns whether the library has no more records waiting.
+    fn read(&self, visit: &mut dyn FnMut(Message)) -> Result<bool, TargetError> {
+        for count in 0..MAX_POLL_MESSAGES {
+            match self.consumer.poll(if count == 0 { POLL_TIMEOUT } else { Duration::ZERO }) {
+                None => return Ok(true),
                 Some(Ok(message)) => visit(Message {
                     value: message.payload().unwrap_or_default(),
                     key: message.key(),
                     partition: message.partition(),
                     is_tombstone: message.payload().is_none(),
+                    received_at: None,
                 }),
                 Some(Err(error)) => match error.rdkafka_error_code() {
-                    // The library goes on from where it was, with this broker or another.
-                    Some(Code::BrokerTransportFailure) => {}
+                    Some(code) if HARMLESS.contains(&code) => {}
                     _ => return Err(topic::unusable(&self.broker, error)),
                 },
             }
         }
-        Ok(true)
+        Ok(false)
+    }
+}
+
+impl Source for KafkaSource {
+    fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<(), TargetError> {
+        self.answered_at = self.answers.try_iter().last().unwrap_or(self.answered_at);
+        let is_drained = self.read(visit);
+        self.progress.read_until = Instant::now();
+        if is_drained? {
+            self.progress.caught_up_at = self.answered_at;
+        }
+        Ok(())
+    }
+
+    fn progress(&self) -> Progress {
+        self.progress
     }
 }

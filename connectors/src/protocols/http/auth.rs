@@ -1,13 +1,13 @@
-//! The bearer token that a server asks of its callers.
+//! Checks the bearer token that a server requires of its callers.
 
 use axum::http::{HeaderMap, header};
 
-/// Holds a hash of the header that must be shown, since hashes compare in constant time.
+/// Holds a hash of the required `Authorization` header, because hashes compare in constant time.
 #[derive(Clone, Copy)]
-pub struct Gate(Option<blake3::Hash>);
+pub struct BearerAuth(Option<blake3::Hash>);
 
-impl Gate {
-    /// With no token, it admits every caller.
+impl BearerAuth {
+    /// With no token, every caller is admitted.
     pub fn new(token: Option<&str>) -> Self {
         Self(token.map(|token| blake3::hash(format!("Bearer {token}").as_bytes())))
     }
