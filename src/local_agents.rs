@@ -41,7 +41,8 @@ impl LocalAgents {
             let settings =
                 Settings { tags, threads, rejoins: false, ..Settings::new(dialer.clone(), name) };
             if processes.is_none() {
-                let settings = Settings { hatch: Some(coordinator.hatch()), ..settings };
+                let settings =
+                    Settings { local_uploads: Some(coordinator.local_uploads()), ..settings };
                 let serving = throng_agent::serve(settings, std::future::pending());
                 lives.spawn(async {
                     serving.await.map_or_else(|error| error.cause, |()| "the agent ended".into())

@@ -43,7 +43,7 @@ impl Portal {
         let dialer = Dialer::new(&url, &Credentials::default()).map_err(Stopped::broken)?;
         let agent = Settings {
             threads: local_agents::cores(),
-            hatch: Some(service.hatch()),
+            local_uploads: Some(service.local_uploads()),
             ..Settings::new(dialer, "local".into())
         };
         tokio::spawn(throng_agent::serve(agent, std::future::pending()));

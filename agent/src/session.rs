@@ -179,7 +179,7 @@ impl Agent {
                         return Err(LineError::passing("the coordinator has been silent for the whole lease"));
                     }
                     self.tell_crashes();
-                    self.tell_sightings();
+                    self.tell_observations();
                     until_report -= 1;
                     if until_report == 0 {
                         until_report = TICKS_PER_HEARTBEAT;
@@ -194,7 +194,7 @@ impl Agent {
                         self.tell_crashes();
                         self.report(Stage::Finished);
                         self.running = None;
-                        self.tell_sightings();
+                        self.tell_observations();
                     }
                     Err(cause) => self.uplink.send(Message::Abort(Abort { cause })),
                 },
@@ -279,9 +279,9 @@ impl Agent {
         }
     }
 
-    fn tell_sightings(&self) {
+    fn tell_observations(&self) {
         if let Some(watching) = &self.watching {
-            self.uplink.send(Message::Sightings(pack(&watching.news(self.running.is_none()))));
+            self.uplink.send(Message::Observations(pack(&watching.news(self.running.is_none()))));
         }
     }
 
@@ -308,7 +308,7 @@ impl Agent {
             let _ = Running::finish(Some(running)).await;
             self.report(Stage::Parting);
             self.running = None;
-            self.tell_sightings();
+            self.tell_observations();
         }
         self.uplink.sender = mpsc::unbounded_channel().0;
         while incoming.message().await.is_ok_and(|message| message.is_some()) {}

@@ -16,7 +16,7 @@ use throng_scenario::Sources;
 
 use crate::gauges::Gauges;
 use crate::outputs::routes::Routes;
-use crate::outputs::uploader::PARCEL_AGE;
+use crate::outputs::uploader::UPLOAD_AGE;
 use crate::session::uplink::Uplink;
 use crate::worker::instruction::Instruction;
 use crate::worker::pacer::{HEAD_START, MAX_LAG, Pacer};
@@ -108,7 +108,7 @@ impl Worker {
         let has_all_truth = self.routes.finish(&mut self.gauges.lock().meters);
         match told & self.routes.flush(true) {
             false => Some(RETRY),
-            true => (!has_all_truth).then_some(PARCEL_AGE),
+            true => (!has_all_truth).then_some(UPLOAD_AGE),
         }
     }
 
@@ -154,16 +154,16 @@ impl Worker {
         match &mut self.pace {
             _ if next < limit || self.engine.is_done() => 0,
             Pace::Paced(pacer) if limit != NEVER && (next <= now || !self.timeline.is_held()) => {
-                pacer.wake(next.min(self.end), now + PARCEL_AGE) - self.timeline.elapsed()
+                pacer.wake(next.min(self.end), now + UPLOAD_AGE) - self.timeline.elapsed()
             }
             // It waits for the coordinator, which may in turn be waiting for this watermark.
-            _ if self.routes.flush(true) && !draining => PARCEL_AGE,
+            _ if self.routes.flush(true) && !draining => UPLOAD_AGE,
             _ => RETRY,
         }
     }
 
     fn limit(&mut self, now: Nanos, next: Nanos) -> Nanos {
-        if matches!(self.pace, Pace::Backfill) && self.engine.reached() >= now - PARCEL_AGE {
+        if matches!(self.pace, Pace::Backfill) && self.engine.reached() >= now - UPLOAD_AGE {
             self.pace = Pace::Paced(self.new_pacer(now));
         }
         let limit = match &mut self.pace {

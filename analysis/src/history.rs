@@ -41,7 +41,7 @@ impl Version {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Deed {
+pub enum AccessKind {
     /// A read that the scenario asked for.
     Read,
     /// A read that Throng made for itself during the run.
@@ -52,7 +52,7 @@ pub enum Deed {
     Wrote,
     /// It was sent and not acknowledged, so it may take effect at any later time, or never.
     MayHaveWritten,
-    /// The list of keys that a scan gave. Each of its records is also a [`Deed::Read`].
+    /// The list of keys that a scan gave. Each of its records is also a [`AccessKind::Read`].
     Scanned,
 }
 
@@ -60,7 +60,7 @@ pub enum Deed {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Access {
     pub key: Text,
-    pub deed: Deed,
+    pub kind: AccessKind,
     pub began: Nanos,
     pub ended: Nanos,
     pub first_field: u16,
@@ -125,12 +125,12 @@ impl Access {
     #[inline]
     pub fn new(
         key: Text,
-        deed: Deed,
+        kind: AccessKind,
         (began, ended): (Nanos, Nanos),
         first_field: u16,
         versions: SmallVec<[Version; 1]>,
     ) -> Self {
-        Self { key, deed, began, ended, first_field, versions, details: None, local: None }
+        Self { key, kind, began, ended, first_field, versions, details: None, local: None }
     }
 
     /// Notes that this write lets the store drop the value from `at` on. `covers_key` says whether

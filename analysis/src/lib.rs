@@ -6,15 +6,15 @@
 mod history;
 mod matching;
 mod number;
+mod observations;
 mod score;
 mod scorer;
-mod sightings;
 pub mod statistics;
 mod verifier;
 mod windows;
 
-pub use history::{Access, Deed, History, Version};
+pub use history::{Access, AccessKind, History, Version};
+pub use observations::{Expected, Findings, Found, Observations, Outage, Totals, WindowResult};
 pub use score::{Error as MistakeKind, Figure, Mistake, MistakeCount, Rule, Score, Verdicts};
 pub use scorer::Scorer;
-pub use sightings::{Expected, Findings, Found, Outage, Sightings, Totals, WindowResult};
 pub use verifier::{Verification, Verifier};

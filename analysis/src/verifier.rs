@@ -22,7 +22,7 @@ use self::figures::{Unchecked, Wrong, WrongRead};
 use self::register::{Judgement, Register};
 use self::unsettled::UnsettledWrites;
 use crate::history::{LocalTimes, key_hash};
-use crate::{Access, Deed, Version};
+use crate::{Access, AccessKind, Version};
 
 /// All that is known of one key.
 struct Record {
@@ -51,8 +51,8 @@ struct Finding {
 /// A read that has begun. A write that begins before its end may yet explain its findings.
 struct PendingRead {
     name: Text,
-    /// [`Deed::Scanned`] stands for a key that a scan omitted.
-    deed: Deed,
+    /// [`AccessKind::Scanned`] stands for a key that a scan omitted.
+    kind: AccessKind,
     began: Nanos,
     ended: Nanos,
     local: Option<LocalTimes>,
@@ -140,9 +140,9 @@ impl Verifier {
 
     /// Judges nothing more. The scenario's commands that wait, and those added later, are unchecked.
     pub fn stop(&mut self) {
-        let waiting = std::mem::take(&mut self.waiting).into_iter().map(|access| access.deed);
-        let pending = self.pending_reads.drain().flat_map(|(_, reads)| reads).map(|read| read.deed);
-        let commands = waiting.chain(pending).filter(|deed| !is_read_back(*deed)).count();
+        let waiting = std::mem::take(&mut self.waiting).into_iter().map(|access| access.kind);
+        let pending = self.pending_reads.drain().flat_map(|(_, reads)| reads).map(|read| read.kind);
+        let commands = waiting.chain(pending).filter(|kind| !is_read_back(*kind)).count();
         self.count_not_judged(commands as u64);
         self.has_stopped = true;
     }
@@ -153,10 +153,12 @@ impl Verifier {
         waiting.sort_by_key(|access| access.began);
         for access in waiting.drain(..waiting.partition_point(|access| access.began < until)) {
             self.end_before(access.began);
-            match access.deed {
-                Deed::Read | Deed::ReadBack | Deed::FinalRead => self.read(access),
-                Deed::Wrote | Deed::MayHaveWritten => self.write(access),
-                Deed::Scanned => self.scan(access),
+            match access.kind {
+                AccessKind::Read | AccessKind::ReadBack | AccessKind::FinalRead => {
+                    self.read(access)
+                }
+                AccessKind::Wrote | AccessKind::MayHaveWritten => self.write(access),
+                AccessKind::Scanned => self.scan(access),
             }
         }
         self.waiting = waiting;
@@ -176,7 +178,7 @@ impl Verifier {
     }
 
     fn read(&mut self, access: Access) {
-        let Access { key: name, deed, began, ended, first_field, versions, local, .. } = access;
+        let Access { key: name, kind, began, ended, first_field, versions, local, .. } = access;
         let key = key_hash(&name);
         let (mut record, mut unwritten) = (self.records.get_mut(&key), Register::new());
         let (mut findings, mut is_doubtful, mut is_unmarked) = (Vec::new(), false, false);
@@ -202,17 +204,18 @@ impl Verifier {
                 }
             }
         }
-        let mut counts_if_right = deed == Deed::Read;
-        if let Some(record) = record.filter(|_| is_read_back(deed)) {
+        let mut counts_if_right = kind == AccessKind::Read;
+        if let Some(record) = record.filter(|_| is_read_back(kind)) {
             counts_if_right = std::mem::take(&mut record.awaits_read_back);
-            record.awaits_final_read &= deed != Deed::FinalRead || ended >= self.writes_known_until;
+            record.awaits_final_read &=
+                kind != AccessKind::FinalRead || ended >= self.writes_known_until;
         }
-        if is_unmarked && findings.is_empty() && deed == Deed::Read {
+        if is_unmarked && findings.is_empty() && kind == AccessKind::Read {
             self.totals.unmarked += 1;
             return;
         }
         let read =
-            PendingRead { name, deed, began, ended, local, findings, counts_if_right, is_doubtful };
+            PendingRead { name, kind, began, ended, local, findings, counts_if_right, is_doubtful };
         if read.findings.is_empty() {
             self.conclude(key, read);
         } else {
@@ -226,7 +229,7 @@ impl Verifier {
     }
 
     fn write(&mut self, access: Access) {
-        let Access { key: name, deed, began, ended, first_field, versions, details, local } =
+        let Access { key: name, kind, began, ended, first_field, versions, details, local } =
             access;
         let key = key_hash(&name);
         if self.records.len() >= self.most_keys && !self.records.contains_key(&key) {
@@ -241,7 +244,7 @@ impl Verifier {
             awaits_read_back: false,
             awaits_final_read: false,
         });
-        let ended = if deed == Deed::Wrote { ended } else { Nanos::MAX };
+        let ended = if kind == AccessKind::Wrote { ended } else { Nanos::MAX };
         let (expiry, position) = details.map_or((None, None), |more| (more.expiry, more.position));
         record.written = began;
         record.written_until = record.written_until.max(ended);
@@ -267,14 +270,14 @@ impl Verifier {
         let reads = self.pending_reads.get_mut(&key).into_iter().flatten();
         for read in reads.filter(|read| !read.local.is_some_and(|read| read.precedes(local))) {
             let (is_omission, may_have_expired) =
-                (read.deed == Deed::Scanned, expires <= read.ended);
+                (read.kind == AccessKind::Scanned, expires <= read.ended);
             read.findings.retain(|Finding { field, found, .. }| {
                 let version = field.checked_sub(first_field.into()).and_then(|at| versions.get(at));
                 let is_written = version.is_some_and(|version| version.digest() == found.digest());
                 !(is_omission || is_written || (may_have_expired && *found == Version::ABSENT))
             });
         }
-        if deed == Deed::Wrote {
+        if kind == AccessKind::Wrote {
             let preceding = self.unsettled.ends_before(key, local);
             let write = Acknowledgement { began, preceding, written, retained };
             local.into_iter().for_each(|local| self.unsettled.add(key, local, ended, &write));
@@ -323,7 +326,7 @@ impl Verifier {
             let mut unwritten = Register::new();
             let register = self.records.get_mut(&key).and_then(|one| one.registers.get_mut(field));
             let register = register.unwrap_or(&mut unwritten);
-            let report = register.report(finding, is_read_back(read.deed));
+            let report = register.report(finding, is_read_back(read.kind));
             shows_new_loss |= report.shows_new_loss;
             worst = worst.max(report.counts_as_wrong.then_some((wrong, Reverse(field))));
         }
@@ -334,7 +337,7 @@ impl Verifier {
             self.totals.verified += 1;
             self.wrong_reads.push(WrongRead { wrong, key: read.name, field, began: read.began });
         } else if lacks_writes {
-            self.count_not_judged((!is_read_back(read.deed)).into());
+            self.count_not_judged((!is_read_back(read.kind)).into());
         } else if read.is_doubtful {
             self.unchecked.doubtful_reads += 1;
             self.totals.unchecked += 1;
@@ -367,6 +370,6 @@ impl Record {
     }
 }
 
-fn is_read_back(deed: Deed) -> bool {
-    matches!(deed, Deed::ReadBack | Deed::FinalRead)
+fn is_read_back(kind: AccessKind) -> bool {
+    matches!(kind, AccessKind::ReadBack | AccessKind::FinalRead)
 }

@@ -3,7 +3,7 @@
 //! Agents are told once when to begin, and their clocks then drift apart by up to seconds a day.
 //! Left as they are, their times would make results seem late, or earlier than their causes.
 
-use throng_analysis::Sightings;
+use throng_analysis::Observations;
 use throng_contentmodels::Nanos;
 use throng_proto::clock;
 
@@ -40,25 +40,25 @@ impl Drift {
         self.agent.clock_offset().map_or(self.first_error, |known| known.error_at(clock()))
     }
 
-    pub fn correct(&mut self, sightings: &mut Sightings) {
+    pub fn correct(&mut self, observations: &mut Observations) {
         let gained = self.agent.clock_offset().map_or(0, |known| known.offset - self.first_offset);
-        self.told_until.shift(sightings, gained);
+        self.told_until.shift(observations, gained);
     }
 }
 
 impl Watermarks {
     /// Moves every time back by `gained`, but not behind a watermark that was given earlier.
-    fn shift(&mut self, sightings: &mut Sightings, gained: Nanos) {
+    fn shift(&mut self, observations: &mut Observations, gained: Nanos) {
         let shifted = |time: Nanos, watermark: Nanos| match time {
             Nanos::MAX => time,
             _ => time.saturating_sub(gained).max(watermark),
         };
-        for expected in sightings.expected.iter_mut().flatten() {
+        for expected in observations.expected.iter_mut().flatten() {
             expected.at = shifted(expected.at, self.expected);
         }
-        sightings.expected_until = shifted(sightings.expected_until, self.expected);
-        self.expected = sightings.expected_until;
-        for (observer, findings) in &mut sightings.findings {
+        observations.expected_until = shifted(observations.expected_until, self.expected);
+        self.expected = observations.expected_until;
+        for (observer, findings) in &mut observations.findings {
             let Some(watermark) = self.found.get_mut(*observer) else { continue };
             for found in &mut findings.found {
                 found.at = shifted(found.at, *watermark);
@@ -80,13 +80,13 @@ mod tests {
         let mut told = Watermarks { expected: Nanos::MIN, found: vec![Nanos::MIN] };
         let mut shift = |at: Nanos, gained: Nanos| {
             let found = vec![Found { at, ..Found::default() }];
-            let mut sightings = Sightings {
+            let mut observations = Observations {
                 expected: vec![vec![Expected { at, ..Expected::default() }]],
                 expected_until: at + 10,
                 findings: vec![(0, Findings { found, until: at + 10, ..Findings::default() })],
             };
-            told.shift(&mut sightings, gained);
-            [sightings.expected[0][0].at, sightings.findings[0].1.found[0].at]
+            told.shift(&mut observations, gained);
+            [observations.expected[0][0].at, observations.findings[0].1.found[0].at]
         };
         assert_eq!(shift(1000, 300), [700, 700]);
         assert_eq!(shift(1010, 305), [710, 710]);

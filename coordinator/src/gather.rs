@@ -1,6 +1,6 @@
 //! The merge of all workers' items into the files and standard output, in one order.
 //!
-//! It always waits for the worker whose watermark is lowest. So it holds a few parcels for each
+//! It always waits for the worker whose watermark is lowest. So it holds a few uploads for each
 //! worker, and one that is ahead is held back by its stream.
 
 use std::cmp::Reverse;
@@ -10,15 +10,15 @@ use bytes::Bytes;
 use throng_connectors::{Delivery, Sink};
 use throng_contentmodels::Nanos;
 use throng_datafactories::{Item, Mark, Order, number_truth};
-use throng_proto::{Parcel, Timeline, clock};
+use throng_proto::{Timeline, Upload, clock};
 use tokio::sync::mpsc::Receiver;
 
-/// Parcels that are at hand are written together, up to this size, which halves the kernel's work.
+/// Uploads that are at hand are written together, up to this size, which halves the kernel's work.
 const WRITE_BYTES: usize = 640 << 10;
 
-/// A worker's stream of parcels.
+/// A worker's stream of uploads.
 pub(crate) struct Source {
-    pub parcels: Receiver<Parcel>,
+    pub uploads: Receiver<Upload>,
     pub mark: Mark,
 }
 
@@ -77,12 +77,12 @@ impl Gather {
         while let Some(worker) = self.laggard() {
             let source = &mut self.sources[worker];
             // A stream that breaks off has no more to come either.
-            let parcel = source.parcels.blocking_recv();
-            source.mark = parcel
+            let upload = source.uploads.blocking_recv();
+            source.mark = upload
                 .as_ref()
                 .map_or(Mark::END, |p| Mark { time: p.mark_time, root: p.mark_root });
-            parcel.iter().for_each(|parcel| promised[worker] = parcel.mark_time);
-            for batch in parcel.into_iter().flat_map(|parcel| parcel.batches) {
+            upload.iter().for_each(|upload| promised[worker] = upload.mark_time);
+            for batch in upload.into_iter().flat_map(|upload| upload.batches) {
                 let Some(writer) =
                     self.writers.iter_mut().find(|w| w.channel == batch.channel as usize)
                 else {
@@ -102,7 +102,7 @@ impl Gather {
                 });
             }
             let next = self.laggard().map(|worker| &self.sources[worker]);
-            if unwritten < WRITE_BYTES && next.is_some_and(|source| !source.parcels.is_empty()) {
+            if unwritten < WRITE_BYTES && next.is_some_and(|source| !source.uploads.is_empty()) {
                 continue;
             }
             let floor = next.map_or(Mark::END, |source| source.mark);

@@ -23,7 +23,7 @@ pub(crate) struct Member {
     /// Its clock less the coordinator's, to within half of `round_trip`.
     pub offset: Nanos,
     pub round_trip: Nanos,
-    /// The latest time in its parcels.
+    /// The latest time in its uploads.
     pub delivered: Arc<AtomicI64>,
     pub finished: bool,
     /// Until this reading of the clock, the run does not end without its last counts.

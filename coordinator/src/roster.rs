@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use dashmap::{DashMap, Entry};
 use throng_proto::{
-    Chunk, FileRequest, FromAgent, HEARTBEAT, Hello, Parcel, Ping, Pong, RELEASE, Receipt, ToAgent,
+    Chunk, FileRequest, FromAgent, HEARTBEAT, Hello, Ping, Pong, RELEASE, Receipt, ToAgent, Upload,
     chunks, clock, coordinator_server, from_agent, to_agent,
 };
 use tokio::sync::{mpsc, watch};
@@ -31,7 +31,7 @@ pub(crate) struct Shared {
     pub lease: Duration,
     /// The input files that agents may fetch, by run and hash.
     pub files: DashMap<(String, String), PathBuf>,
-    /// Where each worker's parcels go, by run and worker, until its stream has opened.
+    /// Where each worker's uploads go, by run and worker, until its stream has opened.
     pub inlets: DashMap<(String, u32), Inlet>,
     pub latest: Mutex<Option<Latest>>,
     /// Its length is bounded by the protocol: agents pause when their letters go unread.
@@ -52,7 +52,7 @@ pub(crate) struct Agent {
 }
 
 pub(crate) struct Inlet {
-    pub parcels: mpsc::Sender<Parcel>,
+    pub uploads: mpsc::Sender<Upload>,
     pub from: Agent,
     /// The agent has delivered nothing from after this time.
     pub delivered: Arc<AtomicI64>,
@@ -220,25 +220,25 @@ impl coordinator_server::Coordinator for Service {
 
     async fn deliver(
         &self,
-        request: Request<Streaming<Parcel>>,
+        request: Request<Streaming<Upload>>,
     ) -> Result<Response<Receipt>, Status> {
         let mut stream = request.into_inner();
         let Some(first) = stream.message().await? else { return Ok(Response::new(Receipt {})) };
         let claimed = self.0.inlets.remove(&(first.run.clone(), first.worker));
-        let (_, Inlet { parcels, from, delivered }) =
+        let (_, Inlet { uploads, from, delivered }) =
             claimed.ok_or_else(|| Status::not_found("no such worker is expected"))?;
         let mut next = Some(first);
-        while let Some(parcel) = next {
-            let times = parcel.batches.iter().filter_map(|batch| {
+        while let Some(upload) = next {
+            let times = upload.batches.iter().filter_map(|batch| {
                 let last = batch.index.as_chunks::<8>().0.as_chunks().0.last()?;
                 Some(throng_datafactories::Item::from_bytes(last).order.time)
             });
             delivered.fetch_max(times.max().unwrap_or(-1), Relaxed);
-            parcels.send(parcel).await.map_err(|_| Status::aborted("the run has ended"))?;
+            uploads.send(upload).await.map_err(|_| Status::aborted("the run has ended"))?;
             next = tokio::select! {
                 biased;
                 () = from.is_gone() => None,
-                parcel = stream.message() => parcel?,
+                upload = stream.message() => upload?,
             };
         }
         Ok(Response::new(Receipt {}))

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use crossbeam_channel::Receiver;
-use throng_analysis::{Rule, Scorer, Sightings};
+use throng_analysis::{Observations, Rule, Scorer};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::SECOND;
 use throng_datafactories::Envelope;
@@ -34,7 +34,7 @@ const MISTAKES: usize = 100_000;
 
 pub(crate) enum News {
     /// From the member at this seat.
-    Sightings(usize, Bytes),
+    Observations(usize, Bytes),
     Lost(usize),
     Stop,
 }
@@ -131,7 +131,7 @@ impl Scoring {
                 .map_or_else(|e| e.is_disconnected().then_some(News::Stop), Some)
             {
                 match news {
-                    News::Sightings(seat, bytes) => self.hear(seat, unpack(&bytes)?, books),
+                    News::Observations(seat, bytes) => self.hear(seat, unpack(&bytes)?, books),
                     News::Lost(seat) => self.lose(seat, books),
                     News::Stop => is_stopped = true,
                 }
@@ -182,11 +182,11 @@ impl Scoring {
         }
     }
 
-    fn hear(&mut self, seat: usize, mut sightings: Sightings, books: &SharedBooks) {
-        self.drifts.get_mut(seat).into_iter().for_each(|drift| drift.correct(&mut sightings));
-        self.expected_until[seat] = self.expected_until[seat].max(sightings.expected_until);
+    fn hear(&mut self, seat: usize, mut observations: Observations, books: &SharedBooks) {
+        self.drifts.get_mut(seat).into_iter().for_each(|drift| drift.correct(&mut observations));
+        self.expected_until[seat] = self.expected_until[seat].max(observations.expected_until);
         for (desk, mut expected) in
-            self.desks.iter_mut().zip(sightings.expected).filter(|(desk, _)| desk.is_open)
+            self.desks.iter_mut().zip(observations.expected).filter(|(desk, _)| desk.is_open)
         {
             desk.sent_values.note(&expected);
             if matches!(desk.observer.reading, Reading::Csv(_)) {
@@ -195,7 +195,7 @@ impl Scoring {
             }
             desk.scorer.expect(expected);
         }
-        for (number, findings) in sightings.findings {
+        for (number, findings) in observations.findings {
             let Some(desk) = self.desks.get_mut(number).filter(|desk| desk.is_open) else {
                 continue;
             };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use throng_connectors::BearerAuth;
 use throng_proto::coordinator_server::CoordinatorServer;
-use throng_proto::{DESCRIPTORS, Hatch, LEASE, MESSAGE_BYTES, WINDOW_BYTES, socket_url};
+use throng_proto::{DESCRIPTORS, LEASE, LocalUploads, MESSAGE_BYTES, WINDOW_BYTES, socket_url};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixListener};
 use tokio::sync::mpsc;
@@ -162,9 +162,9 @@ impl Coordinator {
         });
     }
 
-    pub fn hatch(&self) -> Hatch {
+    pub fn local_uploads(&self) -> LocalUploads {
         let shared = self.shared.clone();
-        Arc::new(move |run, worker| Some(shared.inlets.remove(&(run.into(), worker))?.1.parcels))
+        Arc::new(move |run, worker| Some(shared.inlets.remove(&(run.into(), worker))?.1.uploads))
     }
 
     pub async fn wait_for_agents(&mut self, count: usize) {

@@ -22,9 +22,9 @@ use crate::verifying::{self, Verifying};
 
 /// Once a run is stopped, a blocked write is given up after this.
 const WRITE_GRACE: Nanos = 2 * SECOND;
-/// Parcels that may wait for the merge, for each worker: enough to keep it busy while a worker that
+/// Uploads that may wait for the merge, for each worker: enough to keep it busy while a worker that
 /// found no room rests.
-const PARCELS: usize = 8;
+const UPLOADS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Threads {
@@ -88,14 +88,14 @@ impl Underway<'_> {
         let mut sources = Vec::new();
         for member in &*self.members {
             for worker in member.workers.clone() {
-                let (parcels, receiver) = mpsc::channel(PARCELS);
+                let (uploads, receiver) = mpsc::channel(UPLOADS);
                 let inlet = Inlet {
-                    parcels,
+                    uploads,
                     from: member.agent.clone(),
                     delivered: member.delivered.clone(),
                 };
                 shared.inlets.insert((self.run.into(), worker as u32), inlet);
-                sources.push(Source { parcels: receiver, mark: Mark::default() });
+                sources.push(Source { uploads: receiver, mark: Mark::default() });
             }
         }
         let (gather, plan) = (

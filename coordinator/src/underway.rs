@@ -205,8 +205,8 @@ impl Underway<'_> {
             {
                 self.threads.tell_central(Input::Report(relay));
             }
-            from_agent::Message::Sightings(bytes) => {
-                self.threads.tell_scoring(News::Sightings(seat, bytes))
+            from_agent::Message::Observations(bytes) => {
+                self.threads.tell_scoring(News::Observations(seat, bytes))
             }
             from_agent::Message::History(bytes) => {
                 self.threads.tell_verifying(verifying::News::History(bytes))

@@ -36,8 +36,9 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub const WINDOW_BYTES: u32 = 1 << 20;
 
 /// Gives a worker in the coordinator's own process the far end of `Deliver`, by run and number.
-/// Encoding parcels and copying them through a socket costs three times what making them does.
-pub type Hatch = Arc<dyn Fn(&str, u32) -> Option<tokio::sync::mpsc::Sender<Parcel>> + Send + Sync>;
+/// Encoding uploads and copying them through a socket costs three times what making them does.
+pub type LocalUploads =
+    Arc<dyn Fn(&str, u32) -> Option<tokio::sync::mpsc::Sender<Upload>> + Send + Sync>;
 
 /// An abstract Unix socket is written `unix:@name`, since an argument cannot hold its leading NUL.
 pub fn socket_url(written: &str) -> String {

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use throng_analysis::{Findings, Outage, Sightings};
+use throng_analysis::{Findings, Observations, Outage};
 use throng_connectors::{Source, crash};
 use throng_contentmodels::Nanos;
 use throng_proto::Timeline;
@@ -53,7 +53,7 @@ impl Watching {
     }
 
     /// Takes what has been sent and read since the last call.
-    pub fn news(&self, has_sent_all: bool) -> Sightings {
+    pub fn news(&self, has_sent_all: bool) -> Observations {
         let mut expected = vec![Vec::new(); self.observers];
         let now = self.timeline.elapsed();
         let promises = self.expectations.iter().map(|one| one.lock().tell(now, &mut expected));
@@ -68,7 +68,7 @@ impl Watching {
             (*number, std::mem::replace(&mut *findings, rest))
         });
         let expected_until = if has_sent_all { Nanos::MAX } else { promised };
-        Sightings { expected, expected_until, findings: findings.collect() }
+        Observations { expected, expected_until, findings: findings.collect() }
     }
 }
 

@@ -3,17 +3,17 @@
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::MILLISECOND;
 use throng_datafactories::{Batch, Mark};
-use throng_proto::{Parcel, clock};
+use throng_proto::{Upload, clock};
 use tokio::sync::mpsc::Sender;
 use tokio::sync::mpsc::error::TrySendError;
 
-/// A parcel goes when it is this large or this old.
-const PARCEL_BYTES: usize = 96 << 10;
-pub const PARCEL_AGE: Nanos = 20 * MILLISECOND;
+/// An upload goes when it is this large or this old.
+const UPLOAD_BYTES: usize = 96 << 10;
+pub const UPLOAD_AGE: Nanos = 20 * MILLISECOND;
 
 pub struct Uploader {
-    stream: Sender<Parcel>,
-    parcel: Parcel,
+    stream: Sender<Upload>,
+    upload: Upload,
     bytes: usize,
     mark: Mark,
     /// The watermark that the coordinator has, and when it was sent.
@@ -21,9 +21,9 @@ pub struct Uploader {
 }
 
 impl Uploader {
-    pub fn new(stream: Sender<Parcel>, run: String, worker: u32) -> Self {
-        let parcel = Parcel { run, worker, ..Parcel::default() };
-        Self { stream, parcel, bytes: 0, mark: Mark::default(), sent: (Mark::default(), clock()) }
+    pub fn new(stream: Sender<Upload>, run: String, worker: u32) -> Self {
+        let upload = Upload { run, worker, ..Upload::default() };
+        Self { stream, upload, bytes: 0, mark: Mark::default(), sent: (Mark::default(), clock()) }
     }
 
     pub fn add(&mut self, channel: usize, batch: &mut Batch, paced: bool) {
@@ -31,7 +31,7 @@ impl Uploader {
         let index = index.into_flattened().into_flattened();
         self.bytes += batch.bytes.len() + index.len();
         let (content, index) = (batch.take_bytes().into(), index.into());
-        self.parcel.batches.push(throng_proto::Batch {
+        self.upload.batches.push(throng_proto::Batch {
             channel: channel as u32,
             content,
             index,
@@ -43,24 +43,24 @@ impl Uploader {
         self.mark = mark;
     }
 
-    /// Sends the parcel if it is due, or if `now`. Gives false if it is due and there is no room.
+    /// Sends the upload if it is due, or if `now`. Gives false if it is due and there is no room.
     pub fn flush(&mut self, now: bool) -> bool {
         let news = self.mark > self.sent.0 || self.bytes > 0;
-        if !(news && (now || self.bytes >= PARCEL_BYTES || clock() - self.sent.1 >= PARCEL_AGE)) {
+        if !(news && (now || self.bytes >= UPLOAD_BYTES || clock() - self.sent.1 >= UPLOAD_AGE)) {
             return true;
         }
         let room = self.stream.try_reserve();
         if matches!(room, Err(TrySendError::Full(()))) {
             return false;
         }
-        let batches = std::mem::take(&mut self.parcel.batches);
+        let batches = std::mem::take(&mut self.upload.batches);
         // With the stream closed the coordinator is gone, and the agent is about to stop.
         if let Ok(room) = room {
-            room.send(Parcel {
+            room.send(Upload {
                 batches,
                 mark_time: self.mark.time,
                 mark_root: self.mark.root,
-                ..self.parcel.clone()
+                ..self.upload.clone()
             });
         }
         (self.bytes, self.sent) = (0, (self.mark, clock()));

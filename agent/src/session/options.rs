@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use throng_proto::coordinator_client::CoordinatorClient;
-use throng_proto::{Hatch, MESSAGE_BYTES};
+use throng_proto::{LocalUploads, MESSAGE_BYTES};
 use throng_scenario::Extensions;
 
 use super::dialer::{Dialer, Line, LineError};
@@ -25,7 +25,7 @@ pub struct Settings {
     /// Workers are tasks and not threads, so that a simulation can schedule them.
     pub inline: bool,
     pub extensions: Extensions,
-    pub hatch: Option<Hatch>,
+    pub local_uploads: Option<LocalUploads>,
 }
 
 impl Settings {
@@ -41,7 +41,7 @@ impl Settings {
             rejoins: true,
             inline: false,
             extensions: Extensions::default(),
-            hatch: None,
+            local_uploads: None,
         }
     }
 

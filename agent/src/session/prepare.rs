@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use throng_connectors::crash::Crashes;
 use throng_connectors::{Route, Source};
 use throng_engine::{Engine, Roster, agent_pools};
-use throng_proto::{Parcel, Prepare, Start, Timeline, unpack};
+use throng_proto::{Prepare, Start, Timeline, Upload, unpack};
 use throng_scenario::{Recipe, Scenario};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -31,8 +31,8 @@ use crate::session::running::{Amender, Running};
 use crate::session::uplink::Uplink;
 use crate::worker::{Pace, Worker};
 
-/// Parcels that may wait to be sent, for each worker.
-const PARCELS: usize = 8;
+/// Uploads that may wait to be sent, for each worker.
+const UPLOADS: usize = 8;
 
 /// A run that lacks only its start.
 pub struct Ready {
@@ -44,7 +44,7 @@ pub struct Ready {
     seats: Vec<Seat>,
     /// By observer, for those that read here.
     sources: Vec<Option<Box<dyn Source>>>,
-    /// The streams that carry parcels.
+    /// The streams that carry uploads.
     deliveries: JoinSet<()>,
     scratch: Arc<OnceLock<TempDir>>,
 }
@@ -53,7 +53,7 @@ pub struct Ready {
 struct Seat {
     /// By channel.
     connections: Vec<Option<Connection>>,
-    parcels: Option<mpsc::Sender<Parcel>>,
+    uploads: Option<mpsc::Sender<Upload>>,
 }
 
 pub async fn prepare(
@@ -98,13 +98,13 @@ pub async fn prepare(
     let mut deliveries = JoinSet::new();
     let gathers = scenario.destinations.iter().any(|to| to.route == Route::Gathered);
     for seat in &mut seats {
-        if gathers && settings.hatch.is_none() {
+        if gathers && settings.local_uploads.is_none() {
             // A connection of its own, so that a worker that is ahead holds up no other.
             let mut client = settings.connect().await.map_err(|error| error.to_string())?;
-            let (sender, receiver) = mpsc::channel(PARCELS);
+            let (sender, receiver) = mpsc::channel(UPLOADS);
             deliveries
                 .spawn(async move { drop(client.deliver(ReceiverStream::new(receiver)).await) });
-            seat.parcels = Some(sender);
+            seat.uploads = Some(sender);
         }
     }
     let Prepare { run, first_worker, .. } = order;
@@ -133,7 +133,7 @@ fn open_all(
 ) -> Result<Opened, String> {
     check_outputs(scenario, &settings.allowed)?;
     register_schemas(scenario)?;
-    let seat = |_| Ok(Seat { connections: open_outputs(scenario, folder)?, parcels: None });
+    let seat = |_| Ok(Seat { connections: open_outputs(scenario, folder)?, uploads: None });
     let seats = (0..settings.threads).map(seat).collect::<Result<_, String>>()?;
     let sources = scenario.observers.iter().map(|observer| {
         let reads_here = roster.reader(observer.selector) == Some(first_worker);
@@ -214,8 +214,8 @@ impl Ready {
                     specs: plan.channels.clone(),
                     begins: start.agent_clock,
                     uploader: (seat
-                        .parcels
-                        .or_else(|| settings.hatch.as_ref()?(&self.run, number)))
+                        .uploads
+                        .or_else(|| settings.local_uploads.as_ref()?(&self.run, number)))
                     .map(|stream| Uploader::new(stream, self.run.clone(), number)),
                     live_truth,
                     timeline: timeline.clone(),

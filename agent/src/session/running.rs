@@ -21,7 +21,7 @@ pub struct Running {
     pub inboxes: Vec<Sender<Instruction>>,
     pub gauges: Vec<Gauges>,
     pub workers: JoinSet<()>,
-    /// The streams that carry parcels.
+    /// The streams that carry uploads.
     pub deliveries: JoinSet<()>,
     pub amendments: mpsc::UnboundedSender<Amend>,
     /// The folder of its relative `dir:` stores, which is removed with this.
@@ -64,7 +64,7 @@ impl Running {
         self.deliveries.abort_all();
     }
 
-    /// Waits until every worker has ended and its parcels have arrived, or until one has crashed.
+    /// Waits until every worker has ended and its uploads have arrived, or until one has crashed.
     pub async fn finish(running: Option<&mut Self>) -> Result<(), String> {
         let Some(running) = running else { return std::future::pending().await };
         while let Some(ended) = running.workers.join_next().await {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::register::Judgement;
 use super::{Finding, PendingRead, Verifier, Wrong};
 use crate::history::key_hash;
-use crate::{Access, Deed, Version};
+use crate::{Access, AccessKind, Version};
 
 impl Verifier {
     /// A key must be listed if a write made it before the scan began, nothing may have removed it,
@@ -57,10 +57,10 @@ impl Verifier {
             self.scan_order.remove(&position);
         }
         for (key, name, findings) in omitted {
-            let (deed, counts_if_right, is_doubtful) = (Deed::Scanned, false, false);
+            let (kind, counts_if_right, is_doubtful) = (AccessKind::Scanned, false, false);
             let read = PendingRead {
                 name,
-                deed,
+                kind,
                 began,
                 ended,
                 local,

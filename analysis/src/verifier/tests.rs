@@ -5,9 +5,9 @@ use smallvec::smallvec;
 
 use super::*;
 
-fn access(key: u8, deed: Deed, (began, ended): (Nanos, Nanos), digest: u64) -> Access {
+fn access(key: u8, kind: AccessKind, (began, ended): (Nanos, Nanos), digest: u64) -> Access {
     let version = if digest == 0 { Version::ABSENT } else { Version::sound(digest) };
-    Access::new(key.to_string().into(), deed, (began, ended), 0, smallvec![version])
+    Access::new(key.to_string().into(), kind, (began, ended), 0, smallvec![version])
 }
 
 fn expiring(mut write: Access, at: Nanos) -> Access {
@@ -17,13 +17,13 @@ fn expiring(mut write: Access, at: Nanos) -> Access {
 
 /// A write that makes its key, whose position in a scan is its number.
 fn listed(key: u8, times: (Nanos, Nanos)) -> Access {
-    let mut write = access(key, Deed::Wrote, times, 100 + u64::from(key));
+    let mut write = access(key, AccessKind::Wrote, times, 100 + u64::from(key));
     write.set_position(vec![key]);
     write
 }
 
 fn scan(times: (Nanos, Nanos), (from, to): (u8, Option<u8>), length: u32, keys: &[&str]) -> Access {
-    let mut scan = access(from, Deed::Scanned, times, 0);
+    let mut scan = access(from, AccessKind::Scanned, times, 0);
     scan.set_scan((vec![from], to.map(|to| vec![to])), length, keys.iter().copied());
     scan
 }
@@ -49,13 +49,15 @@ fn verify(history: &[Access], registers: usize, step: Nanos) -> Verifier {
 
 /// The definition, word for word.
 fn is_allowed(read: &Access, history: &[Access]) -> bool {
-    let writes = || history.iter().filter(|one| one.key == read.key && one.deed != Deed::Read);
-    let stands =
-        |ended| !writes().any(|w| w.deed == Deed::Wrote && ended < w.began && w.ended < read.began);
+    let writes =
+        || history.iter().filter(|one| one.key == read.key && one.kind != AccessKind::Read);
+    let stands = |ended| {
+        !writes().any(|w| w.kind == AccessKind::Wrote && ended < w.began && w.ended < read.began)
+    };
     let explains = |write: &Access| {
         write.versions == read.versions
             && write.began <= read.ended
-            && (write.deed != Deed::Wrote || stands(write.ended))
+            && (write.kind != AccessKind::Wrote || stands(write.ended))
     };
     stands(Nanos::MIN) || writes().any(explains)
 }
@@ -63,15 +65,18 @@ fn is_allowed(read: &Access, history: &[Access]) -> bool {
 #[test]
 fn each_error_is_named_and_a_loss_counts_once() {
     let history = [
-        access(1, Deed::Wrote, (0, 1), 11),
-        access(1, Deed::Wrote, (2, 3), 12),
-        access(1, Deed::Read, (4, 5), 11),
-        access(1, Deed::Read, (6, 7), 0),
-        access(1, Deed::Wrote, (8, 9), 0),
-        access(1, Deed::Read, (10, 11), 12),
-        Access { versions: smallvec![Version::damaged(5)], ..access(2, Deed::Read, (12, 13), 0) },
-        expiring(access(3, Deed::Wrote, (0, 1), 31), 20),
-        access(3, Deed::Read, (21, 22), 0),
+        access(1, AccessKind::Wrote, (0, 1), 11),
+        access(1, AccessKind::Wrote, (2, 3), 12),
+        access(1, AccessKind::Read, (4, 5), 11),
+        access(1, AccessKind::Read, (6, 7), 0),
+        access(1, AccessKind::Wrote, (8, 9), 0),
+        access(1, AccessKind::Read, (10, 11), 12),
+        Access {
+            versions: smallvec![Version::damaged(5)],
+            ..access(2, AccessKind::Read, (12, 13), 0)
+        },
+        expiring(access(3, AccessKind::Wrote, (0, 1), 31), 20),
+        access(3, AccessKind::Read, (21, 22), 0),
     ];
     let verifier = verify(&history, 100, 400);
     let names = Vec::from_iter(verifier.wrong_reads.iter().map(|read| read.wrong.name()));
@@ -82,19 +87,19 @@ fn each_error_is_named_and_a_loss_counts_once() {
 #[test]
 fn a_later_retention_replaces_an_earlier_one_unless_they_overlap() {
     let history = [
-        expiring(access(1, Deed::Wrote, (0, 1), 11), 10),
-        expiring(access(1, Deed::Wrote, (2, 3), 12), 1000),
-        expiring(access(2, Deed::Wrote, (0, 1), 21), 10),
-        expiring(access(2, Deed::Wrote, (2, 3), 22), Nanos::MAX),
-        expiring(access(3, Deed::Wrote, (0, 2), 31), 10),
-        expiring(access(3, Deed::Wrote, (1, 3), 32), 1000),
+        expiring(access(1, AccessKind::Wrote, (0, 1), 11), 10),
+        expiring(access(1, AccessKind::Wrote, (2, 3), 12), 1000),
+        expiring(access(2, AccessKind::Wrote, (0, 1), 21), 10),
+        expiring(access(2, AccessKind::Wrote, (2, 3), 22), Nanos::MAX),
+        expiring(access(3, AccessKind::Wrote, (0, 2), 31), 10),
+        expiring(access(3, AccessKind::Wrote, (1, 3), 32), 1000),
         // An update that names no retention keeps the one that the key has.
-        expiring(access(4, Deed::Wrote, (0, 1), 41), 10),
-        access(4, Deed::Wrote, (2, 3), 42),
-        expiring(access(5, Deed::MayHaveWritten, (0, 1), 51), 10),
-        expiring(access(5, Deed::Wrote, (2, 3), 52), 1000),
+        expiring(access(4, AccessKind::Wrote, (0, 1), 41), 10),
+        access(4, AccessKind::Wrote, (2, 3), 42),
+        expiring(access(5, AccessKind::MayHaveWritten, (0, 1), 51), 10),
+        expiring(access(5, AccessKind::Wrote, (2, 3), 52), 1000),
     ];
-    let reads = (1..=5).map(|key| access(key, Deed::Read, (20 + Nanos::from(key), 30), 0));
+    let reads = (1..=5).map(|key| access(key, AccessKind::Read, (20 + Nanos::from(key), 30), 0));
     let history = Vec::from_iter(history.into_iter().chain(reads));
     let mut found = wrong_reads(1, &history);
     found.sort();
@@ -105,12 +110,12 @@ fn a_later_retention_replaces_an_earlier_one_unless_they_overlap() {
 fn a_longer_retention_saves_the_other_fields_only_if_it_comes_in_time() {
     let story = |extended_at, covers_key| {
         let both = smallvec![Version::sound(1), Version::sound(2)];
-        let mut extension = access(1, Deed::Wrote, (extended_at, extended_at + 1), 3);
+        let mut extension = access(1, AccessKind::Wrote, (extended_at, extended_at + 1), 3);
         extension.set_expiry(1000, covers_key);
         let history = [
-            expiring(Access { versions: both, ..access(1, Deed::Wrote, (0, 1), 0) }, 10),
+            expiring(Access { versions: both, ..access(1, AccessKind::Wrote, (0, 1), 0) }, 10),
             extension,
-            Access { first_field: 1, ..access(1, Deed::Read, (30, 31), 0) },
+            Access { first_field: 1, ..access(1, AccessKind::Read, (30, 31), 0) },
         ];
         wrong_reads(2, &history).len()
     };
@@ -119,30 +124,39 @@ fn a_longer_retention_saves_the_other_fields_only_if_it_comes_in_time() {
 
 #[test]
 fn read_backs_count_a_fault_once_however_often_they_find_it() {
-    let missing = |deeds: &[Deed]| {
-        let reads = (1..).zip(deeds).map(|(n, deed)| access(1, *deed, (10 * n, 10 * n + 1), 0));
-        let history = Vec::from_iter(reads.chain([access(1, Deed::Wrote, (0, 1), 11)]));
+    let missing = |kinds: &[AccessKind]| {
+        let reads = (1..).zip(kinds).map(|(n, kind)| access(1, *kind, (10 * n, 10 * n + 1), 0));
+        let history = Vec::from_iter(reads.chain([access(1, AccessKind::Wrote, (0, 1), 11)]));
         let totals = verify(&history, 100, 400).totals;
         (totals.missing, totals.lost_writes)
     };
-    assert_eq!(missing(&[Deed::ReadBack, Deed::ReadBack, Deed::FinalRead]), (1, 1));
-    assert_eq!(missing(&[Deed::ReadBack, Deed::Read, Deed::Read, Deed::FinalRead]), (2, 1));
-    assert_eq!(missing(&[Deed::Read, Deed::Read, Deed::ReadBack, Deed::FinalRead]), (2, 1));
+    assert_eq!(
+        missing(&[AccessKind::ReadBack, AccessKind::ReadBack, AccessKind::FinalRead]),
+        (1, 1)
+    );
+    assert_eq!(
+        missing(&[AccessKind::ReadBack, AccessKind::Read, AccessKind::Read, AccessKind::FinalRead]),
+        (2, 1)
+    );
+    assert_eq!(
+        missing(&[AccessKind::Read, AccessKind::Read, AccessKind::ReadBack, AccessKind::FinalRead]),
+        (2, 1)
+    );
 }
 
 #[test]
 fn writes_that_no_read_checked_are_counted() {
     let history = [
-        access(1, Deed::Wrote, (0, 1), 11),
-        access(1, Deed::Wrote, (2, 3), 12),
-        access(1, Deed::ReadBack, (4, 5), 12),
-        access(1, Deed::Wrote, (6, 7), 13),
-        access(1, Deed::FinalRead, (8, 9), 13),
-        access(2, Deed::Wrote, (0, 1), 21),
-        access(2, Deed::ReadBack, (2, 3), 21),
+        access(1, AccessKind::Wrote, (0, 1), 11),
+        access(1, AccessKind::Wrote, (2, 3), 12),
+        access(1, AccessKind::ReadBack, (4, 5), 12),
+        access(1, AccessKind::Wrote, (6, 7), 13),
+        access(1, AccessKind::FinalRead, (8, 9), 13),
+        access(2, AccessKind::Wrote, (0, 1), 21),
+        access(2, AccessKind::ReadBack, (2, 3), 21),
         // A final read that may have come before the write checks nothing.
-        access(3, Deed::Wrote, (0, 5), 31),
-        access(3, Deed::FinalRead, (4, 6), 0),
+        access(3, AccessKind::Wrote, (0, 5), 31),
+        access(3, AccessKind::FinalRead, (4, 6), 0),
     ];
     let mut verifier = verify(&history, 100, 400);
     verifier.count_keys_not_read_back();
@@ -152,11 +166,11 @@ fn writes_that_no_read_checked_are_counted() {
 
 #[test]
 fn many_unanswered_writes_hide_no_loss_and_what_they_may_explain_is_unchecked() {
-    let unanswered = (2..200).map(|at| access(1, Deed::MayHaveWritten, (at, at), at as u64));
+    let unanswered = (2..200).map(|at| access(1, AccessKind::MayHaveWritten, (at, at), at as u64));
     let rest = [
-        access(1, Deed::Wrote, (0, 1), 1),
-        access(1, Deed::Read, (300, 301), 199),
-        access(1, Deed::Read, (302, 303), 0),
+        access(1, AccessKind::Wrote, (0, 1), 1),
+        access(1, AccessKind::Read, (300, 301), 199),
+        access(1, AccessKind::Read, (302, 303), 0),
     ];
     let totals = verify(&Vec::from_iter(unanswered.chain(rest)), 100, 400).totals;
     assert_eq!((totals.wrong(), totals.missing, totals.unchecked), (1, 1, 1));
@@ -166,12 +180,15 @@ fn many_unanswered_writes_hide_no_loss_and_what_they_may_explain_is_unchecked() 
 fn reads_after_a_lost_history_are_unchecked_unless_damaged() {
     let mut verifier = Verifier::new(1, 100);
     verifier.add([
-        access(1, Deed::Wrote, (0, 1), 11),
-        access(1, Deed::Read, (2, 3), 0),
-        access(1, Deed::Read, (4, 12), 0),
-        access(1, Deed::Read, (13, 14), 11),
-        Access { versions: smallvec![Version::damaged(5)], ..access(2, Deed::Read, (15, 16), 0) },
-        access(1, Deed::FinalRead, (20, 21), 11),
+        access(1, AccessKind::Wrote, (0, 1), 11),
+        access(1, AccessKind::Read, (2, 3), 0),
+        access(1, AccessKind::Read, (4, 12), 0),
+        access(1, AccessKind::Read, (13, 14), 11),
+        Access {
+            versions: smallvec![Version::damaged(5)],
+            ..access(2, AccessKind::Read, (15, 16), 0)
+        },
+        access(1, AccessKind::FinalRead, (20, 21), 11),
     ]);
     verifier.advance(10);
     verifier.lose_writes_from(10);
@@ -185,11 +202,12 @@ fn reads_after_a_lost_history_are_unchecked_unless_damaged() {
 
 #[test]
 fn forgotten_keys_and_commands_after_a_stop_are_unchecked() {
-    let write =
-        |key: u8| access(key, Deed::Wrote, (2 * Nanos::from(key), 2 * Nanos::from(key) + 1), 7);
+    let write = |key: u8| {
+        access(key, AccessKind::Wrote, (2 * Nanos::from(key), 2 * Nanos::from(key) + 1), 7)
+    };
     let mut verifier = verify(&Vec::from_iter((0..30).map(write)), 10, 400);
     verifier.stop();
-    verifier.add([write(200), access(1, Deed::Read, (500, 501), 0)]);
+    verifier.add([write(200), access(1, AccessKind::Read, (500, 501), 0)]);
     verifier.count_keys_not_read_back();
     let Unchecked { keys_forgotten, keys_not_read_back, commands_not_judged, .. } =
         verifier.unchecked;
@@ -204,8 +222,8 @@ fn a_scan_must_give_each_key_in_its_range_that_nothing_may_have_removed() {
         let mut history = Vec::from_iter((1..=8).map(|key| listed(key, (0, 1))));
         history[2] = expiring(listed(3, (0, 1)), 5);
         history.extend([
-            access(4, Deed::Wrote, (2, 3), 0),
-            access(5, Deed::Wrote, (11, 12), 55),
+            access(4, AccessKind::Wrote, (2, 3), 0),
+            access(5, AccessKind::Wrote, (11, 12), 55),
             scan,
         ]);
         let mut found = wrong_reads(1, &history);
@@ -226,9 +244,9 @@ fn one_agents_commands_keep_their_order_however_uncertain_its_clock() {
     };
     let story = |second_writer, reader, read_at| {
         let history = [
-            by(0, access(1, Deed::Wrote, (0, 1), 11)),
-            by(second_writer, access(1, Deed::Wrote, (2, 3), 12)),
-            by(reader, access(1, Deed::Read, (read_at, read_at + 1), 11)),
+            by(0, access(1, AccessKind::Wrote, (0, 1), 11)),
+            by(second_writer, access(1, AccessKind::Wrote, (2, 3), 12)),
+            by(reader, access(1, AccessKind::Read, (read_at, read_at + 1), 11)),
         ];
         wrong_reads(1, &history).len()
     };
@@ -243,11 +261,11 @@ proptest! {
         drawn in prop::collection::vec((0..3usize, 0..9usize, 0..300i64, 0..30i64, 0..5u64), 0..80),
         errors in prop::array::uniform3(-20..=20i64),
     ) {
-        let deed = |kind| match kind { 0 => Deed::MayHaveWritten, 1..5 => Deed::Wrote, _ => Deed::Read };
+        let kind_of = |kind| match kind { 0 => AccessKind::MayHaveWritten, 1..5 => AccessKind::Wrote, _ => AccessKind::Read };
         // Registers know a write by its end, which clocks of nanoseconds make unique.
         let times = |n: i64, at: i64, lasts: i64| (1000 * at + n, 1000 * (at + lasts) + 100 + n);
-        let history = Vec::from_iter((0..).zip(&drawn).map(|(n, &(_, kind, at, lasts, digest))| access(1, deed(kind), times(n, at, lasts), digest)));
-        let wrong = history.iter().filter(|one| one.deed == Deed::Read && !is_allowed(one, &history)).count();
+        let history = Vec::from_iter((0..).zip(&drawn).map(|(n, &(_, kind, at, lasts, digest))| access(1, kind_of(kind), times(n, at, lasts), digest)));
+        let wrong = history.iter().filter(|one| one.kind == AccessKind::Read && !is_allowed(one, &history)).count();
         let found = |agents: usize| {
             let moved = history.iter().zip(&drawn).map(|(access, (agent, ..))| {
                 let (mut access, error) = (access.clone(), 1000 * errors[agent % agents]);
@@ -265,9 +283,9 @@ proptest! {
         drawn in prop::collection::vec((0..4u8, 0..9usize, 0..300i64, 0..30i64, 0..5u64), 0..120),
         step in 1..100i64,
     ) {
-        let deed = |kind| match kind { 0 => Deed::MayHaveWritten, 1..5 => Deed::Wrote, _ => Deed::Read };
-        let history = Vec::from_iter(drawn.into_iter().map(|(key, kind, at, lasts, digest)| access(key, deed(kind), (at, at + lasts), digest)));
-        let wrong = history.iter().filter(|one| one.deed == Deed::Read && !is_allowed(one, &history));
+        let kind_of = |kind| match kind { 0 => AccessKind::MayHaveWritten, 1..5 => AccessKind::Wrote, _ => AccessKind::Read };
+        let history = Vec::from_iter(drawn.into_iter().map(|(key, kind, at, lasts, digest)| access(key, kind_of(kind), (at, at + lasts), digest)));
+        let wrong = history.iter().filter(|one| one.kind == AccessKind::Read && !is_allowed(one, &history));
         let mut wrong = Vec::from_iter(wrong.map(|read| (read.began, read.key.clone())));
         let found = |registers| {
             let mut found = Vec::from_iter(verify(&history, registers, step).wrong_reads.into_iter().map(|read| (read.began, read.key)));

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use smallvec::SmallVec;
-use throng_analysis::{Deed, History, Version};
+use throng_analysis::{AccessKind, History, Version};
 use throng_contentmodels::units::show;
 use throng_contentmodels::{Nanos, Value};
 use throng_datafactories::storage::{self, Op, Status, Statuses};
@@ -204,9 +204,9 @@ impl<S: Store> Client for StoreClient<S> {
             // Those commands were never reported, so nothing from then on can be judged.
             return self.report(began, None, Vec::new());
         }
-        let CommandRunner { context, options, changed, read_deed, .. } = &self.runner;
+        let CommandRunner { context, options, changed, read_kind, .. } = &self.runner;
         let load_ended = context.now();
-        read_deed.set(Deed::FinalRead);
+        read_kind.set(AccessKind::FinalRead);
         let mut keys = changed.take().into_final_read_back(options.timeout.as_nanos() as Nanos);
         self.report(load_ended, Some(load_ended), Vec::new());
         let until = self.read_all_back(&mut keys, load_ended).await.unwrap_or(Nanos::MAX);

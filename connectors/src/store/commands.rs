@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use smallvec::SmallVec;
-use throng_analysis::{Access, Deed, Version};
+use throng_analysis::{Access, AccessKind, Version};
 use throng_contentmodels::{Nanos, Text};
 use throng_datafactories::storage::{Layout, Op, Request, Status};
 
@@ -32,7 +32,7 @@ pub(super) struct CommandRunner<S> {
     /// The accesses that have not been reported yet.
     pub history: RefCell<Vec<Access>>,
     /// What its reads are to the verifier: the scenario's, and in the end the final read-back's.
-    pub read_deed: Cell<Deed>,
+    pub read_kind: Cell<AccessKind>,
     /// How many commands have got no answer.
     failures: Cell<u64>,
 }
@@ -55,7 +55,7 @@ impl<S: Store> CommandRunner<S> {
             guard,
             changed: RefCell::new(ChangedKeys::new(read_back.map_or(0, |own| own.most_keys))),
             history: RefCell::default(),
-            read_deed: Cell::new(Deed::Read),
+            read_kind: Cell::new(AccessKind::Read),
             failures: Cell::new(0),
         }
     }
@@ -154,7 +154,7 @@ impl<S: Store> CommandRunner<S> {
         });
         self.count_failure(&answer);
         if request.op == Op::Read {
-            self.record_read(request, self.read_deed.get(), (began, ended), &answer, &mut inbound);
+            self.record_read(request, self.read_kind.get(), (began, ended), &answer, &mut inbound);
             answer = answer.map(|status| self.unless_damaged(status, &inbound));
         } else {
             self.after_write(request, (began, ended), &answer, versions);
@@ -174,7 +174,7 @@ impl<S: Store> CommandRunner<S> {
             (Call { lane: self.options.connections, request: &request }, self.now());
         let mut found = Inbound::new(&request, &self.layout, progress);
         let answer = self.step(call.lane, progress, self.store.read(call, &mut found)).await;
-        self.record_read(&request, Deed::ReadBack, (began, self.now()), &answer, &mut found);
+        self.record_read(&request, AccessKind::ReadBack, (began, self.now()), &answer, &mut found);
         if answer.is_err() {
             self.changed.borrow_mut().note_failed_sample(self.now());
         }
@@ -203,7 +203,7 @@ impl<S: Store> CommandRunner<S> {
         let answer = self.step(lane, progress, self.store.read(call, &mut found)).await;
         let times = (began, self.now());
         if is_in_doubt {
-            self.record_read(&read, Deed::ReadBack, times, &answer, &mut found);
+            self.record_read(&read, AccessKind::ReadBack, times, &answer, &mut found);
         }
         if is_in_doubt && answer.is_ok() {
             self.changed.borrow_mut().note_read_back(key, outages);
@@ -261,7 +261,7 @@ impl<S: Store> CommandRunner<S> {
         progress: &Progress,
     ) -> Answer {
         let answer = self.step(call.lane, progress, self.store.read(call, into)).await;
-        self.record_read(call.request, self.read_deed.get(), (began, self.now()), &answer, into);
+        self.record_read(call.request, self.read_kind.get(), (began, self.now()), &answer, into);
         Ok(self.unless_damaged(answer?, into))
     }
 

@@ -1,7 +1,7 @@
 //! What the verifier is told of each command that a store has answered, or has failed to answer.
 
 use smallvec::{SmallVec, smallvec};
-use throng_analysis::{Access, Deed, Version};
+use throng_analysis::{Access, AccessKind, Version};
 use throng_contentmodels::Nanos;
 use throng_datafactories::storage::{Op, Request, Status};
 
@@ -30,7 +30,7 @@ impl<S: Store> CommandRunner<S> {
     pub fn record_read(
         &self,
         request: &Request,
-        deed: Deed,
+        kind: AccessKind,
         times: (Nanos, Nanos),
         answer: &Answer,
         read: &mut Inbound,
@@ -46,7 +46,7 @@ impl<S: Store> CommandRunner<S> {
         };
         self.record(Access::new(
             request.key.clone(),
-            deed,
+            kind,
             times,
             request.read.unwrap_or(0),
             versions,
@@ -59,7 +59,8 @@ impl<S: Store> CommandRunner<S> {
             return;
         }
         let records = std::mem::take(&mut read.records);
-        let mut scan = Access::new(request.key.clone(), Deed::Scanned, times, 0, SmallVec::new());
+        let mut scan =
+            Access::new(request.key.clone(), AccessKind::Scanned, times, 0, SmallVec::new());
         let positions = records.iter().map(|(key, _)| self.store.scan_position(key));
         if let Some(mut positions) = positions.collect::<Option<Vec<_>>>()
             && positions.is_sorted_by(|earlier, later| earlier < later)
@@ -71,7 +72,13 @@ impl<S: Store> CommandRunner<S> {
         }
         self.record(scan);
         for (key, versions) in records {
-            self.record(Access::new(key, Deed::Read, times, request.read.unwrap_or(0), versions));
+            self.record(Access::new(
+                key,
+                AccessKind::Read,
+                times,
+                request.read.unwrap_or(0),
+                versions,
+            ));
         }
     }
 
@@ -88,22 +95,22 @@ impl<S: Store> CommandRunner<S> {
             return;
         }
         let (key, first_field) = (&request.key, request.written.unwrap_or(0));
-        let record_absence = |deed| {
+        let record_absence = |kind| {
             let versions = self.same_for_each(request.written, Version::ABSENT);
-            self.record(Access::new(key.clone(), deed, times, first_field, versions));
+            self.record(Access::new(key.clone(), kind, times, first_field, versions));
         };
-        let deed = match answer {
-            Ok(Status::Ok) => Deed::Wrote,
-            Ok(Status::NotFound) => return record_absence(Deed::Read),
+        let kind = match answer {
+            Ok(Status::Ok) => AccessKind::Wrote,
+            Ok(Status::NotFound) => return record_absence(AccessKind::Read),
             // A refusal too, since a replicated store may refuse what some replicas have taken.
-            Err(error) if error.fate != Fate::Failed => Deed::MayHaveWritten,
+            Err(error) if error.fate != Fate::Failed => AccessKind::MayHaveWritten,
             _ => return,
         };
-        if deed == Deed::Wrote {
+        if kind == AccessKind::Wrote {
             let mut changed = self.changed.borrow_mut();
             // An insert succeeds only where there is no key, so it shows a loss that it also hides.
             if request.op == Op::Insert && !self.store.insert_replaces() && changed.contains(key) {
-                record_absence(Deed::ReadBack);
+                record_absence(AccessKind::ReadBack);
             }
             changed.add(key, request.size(), self.outages());
         }
@@ -111,7 +118,7 @@ impl<S: Store> CommandRunner<S> {
         if versions.is_empty() && expiry.is_none() {
             return;
         }
-        let mut access = Access::new(key.clone(), deed, times, first_field, versions);
+        let mut access = Access::new(key.clone(), kind, times, first_field, versions);
         if let Some(at) = expiry {
             access.set_expiry(at, !self.options.abilities.has_retention_per_field);
         }

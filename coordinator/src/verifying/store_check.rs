@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use throng_analysis::{Deed, History, Verifier};
+use throng_analysis::{AccessKind, History, Verifier};
 use throng_contentmodels::{Nanos, Text, encode};
 use throng_scenario::{Scenario, Verify};
 
@@ -123,7 +123,7 @@ impl StoreCheck {
         // Each access is taken to last longer by all that its clock may be wrong. It cannot have
         // begun before the worker's last watermark, whatever a newer measurement of the clock says.
         for access in &mut history.accesses {
-            if access.deed == Deed::Wrote {
+            if access.kind == AccessKind::Wrote {
                 access.ended = access.ended.saturating_add(self.verify.lag);
             }
             if clock.measured.is_some() {

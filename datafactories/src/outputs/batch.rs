@@ -58,7 +58,7 @@ pub struct Item {
 }
 
 impl Item {
-    /// As it travels in a parcel's index.
+    /// As it travels in an upload's index.
     pub fn to_bytes(&self) -> [[u8; 8]; 5] {
         let Order { time, root, lineage, ordinal } = self.order;
         let range = u64::from(self.start) | u64::from(self.end) << 32;

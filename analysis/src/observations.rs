@@ -88,7 +88,7 @@ impl Outage {
 
 /// One agent's news, by observer.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Sightings {
+pub struct Observations {
     pub expected: Vec<Vec<Expected>>,
     /// Nothing that is still to be expected is from before this.
     pub expected_until: Nanos,
