@@ -2,9 +2,10 @@
 
 use throng_contentmodels::{Compiler, Inputs, NODE_KINDS, Problem, Syntax};
 
+use crate::compiler::definitions;
 use crate::diagnostics::NOWHERE;
-use crate::recipe::Origin;
-use crate::{LoadError, Overrides, Sources, definitions};
+use crate::source::recipe::Origin;
+use crate::{LoadError, Overrides, Sources};
 
 pub struct Document {
     origin: Origin<'static>,
@@ -17,7 +18,7 @@ impl Document {
         let mut origin = Origin::new(path, Overrides::default(), None);
         let root = (origin.source(path, NOWHERE.file))
             .map_err(|cause| Problem::new(NOWHERE, format!("cannot read `{path}`: {cause}")))
-            .and_then(|(number, text)| crate::yaml::parse(&text, number))
+            .and_then(|(number, text)| crate::source::yaml::parse(&text, number))
             .and_then(|root| {
                 root.get("version").map_or(Ok(()), definitions::check_version).map(|()| root)
             });

@@ -8,8 +8,8 @@ mod outlined;
 use indexmap::IndexSet;
 use serde_json::{Map, Value as Json, json};
 
-use crate::recipe::OnDisk;
-use crate::schemas;
+use crate::compiler::record_schemas as schemas;
+use crate::source::recipe::OnDisk;
 
 /// Types that hold each other many times over would otherwise make a draft without end.
 const NODES: usize = 5000;

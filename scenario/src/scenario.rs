@@ -10,10 +10,10 @@ use throng_contentmodels::{
 use throng_datafactories::{FACTORY_KINDS, FactoryKind};
 use throng_engine::Plan;
 
-use crate::recipe::Origin;
+use crate::compiler::{definitions, top_level};
+use crate::source::recipe::Origin;
 use crate::{
     Destination, Document, LoadError, Measure, Observer, Overrides, Recipe, Sources, Threshold,
-    definitions, top_level,
 };
 
 /// The kinds of node and of factory that scenarios may use.

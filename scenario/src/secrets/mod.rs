@@ -26,7 +26,8 @@ use self::follow::{Findings, Found};
 use self::search::{Known, Reach, Searcher};
 use self::survey::Survey;
 use self::written::Written;
-use crate::{Recipe, builtin, yaml};
+use crate::source::yaml;
+use crate::{Recipe, builtin};
 
 const MASK: &str = "***";
 

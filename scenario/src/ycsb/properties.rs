@@ -23,7 +23,7 @@ pub struct Properties {
 
 impl Properties {
     pub fn add_file(&mut self, name: &str, file: impl Read) -> Result<(), String> {
-        let text = crate::read_text(file, crate::recipe::SOURCE_BYTES)
+        let text = crate::read_text(file, crate::source::recipe::SOURCE_BYTES)
             .map_err(|cause| format!("cannot read `{name}`: {cause}"))?;
         let mut any = false;
         for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 use throng_contentmodels::{Key, Takes};
 
-use crate::{Extensions, actions, top_level};
+use crate::Extensions;
+use crate::compiler::{actions, top_level};
 
 pub fn json_schema(extensions: &Extensions) -> Value {
     let mut node_keys: Vec<Key> = extensions

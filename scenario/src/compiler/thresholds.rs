@@ -3,7 +3,7 @@
 use throng_contentmodels::{Form, Problem, Span, Syntax, Type, Value};
 use throng_datafactories::Role;
 
-use crate::builder::Builder;
+use crate::compiler::builder::Builder;
 use crate::{Destination, Observer};
 
 #[derive(Clone, Debug)]

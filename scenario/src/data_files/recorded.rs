@@ -4,9 +4,10 @@ use throng_contentmodels::table::time::Survey;
 use throng_contentmodels::table::{Flaw, Options, Table};
 use throng_contentmodels::{FieldPath, Nanos, Problem, Text, Type, Value};
 
+use crate::LoadError;
+use crate::compiler::record_schemas as schemas;
 use crate::diagnostics::NOWHERE;
-use crate::recipe::OnDisk;
-use crate::{LoadError, schemas};
+use crate::source::recipe::OnDisk;
 
 /// Which of a CSV, JSON Lines or JSON file to read, and how.
 pub struct Recorded<'a> {

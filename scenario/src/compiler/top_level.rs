@@ -6,12 +6,11 @@ use throng_connectors::Route;
 use throng_contentmodels::{Compiler, Key, Problem, Seed, Spike, Syntax, Takes, units};
 use throng_datafactories::FactoryKind;
 
-use crate::builder::Builder;
+use crate::compiler::builder::Builder;
+use crate::compiler::{definitions, load_entries as entries, nets, observers, outputs, thresholds};
 use crate::diagnostics::NOWHERE;
-use crate::{
-    Measure, Overrides, Scenario, Start, definitions, entries, net_diagram, nets, observers,
-    outputs, thresholds,
-};
+use crate::inspect::net_diagram;
+use crate::{Measure, Overrides, Scenario, Start};
 
 const BACKFILL_SKEW: i64 = 5 * units::SECOND;
 
@@ -79,7 +78,7 @@ pub fn load<'a>(
             "name a scenario file, or an example as in `builtin:orders`; `throng init` writes one",
         )
     })?;
-    let root = crate::yaml::parse(&text, number)?;
+    let root = crate::source::yaml::parse(&text, number)?;
     let fields = root.fields(KEYS)?;
     definitions::check_version(fields.need("version")?)?;
     let nets = definitions::define(&mut compiler, &root, &overrides.set)?;

@@ -6,7 +6,7 @@
 use throng_connectors::{Route, Target};
 use throng_contentmodels::{Compiler, Fields, Problem};
 
-use crate::connector_options::refusal;
+use crate::compiler::connector_options::refusal;
 use crate::diagnostics::NOWHERE;
 
 type Options = Vec<(String, String)>;

@@ -9,11 +9,14 @@ use throng_contentmodels::{
 use throng_datafactories::schemas::Encoder;
 use throng_datafactories::{Carriage, ChannelSpec, Faults, Format, Payload, Role, Truth};
 
-use crate::builder::Builder;
-use crate::connector_options::{self, OPTIONS, refusal};
+use crate::compiler::builder::Builder;
+use crate::compiler::connector_options;
+use crate::compiler::connector_options::{OPTIONS, refusal};
+use crate::compiler::record_schemas as schemas;
+use crate::compiler::record_schemas::Registration;
+use crate::compiler::{redirect, stores};
 use crate::diagnostics::NOWHERE;
-use crate::schemas::{self, Registration};
-use crate::{Verify, redirect, secrets, stores};
+use crate::{Verify, secrets};
 
 const FORMATS: &[&str] = &["json", "csv", "text", "bytes", "avro", "protobuf"];
 pub const FORMAT: Key =

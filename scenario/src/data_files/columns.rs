@@ -3,7 +3,7 @@
 use throng_contentmodels::table::{Flaw, Options, Table, shown};
 use throng_contentmodels::{Text, Type, Value};
 
-use crate::recipe::OnDisk;
+use crate::source::recipe::OnDisk;
 
 const CELLS: u64 = 4_000_000;
 

@@ -11,7 +11,7 @@ use throng_contentmodels::{
 use throng_datafactories::{Channels, FactoryKind};
 use throng_engine::{Kind, Op, Plan, Program, Remote};
 
-use crate::survey::Survey;
+use crate::compiler::bound_names::Survey;
 
 /// Past this many sets of types for one net, they are forgotten: a net that spawns itself could
 /// otherwise ask for new ones for ever.

@@ -7,7 +7,8 @@ use throng_contentmodels::{Compiler, Fields, Input, Key, Problem, Syntax, Takes}
 use throng_datafactories::Format;
 use throng_datafactories::schemas::{Schema, SourceFile, imports_of};
 
-use crate::connector_options::{self, OPTIONS, refusal};
+use crate::compiler::connector_options;
+use crate::compiler::connector_options::{OPTIONS, refusal};
 use crate::secrets;
 
 const FILE_BYTES: u64 = 4 << 20;

@@ -4,9 +4,9 @@ use throng_contentmodels::{Fields, Form, Key, Problem, Reads, Syntax, Takes, Tex
 use throng_engine::Kind;
 use throng_petrinet::{Arc, Timing, Transition};
 
-use crate::actions::TOKENS;
-use crate::builder::Builder;
-use crate::rates;
+use crate::compiler::actions::TOKENS;
+use crate::compiler::builder::Builder;
+use crate::compiler::rates;
 
 /// Input arcs of one transition from places whose tokens have values.
 const BINDINGS: usize = 32;

@@ -11,7 +11,8 @@ use throng_contentmodels::table::Flaw;
 use throng_contentmodels::{Input, Inputs, Nanos, is_recording, limits};
 
 use crate::secrets::Secrets;
-use crate::{Sources, builtin, bundle, speech};
+use crate::source::{bundle, speech};
+use crate::{Sources, builtin};
 
 /// The most text in one scenario file.
 pub(crate) const SOURCE_BYTES: u64 = 16 << 20;

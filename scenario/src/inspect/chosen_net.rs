@@ -4,9 +4,10 @@ use throng_contentmodels::{Problem, Reads, Syntax, Text, Tree, Type, Value};
 use throng_engine::{Entry, Kind, Load, Subject};
 use throng_petrinet::Diagram;
 
-use crate::builder::{Builder, Pending};
+use crate::compiler::builder::{Builder, Pending};
 use crate::diagnostics::NOWHERE;
-use crate::{Extensions, LoadError, Overrides, Scenario, net_diagram};
+use crate::inspect::net_diagram;
+use crate::{Extensions, LoadError, Overrides, Scenario};
 
 /// Variables that a net which nothing uses may turn out to read.
 const UNKNOWN_NAMES: usize = 256;
@@ -30,7 +31,7 @@ impl ChosenNet {
         with: &[(String, String)],
     ) -> Result<Self, LoadError> {
         let mut chosen = None;
-        let origin = crate::recipe::Origin::new(path, overrides, None);
+        let origin = crate::source::recipe::Origin::new(path, overrides, None);
         let scenario = Scenario::from_origin(origin, &Extensions::default(), &mut |builder| {
             let (name, body) = builder.choose_net(name)?;
             let (entry, subject) = builder.subject(&name, &body, with)?;
@@ -162,7 +163,8 @@ fn given_value(text: &str) -> Value {
             _ => Value::list(syntax.one_or_many().iter().map(constant).collect()),
         }
     }
-    let parsed =
-        crate::yaml::parse(text, NOWHERE.file).ok().filter(|_| text.starts_with(['[', '{']));
+    let parsed = crate::source::yaml::parse(text, NOWHERE.file)
+        .ok()
+        .filter(|_| text.starts_with(['[', '{']));
     parsed.map_or_else(|| Syntax::spelled(text), |syntax| constant(&syntax))
 }

@@ -3,8 +3,8 @@
 use throng_contentmodels::{Fields, Frame, Key, Problem, Reads, Span, Syntax, Takes};
 use throng_engine::{Entry, Kind, Load, limits};
 
-use crate::builder::Builder;
-use crate::{rates, replay};
+use crate::compiler::builder::Builder;
+use crate::compiler::{rates, replay};
 
 pub const KEYS: &[Key] = &[
     rates::RATE,

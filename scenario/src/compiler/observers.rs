@@ -11,11 +11,13 @@ use throng_contentmodels::{
 use throng_datafactories::schemas::Schema;
 use throng_datafactories::{Carriage, Format, KeyFrom, Picks, Role, Watch};
 
-use crate::builder::Builder;
-use crate::connector_options::{self, OPTIONS, refusal};
+use crate::compiler::builder::Builder;
+use crate::compiler::connector_options;
+use crate::compiler::connector_options::{OPTIONS, refusal};
+use crate::compiler::outputs::{FORMAT, read_format};
+use crate::compiler::record_schemas as schemas;
 use crate::diagnostics::NOWHERE;
-use crate::outputs::{FORMAT, read_format};
-use crate::{schemas, secrets};
+use crate::secrets;
 
 const WITHIN: Nanos = 30 * units::SECOND;
 const OBSERVERS: usize = 256;

@@ -4,9 +4,9 @@ use throng_contentmodels::{Form, Key, Problem, Reads, Syntax, Takes, Text, Tree,
 use throng_engine::{Kind, limits};
 use throng_petrinet::{Net, Place};
 
-use crate::builder::{Builder, reads_of};
-use crate::survey::Survey;
-use crate::transitions;
+use crate::compiler::bound_names::Survey;
+use crate::compiler::builder::{Builder, reads_of};
+use crate::compiler::transitions;
 
 /// Tokens in a place whose tokens have no values.
 const PLAIN_TOKENS: u64 = 1 << 48;

@@ -6,8 +6,8 @@ use throng_contentmodels::{
 use throng_datafactories::FactoryKind;
 use throng_engine::{Choice, Kind, Sending, Spawn};
 
-use crate::builder::{Builder, reads_of};
-use crate::survey::Survey;
+use crate::compiler::bound_names::Survey;
+use crate::compiler::builder::{Builder, reads_of};
 
 const BRANCH_KEYS: &[Key] = &[
     Key::optional("weight", Takes::Scalar, "how likely, relative to the others; by default 1"),

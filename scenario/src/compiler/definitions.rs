@@ -8,8 +8,9 @@ use throng_contentmodels::{
     limits,
 };
 
+use crate::builtin;
+use crate::compiler::top_level;
 use crate::diagnostics::NOWHERE;
-use crate::{builtin, top_level};
 
 /// The most files that a scenario includes, directly or not.
 const INCLUDES: usize = 256;
@@ -122,7 +123,7 @@ fn include(
             }
             None => {}
         }
-        let included = crate::yaml::parse(&text, number)?;
+        let included = crate::source::yaml::parse(&text, number)?;
         let optional: Vec<Key> =
             top_level::KEYS.iter().map(|key| Key { required: false, ..*key }).collect();
         included.fields(&optional)?.get("version").map_or(Ok(()), check_version)?;

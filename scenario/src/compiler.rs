@@ -1,0 +1,20 @@
+//! Compiles a scenario's YAML into a `Plan`. `top_level` sets the order of the work, and most other
+//! files compile one key of the scenario.
+
+pub(crate) mod actions;
+pub(crate) mod bound_names;
+pub(crate) mod builder;
+pub(crate) mod connector_options;
+pub(crate) mod definitions;
+pub(crate) mod load_entries;
+pub(crate) mod nets;
+pub(crate) mod observers;
+pub(crate) mod outputs;
+pub(crate) mod rates;
+pub(crate) mod record_schemas;
+pub(crate) mod redirect;
+pub(crate) mod replay;
+pub(crate) mod stores;
+pub(crate) mod thresholds;
+pub(crate) mod top_level;
+pub(crate) mod transitions;

@@ -1,0 +1,4 @@
+//! Reads the data files that `throng analyze` and `throng score` are given.
+
+pub(crate) mod columns;
+pub(crate) mod recorded;
