@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use throng_analysis::{Expected, Found, Rule, Scorer, Verdicts};
+use throng_analysis::{Check, Expected, Figure, Found, Judgements, LabelCheck, Scorer};
 use throng_connectors::Times;
 use throng_contentmodels::{Nanos, units};
 use throng_scenario::Recorded;
@@ -102,7 +102,7 @@ impl Score {
             unit: None,
             time_format: None,
         };
-        let mut scorer = Scorer::new(Rule::Labels, self.within, 0);
+        let mut scorer = Scorer::new(&LabelCheck, self.within, 0);
         scorer.expect(labels.read()?.into_iter().map(|(at, key)| Expected {
             at,
             key,
@@ -117,14 +117,15 @@ impl Score {
         }));
         scorer.advance(Nanos::MAX, Nanos::MAX);
 
-        let (Verdicts { score, latencies, mut mistakes }, mut times) =
-            (scorer.verdicts, Times::default());
+        let (Judgements { score, latencies, mut mistakes }, mut times) =
+            (scorer.judgements, Times::default());
         latencies.into_iter().for_each(|latency| times.record(latency, 1));
         mistakes.sort_by_key(|mistake| mistake.at);
         let (mut figures, latency) =
-            (score.to_json(Rule::Labels), throng_coordinator::times(&times));
-        figures.retain(|name, _| !["unreadable", "unchecked"].contains(&&**name));
-        let listed = mistakes.iter().map(|mistake| mistake.to_json(Rule::Labels, 0));
+            (Figure::to_json(&LabelCheck.own_figures(&score)), throng_coordinator::times(&times));
+        let listed = mistakes
+            .iter()
+            .map(|mistake| mistake.to_json(LabelCheck.mistake_name(mistake.what), 0));
         if self.json {
             figures.extend([
                 ("latency".into(), json!(latency)),

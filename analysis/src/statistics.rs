@@ -18,22 +18,13 @@ pub use anova::{Anova, anova};
 pub use backlog::{Backlog, is_rate_achieved};
 pub use comparison::{Change, Counted, Criteria, Measured, Verdict, WIDEST_PASS};
 pub use equivalence::{Equivalence, Sameness, equivalence};
-pub use estimate::{Estimate, Interval};
+pub use estimate::{ALPHA, Estimate, Group, Interval};
 pub use forecast::{Forecast, Model, Question, forecast};
 pub use latencies::{Latencies, Statistic};
-pub use margin::Margin;
+pub use margin::{Margin, USUAL_MARGIN};
 pub use sample_size::{SampleSize, sample_size};
 pub use search::{Bracket, Next, Search};
 pub use series::{FEWEST_WINDOWS, MOST_WINDOWS};
-
-/// The chance of a false alarm.
-pub const ALPHA: f64 = 0.05;
-
-/// The difference that matters where the user names none.
-pub const USUAL_MARGIN: Margin = Margin::Share(0.05);
-
-/// A name, and independent measurements under it.
-pub type Group = (String, Vec<f64>);
 
 #[cfg(test)]
 fn noise(seed: u64) -> impl FnMut() -> f64 {

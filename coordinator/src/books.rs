@@ -17,7 +17,7 @@ use crate::ledger::{Entry, Ledger, Readings};
 use crate::observed::Observed;
 use crate::remarks::Remarks;
 use crate::summary::{self, Summary};
-use crate::verifying::Verified;
+use crate::verified::Verified;
 use crate::{cut_short, verdict};
 
 pub(crate) struct Books {
@@ -132,15 +132,19 @@ impl Books {
             let channels = channels.filter(|(_, spec)| (spec.role == Role::Output) == outputs);
             let output = |channel: usize| summary::Output {
                 planned_is_lower_bound: self.ledger.planned_is_lower_bound[channel],
-                ..verdict::output(&totals.meters[channel])
+                ..summary::output(&totals.meters[channel])
             };
             channels.map(|(channel, spec)| (spec.name.to_string(), output(channel))).collect()
         };
+        let stores = self.verified.iter().map(|(at, one)| one.outcome(&plan.channels[*at].name));
+        let checks = Vec::from_iter(self.observed.iter().map(Observed::outcome).chain(stores));
+        let awaited = plan.sendings.iter().filter(|sending| sending.response.is_some());
+        let awaited_channels = Vec::from_iter(awaited.map(|sending| sending.channel));
         let evidence = verdict::Evidence {
             channels: &plan.channels,
             totals,
-            observed: &self.observed,
-            verified: &self.verified,
+            awaited_channels: &awaited_channels,
+            checks: &checks,
             wall_seconds: facts.wall_seconds,
             has_gaps: !gaps.is_empty(),
             is_aborted: self.aborted,
@@ -148,7 +152,7 @@ impl Books {
         };
         let verdict::Verdict { status, reasons, thresholds, coverage } =
             verdict::decide(facts.thresholds, &evidence);
-        let measure = |one: &Measure| (one.name.clone(), verdict::measure(one.metric, &evidence));
+        let measure = |one: &Measure| (one.name.clone(), verdict::measure(&one.metric, &evidence));
         let tally = &mut totals.tally.clone();
         tally.failures.sort_by_key(|failure| failure.span);
         tally.evicted.resize(plan.pools.len(), 0);

@@ -27,6 +27,7 @@ mod threads;
 mod underway;
 mod usage;
 mod verdict;
+mod verified;
 mod verifying;
 
 pub use control::listed;
@@ -35,9 +36,8 @@ pub use run::{
     Draft, ProtectedFiles, REPORT_FILE, RunError, RunFolder, RunOptions, STDOUT_FILE, SUMMARY_FILE,
 };
 pub use server::{Coordinator, Options, Tls};
-pub use summary::{CUT_SHORT_FILE, Status, Summary, Times};
+pub use summary::{CUT_SHORT_FILE, Status, Summary, Times, times};
 pub use underway::Progress;
-pub use verdict::times;
 
 pub fn new_run_id() -> String {
     format!(

@@ -151,7 +151,7 @@ impl Families {
         }
         for observed in &books.observed {
             let observer = ("observer", &*observed.name);
-            for figure in observed.score.figures(observed.rule) {
+            for figure in observed.figures() {
                 let (family, labels) = (
                     ("observer_score", "An observer's figures so far."),
                     [run, observer, ("figure", figure.name)],

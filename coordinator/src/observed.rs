@@ -1,17 +1,20 @@
 //! One observer's scores, for the warehouse and the summary.
 
-use throng_analysis::{Outage, Rule, Score, Verdicts};
+use std::sync::Arc;
+
+use throng_analysis::{Check, Figure, Judgements, Outage, Score};
 use throng_connectors::Times;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::seconds;
 use throng_scenario::Observer;
 use throng_warehouse::{Histogram, Sample};
 
-use crate::{summary, verdict};
+use crate::summary;
+use crate::verdict::{CheckOutcome, ReaderHealth};
 
 pub(crate) struct Observed {
     pub name: String,
-    pub rule: Rule,
+    pub check: Arc<dyn Check>,
     /// The fields of a result that are held against the truth.
     pub compared: Vec<String>,
     pub score: Score,
@@ -31,7 +34,7 @@ impl Observed {
         let (score, latency, fresh) = Default::default();
         Self {
             name: observer.name.clone(),
-            rule: observer.rule,
+            check: observer.check.clone(),
             compared: observer.compared(),
             score,
             latency,
@@ -43,26 +46,19 @@ impl Observed {
         }
     }
 
-    /// The first outage that could explain some of its mistakes.
-    pub fn suspect_outage(&self) -> Option<&Outage> {
-        self.outages.iter().find(|outage| outage.could_explain(&self.score))
-    }
-
-    pub fn add(&mut self, verdicts: &Verdicts) {
+    pub fn add(&mut self, judgements: &Judgements) {
         for (score, latency) in
             [(&mut self.score, &mut self.latency), (&mut self.fresh.0, &mut self.fresh.1)]
         {
-            score.add(&verdicts.score);
-            verdicts.latencies.iter().for_each(|nanos| latency.record(*nanos, 1));
+            score.add(&judgements.score);
+            judgements.latencies.iter().for_each(|nanos| latency.record(*nanos, 1));
         }
     }
 
     /// Counts are of the time since the last report, and shares of the whole run so far.
     pub fn report(&mut self, samples: &mut Vec<Sample>, histograms: &mut Vec<Histogram>) {
         let ((fresh, latency), resource) = (std::mem::take(&mut self.fresh), "observer");
-        for (fresh, whole) in
-            fresh.figures(self.rule).into_iter().zip(self.score.figures(self.rule))
-        {
+        for (fresh, whole) in self.check.figures(&fresh).into_iter().zip(self.figures()) {
             let value = if whole.is_share { whole.value } else { fresh.value };
             samples.extend(value.map(|value| Sample {
                 resource,
@@ -81,11 +77,30 @@ impl Observed {
         }
     }
 
+    pub fn figures(&self) -> Vec<Figure> {
+        self.check.figures(&self.score)
+    }
+
+    pub fn outcome(&self) -> CheckOutcome<'_> {
+        CheckOutcome {
+            name: &self.name,
+            subject: format!("observer `{}`", self.name),
+            report: self.check.report(&self.score, &self.compared),
+            latency: Some(&self.latency),
+            reader: ReaderHealth {
+                unreadable: self.score.unreadable,
+                first_flaw: self.flaw.as_deref(),
+                is_impaired: self.is_impaired,
+                outages: &self.outages,
+            },
+        }
+    }
+
     pub fn summary(&self) -> summary::Observer {
         summary::Observer {
-            figures: self.score.to_json(self.rule),
+            figures: Figure::to_json(&self.figures()),
             compared: self.compared.clone(),
-            latency: verdict::times(&self.latency),
+            latency: summary::times(&self.latency),
             clock_error: seconds(self.clock_error),
         }
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use crossbeam_channel::Receiver;
-use throng_analysis::{Observations, Rule, Scorer};
+use throng_analysis::{Observations, Scorer};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::SECOND;
 use throng_datafactories::Envelope;
@@ -93,7 +93,7 @@ impl Scoring {
             let seat =
                 members.iter().position(|member| member.workers.contains(&worker)).unwrap_or(0);
             Ok(Desk {
-                scorer: Scorer::new(observer.rule, observer.within, 0),
+                scorer: Scorer::new(&*observer.check, observer.within, 0),
                 mistakes: BufWriter::new(File::create(out.join(observer.mistakes_file()))?),
                 observer: observer.clone(),
                 seat,
@@ -160,7 +160,7 @@ impl Scoring {
     fn tell_cut_short(&mut self, books: &SharedBooks) {
         let books = books.lock();
         let labels = &books.ledger.totals.tally.cut_short;
-        if self.desks.iter().any(|desk| desk.observer.rule == Rule::Labels) {
+        if self.desks.iter().any(|desk| desk.observer.expects_labels) {
             for label in &labels[self.told_cut_short..] {
                 for expectation in Envelope::open(&label.item).expectations() {
                     let desk = &mut self.desks[usize::from(expectation.observer)];
@@ -200,7 +200,7 @@ impl Scoring {
                 continue;
             };
             desk.scorer.find(findings.found);
-            desk.scorer.verdicts.score.unreadable += findings.unreadable;
+            desk.scorer.judgements.score.unreadable += findings.unreadable;
             (desk.found_until, desk.unread) = (findings.until, findings.unread);
             let (mut books, name) = (books.lock(), &desk.observer.name);
             books.observed[number].flaw = books.observed[number].flaw.take().or(findings.flaw);
@@ -231,12 +231,12 @@ impl Scoring {
         let expected_until = self.expected_until.iter().copied().min().unwrap_or(Nanos::MAX);
         self.sent_at = self.sent_at.or((expected_until == Nanos::MAX).then(|| timeline.elapsed()));
         for (number, desk) in self.desks.iter_mut().enumerate() {
-            let (Observer { name, within, rule, .. }, scorer) = (&desk.observer, &mut desk.scorer);
+            let (Observer { name, within, check, .. }, scorer) = (&desk.observer, &mut desk.scorer);
             if desk.is_open {
                 scorer.advance(expected_until, desk.found_until);
                 // A pipeline that goes by the clock gives the last window's result only at its end.
                 let window_end =
-                    scorer.last_window_end().map(|end| end.saturating_sub(timeline.start));
+                    scorer.last_due_time().map(|end| end.saturating_sub(timeline.start));
                 let last_cause = self.sent_at.map(|sent_at| {
                     let is_near =
                         |end: &Nanos| self.paced && end.saturating_sub(sent_at) <= WINDOW_WAIT;
@@ -256,17 +256,16 @@ impl Scoring {
                     }
                 }
             }
-            let verdicts = std::mem::take(&mut scorer.verdicts);
-            let mut lines = verdicts
-                .mistakes
-                .iter()
-                .take(MISTAKES - desk.listed)
-                .map(|m| m.to_json(*rule, timeline.start));
+            let judgements = std::mem::take(&mut scorer.judgements);
+            let mut lines =
+                judgements.mistakes.iter().take(MISTAKES - desk.listed).map(|mistake| {
+                    mistake.to_json(check.mistake_name(mistake.what), timeline.start)
+                });
             let written = lines
                 .try_for_each(|line| writeln!(desk.mistakes, "{line}"))
                 .and_then(|()| desk.mistakes.flush());
-            desk.listed = MISTAKES.min(desk.listed + verdicts.mistakes.len());
-            books.lock().observed[number].add(&verdicts);
+            desk.listed = MISTAKES.min(desk.listed + judgements.mistakes.len());
+            books.lock().observed[number].add(&judgements);
             written.map_err(|error| {
                 format!("observer `{name}`: cannot write its mistakes: {error}")
             })?;

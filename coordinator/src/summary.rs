@@ -2,6 +2,8 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use throng_connectors::{Counts, Meter};
+use throng_contentmodels::units::SECOND;
 
 pub const VERSION: u32 = 1;
 
@@ -52,7 +54,7 @@ pub struct Summary {
     pub verification: IndexMap<String, throng_analysis::Verification>,
     /// By channel, with whole histograms, for the process that ran it.
     #[serde(skip)]
-    pub meters: Vec<throng_connectors::Meter>,
+    pub meters: Vec<Meter>,
     pub pools: IndexMap<String, Pool>,
     pub errors: Vec<ActionError>,
     pub agents: Vec<Agent>,
@@ -244,4 +246,39 @@ pub struct Coverage {
     pub unchecked: u64,
     /// Each thing that it did not check, in words.
     pub not_checked: Vec<String>,
+}
+
+/// Returns what the summary says of an output with these totals.
+pub(crate) fn output(meter: &Meter) -> Output {
+    let Counts { planned, sent, failed, unsent, unknown, bytes } = meter.counts;
+    let [response, service, lag] = [&meter.response, &meter.service, &meter.lag].map(times);
+    let mut commands = IndexMap::<String, IndexMap<String, u64>>::new();
+    for (operation, outcome, count) in meter.outcomes.iter() {
+        commands.entry(operation.into()).or_default().insert(outcome.into(), count);
+    }
+    Output {
+        planned,
+        planned_is_lower_bound: false,
+        sent,
+        failed,
+        unsent,
+        unknown,
+        bytes,
+        response,
+        service,
+        lag,
+        timers: meter.timers.iter().map(|(name, timer)| (name.clone(), times(timer))).collect(),
+        failures: meter.failures.clone(),
+        statuses: meter.statuses.iter().map(|(status, n)| (status.to_string(), *n)).collect(),
+        commands,
+        via: meter.via.iter().cloned().collect(),
+    }
+}
+
+/// Returns the percentiles of a histogram, unless it is empty.
+pub fn times(throng_connectors::Times(histogram): &throng_connectors::Times) -> Option<Times> {
+    let [p50, p90, p99, p999, max] =
+        [0.5, 0.9, 0.99, 0.999, 1.0].map(|q| histogram.value_at_quantile(q) as f64 / SECOND as f64);
+    let (samples, mean) = (histogram.len(), histogram.mean().round() / SECOND as f64);
+    (samples > 0).then_some(Times { samples, mean, p50, p90, p99, p999, max })
 }

@@ -5,50 +5,23 @@
 //! - Whatever was asked for and could not be sent, read or judged degrades the run.
 //! - With both, the run fails if the failure is proven whatever became of the rest.
 //!
-//! Each kind of check only lists its [`mistakes`], and what it left unchecked ([`coverage`]).
+//! The verdict knows no kind of check and no protocol. Each check hands it a
+//! [`Report`](throng_analysis::Report) of figures, mistakes and coverage.
 
 mod coverage;
+mod evidence;
 mod figures;
 mod mistakes;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeMap;
+use throng_scenario::{Metric, Threshold};
 
-use throng_connectors::Meter;
-use throng_datafactories::{ChannelSpec, Role};
-use throng_scenario::Threshold;
-
-pub use self::figures::times;
-pub(crate) use self::figures::{measure, output};
+pub(crate) use self::evidence::{CheckOutcome, Evidence, ReaderHealth};
+use self::figures::Measurement;
+pub(crate) use self::figures::measure;
 use self::mistakes::Mistakes;
-use crate::ledger::Readings;
-use crate::observed::Observed;
 use crate::summary::{Coverage, Outcome, Status};
-use crate::verifying::Verified;
-
-/// All that is known of a run that has ended.
-pub(crate) struct Evidence<'a> {
-    pub channels: &'a [ChannelSpec],
-    pub totals: &'a Readings,
-    pub observed: &'a [Observed],
-    /// By channel.
-    pub verified: &'a BTreeMap<usize, Verified>,
-    pub wall_seconds: f64,
-    /// An agent was lost, so not all that it sent is known.
-    pub has_gaps: bool,
-    pub is_aborted: bool,
-    /// What went wrong on the way, each of which degrades the run.
-    pub reasons: &'a [String],
-}
-
-impl Evidence<'_> {
-    /// Each output's channel, name and totals.
-    fn outputs(&self) -> impl Iterator<Item = (usize, &str, &Meter)> {
-        let channels = self.channels.iter().zip(&self.totals.meters).enumerate();
-        channels
-            .filter(|(_, (spec, _))| spec.role == Role::Output)
-            .map(|(channel, (spec, meter))| (channel, &*spec.name, meter))
-    }
-}
 
 pub(crate) struct Verdict {
     pub status: Status,
@@ -64,9 +37,8 @@ pub(crate) fn decide(thresholds: &[Threshold], evidence: &Evidence) -> Verdict {
     if !evidence.is_aborted {
         reasons.extend(coverage::shortfalls(evidence, &is_judged));
     }
-    reasons.extend(
-        evidence.observed.iter().filter_map(|one| outage_reason(one, thresholds, evidence)),
-    );
+    reasons
+        .extend(evidence.checks.iter().filter_map(|one| outage_reason(one, thresholds, evidence)));
     let is_whole = reasons.is_empty();
     let mistakes = mistakes::all(evidence, &is_judged);
     let written = thresholds.iter().map(|threshold| {
@@ -85,31 +57,31 @@ pub(crate) fn decide(thresholds: &[Threshold], evidence: &Evidence) -> Verdict {
     Verdict { status, reasons, thresholds, coverage: coverage::all(evidence) }
 }
 
-/// An observer's outage degrades the run if it could explain a mistake, or a latency that is too high.
+/// An outage degrades the run if it could explain a mistake, or a latency that is too high.
 fn outage_reason(
-    observed: &Observed,
+    check: &CheckOutcome,
     thresholds: &[Threshold],
     evidence: &Evidence,
 ) -> Option<String> {
-    let latency = format!("{}.latency", observed.name);
-    let is_too_slow =
-        thresholds.iter().any(|one| one.name.starts_with(&latency) && !judge(one, evidence).passed);
-    let outage = observed.suspect_outage().or(observed.outages.first().filter(|_| is_too_slow))?;
-    Some(format!(
-        "observer `{}`: {}, so its figures may not be the pipeline's",
-        observed.name, outage.description
-    ))
+    let is_too_slow = thresholds.iter().any(|threshold| {
+        matches!(&threshold.metric, Metric::Latency { check: name, .. } if name == check.name)
+            && !judge(threshold, evidence).passed
+    });
+    let outage = check.suspect_outage().or(check.reader.outages.first().filter(|_| is_too_slow))?;
+    let (subject, description) = (&check.subject, &outage.description);
+    Some(format!("{subject}: {description}, so its figures may not be the pipeline's"))
 }
 
-/// A threshold with no samples fails: a check that had nothing to look at has shown nothing.
+/// A threshold with no samples fails, because a check that looked at nothing has shown nothing.
 fn judge(threshold: &Threshold, evidence: &Evidence) -> Outcome {
-    let (samples, value, unit, found) = figures::read(threshold.metric, evidence);
+    let measured = figures::read(&threshold.metric, evidence);
+    let has_samples = measured.samples > 0;
     Outcome {
         threshold: threshold.text.clone(),
-        passed: samples > 0 && threshold.comparison.holds(value, threshold.limit),
-        value: (samples > 0).then_some(value / unit),
-        samples,
-        found: if samples > 0 { found } else { "0 samples".into() },
+        passed: has_samples && threshold.comparison.holds(measured.value, threshold.limit),
+        value: measured.for_summary(),
+        samples: measured.samples,
+        found: if has_samples { measured.text } else { "0 samples".into() },
         implied: false,
         undecided: false,
     }
@@ -120,9 +92,9 @@ fn judge(threshold: &Threshold, evidence: &Evidence) -> Outcome {
 fn is_proven(threshold: &Threshold, mistakes: &[Mistakes], evidence: &Evidence) -> bool {
     let counted = mistakes.iter().filter(|some| some.counted_by.contains(&threshold.name));
     let proven = counted.filter(|some| some.is_proven).map(|some| some.count).sum::<u64>() as f64;
-    let Threshold { comparison, limit, metric, .. } = *threshold;
-    let (samples, value, ..) = figures::read(metric, evidence);
-    if figures::is_share(metric, evidence) {
+    let Threshold { comparison, limit, ref metric, .. } = *threshold;
+    let Measurement { samples, value, .. } = figures::read(metric, evidence);
+    if matches!(metric, Metric::Figure { is_share: true, .. }) {
         let undelivered: u64 = evidence.outputs().map(|(c, ..)| evidence.undelivered(c)).sum();
         let best = 1.0 - proven / (samples + undelivered) as f64;
         proven > 0.0 && best <= limit && !comparison.holds(best, limit)
@@ -133,7 +105,7 @@ fn is_proven(threshold: &Threshold, mistakes: &[Mistakes], evidence: &Evidence) 
     }
 }
 
-/// `FIGURE == 0` for each figure that has such mistakes.
+/// Returns a failed `FIGURE == 0` for each figure whose mistakes no threshold judges.
 fn implied<'a>(unjudged: impl Iterator<Item = &'a Mistakes>, is_whole: bool) -> Vec<Outcome> {
     let mut figures = indexmap::IndexMap::<_, (u64, u64, bool)>::new();
     for some in unjudged {

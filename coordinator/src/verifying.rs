@@ -135,13 +135,3 @@ impl Verifying {
         }
     }
 }
-
-/// What has been found of one store.
-#[derive(Default)]
-pub(crate) struct Verified {
-    pub whole: throng_analysis::Verification,
-    /// Since it was last stored.
-    pub fresh: throng_analysis::Verification,
-    /// What the scenario has asked not to check, in words.
-    pub left_out: Vec<String>,
-}

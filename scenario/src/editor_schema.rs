@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use throng_contentmodels::{Key, Takes};
 
 use crate::Extensions;
-use crate::compiler::{actions, top_level};
+use crate::compiler::{actions, observers, top_level};
 
 pub fn json_schema(extensions: &Extensions) -> Value {
     let mut node_keys: Vec<Key> = extensions
@@ -34,6 +34,9 @@ pub fn json_schema(extensions: &Extensions) -> Value {
     if let (Value::Object(schema), Value::Object(top)) = (&mut schema, object(top_level::KEYS)) {
         schema.extend(top);
     }
+    let mut observer = object(&observers::keys());
+    observer["properties"]["expect"]["allOf"][0] = object(&observers::expect_keys());
+    schema["properties"]["observe"]["allOf"][0]["additionalProperties"] = observer;
     schema
 }
 

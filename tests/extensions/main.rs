@@ -5,6 +5,7 @@
 
 #[path = "../fixtures/extension-0.1/main.rs"]
 mod frozen;
+mod price_check;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -35,9 +36,15 @@ fn the_extension_of_the_first_release_builds_and_runs() {
 fn main() -> ExitCode {
     match std::env::var(PROGRAM).as_deref() {
         Ok("frozen") => return frozen::main(),
+        Ok("price_check") => {
+            throng_analysis::register_check(price_check::KIND);
+            return throng::Throng::default().main();
+        }
         _ => {}
     }
     the_extension_of_the_first_release_builds_and_runs();
+    price_check::an_added_check_passes_a_sound_system_and_fails_a_faulty_one();
+    price_check::a_threshold_finds_an_added_figure_by_name();
     println!("test result: ok. Each extended program ran as it should.");
     ExitCode::SUCCESS
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use throng_analysis::{Findings, Found, Rule, Totals, WindowResult};
+use throng_analysis::{Findings, Found, Totals, WindowResult};
 use throng_connectors::{Fate, Message, Registry, TargetError};
 use throng_contentmodels::table::shown;
 use throng_contentmodels::{FieldPath, Nanos, Text, Value};
@@ -212,7 +212,7 @@ fn result(
         }
     };
     let mut found = Found { at, key, partition: message.partition, ..Found::default() };
-    if matches!(observer.rule, Rule::Fields { .. }) {
+    if !observer.fields.is_empty() {
         let mut values = Vec::new();
         FieldPath::write_all(&observer.fields, record, &mut values);
         found.values = Text::new(String::from_utf8_lossy(&values));

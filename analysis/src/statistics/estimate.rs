@@ -3,6 +3,12 @@
 use serde::Serialize;
 use statrs::function::beta::beta_reg;
 
+/// The chance of a false alarm.
+pub const ALPHA: f64 = 0.05;
+
+/// A name, and independent measurements under it.
+pub type Group = (String, Vec<f64>);
+
 /// A bound that does not exist is infinite or NaN, and null in JSON.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Interval {

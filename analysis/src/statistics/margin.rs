@@ -8,6 +8,9 @@ pub enum Margin {
     Absolute(f64),
 }
 
+/// The difference that matters where the user names none.
+pub const USUAL_MARGIN: Margin = Margin::Share(0.05);
+
 impl Margin {
     /// The share, or the amount.
     pub(super) fn size(self) -> f64 {

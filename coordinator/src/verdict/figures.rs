@@ -1,110 +1,86 @@
-//! From a run's totals to the figures that the summary shows and thresholds judge.
+//! Finds the value of the metric that a threshold names.
 
-use indexmap::IndexMap;
-use throng_connectors::{Counts, Meter, Times};
+use throng_connectors::Times;
 use throng_contentmodels::units::{SECOND, show};
 use throng_scenario::{Counter, Metric, Statistic};
 
-use super::Evidence;
-use crate::summary;
+use super::evidence::Evidence;
 
-pub(crate) fn output(meter: &Meter) -> summary::Output {
-    let Counts { planned, sent, failed, unsent, unknown, bytes } = meter.counts;
-    let [response, service, lag] = [&meter.response, &meter.service, &meter.lag].map(times);
-    let mut commands = IndexMap::<String, IndexMap<String, u64>>::new();
-    for (operation, outcome, count) in meter.outcomes.iter() {
-        commands.entry(operation.into()).or_default().insert(outcome.into(), count);
+pub(super) struct Measurement {
+    pub samples: u64,
+    /// The value in the unit of a threshold's limit, which for a time is nanoseconds.
+    pub value: f64,
+    /// How many of that unit make one of the summary's, which for a time is a second.
+    scale: f64,
+    /// The value as people read it.
+    pub text: String,
+}
+
+impl Measurement {
+    fn count(count: u64, samples: u64) -> Self {
+        Self { samples, value: count as f64, scale: 1.0, text: count.to_string() }
     }
-    summary::Output {
-        planned,
-        planned_is_lower_bound: false,
-        sent,
-        failed,
-        unsent,
-        unknown,
-        bytes,
-        response,
-        service,
-        lag,
-        timers: meter.timers.iter().map(|(name, timer)| (name.clone(), times(timer))).collect(),
-        failures: meter.failures.clone(),
-        statuses: meter.statuses.iter().map(|(status, n)| (status.to_string(), *n)).collect(),
-        commands,
-        via: meter.via.iter().cloned().collect(),
-    }
-}
 
-pub fn times(Times(histogram): &Times) -> Option<summary::Times> {
-    let [p50, p90, p99, p999, max] =
-        [0.5, 0.9, 0.99, 0.999, 1.0].map(|q| histogram.value_at_quantile(q) as f64 / SECOND as f64);
-    let (samples, mean) = (histogram.len(), histogram.mean().round() / SECOND as f64);
-    (samples > 0).then_some(summary::Times { samples, mean, p50, p90, p99, p999, max })
-}
-
-pub(crate) fn measure(metric: Metric, evidence: &Evidence) -> Option<f64> {
-    let (samples, value, unit, _) = read(metric, evidence);
-    (samples > 0).then_some(value / unit)
-}
-
-/// Its samples, its value in a threshold's unit, how many of those make the summary's, and its text.
-pub(super) fn read(metric: Metric, evidence: &Evidence) -> (u64, f64, f64, String) {
-    let Evidence { totals, observed, verified, wall_seconds, .. } = *evidence;
-    let tally = &totals.tally;
-    let counted = |samples: u64, count: u64| (samples, count as f64, 1.0, count.to_string());
-    let timed = |Times(histogram): &Times, statistic| {
+    fn time(times: Option<&Times>, statistic: Statistic) -> Self {
+        let Some(Times(histogram)) = times else { return Self::count(0, 0) };
         let nanos = match statistic {
             Statistic::Quantile(quantile) => histogram.value_at_quantile(quantile) as f64,
             Statistic::Mean => histogram.mean(),
         };
-        (histogram.len(), nanos, SECOND as f64, show(nanos as i64))
-    };
-    match metric {
-        Metric::Errors => counted(tally.actors, tally.errors()),
-        Metric::Firings => counted(tally.actors, tally.firings),
-        Metric::Count { channel, counter } => {
-            let output = output(&totals.meters[channel]);
-            counted(
-                output.planned,
-                match counter {
-                    Counter::Planned => output.planned,
-                    Counter::Sent => output.sent,
-                    Counter::Failed => output.failed,
-                    Counter::Unsent => output.unsent,
-                    Counter::Unknown => output.unknown,
-                    Counter::Bytes => output.bytes,
-                },
-            )
-        }
-        Metric::Verified { channel, figure } => {
-            let found = verified.get(&channel).map(|one| one.whole).unwrap_or_default();
-            counted(found.verified, found.figures()[figure].1)
-        }
-        Metric::Rate { channel } => {
-            let counts = totals.meters[channel].counts;
-            let rate = counts.sent as f64 / wall_seconds;
-            (counts.planned, rate, 1.0, format!("{rate:.1}/s"))
-        }
-        Metric::Time { channel, timer, statistic } => {
-            let found = totals.meters[channel].times().find(|(name, _)| *name == timer);
-            timed(found.map_or(&Times::default(), |(_, times)| times), statistic)
-        }
-        Metric::Latency { observer, statistic } => timed(&observed[observer].latency, statistic),
-        Metric::Score { observer, figure } => {
-            let figure =
-                observed[observer].score.figures(observed[observer].rule).swap_remove(figure);
-            let value = figure.value.unwrap_or_default();
-            (
-                figure.samples,
-                value,
-                1.0,
-                format!("{value:.0$}", if figure.is_share { 4 } else { 0 }),
-            )
-        }
+        let text = show(nanos as i64);
+        Self { samples: histogram.len(), value: nanos, scale: SECOND as f64, text }
+    }
+
+    /// Returns the value in the summary's unit, unless it has no samples.
+    pub fn for_summary(&self) -> Option<f64> {
+        (self.samples > 0).then_some(self.value / self.scale)
     }
 }
 
-pub(super) fn is_share(metric: Metric, evidence: &Evidence) -> bool {
-    let Metric::Score { observer, figure } = metric else { return false };
-    let observed = &evidence.observed[observer];
-    observed.score.figures(observed.rule)[figure].is_share
+pub(crate) fn measure(metric: &Metric, evidence: &Evidence) -> Option<f64> {
+    read(metric, evidence).for_summary()
+}
+
+pub(super) fn read(metric: &Metric, evidence: &Evidence) -> Measurement {
+    let meters = &evidence.totals.meters;
+    let tally = &evidence.totals.tally;
+    match *metric {
+        Metric::Errors => Measurement::count(tally.errors(), tally.actors),
+        Metric::Firings => Measurement::count(tally.firings, tally.actors),
+        Metric::Count { channel, counter } => {
+            let counts = meters[channel].counts;
+            let count = match counter {
+                Counter::Planned => counts.planned,
+                Counter::Sent => counts.sent,
+                Counter::Failed => counts.failed,
+                Counter::Unsent => counts.unsent,
+                Counter::Unknown => counts.unknown,
+                Counter::Bytes => counts.bytes,
+            };
+            Measurement::count(count, counts.planned)
+        }
+        Metric::Rate { channel } => {
+            let counts = meters[channel].counts;
+            let rate = counts.sent as f64 / evidence.wall_seconds;
+            let text = format!("{rate:.1}/s");
+            Measurement { samples: counts.planned, value: rate, scale: 1.0, text }
+        }
+        Metric::Time { channel, timer, statistic } => {
+            let found = meters[channel].times().find(|(name, _)| *name == timer);
+            Measurement::time(found.map(|(_, times)| times), statistic)
+        }
+        Metric::Latency { ref check, statistic } => {
+            Measurement::time(evidence.check(check).and_then(|check| check.latency), statistic)
+        }
+        Metric::Figure { ref check, figure, is_share } => {
+            // A check that never started has no figures, so a threshold on one has no samples.
+            let mut figures = evidence.check(check).into_iter().flat_map(|c| &c.report.figures);
+            let Some(found) = figures.find(|one| one.name == figure) else {
+                return Measurement::count(0, 0);
+            };
+            let value = found.value.unwrap_or_default();
+            let text = format!("{value:.0$}", if is_share { 4 } else { 0 });
+            Measurement { samples: found.samples, value, scale: 1.0, text }
+        }
+    }
 }

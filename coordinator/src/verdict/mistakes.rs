@@ -1,9 +1,8 @@
 //! The mistakes of a run, each with the figures that count it.
 
-use throng_analysis::{MistakeKind, Rule, Verification};
+use throng_analysis::{MistakeCount, Premise};
 
-use super::Evidence;
-use crate::observed::Observed;
+use super::evidence::{CheckOutcome, Evidence};
 
 /// Mistakes of one kind. No mistake is in two of these.
 pub(super) struct Mistakes {
@@ -18,44 +17,10 @@ pub(super) struct Mistakes {
     pub is_proven: bool,
 }
 
-impl Evidence<'_> {
-    /// The items that actions failed to make. They count in `errors` and in the output's `failed`.
-    pub(super) fn unmade(&self, channel: usize) -> u64 {
-        self.totals.tally.failed.get(channel).copied().unwrap_or(0)
-    }
-
-    /// The items that the target refused in its own words.
-    fn refused(&self, channel: usize) -> u64 {
-        self.totals.meters[channel].refused
-    }
-
-    /// Whether a detector may have seen other stories than the labels tell, as the scenario's own
-    /// faults changed some records, or some items failed.
-    pub(super) fn are_stories_altered(&self) -> bool {
-        self.outputs().any(|(channel, _, meter)| {
-            let has_faults = self.channels[channel].faults.as_ref().is_some_and(|faults| {
-                let late = faults.late.as_ref().map_or(0.0, |(share, _)| *share);
-                late + faults.duplicate + faults.drop + faults.corrupt > 0.0
-            });
-            has_faults || meter.counts.failed > 0
-        })
-    }
-
-    /// The items that did not reach the target, or that it never answered for.
-    pub(super) fn undelivered(&self, channel: usize) -> u64 {
-        let counts = self.totals.meters[channel].counts;
-        let unreached = counts.failed.saturating_sub(self.unmade(channel) + self.refused(channel));
-        counts.unsent + counts.unknown + unreached
-    }
-}
-
 pub(super) fn all(evidence: &Evidence, is_judged: &dyn Fn(&str) -> bool) -> Vec<Mistakes> {
     let mut all = of_actions_and_outputs(evidence);
-    for observed in evidence.observed {
-        all.extend(of_observer(observed, evidence, is_judged));
-    }
-    for (channel, verified) in evidence.verified {
-        all.extend(of_store(&evidence.channels[*channel].name, &verified.whole, is_judged));
+    for check in evidence.checks {
+        all.extend(of_check(check, evidence, is_judged));
     }
     all.retain(|some| some.count > 0);
     all
@@ -70,10 +35,10 @@ fn of_actions_and_outputs(evidence: &Evidence) -> Vec<Mistakes> {
         samples,
         is_proven: true,
     };
-    // An action may fail for want of a lost agent's value, or of a reply that a store never gave.
+    // An action may fail for want of a lost agent's value, or of a response that never came.
     let had_all_inputs = !evidence.has_gaps
         && (evidence.outputs()).all(|(channel, ..)| {
-            !evidence.channels[channel].is_store || evidence.undelivered(channel) == 0
+            !evidence.awaited_channels.contains(&channel) || evidence.undelivered(channel) == 0
         });
     let of_actions = |counted_by, count| Mistakes {
         is_proven: had_all_inputs,
@@ -90,60 +55,49 @@ fn of_actions_and_outputs(evidence: &Evidence) -> Vec<Mistakes> {
     all
 }
 
-fn of_observer(
-    observed: &Observed,
+fn of_check(
+    check: &CheckOutcome,
     evidence: &Evidence,
     is_judged: &dyn Fn(&str) -> bool,
 ) -> Vec<Mistakes> {
-    let Observed { name, rule, score, .. } = observed;
-    let named = |figure: &str| format!("{name}.{figure}");
-    // What seems to be missing may be among what the observer could not read.
-    let read_all = !observed.is_impaired
-        && observed.suspect_outage().is_none()
-        && (score.unreadable == 0 || is_judged(&named("unreadable")));
-    // What seems to have no cause may answer something that a lost agent sent.
-    let knows_all = !evidence.has_gaps;
-    // A label's story, or the record that closes a window, may be among what was not delivered.
-    let delivered_all =
-        knows_all && evidence.outputs().all(|(channel, ..)| evidence.undelivered(channel) == 0);
-    let is_proven = |kind| match (kind, rule) {
-        (_, Rule::Labels) if evidence.are_stories_altered() => false,
-        (MistakeKind::Missed | MistakeKind::Late, Rule::Records | Rule::Fields { .. }) => read_all,
-        (MistakeKind::Missed | MistakeKind::Late, _) => read_all && delivered_all,
-        (_, Rule::Labels) => delivered_all,
-        (MistakeKind::Wrong, Rule::Windows(_)) => read_all && knows_all,
-        _ => knows_all,
-    };
-    let kinds = score.mistakes(*rule).into_iter().map(|some| Mistakes {
-        shown_as: named(some.figure),
-        counted_by: [some.figure].iter().chain(some.counted_by).map(|one| named(one)).collect(),
+    let report = &check.report;
+    let is_any_judged = (report.mistakes.iter())
+        .any(|some| some.count > 0 && counted_by(check, some).iter().any(|name| is_judged(name)));
+    let total_figure = report.total_figure.filter(|_| !is_any_judged);
+    let mistakes = report.mistakes.iter().map(|some| Mistakes {
+        shown_as: check.full_name(total_figure.unwrap_or(some.figure)),
+        counted_by: counted_by(check, some),
         count: some.count,
-        samples: score.expected() + score.found,
-        is_proven: is_proven(some.kind),
+        samples: report.samples,
+        is_proven: some.premises.iter().all(|one| holds(*one, check, evidence, is_judged)),
     });
-    kinds.collect()
+    mistakes.collect()
 }
 
-fn of_store(name: &str, found: &Verification, is_judged: &dyn Fn(&str) -> bool) -> Vec<Mistakes> {
-    let named = |figure: &str| format!("{name}.{figure}");
-    // A value that is damaged does not show that a write is gone.
-    let lost_writes = (found.lost_writes > 0).then_some("lost_writes");
-    let kinds = [
-        ("corrupt", found.corrupt, None),
-        ("stale", found.stale, lost_writes),
-        ("missing", found.missing, lost_writes),
-        ("revived", found.revived, lost_writes),
-    ];
-    let mut all = Vec::from_iter(kinds.map(|(figure, count, also)| Mistakes {
-        shown_as: named(figure),
-        counted_by: [figure, "wrong"].into_iter().chain(also).map(named).collect(),
-        count,
-        samples: found.verified,
-        is_proven: true,
-    }));
-    let judged = |some: &Mistakes| some.count > 0 && some.counted_by.iter().any(|f| is_judged(f));
-    if !all.iter().any(judged) {
-        all.iter_mut().for_each(|some| some.shown_as = named("wrong"));
+/// Returns the full name of every figure that counts these mistakes.
+pub(super) fn counted_by(check: &CheckOutcome, mistakes: &MistakeCount) -> Vec<String> {
+    let figures = [&mistakes.figure].into_iter().chain(mistakes.also_counted_by);
+    figures.map(|figure| check.full_name(figure)).collect()
+}
+
+fn holds(
+    premise: Premise,
+    check: &CheckOutcome,
+    evidence: &Evidence,
+    is_judged: &dyn Fn(&str) -> bool,
+) -> bool {
+    match premise {
+        Premise::AllResultsRead => {
+            // With a threshold on `unreadable`, the user has said that such results are expected.
+            let is_parsed =
+                check.reader.unreadable == 0 || is_judged(&check.full_name("unreadable"));
+            is_parsed && !check.reader.is_impaired && check.suspect_outage().is_none()
+        }
+        Premise::AllSendsKnown => !evidence.has_gaps,
+        Premise::AllDelivered => {
+            !evidence.has_gaps
+                && evidence.outputs().all(|(channel, ..)| evidence.undelivered(channel) == 0)
+        }
+        Premise::RecordsUnaltered => !evidence.are_records_altered(),
     }
-    all
 }

@@ -36,11 +36,7 @@ fn usual_metrics(scenario: &Scenario, is_fast: bool) -> Vec<String> {
             .map(|figure| format!("{}.{figure}", channel.name))
     });
     let observers = scenario.observers.iter().flat_map(|observer| {
-        let share = if matches!(observer.rule, throng_analysis::Rule::Windows(_)) {
-            "accuracy"
-        } else {
-            "recall"
-        };
+        let share = observer.check.headline_figures()[0];
         [share, "latency.p99"].map(|figure| format!("{}.{figure}", observer.name))
     });
     observers.chain(outputs).collect()

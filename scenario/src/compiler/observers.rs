@@ -1,9 +1,13 @@
 //! The entries under `observe`: where results are read from, and what they are held against.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use throng_analysis::Rule;
+use throng_analysis::{
+    Check, CompiledCheck, Declaration, RecordInputs, ResultFormat, SentInputs, WindowFields,
+    check_kinds, compile_check, refuse_keys,
+};
 use throng_connectors::{Registry, Target};
 use throng_contentmodels::{
     Compiler, FieldPath, Fields, Key, Nanos, Problem, Span, Syntax, Takes, Text, units,
@@ -21,65 +25,53 @@ use crate::secrets;
 
 const WITHIN: Nanos = 30 * units::SECOND;
 const OBSERVERS: usize = 256;
-const WINDOW_FIELDS: [&str; 4] = ["window_start", "window_end", "count", "sum"];
 
-const EXPECT_KEYS: &[Key] = &[
-    Key::optional("label", Takes::Scalar, "the kind of label that each result should point to"),
-    Key::optional("output", Takes::Scalar, "the output whose records should come back"),
-    Key::optional(
-        "key",
-        Takes::Scalar,
-        "the sent record's field to match by, if it has another name",
-    ),
-    Key::optional(
-        "fields",
-        Takes::Either(&[Takes::List(&Takes::Scalar), Takes::Named(&Takes::Scalar), Takes::Scalar]),
-        "the fields whose values must come back unchanged, or each result's field with the sent one",
-    ),
-    Key::optional(
-        "distinct",
-        Takes::Scalar,
-        "`true` if the pipeline should remove planted duplicates",
-    ),
-    Key::optional(
-        "window",
-        Takes::Scalar,
-        "the length of the windows that it counts and sums over",
-    ),
-    Key::optional("sum", Takes::Scalar, "the sent record's field that it sums"),
-    Key::optional("time", Takes::Scalar, "the sent record's field that decides its window"),
-];
+/// Returns the keys of `expect`: those of every kind of check.
+pub fn expect_keys() -> Vec<Key> {
+    distinct_keys(check_kinds().iter().flat_map(|kind| kind.expect_keys))
+}
 
-pub const KEYS: &[Key] = &[
-    Key::required("from", Takes::Scalar, "where results are read, as a URL"),
-    Key::required("expect", Takes::Keys(EXPECT_KEYS), "what they are held against"),
-    Key::optional("key", Takes::Scalar, "the result's field, or dotted path, to match by"),
-    Key::optional("within", Takes::Scalar, "how late a result may be; by default 30s"),
-    Key::optional("window_start", Takes::Scalar, "the result's field that has its window's start"),
-    Key::optional("window_end", Takes::Scalar, "or the field that has its end"),
-    Key::optional("count", Takes::Scalar, "the result's field that has the count"),
-    Key::optional("sum", Takes::Scalar, "the result's field that has the sum"),
-    Key::optional("agent", Takes::Scalar, "the name or tag of the agent that reads"),
-    Key::optional("columns", Takes::List(&Takes::Scalar), "the fields of CSV results"),
-    FORMAT,
-    schemas::SCHEMA,
-    schemas::MESSAGE,
-    schemas::REGISTRY,
-    OPTIONS,
-];
+/// Returns the keys of an observer, with those that the kinds of check add.
+pub fn keys() -> Vec<Key> {
+    const MATCHING: &[Key] = &[
+        Key::required("from", Takes::Scalar, "where results are read, as a URL"),
+        Key::required("expect", Takes::Anything, "what they are held against"),
+        Key::optional("key", Takes::Scalar, "the result's field, or dotted path, to match by"),
+        Key::optional("within", Takes::Scalar, "how late a result may be; by default 30s"),
+    ];
+    const READING: &[Key] = &[
+        Key::optional("agent", Takes::Scalar, "the name or tag of the agent that reads"),
+        Key::optional("columns", Takes::List(&Takes::Scalar), "the fields of CSV results"),
+        FORMAT,
+        schemas::SCHEMA,
+        schemas::MESSAGE,
+        schemas::REGISTRY,
+        OPTIONS,
+    ];
+    let of_checks = check_kinds().into_iter().flat_map(|kind| kind.observer_keys);
+    distinct_keys(MATCHING.iter().chain(of_checks).chain(READING))
+}
+
+fn distinct_keys<'a>(keys: impl Iterator<Item = &'a Key>) -> Vec<Key> {
+    let mut names = HashSet::new();
+    keys.filter(|key| names.insert(key.name)).copied().collect()
+}
 
 #[derive(Clone)]
 pub struct Observer {
     pub name: String,
     pub source: Target,
     pub options: Vec<(String, String)>,
-    pub rule: Rule,
+    pub check: Arc<dyn Check>,
+    /// The check expects labels, as opposed to the records of an output.
+    pub expects_labels: bool,
     pub within: Nanos,
     pub selector: Option<usize>,
     /// A planted duplicate is not expected again.
     pub distinct: bool,
     pub reading: Reading,
-    /// With none, it is the message's own key or the whole line; of windows, there is one for all.
+    /// The result's field to match by. Without one, results are matched by the message's own key
+    /// or the whole line, and the results of windows are all one group.
     pub key: Option<FieldPath>,
     /// The result's fields whose values are compared with the sent record's.
     pub fields: Vec<FieldPath>,
@@ -96,15 +88,6 @@ pub enum Reading {
     Schema(Arc<Schema>),
     /// Each record names its writer's schema.
     Registered(Box<Registry>),
-}
-
-#[derive(Clone)]
-pub struct WindowFields {
-    pub edge: FieldPath,
-    /// How far that is from the window's start.
-    pub offset: Nanos,
-    pub count: Option<FieldPath>,
-    pub sum: Option<FieldPath>,
 }
 
 impl Observer {
@@ -125,16 +108,8 @@ impl Observer {
     }
 }
 
-fn path(compiler: &mut Compiler, fields: Fields, key: &str) -> Result<Option<FieldPath>, Problem> {
-    fields.get(key).map(|given| compiler.text(given).map(FieldPath)).transpose()
-}
-
-fn refuse_any(fields: Fields, keys: &[&str], cause: &str) -> Result<(), Problem> {
-    let given = keys.iter().find_map(|key| Some((key, fields.get(key)?)));
-    given.map_or(Ok(()), |(key, given)| Err(given.problem(format!("`{key}` {cause}"))))
-}
-
-/// This comes before any action is compiled, since those that are observed say more of each item.
+/// Compiles the observers. This must come before any action is compiled, because an action whose
+/// output is observed attaches more to each item.
 pub fn declare(
     builder: &mut Builder,
     observers: &[(Syntax, Syntax)],
@@ -158,8 +133,10 @@ pub fn declare(
                 .problem("an output has this name too")
                 .hint("thresholds could not tell them apart"));
         }
-        let (fields, compiler) = (body.fields(KEYS)?, &mut builder.compiler);
-        let (from, options) = (fields.need("from")?, connector_options::read(compiler, fields)?);
+        let fields = body.fields(&keys())?;
+        let compiler = &mut builder.compiler;
+        let from = fields.need("from")?;
+        let options = connector_options::read(compiler, fields)?;
         let (url, span) = match to.iter().rfind(|(overridden, _)| overridden == name.name()) {
             Some((_, url)) => (url.clone(), NOWHERE),
             None => (compiler.text(from)?.into(), from.span),
@@ -172,23 +149,35 @@ pub fn declare(
             source = Target::parse(&beside).map_err(|bad| refusal(bad, span))?;
         }
         let agent = fields.get("agent").map(|agent| compiler.text(agent)).transpose()?;
-        let mut observer = Observer {
+        let within = fields.get("within").map_or(Ok(WITHIN), |within| compiler.duration(within))?;
+        let key = fields.get("key").map(|key| compiler.text(key).map(FieldPath)).transpose()?;
+        let mut secrets = secrets::of_target(&url, &options);
+        let reading = read_reading(compiler, fields, &source, &mut secrets)?;
+        let written = fields.need("expect")?;
+        let declaration = Declaration {
+            observer: fields,
+            expect: written.fields(&expect_keys())?,
+            format: reading.result_format(),
+        };
+        let CompiledCheck { check, sent, result_fields, window } =
+            compile_check(compiler, &declaration)?;
+        let observer = Observer {
             name: name.name().into(),
-            secrets: secrets::of_target(&url, &options),
-            rule: Rule::Labels,
-            within: fields.get("within").map_or(Ok(WITHIN), |within| compiler.duration(within))?,
-            distinct: false,
-            reading: Reading::Json,
-            key: path(compiler, fields, "key")?,
-            fields: Vec::new(),
-            window: None,
+            secrets,
+            check,
+            expects_labels: matches!(sent, SentInputs::Labels(..)),
+            within,
+            distinct: matches!(sent, SentInputs::Records(RecordInputs { distinct: true, .. })),
+            reading,
+            key,
+            fields: result_fields,
+            window,
             selector: agent.map(|name| builder.selector(name)),
             source,
             options,
             span,
         };
-        observer.read_as(&mut builder.compiler, fields)?;
-        observer.expect(builder, fields, number)?;
+        watch(builder, number, observer.key.as_ref(), sent, (declaration.expect, written.span))?;
         let has_own_key =
             observer.source.has_message_keys() || matches!(observer.reading, Reading::Text);
         if observer.key.is_none() && observer.window.is_none() && !has_own_key {
@@ -201,161 +190,90 @@ pub fn declare(
     Ok(declared)
 }
 
-impl Observer {
-    fn read_as(&mut self, compiler: &mut Compiler, fields: Fields) -> Result<(), Problem> {
-        let format = read_format(compiler, fields)?.unwrap_or_default();
-        schemas::check_keys(fields, format)?;
-        if format != Format::Csv {
-            refuse_any(fields, &["columns"], "is for `format: csv`")?;
-        }
-        if !format.is_text() && self.source.carriage() == Carriage::Stream {
-            refuse_any(fields, &["format"], "is binary, and a file is read line by line")?;
-        }
-        self.reading = match (format, fields.get("registry")) {
-            (Format::Json, _) => Reading::Json,
-            (Format::Csv, _) => {
-                let columns = fields
-                    .need("columns")
-                    .map_err(|p| p.hint("list the fields of a row, in order"))?;
-                Reading::Csv(
-                    columns
-                        .items()?
-                        .iter()
-                        .map(|name| compiler.text(name))
-                        .collect::<Result<_, _>>()?,
-                )
-            }
-            (Format::Text | Format::Bytes, _) => {
-                refuse_any(fields, &["key"], "names a field, and this format has none")?;
-                Reading::Text
-            }
-            (_, Some(registry)) => {
-                let registration = schemas::registration(compiler, registry, "")?;
-                self.secrets.extend(registration.secrets);
-                Reading::Registered(registration.registry.into())
-            }
-            (_, None) => Reading::Schema(schemas::schema(compiler, fields, format)?),
-        };
-        Ok(())
+/// Reads the format of the results, and adds a schema registry's secrets to `secrets`.
+fn read_reading(
+    compiler: &mut Compiler,
+    fields: Fields,
+    source: &Target,
+    secrets: &mut Vec<String>,
+) -> Result<Reading, Problem> {
+    let format = read_format(compiler, fields)?.unwrap_or_default();
+    schemas::check_keys(fields, format)?;
+    if format != Format::Csv {
+        refuse_keys(fields, &["columns"], "is for `format: csv`")?;
     }
-
-    fn expect(
-        &mut self,
-        builder: &mut Builder,
-        fields: Fields,
-        observer: u16,
-    ) -> Result<(), Problem> {
-        let (written, compiler, channels) =
-            (fields.need("expect")?, &mut builder.compiler, &mut builder.channels);
-        let (expect, span) = (written.fields(EXPECT_KEYS)?, written.span);
-        if expect.get("window").is_none() {
-            refuse_any(
-                fields,
-                &WINDOW_FIELDS,
-                "is for results of windows; add `window` to `expect`",
-            )?;
-            refuse_any(expect, &["sum", "time"], "needs a `window` beside it")?;
-        }
-        if let Some(kind) = expect.get("label") {
-            refuse_any(
-                expect,
-                &["output", "key", "fields", "distinct", "window"],
-                "does not go with `label`",
-            )?;
-            let (picks, channel) = (Picks::Labels(compiler.text(kind)?), channels.labels());
-            channels.specs[channel].watches.push(Watch { observer, picks, span: kind.span });
-            return Ok(());
-        }
-        let output = expect
-            .need("output")
-            .map_err(|p| p.hint("write `{label: KIND}` or `{output: NAME}`"))?;
-        let channel = channels.find_output(compiler, output)?;
-        self.distinct = expect.get("distinct").map_or(Ok(false), |flag| compiler.flag(flag))?;
-        self.rule = Rule::Records;
-        let sent_fields = self.compare_fields(compiler, expect)?;
-        let mut amount = path(compiler, expect, "sum")?;
-        if let Some(window) = expect.get("window") {
-            refuse_any(expect, &["fields"], "does not go with `window`")?;
-            let length = Some(compiler.duration(window)?).filter(|length| *length > 0);
-            let length = length.ok_or_else(|| window.mismatch("a length above zero", "10s"))?;
-            let window = WindowFields::read(compiler, fields, length)?;
-            if window.sum.is_none() {
-                refuse_any(
-                    expect,
-                    &["sum"],
-                    "is not checked unless the observer names the result's `sum`",
-                )?;
-            }
-            amount = amount.or_else(|| window.sum.clone());
-            (self.rule, self.window) = (Rule::Windows(length), Some(window));
-        }
-        let key = match path(compiler, expect, "key")? {
-            _ if self.window.is_some() && self.key.is_none() => {
-                refuse_any(expect, &["key"], "needs the result's `key` too")?;
-                KeyFrom::Nowhere
-            }
-            Some(field) => KeyFrom::Field(field),
-            None => KeyFrom::FieldOrKey(self.key.clone()),
-        };
-        let (picks, spec) = (
-            Picks::Records {
-                key,
-                amount,
-                time: path(compiler, expect, "time")?,
-                fields: sent_fields,
-            },
-            &mut channels.specs[channel],
-        );
-        // Nothing is expected of what is discarded.
-        if spec.ordered {
-            spec.watches.push(Watch { observer, picks, span });
-        }
-        Ok(())
+    if !format.is_text() && source.carriage() == Carriage::Stream {
+        refuse_keys(fields, &["format"], "is binary, and a file is read line by line")?;
     }
+    Ok(match (format, fields.get("registry")) {
+        (Format::Json, _) => Reading::Json,
+        (Format::Csv, _) => {
+            let columns =
+                fields.need("columns").map_err(|p| p.hint("list the fields of a row, in order"))?;
+            Reading::Csv(
+                columns
+                    .items()?
+                    .iter()
+                    .map(|name| compiler.text(name))
+                    .collect::<Result<_, _>>()?,
+            )
+        }
+        (Format::Text | Format::Bytes, _) => {
+            refuse_keys(fields, &["key"], "names a field, and this format has none")?;
+            Reading::Text
+        }
+        (_, Some(registry)) => {
+            let registration = schemas::registration(compiler, registry, "")?;
+            secrets.extend(registration.secrets);
+            Reading::Registered(registration.registry.into())
+        }
+        (_, None) => Reading::Schema(schemas::schema(compiler, fields, format)?),
+    })
+}
 
-    /// Reads `expect.fields`, and gives the names that the sent record has for them.
-    fn compare_fields(
-        &mut self,
-        compiler: &mut Compiler,
-        expect: Fields,
-    ) -> Result<Vec<FieldPath>, Problem> {
-        let Some(given) = expect.get("fields") else { return Ok(Vec::new()) };
-        let pairs = match given.entries() {
-            Ok(renamed) => Vec::from_iter(renamed.iter().map(|(result, sent)| (result, sent))),
-            Err(_) => given.one_or_many().iter().map(|name| (name, name)).collect(),
-        };
-        if pairs.is_empty() {
-            return Err(given.mismatch("at least one field", "[amount, currency]"));
-        } else if matches!(self.reading, Reading::Text) {
-            return Err(given.problem("`fields` names fields, and this format has none"));
+impl Reading {
+    fn result_format(&self) -> ResultFormat {
+        match self {
+            Self::Csv(_) => ResultFormat::Csv,
+            Self::Text => ResultFormat::Text,
+            _ => ResultFormat::Typed,
         }
-        self.rule = Rule::Fields { is_csv: matches!(self.reading, Reading::Csv(_)) };
-        let mut sent_fields = Vec::new();
-        for (result, sent) in pairs {
-            self.fields.push(FieldPath(compiler.text(result)?));
-            sent_fields.push(FieldPath(compiler.text(sent)?));
-        }
-        Ok(sent_fields)
     }
 }
 
-impl WindowFields {
-    fn read(compiler: &mut Compiler, fields: Fields, length: Nanos) -> Result<Self, Problem> {
-        let [start, end, count, sum] = WINDOW_FIELDS.map(|key| path(compiler, fields, key));
-        let (count, sum, expect) = (count?, sum?, fields.need("expect")?);
-        if count.is_none() && sum.is_none() {
-            return Err(expect
-                .problem("nothing of a window would be checked")
-                .hint("name the result's `count` or `sum` field"));
+/// Has the channel that an observer expects attach what its check needs to each item.
+fn watch(
+    builder: &mut Builder,
+    observer: u16,
+    result_key: Option<&FieldPath>,
+    sent: SentInputs,
+    (expect, span): (Fields, Span),
+) -> Result<(), Problem> {
+    let channels = &mut builder.channels;
+    match sent {
+        SentInputs::Labels(kind, span) => {
+            let channel = channels.labels();
+            let picks = Picks::Labels(kind);
+            channels.specs[channel].watches.push(Watch { observer, picks, span });
         }
-        match (start?, end?) {
-            (Some(edge), None) => Ok(Self { edge, offset: 0, count, sum }),
-            (None, Some(edge)) => Ok(Self { edge, offset: length, count, sum }),
-            _ => Err(expect
-                .problem("a result must say which window it is of")
-                .hint("name one field, as `window_start` or `window_end`")),
+        SentInputs::Records(RecordInputs { key, is_keyless, fields, amount, time, .. }) => {
+            let output = expect
+                .need("output")
+                .map_err(|problem| problem.hint("write `{label: KIND}` or `{output: NAME}`"))?;
+            let channel = channels.find_output(&mut builder.compiler, output)?;
+            let key = match key {
+                _ if is_keyless => KeyFrom::Nowhere,
+                Some(field) => KeyFrom::Field(field),
+                None => KeyFrom::FieldOrKey(result_key.cloned()),
+            };
+            // Nothing is expected of an output that is discarded.
+            if channels.specs[channel].ordered {
+                let picks = Picks::Records { key, amount, time, fields };
+                channels.specs[channel].watches.push(Watch { observer, picks, span });
+            }
         }
     }
+    Ok(())
 }
 
 /// Refuses a kind of label that no action can write.

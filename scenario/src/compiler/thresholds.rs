@@ -1,6 +1,7 @@
 //! Thresholds: `payments.failed == 0`, `payments.response.p99 < 50ms`.
 
-use throng_contentmodels::{Form, Problem, Span, Syntax, Type, Value};
+use throng_analysis::{Figure, Score, Verification};
+use throng_contentmodels::{Form, Problem, Span, Syntax, Text, Type, Value};
 use throng_datafactories::Role;
 
 use crate::compiler::builder::Builder;
@@ -36,7 +37,7 @@ impl Measure {
             Metric::Time { .. } | Metric::Latency { .. } => "s",
             Metric::Rate { .. } => "/s",
             _ if self.ends_with(&["bytes"]) => "B",
-            _ if self.ends_with(&["recall", "precision", "f1", "accuracy"]) => "share",
+            Metric::Figure { is_share: true, .. } => "share",
             _ => "",
         }
     }
@@ -49,7 +50,7 @@ impl Measure {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Metric {
     Count {
         channel: usize,
@@ -64,19 +65,16 @@ pub enum Metric {
         timer: &'static str,
         statistic: Statistic,
     },
-    /// One of an observer's figures, by its position.
-    Score {
-        observer: usize,
-        figure: usize,
+    /// A figure of the check that has this name, which is its observer's or its store's.
+    Figure {
+        check: Text,
+        figure: &'static str,
+        is_share: bool,
     },
+    /// How long the results that this check has read took to arrive.
     Latency {
-        observer: usize,
+        check: Text,
         statistic: Statistic,
-    },
-    /// One of the figures of a store's verification, by its position.
-    Verified {
-        channel: usize,
-        figure: usize,
     },
     Errors,
     Firings,
@@ -100,7 +98,7 @@ pub enum Statistic {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Comparison(&'static str);
+pub struct Comparison(pub &'static str);
 
 impl Comparison {
     /// Whether a value that is above the limit, and fails, would also fail if it were greater.
@@ -177,6 +175,14 @@ pub fn compile(
     })
 }
 
+/// Returns the metric of each of a check's figures, with the name that a threshold gives it.
+fn figure_metrics(check: &str, figures: Vec<Figure>) -> impl Iterator<Item = (String, Metric)> {
+    figures.into_iter().map(move |Figure { name, is_share, .. }| {
+        (format!("{check}.{name}"), Metric::Figure { check: check.into(), figure: name, is_share })
+    })
+}
+
+/// Finds the metric that has this name.
 pub fn metric(
     builder: &Builder,
     destinations: &[Destination],
@@ -205,10 +211,9 @@ pub fn metric(
         }));
         known.push((format!("{output}.rate"), Metric::Rate { channel }));
         let Destination { target, content, verify, .. } = &destinations[channel];
-        let figures = throng_analysis::Verification::default().figures().into_iter().enumerate();
-        known.extend(figures.filter(|_| verify.is_some()).map(|(figure, (word, _))| {
-            (format!("{output}.{word}"), Metric::Verified { channel, figure })
-        }));
+        if verify.is_some() {
+            known.extend(figure_metrics(output, Verification::default().report(&[]).figures));
+        }
         let own = target.timers(content).iter().map(|timer| (*timer, *timer));
         for (word, timer) in TIMERS.into_iter().chain(own) {
             let timed = |(ending, statistic): &(String, Statistic)| {
@@ -220,20 +225,17 @@ pub fn metric(
             known.extend(statistics.iter().map(timed));
         }
     }
-    for (observer, Observer { name, rule, .. }) in observers.iter().enumerate() {
-        let figures = throng_analysis::Score::default().figures(*rule).into_iter().enumerate();
-        known.extend(figures.map(|(figure, one)| {
-            (format!("{name}.{}", one.name), Metric::Score { observer, figure })
-        }));
+    for Observer { name, check, .. } in observers {
+        known.extend(figure_metrics(name, check.figures(&Score::default())));
         known.extend(statistics.iter().map(|(ending, statistic)| {
             (
                 format!("{name}.latency.{ending}"),
-                Metric::Latency { observer, statistic: *statistic },
+                Metric::Latency { check: name.into(), statistic: *statistic },
             )
         }));
     }
     match known.iter().find(|(candidate, _)| candidate == name) {
-        Some((_, metric)) => Ok(*metric),
+        Some((_, metric)) => Ok(metric.clone()),
         None => Err(Problem::unknown(span, "metric", name, known.iter().map(|(name, _)| name))),
     }
 }

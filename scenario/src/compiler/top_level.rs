@@ -56,7 +56,8 @@ pub const KEYS: &[Key] = &[
     Key::optional("load", Takes::Named(&Takes::Keys(entries::KEYS)), "what runs"),
     Key::optional(
         "observe",
-        Takes::Named(&Takes::Keys(observers::KEYS)),
+        // The keys depend on the registered checks, so `schema` fills them in.
+        Takes::Named(&Takes::Anything),
         "what is read back, and scored",
     ),
     Key::optional("thresholds", Takes::List(&Takes::Scalar), "what must hold for the run to pass"),

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::{Nanos, Text};
 
+use super::report::{MistakeCount, MistakeKind};
+
 /// A label, or a record that the target has.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Expected {
@@ -79,14 +81,20 @@ pub struct Outage {
 }
 
 impl Outage {
-    pub fn could_explain(&self, score: &crate::score::Score) -> bool {
-        // A repeated alert that is read late is a false alarm, and a late update leaves its window wrong.
-        score.late + score.false_alarms + score.wrong > 0
-            || (self.may_have_lost_results && score.missed > 0)
+    /// Says whether the outage, and not the pipeline, may be the cause of these mistakes.
+    pub fn could_explain(&self, mistakes: &MistakeCount) -> bool {
+        mistakes.count > 0
+            && match mistakes.kind {
+                // A repeated alert that is read late is a false alarm, and a late update leaves
+                // its window wrong.
+                MistakeKind::Late | MistakeKind::FalseAlarm | MistakeKind::Wrong => true,
+                MistakeKind::Missed => self.may_have_lost_results,
+                MistakeKind::Duplicated => false,
+            }
     }
 }
 
-/// One agent's news, by observer.
+/// What one agent has sent and read since its last report, by observer.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Observations {
     pub expected: Vec<Vec<Expected>>,

@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::Totals;
-use crate::number::Number;
+use crate::checks::number::Number;
+use crate::checks::observations::Totals;
 
 /// Sums of floats differ by this share of their terms' size, when added in another order.
 const ROUNDING: f64 = 1e-9;

@@ -7,7 +7,7 @@
 use serde_json::Value as Json;
 use throng_contentmodels::{Seed, units};
 
-use crate::number::Number;
+use crate::checks::number::Number;
 
 pub(super) fn parse(values: &str) -> Json {
     serde_json::from_str(values).unwrap_or_else(|_| values.into())

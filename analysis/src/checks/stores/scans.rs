@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::register::Judgement;
 use super::{Finding, PendingRead, Verifier, Wrong};
-use crate::history::key_hash;
-use crate::{Access, AccessKind, Version};
+use crate::checks::stores::history::key_hash;
+use crate::checks::stores::history::{Access, AccessKind, Version};
 
 impl Verifier {
     /// A key must be listed if a write made it before the scan began, nothing may have removed it,

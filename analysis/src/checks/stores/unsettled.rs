@@ -7,8 +7,8 @@
 use rustc_hash::FxHashMap;
 use throng_contentmodels::Nanos;
 
-use super::Acknowledgement;
-use crate::history::LocalTimes;
+use super::register::Acknowledgement;
+use crate::checks::stores::history::LocalTimes;
 
 struct UnsettledWrite {
     local: LocalTimes,

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::{Nanos, Text};
 
+use crate::checks::report::{Coverage, Figure, MistakeCount, MistakeKind, Report};
+
 /// From the mildest on. A read of several fields is named for its worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wrong {
@@ -66,6 +68,60 @@ impl Verification {
 
     pub fn wrong(&self) -> u64 {
         self.corrupt + self.stale + self.missing + self.revived
+    }
+
+    /// `left_out` words what the scenario has asked not to check.
+    ///
+    /// The mistakes have no premises, because the verifier counts a read as unchecked wherever an
+    /// unknown write could explain it.
+    pub fn report(&self, left_out: &[String]) -> Report {
+        // A damaged value does not show that a write is gone, but the other mistakes may.
+        let of_lost_writes: &[&str] =
+            if self.lost_writes > 0 { &["wrong", "lost_writes"] } else { &["wrong"] };
+        let mistakes = |kind, figure, count, also_counted_by| MistakeCount {
+            kind,
+            figure,
+            count,
+            also_counted_by,
+            premises: &[],
+        };
+        let figure = |(name, count)| Figure::count(name, count, self.verified);
+        Report {
+            figures: self.figures().map(figure).into(),
+            headline_figures: &["wrong"],
+            mistakes: vec![
+                mistakes(MistakeKind::Wrong, "corrupt", self.corrupt, &["wrong"]),
+                mistakes(MistakeKind::Wrong, "stale", self.stale, of_lost_writes),
+                mistakes(MistakeKind::Missed, "missing", self.missing, of_lost_writes),
+                mistakes(MistakeKind::FalseAlarm, "revived", self.revived, of_lost_writes),
+            ],
+            samples: self.verified,
+            total_figure: Some("wrong"),
+            coverage: self.coverage(left_out),
+            // The coordinator knows why something went unchecked, and degrades the run with that.
+            shortfall: None,
+        }
+    }
+
+    fn coverage(&self, left_out: &[String]) -> Coverage {
+        let mut coverage = Coverage {
+            checked: self.verified,
+            what: "read(s), against all writes".into(),
+            unchecked: self.unchecked + self.unmarked,
+            not_checked: Vec::new(),
+        };
+        for (count, what) in [
+            (self.unchecked, "key(s) or read(s) that could not be read back or judged"),
+            (
+                self.unmarked,
+                "read(s) of values that are older than the run and do not describe themselves",
+            ),
+            (self.replaced_unchecked, "write(s) that were replaced before any read"),
+        ] {
+            coverage.note_not_checked(count, what);
+        }
+        coverage.not_checked.extend_from_slice(left_out);
+        coverage
     }
 }
 

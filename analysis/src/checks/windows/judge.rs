@@ -3,22 +3,22 @@
 //! A pipeline may correct a result, so a window is judged by the last, once its time is up. It is
 //! then kept for a while, so that a result which comes afterwards is known to be late.
 
-mod tally;
-
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 use throng_contentmodels::{Nanos, Seed, Text, Value};
 
-use self::tally::{Agreement, Tally};
-use crate::score::Error;
-use crate::{Expected, Found, Mistake, Totals, Verdicts, WindowResult};
+use super::tally::{Agreement, Tally};
+use crate::checks::kind::Judge;
+use crate::checks::observations::{Expected, Found, Totals, WindowResult};
+use crate::checks::report::MistakeKind;
+use crate::checks::score::{Judgements, Mistake};
 
 /// How many keys of judged windows are kept. A result for an older one counts as unexpected.
 const REMEMBERED: usize = 1_000_000;
 
-pub(crate) struct Windows {
+pub(super) struct Windows {
     length: Nanos,
     /// By start.
     open: BTreeMap<Nanos, Window>,
@@ -52,7 +52,7 @@ struct Row {
 struct Judged {
     /// Its result is the last that came after it was judged.
     row: Row,
-    mistake: Option<Error>,
+    mistake: Option<MistakeKind>,
 }
 
 fn digest(message_key: &[u8]) -> Seed {
@@ -60,7 +60,7 @@ fn digest(message_key: &[u8]) -> Seed {
 }
 
 fn mistake(
-    (what, at): (Error, Nanos),
+    (what, at): (MistakeKind, Nanos),
     (start, key): (Nanos, Text),
     expected: Option<&Tally>,
     found: Option<&Totals>,
@@ -85,29 +85,58 @@ impl Windows {
         }
     }
 
-    pub fn held(&self) -> usize {
-        self.held
+    fn open_row(&mut self, start: Nanos, key: &str) -> Option<&mut Row> {
+        self.open.get_mut(&start)?.keys.get_mut(key)
     }
 
-    /// When the latest window ends, from the Unix epoch.
-    pub fn last_end(&self) -> Option<Nanos> {
-        self.open.last_key_value().map(|(start, _)| start.saturating_add(self.length))
+    fn judge(
+        &mut self,
+        place: (Nanos, Text),
+        mut row: Row,
+        ended: Nanos,
+        judgements: &mut Judgements,
+    ) {
+        let (came, totals) = row.result.take().unzip();
+        judgements.latencies.extend(came.map(|at| at.saturating_sub(ended).max(0)));
+        let score = &mut judgements.score;
+        let (what, counter) = match totals.as_ref().map(|totals| row.tally.judge(totals)) {
+            None if row.tally.count == 0 => (None, &mut score.unchecked),
+            None => (Some(MistakeKind::Missed), &mut score.missed),
+            Some(Agreement::Wrong) => (Some(MistakeKind::Wrong), &mut score.wrong),
+            Some(Agreement::Undecided) => (None, &mut score.unchecked),
+            Some(Agreement::Correct) => (None, &mut score.matched),
+        };
+        *counter += 1;
+        let listed =
+            |what| mistake((what, ended), place.clone(), Some(&row.tally), totals.as_ref());
+        judgements.mistakes.extend(what.map(listed));
+        self.judged.insert(place, Judged { row, mistake: what });
     }
 
-    /// A window that no later record has ended, and that ends after `time` from the Unix epoch, need
-    /// not have a result yet. Its keys that never had one are counted as unchecked.
-    pub fn excuse_open_after(&mut self, time: Nanos, verdicts: &mut Verdicts) {
-        for (start, window) in &mut self.open {
-            if window.ended.is_none() && start.saturating_add(self.length) > time {
-                let never_had_result = |row: &Row| row.result.is_none() && !row.was_deleted;
-                let excused = window.keys.extract_if(|_, row| never_had_result(row)).count();
-                self.held -= excused;
-                verdicts.score.unchecked += excused as u64;
-            }
+    /// Keeps only the newest judged windows. Of each that goes, the last result that came after it
+    /// was judged is now known.
+    fn forget(&mut self, kept: usize, judgements: &mut Judgements) {
+        while self.judged.len() > kept
+            && let Some((place, judged)) = self.judged.pop_first()
+        {
+            let Row { tally, result: Some((at, totals)), .. } = judged.row else { continue };
+            let (what, counter) = match (judged.mistake, tally.judge(&totals)) {
+                (Some(MistakeKind::Missed), Agreement::Correct) => {
+                    (MistakeKind::Late, &mut judgements.score.late)
+                }
+                (None, Agreement::Wrong) => {
+                    (MistakeKind::FalseAlarm, &mut judgements.score.false_alarms)
+                }
+                _ => continue,
+            };
+            *counter += 1;
+            judgements.mistakes.push(mistake((what, at), place, Some(&tally), Some(&totals)));
         }
     }
+}
 
-    pub fn expect(&mut self, Expected { at, key, doubtful, event_time, values, .. }: Expected) {
+impl Judge for Windows {
+    fn expect(&mut self, Expected { at, key, doubtful, event_time, values, .. }: Expected) {
         let start = event_time.saturating_sub(event_time.rem_euclid(self.length));
         if start > self.ended_before {
             for (earlier, window) in self.open.range_mut(self.ended_before..start) {
@@ -129,11 +158,7 @@ impl Windows {
         row.tally.add(&values, doubtful);
     }
 
-    fn open_row(&mut self, start: Nanos, key: &str) -> Option<&mut Row> {
-        self.open.get_mut(&start)?.keys.get_mut(key)
-    }
-
-    pub fn find(&mut self, Found { at, key, window, .. }: Found, verdicts: &mut Verdicts) {
+    fn find(&mut self, Found { at, key, window, .. }: Found, judgements: &mut Judgements) {
         let (start, totals, message_key) = match window.map(|window| *window) {
             Some(WindowResult::Totals { start, totals, message_key }) => {
                 (start, totals, message_key)
@@ -149,7 +174,7 @@ impl Windows {
         };
         let (message_key, place) = (message_key.as_deref().map(digest), (start, key));
         if let Some(row) = self.open_row(start, &place.1) {
-            verdicts.score.repeats += u64::from(row.result.replace((at, totals)).is_some());
+            judgements.score.repeats += u64::from(row.result.replace((at, totals)).is_some());
             return self.written.extend(message_key.map(|message_key| (message_key, place)));
         }
         if let Some(message_key) = message_key {
@@ -157,15 +182,21 @@ impl Windows {
         }
         if let Some(Judged { row, mistake }) = self.judged.get_mut(&place) {
             let had_result = row.result.replace((at, totals)).is_some();
-            verdicts.score.repeats += u64::from(had_result || *mistake != Some(Error::Missed));
+            judgements.score.repeats +=
+                u64::from(had_result || *mistake != Some(MistakeKind::Missed));
         } else if Tally::default().judge(&totals) != Agreement::Correct {
-            verdicts.score.false_alarms += 1;
-            verdicts.mistakes.push(mistake((Error::FalseAlarm, at), place, None, Some(&totals)));
+            judgements.score.false_alarms += 1;
+            judgements.mistakes.push(mistake(
+                (MistakeKind::FalseAlarm, at),
+                place,
+                None,
+                Some(&totals),
+            ));
         }
     }
 
     /// Judges, oldest first, the windows that had ended and had all their records before `time`.
-    pub fn expire(&mut self, time: Nanos, verdicts: &mut Verdicts) {
+    fn expire(&mut self, time: Nanos, judgements: &mut Judgements) {
         let is_due = |window: &Window| {
             time == Nanos::MAX
                 || window.ended.is_some_and(|ended| ended.max(window.last_sent) < time)
@@ -174,56 +205,47 @@ impl Windows {
             let (start, Window { ended, last_sent, keys }) = oldest.remove_entry();
             self.held -= keys.len();
             for (key, row) in keys {
-                self.judge((start, key), row, ended.unwrap_or(last_sent), verdicts);
+                self.judge((start, key), row, ended.unwrap_or(last_sent), judgements);
             }
             if self.written.len() > 2 * self.held {
                 self.written.retain(|_, (start, _)| self.open.contains_key(start));
             }
         }
-        self.forget(if time == Nanos::MAX { 0 } else { REMEMBERED }, verdicts);
-    }
-
-    fn judge(&mut self, place: (Nanos, Text), mut row: Row, ended: Nanos, verdicts: &mut Verdicts) {
-        let (came, totals) = row.result.take().unzip();
-        verdicts.latencies.extend(came.map(|at| at.saturating_sub(ended).max(0)));
-        let score = &mut verdicts.score;
-        let (what, counter) = match totals.as_ref().map(|totals| row.tally.judge(totals)) {
-            None if row.tally.count == 0 => (None, &mut score.unchecked),
-            None => (Some(Error::Missed), &mut score.missed),
-            Some(Agreement::Wrong) => (Some(Error::Wrong), &mut score.wrong),
-            Some(Agreement::Undecided) => (None, &mut score.unchecked),
-            Some(Agreement::Correct) => (None, &mut score.matched),
-        };
-        *counter += 1;
-        let listed =
-            |what| mistake((what, ended), place.clone(), Some(&row.tally), totals.as_ref());
-        verdicts.mistakes.extend(what.map(listed));
-        self.judged.insert(place, Judged { row, mistake: what });
-    }
-
-    /// Keeps only the newest judged windows. Of each that goes, the last result that came after it
-    /// was judged is now known.
-    fn forget(&mut self, kept: usize, verdicts: &mut Verdicts) {
-        while self.judged.len() > kept
-            && let Some((place, judged)) = self.judged.pop_first()
-        {
-            let Row { tally, result: Some((at, totals)), .. } = judged.row else { continue };
-            let (what, counter) = match (judged.mistake, tally.judge(&totals)) {
-                (Some(Error::Missed), Agreement::Correct) => {
-                    (Error::Late, &mut verdicts.score.late)
-                }
-                (None, Agreement::Wrong) => (Error::FalseAlarm, &mut verdicts.score.false_alarms),
-                _ => continue,
-            };
-            *counter += 1;
-            verdicts.mistakes.push(mistake((what, at), place, Some(&tally), Some(&totals)));
-        }
+        self.forget(if time == Nanos::MAX { 0 } else { REMEMBERED }, judgements);
     }
 
     /// Counts the windows that are still open as unchecked, and forgets them.
-    pub fn abandon(&mut self, verdicts: &mut Verdicts) {
-        verdicts.score.unchecked += self.held as u64;
-        self.forget(0, verdicts);
+    fn abandon(&mut self, unseen: VecDeque<Expected>, judgements: &mut Judgements) {
+        unseen.into_iter().for_each(|expected| self.expect(expected));
+        judgements.score.unchecked += self.held as u64;
+        self.forget(0, judgements);
         *self = Self::new(self.length);
+    }
+
+    fn held(&self) -> usize {
+        self.held
+    }
+
+    /// When the latest window ends, from the Unix epoch.
+    fn last_due_time(&self) -> Option<Nanos> {
+        self.open.last_key_value().map(|(start, _)| start.saturating_add(self.length))
+    }
+
+    /// A window that no later record has ended, and that ends after `time` from the Unix epoch, need
+    /// not have a result yet. Its keys that never had one are counted as unchecked.
+    fn excuse_due_after(&mut self, time: Nanos, judgements: &mut Judgements) {
+        for (start, window) in &mut self.open {
+            if window.ended.is_none() && start.saturating_add(self.length) > time {
+                let never_had_result = |row: &Row| row.result.is_none() && !row.was_deleted;
+                let excused = window.keys.extract_if(|_, row| never_had_result(row)).count();
+                self.held -= excused;
+                judgements.score.unchecked += excused as u64;
+            }
+        }
+    }
+
+    /// A record that is sent very late opens its window again, so the window is judged first.
+    fn expires_before_each_record(&self) -> bool {
+        true
     }
 }

@@ -4,8 +4,38 @@ use smallvec::{SmallVec, smallvec};
 use throng_contentmodels::Nanos;
 
 use super::figures::Wrong;
-use super::{Acknowledgement, Finding};
-use crate::Version;
+use crate::checks::stores::history::Version;
+
+/// A field that a read got wrong.
+pub(super) struct Finding {
+    pub wrong: Wrong,
+    pub field: usize,
+    pub found: Version,
+    /// The register's, when the read began.
+    pub generation: u32,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Acknowledgement {
+    pub began: Nanos,
+    /// The ends, in order, of the writes that seem to overlap this one but are known to precede it.
+    pub preceding: Vec<Nanos>,
+    /// The first field and the one after the last: of those written, and of those whose retention
+    /// it has set or cleared.
+    pub written: (u16, u16),
+    pub retained: (u16, u16),
+}
+
+impl Acknowledgement {
+    /// Whether this write came after the one that ended at `ended`.
+    pub fn replaces(&self, ended: Nanos) -> bool {
+        ended < self.began || self.preceding.binary_search(&ended).is_ok()
+    }
+
+    pub fn wrote(&self, field: usize) -> bool {
+        (usize::from(self.written.0)..usize::from(self.written.1)).contains(&field)
+    }
+}
 
 /// A digest has 62 bits. These stand for whatever the store held before the run, and for the
 /// values of unacknowledged writes that are too many to keep.

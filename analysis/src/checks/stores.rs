@@ -5,6 +5,7 @@
 //! itself acknowledged before the read began. So writes that overlap may land in either order.
 
 mod figures;
+pub(super) mod history;
 mod register;
 mod scans;
 #[cfg(test)]
@@ -19,10 +20,10 @@ use throng_contentmodels::{Nanos, Text};
 
 pub use self::figures::Verification;
 use self::figures::{Unchecked, Wrong, WrongRead};
-use self::register::{Judgement, Register};
+use self::register::{Acknowledgement, Finding, Judgement, Register};
 use self::unsettled::UnsettledWrites;
-use crate::history::{LocalTimes, key_hash};
-use crate::{Access, AccessKind, Version};
+use crate::checks::stores::history::{Access, AccessKind, Version};
+use crate::checks::stores::history::{LocalTimes, key_hash};
 
 /// All that is known of one key.
 struct Record {
@@ -37,15 +38,6 @@ struct Record {
     /// Since its last acknowledged write it has had no read-back, and no final one.
     awaits_read_back: bool,
     awaits_final_read: bool,
-}
-
-/// A field that a read got wrong.
-struct Finding {
-    wrong: Wrong,
-    field: usize,
-    found: Version,
-    /// The register's, when the read began.
-    generation: u32,
 }
 
 /// A read that has begun. A write that begins before its end may yet explain its findings.
@@ -68,28 +60,6 @@ struct Ending {
     at: Nanos,
     key: u64,
     write: Option<Acknowledgement>,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Acknowledgement {
-    began: Nanos,
-    /// The ends, in order, of the writes that seem to overlap this one but are known to precede it.
-    preceding: Vec<Nanos>,
-    /// The first field and the one after the last: of those written, and of those whose retention
-    /// it has set or cleared.
-    written: (u16, u16),
-    retained: (u16, u16),
-}
-
-impl Acknowledgement {
-    /// Whether this write came after the one that ended at `ended`.
-    fn replaces(&self, ended: Nanos) -> bool {
-        ended < self.began || self.preceding.binary_search(&ended).is_ok()
-    }
-
-    fn wrote(&self, field: usize) -> bool {
-        (usize::from(self.written.0)..usize::from(self.written.1)).contains(&field)
-    }
 }
 
 #[derive(Default)]

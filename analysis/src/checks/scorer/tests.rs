@@ -2,7 +2,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::*;
-use crate::{Score, Totals, WindowResult};
+use crate::checks::labels::LabelCheck;
+use crate::checks::matching::MatchBy;
+use crate::checks::outputs::OutputCheck;
+use crate::checks::windows::WindowCheck;
+use crate::{Score, SplitKey, Totals, WindowResult};
 
 const END: Nanos = Nanos::MAX;
 
@@ -53,7 +57,7 @@ proptest! {
     ) {
         labels.sort();
         found.sort();
-        let (mut scorer, mut told) = (Scorer::new(Rule::Labels, within, 0), (0, 0));
+        let (mut scorer, mut told) = (Scorer::new(&LabelCheck, within, 0), (0, 0));
         for cut in cuts.into_iter().chain([(END, END)]) {
             let cut = (cut.0.max(told.0), cut.1.max(told.1));
             scorer.expect(labels.iter().rev().copied().filter(|l| (told.0..cut.0).contains(&l.0)).map(sent));
@@ -61,8 +65,8 @@ proptest! {
             scorer.advance(cut.0, cut.1);
             told = cut;
         }
-        let Verdicts { score, latencies, mistakes } = &scorer.verdicts;
-        prop_assert_eq!(*score, by_the_book(&labels, &found, within));
+        let Judgements { score, latencies, mistakes } = &scorer.judgements;
+        prop_assert_eq!(score, &by_the_book(&labels, &found, within));
         prop_assert_eq!(latencies.len() as u64, score.matched);
         prop_assert_eq!(mistakes.len() as u64, score.missed + score.late + score.false_alarms);
         prop_assert_eq!(scorer.held(), 0);
@@ -71,7 +75,7 @@ proptest! {
 
 #[test]
 fn it_holds_only_what_is_within_reach() {
-    let mut scorer = Scorer::new(Rule::Records, 100, 0);
+    let mut scorer = Scorer::new(&OutputCheck(MatchBy::Keys), 100, 0);
     for at in 0..10_000 {
         scorer.expect([Expected { key: at.to_string().into(), ..sent((at, 0)) }]);
         scorer.advance(at, at);
@@ -81,17 +85,20 @@ fn it_holds_only_what_is_within_reach() {
 
 #[test]
 fn a_record_that_seems_early_by_the_clocks_error_is_kept_as_a_sample() {
-    let mut scorer = Scorer::new(Rule::Records, 100, 5);
+    let mut scorer = Scorer::new(&OutputCheck(MatchBy::Keys), 100, 5);
     scorer.expect([sent((10, 1)), sent((12, 2)), Expected { doubtful: true, ..sent((12, 3)) }]);
     scorer.find([seen((6, 1)), seen((6, 2))]);
     scorer.advance(END, END);
-    let Score { matched, missed, false_alarms, .. } = scorer.verdicts.score;
-    assert_eq!(([matched, missed, false_alarms], scorer.verdicts.latencies), ([1, 1, 1], vec![0]));
+    let Score { matched, missed, false_alarms, .. } = scorer.judgements.score;
+    assert_eq!(
+        ([matched, missed, false_alarms], scorer.judgements.latencies),
+        ([1, 1, 1], vec![0])
+    );
 }
 
 #[test]
 fn order_is_judged_for_one_sender_in_one_partition() {
-    let mut scorer = Scorer::new(Rule::Records, 100, 0);
+    let mut scorer = Scorer::new(&OutputCheck(MatchBy::Keys), 100, 0);
     let sequenced = |n: u8| Expected { sequence: n.into(), sender: (n / 4).into(), ..sent((0, n)) };
     scorer.expect((0..5).map(sequenced));
     scorer.find(
@@ -99,12 +106,12 @@ fn order_is_judged_for_one_sender_in_one_partition() {
             .map(|(n, partition)| Found { partition, ..seen((1, n)) }),
     );
     scorer.advance(END, END);
-    assert_eq!(scorer.verdicts.score.out_of_order, 1);
+    assert_eq!(scorer.judgements.score.out_of_order, 1);
 }
 
 #[test]
 fn a_window_is_judged_by_its_last_result_and_counts_its_late_records() {
-    let mut scorer = Scorer::new(Rule::Windows(10), 20, 0);
+    let mut scorer = Scorer::new(&WindowCheck { length: 10 }, 20, 0);
     let paid =
         |at, key, event_time| Expected { values: "0.1".into(), event_time, ..sent((at, key)) };
     scorer.expect([
@@ -127,10 +134,10 @@ fn a_window_is_judged_by_its_last_result_and_counts_its_late_records() {
         result(21, 1, 10, 1, 0.1),
     ]);
     scorer.advance(35, 35);
-    assert_eq!(scorer.verdicts.score.matched, 0);
+    assert_eq!(scorer.judgements.score.matched, 0);
     scorer.advance(36, 36);
-    scorer.verdicts.latencies.sort();
-    assert_eq!(scorer.verdicts.latencies, [2, 7]);
+    scorer.judgements.latencies.sort();
+    assert_eq!(scorer.judgements.latencies, [2, 7]);
     scorer.advance(END, END);
     let expected = Score {
         found: 6,
@@ -141,7 +148,7 @@ fn a_window_is_judged_by_its_last_result_and_counts_its_late_records() {
         repeats: 1,
         ..Score::default()
     };
-    assert_eq!(scorer.verdicts.score, expected);
+    assert_eq!(scorer.judgements.score, expected);
 }
 
 /// A window's result, in a message whose key is the window's start.
@@ -156,12 +163,12 @@ fn tombstone(at: Nanos, start: Nanos) -> Found {
     Found { at, window, ..Found::default() }
 }
 
-fn score(rule: Rule, expected: Vec<Expected>, found: Vec<Found>) -> Score {
-    let mut scorer = Scorer::new(rule, 20, 0);
+fn score(check: &dyn Check, expected: Vec<Expected>, found: Vec<Found>) -> Score {
+    let mut scorer = Scorer::new(check, 20, 0);
     scorer.expect(expected);
     scorer.find(found);
     scorer.advance(END, END);
-    scorer.verdicts.score
+    scorer.judgements.score
 }
 
 /// The score of one window with these amounts, of which those that end in `?` have an unknown fate.
@@ -173,8 +180,11 @@ fn window(amounts: &[&str], found: Vec<Found>) -> Score {
     };
     // A later record of another key ends the window. Its fate is unknown, so it needs no result.
     let closing = Expected { doubtful: true, ..sent((10, 9)) };
-    let score =
-        score(Rule::Windows(10), amounts.iter().map(record).chain([closing]).collect(), found);
+    let score = score(
+        &WindowCheck { length: 10 },
+        amounts.iter().map(record).chain([closing]).collect(),
+        found,
+    );
     Score { found: 0, repeats: 0, unchecked: score.unchecked - 1, ..score }
 }
 
@@ -232,19 +242,18 @@ fn a_window_that_ends_with_a_tombstone_is_missing_and_with_a_null_count_is_wrong
 #[test]
 fn a_windows_result_after_its_time_is_late_only_if_it_is_right() {
     let result = |at, count| totals((at, 1), 0, count, "5");
-    let none = Score::default();
     assert_eq!(
         window(&["2", "3"], vec![result(50, "1"), result(51, "2")]),
-        Score { missed: 1, late: 1, ..none }
+        Score { missed: 1, late: 1, ..Score::default() }
     );
-    assert_eq!(window(&["2", "3"], vec![result(50, "1")]), Score { missed: 1, ..none });
+    assert_eq!(window(&["2", "3"], vec![result(50, "1")]), Score { missed: 1, ..Score::default() });
     assert_eq!(
         window(&["5"], vec![result(11, "1"), result(50, "1")]),
-        Score { matched: 1, ..none }
+        Score { matched: 1, ..Score::default() }
     );
     assert_eq!(
         window(&["5"], vec![result(11, "1"), result(50, "2")]),
-        Score { matched: 1, false_alarms: 1, ..none }
+        Score { matched: 1, false_alarms: 1, ..Score::default() }
     );
 }
 
@@ -256,14 +265,16 @@ fn a_record_that_is_sent_after_its_window_was_judged_adds_to_the_earlier_ones() 
         totals((21, 1), 10, "1", "1"),
         totals((61, 1), 0, "2", "2"),
     ];
-    let score = score(Rule::Windows(10), vec![paid(1, 1), paid(10, 10), paid(60, 2)], found);
+    let score =
+        score(&WindowCheck { length: 10 }, vec![paid(1, 1), paid(10, 10), paid(60, 2)], found);
     assert_eq!(score, Score { found: 3, matched: 3, ..Score::default() });
 }
 
 #[test]
 fn a_record_that_comes_after_its_time_is_late_and_one_that_comes_again_is_duplicated() {
     let found = [(2, 1), (100, 1), (100, 2), (101, 2), (102, 4)].map(seen).into();
-    let score = score(Rule::Records, [(1, 1), (1, 2), (1, 3)].map(sent).into(), found);
+    let score =
+        score(&OutputCheck(MatchBy::Keys), [(1, 1), (1, 2), (1, 3)].map(sent).into(), found);
     let expected = Score {
         found: 5,
         matched: 1,
@@ -279,7 +290,7 @@ fn a_record_that_comes_after_its_time_is_late_and_one_that_comes_again_is_duplic
 #[test]
 fn a_record_of_unknown_fate_does_not_make_another_of_its_key_lost() {
     let expected = vec![Expected { doubtful: true, ..sent((1, 1)) }, sent((2, 1))];
-    let score = score(Rule::Records, expected, vec![seen((3, 1))]);
+    let score = score(&OutputCheck(MatchBy::Keys), expected, vec![seen((3, 1))]);
     assert_eq!(score, Score { found: 1, matched: 1, unchecked: 1, ..Score::default() });
 }
 
@@ -303,7 +314,7 @@ fn values_are_compared_by_what_they_stand_for() {
         let found = vec![Found { values: theirs.into(), ..seen((2, 1)) }];
         let (matched, wrong) = (u64::from(agrees), u64::from(!agrees));
         assert_eq!(
-            score(Rule::Fields { is_csv }, expected, found),
+            score(&OutputCheck(MatchBy::Fields { is_csv }), expected, found),
             Score { found: 1, matched, wrong, ..Score::default() },
             "{ours} {theirs}"
         );
@@ -312,25 +323,25 @@ fn values_are_compared_by_what_they_stand_for() {
 
 #[test]
 fn a_label_whose_story_was_cut_short_is_not_missed() {
-    let mut scorer = Scorer::new(Rule::Labels, 20, 0);
+    let mut scorer = Scorer::new(&LabelCheck, 20, 0);
     scorer.expect([(1, 1), (2, 1), (2, 2)].map(sent));
     scorer.cut_short("1", 2);
     scorer.cut_short("2", 2);
     scorer.find([seen((3, 2))]);
     scorer.advance(END, END);
     let expected = Score { found: 1, matched: 1, missed: 1, cut_short: 1, ..Score::default() };
-    assert_eq!(scorer.verdicts.score, expected);
+    assert_eq!(scorer.judgements.score, expected);
 }
 
 #[test]
 fn what_still_had_time_when_the_scoring_was_stopped_is_unchecked() {
-    let mut scorer = Scorer::new(Rule::Records, 20, 0);
+    let mut scorer = Scorer::new(&OutputCheck(MatchBy::Keys), 20, 0);
     scorer.expect([(1, 1), (2, 2), (9, 3)].map(sent));
     scorer.find([seen((3, 1))]);
     scorer.advance(5, 5);
     scorer.abandon();
     assert_eq!(
-        scorer.verdicts.score,
+        scorer.judgements.score,
         Score { found: 1, matched: 1, unchecked: 2, ..Score::default() }
     );
 }
@@ -359,11 +370,33 @@ proptest! {
             });
         }
         found.sort_by_key(|found| found.at);
-        let score = score(Rule::Fields { is_csv: false }, expected, found);
+        let score = score(&OutputCheck(MatchBy::Fields { is_csv: false }), expected, found);
         let [_, dropped, repeated, replayed, corrupted, _] = planted;
         prop_assert_eq!(
             [score.missed, score.repeats, score.wrong, score.false_alarms, score.late],
             [dropped, repeated + replayed, corrupted, 0, 0]
         );
+    }
+}
+
+proptest! {
+    #[test]
+    fn the_scores_of_separate_keys_add_up_to_the_score_of_all(
+        mut records in vec((0..100i64, 0..6u8), 0..30),
+        mut results in vec((0..100i64, 0..7u8), 0..30),
+    ) {
+        records.sort();
+        results.sort();
+        for check in [&LabelCheck as &dyn Check, &OutputCheck(MatchBy::Keys)] {
+            prop_assert_eq!(check.split_key(), SplitKey::RecordKey);
+            let score_of = |is_own: &dyn Fn(u8) -> bool| {
+                let records = records.iter().copied().filter(|one| is_own(one.1));
+                let results = results.iter().copied().filter(|one| is_own(one.1));
+                score(check, records.map(sent).collect(), results.map(seen).collect())
+            };
+            let mut sum = score_of(&|key| key < 3);
+            sum.add(&score_of(&|key| key >= 3));
+            prop_assert_eq!(sum, score_of(&|_| true));
+        }
     }
 }

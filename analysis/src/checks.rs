@@ -1,0 +1,35 @@
+//! Checks: they compare what Throng sent with what came back, and report figures and mistakes.
+//!
+//! Every check ends in a [`Report`], which is all that the verdict sees of it.
+//!
+//! - The checks that an observer can ask for with `expect` are [`CheckKind`]s, which `registry`
+//!   lists: `labels`, `outputs` and `windows`. To add one, write a file like `labels.rs` and add a
+//!   line to the registry.
+//! - `stores` checks the reads of a store. It works on the history of the commands themselves, so
+//!   it needs no observer, and an output configures it with `verify`.
+
+mod kind;
+mod labels;
+mod matching;
+mod number;
+mod observations;
+mod outputs;
+mod registry;
+mod report;
+mod score;
+mod scorer;
+mod stores;
+mod windows;
+
+pub use kind::{
+    Check, CheckKind, CompiledCheck, Declaration, Judge, RecordInputs, ResultFormat, SentInputs,
+    SplitKey, WindowFields, refuse_keys,
+};
+pub use labels::LabelCheck;
+pub use observations::{Expected, Findings, Found, Observations, Outage, Totals, WindowResult};
+pub use registry::{check_kinds, compile_check, register_check};
+pub use report::{Coverage, Figure, MistakeCount, MistakeKind, Premise, Report};
+pub use score::{Judgements, Mistake, Score};
+pub use scorer::Scorer;
+pub use stores::history::{Access, AccessKind, History, Version};
+pub use stores::{Verification, Verifier};

@@ -1,0 +1,109 @@
+//! What a check has counted, and the single mistakes that it lists.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value as Json, json};
+use throng_contentmodels::{Nanos, Text, Value};
+
+use super::report::MistakeKind;
+
+/// The counts from which a check works out its figures.
+///
+/// Every field is a plain count. So the scores of separate intervals, or of separate keys, add up
+/// to the score of the whole, and a share is worked out only from the sum.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Score {
+    /// The results that were read. The scorer counts these itself.
+    pub found: u64,
+    pub matched: u64,
+    pub missed: u64,
+    /// Those of `missed` whose result came after its time was up.
+    pub late: u64,
+    /// Records that came back with other values, or windows whose last result was not right.
+    pub wrong: u64,
+    pub false_alarms: u64,
+    pub repeats: u64,
+    pub out_of_order: u64,
+    /// The results that the observer could not parse.
+    pub unreadable: u64,
+    /// Labels with no result, whose stories the end of the run cut short.
+    pub cut_short: u64,
+    /// What could be judged neither right nor wrong, because it rests on records of unknown fate
+    /// or still had time when the scoring was stopped.
+    pub unchecked: u64,
+    /// Any further counts that a kind of check keeps, by name.
+    pub custom: BTreeMap<&'static str, u64>,
+}
+
+impl Score {
+    pub fn add(&mut self, other: &Self) {
+        self.found += other.found;
+        self.matched += other.matched;
+        self.missed += other.missed;
+        self.late += other.late;
+        self.wrong += other.wrong;
+        self.false_alarms += other.false_alarms;
+        self.repeats += other.repeats;
+        self.out_of_order += other.out_of_order;
+        self.unreadable += other.unreadable;
+        self.cut_short += other.cut_short;
+        self.unchecked += other.unchecked;
+        other.custom.iter().for_each(|(name, count)| self.add_custom(name, *count));
+    }
+
+    pub fn add_custom(&mut self, name: &'static str, count: u64) {
+        *self.custom.entry(name).or_default() += count;
+    }
+
+    pub fn custom(&self, name: &str) -> u64 {
+        self.custom.get(name).copied().unwrap_or(0)
+    }
+
+    /// Returns how many labels, records or windows were judged.
+    pub fn expected(&self) -> u64 {
+        self.matched + self.missed + self.wrong
+    }
+
+    /// Returns how many of the missed never had a result, not even a late one.
+    pub fn never_found(&self) -> u64 {
+        self.missed.saturating_sub(self.late)
+    }
+
+    /// Returns how many things the counts rest on.
+    pub fn samples(&self) -> u64 {
+        self.expected() + self.found + self.unreadable
+    }
+}
+
+/// One line of an observer's file of mistakes.
+#[derive(Debug, PartialEq)]
+pub struct Mistake {
+    pub what: MistakeKind,
+    pub at: Nanos,
+    pub key: Text,
+    /// Further fields of the line, such as `expected` and `found`.
+    pub details: Vec<(&'static str, Json)>,
+}
+
+impl Mistake {
+    pub fn new(what: MistakeKind, at: Nanos, key: Text) -> Self {
+        Self { what, at, key, details: Vec::new() }
+    }
+
+    /// `name` is the check's word for this kind of mistake. `zero` is the time from the Unix epoch
+    /// that `at` counts from.
+    pub fn to_json(&self, name: &str, zero: Nanos) -> Json {
+        let time = Value::Time(zero.saturating_add(self.at)).to_string();
+        let mut line = json!({ "mistake": name, "time": time, "key": self.key });
+        self.details.iter().for_each(|(name, detail)| line[name] = detail.clone());
+        line
+    }
+}
+
+/// What a check has decided since the caller last took these.
+#[derive(Default)]
+pub struct Judgements {
+    pub score: Score,
+    pub latencies: Vec<Nanos>,
+    pub mistakes: Vec<Mistake>,
+}

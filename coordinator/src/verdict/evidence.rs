@@ -1,0 +1,99 @@
+//! The input of the verdict: the totals of a run that has ended, and the report of each check.
+
+use throng_analysis::{Outage, Report};
+use throng_connectors::{Meter, Times};
+use throng_datafactories::{ChannelSpec, Role};
+
+use crate::ledger::Readings;
+
+pub(crate) struct Evidence<'a> {
+    pub channels: &'a [ChannelSpec],
+    pub totals: &'a Readings,
+    /// The channels whose responses some action waits for.
+    pub awaited_channels: &'a [usize],
+    pub checks: &'a [CheckOutcome<'a>],
+    pub wall_seconds: f64,
+    /// An agent was lost, so not all that it sent is known.
+    pub has_gaps: bool,
+    pub is_aborted: bool,
+    /// What went wrong on the way. Each of these degrades the run.
+    pub reasons: &'a [String],
+}
+
+/// One check at the end of a run.
+pub(crate) struct CheckOutcome<'a> {
+    /// The name that thresholds put before its figures.
+    pub name: &'a str,
+    /// How a reason names it, such as "observer `alerts`".
+    pub subject: String,
+    pub report: Report,
+    /// How long its results took to arrive, if it measures that.
+    pub latency: Option<&'a Times>,
+    pub reader: ReaderHealth<'a>,
+}
+
+/// How well Throng read the results that a check has judged. The default has no trouble at all.
+#[derive(Default)]
+pub(crate) struct ReaderHealth<'a> {
+    /// How many results could not be parsed, and what was wrong with the first.
+    pub unreadable: u64,
+    pub first_flaw: Option<&'a str>,
+    /// It could not read its source for part of the run.
+    pub is_impaired: bool,
+    pub outages: &'a [Outage],
+}
+
+impl CheckOutcome<'_> {
+    /// Returns the name that a threshold gives one of its figures.
+    pub(super) fn full_name(&self, figure: &str) -> String {
+        format!("{}.{figure}", self.name)
+    }
+
+    /// Returns the first outage that could explain some of its mistakes.
+    pub(super) fn suspect_outage(&self) -> Option<&Outage> {
+        let mistakes = &self.report.mistakes;
+        self.reader.outages.iter().find(|outage| mistakes.iter().any(|m| outage.could_explain(m)))
+    }
+}
+
+impl Evidence<'_> {
+    /// Returns each output's channel, name and totals.
+    pub(super) fn outputs(&self) -> impl Iterator<Item = (usize, &str, &Meter)> {
+        let channels = self.channels.iter().zip(&self.totals.meters).enumerate();
+        channels
+            .filter(|(_, (spec, _))| spec.role == Role::Output)
+            .map(|(channel, (spec, meter))| (channel, &*spec.name, meter))
+    }
+
+    pub(super) fn check(&self, name: &str) -> Option<&CheckOutcome<'_>> {
+        self.checks.iter().find(|check| check.name == name)
+    }
+
+    /// Counts the items that actions failed to make. They are in `errors` and in the output's `failed`.
+    pub(super) fn unmade(&self, channel: usize) -> u64 {
+        self.totals.tally.failed.get(channel).copied().unwrap_or(0)
+    }
+
+    /// Counts the items that the target answered with a refusal.
+    pub(super) fn refused(&self, channel: usize) -> u64 {
+        self.totals.meters[channel].refused
+    }
+
+    /// Counts the items that did not reach the target, or that it never answered.
+    pub(super) fn undelivered(&self, channel: usize) -> u64 {
+        let counts = self.totals.meters[channel].counts;
+        let unreached = counts.failed.saturating_sub(self.unmade(channel) + self.refused(channel));
+        counts.unsent + counts.unknown + unreached
+    }
+
+    /// Says whether the scenario's own faults changed some records, or some items failed.
+    pub(super) fn are_records_altered(&self) -> bool {
+        self.outputs().any(|(channel, _, meter)| {
+            let has_faults = self.channels[channel].faults.as_ref().is_some_and(|faults| {
+                let late = faults.late.as_ref().map_or(0.0, |(share, _)| *share);
+                late + faults.duplicate + faults.drop + faults.corrupt > 0.0
+            });
+            has_faults || meter.counts.failed > 0
+        })
+    }
+}
