@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use throng_analysis::statistics::{self, ALPHA, Estimate, Margin, Model, Question, Sameness};
-use throng_contentmodels::table::{Options, shown};
+use throng_contentmodels::table::{Flaw, Options, shown};
 use throng_contentmodels::units;
 use throng_experiment::wording::{self, amount, ranged};
 use throng_scenario::Columns;
@@ -102,6 +102,10 @@ impl Table {
         Ok(Columns { path: &self.file, names, are_named: self.columns.is_some(), options })
     }
 
+    fn unreadable(&self, flaw: Flaw) -> Stopped {
+        Stopped::bad_input(flaw.in_file(&self.file))
+    }
+
     fn refuse(&self, cause: String) -> Stopped {
         Stopped::bad_input(format!("{}: {cause}", self.file))
     }
@@ -125,7 +129,8 @@ impl Analyze {
 impl Anova {
     fn execute(self) -> Result<(), Stopped> {
         let (table, refuse) = (&self.table, |cause| self.table.refuse(cause));
-        let groups = table.columns(["group", "value"])?.groups().map_err(Stopped::bad_input)?;
+        let groups =
+            table.columns(["group", "value"])?.groups().map_err(|flaw| table.unreadable(flaw))?;
         let anova = statistics::anova(&groups).map_err(refuse)?;
         if let Some((name, _)) = groups.iter().find(|(_, values)| values.len() == 1) {
             let name = shown(name);
@@ -179,7 +184,10 @@ impl Forecast {
             .iter()
             .position(|name| name.eq_ignore_ascii_case(&self.model))
             .unwrap_or(0)];
-        let points = table.columns(["load", "throughput"])?.points().map_err(Stopped::bad_input)?;
+        let points = table
+            .columns(["load", "throughput"])?
+            .points()
+            .map_err(|flaw| table.unreadable(flaw))?;
         let mut found = statistics::forecast(&points, Question { model, at, limit, step })
             .map_err(|cause| table.refuse(cause))?;
         let requests = if model == Model::Usl { found.prediction } else { at };

@@ -6,8 +6,8 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use throng_scenario::ycsb::{self, Properties};
-use throng_scenario::{Extensions, Overrides, Scenario};
+use throng_scenario::ycsb::{self, Properties, WorkloadError};
+use throng_scenario::{Extensions, Overrides, Scenario, SourceError};
 
 use self::report::Report;
 use crate::run::Local;
@@ -124,13 +124,16 @@ impl Ycsb {
 }
 
 impl Phase {
-    fn properties(&self) -> Result<Properties, String> {
+    fn properties(&self) -> Result<Properties, WorkloadError> {
         let mut properties = Properties::default();
         for path in &self.files {
             let name = path.to_string_lossy();
             properties.add_file(
                 &name,
-                File::open(path).map_err(|error| format!("cannot read `{name}`: {error}"))?,
+                File::open(path).map_err(|error| WorkloadError::Unreadable {
+                    file: name.to_string(),
+                    cause: SourceError::Io(error),
+                })?,
             )?;
         }
         self.properties.iter().for_each(|(name, value)| properties.set(name, value, "-p".into()));

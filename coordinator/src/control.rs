@@ -136,10 +136,9 @@ impl Control {
     }
 
     fn places(&self, recipe: &Recipe) -> Result<BTreeMap<String, PathBuf>, Status> {
-        self.queue
-            .files
-            .places(recipe)
-            .map_err(|name| invalid(format!("`{name}` has not been uploaded, or has changed")))
+        self.queue.files.places(recipe).map_err(|file| {
+            invalid(format!("`{}` has not been uploaded, or has changed", file.name))
+        })
     }
 
     async fn with_params(

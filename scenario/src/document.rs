@@ -4,7 +4,7 @@ use throng_contentmodels::{Compiler, Inputs, NODE_KINDS, Problem, Syntax};
 
 use crate::compiler::definitions;
 use crate::diagnostics::NOWHERE;
-use crate::source::recipe::Origin;
+use crate::source::loader::Origin;
 use crate::{LoadError, Overrides, Sources};
 
 pub struct Document {

@@ -1,51 +1,13 @@
 //! A scenario that has loaded.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
 
-use throng_contentmodels::{
-    Compiler, Export, NODE_KINDS, Nanos, NodeKind, Problem, Seed, Span, Syntax, Text, Value,
-};
-use throng_datafactories::{FACTORY_KINDS, FactoryKind};
+use throng_contentmodels::{Export, Nanos, Problem, Span, Text, Value};
 use throng_engine::Plan;
 
-use crate::compiler::{definitions, top_level};
-use crate::source::recipe::Origin;
-use crate::{
-    Destination, Document, LoadError, Measure, Observer, Overrides, Recipe, Sources, Threshold,
-};
-
-/// The kinds of node and of factory that scenarios may use.
-#[derive(Clone)]
-pub struct Extensions {
-    pub nodes: Vec<NodeKind>,
-    pub factories: Vec<FactoryKind>,
-}
-
-/// A program has one language, whichever of its commands or servers loads a scenario.
-static LANGUAGE: OnceLock<Extensions> = OnceLock::new();
-
-impl Default for Extensions {
-    fn default() -> Self {
-        let built_in = || Self {
-            nodes: NODE_KINDS.to_vec(),
-            factories: FACTORY_KINDS
-                .iter()
-                .copied()
-                .chain(throng_connectors::registered_actions())
-                .collect(),
-        };
-        LANGUAGE.get().cloned().unwrap_or_else(built_in)
-    }
-}
-
-impl Extensions {
-    /// Only the first call counts.
-    pub fn make_default(self) {
-        LANGUAGE.get_or_init(|| self);
-    }
-}
+use crate::source::bundle::stays_inside;
+use crate::{Destination, LoadError, Measure, Observer, Recipe, Sources, Threshold};
 
 /// Scenario time at the beginning.
 #[derive(Clone, Copy, Debug)]
@@ -89,98 +51,7 @@ pub struct Scenario {
     pub params: BTreeMap<Text, Value>,
 }
 
-/// What can be told of a scenario before its params have their values.
-pub struct Params {
-    pub names: Vec<String>,
-    root: Syntax,
-}
-
-impl Params {
-    /// Mixes what its main file says into `seed`.
-    pub fn digest(&self, seed: Seed) -> Seed {
-        self.root.digest(seed)
-    }
-}
-
 impl Scenario {
-    pub fn params_of(path: &str) -> Result<Params, LoadError> {
-        Document::open(path)?.read(|compiler, root| {
-            definitions::define(compiler, root, &[])?;
-            Ok(Params {
-                names: compiler.params.keys().map(Text::to_string).collect(),
-                root: root.clone(),
-            })
-        })
-    }
-
-    /// Loads the file at `path`, or `builtin:NAME`.
-    pub fn load(
-        path: &str,
-        overrides: Overrides,
-        extensions: &Extensions,
-    ) -> Result<Self, LoadError> {
-        Self::from_origin(Origin::new(path, overrides, None), extensions, &mut |_| Ok(()))
-    }
-
-    /// Loads `text` as if it were the file at `path`.
-    pub fn from_text(
-        path: &str,
-        text: &str,
-        overrides: Overrides,
-        extensions: &Extensions,
-    ) -> Result<Self, LoadError> {
-        let mut origin = Origin::new(path, overrides, None);
-        origin.noted.sources.insert(path.into(), text.into());
-        Self::from_origin(origin, extensions, &mut |_| Ok(()))
-    }
-
-    /// Loads a scenario that is to be submitted. `path` is relative to `root`, which has no links
-    /// in it, and nothing outside `root` is read.
-    pub fn bundle(
-        path: &str,
-        root: PathBuf,
-        overrides: Overrides,
-        extensions: &Extensions,
-    ) -> Result<Self, LoadError> {
-        let mut origin = Origin::new(path, overrides, None);
-        (origin.root, origin.noted.bundled) = (Some(root), true);
-        let scenario = Self::from_origin(origin, extensions, &mut |_| Ok(()))?;
-        scenario.check_confined().map(|()| scenario)
-    }
-
-    /// Loads what another process did. `files` has the place of each of the recipe's input files,
-    /// and nothing else on this machine, file or environment, is read.
-    pub fn follow(
-        recipe: &Recipe,
-        files: &BTreeMap<String, PathBuf>,
-        extensions: &Extensions,
-    ) -> Result<Self, LoadError> {
-        Self::from_origin(
-            Origin::new(&recipe.main, recipe.overrides.clone(), Some((recipe, files))),
-            extensions,
-            &mut |_| Ok(()),
-        )
-    }
-
-    pub(crate) fn from_origin(
-        mut origin: Origin,
-        extensions: &Extensions,
-        inspect: top_level::Inspect,
-    ) -> Result<Self, LoadError> {
-        let (main, overrides) = (origin.noted.main.clone(), origin.noted.overrides.clone());
-        let compiler = Compiler::new(&mut origin, &extensions.nodes);
-        let loaded: Result<Self, Problem> =
-            top_level::load(compiler, &main, &overrides, &extensions.factories, inspect);
-        match loaded {
-            Ok(mut scenario) => {
-                let sources = origin.sources_with(&scenario.credentials());
-                scenario.diagrams.iter_mut().for_each(|diagram| sources.redact_diagram(diagram));
-                Ok(Self { sources, recipe: origin.noted, places: origin.places, ..scenario })
-            }
-            Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
-        }
-    }
-
     /// The secrets in the URLs and options of its outputs, observers and registries.
     pub fn credentials(&self) -> Vec<String> {
         let of_outputs = self.destinations.iter().flat_map(|to| &to.secrets);
@@ -194,5 +65,30 @@ impl Scenario {
         let shape = (plan.seed, plan.duration, plan.channels.len(), plan.programs.len(), ops);
         let described = postcard::to_stdvec(&(env!("CARGO_PKG_VERSION"), &self.recipe, shape));
         blake3::hash(&described.unwrap_or_default()).to_string()
+    }
+
+    /// Checks that it writes no file outside its run's folder.
+    pub fn check_confined(&self) -> Result<(), LoadError> {
+        let is_relative =
+            |observer: &&Observer| observer.source.path().is_some_and(Path::is_relative);
+        if let Some(observer) = self.observers.iter().find(is_relative) {
+            let problem =
+                Problem::new(observer.span, "on a cluster, an observer's file is on its agent")
+                    .hint("write its whole path, and start that agent with `--allow file:FOLDER`");
+            return Err(LoadError { problem, sources: Box::new(self.sources.clone()) });
+        }
+        let escapes = |path: &Path| !stays_inside(path) || path.to_string_lossy().starts_with('.');
+        // A store's whole path is for its agent to allow.
+        let folder = |to: &'_ Destination| {
+            to.target.folder().is_some_and(|path| path.is_relative() && escapes(path))
+        };
+        match self.destinations.iter().find(|to| to.target.path().is_some_and(escapes) || folder(to)) {
+            Some(to) => Err(LoadError {
+                problem: Problem::new(to.span, format!("`{}` is outside the run's folder, or hidden", to.target))
+                    .hint("on a coordinator, write a relative path with no `..`; `--out` says where it is fetched to"),
+                sources: Box::new(self.sources.clone()),
+            }),
+            None => Ok(()),
+        }
     }
 }

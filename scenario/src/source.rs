@@ -3,6 +3,9 @@
 
 pub(crate) mod bundle;
 pub(crate) mod cache;
+pub(crate) mod error;
+pub(crate) mod files;
+pub(crate) mod loader;
 pub(crate) mod recipe;
 pub(crate) mod speech;
 pub(crate) mod yaml;

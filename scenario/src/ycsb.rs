@@ -3,17 +3,22 @@
 //! Each of YCSB's threads is an actor that makes one command at a time. Client `index` of C inserts
 //! the numbers `recordcount` + `index` + k·C, so that no two collide, on any number of agents.
 
+mod error;
 mod hotspots;
 mod properties;
 mod records;
+mod yaml_text;
 
 use std::fmt::Write;
 
 use throng_connectors::Target;
 
+pub use self::error::WorkloadError;
 use self::hotspots::Hotspots;
+use self::properties::ENDLESS;
 pub use self::properties::Properties;
 use self::records::Records;
+use self::yaml_text::quoted;
 
 const REQUESTS: &[&str] = &["uniform", "zipfian", "latest", "hotspot", "sequential", "exponential"];
 /// Each op with its property's name and default.
@@ -24,8 +29,6 @@ const MIX: [(&str, &str, f64); 5] = [
     ("scan", "scanproportion", 0.0),
     ("read_modify_write", "readmodifywriteproportion", 0.0),
 ];
-/// Stands for an `operationcount` of 0.
-const ENDLESS: u64 = 1 << 52;
 
 pub struct Workload {
     pub scenario: String,
@@ -33,11 +36,6 @@ pub struct Workload {
     pub is_paced: bool,
     /// Its commands have times to keep, so that latency from those is worth a report.
     pub is_scheduled: bool,
-}
-
-/// A string in YAML that stays text, whatever it holds.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text.replace("${", "$${")).to_string()
 }
 
 struct Settings {
@@ -61,7 +59,7 @@ pub fn compile(
     is_load: bool,
     urls: &[String],
     workers: u64,
-) -> Result<Workload, String> {
+) -> Result<Workload, WorkloadError> {
     let class = |name: &str| {
         let name = name.rsplit('.').next().unwrap_or_default();
         // go-ycsb's files have the short name.
@@ -126,7 +124,8 @@ pub fn compile(
     text += "outputs:\n";
     let mut has_store = false;
     for (name, url) in names.iter().zip(&urls) {
-        let target = Target::parse(url).map_err(|bad| bad.to_string())?;
+        let target =
+            Target::parse(url).map_err(|bad| WorkloadError::InvalidUrl(bad.to_string()))?;
         has_store |= target.abilities().is_some();
         text += &output(properties, &settings, (name, url), &target, workers)?;
     }
@@ -143,7 +142,7 @@ fn output(
     (name, url): (&str, &str),
     target: &Target,
     workers: u64,
-) -> Result<String, String> {
+) -> Result<String, WorkloadError> {
     let mut text =
         format!("  {name}:\n    to: {}\n    fields: {}\n", quoted(url), settings.records.fields);
     let (table, verifies) =
@@ -188,6 +187,13 @@ fn command(indent: usize, keys: &[(&str, String)]) -> String {
     format!("{:indent$}- storage:\n{}", "", String::from_iter(lines))
 }
 
+/// How the scenario draws the number of a key.
+enum KeyNumber {
+    Expression(String),
+    /// A tree node, for the distributions that no expression can draw.
+    Node(String),
+}
+
 impl Settings {
     /// The head of a loop in which the clients share `total` rounds, and the keys of its commands.
     fn clients(&self, total: u64, with: &str) -> (String, Vec<(&'static str, String)>) {
@@ -221,7 +227,7 @@ impl Settings {
         text + &command(10, &keys)
     }
 
-    fn run(&self, properties: &Properties) -> Result<String, String> {
+    fn run(&self, properties: &Properties) -> Result<String, WorkloadError> {
         let Self { record_count, clients, records, .. } = self;
         let inserts = self.mix.iter().any(|(op, _)| *op == "insert");
         let scan_length = records::scan_length(properties)?;
@@ -235,8 +241,8 @@ impl Settings {
             }
             None => {
                 let known = match self.number(properties, inserts)? {
-                    Ok(expression) => records.key(&expression),
-                    Err(node) => {
+                    KeyNumber::Expression(expression) => records.key(&expression),
+                    KeyNumber::Node(node) => {
                         format!("{{ let: {{ vars: {{ n: {node} }}, in: {} }} }}", records.key("n"))
                     }
                 };
@@ -278,15 +284,11 @@ impl Settings {
     }
 
     /// The number of a key that is there: an expression, or else a node.
-    fn number(
-        &self,
-        properties: &Properties,
-        inserts: bool,
-    ) -> Result<Result<String, String>, String> {
+    fn number(&self, properties: &Properties, inserts: bool) -> Result<KeyNumber, WorkloadError> {
         let &Self { first, count, record_count, clients, .. } = self;
         let last = first + count - 1;
         let fraction = |name, default| {
-            Ok::<_, String>(
+            Ok::<_, WorkloadError>(
                 Some(properties.number(name, default)?)
                     .filter(|share| *share <= 1.0)
                     .unwrap_or(0.0),
@@ -304,20 +306,24 @@ impl Settings {
             (properties.word("requestdistribution", REQUESTS)?, String::new());
         match distribution {
             "hotspot" if (1..count).contains(&hot) => {
-                return Ok(Ok(format!(
+                return Ok(KeyNumber::Expression(format!(
                     "if(chance({share:?}), int({first}, {}), int({}, {last}))",
                     first + hot - 1,
                     first + hot
                 )));
             }
-            "uniform" | "hotspot" => return Ok(Ok(format!("int({first}, {last})"))),
+            "uniform" | "hotspot" => {
+                return Ok(KeyNumber::Expression(format!("int({first}, {last})")));
+            }
             "sequential" if inserts => {
-                return Ok(Ok(format!(
+                return Ok(KeyNumber::Expression(format!(
                     "{first} + ((round - inserted) * {clients} + index) % {count}"
                 )));
             }
             "sequential" => {
-                return Ok(Ok(format!("{first} + (round * {clients} + index) % {count}")));
+                return Ok(KeyNumber::Expression(format!(
+                    "{first} + (round * {clients} + index) % {count}"
+                )));
             }
             "exponential" if !(percentile > 0.0 && percentile < 100.0) => {
                 return Err(
@@ -339,7 +345,7 @@ impl Settings {
         if inserts {
             more += &format!(", inserted: inserted, clients: {clients}");
         }
-        Ok(Err(format!(
+        Ok(KeyNumber::Node(format!(
             "{{ ycsb: {{ distribution: {distribution}, first: {first}, count: {count}, records: {record_count}{more} }} }}"
         )))
     }

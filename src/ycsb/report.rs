@@ -6,7 +6,7 @@ use std::fmt::{Display, Write};
 use throng_connectors::{Meter, Times};
 use throng_coordinator::Summary;
 use throng_datafactories::storage::{Op, Status};
-use throng_scenario::ycsb::Properties;
+use throng_scenario::ycsb::{Properties, WorkloadError};
 
 /// Each block with its op, and the half of a read-modify-write that also counts under it.
 const BLOCKS: [(&str, Op, Option<&str>); 5] = [
@@ -26,7 +26,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn read(properties: &Properties, is_scheduled: bool) -> Result<Self, String> {
+    pub fn read(properties: &Properties, is_scheduled: bool) -> Result<Self, WorkloadError> {
         let percentiles =
             properties.numbers("hdrhistogram.percentiles")?.unwrap_or(vec![50.0, 95.0, 99.0]);
         let intervals =

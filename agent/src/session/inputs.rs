@@ -48,6 +48,6 @@ impl Inputs {
         }
         Ok(cache
             .places(recipe)
-            .map_err(|name| format!("`{name}` has changed since it was loaded"))?)
+            .map_err(|file| format!("`{}` has changed since it was loaded", file.name))?)
     }
 }

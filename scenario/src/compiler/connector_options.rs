@@ -3,7 +3,7 @@
 use throng_connectors::BadTarget;
 use throng_contentmodels::{Compiler, Fields, Key, Problem, Span, Takes};
 
-use crate::compiler::record_schemas::text_of;
+use crate::source::files::text_of;
 
 pub const OPTIONS: Key =
     Key::optional("options", Takes::Named(&Takes::Scalar), "settings of the connector");

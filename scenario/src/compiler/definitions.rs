@@ -9,7 +9,6 @@ use throng_contentmodels::{
 };
 
 use crate::builtin;
-use crate::compiler::top_level;
 use crate::diagnostics::NOWHERE;
 
 /// The most files that a scenario includes, directly or not.
@@ -38,6 +37,7 @@ pub fn check_version(version: &Syntax) -> Result<(), Problem> {
 pub fn define(
     compiler: &mut Compiler,
     root: &Syntax,
+    top_level_keys: &[Key],
     set: &[(String, String)],
 ) -> Result<BTreeMap<Text, Syntax>, Problem> {
     let mut files = vec![(Text::default(), root.clone())];
@@ -51,7 +51,7 @@ pub fn define(
         }
         // An `include` may use the params known so far. Those that fail are tried again below.
         let _ = evaluate_params(compiler, &params, set);
-        include(compiler, &file, &mut files)?;
+        include(compiler, &file, top_level_keys, &mut files)?;
         next += 1;
     }
     evaluate_params(compiler, &params, set)?;
@@ -89,6 +89,7 @@ fn section<'a>(file: &'a Syntax, key: &str) -> Result<&'a [(Syntax, Syntax)], Pr
 fn include(
     compiler: &mut Compiler,
     file: &Syntax,
+    top_level_keys: &[Key],
     files: &mut Vec<(Text, Syntax)>,
 ) -> Result<(), Problem> {
     let Some(listed) = file.get("include") else { return Ok(()) };
@@ -125,7 +126,7 @@ fn include(
         }
         let included = crate::source::yaml::parse(&text, number)?;
         let optional: Vec<Key> =
-            top_level::KEYS.iter().map(|key| Key { required: false, ..*key }).collect();
+            top_level_keys.iter().map(|key| Key { required: false, ..*key }).collect();
         included.fields(&optional)?.get("version").map_or(Ok(()), check_version)?;
         if compiler.prefixes.len() <= number as usize && number > 0 {
             compiler.prefixes.resize(number as usize, Text::default());

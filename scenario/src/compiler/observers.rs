@@ -16,10 +16,8 @@ use throng_datafactories::schemas::Schema;
 use throng_datafactories::{Carriage, Format, KeyFrom, Picks, Role, Watch};
 
 use crate::compiler::builder::Builder;
-use crate::compiler::connector_options;
-use crate::compiler::connector_options::{OPTIONS, refusal};
-use crate::compiler::outputs::{FORMAT, read_format};
-use crate::compiler::record_schemas as schemas;
+use crate::compiler::connector_options::{self, OPTIONS, refusal};
+use crate::compiler::record_schemas::{self, FORMAT, read_format};
 use crate::diagnostics::NOWHERE;
 use crate::secrets;
 
@@ -43,9 +41,9 @@ pub fn keys() -> Vec<Key> {
         Key::optional("agent", Takes::Scalar, "the name or tag of the agent that reads"),
         Key::optional("columns", Takes::List(&Takes::Scalar), "the fields of CSV results"),
         FORMAT,
-        schemas::SCHEMA,
-        schemas::MESSAGE,
-        schemas::REGISTRY,
+        record_schemas::SCHEMA,
+        record_schemas::MESSAGE,
+        record_schemas::REGISTRY,
         OPTIONS,
     ];
     let of_checks = check_kinds().into_iter().flat_map(|kind| kind.observer_keys);
@@ -198,7 +196,7 @@ fn read_reading(
     secrets: &mut Vec<String>,
 ) -> Result<Reading, Problem> {
     let format = read_format(compiler, fields)?.unwrap_or_default();
-    schemas::check_keys(fields, format)?;
+    record_schemas::check_keys(fields, format)?;
     if format != Format::Csv {
         refuse_keys(fields, &["columns"], "is for `format: csv`")?;
     }
@@ -223,11 +221,11 @@ fn read_reading(
             Reading::Text
         }
         (_, Some(registry)) => {
-            let registration = schemas::registration(compiler, registry, "")?;
+            let registration = record_schemas::registration(compiler, registry, "")?;
             secrets.extend(registration.secrets);
             Reading::Registered(registration.registry.into())
         }
-        (_, None) => Reading::Schema(schemas::schema(compiler, fields, format)?),
+        (_, None) => Reading::Schema(record_schemas::schema(compiler, fields, format)?),
     })
 }
 

@@ -10,17 +10,12 @@ use throng_datafactories::schemas::Encoder;
 use throng_datafactories::{Carriage, ChannelSpec, Faults, Format, Payload, Role, Truth};
 
 use crate::compiler::builder::Builder;
-use crate::compiler::connector_options;
-use crate::compiler::connector_options::{OPTIONS, refusal};
-use crate::compiler::record_schemas as schemas;
-use crate::compiler::record_schemas::Registration;
+use crate::compiler::connector_options::{self, OPTIONS, refusal};
+use crate::compiler::record_schemas::{self, FORMAT, Registration, read_format};
 use crate::compiler::{redirect, stores};
 use crate::diagnostics::NOWHERE;
 use crate::{Verify, secrets};
 
-const FORMATS: &[&str] = &["json", "csv", "text", "bytes", "avro", "protobuf"];
-pub const FORMAT: Key =
-    Key::optional("format", Takes::Word(FORMATS), "how a record is written; by default `json`");
 /// What every truth line may hold, besides the annotations asked for.
 const TRUTH_FIELDS: [&str; 7] = ["seq", "id", "time", "fault", "sent", "ssrc", "rtp_seq"];
 
@@ -46,9 +41,9 @@ const TRUTH_KEYS: &[Key] = &[
 pub const KEYS: &[Key] = &[
     Key::required("to", Takes::Scalar, "where it goes, as a URL such as `file:orders.jsonl`"),
     FORMAT,
-    schemas::SCHEMA,
-    schemas::MESSAGE,
-    schemas::REGISTRY,
+    record_schemas::SCHEMA,
+    record_schemas::MESSAGE,
+    record_schemas::REGISTRY,
     Key::optional("columns", Takes::List(&Takes::Scalar), "the header of a CSV output"),
     Key::optional("escape_formulas", Takes::Scalar, "`true` if a spreadsheet will open the CSV"),
     Key::optional(
@@ -228,15 +223,6 @@ fn destination(
     }
 }
 
-pub fn read_format(compiler: &mut Compiler, fields: Fields) -> Result<Option<Format>, Problem> {
-    let all =
-        [Format::Json, Format::Csv, Format::Text, Format::Bytes, Format::Avro, Format::Protobuf];
-    fields
-        .get("format")
-        .map(|syntax| Ok(all[compiler.word(syntax, "format", FORMATS)?]))
-        .transpose()
-}
-
 fn encode_by_schema(
     compiler: &mut Compiler,
     fields: Fields,
@@ -245,15 +231,15 @@ fn encode_by_schema(
 ) -> Result<(), Problem> {
     let format = spec.format.unwrap_or_default();
     output.target.check_format(format, &output.options).map_err(|bad| refusal(bad, output.span))?;
-    schemas::check_keys(fields, format)?;
+    record_schemas::check_keys(fields, format)?;
     if matches!(format, Format::Avro | Format::Protobuf) {
         let topic = output.target.topic().unwrap_or(&spec.name);
         let registration = fields
             .get("registry")
-            .map(|r| schemas::registration(compiler, r, topic))
+            .map(|r| record_schemas::registration(compiler, r, topic))
             .transpose()?;
         let encoder = Encoder::new(
-            schemas::schema(compiler, fields, format)?,
+            record_schemas::schema(compiler, fields, format)?,
             spec.carriage,
             registration.is_some(),
         );

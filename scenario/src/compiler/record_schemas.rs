@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use throng_connectors::Registry;
-use throng_contentmodels::{Compiler, Fields, Input, Key, Problem, Syntax, Takes};
+use throng_contentmodels::{Compiler, Fields, Key, Problem, Syntax, Takes};
 use throng_datafactories::Format;
 use throng_datafactories::schemas::{Schema, SourceFile, imports_of};
 
-use crate::compiler::connector_options;
-use crate::compiler::connector_options::{OPTIONS, refusal};
+use crate::compiler::connector_options::{self, OPTIONS, refusal};
 use crate::secrets;
+use crate::source::error::SourceError;
+use crate::source::files::text_of;
 
-const FILE_BYTES: u64 = 4 << 20;
 const IMPORTS: usize = 256;
 
 const REGISTRY_KEYS: &[Key] = &[
@@ -32,6 +32,27 @@ pub const REGISTRY: Key = Key::optional(
     Takes::Either(&[Takes::Scalar, Takes::Keys(REGISTRY_KEYS)]),
     "a schema registry, for Confluent's wire format",
 );
+
+/// Why an Avro or Protobuf schema could not be loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum SchemaError {
+    #[error("{0}")]
+    NotFound(String),
+    #[error(transparent)]
+    Unreadable(#[from] SourceError),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("it imports over the limit of {IMPORTS} files")]
+    TooManyImports,
+    #[error("`{file}` imports `{import}`, which is not in its folder or one above")]
+    MissingImport { file: String, import: String },
+}
+
+impl SchemaError {
+    fn invalid(cause: impl std::fmt::Display) -> Self {
+        Self::Invalid(cause.to_string())
+    }
+}
 
 #[derive(Clone)]
 pub struct Registration {
@@ -86,31 +107,30 @@ pub fn schema(
         .map_err(|problem| problem.hint("name an `.avsc` or `.proto` file"))?;
     let message = fields.get("message").map(|message| compiler.text(message)).transpose()?;
     let path = compiler.text(file)?;
-    let mut read = |path: &str| text_of(&*compiler.inputs.find(path, file.span.file)?);
+    let mut read = |path: &str| {
+        let input = compiler.inputs.find(path, file.span.file).map_err(SchemaError::NotFound)?;
+        Ok(text_of(&*input)?)
+    };
     let schema = load(&path, format == Format::Avro, message.as_deref(), &mut read);
     schema.map(Arc::new).map_err(|cause| file.problem(format!("cannot use `{path}`: {cause}")))
 }
 
-pub fn text_of(input: &dyn Input) -> Result<String, String> {
-    crate::read_text(input.open().map_err(|error| error.to_string())?, FILE_BYTES)
-}
-
-type Reader<'a> = &'a mut dyn FnMut(&str) -> Result<String, String>;
+type Reader<'a> = &'a mut dyn FnMut(&str) -> Result<String, SchemaError>;
 
 pub fn load(
     path: &str,
     is_avro: bool,
     message: Option<&str>,
     read: Reader,
-) -> Result<Schema, String> {
+) -> Result<Schema, SchemaError> {
     let text = read(path)?;
     if is_avro {
-        return Schema::avro(&text);
+        return Schema::avro(&text).map_err(SchemaError::invalid);
     }
     let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
     let (mut files, mut seen) = (Vec::new(), vec![name.to_owned()]);
     add_with_imports(name, text, folder, read, &mut seen, &mut files)?;
-    Schema::protobuf(files, message)
+    Schema::protobuf(files, message).map_err(SchemaError::invalid)
 }
 
 /// An import is looked for from the main file's folder, and then from each folder above that the
@@ -122,22 +142,37 @@ fn add_with_imports(
     read: Reader,
     seen: &mut Vec<String>,
     files: &mut Vec<SourceFile>,
-) -> Result<(), String> {
-    let imports = imports_of(name, &text)?;
+) -> Result<(), SchemaError> {
+    let imports = imports_of(name, &text).map_err(SchemaError::invalid)?;
     for import in &imports {
         if seen.len() > IMPORTS {
-            return Err(format!("it imports over the limit of {IMPORTS} files"));
+            return Err(SchemaError::TooManyImports);
         } else if seen.contains(import) {
             continue;
         }
         seen.push(import.clone());
         let mut roots = folder.rmatch_indices('/').map(|(at, _)| &folder[..=at]).chain([""]);
         let found = roots.find_map(|root| read(&format!("{root}{import}")).ok());
-        let text = found.ok_or_else(|| {
-            format!("`{name}` imports `{import}`, which is not in its folder or one above")
+        let text = found.ok_or_else(|| SchemaError::MissingImport {
+            file: name.into(),
+            import: import.clone(),
         })?;
         add_with_imports(import, text, folder, read, seen, files)?;
     }
     files.push(SourceFile { name: name.into(), text, imports });
     Ok(())
+}
+
+const FORMATS: &[&str] = &["json", "csv", "text", "bytes", "avro", "protobuf"];
+
+pub const FORMAT: Key =
+    Key::optional("format", Takes::Word(FORMATS), "how a record is written; by default `json`");
+
+pub fn read_format(compiler: &mut Compiler, fields: Fields) -> Result<Option<Format>, Problem> {
+    let all =
+        [Format::Json, Format::Csv, Format::Text, Format::Bytes, Format::Avro, Format::Protobuf];
+    fields
+        .get("format")
+        .map(|syntax| Ok(all[compiler.word(syntax, "format", FORMATS)?]))
+        .transpose()
 }

@@ -7,7 +7,7 @@ use throng_contentmodels::{Compiler, Key, Problem, Seed, Spike, Syntax, Takes, u
 use throng_datafactories::FactoryKind;
 
 use crate::compiler::builder::Builder;
-use crate::compiler::{definitions, load_entries as entries, nets, observers, outputs, thresholds};
+use crate::compiler::{definitions, load_entries, nets, observers, outputs, thresholds};
 use crate::diagnostics::NOWHERE;
 use crate::inspect::net_diagram;
 use crate::{Measure, Overrides, Scenario, Start};
@@ -53,7 +53,7 @@ pub const KEYS: &[Key] = &[
         Takes::Named(&Takes::Keys(nets::KEYS)),
         "named coloured, timed Petri nets",
     ),
-    Key::optional("load", Takes::Named(&Takes::Keys(entries::KEYS)), "what runs"),
+    Key::optional("load", Takes::Named(&Takes::Keys(load_entries::KEYS)), "what runs"),
     Key::optional(
         "observe",
         // The keys depend on the registered checks, so `schema` fills them in.
@@ -82,7 +82,7 @@ pub fn load<'a>(
     let root = crate::source::yaml::parse(&text, number)?;
     let fields = root.fields(KEYS)?;
     definitions::check_version(fields.need("version")?)?;
-    let nets = definitions::define(&mut compiler, &root, &overrides.set)?;
+    let nets = definitions::define(&mut compiler, &root, KEYS, &overrides.set)?;
 
     let stem = Path::new(main.trim_start_matches(crate::builtin::PREFIX)).file_stem();
     let name = fields.get("name").map(|name| compiler.text(name)).transpose()?;
@@ -110,7 +110,7 @@ pub fn load<'a>(
     let (observers, to) = (fields.entries("observe")?, &overrides.to);
     let declared = outputs::declare(&mut builder, fields.entries("outputs")?, observers, to)?;
     let observers = observers::declare(&mut builder, observers, main, to)?;
-    let endless = entries::compile(&mut builder, fields.entries("load")?)?;
+    let endless = load_entries::compile(&mut builder, fields.entries("load")?)?;
     builder.compile_pending()?;
     for sending in &mut builder.plan.sendings {
         sending.command.complete(&mut builder.compiler)?;

@@ -3,7 +3,7 @@
 use throng_contentmodels::table::{Flaw, Options, Table, shown};
 use throng_contentmodels::{Text, Type, Value};
 
-use crate::source::recipe::OnDisk;
+use crate::source::files::OnDisk;
 
 const CELLS: u64 = 4_000_000;
 
@@ -18,7 +18,7 @@ pub struct Columns<'a> {
 
 impl Columns<'_> {
     /// Names that differ only in letter case are one group.
-    pub fn groups(&self) -> Result<Vec<(String, Vec<f64>)>, String> {
+    pub fn groups(&self) -> Result<Vec<(String, Vec<f64>)>, Flaw> {
         let mut groups = indexmap::IndexMap::<String, (String, Vec<f64>)>::new();
         self.each(true, |line, [name, value]| {
             let name = name.to_string().trim().to_owned();
@@ -32,7 +32,7 @@ impl Columns<'_> {
         Ok(groups.into_values().collect())
     }
 
-    pub fn points(&self) -> Result<Vec<(f64, f64)>, String> {
+    pub fn points(&self) -> Result<Vec<(f64, f64)>, Flaw> {
         let mut points = Vec::new();
         self.each(false, |line, [x, y]| {
             points.push((number(line, x)?, number(line, y)?));
@@ -45,32 +45,30 @@ impl Columns<'_> {
         &self,
         is_labelled: bool,
         mut visit: impl FnMut(u64, [&Value; 2]) -> Result<(), Flaw>,
-    ) -> Result<(), String> {
-        let input = OnDisk::at(self.path).map_err(|flaw| flaw.in_file(self.path))?;
-        let mut reading = || {
-            let mut options = self.options.clone();
-            if !self.are_named && Table::begins_with_a_pair(&input, &options)? {
-                options = options.without_header();
-            }
-            let names = self.choose(&Table::names(&input, &options)?)?;
-            let options = options.only(&names).with_text(&names[..usize::from(is_labelled)]);
-            Table::survey(&input, &options, Some(CELLS))?.each(|line, row| {
-                let cell = |name: &Text| {
-                    let filled = row.field(name).filter(|cell| {
-                        !cell.to_string().trim().is_empty() && Type::of(cell) != Type::Null
-                    });
-                    filled.ok_or_else(|| {
-                        Flaw::at(
-                            line,
-                            format!("the row has no {}", shown(name)),
-                            "give it one, or remove it",
-                        )
-                    })
-                };
-                visit(line, [cell(&names[0])?, cell(&names[1])?])
-            })
-        };
-        reading().map_err(|flaw| flaw.in_file(self.path))
+    ) -> Result<(), Flaw> {
+        let input = OnDisk::at(self.path)?;
+
+        let mut options = self.options.clone();
+        if !self.are_named && Table::begins_with_a_pair(&input, &options)? {
+            options = options.without_header();
+        }
+        let names = self.choose(&Table::names(&input, &options)?)?;
+        let options = options.only(&names).with_text(&names[..usize::from(is_labelled)]);
+        Table::survey(&input, &options, Some(CELLS))?.each(|line, row| {
+            let cell = |name: &Text| {
+                let filled = row.field(name).filter(|cell| {
+                    !cell.to_string().trim().is_empty() && Type::of(cell) != Type::Null
+                });
+                filled.ok_or_else(|| {
+                    Flaw::at(
+                        line,
+                        format!("the row has no {}", shown(name)),
+                        "give it one, or remove it",
+                    )
+                })
+            };
+            visit(line, [cell(&names[0])?, cell(&names[1])?])
+        })
     }
 
     fn choose(&self, all: &[Text]) -> Result<[Text; 2], Flaw> {

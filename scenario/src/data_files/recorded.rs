@@ -5,9 +5,8 @@ use throng_contentmodels::table::{Flaw, Options, Table};
 use throng_contentmodels::{FieldPath, Nanos, Problem, Text, Type, Value};
 
 use crate::LoadError;
-use crate::compiler::record_schemas as schemas;
 use crate::diagnostics::NOWHERE;
-use crate::source::recipe::OnDisk;
+use crate::source::files::{OnDisk, text_of};
 
 /// Which of a CSV, JSON Lines or JSON file to read, and how.
 pub struct Recorded<'a> {
@@ -45,10 +44,7 @@ impl Recorded<'_> {
         let table =
             match Table::survey(&input, &Options::default().only(&[self.key, self.time]), None) {
                 // A pipeline may have found nothing, and have written at most a header.
-                Err(_)
-                    if schemas::text_of(&input)
-                        .is_ok_and(|text| self.is_bare_header(text.trim())) =>
-                {
+                Err(_) if text_of(&input).is_ok_and(|text| self.is_bare_header(text.trim())) => {
                     return Ok(Vec::new());
                 }
                 table => table.map_err(placed)?,

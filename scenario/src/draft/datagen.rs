@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::{Map, Value as Json, json};
 use throng_datafactories::schemas::{Outline, Shape};
 
+use super::nodes::{constant, expression, letters, literal};
 use super::numbers::{Bound, Constraints};
-use super::{constant, expression, letters, literal};
 
 const KEY: &str = "arg.properties";
 

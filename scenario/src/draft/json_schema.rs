@@ -5,7 +5,9 @@ mod conjunction;
 use serde_json::{Map, Value as Json, json};
 
 use self::conjunction::Conjunction;
-use super::{DEPTH, NODES, Omissions, child_path, expression, letters, list_of, literal, text_for};
+use super::error::DraftError;
+use super::nodes::{child_path, expression, letters, list_of, literal, text_for};
+use super::omissions::{DEPTH, NODES, Omissions};
 
 /// Keywords that no draft meets on purpose, by the type that they apply to.
 const UNSUPPORTED: &[(&str, &[&str])] = &[
@@ -26,12 +28,12 @@ const UNSUPPORTED: &[(&str, &[&str])] = &[
 /// The most items of a list that are written out one by one, to keep them distinct.
 const DISTINCT_ITEMS: u64 = 100;
 
-pub fn tree(schema: &Json, omissions: &mut Omissions) -> Result<Option<Json>, String> {
+pub fn tree(schema: &Json, omissions: &mut Omissions) -> Result<Option<Json>, DraftError> {
     if !["type", "properties", "$ref", "allOf", "anyOf", "oneOf", "enum"]
         .iter()
         .any(|key| schema.get(key).is_some())
     {
-        return Err("it is neither an Avro schema nor a JSON Schema".into());
+        return Err(DraftError::NotASchema);
     }
     Drafter { root: schema, within: vec!["#"], nodes: 0, omissions }.tree(&[schema], "")
 }
@@ -66,7 +68,7 @@ struct Drafter<'a, 'o> {
 
 impl<'a> Drafter<'a, '_> {
     /// A tree that meets all of `schemas`. `None` for what would hold itself, or allows no value.
-    fn tree(&mut self, schemas: &[&'a Json], path: &str) -> Result<Option<Json>, String> {
+    fn tree(&mut self, schemas: &[&'a Json], path: &str) -> Result<Option<Json>, DraftError> {
         self.with_schema(schemas, path, |this, schema| this.tree_of(schema, path))
     }
 
@@ -75,8 +77,8 @@ impl<'a> Drafter<'a, '_> {
         &mut self,
         schemas: &[&'a Json],
         path: &str,
-        draft: impl FnOnce(&mut Self, &Conjunction<'a>) -> Result<Option<Json>, String>,
-    ) -> Result<Option<Json>, String> {
+        draft: impl FnOnce(&mut Self, &Conjunction<'a>) -> Result<Option<Json>, DraftError>,
+    ) -> Result<Option<Json>, DraftError> {
         let (outer, mut all) = (self.within.len(), Conjunction::default());
         let mut is_possible = true;
         for schema in schemas {
@@ -95,7 +97,7 @@ impl<'a> Drafter<'a, '_> {
         outer: usize,
         path: &str,
         all: &mut Conjunction<'a>,
-    ) -> Result<bool, String> {
+    ) -> Result<bool, DraftError> {
         self.nodes += 1;
         if *schema == false {
             return Ok(false);
@@ -138,7 +140,7 @@ impl<'a> Drafter<'a, '_> {
         outer: usize,
         path: &str,
         all: &mut Conjunction<'a>,
-    ) -> Result<Option<&'a Json>, String> {
+    ) -> Result<Option<&'a Json>, DraftError> {
         let (nulls, others): (Vec<_>, Vec<_>) = branches.iter().partition(|b| b["type"] == "null");
         let (parts, references) = (all.parts.len(), self.within.len());
         for branch in others.into_iter().chain(nulls) {
@@ -151,17 +153,20 @@ impl<'a> Drafter<'a, '_> {
         Ok(None)
     }
 
-    fn resolve(&self, reference: &str) -> Result<&'a Json, String> {
+    fn resolve(&self, reference: &str) -> Result<&'a Json, DraftError> {
         let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
-        target
-            .ok_or_else(|| format!("`{reference}` is not in the file; bundle the schema into one"))
+        target.ok_or_else(|| DraftError::ExternalReference(reference.into()))
     }
 
     fn target_of(&self, schema: &'a Json) -> &'a Json {
         schema["$ref"].as_str().and_then(|name| self.resolve(name).ok()).unwrap_or(schema)
     }
 
-    fn tree_of(&mut self, schema: &Conjunction<'a>, path: &str) -> Result<Option<Json>, String> {
+    fn tree_of(
+        &mut self,
+        schema: &Conjunction<'a>,
+        path: &str,
+    ) -> Result<Option<Json>, DraftError> {
         let Some(kind) = schema.kind() else { return Ok(None) };
         let unsupported = UNSUPPORTED.iter().filter(|(of, _)| of.is_empty() || *of == kind);
         for keyword in unsupported.flat_map(|(_, keywords)| *keywords) {
@@ -215,7 +220,7 @@ impl<'a> Drafter<'a, '_> {
         })
     }
 
-    fn list(&mut self, schema: &Conjunction<'a>, path: &str) -> Result<Option<Json>, String> {
+    fn list(&mut self, schema: &Conjunction<'a>, path: &str) -> Result<Option<Json>, DraftError> {
         let (least, most) = schema.sizes("minItems", "maxItems");
         if least > most {
             return Ok(None);
@@ -256,7 +261,7 @@ impl<'a> Drafter<'a, '_> {
         item: &Conjunction<'a>,
         count: u64,
         path: &str,
-    ) -> Result<Option<Json>, String> {
+    ) -> Result<Option<Json>, DraftError> {
         // Drafting one item names the keywords that are left out.
         if self.tree_of(item, path)?.is_none() || count > DISTINCT_ITEMS {
             return Ok(None);
@@ -281,7 +286,7 @@ impl<'a> Drafter<'a, '_> {
         })
     }
 
-    fn record(&mut self, schema: &Conjunction<'a>, path: &str) -> Result<Option<Json>, String> {
+    fn record(&mut self, schema: &Conjunction<'a>, path: &str) -> Result<Option<Json>, DraftError> {
         let required = schema.all("required").filter_map(Json::as_array).flatten();
         let required: indexmap::IndexSet<_> = required.filter_map(Json::as_str).collect();
         let declared = schema.all("properties").filter_map(Json::as_object).flat_map(Map::keys);

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::expression;
+use super::nodes::expression;
 
 /// A float holds every integer up to this.
 const EXACT: f64 = (1u64 << 53) as f64;

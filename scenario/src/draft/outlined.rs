@@ -6,7 +6,8 @@ use serde_json::{Map, Value as Json, json};
 use throng_datafactories::schemas::{Field, Hint, Outline, Shape};
 
 use super::datagen::{self, Properties};
-use super::{DEPTH, NODES, Omissions, child_path, expression, list_of, text_for};
+use super::nodes::{child_path, expression, list_of, text_for};
+use super::omissions::{DEPTH, NODES, Omissions};
 
 /// The most text that a map of several entries takes in a draft.
 const MAP_BYTES: u64 = 10_000;

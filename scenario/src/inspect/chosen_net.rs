@@ -31,7 +31,7 @@ impl ChosenNet {
         with: &[(String, String)],
     ) -> Result<Self, LoadError> {
         let mut chosen = None;
-        let origin = crate::source::recipe::Origin::new(path, overrides, None);
+        let origin = crate::source::loader::Origin::new(path, overrides, None);
         let scenario = Scenario::from_origin(origin, &Extensions::default(), &mut |builder| {
             let (name, body) = builder.choose_net(name)?;
             let (entry, subject) = builder.subject(&name, &body, with)?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use throng_contentmodels::{Form, Span, Syntax};
 
-use super::{MASK, masked};
+use super::mask::{MASK, masked};
 
 #[derive(Default)]
 pub struct Written {

@@ -2,9 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use throng_contentmodels::Problem;
-
-use crate::{Destination, LoadError, Observer, Recipe, Scenario, builtin};
+use crate::source::error::SourceError;
+use crate::{Recipe, builtin};
 
 /// Whether a path stays below the folder that it is relative to.
 pub fn stays_inside(path: &Path) -> bool {
@@ -25,52 +24,27 @@ pub(crate) fn normalised(name: &str) -> String {
 }
 
 /// Where the file called `name` is. `root` has no links in it.
-pub(crate) fn place_within(root: &Path, name: &str) -> Result<PathBuf, String> {
-    let how = match root.join(name).canonicalize() {
-        _ if !stays_inside(Path::new(name)) => "it is",
-        Ok(real) if !real.starts_with(root) => "it is a link to something",
+pub(crate) fn place_within(root: &Path, name: &str) -> Result<PathBuf, SourceError> {
+    let is_link = match root.join(name).canonicalize() {
+        _ if !stays_inside(Path::new(name)) => false,
+        Ok(real) if !real.starts_with(root) => true,
         _ => return Ok(root.join(name)),
     };
-    Err(format!(
-        "{how} outside the folder that is submitted, {}; copy it there, or pass a wider `--root`",
-        root.display()
-    ))
+    Err(SourceError::OutsideBundle { root: root.to_owned(), is_link })
 }
+
+/// A submitted recipe names a file outside its own folder.
+#[derive(Debug, thiserror::Error)]
+#[error("the bundle names `{0}`, which is outside its folder")]
+pub struct EscapingName(String);
 
 impl Recipe {
     /// Checks a recipe that came from the network.
-    pub fn check_names(&self) -> Result<(), String> {
+    pub fn check_names(&self) -> Result<(), EscapingName> {
         let mut names = self.sources.keys().chain(self.files.keys()).chain([&self.main]);
         match names.find(|name| !stays_inside(Path::new(name.trim_start_matches(builtin::PREFIX))))
         {
-            Some(name) => Err(format!("the bundle names `{name}`, which is outside its folder")),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Scenario {
-    /// Checks that it writes no file outside its run's folder.
-    pub fn check_confined(&self) -> Result<(), LoadError> {
-        let is_relative =
-            |observer: &&Observer| observer.source.path().is_some_and(Path::is_relative);
-        if let Some(observer) = self.observers.iter().find(is_relative) {
-            let problem =
-                Problem::new(observer.span, "on a cluster, an observer's file is on its agent")
-                    .hint("write its whole path, and start that agent with `--allow file:FOLDER`");
-            return Err(LoadError { problem, sources: Box::new(self.sources.clone()) });
-        }
-        let escapes = |path: &Path| !stays_inside(path) || path.to_string_lossy().starts_with('.');
-        // A store's whole path is for its agent to allow.
-        let folder = |to: &'_ Destination| {
-            to.target.folder().is_some_and(|path| path.is_relative() && escapes(path))
-        };
-        match self.destinations.iter().find(|to| to.target.path().is_some_and(escapes) || folder(to)) {
-            Some(to) => Err(LoadError {
-                problem: Problem::new(to.span, format!("`{}` is outside the run's folder, or hidden", to.target))
-                    .hint("on a coordinator, write a relative path with no `..`; `--out` says where it is fetched to"),
-                sources: Box::new(self.sources.clone()),
-            }),
+            Some(name) => Err(EscapingName(name.clone())),
             None => Ok(()),
         }
     }

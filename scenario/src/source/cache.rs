@@ -23,6 +23,13 @@ pub struct Arriving {
     hasher: blake3::Hasher,
 }
 
+/// A recipe names a file that the cache does not hold.
+#[derive(Debug, thiserror::Error)]
+#[error("`{name}` is not in the cache")]
+pub struct MissingFile {
+    pub name: String,
+}
+
 impl FileCache {
     pub fn open(folder: &Path) -> io::Result<Self> {
         fs::create_dir_all(folder).map(|()| Self(folder.into()))
@@ -36,9 +43,14 @@ impl FileCache {
     }
 
     /// The place of each of a recipe's files, or else the name of one that is not here.
-    pub fn places(&self, recipe: &Recipe) -> Result<BTreeMap<String, PathBuf>, String> {
+    pub fn places(&self, recipe: &Recipe) -> Result<BTreeMap<String, PathBuf>, MissingFile> {
         let files = recipe.files.iter();
-        files.map(|(name, id)| Ok((name.clone(), self.find(&id.hash).ok_or(name)?))).collect()
+        files
+            .map(|(name, id)| match self.find(&id.hash) {
+                Some(path) => Ok((name.clone(), path)),
+                None => Err(MissingFile { name: name.clone() }),
+            })
+            .collect()
     }
 
     pub fn receive(&self) -> io::Result<Arriving> {

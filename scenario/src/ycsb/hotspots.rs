@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use super::{ENDLESS, Properties, properties, quoted};
+use super::error::WorkloadError;
+use super::properties::{self, ENDLESS, Properties};
+use super::yaml_text::quoted;
 
 pub struct Hotspots {
     /// The keys of a `popular` node.
@@ -41,7 +43,7 @@ pub fn placing() -> [(&'static str, String); 2] {
 }
 
 impl Hotspots {
-    pub fn read(properties: &Properties, keys: u64, stores: usize) -> Result<Self, String> {
+    pub fn read(properties: &Properties, keys: u64, stores: usize) -> Result<Self, WorkloadError> {
         // A seed of their own, since loading and running must agree on each key's store.
         let mut popular = format!(
             "keys: {keys}, stores: {stores}, seed: {}, hot: {}",

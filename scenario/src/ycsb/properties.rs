@@ -7,6 +7,8 @@ use std::io::Read;
 use indexmap::IndexMap;
 use java_properties::{LineContent, PropertiesIter};
 
+use super::error::WorkloadError;
+
 struct Property {
     name: String,
     value: String,
@@ -22,22 +24,19 @@ pub struct Properties {
 }
 
 impl Properties {
-    pub fn add_file(&mut self, name: &str, file: impl Read) -> Result<(), String> {
-        let text = crate::read_text(file, crate::source::recipe::SOURCE_BYTES)
-            .map_err(|cause| format!("cannot read `{name}`: {cause}"))?;
+    pub fn add_file(&mut self, name: &str, file: impl Read) -> Result<(), WorkloadError> {
+        let text = crate::read_text(file, crate::source::files::SOURCE_BYTES)
+            .map_err(|cause| WorkloadError::Unreadable { file: name.into(), cause })?;
         let mut any = false;
         for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
-            let line = line.map_err(|error| format!("{name}: {error}"))?;
+            let line =
+                line.map_err(|cause| WorkloadError::Malformed { file: name.into(), cause })?;
             if let LineContent::KVPair(key, value) = line.content() {
                 self.set(key, value, format!("{name}:{}", line.line_number()));
                 any = true;
             }
         }
-        if any {
-            Ok(())
-        } else {
-            Err(format!("`{name}` has no properties; write one a line, as in `recordcount=1000`"))
-        }
+        if any { Ok(()) } else { Err(WorkloadError::Empty { file: name.into() }) }
     }
 
     pub fn set(&mut self, name: &str, value: &str, place: String) {
@@ -57,12 +56,15 @@ impl Properties {
         own.collect()
     }
 
-    pub(super) fn refuse(&self, name: &str, wanted: &str) -> String {
+    pub(super) fn refuse(&self, name: &str, wanted: &str) -> WorkloadError {
         match self.all.get(&name.to_lowercase()) {
-            Some(Property { name, value, place }) => {
-                format!("{place}: `{name}` is `{value}`; write {wanted}")
-            }
-            None => format!("`{name}` is not set; add `-p {name}=...` with {wanted}"),
+            Some(Property { name, value, place }) => WorkloadError::InvalidProperty {
+                place: place.clone(),
+                name: name.clone(),
+                value: value.clone(),
+                wanted: wanted.into(),
+            },
+            None => WorkloadError::MissingProperty { name: name.into(), wanted: wanted.into() },
         }
     }
 
@@ -71,38 +73,38 @@ impl Properties {
         name: &str,
         wanted: &str,
         parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>, String> {
+    ) -> Result<Option<T>, WorkloadError> {
         self.text(name)
             .map(|value| parse(&value.to_lowercase()).ok_or_else(|| self.refuse(name, wanted)))
             .transpose()
     }
 
-    pub(super) fn count(&self, name: &str, default: u64) -> Result<u64, String> {
+    pub(super) fn count(&self, name: &str, default: u64) -> Result<u64, WorkloadError> {
         let read = |text: &str| text.parse().ok().filter(|count| *count <= 1 << 48);
         Ok(self
             .parsed(name, "a whole number, 0 or more, with no separators", read)?
             .unwrap_or(default))
     }
 
-    pub(super) fn number(&self, name: &str, default: f64) -> Result<f64, String> {
+    pub(super) fn number(&self, name: &str, default: f64) -> Result<f64, WorkloadError> {
         Ok(self
             .parsed(name, "a number, 0 or more, with a decimal point", number)?
             .unwrap_or(default))
     }
 
     /// Written as `1, 0.5` or `[1, 0.5]`.
-    pub fn numbers(&self, name: &str) -> Result<Option<Vec<f64>>, String> {
+    pub fn numbers(&self, name: &str) -> Result<Option<Vec<f64>>, WorkloadError> {
         self.parsed(name, "numbers with commas between them", |text| {
             items(text).map(number).collect()
         })
     }
 
-    pub(super) fn flag(&self, name: &str, default: bool) -> Result<bool, String> {
+    pub(super) fn flag(&self, name: &str, default: bool) -> Result<bool, WorkloadError> {
         Ok(self.parsed(name, "`true` or `false`", |text| text.parse().ok())?.unwrap_or(default))
     }
 
     /// The first of `words` is the default.
-    pub fn word(&self, name: &str, words: &[&'static str]) -> Result<&'static str, String> {
+    pub fn word(&self, name: &str, words: &[&'static str]) -> Result<&'static str, WorkloadError> {
         let (wanted, find) = (format!("one of {}", words.join(", ")), |text: &str| {
             words.iter().find(|word| **word == text)
         });
@@ -126,3 +128,6 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
 fn number(text: &str) -> Option<f64> {
     text.parse().ok().filter(|number: &f64| (0.0..1e15).contains(number))
 }
+
+/// Stands for an `operationcount` of 0.
+pub const ENDLESS: u64 = 1 << 52;

@@ -1,6 +1,9 @@
 //! What a YCSB workload says of its keys' names and its records' fields.
 
-use super::{Properties, quoted};
+use super::error::WorkloadError;
+use super::properties::Properties;
+use super::yaml_text::quoted;
+use crate::SourceError;
 
 pub struct Records {
     /// As an output's `fields`.
@@ -17,7 +20,7 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn read(properties: &Properties) -> Result<Self, String> {
+    pub fn read(properties: &Properties) -> Result<Self, WorkloadError> {
         let count = properties.count("fieldcount", 10)?;
         if !(1..=1000).contains(&count) {
             return Err(properties.refuse("fieldcount", "a number from 1 to 1000"));
@@ -95,7 +98,7 @@ fn between(distribution: &str, least: u64, most: u64) -> Option<String> {
     })
 }
 
-pub fn scan_length(properties: &Properties) -> Result<String, String> {
+pub fn scan_length(properties: &Properties) -> Result<String, WorkloadError> {
     let (least, most) =
         (properties.count("minscanlength", 1)?.max(1), properties.count("maxscanlength", 1000)?);
     let distribution = properties.word("scanlengthdistribution", &["uniform", "zipfian"])?;
@@ -104,11 +107,11 @@ pub fn scan_length(properties: &Properties) -> Result<String, String> {
 }
 
 /// YCSB's file: `BlockSize` and a number, and then a line for each bucket with its number and count.
-fn histogram(path: &str) -> Result<String, String> {
-    let file = std::fs::File::open(path).map_err(|error| error.to_string());
+fn histogram(path: &str) -> Result<String, WorkloadError> {
+    let file = std::fs::File::open(path).map_err(SourceError::Io);
     let text = file
         .and_then(|file| crate::read_text(file, 1 << 20))
-        .map_err(|cause| format!("cannot read `{path}`: {cause}"))?;
+        .map_err(|cause| WorkloadError::Unreadable { file: path.into(), cause })?;
     let (mut block, mut buckets) = (None, Vec::new());
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let mut cells = line.split([' ', '\t', ',', ';']).filter(|cell| !cell.is_empty());
@@ -125,9 +128,7 @@ fn histogram(path: &str) -> Result<String, String> {
                 ));
             }
             _ => {
-                return Err(format!(
-                    "{path}:{number}: write `BlockSize 100` first, and then a bucket and its count on each line"
-                ));
+                return Err(WorkloadError::InvalidHistogram { file: path.into(), line: number });
             }
         }
     }

@@ -7,6 +7,7 @@
 
 mod flow;
 mod follow;
+mod mask;
 mod names;
 mod search;
 mod survey;
@@ -14,7 +15,6 @@ mod unparsed;
 mod url;
 mod written;
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
@@ -23,16 +23,12 @@ use throng_contentmodels::{Form, Syntax, Text};
 
 use self::flow::{Flow, Namespace, Origin};
 use self::follow::{Findings, Found};
+use self::mask::{Edit, MASK, is_masked, masked, starred};
 use self::search::{Known, Reach, Searcher};
 use self::survey::Survey;
 use self::written::Written;
 use crate::source::yaml;
 use crate::{Recipe, builtin};
-
-const MASK: &str = "***";
-
-/// A range of a text, and what is shown in its place.
-type Edit = (Range<usize>, String);
 
 /// The secrets that a connector is given, as they are once every expression has its value.
 pub fn of_target(url: &str, options: &[(String, String)]) -> Vec<String> {
@@ -304,26 +300,4 @@ fn visit_scalars(syntax: &Syntax, is_key: bool, visit: &mut impl FnMut(&Syntax, 
 
 fn env_reference(variable: &str) -> String {
     format!("${{env(\"{variable}\")}}")
-}
-
-fn is_masked(text: &str) -> bool {
-    text.bytes().all(|byte| byte == b'*')
-}
-
-fn starred(ranges: Vec<Range<usize>>) -> Vec<Edit> {
-    ranges.into_iter().map(|range| (range, MASK.into())).collect()
-}
-
-/// Edits that overlap become one, which shows what the first of them does.
-fn masked(text: &str, mut edits: Vec<Edit>) -> String {
-    edits.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
-    let (mut result, mut copied) = (String::new(), 0);
-    for (range, shown) in edits {
-        if range.start >= copied {
-            result += &text[copied..range.start];
-            result += &shown;
-        }
-        copied = copied.max(range.end);
-    }
-    result + &text[copied..]
 }

@@ -1,0 +1,19 @@
+//! The ways in which drafting a scenario can fail.
+
+use super::omissions::{DEPTH, NODES};
+use crate::compiler::record_schemas::SchemaError;
+
+/// Each message is written to follow "cannot use SCHEMA:".
+#[derive(Debug, thiserror::Error)]
+pub enum DraftError {
+    #[error(transparent)]
+    Schema(#[from] SchemaError),
+    #[error("it is not JSON, nor named `.proto`: {0}")]
+    NotJson(serde_json::Error),
+    #[error("it is neither an Avro schema nor a JSON Schema")]
+    NotASchema,
+    #[error("`{0}` is not in the file; bundle the schema into one")]
+    ExternalReference(String),
+    #[error("no record of under {NODES} fields and {DEPTH} levels fits it")]
+    NoRecordFits,
+}

@@ -1,0 +1,38 @@
+//! The kinds of node and of factory that a scenario may use: the built-in ones, and those that a
+//! program adds.
+
+use std::sync::OnceLock;
+
+use throng_contentmodels::{NODE_KINDS, NodeKind};
+use throng_datafactories::{FACTORY_KINDS, FactoryKind};
+
+/// The kinds of node and of factory that scenarios may use.
+#[derive(Clone)]
+pub struct Extensions {
+    pub nodes: Vec<NodeKind>,
+    pub factories: Vec<FactoryKind>,
+}
+
+/// A program has one language, whichever of its commands or servers loads a scenario.
+static LANGUAGE: OnceLock<Extensions> = OnceLock::new();
+
+impl Default for Extensions {
+    fn default() -> Self {
+        let built_in = || Self {
+            nodes: NODE_KINDS.to_vec(),
+            factories: FACTORY_KINDS
+                .iter()
+                .copied()
+                .chain(throng_connectors::registered_actions())
+                .collect(),
+        };
+        LANGUAGE.get().cloned().unwrap_or_else(built_in)
+    }
+}
+
+impl Extensions {
+    /// Only the first call counts.
+    pub fn make_default(self) {
+        LANGUAGE.get_or_init(|| self);
+    }
+}

@@ -1,0 +1,103 @@
+//! The ways to load a scenario: from a file, from text, as a bundle to submit, or from a recipe.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use throng_contentmodels::{Compiler, Problem, Seed, Syntax, Text};
+
+use crate::compiler::{definitions, top_level};
+use crate::source::loader::Origin;
+use crate::{Document, Extensions, LoadError, Overrides, Recipe, Scenario};
+
+/// What can be told of a scenario before its params have their values.
+pub struct Params {
+    pub names: Vec<String>,
+    root: Syntax,
+}
+
+impl Params {
+    /// Mixes what its main file says into `seed`.
+    pub fn digest(&self, seed: Seed) -> Seed {
+        self.root.digest(seed)
+    }
+}
+
+impl Scenario {
+    pub fn params_of(path: &str) -> Result<Params, LoadError> {
+        Document::open(path)?.read(|compiler, root| {
+            definitions::define(compiler, root, top_level::KEYS, &[])?;
+            Ok(Params {
+                names: compiler.params.keys().map(Text::to_string).collect(),
+                root: root.clone(),
+            })
+        })
+    }
+
+    /// Loads the file at `path`, or `builtin:NAME`.
+    pub fn load(
+        path: &str,
+        overrides: Overrides,
+        extensions: &Extensions,
+    ) -> Result<Self, LoadError> {
+        Self::from_origin(Origin::new(path, overrides, None), extensions, &mut |_| Ok(()))
+    }
+
+    /// Loads `text` as if it were the file at `path`.
+    pub fn from_text(
+        path: &str,
+        text: &str,
+        overrides: Overrides,
+        extensions: &Extensions,
+    ) -> Result<Self, LoadError> {
+        let mut origin = Origin::new(path, overrides, None);
+        origin.noted.sources.insert(path.into(), text.into());
+        Self::from_origin(origin, extensions, &mut |_| Ok(()))
+    }
+
+    /// Loads a scenario that is to be submitted. `path` is relative to `root`, which has no links
+    /// in it, and nothing outside `root` is read.
+    pub fn bundle(
+        path: &str,
+        root: PathBuf,
+        overrides: Overrides,
+        extensions: &Extensions,
+    ) -> Result<Self, LoadError> {
+        let mut origin = Origin::new(path, overrides, None);
+        (origin.root, origin.noted.bundled) = (Some(root), true);
+        let scenario = Self::from_origin(origin, extensions, &mut |_| Ok(()))?;
+        scenario.check_confined().map(|()| scenario)
+    }
+
+    /// Loads what another process did. `files` has the place of each of the recipe's input files,
+    /// and nothing else on this machine, file or environment, is read.
+    pub fn follow(
+        recipe: &Recipe,
+        files: &BTreeMap<String, PathBuf>,
+        extensions: &Extensions,
+    ) -> Result<Self, LoadError> {
+        Self::from_origin(
+            Origin::new(&recipe.main, recipe.overrides.clone(), Some((recipe, files))),
+            extensions,
+            &mut |_| Ok(()),
+        )
+    }
+
+    pub(crate) fn from_origin(
+        mut origin: Origin,
+        extensions: &Extensions,
+        inspect: top_level::Inspect,
+    ) -> Result<Self, LoadError> {
+        let (main, overrides) = (origin.noted.main.clone(), origin.noted.overrides.clone());
+        let compiler = Compiler::new(&mut origin, &extensions.nodes);
+        let loaded: Result<Self, Problem> =
+            top_level::load(compiler, &main, &overrides, &extensions.factories, inspect);
+        match loaded {
+            Ok(mut scenario) => {
+                let sources = origin.sources_with(&scenario.credentials());
+                scenario.diagrams.iter_mut().for_each(|diagram| sources.redact_diagram(diagram));
+                Ok(Self { sources, recipe: origin.noted, places: origin.places, ..scenario })
+            }
+            Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Replaces ranges of a text with the mask that hides a secret.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+pub const MASK: &str = "***";
+
+/// A range of a text, and what is shown in its place.
+pub type Edit = (Range<usize>, String);
+
+pub fn is_masked(text: &str) -> bool {
+    text.bytes().all(|byte| byte == b'*')
+}
+
+pub fn starred(ranges: Vec<Range<usize>>) -> Vec<Edit> {
+    ranges.into_iter().map(|range| (range, MASK.into())).collect()
+}
+
+/// Edits that overlap become one, which shows what the first of them does.
+pub fn masked(text: &str, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
+    let (mut result, mut copied) = (String::new(), 0);
+    for (range, shown) in edits {
+        if range.start >= copied {
+            result += &text[copied..range.start];
+            result += &shown;
+        }
+        copied = copied.max(range.end);
+    }
+    result + &text[copied..]
+}

@@ -1,0 +1,181 @@
+//! Gives the compiler its files and environment variables, and records each one in a recipe. On an
+//! agent, they come from the recipe that the coordinator sent.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use throng_contentmodels::{Input, Inputs};
+
+use crate::secrets::Secrets;
+use crate::source::error::SourceError;
+use crate::source::files::{Embedded, OnDisk, SOURCE_BYTES, embedded, list, read_text};
+use crate::source::recipe::{FileId, Overrides, Recipe};
+use crate::source::{bundle, speech};
+use crate::{Sources, builtin};
+
+/// Where a scenario's files and environment come from. It notes what is read.
+pub(crate) struct Origin<'a> {
+    /// A recipe with the place of each of its files, or `None` for this machine's own.
+    shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
+    /// The folder that a bundle is read from.
+    pub root: Option<PathBuf>,
+    pub noted: Recipe,
+    /// Where each input file is on this machine.
+    pub places: BTreeMap<String, PathBuf>,
+    /// The names of the source files, in the order of their numbers.
+    order: Vec<String>,
+}
+
+impl<'a> Origin<'a> {
+    pub fn new(
+        main: &str,
+        overrides: Overrides,
+        shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
+    ) -> Self {
+        let secret_env = overrides.secret_env.clone();
+        let mut origin = Self {
+            shipped,
+            root: None,
+            places: BTreeMap::new(),
+            noted: Recipe {
+                main: main.into(),
+                overrides,
+                bundled: shipped.is_some_and(|(recipe, _)| recipe.bundled),
+                ..Recipe::default()
+            },
+            order: Vec::new(),
+        };
+        for variable in &secret_env {
+            origin.env(variable);
+        }
+        origin
+    }
+
+    pub fn sources(&self) -> Sources {
+        self.sources_with(&[])
+    }
+
+    /// `credentials` are those that the loaded scenario gives to its connectors.
+    pub fn sources_with(&self, credentials: &[String]) -> Sources {
+        let files = self.order.iter().map(|name| (name.clone(), self.noted.sources[name].clone()));
+        let files: Vec<_> = files.collect();
+        Sources { secrets: Secrets::find(&files, &self.noted, credentials).into(), files }
+    }
+
+    /// The full name of the file called `path` in source file `from`.
+    fn resolve(&self, path: &str, from: u32) -> String {
+        match self.order.get(from as usize) {
+            Some(naming)
+                if !path.starts_with(builtin::PREFIX) && !path.starts_with(speech::PREFIX) =>
+            {
+                let (prefix, naming) = naming.split_at(
+                    naming.strip_prefix(builtin::PREFIX).map_or(0, |_| builtin::PREFIX.len()),
+                );
+                let name = Path::new(naming).with_file_name("").join(path).display().to_string();
+                format!(
+                    "{prefix}{}",
+                    if self.noted.bundled { bundle::normalised(&name) } else { name }
+                )
+            }
+            _ => path.to_owned(),
+        }
+    }
+
+    fn on_disk(&self, name: &str) -> Result<PathBuf, SourceError> {
+        match (self.places.get(name), &self.root) {
+            (Some(known), _) => Ok(known.clone()),
+            (None, Some(root)) => bundle::place_within(root, name),
+            (None, None) => Ok(name.into()),
+        }
+    }
+
+    fn read_source(&self, name: &str) -> Result<String, SourceError> {
+        let file: Box<dyn Read> = match (self.shipped, name.strip_prefix(builtin::PREFIX)) {
+            (Some((recipe, _)), _) if let Some(text) = recipe.sources.get(name) => {
+                return Ok(text.clone());
+            }
+            (Some(_), None) => return Err(SourceError::NotInRecipe),
+            (_, Some(name)) => Box::new(embedded(name)?),
+            (None, None) => Box::new(File::open(self.on_disk(name)?)?),
+        };
+        read_text(file, SOURCE_BYTES)
+    }
+}
+
+impl Inputs for Origin<'_> {
+    fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String> {
+        let name = self.resolve(path, from);
+        if !self.order.contains(&name) {
+            if !self.noted.sources.contains_key(&name) {
+                self.noted.sources.insert(name.clone(), self.read_source(&name)?);
+            }
+            self.order.push(name.clone());
+        }
+        let number = self.order.iter().position(|known| *known == name).unwrap_or_default();
+        Ok((number as u32, self.noted.sources[&name].clone()))
+    }
+
+    fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String> {
+        let name = self.resolve(path, from);
+        if let Some(content) = name.strip_prefix(builtin::PREFIX).map(embedded).transpose()? {
+            return Ok(Arc::new(Embedded { name, content }));
+        }
+        let path = match self.shipped {
+            Some((_, places)) => places.get(&name).ok_or(SourceError::NotInRecipe)?.clone(),
+            None => self.on_disk(&name)?,
+        };
+        if !self.noted.files.contains_key(&name) {
+            if !path.metadata().map_err(SourceError::from)?.is_file() {
+                return Err(SourceError::NotAFile.into());
+            }
+            let mut hasher = blake3::Hasher::new();
+            File::open(&path)
+                .and_then(|file| hasher.update_reader(file).map(drop))
+                .map_err(SourceError::from)?;
+            let id = FileId { size: hasher.count(), hash: hasher.finalize().to_string() };
+            self.noted.files.insert(name.clone(), id);
+            self.places.insert(name.clone(), path.clone());
+        }
+        Ok(Arc::new(OnDisk { name, path }))
+    }
+
+    fn recordings(&mut self, path: &str, from: u32) -> Result<Option<Vec<String>>, String> {
+        let name = self.resolve(path, from);
+        let found = match self.shipped {
+            Some((recipe, _)) => recipe.folders.get(&name).cloned(),
+            None if self.noted.folders.contains_key(&name) => {
+                self.noted.folders.get(&name).cloned()
+            }
+            None if self.on_disk(&name)?.is_dir() => {
+                let mut found = Vec::new();
+                list(&self.on_disk(&name)?, "", &mut found)?;
+                found.sort_unstable();
+                Some(found)
+            }
+            None => None,
+        };
+        self.noted.folders.extend(found.clone().map(|found| (name, found)));
+        Ok(found)
+    }
+
+    fn speak(&mut self, text: &str, voice: &str) -> Result<String, String> {
+        let name = speech::name(text, voice);
+        if self.shipped.is_none() {
+            let path = speech::recording(text, voice).map_err(|error| error.to_string())?;
+            self.places.insert(name.clone(), path);
+        }
+        Ok(name)
+    }
+
+    fn env(&mut self, name: &str) -> Option<String> {
+        let value = match self.shipped {
+            Some((recipe, _)) => recipe.env.get(name).cloned().flatten(),
+            None => std::env::var(name).ok(),
+        };
+        self.noted.env.insert(name.to_owned(), value.clone());
+        value
+    }
+}
