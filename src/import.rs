@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indicatif::HumanCount;
 use throng_contentmodels::{Key, Problem, Syntax, Takes};
 use throng_scenario::Document;
-use throng_warehouse::{Outcome, Settings};
+use throng_warehouse::{ImportOutcome, ImportSettings};
 
 use crate::warehouse::{WarehouseArg, run_in};
 use crate::{Stopped, console};
@@ -120,16 +120,16 @@ impl Import {
     }
 
     /// Those of every rule that matches, in order, and then the flags.
-    fn settings(&self, path: &Path, rules: &[Rule]) -> Result<Settings, Stopped> {
+    fn settings(&self, path: &Path, rules: &[Rule]) -> Result<ImportSettings, Stopped> {
         let Self { host, resource, dates, zone, start, interval, unit, separator, decimal, .. } =
             self;
-        let flags = Settings::KEYS
+        let flags = ImportSettings::KEYS
             .into_iter()
             .zip([host, resource, dates, zone, start, interval, unit, separator, decimal]);
         let flags = flags
             .filter_map(|(key, value)| Some((key, value.as_ref()?)))
             .chain(self.ignore.iter().map(|column| ("ignore", column)));
-        let (whole, mut settings) = (format!("/{}", path.display()), Settings::default());
+        let (whole, mut settings) = (format!("/{}", path.display()), ImportSettings::default());
         let own = rules
             .iter()
             .filter(|(pattern, _)| matches(&format!("*/{pattern}"), &whole))
@@ -174,17 +174,16 @@ fn matches(pattern: &str, text: &str) -> bool {
 fn rules(profile: &Syntax) -> Result<Vec<Rule>, Problem> {
     let (fields, keys) = (
         profile.fields(PROFILE_KEYS)?,
-        Settings::KEYS.map(|name| Key::optional(name, Takes::Anything, "")),
+        ImportSettings::KEYS.map(|name| Key::optional(name, Takes::Anything, "")),
     );
     let rule = |(pattern, body): &(Syntax, Syntax)| {
         let mut pairs = Vec::new();
         body.fields(&keys)?;
         for (key, values) in body.entries()? {
             for value in values.one_or_many() {
-                let text = value
-                    .scalar()
-                    .ok_or("a plain value")
-                    .and_then(|text| Settings::default().set(key.name(), text).map(|()| text));
+                let text = value.scalar().ok_or("a plain value").and_then(|text| {
+                    ImportSettings::default().set(key.name(), text).map(|()| text)
+                });
                 pairs.push((
                     key.name().into(),
                     text.map_err(|wanted| value.problem(format!("expected {wanted}")))?.into(),
@@ -218,7 +217,7 @@ fn list(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> std::io::Result<
 
 fn tell(
     path: &Path,
-    Outcome { values, series, doubts, doubted, notes, is_repeat, replaces }: &Outcome,
+    ImportOutcome { values, series, skipped_lines, skipped_count, notes, is_repeat, replaces }: &ImportOutcome,
 ) {
     let name = path.display();
     if *is_repeat {
@@ -227,12 +226,12 @@ fn tell(
     let replaces = if *replaces { ", in place of its earlier import" } else { "" };
     console::tell(&format!("{name}: {} values in {series} series{replaces}", HumanCount(*values)));
     notes.iter().for_each(|note| console::tell(&format!("note: {name}: {note}")));
-    doubts.iter().for_each(|(line, doubt)| {
+    skipped_lines.iter().for_each(|(line, doubt)| {
         console::tell(&format!("warning: {name}:{line}: left out, as {doubt}"))
     });
-    if *doubted > 0 {
+    if *skipped_count > 0 {
         console::tell(&format!(
-            "warning: {name}: {doubted} left out in all; a `--profile` with `rows`, `headers` or `skip` settles them"
+            "warning: {name}: {skipped_count} left out in all; a `--profile` with `rows`, `headers` or `skip` settles them"
         ));
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value;
-use throng_warehouse::{Csv, Export, Place, Row, StoredExperiment, StoredTrial, Visit};
+use throng_warehouse::{Csv, Export, Place, Row, RowVisitor, StoredExperiment, StoredTrial};
 
 use crate::findings::{Findings, TrialRow};
 use crate::{Error, write_file};

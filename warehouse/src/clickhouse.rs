@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use throng_connectors::LineServer;
 
-use crate::error::Problem;
-use crate::reader::{Row, Visit};
+use crate::error::{ErrorCause, UrlError};
+use crate::rows::{Row, RowVisitor};
 
 const VERSION: usize = MIGRATIONS.len();
 /// Entry N takes a database from version N to N + 1. Append; never edit one that was released.
 const MIGRATIONS: &[&str] =
     &[include_str!("migrations/clickhouse_1.sql"), include_str!("migrations/clickhouse_2.sql")];
-const PATIENCE: Duration = Duration::from_secs(30);
-const REMOVAL: Duration = Duration::from_secs(600);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 pub struct Server {
@@ -82,10 +82,8 @@ fn cell(text: &str, kind: &str) -> Value {
 
 impl Server {
     /// `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`, or the same with `http` or `https`.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let usage = "write it like `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`";
-        let mut url = url::Url::parse(text)
-            .map_err(|error| format!("the warehouse's URL is malformed ({error}); {usage}"))?;
+    pub(crate) fn parse(text: &str) -> Result<Self, UrlError> {
+        let mut url = url::Url::parse(text).map_err(UrlError::Malformed)?;
         let database = Some(url.path().trim_matches('/'))
             .filter(|name| !name.is_empty())
             .unwrap_or("throng")
@@ -93,51 +91,45 @@ impl Server {
         if !database.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             || url.query().is_some()
         {
-            return Err(format!(
-                "the warehouse's database is named with letters, digits and `_`; {usage}"
-            ));
+            return Err(UrlError::InvalidDatabase);
         }
         url.set_path("/");
         if url.scheme() == "clickhouse" {
             let _ = url.set_port(url.port().or(Some(8123)));
         }
         let endpoint = LineServer::parse(&url.as_str().replacen("clickhouse:", "http:", 1));
-        Ok(Self {
-            endpoint: endpoint
-                .map_err(|_| format!("a warehouse is a file or a ClickHouse server; {usage}"))?,
-            database,
-        })
+        Ok(Self { endpoint: endpoint.map_err(|_| UrlError::UnsupportedScheme)?, database })
     }
 
     fn call(
         &self,
         settings: &[(&str, &str)],
         sql: String,
-        patience: Duration,
+        timeout: Duration,
         line: &mut (dyn FnMut(&str) -> bool + Send),
-    ) -> Result<(), Problem> {
-        self.endpoint.post(settings, sql, patience, line).map_err(|error| match error.fate {
+    ) -> Result<(), ErrorCause> {
+        self.endpoint.post(settings, sql, timeout, line).map_err(|error| match error.fate {
             throng_connectors::Fate::Refused => {
-                Problem::Refused(error.cause().lines().next().unwrap_or_default().into())
+                ErrorCause::Refused(error.cause().lines().next().unwrap_or_default().into())
             }
-            _ => Problem::Unreachable(error.cause().into()),
+            _ => ErrorCause::Unreachable(error.cause().into()),
         })
     }
 
     /// Gives the lines of the answer.
-    fn execute(&self, sql: &str) -> Result<Vec<String>, Problem> {
+    fn execute(&self, sql: &str) -> Result<Vec<String>, ErrorCause> {
         // Users' text comes only after the first quote.
         let (head, rest) = sql.split_at(sql.find('\'').unwrap_or(sql.len()));
         let sql = head.replace("$DB", &format!("`{}`", self.database)) + rest;
         let mut lines = Vec::new();
-        self.call(&[], sql, PATIENCE, &mut |line| {
+        self.call(&[], sql, REQUEST_TIMEOUT, &mut |line| {
             lines.push(line.to_owned());
             true
         })?;
         Ok(lines)
     }
 
-    fn tables(&self) -> Result<Vec<String>, Problem> {
+    fn tables(&self) -> Result<Vec<String>, ErrorCause> {
         self.execute(&format!(
             "SELECT name FROM system.tables WHERE database = '{}'",
             self.database
@@ -145,10 +137,10 @@ impl Server {
     }
 
     /// Zero where it has no warehouse yet. Only reads.
-    pub(crate) fn version(&self) -> Result<usize, Problem> {
+    pub(crate) fn version(&self) -> Result<usize, ErrorCause> {
         let tables = self.tables()?;
         if !tables.iter().any(|name| name == "throng_schema") {
-            return if tables.is_empty() { Ok(0) } else { Err(Problem::Foreign) };
+            return if tables.is_empty() { Ok(0) } else { Err(ErrorCause::Foreign) };
         }
         match self
             .execute("SELECT max(version) FROM $DB.throng_schema")?
@@ -156,13 +148,13 @@ impl Server {
             .parse()
             .unwrap_or(0)
         {
-            found if found > VERSION => Err(Problem::Newer { found, known: VERSION }),
+            found if found > VERSION => Err(ErrorCause::Newer { found, known: VERSION }),
             found => Ok(found),
         }
     }
 
     /// Brings its tables up to date. Every step may be taken twice.
-    pub(crate) fn prepare(&self) -> Result<(), Problem> {
+    pub(crate) fn prepare(&self) -> Result<(), ErrorCause> {
         for migration in &MIGRATIONS[self.version()?..] {
             self.execute("CREATE DATABASE IF NOT EXISTS $DB")?;
             self.execute("CREATE TABLE IF NOT EXISTS $DB.throng_schema (version UInt32) ENGINE = MergeTree() ORDER BY version")?;
@@ -174,7 +166,7 @@ impl Server {
         Ok(())
     }
 
-    pub(crate) fn insert(&self, table: &str, rows: &str) -> Result<(), Problem> {
+    pub(crate) fn insert(&self, table: &str, rows: &str) -> Result<(), ErrorCause> {
         if table.starts_with("resource_") {
             self.execute(&format!(
                 "CREATE TABLE IF NOT EXISTS $DB.{table} AS $DB.measurement_rows"
@@ -183,7 +175,7 @@ impl Server {
         self.call(
             &[],
             format!("INSERT INTO `{}`.{table} FORMAT TabSeparated\n{rows}", self.database),
-            PATIENCE,
+            REQUEST_TIMEOUT,
             &mut |_| true,
         )
     }
@@ -192,8 +184,8 @@ impl Server {
         &self,
         sql: &str,
         limit: Duration,
-        visit: &mut dyn Visit,
-    ) -> Result<(), Problem> {
+        visit: &mut dyn RowVisitor,
+    ) -> Result<(), ErrorCause> {
         let seconds = limit.as_secs_f64().ceil().to_string();
         let settings = [
             ("database", &*self.database),
@@ -202,7 +194,7 @@ impl Server {
             ("readonly", "1"),
         ];
         let (mut names, mut kinds, mut stray) = (None, None, None);
-        self.call(&settings, sql.into(), limit + PATIENCE, &mut |line| {
+        self.call(&settings, sql.into(), limit + REQUEST_TIMEOUT, &mut |line| {
             let cells = Vec::from_iter(line.split('\t'));
             match (&names, &kinds) {
                 (None, _) => {
@@ -226,10 +218,10 @@ impl Server {
             }
             true
         })?;
-        stray.map_or(Ok(()), |error| Err(Problem::Refused(error)))
+        stray.map_or(Ok(()), |error| Err(ErrorCause::Refused(error)))
     }
 
-    pub(crate) fn remove_run(&self, run: &str) -> Result<(), Problem> {
+    pub(crate) fn remove_run(&self, run: &str) -> Result<(), ErrorCause> {
         let condition = format!("run = {}", literal(run));
         self.delete("commits", &condition)?;
         let tables = self.tables()?;
@@ -239,7 +231,7 @@ impl Server {
         own.try_for_each(|table| self.delete(table, &condition))
     }
 
-    pub(crate) fn remove_import(&self, run: &str, import: i64) -> Result<(), Problem> {
+    pub(crate) fn remove_import(&self, run: &str, import: i64) -> Result<(), ErrorCause> {
         self.delete(
             "commits",
             &format!("run = {} AND batch = '{}'", literal(run), batch_of_import(import)),
@@ -252,14 +244,14 @@ impl Server {
 
     /// The server deletes in the background. Rows are hidden as soon as their commits are gone, so
     /// only that is waited for.
-    fn delete(&self, table: &str, condition: &str) -> Result<(), Problem> {
+    fn delete(&self, table: &str, condition: &str) -> Result<(), ErrorCause> {
         self.execute(&format!("ALTER TABLE $DB.{table} DELETE WHERE {condition}"))?;
         let began = Instant::now();
         while table == "commits"
             && self.execute(&format!("SELECT count() FROM $DB.commits WHERE {condition}"))? != ["0"]
         {
-            if began.elapsed() > REMOVAL {
-                return Err(Problem::Refused("it has not yet carried out the removal".into()));
+            if began.elapsed() > REMOVAL_TIMEOUT {
+                return Err(ErrorCause::Refused("it has not yet carried out the removal".into()));
             }
             std::thread::sleep(Duration::from_millis(100));
         }

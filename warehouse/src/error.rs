@@ -8,7 +8,7 @@ use rusqlite::ErrorCode;
 #[derive(Debug)]
 pub struct WarehouseError {
     place: String,
-    problem: Problem,
+    problem: ErrorCause,
 }
 
 impl std::error::Error for WarehouseError {}
@@ -16,7 +16,7 @@ impl std::error::Error for WarehouseError {}
 impl std::fmt::Display for WarehouseError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.problem {
-            Problem::Log(cause) => f.write_str(cause),
+            ErrorCause::Log(cause) => f.write_str(cause),
             problem => write!(f, "the warehouse {} {problem}", self.place),
         }
     }
@@ -24,17 +24,30 @@ impl std::fmt::Display for WarehouseError {
 
 impl WarehouseError {
     pub(crate) fn is_absent(&self) -> bool {
-        matches!(self.problem, Problem::Absent)
+        matches!(self.problem, ErrorCause::Absent)
     }
 
     pub fn is_unreachable(&self) -> bool {
-        matches!(self.problem, Problem::Unreachable(_))
+        matches!(self.problem, ErrorCause::Unreachable(_))
     }
+}
+
+const URL_USAGE: &str = "write it like `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`";
+
+/// Why a URL does not name a warehouse.
+#[derive(Debug, thiserror::Error)]
+pub enum UrlError {
+    #[error("the warehouse's URL is malformed ({0}); {URL_USAGE}")]
+    Malformed(url::ParseError),
+    #[error("the warehouse's database is named with letters, digits and `_`; {URL_USAGE}")]
+    InvalidDatabase,
+    #[error("a warehouse is a file or a ClickHouse server; {URL_USAGE}")]
+    UnsupportedScheme,
 }
 
 /// Each message continues "the warehouse PATH ...".
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Problem {
+pub(crate) enum ErrorCause {
     #[error("cannot be created: {0}; choose another path with --warehouse")]
     Folder(io::Error),
     #[error("is not a SQLite database, and was left as it is; choose another with --warehouse")]
@@ -80,13 +93,13 @@ pub(crate) enum Problem {
     Log(String),
 }
 
-impl Problem {
+impl ErrorCause {
     pub(crate) fn at(self, place: impl std::fmt::Display) -> WarehouseError {
         WarehouseError { place: place.to_string(), problem: self }
     }
 }
 
-impl From<rusqlite::Error> for Problem {
+impl From<rusqlite::Error> for ErrorCause {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::NotADatabase) => Self::NotADatabase,

@@ -10,7 +10,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 use serde_json::Value;
 
-use crate::{Row, Visit};
+use crate::{Row, RowVisitor};
 
 const GROUP_ROWS: usize = 100_000;
 const SCHEMA: &str = "message samples {
@@ -20,7 +20,7 @@ const SCHEMA: &str = "message samples {
 }";
 
 /// Takes rows until the first failure to write them.
-pub trait Export: Visit {
+pub trait Export: RowVisitor {
     fn finish(self: Box<Self>) -> io::Result<()>;
 }
 
@@ -58,7 +58,7 @@ impl<W: Write + Send> Csv<W> {
     }
 }
 
-impl<W: Write + Send> Visit for Csv<W> {
+impl<W: Write + Send> RowVisitor for Csv<W> {
     fn columns(&mut self, names: &[String]) {
         self.write(names.iter().map(|name| text_cell(name)));
     }
@@ -126,7 +126,7 @@ impl<W: Write + Send> Parquet<W> {
     }
 }
 
-impl<W: Write + Send> Visit for Parquet<W> {
+impl<W: Write + Send> RowVisitor for Parquet<W> {
     fn row(&mut self, row: Row) -> bool {
         self.rows.push(row);
         if self.rows.len() >= GROUP_ROWS {

@@ -1,5 +1,7 @@
 //! What is stored. Times are nanoseconds since the Unix epoch.
 
+use crate::clock;
+
 #[derive(Clone, Debug, Default)]
 pub struct NewRun {
     pub id: String,
@@ -22,7 +24,7 @@ pub struct NewRun {
 impl NewRun {
     /// One that has only logs.
     pub(crate) fn imported(name: &str) -> Self {
-        let (id, name, now) = (name.into(), name.into(), crate::now());
+        let (id, name, now) = (name.into(), name.into(), clock::now());
         let (release, settings_json) = (env!("CARGO_PKG_VERSION").into(), "{}".into());
         Self {
             id,
@@ -86,4 +88,23 @@ pub struct Histogram {
     pub metric: String,
     /// HdrHistogram's V2 encoding, of nanoseconds.
     pub encoded: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredExperiment {
+    pub id: String,
+    pub name: String,
+    pub status: String,
+    pub started: i64,
+    pub reason: String,
+    /// Empty in a list.
+    pub findings_json: String,
+}
+
+pub struct StoredTrial {
+    pub number: u32,
+    pub run: Option<String>,
+    pub seed: u64,
+    pub status: &'static str,
+    pub factors_json: String,
 }

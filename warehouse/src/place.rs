@@ -6,8 +6,10 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use crate::clickhouse::Server;
-use crate::error::Problem;
-use crate::{Reader, Warehouse, WarehouseError, open, outbox};
+use crate::error::{ErrorCause, UrlError};
+use crate::sqlite::locks::{Lock, is_held};
+use crate::sqlite::{open, outbox};
+use crate::{Reader, Warehouse, WarehouseError};
 
 const DELIVERY_EVERY: Duration = Duration::from_secs(1);
 
@@ -28,7 +30,7 @@ impl fmt::Display for Place {
 
 impl Place {
     /// A path or a URL. A server's spool is in the folder `spools`.
-    pub fn parse(written: &Path, spools: &Path) -> Result<Self, String> {
+    pub fn parse(written: &Path, spools: &Path) -> Result<Self, UrlError> {
         let Some(url) = written.to_str().filter(|text| text.contains("://")) else {
             return Ok(Self::File(written.into()));
         };
@@ -71,7 +73,7 @@ impl Place {
                 let _ = server.prepare();
                 Ok(())
             }
-            Err(Problem::Unreachable(_)) => Ok(()),
+            Err(ErrorCause::Unreachable(_)) => Ok(()),
             Err(problem) => Err(problem.at(self)),
         }
     }
@@ -83,7 +85,7 @@ impl Place {
             Self::ClickHouse { server, .. } => {
                 self.deliver()?;
                 match server.version().map_err(|problem| problem.at(self))? {
-                    0 => Err(Problem::Absent.at(self)),
+                    0 => Err(ErrorCause::Absent.at(self)),
                     _ => Ok(Reader::of_server((**server).clone())),
                 }
             }
@@ -118,5 +120,19 @@ impl Place {
             });
         }
         guard
+    }
+
+    /// As [`Warehouse::lock_run`].
+    pub fn lock_run(&self, id: &str) -> Result<Lock, WarehouseError> {
+        self.open()?.lock_run(id)
+    }
+
+    /// Fails if a process that writes to this file or spool is running that run or experiment.
+    pub fn check_not_under_way(&self, id: &str) -> Result<(), WarehouseError> {
+        if is_held(self.file(), id) {
+            Err(ErrorCause::UnderWay(id.into()).at(self))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -12,79 +12,22 @@ use serde_json::Value;
 use tempfile::TempPath;
 
 use crate::clickhouse::{self, Server};
-use crate::error::Problem;
-use crate::{StoredRun, WarehouseError, interrupted, open, resources, runs};
+use crate::error::ErrorCause;
+use crate::rows::{CELL_BYTES, Row, RowVisitor};
+use crate::sqlite::{interrupted, open, resources, runs};
+use crate::{StoredExperiment, StoredRun, WarehouseError};
 
 /// Of the product's own queries.
-const PATIENCE: Duration = Duration::from_secs(600);
-const CELL_BYTES: i32 = 64 << 20;
+const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
 
-pub struct Row(pub Vec<Value>);
-
-impl Row {
-    pub fn text(&self, column: usize) -> &str {
-        self.0[column].as_str().unwrap_or_default()
-    }
-
-    pub fn number(&self, column: usize) -> f64 {
-        self.0[column].as_f64().unwrap_or_default()
-    }
-
-    pub fn integer(&self, column: usize) -> i64 {
-        self.0[column].as_i64().unwrap_or_default()
-    }
-}
-
-pub trait Visit: Send {
-    fn columns(&mut self, _names: &[String]) {}
-
-    /// Gives whether to go on.
-    fn row(&mut self, row: Row) -> bool;
-}
-
-impl<F: FnMut(Row) -> bool + Send> Visit for F {
-    fn row(&mut self, row: Row) -> bool {
-        self(row)
-    }
-}
-
-/// The first `most` rows of an answer.
-#[derive(Default)]
-pub struct Answer {
-    most: usize,
-    pub columns: Vec<String>,
-    pub rows: Vec<Vec<Value>>,
-    pub has_more: bool,
-    bytes: usize,
-}
-
-impl Answer {
-    pub fn of_at_most(most: usize) -> Self {
-        Self { most, ..Self::default() }
-    }
-}
-
-impl Visit for Answer {
-    fn columns(&mut self, names: &[String]) {
-        self.columns = names.into();
-    }
-
-    fn row(&mut self, Row(cells): Row) -> bool {
-        self.has_more = self.rows.len() >= self.most || self.bytes > CELL_BYTES as usize;
-        self.bytes += cells.iter().filter_map(Value::as_str).map(str::len).sum::<usize>();
-        self.rows.extend((!self.has_more).then_some(cells));
-        !self.has_more
-    }
-}
-
-enum Source {
+enum Backend {
     /// With the time at which its query is stopped.
     File(Connection, Arc<Mutex<Instant>>),
     Server(Server),
 }
 
 pub struct Reader {
-    source: Source,
+    source: Backend,
     name: String,
     /// The migrated copy that is read in place of a file with an older schema.
     _copy: Option<TempPath>,
@@ -115,23 +58,23 @@ impl Reader {
                 Some(move || own.lock().is_ok_and(|at| Instant::now() > *at)),
             )?;
             Ok(Self {
-                source: Source::File(connection, deadline),
+                source: Backend::File(connection, deadline),
                 name: path.display().to_string(),
                 _copy: copy,
             })
         };
-        opening().map_err(|problem: Problem| problem.at(path.display()))
+        opening().map_err(|problem: ErrorCause| problem.at(path.display()))
     }
 
     pub(crate) fn of_server(server: Server) -> Self {
-        Self { name: server.to_string(), source: Source::Server(server), _copy: None }
+        Self { name: server.to_string(), source: Backend::Server(server), _copy: None }
     }
 
     /// Text as it stands in a query.
     pub fn literal(&self, text: &str) -> String {
         match self.source {
-            Source::File(..) => format!("'{}'", text.replace('\'', "''").replace('\0', "")),
-            Source::Server(_) => clickhouse::literal(text),
+            Backend::File(..) => format!("'{}'", text.replace('\'', "''").replace('\0', "")),
+            Backend::Server(_) => clickhouse::literal(text),
         }
     }
 
@@ -140,20 +83,20 @@ impl Reader {
         &self,
         sql: &str,
         limit: Duration,
-        visit: &mut dyn Visit,
+        visit: &mut dyn RowVisitor,
     ) -> Result<(), WarehouseError> {
         let outcome = match &self.source {
-            Source::Server(server) => server.query(sql, limit, visit),
-            Source::File(connection, deadline) => {
+            Backend::Server(server) => server.query(sql, limit, visit),
+            Backend::File(connection, deadline) => {
                 query_file(connection, sql, (deadline, limit), visit).map_err(|error| {
                     match error.sqlite_error_code() {
-                        Some(ErrorCode::OperationInterrupted) => Problem::Refused(format!(
+                        Some(ErrorCode::OperationInterrupted) => ErrorCause::Refused(format!(
                             "the query passed its time limit of {limit:?}"
                         )),
                         Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
-                            Problem::Refused("queries are readonly".into())
+                            ErrorCause::Refused("queries are readonly".into())
                         }
-                        _ => Problem::Refused(error.to_string()),
+                        _ => ErrorCause::Refused(error.to_string()),
                     }
                 })
             }
@@ -162,7 +105,7 @@ impl Reader {
     }
 
     pub fn each(&self, sql: &str, mut visit: impl FnMut(Row) + Send) -> Result<(), WarehouseError> {
-        self.query(sql, PATIENCE, &mut |row| {
+        self.query(sql, QUERY_TIMEOUT, &mut |row| {
             visit(row);
             true
         })
@@ -219,8 +162,8 @@ impl Reader {
             self.literal(run)
         );
         self.rows(&match &self.source {
-            Source::File(..) => format!("SELECT time, value FROM {table} WHERE series = (SELECT id FROM series WHERE {series}) AND time BETWEEN {from} AND {to} AND {} ORDER BY time", resources::SHOWN),
-            Source::Server(_) => clickhouse::points(&table, &format!("{series} AND nanos BETWEEN {from} AND {to}")),
+            Backend::File(..) => format!("SELECT time, value FROM {table} WHERE series = (SELECT id FROM series WHERE {series}) AND time BETWEEN {from} AND {to} AND {} ORDER BY time", resources::SHOWN),
+            Backend::Server(_) => clickhouse::points(&table, &format!("{series} AND nanos BETWEEN {from} AND {to}")),
         })
     }
 }
@@ -229,7 +172,7 @@ fn query_file(
     connection: &Connection,
     sql: &str,
     (deadline, limit): (&Mutex<Instant>, Duration),
-    visit: &mut dyn Visit,
+    visit: &mut dyn RowVisitor,
 ) -> rusqlite::Result<()> {
     *deadline.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now() + limit;
     let mut statement = connection.prepare(sql)?;
@@ -249,4 +192,32 @@ fn query_file(
         }
     }
     Ok(())
+}
+
+impl Reader {
+    fn experiments(
+        &self,
+        findings: &str,
+        rest: &str,
+    ) -> Result<Vec<StoredExperiment>, WarehouseError> {
+        let experiment = |row: Row| {
+            let [id, name, status, reason, findings_json] =
+                [0, 1, 2, 4, 5].map(|at| row.text(at).to_owned());
+            StoredExperiment { id, name, status, started: row.integer(3), reason, findings_json }
+        };
+        let rows = self.rows(&format!(
+            "SELECT experiment, name, status, started, reason, {findings} FROM findings {rest}"
+        ))?;
+        Ok(rows.into_iter().map(experiment).collect())
+    }
+
+    /// Newest first.
+    pub fn latest_experiments(&self, limit: u32) -> Result<Vec<StoredExperiment>, WarehouseError> {
+        self.experiments("''", &runs::latest(limit))
+    }
+
+    /// As [`Reader::find_run`].
+    pub fn find_experiment(&self, name: &str) -> Result<Option<StoredExperiment>, WarehouseError> {
+        Ok(self.experiments("findings", &self.named("experiment", name))?.pop())
+    }
 }

@@ -3,7 +3,8 @@
 use throng_contentmodels::Nanos;
 use throng_contentmodels::table::Flaw;
 
-use super::{Log, Names, Reading};
+use crate::import::collector::{Collector, SeriesNames};
+use crate::import::log::Log;
 
 const METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "CONNECT", "TRACE"];
@@ -29,18 +30,18 @@ fn request(line: &str) -> Option<(Nanos, usize, u16, Option<f64>)> {
     Some((time, method.unwrap_or(METHODS.len()), status, size.map(|size| size as f64)))
 }
 
-pub fn is_one(head: &str) -> bool {
+pub fn matches_format(head: &str) -> bool {
     2 * head.lines().filter_map(request).count()
         > head.lines().filter(|line| !line.trim().is_empty()).count()
 }
 
-pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
+pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
     let mut known = [[None; METRICS.len()]; METHODS.len() + 1];
     log.each_line(|number, line| {
         let Some((time, method, status, size)) = request(line) else {
             let is_known = line.trim().is_empty() || log.settings.skips(number, line);
             if !is_known {
-                reading.doubt(number, "it is no request", line);
+                collector.skip_line(number, "it is no request", line);
             }
             return Ok(());
         };
@@ -52,10 +53,10 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
                 METHODS.get(method).unwrap_or(&"other"),
             );
             *series = Some(series.map_or_else(
-                || reading.series(number, Names { host: "", resource, instance, metric }),
+                || collector.series(number, SeriesNames { host: "", resource, instance, metric }),
                 Ok,
             )?);
-            reading.add(series.unwrap_or_default(), time, value)?;
+            collector.add(series.unwrap_or_default(), time, value)?;
         }
         Ok(())
     })

@@ -89,3 +89,9 @@ impl Overview {
         if fields.is_empty() { String::new() } else { serde_json::Value::from(fields).to_string() }
     }
 }
+
+pub(crate) struct Series {
+    /// The host, resource, instance and metric.
+    pub names: [String; 4],
+    pub overview: Overview,
+}

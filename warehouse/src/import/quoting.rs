@@ -7,8 +7,6 @@ use std::ops::Range;
 
 use throng_contentmodels::table::Flaw;
 
-use super::LINE_BYTES;
-
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     /// At the start of a cell, or after spaces there.
@@ -55,14 +53,14 @@ pub fn split(row: &str, separator: u8, mut visit: impl FnMut(Range<usize>)) {
 }
 
 /// Joins lines into rows, where a quoted cell goes on past the end of its line.
-pub struct Joiner {
+pub struct RowJoiner {
     separator: u8,
     row: String,
     /// The line on which the unfinished row began.
     open_since: Option<u64>,
 }
 
-impl Joiner {
+impl RowJoiner {
     pub fn new(separator: u8) -> Self {
         Self { separator, row: String::new(), open_since: None }
     }
@@ -117,3 +115,5 @@ fn unclosed(line: u64) -> Flaw {
         "close it, or leave the line out with a profile's `skip`",
     )
 }
+
+pub const LINE_BYTES: u64 = 1 << 20;

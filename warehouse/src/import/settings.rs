@@ -7,7 +7,7 @@ use throng_contentmodels::table::Decimal;
 use throng_contentmodels::{Nanos, Text, units};
 
 #[derive(Clone, Debug, Default)]
-pub struct Settings {
+pub struct ImportSettings {
     /// All that was set, as it is stored with the import.
     pub written: String,
     pub host: Option<String>,
@@ -31,9 +31,15 @@ pub struct Settings {
     pub ignore: Vec<String>,
     pub headers: Vec<u64>,
     /// Lines by their numbers, or else by how they begin.
-    pub(crate) skip: Vec<Result<RangeInclusive<u64>, String>>,
+    pub(crate) skip: Vec<Skip>,
     /// Rows, each range with the line of its header.
     pub(crate) rows: Vec<(RangeInclusive<u64>, u64)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Skip {
+    Lines(RangeInclusive<u64>),
+    Prefix(String),
 }
 
 fn lines(text: &str) -> Option<RangeInclusive<u64>> {
@@ -47,7 +53,7 @@ fn lines(text: &str) -> Option<RangeInclusive<u64>> {
     )
 }
 
-impl Settings {
+impl ImportSettings {
     pub const KEYS: [&str; 14] = [
         "host",
         "resource",
@@ -79,7 +85,7 @@ impl Settings {
             }
             "zone" => {
                 self.zone = Some(
-                    super::stamps::zone(text)
+                    super::zones::zone(text)
                         .ok_or("a zone such as `UTC`, `+02:00` or `Europe/Berlin`")?,
                 )
             }
@@ -114,7 +120,9 @@ impl Settings {
             "labels" => self.labels.push(text.into()),
             "ignore" => self.ignore.push(text.into()),
             "headers" => self.headers.push(text.parse().map_err(|_| "a line's number")?),
-            "skip" => self.skip.push(lines(text).ok_or_else(|| text.into())),
+            "skip" => {
+                self.skip.push(lines(text).map_or_else(|| Skip::Prefix(text.into()), Skip::Lines))
+            }
             _ => {
                 let rows = text
                     .split_once(" under ")
@@ -127,11 +135,9 @@ impl Settings {
 
     #[inline]
     pub(super) fn skips(&self, number: u64, line: &str) -> bool {
-        self.skip.iter().any(|skip| {
-            skip.as_ref().map_or_else(
-                |lead| line.trim_start().starts_with(lead),
-                |lines| lines.contains(&number),
-            )
+        self.skip.iter().any(|skip| match skip {
+            Skip::Lines(lines) => lines.contains(&number),
+            Skip::Prefix(prefix) => line.trim_start().starts_with(prefix),
         })
     }
 

@@ -3,25 +3,32 @@
 //! It is read three times, each in flat memory: for its headers, for what its columns hold and how
 //! it spells dates and numbers, and for its values.
 
+pub(crate) mod cells;
+pub(crate) mod classifier;
+pub(crate) mod columns;
+pub(crate) mod groups;
+pub(crate) mod header;
+
 use std::collections::HashSet;
 
 use throng_contentmodels::Nanos;
 use throng_contentmodels::table::{Decimal, Evidence, Flaw};
 
-use super::cells::{self, Dialect, Kind};
-use super::header::Role;
 use super::overview::Assumed;
-use super::sorter::{self, Line, Match, Sorter};
-use super::stamps::{Calendar, Passage, Times};
-use super::{Log, Names, Reading};
+use super::table::cells::{Dialect, Kind};
+use super::table::classifier::{Line, LineClassifier, Match};
+use super::table::header::{ColumnRole, Header};
+use super::timestamps::{Calendar, MidnightTracker, TimeParser};
+use crate::import::collector::{Collector, SeriesNames};
+use crate::import::log::Log;
 
 /// How one header's rows are read.
 #[derive(Default)]
 struct Table {
-    roles: Vec<Role>,
+    roles: Vec<ColumnRole>,
     /// Of each column.
     resources: Vec<String>,
-    passage: Passage,
+    midnights: MidnightTracker,
     /// For rows with no time: how many rounds of them have gone, and who has had a row in this one.
     round: Nanos,
     in_round: HashSet<String>,
@@ -29,55 +36,57 @@ struct Table {
     series: std::collections::HashMap<(String, String), Vec<Option<usize>>>,
 }
 
-pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
+pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
     let settings = log.settings;
-    let is_sysstat = log.head.lines().any(|line| sorter::banner(line).is_some());
+    let is_sysstat = log.head.lines().any(|line| classifier::banner(line).is_some());
     let spaced = Dialect { separator: None, has_units: false };
     let sniffed = if is_sysstat { spaced } else { cells::sniff(&Vec::from_iter(log.head.lines())) };
     let dialect = settings.separator.map_or(sniffed, |separator| Dialect { separator, ..sniffed });
-    let mut sorter = Sorter::new(settings, dialect);
+    let mut classifier = LineClassifier::new(settings, dialect);
     log.each_row(dialect.separator, |number, line| {
-        if let Line::Data = sorter.sort(number, line)? {
-            sorter.learn_order(number);
+        if let Line::Data = classifier.sort(number, line)? {
+            classifier.learn_order(number);
         }
         Ok(())
     })?;
-    let (mut times, mark, mut host) = survey(log, &mut sorter, &mut reading.outcome.notes)?;
-    let mut tables = tables(log, &sorter);
+    let (mut times, mark, mut host) = survey(log, &mut classifier, &mut collector.outcome.notes)?;
+    let mut tables = tables(log, &classifier);
     let (mut stamp_above, mut stamp, mut key) =
         (None, String::new(), (String::new(), String::new()));
-    sorter.rewind();
+    classifier.rewind();
     log.each_row(dialect.separator, |number, line| {
-        match sorter.sort(number, line)? {
+        match classifier.sort(number, line)? {
             Line::Banner { host: named, date } => {
                 host = named.into();
-                tables.iter_mut().for_each(|table| table.passage = Passage::default());
+                tables.iter_mut().for_each(|table| table.midnights = MidnightTracker::default());
                 return times.begin_day(number, date);
             }
             Line::Stamp(text) => {
-                stamp_above = Some(times.read(number, text, &mut Passage::default())?)
+                stamp_above = Some(times.read(number, text, &mut MidnightTracker::default())?)
             }
             Line::Header(id) if !tables[id].in_round.is_empty() => tables[id].next_round(),
             Line::Header(_) | Line::Other => {}
             Line::Data => {
-                let id = match sorter.find(number, false) {
+                let id = match classifier.find(number, false) {
                     Match::Sure(id) => id,
                     Match::Unsure(ids) => {
-                        doubt(reading, &sorter, (number, line), &ids);
+                        skip_line(collector, &classifier, (number, line), &ids);
                         return Ok(());
                     }
                 };
                 let (table, cells, columns) =
-                    (&mut tables[id], &sorter.cells, &sorter.headers[id].columns);
-                for (text, role) in
-                    [(&mut stamp, Role::Time), (&mut key.0, Role::Host), (&mut key.1, Role::Label)]
-                {
+                    (&mut tables[id], &classifier.cells, &classifier.headers[id].columns);
+                for (text, role) in [
+                    (&mut stamp, ColumnRole::Time),
+                    (&mut key.0, ColumnRole::Host),
+                    (&mut key.1, ColumnRole::Label),
+                ] {
                     text.clear();
                     for (at, cell) in cells.iter().enumerate().filter(|(at, _)| {
                         table.roles.get(*at).or(table.roles.last()) == Some(&role)
                     }) {
                         let is_blank = cell.kind == Kind::Missing
-                            && (role != Role::Label || at > 0 || cell.at.is_empty());
+                            && (role != ColumnRole::Label || at > 0 || cell.at.is_empty());
                         text.extend(
                             [if text.is_empty() { "" } else { " " }, &line[cell.at.clone()]]
                                 .into_iter()
@@ -86,16 +95,16 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
                     }
                 }
                 let time = match stamp_above {
-                    _ if !stamp.is_empty() => times.read(number, &stamp, &mut table.passage)?,
-                    _ if table.roles.contains(&Role::Time) => {
-                        reading.doubt(number, "it has no time", line);
+                    _ if !stamp.is_empty() => times.read(number, &stamp, &mut table.midnights)?,
+                    _ if table.roles.contains(&ColumnRole::Time) => {
+                        collector.skip_line(number, "it has no time", line);
                         return Ok(());
                     }
                     Some(time) => time,
                     None => table.untimed(&key.1, &times, settings.interval),
                 };
                 let is_untimed = stamp.is_empty() && stamp_above.is_none();
-                reading.assumed = Assumed {
+                collector.assumed = Assumed {
                     start: (is_untimed || times.is_relative) && !settings.has_own_start,
                     interval: is_untimed && settings.interval.is_none(),
                 };
@@ -110,12 +119,14 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
                     table.series.insert(key.clone(), vec![None; columns.len()]);
                 }
                 let series = table.series.get_mut(&key).into_iter().flatten();
-                for (at, (series, cell)) in
-                    series.zip(cells).enumerate().filter(|(at, _)| table.roles[*at] == Role::Metric)
+                for (at, (series, cell)) in series
+                    .zip(cells)
+                    .enumerate()
+                    .filter(|(at, _)| table.roles[*at] == ColumnRole::Metric)
                 {
                     let Some(value) = dialect.number(&line[cell.at.clone()], mark) else {
                         (cell.kind != Kind::Missing).then(|| {
-                            reading.doubt(
+                            collector.skip_line(
                                 number,
                                 &format!("its `{}` is no number", columns[at].name),
                                 line,
@@ -123,14 +134,14 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
                         });
                         continue;
                     };
-                    let names = || Names {
+                    let names = || SeriesNames {
                         host: &key.0,
                         resource: &table.resources[at],
                         instance: &key.1,
                         metric: &columns[at].name,
                     };
-                    *series = Some(series.map_or_else(|| reading.series(number, names()), Ok)?);
-                    reading.add(series.unwrap_or_default(), time, value)?;
+                    *series = Some(series.map_or_else(|| collector.series(number, names()), Ok)?);
+                    collector.add(series.unwrap_or_default(), time, value)?;
                 }
                 // Only rows with a value count towards the limit on series.
                 if is_new && table.series[&key].iter().all(Option::is_none) {
@@ -142,15 +153,22 @@ pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
     })
 }
 
-fn doubt(reading: &mut Reading, sorter: &Sorter, (number, line): (u64, &str), ids: &[usize]) {
-    let lines = Vec::from_iter(ids.iter().take(5).map(|id| sorter.headers[*id].line.to_string()));
-    let numbers = sorter.cells.iter().filter(|cell| cell.kind != Kind::Text).count();
-    let is_above_all = sorter.headers.iter().all(|header| header.rows == 0 || header.line > number);
+fn skip_line(
+    collector: &mut Collector,
+    classifier: &LineClassifier,
+    (number, line): (u64, &str),
+    ids: &[usize],
+) {
+    let lines =
+        Vec::from_iter(ids.iter().take(5).map(|id| classifier.headers[*id].line.to_string()));
+    let numbers = classifier.cells.iter().filter(|cell| cell.kind != Kind::Text).count();
+    let is_above_all =
+        classifier.headers.iter().all(|header| header.rows == 0 || header.line > number);
     match ids {
         // A title or a preamble, that happens to hold a number.
-        [] if is_above_all && numbers < sorter.cells.len() => {}
-        [] => reading.doubt(number, "no header has its columns", line),
-        _ => reading.doubt(
+        [] if is_above_all && numbers < classifier.cells.len() => {}
+        [] => collector.skip_line(number, "no header has its columns", line),
+        _ => collector.skip_line(
             number,
             &format!("the headers on lines {} fit it equally", lines.join(" and ")),
             line,
@@ -161,18 +179,18 @@ fn doubt(reading: &mut Reading, sorter: &Sorter, (number, line): (u64, &str), id
 /// Gives how times and numbers are to be read, and the host that a preamble names.
 fn survey(
     log: &Log,
-    sorter: &mut Sorter,
+    classifier: &mut LineClassifier,
     notes: &mut Vec<String>,
-) -> Result<(Times, Decimal, String), Flaw> {
+) -> Result<(TimeParser, Decimal, String), Flaw> {
     let (mut calendar, mut marks, mut host) =
         (Calendar::new(log.settings), Evidence::new(log.settings.decimal), String::new());
     let is_dstat = log.head.starts_with("\"Dstat")
         || log.head.starts_with("\"pcp-dstat")
         || log.head.starts_with("\"Dool");
-    let (dialect, ignored) = (sorter.dialect, &log.settings.ignore);
+    let (dialect, ignored) = (classifier.dialect, &log.settings.ignore);
     let mut last_stamp = String::new();
-    calendar.year = log.settings.start_year().filter(|_| sorter.dialect.has_units);
-    sorter.rewind();
+    calendar.year = log.settings.start_year().filter(|_| classifier.dialect.has_units);
+    classifier.rewind();
     log.each_row(dialect.separator, |number, line| {
         let after = |label: &str| is_dstat.then_some(line)?.split_once(label)?.1.split('"').nth(1);
         after("\"Host:\",").into_iter().for_each(|named| host = named.into());
@@ -182,7 +200,7 @@ fn survey(
             (calendar.year, calendar.zone_name) =
                 (year.parse().ok(), Some((number, (*zone).into())));
         }
-        match sorter.sort(number, line)? {
+        match classifier.sort(number, line)? {
             Line::Banner { date, .. } => {
                 calendar.add_banner(number, date);
                 Ok(())
@@ -190,10 +208,10 @@ fn survey(
             Line::Stamp(stamp) => calendar.add(number, stamp),
             Line::Header(_) | Line::Other => Ok(()),
             Line::Data => {
-                let Match::Sure(id) = sorter.find(number, sorter.is_shuffled) else {
+                let Match::Sure(id) = classifier.find(number, classifier.is_shuffled) else {
                     return Ok(());
                 };
-                let (header, cells) = (&mut sorter.headers[id], &sorter.cells);
+                let (header, cells) = (&mut classifier.headers[id], &classifier.cells);
                 header.count(cells);
                 let used = || {
                     let all = header.columns.iter().zip(cells).enumerate();
@@ -232,18 +250,19 @@ fn survey(
     })?;
     Ok((
         calendar.finish(log.settings, notes)?,
-        marks.decide(None, sorter.dialect.separator.unwrap_or(b' '))?,
+        marks.decide(None, classifier.dialect.separator.unwrap_or(b' '))?,
         host,
     ))
 }
 
-fn tables(log: &Log, sorter: &Sorter) -> Vec<Table> {
+fn tables(log: &Log, classifier: &LineClassifier) -> Vec<Table> {
     let (settings, mut unnamed) = (log.settings, 0);
     let several =
-        sorter.headers.iter().filter(|header| header.rows > 0 && !header.is_grouped()).count() > 1;
-    let table = |header: &super::header::Header| {
+        classifier.headers.iter().filter(|header| header.rows > 0 && !header.is_grouped()).count()
+            > 1;
+    let table = |header: &Header| {
         unnamed += usize::from(header.rows > 0 && !header.is_grouped());
-        let own = match (header.resource, sorter.is_monitor) {
+        let own = match (header.resource, classifier.is_monitor) {
             (Some(resource), true) => resource.into(),
             (None, true) => "system".into(),
             _ if several => format!("{}.{unnamed}", log.resource()),
@@ -252,10 +271,10 @@ fn tables(log: &Log, sorter: &Sorter) -> Vec<Table> {
         let resources = header.columns.iter().map(|column| {
             column.group.clone().filter(|name| !name.is_empty()).unwrap_or(own.clone())
         });
-        let roles = header.roles(sorter.is_monitor, &settings.labels, &settings.ignore);
+        let roles = header.roles(classifier.is_monitor, &settings.labels, &settings.ignore);
         Table { roles, resources: resources.collect(), ..Table::default() }
     };
-    sorter.headers.iter().map(table).collect()
+    classifier.headers.iter().map(table).collect()
 }
 
 impl Table {
@@ -264,7 +283,7 @@ impl Table {
         self.in_round.clear();
     }
 
-    fn untimed(&mut self, instance: &str, times: &Times, interval: Option<Nanos>) -> Nanos {
+    fn untimed(&mut self, instance: &str, times: &TimeParser, interval: Option<Nanos>) -> Nanos {
         if self.in_round.contains(instance) {
             self.next_round();
         }

@@ -2,8 +2,9 @@
 
 use throng_contentmodels::table::Flaw;
 
-use super::stamps::{Calendar, Passage};
-use super::{Log, Names, Reading};
+use super::timestamps::{Calendar, MidnightTracker};
+use crate::import::collector::{Collector, SeriesNames};
+use crate::import::log::Log;
 
 /// `[READ], Operations, 503`
 fn figure(line: &str) -> Option<(&str, &str, &str)> {
@@ -23,35 +24,35 @@ fn status(line: &str) -> Option<(String, impl Iterator<Item = (&str, &str)>)> {
     Some((format!("{clock}.{milliseconds}"), figures.filter(|(_, name)| name.contains("op"))))
 }
 
-pub fn is_one(head: &str) -> bool {
+pub fn matches_format(head: &str) -> bool {
     head.lines().any(|line| {
         figure(line).is_some_and(|(block, ..)| block == "OVERALL")
             || status(line).is_some_and(|(_, mut figures)| figures.next().is_some())
     })
 }
 
-pub fn read(log: &Log, reading: &mut Reading) -> Result<(), Flaw> {
+pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
     let mut times = Calendar::new(log.settings).finish(log.settings, &mut Vec::new())?;
     let (resource, mut time) =
         (log.settings.resource.as_deref().unwrap_or("ycsb"), times.start.unwrap_or(0));
-    reading.assumed.start = !log.settings.has_own_start;
+    collector.assumed.start = !log.settings.has_own_start;
     log.each_line(|number, line| {
         let mut figures = Vec::from_iter(figure(line));
         if let Some((stamp, own)) = status(line) {
-            time = times.read(number, &stamp, &mut Passage::default())?;
-            reading.assumed.start = false;
+            time = times.read(number, &stamp, &mut MidnightTracker::default())?;
+            collector.assumed.start = false;
             figures.extend(own.map(|(value, name)| ("STATUS", name, value)));
         }
         for (instance, metric, value) in figures {
             match value.replace(',', ".").parse::<f64>() {
                 Ok(value) if value.is_finite() => {
-                    let series =
-                        reading.series(number, Names { host: "", resource, instance, metric })?;
-                    reading.add(series, time, value)?;
+                    let series = collector
+                        .series(number, SeriesNames { host: "", resource, instance, metric })?;
+                    collector.add(series, time, value)?;
                 }
                 // An operation that never happened has a mean of NaN.
                 Ok(_) => {}
-                Err(_) => reading.doubt(number, "its value is no number", line),
+                Err(_) => collector.skip_line(number, "its value is no number", line),
             }
         }
         Ok(())

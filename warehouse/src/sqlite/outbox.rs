@@ -7,7 +7,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Transaction};
 
 use crate::clickhouse::Server;
-use crate::error::Problem;
+use crate::clock;
+use crate::error::ErrorCause;
 
 /// Batches that go in one round, and the size at which rows are sent on.
 const BATCHES: usize = 1000;
@@ -56,7 +57,7 @@ pub(crate) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn begin(transaction: &'a Transaction, run: &str, name: &str) -> Result<Self, Problem> {
+    pub fn begin(transaction: &'a Transaction, run: &str, name: &str) -> Result<Self, ErrorCause> {
         let id = transaction
             .prepare_cached("INSERT INTO outbox (run, batch) VALUES (?, ?)")?
             .insert([run, name])?;
@@ -68,7 +69,7 @@ impl<'a> Batch<'a> {
         Self { transaction, id }
     }
 
-    pub fn add(&self, table: &str, rows: Rows) -> Result<(), Problem> {
+    pub fn add(&self, table: &str, rows: Rows) -> Result<(), ErrorCause> {
         if !rows.0.is_empty() {
             self.transaction
                 .prepare_cached("INSERT INTO outbox_rows VALUES (?, ?, ?)")?
@@ -83,7 +84,7 @@ impl<'a> Batch<'a> {
         table: &str,
         query: &str,
         values: impl rusqlite::Params,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), ErrorCause> {
         let (mut statement, mut rows) = (self.transaction.prepare_cached(query)?, Rows::default());
         let (columns, mut found) = (statement.column_count(), statement.query(values)?);
         while let Some(row) = found.next()? {
@@ -102,7 +103,7 @@ impl<'a> Batch<'a> {
 }
 
 /// Sends all that waits. Whatever fails, and however many do this at once, each batch shows once.
-pub(crate) fn deliver(spool: &mut Connection, server: &Server) -> Result<(), Problem> {
+pub(crate) fn deliver(spool: &mut Connection, server: &Server) -> Result<(), ErrorCause> {
     loop {
         // One snapshot, so that a batch which another process has just delivered is still whole.
         let snapshot = spool.transaction()?;
@@ -139,7 +140,7 @@ pub(crate) fn deliver(spool: &mut Connection, server: &Server) -> Result<(), Pro
                 &format!(
                     "DELETE FROM {table} WHERE run IN (SELECT id FROM runs WHERE finished < ?)"
                 ),
-                [crate::now() - KEPT_NANOS],
+                [clock::now() - KEPT_NANOS],
             )?;
         }
     }

@@ -9,8 +9,8 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, OpenFlags};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::error::Problem;
-use crate::schema;
+use crate::error::ErrorCause;
+use crate::sqlite::schema;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(2);
@@ -19,11 +19,11 @@ pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(2);
 pub(crate) const JOURNALS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 /// Creates the file or migrates it, as needed.
-pub(crate) fn for_writing(path: &Path) -> Result<Connection, Problem> {
+pub(crate) fn for_writing(path: &Path) -> Result<Connection, ErrorCause> {
     // SQLite gives special meanings to `:memory:` and `file:...`, but not to absolute paths.
-    let path = path::absolute(path).map_err(Problem::Folder)?;
+    let path = path::absolute(path).map_err(ErrorCause::Folder)?;
     if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).map_err(Problem::Folder)?;
+        fs::create_dir_all(folder).map_err(ErrorCause::Folder)?;
     }
     let (mut connection, version) = connect(&path, OpenFlags::default())?;
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
@@ -36,8 +36,8 @@ pub(crate) fn for_writing(path: &Path) -> Result<Connection, Problem> {
 
 /// Leaves the file as it is. One of an older schema is read through a migrated copy, which lasts
 /// as long as the path that is given with the connection.
-pub(crate) fn for_reading(path: &Path) -> Result<(Connection, Option<TempPath>), Problem> {
-    let path = path::absolute(path).ok().filter(|path| path.exists()).ok_or(Problem::Absent)?;
+pub(crate) fn for_reading(path: &Path) -> Result<(Connection, Option<TempPath>), ErrorCause> {
+    let path = path::absolute(path).ok().filter(|path| path.exists()).ok_or(ErrorCause::Absent)?;
     // A connection that is opened read-only would leave the log's files behind when it closes.
     let (connection, version) =
         connect(&path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
@@ -51,10 +51,10 @@ pub(crate) fn for_reading(path: &Path) -> Result<(Connection, Option<TempPath>),
 }
 
 /// Gives the schema's version too. Whatever is no warehouse of a known version is refused.
-fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, usize), Problem> {
+fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, usize), ErrorCause> {
     // SQLite takes a file of one byte for an empty one, and would overwrite it.
     if fs::metadata(path).is_ok_and(|file| file.len() == 1 || !file.is_file()) {
-        return Err(Problem::NotADatabase);
+        return Err(ErrorCause::NotADatabase);
     }
     let mut connection = Connection::open_with_flags(path, flags)?;
     // SQLite's own handler tries only ten times a second, and would miss the short pauses between
@@ -90,11 +90,11 @@ pub fn is_warehouse(path: &Path) -> bool {
         && header.ends_with(&schema::APPLICATION_ID.to_be_bytes())
 }
 
-fn uncopied(folder: &Path, cause: impl ToString) -> Problem {
-    Problem::Uncopied { folder: folder.to_owned(), cause: cause.to_string() }
+fn uncopied(folder: &Path, cause: impl ToString) -> ErrorCause {
+    ErrorCause::Uncopied { folder: folder.to_owned(), cause: cause.to_string() }
 }
 
-fn copy_into(connection: &Connection, folder: &Path) -> Result<NamedTempFile, Problem> {
+fn copy_into(connection: &Connection, folder: &Path) -> Result<NamedTempFile, ErrorCause> {
     let copy = NamedTempFile::new_in(folder).map_err(|error| uncopied(folder, error))?;
     // The name is bound as bytes, since it need not be UTF-8.
     connection
@@ -104,7 +104,7 @@ fn copy_into(connection: &Connection, folder: &Path) -> Result<NamedTempFile, Pr
 }
 
 /// The caller holds the write lock, so the copy has all that the migration will find.
-fn keep_copy(path: &Path, version: usize) -> Result<(), Problem> {
+fn keep_copy(path: &Path, version: usize) -> Result<(), ErrorCause> {
     let mut kept = beside(path, &format!(".schema-{version}.bak"));
     let mut number = 1;
     while kept.exists() {
@@ -129,12 +129,12 @@ fn keep_copy(path: &Path, version: usize) -> Result<(), Problem> {
 }
 
 /// The switch upgrades a read lock, and for that SQLite ignores the busy timeout.
-fn use_write_ahead_log(connection: &Connection) -> Result<(), Problem> {
+fn use_write_ahead_log(connection: &Connection) -> Result<(), ErrorCause> {
     let deadline = Instant::now() + BUSY_TIMEOUT;
     loop {
         match connection.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(())).map_err(Into::into)
         {
-            Err(Problem::Busy) if Instant::now() < deadline => thread::sleep(RETRY_PAUSE),
+            Err(ErrorCause::Busy) if Instant::now() < deadline => thread::sleep(RETRY_PAUSE),
             outcome => return outcome,
         }
     }

@@ -2,21 +2,21 @@
 
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::error::Problem;
+use crate::error::ErrorCause;
 
 pub(crate) const APPLICATION_ID: i32 = i32::from_be_bytes(*b"THRG");
 
 /// Entry N takes a store from version N to N + 1. Append; never edit one that was released.
 const MIGRATIONS: &[&str] = &[
-    include_str!("migrations/1_runs.sql"),
-    include_str!("migrations/2_imports.sql"),
-    include_str!("migrations/3_experiments.sql"),
+    include_str!("../migrations/1_runs.sql"),
+    include_str!("../migrations/2_imports.sql"),
+    include_str!("../migrations/3_experiments.sql"),
 ];
 
 pub(crate) const VERSION: usize = MIGRATIONS.len();
 
 /// Zero for an empty database. Only reads.
-pub(crate) fn version(connection: &Connection) -> Result<usize, Problem> {
+pub(crate) fn version(connection: &Connection) -> Result<usize, ErrorCause> {
     // One statement sees one snapshot, even while another process is creating the tables.
     let (application, version, has_tables): (i32, i32, bool) = connection.query_row(
         "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
@@ -27,16 +27,16 @@ pub(crate) fn version(connection: &Connection) -> Result<usize, Problem> {
     match (application, usize::try_from(version), has_tables) {
         (0, Ok(0), false) => Ok(0),
         (APPLICATION_ID, Ok(found @ 1..=VERSION), _) => Ok(found),
-        (APPLICATION_ID, Ok(found @ 1..), _) => Err(Problem::Newer { found, known: VERSION }),
-        _ => Err(Problem::Foreign),
+        (APPLICATION_ID, Ok(found @ 1..), _) => Err(ErrorCause::Newer { found, known: VERSION }),
+        _ => Err(ErrorCause::Foreign),
     }
 }
 
 /// `before` is called with the old version, under the write lock, if there are tables to change.
 pub(crate) fn migrate(
     connection: &mut Connection,
-    before: impl FnOnce(usize) -> Result<(), Problem>,
-) -> Result<(), Problem> {
+    before: impl FnOnce(usize) -> Result<(), ErrorCause>,
+) -> Result<(), ErrorCause> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have done some or all of this while we waited for the lock.
     let version = version(&transaction)?;

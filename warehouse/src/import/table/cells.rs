@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use throng_contentmodels::table::{Decimal, read_number, separator_declared_by};
 
-use super::header::is_time_name;
-use super::quoting::{self, Joiner};
+use super::columns::is_time_name;
+use crate::import::quoting;
+use crate::import::quoting::RowJoiner;
+use crate::import::timestamps::is_dated;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -81,12 +83,7 @@ impl Dialect {
             _ if self.is_number(text) => Kind::Number,
             _ if is_clock(text) || is_date(text) => Kind::Stamp,
             // A date in words, which only a separator can hold together.
-            _ if self.separator.is_some()
-                && text.contains(' ')
-                && super::stamps::is_dated(text) =>
-            {
-                Kind::Stamp
-            }
+            _ if self.separator.is_some() && text.contains(' ') && is_dated(text) => Kind::Stamp,
             _ => Kind::Text,
         }
     }
@@ -152,13 +149,13 @@ pub fn sniff(lines: &[&str]) -> Dialect {
         let (dialect, mut cells) =
             (Dialect { separator: Some(*separator), has_units: false }, Vec::new());
         let (mut named, mut numbered) = (Vec::new(), Vec::new());
-        let mut joiner = Joiner::new(*separator);
+        let mut joiner = RowJoiner::new(*separator);
         for line in lines {
             let line = match joiner.push(0, line) {
                 Ok(Some((_, row))) => row,
                 Ok(None) => continue,
                 Err(_) => {
-                    joiner = Joiner::new(*separator);
+                    joiner = RowJoiner::new(*separator);
                     continue;
                 }
             };

@@ -7,46 +7,14 @@ use throng_contentmodels::table::{Flaw, shown};
 use throng_contentmodels::units::SECOND;
 use throng_contentmodels::{Nanos, Text, Value};
 
-use super::Settings;
+use crate::import::settings::ImportSettings;
+use crate::import::zones::zone;
 
 const DAY: Nanos = 86_400 * SECOND;
 const NAME_THE_START: &str = "add `--start 2026-01-02T09:00:00Z`, or import it into a stored run";
-/// Abbreviations that mean one thing, in minutes east. `CST`, `IST` and `BST` do not.
-const ZONES: [(&str, i32); 22] = [
-    ("UTC", 0),
-    ("GMT", 0),
-    ("WET", 0),
-    ("WEST", 60),
-    ("CET", 60),
-    ("CEST", 120),
-    ("EET", 120),
-    ("EEST", 180),
-    ("MSK", 180),
-    ("SGT", 480),
-    ("HKT", 480),
-    ("JST", 540),
-    ("KST", 540),
-    ("AEST", 600),
-    ("AEDT", 660),
-    ("NZST", 720),
-    ("NZDT", 780),
-    ("EST", -300),
-    ("EDT", -240),
-    ("MDT", -360),
-    ("PST", -480),
-    ("PDT", -420),
-];
 
 pub fn is_dated(text: &str) -> bool {
     matches!(time::read(text), Some(Spelled::Dated(_)))
-}
-
-/// `UTC`, `+02:00` or `Europe/Berlin`.
-pub fn zone(name: &str) -> Option<TimeZone> {
-    let known = ZONES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-    let fixed = known
-        .and_then(|(_, minutes)| Some(Offset::from_seconds(minutes * 60).ok()?.to_time_zone()));
-    fixed.or_else(|| jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name).ok())
 }
 
 fn has_zone(text: &str) -> bool {
@@ -73,7 +41,7 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &ImportSettings) -> Self {
         let (dates, numbers) =
             (Survey::new(None, settings.dates.clone()), Survey::new(settings.unit, None));
         Self {
@@ -115,7 +83,11 @@ impl Calendar {
         Ok(())
     }
 
-    pub fn finish(mut self, settings: &Settings, notes: &mut Vec<String>) -> Result<Times, Flaw> {
+    pub fn finish(
+        mut self,
+        settings: &ImportSettings,
+        notes: &mut Vec<String>,
+    ) -> Result<TimeParser, Flaw> {
         // Epoch times need no date, so one that is ambiguous does no harm.
         if self.has_epoch_times && !self.has_times_of_day {
             self.banners.clear();
@@ -145,7 +117,7 @@ impl Calendar {
             (start + Nanos::from(offset.seconds()) * SECOND).div_euclid(DAY) * DAY
         });
         let (dates, numbers) = (self.dates.finish_dated()?, self.numbers.finish()?);
-        Ok(Times {
+        Ok(TimeParser {
             dates,
             numbers,
             zone,
@@ -177,7 +149,7 @@ fn with_year(stamp: &str, year: Option<i16>) -> std::borrow::Cow<'_, str> {
     }
 }
 
-pub struct Times {
+pub struct TimeParser {
     dates: Clock,
     numbers: Clock,
     zone: TimeZone,
@@ -191,11 +163,11 @@ pub struct Times {
     pub start: Option<Nanos>,
     year: Option<i16>,
     /// The last stamp, which the next row often repeats.
-    last: Option<(String, Reading)>,
+    last: Option<(String, ParsedTime)>,
 }
 
 #[derive(Clone, Copy)]
-enum Reading {
+enum ParsedTime {
     At(Nanos),
     AfterStart(Nanos),
     OfDay(Nanos),
@@ -203,12 +175,12 @@ enum Reading {
 
 /// How far one table's rows have got, for a log that passes midnight.
 #[derive(Clone, Copy, Default)]
-pub struct Passage {
+pub struct MidnightTracker {
     days: Nanos,
     latest: Nanos,
 }
 
-impl Times {
+impl TimeParser {
     pub fn begin_day(&mut self, line: u64, date: &str) -> Result<(), Flaw> {
         if !self.needs_banners {
             return Ok(());
@@ -234,45 +206,52 @@ impl Times {
         readings.min_by_key(|time| time.abs_diff(start))
     }
 
-    fn reading(&self, line: u64, stamp: &str) -> Result<Reading, Flaw> {
+    fn reading(&self, line: u64, stamp: &str) -> Result<ParsedTime, Flaw> {
         let value = Value::text(with_year(stamp, self.year));
         Ok(match spelled(self.pattern.as_deref(), value.as_text().unwrap_or_default()) {
             Some(Spelled::Yearless(date)) => {
                 let civil = self.nearest_to_start(date).ok_or_else(|| {
                     Flaw::at(line, format!("{} has no year", shown(stamp)), NAME_THE_START)
                 })?;
-                Reading::At(if has_zone(stamp) { civil } else { self.local(civil) })
+                ParsedTime::At(if has_zone(stamp) { civil } else { self.local(civil) })
             }
-            Some(Spelled::Offset(time)) => Reading::OfDay(time),
+            Some(Spelled::Offset(time)) => ParsedTime::OfDay(time),
             Some(Spelled::Number(_)) => match self.numbers.read(line, &value)? {
                 // Less than ten years counts from the log's own beginning.
-                time if time < 3650 * DAY => Reading::AfterStart(time),
-                time => Reading::At(time),
+                time if time < 3650 * DAY => ParsedTime::AfterStart(time),
+                time => ParsedTime::At(time),
             },
-            _ if has_zone(stamp) => Reading::At(self.dates.read(line, &value)?),
-            _ => Reading::At(self.local(self.dates.read(line, &value)?)),
+            _ if has_zone(stamp) => ParsedTime::At(self.dates.read(line, &value)?),
+            _ => ParsedTime::At(self.local(self.dates.read(line, &value)?)),
         })
     }
 
-    pub fn read(&mut self, line: u64, stamp: &str, passage: &mut Passage) -> Result<Nanos, Flaw> {
+    pub fn read(
+        &mut self,
+        line: u64,
+        stamp: &str,
+        midnights: &mut MidnightTracker,
+    ) -> Result<Nanos, Flaw> {
         let reading = match &self.last {
             Some((last, reading)) if last == stamp => *reading,
             _ => self.last.insert((stamp.into(), self.reading(line, stamp)?)).1,
         };
-        self.is_relative = matches!(reading, Reading::AfterStart(_));
+        self.is_relative = matches!(reading, ParsedTime::AfterStart(_));
         let time = match reading {
-            Reading::AfterStart(time) => return Ok(self.start.unwrap_or(0).saturating_add(time)),
-            Reading::At(time) => return Ok(time),
-            Reading::OfDay(time) => time,
+            ParsedTime::AfterStart(time) => {
+                return Ok(self.start.unwrap_or(0).saturating_add(time));
+            }
+            ParsedTime::At(time) => return Ok(time),
+            ParsedTime::OfDay(time) => time,
         };
         // More than the hour that summer time gives back.
-        passage.days += Nanos::from(passage.latest - time > DAY / 12);
-        passage.latest = time;
+        midnights.days += Nanos::from(midnights.latest - time > DAY / 12);
+        midnights.latest = time;
         let undated = || Flaw::at(line, format!("{} has no date", shown(stamp)), NAME_THE_START);
         Ok(self.local(
             self.day
                 .ok_or_else(undated)?
-                .saturating_add(passage.days.saturating_mul(DAY))
+                .saturating_add(midnights.days.saturating_mul(DAY))
                 .saturating_add(time),
         ))
     }

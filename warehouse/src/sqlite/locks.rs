@@ -9,8 +9,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::error::Problem;
-use crate::{Place, Warehouse, WarehouseError, open};
+use crate::error::ErrorCause;
+use crate::sqlite::open;
+use crate::{Warehouse, WarehouseError};
 
 /// A process that only tests a lock holds it for a moment.
 const RUN_LOCK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -75,8 +76,8 @@ impl Warehouse {
     /// until after its end is, or it is taken for interrupted.
     pub fn lock_run(&self, id: &str) -> Result<Lock, WarehouseError> {
         Lock::acquire(&path_of_run(&self.path, id), RUN_LOCK_TIMEOUT)
-            .map_err(Problem::LockFile)
-            .and_then(|lock| lock.ok_or_else(|| Problem::UnderWay(id.into())))
+            .map_err(ErrorCause::LockFile)
+            .and_then(|lock| lock.ok_or_else(|| ErrorCause::UnderWay(id.into())))
             .map_err(|problem| problem.at(self.path.display()))
     }
 
@@ -88,21 +89,9 @@ impl Warehouse {
             match Lock::acquire(&path, timeout) {
                 Ok(Some(lock)) => return Ok(lock),
                 Ok(None) => tracing::warn!("waiting for another import or removal to end"),
-                Err(error) => return Err(Problem::LockFile(error).at(self.path.display())),
+                Err(error) => return Err(ErrorCause::LockFile(error).at(self.path.display())),
             }
             timeout = Duration::from_secs(60);
         }
-    }
-}
-
-impl Place {
-    /// As [`Warehouse::lock_run`].
-    pub fn lock_run(&self, id: &str) -> Result<Lock, WarehouseError> {
-        self.open()?.lock_run(id)
-    }
-
-    /// Fails if a process that writes to this file or spool is running that run or experiment.
-    pub fn check_not_under_way(&self, id: &str) -> Result<(), WarehouseError> {
-        if is_held(self.file(), id) { Err(Problem::UnderWay(id.into()).at(self)) } else { Ok(()) }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cells::{Cell, Kind};
-use super::header::Column;
+use super::columns::Column;
 
 const RULES: [char; 2] = ['-', '='];
 

@@ -7,10 +7,11 @@ use std::collections::{HashMap, HashSet};
 
 use throng_contentmodels::table::{Flaw, separator_declared_by, time};
 
-use super::Settings;
 use super::cells::{Cell, Dialect, Kind};
+use super::columns::{Column, is_time_name};
 use super::groups::Groups;
-use super::header::{Column, Header, is_time_name};
+use super::header::Header;
+use crate::import::settings::ImportSettings;
 
 const HEADERS: usize = 10_000;
 const SUMMARIES: [&str; 9] =
@@ -44,8 +45,8 @@ struct Above {
     is_comment: bool,
 }
 
-pub struct Sorter<'a> {
-    settings: &'a Settings,
+pub struct LineClassifier<'a> {
+    settings: &'a ImportSettings,
     pub dialect: Dialect,
     pub cells: Vec<Cell>,
     pub headers: Vec<Header>,
@@ -66,8 +67,8 @@ pub struct Sorter<'a> {
     has_begun: bool,
 }
 
-impl<'a> Sorter<'a> {
-    pub fn new(settings: &'a Settings, dialect: Dialect) -> Self {
+impl<'a> LineClassifier<'a> {
+    pub fn new(settings: &'a ImportSettings, dialect: Dialect) -> Self {
         let (cells, headers, known, above, latest, upper_rows) = Default::default();
         Self {
             settings,

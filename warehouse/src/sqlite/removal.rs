@@ -2,20 +2,22 @@
 
 use rusqlite::{Connection, OptionalExtension};
 
-use crate::error::Problem;
-use crate::{Place, STEP_ROWS, Warehouse, WarehouseError, resources};
+use crate::error::ErrorCause;
+use crate::sqlite::resources;
+use crate::sqlite::warehouse::STEP_ROWS;
+use crate::{Place, Warehouse, WarehouseError};
 
 const HIDDEN: &str = "import IN (SELECT id FROM imports WHERE samples < 0)";
 
 /// Hides an import's values from every query at once. [`Warehouse::delete_hidden_imports`] frees
 /// their space.
-pub(crate) fn hide_import(connection: &Connection, import: i64) -> Result<(), Problem> {
+pub(crate) fn hide_import(connection: &Connection, import: i64) -> Result<(), ErrorCause> {
     connection.execute("UPDATE imports SET samples = -1 WHERE id = ?", [import])?;
     connection.execute("DELETE FROM overviews WHERE import = ?", [import])?;
     Ok(())
 }
 
-fn ids(connection: &Connection, query: &str, run: &str) -> Result<Vec<i64>, Problem> {
+fn ids(connection: &Connection, query: &str, run: &str) -> Result<Vec<i64>, ErrorCause> {
     Ok(connection.prepare(query)?.query_map([run], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
@@ -27,9 +29,9 @@ impl Warehouse {
         mut series: &[(i64, String)],
         column: &str,
         condition: &str,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), ErrorCause> {
         let mut from = i64::MIN;
-        self.write_in_turns(|change| {
+        self.write_in_slices(|change| {
             let Some(((id, table), rest)) = series.split_first() else { return Ok(false) };
             let last: Option<i64> = change
                 .prepare_cached(&format!(
@@ -53,7 +55,7 @@ impl Warehouse {
 
     /// Deletes the imports that failed, were killed or were replaced, with the series and tables
     /// that only they used. The caller holds the lock on imports.
-    pub(crate) fn delete_hidden_imports(&mut self) -> Result<(), Problem> {
+    pub(crate) fn delete_hidden_imports(&mut self) -> Result<(), ErrorCause> {
         if !self.connection.prepare("SELECT 1 FROM imports WHERE samples < 0")?.exists([])? {
             return Ok(());
         }
@@ -66,7 +68,7 @@ impl Warehouse {
             .collect::<Result<_, _>>()?;
         self.delete_rows(&series, "time", HIDDEN)?;
         let mut series = series.iter();
-        self.write_in_turns(|change| {
+        self.write_in_slices(|change| {
             let Some((id, _)) = series.next() else { return Ok(false) };
             change
                 .prepare_cached(
@@ -86,7 +88,7 @@ impl Warehouse {
 
     /// Until the last step its status is `removing`, so that a run with some rows gone is never
     /// taken for a whole one.
-    fn remove(&mut self, run: &str) -> Result<(), Problem> {
+    fn remove(&mut self, run: &str) -> Result<(), ErrorCause> {
         let series = self.transact(|change| {
             change.execute("UPDATE runs SET status = 'removing' WHERE id = ?", [run])?;
             for import in ids(change, "SELECT id FROM imports WHERE run = ?", run)? {

@@ -4,14 +4,93 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Connection, Transaction, params};
 
-use crate::error::Problem;
-use crate::{Change, NewRun, Node, StoredRun, Workload};
+use crate::error::ErrorCause;
+use crate::sqlite::transaction::WriteTransaction;
+use crate::{NewRun, Node, StoredRun, Warehouse, WarehouseError, Workload, clock};
 
 /// What a run's beginning adds besides its own row: the table here, and in ClickHouse.
 const PARTS: [(&str, &str); 3] =
     [("sources", "source_rows"), ("workloads", "workload_rows"), ("nets", "net_rows")];
 
-pub(crate) fn begin(change: &Change, run: &NewRun, status: &str) -> Result<(), Problem> {
+impl Warehouse {
+    pub fn queue_run(&mut self, run: &NewRun) -> Result<(), WarehouseError> {
+        self.write(|change| begin(change, run, "queued"))
+    }
+
+    /// Records a run with the status `running`, in the place of its record as `queued`.
+    pub fn begin_run(&mut self, run: &NewRun) -> Result<(), WarehouseError> {
+        self.write(|change| begin(change, run, "running"))
+    }
+
+    /// Replaces any node of the same name in that run.
+    pub fn add_nodes(&mut self, run: &str, nodes: &[Node]) -> Result<(), WarehouseError> {
+        self.write(|change| add_nodes(change, run, nodes))
+    }
+
+    /// Corrects a run's wall time and scenario time at the beginning, once they are chosen.
+    pub fn set_start(
+        &mut self,
+        run: &str,
+        started: i64,
+        scenario_start: i64,
+    ) -> Result<(), WarehouseError> {
+        self.write(|change| set_start(change, run, started, scenario_start))
+    }
+
+    /// `time` is wall time, and `elapsed` scenario time from the run's beginning.
+    pub fn add_change(
+        &mut self,
+        run: &str,
+        time: i64,
+        elapsed: i64,
+        change: &str,
+    ) -> Result<(), WarehouseError> {
+        self.write(|transaction| add_change(transaction, run, time, elapsed, change))
+    }
+
+    /// Newest first, and from this file alone: unlike a [`Reader`], it never waits for a server.
+    pub fn latest_runs(&self, limit: u32) -> Result<Vec<StoredRun>, WarehouseError> {
+        self.select(&latest(limit), [])
+    }
+
+    pub fn run(&self, id: &str) -> Result<Option<StoredRun>, WarehouseError> {
+        Ok(self.select("WHERE id = ?", [id])?.pop())
+    }
+
+    pub fn interrupted_runs(&self) -> Result<Vec<StoredRun>, WarehouseError> {
+        self.select("WHERE status = 'interrupted'", [])
+    }
+
+    /// How many runs have ended with each status.
+    pub fn ended_by_status(&self) -> Result<BTreeMap<String, u32>, WarehouseError> {
+        ended_by_status(&self.connection).map_err(|problem| problem.at(self.path.display()))
+    }
+
+    fn select(
+        &self,
+        rest: &str,
+        values: impl rusqlite::Params,
+    ) -> Result<Vec<StoredRun>, WarehouseError> {
+        select(&self.connection, rest, values).map_err(|problem| problem.at(self.path.display()))
+    }
+
+    /// `finished` is wall time, in nanoseconds since the Unix epoch.
+    pub fn finish_run(
+        &mut self,
+        run: &str,
+        status: &str,
+        finished: i64,
+        summary_json: &str,
+    ) -> Result<(), WarehouseError> {
+        self.write(|transaction| finish(transaction, run, status, finished, Some(summary_json)))
+    }
+}
+
+pub(crate) fn begin(
+    change: &WriteTransaction,
+    run: &NewRun,
+    status: &str,
+) -> Result<(), ErrorCause> {
     let NewRun {
         id, name, release, started, scenario_start, paced, settings_json, experiment, ..
     } = run;
@@ -28,7 +107,7 @@ pub(crate) fn begin(change: &Change, run: &NewRun, status: &str) -> Result<(), P
         params![id, name, run.seed.to_string(), release, status, started, scenario_start, paced, settings_json, experiment],
     )?;
     if added == 0 {
-        return Err(Problem::DuplicateRun(id.clone()));
+        return Err(ErrorCause::DuplicateRun(id.clone()));
     }
     for (position, (name, text)) in (0_i64..).zip(&run.sources) {
         change
@@ -48,19 +127,19 @@ pub(crate) fn begin(change: &Change, run: &NewRun, status: &str) -> Result<(), P
             batch.copy(target, &format!("SELECT * FROM {table} WHERE run = ?"), [id])
         })?;
     }
-    post(change, id)
+    spool_for_clickhouse(change, id)
 }
 
 /// ClickHouse takes a run's whole row again whenever it changes, and shows the latest.
-fn post(change: &Change, run: &str) -> Result<(), Problem> {
-    let version = crate::now();
+fn spool_for_clickhouse(change: &WriteTransaction, run: &str) -> Result<(), ErrorCause> {
+    let version = clock::now();
     let batch = change.batch(run, &format!("run {version}"))?;
     batch.map_or(Ok(()), |batch| {
         batch.copy("run_rows", "SELECT *, ? FROM runs WHERE id = ?", (version, run))
     })
 }
 
-pub(crate) fn add_nodes(change: &Change, run: &str, nodes: &[Node]) -> Result<(), Problem> {
+fn add_nodes(change: &WriteTransaction, run: &str, nodes: &[Node]) -> Result<(), ErrorCause> {
     require(change, run)?;
     for node in nodes {
         let tags = serde_json::Value::from(node.tags.as_slice()).to_string();
@@ -76,41 +155,41 @@ pub(crate) fn add_nodes(change: &Change, run: &str, nodes: &[Node]) -> Result<()
         .map_or(Ok(()), |batch| batch.copy("node_rows", "SELECT * FROM nodes WHERE run = ?", [run]))
 }
 
-pub(crate) fn set_start(
-    change: &Change,
+fn set_start(
+    change: &WriteTransaction,
     run: &str,
     started: i64,
     scenario_start: i64,
-) -> Result<(), Problem> {
+) -> Result<(), ErrorCause> {
     change.execute(
         "UPDATE runs SET started = ?, scenario_start = ? WHERE id = ?",
         (started, scenario_start, run),
     )?;
-    post(change, run)
+    spool_for_clickhouse(change, run)
 }
 
 pub(crate) fn finish(
-    change: &Change,
+    change: &WriteTransaction,
     run: &str,
     status: &str,
     finished: i64,
     summary_json: Option<&str>,
-) -> Result<(), Problem> {
+) -> Result<(), ErrorCause> {
     require(change, run)?;
     change.execute(
         "UPDATE runs SET status = ?, finished = ?, summary = ? WHERE id = ?",
         (status, finished, summary_json, run),
     )?;
-    post(change, run)
+    spool_for_clickhouse(change, run)
 }
 
-pub(crate) fn add_change(
-    change: &Change,
+fn add_change(
+    change: &WriteTransaction,
     run: &str,
     time: i64,
     elapsed: i64,
     text: &str,
-) -> Result<(), Problem> {
+) -> Result<(), ErrorCause> {
     require(change, run)?;
     let row = (run, time, elapsed, text);
     change.execute("INSERT INTO changes (run, time, elapsed, change) VALUES (?, ?, ?, ?)", row)?;
@@ -129,11 +208,11 @@ pub(crate) fn latest(limit: u32) -> String {
     format!("ORDER BY started DESC LIMIT {limit}")
 }
 
-pub(crate) fn select(
+fn select(
     connection: &Connection,
     rest: &str,
     values: impl rusqlite::Params,
-) -> Result<Vec<StoredRun>, Problem> {
+) -> Result<Vec<StoredRun>, ErrorCause> {
     let sql = query(rest);
     let run = |(id, name, status, started, summary_json)| StoredRun {
         id,
@@ -149,7 +228,7 @@ pub(crate) fn select(
     Ok(runs?)
 }
 
-pub(crate) fn ended_by_status(connection: &Connection) -> Result<BTreeMap<String, u32>, Problem> {
+fn ended_by_status(connection: &Connection) -> Result<BTreeMap<String, u32>, ErrorCause> {
     let sql = "SELECT status, count(*) FROM runs WHERE finished IS NOT NULL GROUP BY status";
     Ok(connection
         .prepare_cached(sql)?
@@ -157,7 +236,7 @@ pub(crate) fn ended_by_status(connection: &Connection) -> Result<BTreeMap<String
         .collect::<Result<_, _>>()?)
 }
 
-pub(crate) fn require(transaction: &Transaction, run: &str) -> Result<(), Problem> {
+pub(crate) fn require(transaction: &Transaction, run: &str) -> Result<(), ErrorCause> {
     let known = transaction.prepare_cached("SELECT 1 FROM runs WHERE id = ?")?.exists([run])?;
-    if known { Ok(()) } else { Err(Problem::UnknownRun(run.to_owned())) }
+    if known { Ok(()) } else { Err(ErrorCause::UnknownRun(run.to_owned())) }
 }

@@ -8,8 +8,9 @@ use std::path::Path;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::error::Problem;
-use crate::{Warehouse, WarehouseError, experiments, locks, runs};
+use crate::error::ErrorCause;
+use crate::sqlite::{experiments, locks, runs};
+use crate::{Warehouse, WarehouseError};
 
 const REASON: &str = "the coordinator stopped before the run had ended, as when its process is \
                       killed; the counts are those that had been stored by then";
@@ -23,8 +24,8 @@ struct Abandoned {
 }
 
 impl Abandoned {
-    fn find(connection: &Connection, warehouse: &Path) -> Result<Self, Problem> {
-        let unlocked = |query: &str| -> Result<Vec<String>, Problem> {
+    fn find(connection: &Connection, warehouse: &Path) -> Result<Self, ErrorCause> {
+        let unlocked = |query: &str| -> Result<Vec<String>, ErrorCause> {
             let mut ids: Vec<String> = connection
                 .prepare_cached(query)?
                 .query_map([], |row| row.get(0))?
@@ -44,7 +45,7 @@ impl Abandoned {
 }
 
 /// The time of a run's last report, and a `summary.json` of the counts in its reports.
-fn end_of(connection: &Connection, run: &str) -> Result<(i64, String), Problem> {
+fn end_of(connection: &Connection, run: &str) -> Result<(i64, String), ErrorCause> {
     let (name, seed, release, started, scenario_start, paced, finished): (
         String,
         String,
@@ -64,7 +65,7 @@ fn end_of(connection: &Connection, run: &str) -> Result<(i64, String), Problem> 
         "SELECT instance, metric, total(value) FROM measured WHERE run = ? AND resource = ?
          GROUP BY instance, metric",
     )?;
-    let mut totals_of = |resource: &str| -> Result<_, Problem> {
+    let mut totals_of = |resource: &str| -> Result<_, ErrorCause> {
         let mut totals = BTreeMap::<String, BTreeMap<String, u64>>::new();
         for row in query.query_map([run, resource], |row| row.try_into())? {
             let (instance, metric, total): (String, String, f64) = row?;
@@ -130,7 +131,7 @@ fn output(totals: &BTreeMap<String, u64>) -> Value {
 ///
 /// A run may store its end and release its lock between the query and the test of that lock, so
 /// the views replace only the rows that are still unfinished when they are read.
-pub(crate) fn show(connection: &Connection, warehouse: &Path) -> Result<(), Problem> {
+pub(crate) fn show(connection: &Connection, warehouse: &Path) -> Result<(), ErrorCause> {
     let abandoned = Abandoned::find(connection, warehouse)?;
     if abandoned.is_empty() {
         return Ok(());
@@ -186,7 +187,7 @@ impl Warehouse {
                     ),
                     [experiment],
                 )?;
-                experiments::post(change, experiment)?;
+                experiments::spool_for_clickhouse(change, experiment)?;
             }
             Ok(abandoned)
         })?;

@@ -5,14 +5,28 @@ use std::collections::hash_map::Entry;
 
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use crate::error::Problem;
-use crate::outbox::{Batch, Rows};
-use crate::{Change, Histogram, Report, Sample, runs};
+use crate::error::ErrorCause;
+use crate::sqlite::outbox::{Batch, Rows};
+use crate::sqlite::runs;
+use crate::sqlite::transaction::WriteTransaction;
+use crate::{Histogram, Report, Sample, Warehouse, WarehouseError};
 
 /// The ids of one host's series, by resource, instance and metric.
 type Known<'a> = HashMap<[&'a str; 3], i64>;
 
-pub(crate) fn add_all(transaction: &Change, run: &str, reports: &[Report]) -> Result<(), Problem> {
+impl Warehouse {
+    /// Adds all or none. A second report with the same run, host and number changes nothing, so
+    /// retrying is safe.
+    pub fn add_reports(&mut self, run: &str, reports: &[Report]) -> Result<(), WarehouseError> {
+        self.write(|change| add_all(change, run, reports))
+    }
+}
+
+fn add_all(
+    transaction: &WriteTransaction,
+    run: &str,
+    reports: &[Report],
+) -> Result<(), ErrorCause> {
     runs::require(transaction, run)?;
     // Host by host, so that each page is visited once, however small SQLite's cache.
     let mut reports: Vec<_> = reports.iter().collect();
@@ -27,10 +41,10 @@ pub(crate) fn add_all(transaction: &Change, run: &str, reports: &[Report]) -> Re
     let Some(Report { host, number, .. }) = added.first() else { return Ok(()) };
     transaction
         .batch(run, &format!("reports {host} {number}"))?
-        .map_or(Ok(()), |batch| post(&batch, run, &added))
+        .map_or(Ok(()), |batch| spool_for_clickhouse(&batch, run, &added))
 }
 
-fn post(batch: &Batch, run: &str, reports: &[&Report]) -> Result<(), Problem> {
+fn spool_for_clickhouse(batch: &Batch, run: &str, reports: &[&Report]) -> Result<(), ErrorCause> {
     let (mut measurements, mut histograms) = (Rows::default(), Rows::default());
     for Report { host, time, samples, histograms: own, .. } in reports {
         for Sample { resource, instance, metric, value } in samples {
@@ -60,7 +74,7 @@ fn add<'a>(
     run: &str,
     report: &'a Report,
     known: &mut Known<'a>,
-) -> Result<bool, Problem> {
+) -> Result<bool, ErrorCause> {
     let mut series = |names @ [resource, instance, metric]: [&'a str; 3]| match known.entry(names) {
         Entry::Occupied(id) => Ok(*id.get()),
         Entry::Vacant(place) => {

@@ -1,26 +1,9 @@
 //! A header of one or two rows, and how well a row of data fits under it.
 
-use std::ops::Range;
-
-use throng_contentmodels::table::time::split_unit;
-
 use super::cells::{Cell, Kind};
+use super::columns::{Column, is_time_name, is_time_with_unit};
 use super::groups::Groups;
 
-const TIME_NAMES: [&str; 10] = [
-    "time",
-    "timestamp",
-    "date",
-    "datetime",
-    "date/time",
-    "date time",
-    "ts",
-    "epoch",
-    "elapsed",
-    "time (s)",
-];
-/// With a unit after it, as in `offset_ms`, each of these names the time in a first column.
-const TIME_STEMS: [&str; 6] = ["time", "timestamp", "ts", "epoch", "elapsed", "offset"];
 const HOST_NAMES: [&str; 2] = ["host", "hostname"];
 /// Numbers that name a thing, in sysstat's tables.
 const IDENTIFIERS: [&str; 13] = [
@@ -43,23 +26,13 @@ const RESOURCES: [(&str, &str); 11] = [
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ColumnRole {
     Metric,
     Time,
     Host,
     /// Part of the instance's name.
     Label,
     Ignored,
-}
-
-pub struct Column {
-    pub name: String,
-    pub at: Range<usize>,
-    is_time: bool,
-    /// From the row above, in a header of two.
-    pub group: Option<String>,
-    /// How many of its cells were numbers, text and stamps.
-    seen: [u64; 3],
 }
 
 pub struct Header {
@@ -183,7 +156,12 @@ impl Header {
         named.min_by_key(|at| self.columns[*at].name.to_lowercase().starts_with("elapsed"))
     }
 
-    pub fn roles(&self, is_monitor: bool, labels: &[String], ignored: &[String]) -> Vec<Role> {
+    pub fn roles(
+        &self,
+        is_monitor: bool,
+        labels: &[String],
+        ignored: &[String],
+    ) -> Vec<ColumnRole> {
         let is_process = self.resource == Some("process");
         // sysstat's tables have shares beside a processor's number. Elsewhere `CPU` is itself one.
         let has_shares = self.columns.iter().any(|column| column.name.starts_with('%'));
@@ -191,17 +169,19 @@ impl Header {
             let ([numbers, texts, stamps], name) = (column.seen, column.name.as_str());
             match name {
                 _ if column.is_among(ignored) || (is_process && matches!(name, "UID" | "USER")) => {
-                    Role::Ignored
+                    ColumnRole::Ignored
                 }
-                _ if column.is_among(labels) => Role::Label,
-                _ if stamps > numbers + texts || (column.is_time() && texts == 0) => Role::Time,
-                _ if HOST_NAMES.contains(&&*name.to_lowercase()) => Role::Host,
+                _ if column.is_among(labels) => ColumnRole::Label,
+                _ if stamps > numbers + texts || (column.is_time() && texts == 0) => {
+                    ColumnRole::Time
+                }
+                _ if HOST_NAMES.contains(&&*name.to_lowercase()) => ColumnRole::Host,
                 // Under a process it is the processor that it ran on.
-                "CPU" if is_process => Role::Metric,
-                "CPU" if has_shares || texts > 0 && numbers > 0 => Role::Label,
-                _ if is_monitor && IDENTIFIERS.contains(&name) => Role::Label,
-                _ if texts > numbers => Role::Label,
-                _ => Role::Metric,
+                "CPU" if is_process => ColumnRole::Metric,
+                "CPU" if has_shares || texts > 0 && numbers > 0 => ColumnRole::Label,
+                _ if is_monitor && IDENTIFIERS.contains(&name) => ColumnRole::Label,
+                _ if texts > numbers => ColumnRole::Label,
+                _ => ColumnRole::Metric,
             }
         };
         let mut roles = Vec::from_iter(self.columns.iter().map(role));
@@ -210,29 +190,10 @@ impl Header {
         let is_stamped = self.columns.iter().any(|c| has_stamps(c) && !c.is_among(ignored));
         let numeric = self.numeric_time(ignored).filter(|_| !is_stamped);
         for (at, (role, column)) in roles.iter_mut().zip(&self.columns).enumerate() {
-            if *role == Role::Time && !has_stamps(column) && Some(at) != numeric {
-                *role = Role::Metric;
+            if *role == ColumnRole::Time && !has_stamps(column) && Some(at) != numeric {
+                *role = ColumnRole::Metric;
             }
         }
         roles
     }
-}
-
-impl Column {
-    pub fn is_time(&self) -> bool {
-        self.is_time
-    }
-
-    pub fn is_among(&self, names: &[String]) -> bool {
-        names.iter().any(|name| name.eq_ignore_ascii_case(&self.name))
-    }
-}
-
-pub fn is_time_name(name: &str) -> bool {
-    TIME_NAMES.iter().any(|known| known.eq_ignore_ascii_case(name))
-}
-
-fn is_time_with_unit(name: &str) -> bool {
-    split_unit(name)
-        .is_some_and(|(stem, _)| TIME_STEMS.iter().any(|s| s.eq_ignore_ascii_case(stem)))
 }

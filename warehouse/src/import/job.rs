@@ -5,92 +5,25 @@
 //! stays hidden until it is deleted. For ClickHouse they go to a spool of the import's own, which is
 //! delivered once it is whole.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use rusqlite::params;
 use throng_contentmodels::Nanos;
 
-use crate::error::Problem;
-use crate::import::{self, Outcome, Series, Settings};
-use crate::outbox::{Batch, Rows};
-use crate::resources::{self, table_of};
-use crate::{
-    Change, NewRun, Place, STEP_ROWS, Warehouse, WarehouseError, clickhouse, removal, reports, runs,
-};
-
-/// Where the values of one import go.
-pub(crate) struct Shelves<'a> {
-    warehouse: &'a mut Warehouse,
-    run: &'a str,
-    import: i64,
-    /// The id of their batch, if they are for ClickHouse.
-    batch: Option<i64>,
-    /// Each series' id and table.
-    ids: Vec<(i64, String)>,
-    stored: i64,
-}
-
-impl<'a> Shelves<'a> {
-    fn open(warehouse: &'a mut Warehouse, run: &'a str, import: &Import) -> Result<Self, Problem> {
-        let Import { id, file, host, size, hash, settings } = import;
-        let batch = warehouse.transact(|change| {
-            let batch = change.batch(run, &clickhouse::batch_of_import(*id))?;
-            if batch.is_none() {
-                change.execute(
-                    "INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?, -1)",
-                    params![id, run, file, host, size, hash, settings],
-                )?;
-            }
-            Ok(batch.map(|batch| batch.id))
-        })?;
-        Ok(Self { warehouse, run, import: *id, batch, ids: Vec::new(), stored: 0 })
-    }
-
-    /// `values` are in order of their series.
-    pub fn store(
-        &mut self,
-        series: &[Series],
-        values: &[(usize, Nanos, f64)],
-    ) -> Result<(), Problem> {
-        let (run, import, batch) = (self.run, self.import, self.batch);
-        let (ids, stored) = (&mut self.ids, &mut self.stored);
-        let mut steps = values.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.chunks(STEP_ROWS));
-        self.warehouse.write_in_turns(|change| {
-            if let Some(new) = series.get(ids.len()) {
-                let [host, resource, instance, metric] = &new.names;
-                let mut id = 0;
-                if batch.is_none() {
-                    resources::make_table(change, resource)?;
-                    id = reports::series_id(change, [run, host, resource, instance, metric])?;
-                }
-                ids.push((id, table_of(resource)));
-                return Ok(true);
-            }
-            let Some(values) = steps.next() else { return Ok(false) };
-            let ((id, table), names) = (&ids[values[0].0], &series[values[0].0].names);
-            if let Some(batch) = batch {
-                let mut rows = Rows::default();
-                for (_, time, value) in values {
-                    rows.text(run).texts(names).number(time).number(value).number(import).end();
-                }
-                Batch::resume(change, batch).add(table, rows)?;
-                return Ok(true);
-            }
-            let mut insert =
-                change.prepare_cached(&format!("INSERT INTO {table} VALUES (?, ?, ?, ?, ?)"))?;
-            for (_, time, value) in values {
-                *stored += 1;
-                insert.execute((id, time, import, *stored, value))?;
-            }
-            Ok(true)
-        })
-    }
-}
+use crate::error::ErrorCause;
+use crate::import::collector::ImportOutcome;
+use crate::import::overview::Series;
+use crate::import::settings::ImportSettings;
+use crate::import::writer::{Import, ImportWriter};
+use crate::sqlite::outbox::{Batch, Rows};
+use crate::sqlite::transaction::WriteTransaction;
+use crate::sqlite::{removal, resources, runs};
+use crate::{NewRun, Place, Warehouse, WarehouseError, clock, import};
 
 /// A log whose values are all written, and still hidden.
-struct Written {
+struct HiddenImport {
     import: Import,
     batch: Option<i64>,
     series: Vec<Series>,
@@ -98,8 +31,8 @@ struct Written {
     ids: Vec<(i64, String)>,
 }
 
-impl Written {
-    fn show(&self, change: &Change, run: &str) -> Result<(), Problem> {
+impl HiddenImport {
+    fn show(&self, change: &WriteTransaction, run: &str) -> Result<(), ErrorCause> {
         let Import { id: import, file, host, size, hash, settings } = &self.import;
         let values = self.series.iter().map(|one| one.overview.count as i64).sum::<i64>();
         let Some(batch) = self.batch else {
@@ -140,55 +73,7 @@ impl Written {
     }
 }
 
-/// One file in one run.
-#[derive(Clone)]
-struct Import {
-    id: i64,
-    file: String,
-    /// As the user named it, if at all.
-    host: String,
-    size: i64,
-    hash: String,
-    settings: String,
-}
-
-fn hash_of(path: &Path, size: i64) -> std::io::Result<String> {
-    Ok(blake3::Hasher::new()
-        .update_reader(File::open(path)?.take(size as u64))?
-        .finalize()
-        .to_string())
-}
-
-impl Import {
-    fn of(run: &str, path: &Path, settings: &Settings) -> std::io::Result<Self> {
-        let (size, host) =
-            (path.metadata()?.len() as i64, settings.host.clone().unwrap_or_default());
-        let (hash, settings) = (hash_of(path, size)?, settings.written.clone());
-        // From its content, so that two people who import it at once make one import.
-        let identity = blake3::hash([run, &hash, &settings].join("\0").as_bytes());
-        let id = identity.as_bytes()[..6].iter().fold(0, |id, byte| id << 8 | i64::from(*byte));
-        Ok(Self {
-            id,
-            file: path.file_name().unwrap_or_default().to_string_lossy().into(),
-            host,
-            size,
-            hash,
-            settings,
-        })
-    }
-
-    /// Whether it is the `earlier` file again, or that one with more at its end.
-    fn continues(&self, earlier: &Self, path: &Path) -> bool {
-        let has_grown = || {
-            earlier.file == self.file
-                && earlier.size < self.size
-                && hash_of(path, earlier.size).is_ok_and(|hash| hash == earlier.hash)
-        };
-        earlier.host == self.host && (earlier.hash == self.hash || has_grown())
-    }
-}
-
-struct Job<'a> {
+struct ImportJob<'a> {
     run: &'a str,
     is_new_run: bool,
     /// Of the run, unless it has only logs.
@@ -196,51 +81,51 @@ struct Job<'a> {
     is_strict: bool,
     earlier: Vec<Import>,
     replaced: Vec<i64>,
-    written: Vec<Written>,
+    written: Vec<HiddenImport>,
 }
 
-impl Job<'_> {
+impl ImportJob<'_> {
     fn add(
         &mut self,
         warehouse: &mut Warehouse,
         path: &Path,
-        given: &Settings,
-    ) -> Result<Outcome, Problem> {
+        given: &ImportSettings,
+    ) -> Result<ImportOutcome, ErrorCause> {
         let (name, run) = (path.to_string_lossy(), self.run);
         let import = Import::of(run, path, given)
-            .map_err(|error| Problem::Log(format!("cannot read `{name}`: {error}")))?;
+            .map_err(|error| ErrorCause::Log(format!("cannot read `{name}`: {error}")))?;
         if self.earlier.iter().any(|earlier| earlier.id == import.id) {
-            return Ok(Outcome { is_repeat: true, ..Outcome::default() });
+            return Ok(ImportOutcome { is_repeat: true, ..ImportOutcome::default() });
         }
         let same = self.earlier.iter().position(|earlier| import.continues(earlier, path));
         self.replaced.extend(same.map(|at| self.earlier.swap_remove(at).id));
-        let mut shelves = Shelves::open(warehouse, run, &import)?;
-        let settings = Settings { start: given.start.or(self.start), ..given.clone() };
-        let (outcome, series) = import::read(path, import.size as u64, &settings, &mut shelves)
-            .map_err(|flaw| Problem::Log(flaw.in_file(&name)))?;
-        if let Some((line, doubt)) = outcome.doubts.first().filter(|_| self.is_strict) {
-            return Err(Problem::Log(format!(
+        let mut writer = ImportWriter::open(warehouse, run, &import)?;
+        let settings = ImportSettings { start: given.start.or(self.start), ..given.clone() };
+        let (outcome, series) = import::read(path, import.size as u64, &settings, &mut writer)
+            .map_err(|flaw| ErrorCause::Log(flaw.in_file(&name)))?;
+        if let Some((line, doubt)) = outcome.skipped_lines.first().filter(|_| self.is_strict) {
+            return Err(ErrorCause::Log(format!(
                 "{name}:{line}: {doubt}; {} line(s) would be left out",
-                outcome.doubted
+                outcome.skipped_count
             )));
         }
-        let Shelves { batch, ids, .. } = shelves;
+        let ImportWriter { batch, ids, .. } = writer;
         self.earlier.push(import.clone());
-        self.written.push(Written { import, batch, series, ids });
-        Ok(Outcome { replaces: same.is_some(), ..outcome })
+        self.written.push(HiddenImport { import, batch, series, ids });
+        Ok(ImportOutcome { replaces: same.is_some(), ..outcome })
     }
 
     /// If this fails, none of the values shows.
     fn add_all(
         &mut self,
         warehouse: &mut Warehouse,
-        logs: &[(PathBuf, Settings)],
-    ) -> Result<Vec<Outcome>, Problem> {
+        logs: &[(PathBuf, ImportSettings)],
+    ) -> Result<Vec<ImportOutcome>, ErrorCause> {
         let run = self.run;
         warehouse.transact(|change| {
             if self.is_new_run {
                 runs::begin(change, &NewRun::imported(run), "imported")?;
-                runs::finish(change, run, "imported", crate::now(), None)?;
+                runs::finish(change, run, "imported", clock::now(), None)?;
             }
             // The view that is there may be one that does not hide unfinished imports.
             resources::remake_view(change)
@@ -260,8 +145,8 @@ impl Job<'_> {
     fn add_to_file(
         &mut self,
         warehouse: &mut Warehouse,
-        logs: &[(PathBuf, Settings)],
-    ) -> Result<Vec<Outcome>, Problem> {
+        logs: &[(PathBuf, ImportSettings)],
+    ) -> Result<Vec<ImportOutcome>, ErrorCause> {
         warehouse.delete_hidden_imports()?;
         let outcomes = self.add_all(warehouse, logs);
         let mut cleaned = warehouse.delete_hidden_imports();
@@ -281,7 +166,7 @@ impl Job<'_> {
 fn remove_files(place: &Place) -> Result<(), WarehouseError> {
     place.files().iter().try_for_each(|file| match fs::remove_file(file) {
         Err(error) if error.kind() != ErrorKind::NotFound => {
-            Err(Problem::Folder(error).at(file.display()))
+            Err(ErrorCause::Folder(error).at(file.display()))
         }
         _ => Ok(()),
     })
@@ -293,9 +178,9 @@ impl Place {
     pub fn import(
         &self,
         run: &str,
-        logs: &[(PathBuf, Settings)],
+        logs: &[(PathBuf, ImportSettings)],
         is_strict: bool,
-    ) -> Result<(String, Vec<Outcome>), WarehouseError> {
+    ) -> Result<(String, Vec<ImportOutcome>), WarehouseError> {
         self.check()?;
         let mut warehouse = self.open()?;
         let _imports = warehouse.lock_imports()?;
@@ -312,7 +197,7 @@ impl Place {
             let [file, host, hash, settings] = [1, 2, 4, 5].map(|at| row.text(at).to_owned());
             Import { id: row.integer(0), file, host, size: row.integer(3), hash, settings }
         });
-        let mut job = Job {
+        let mut job = ImportJob {
             run,
             is_new_run: found.is_none(),
             start,

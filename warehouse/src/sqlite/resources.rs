@@ -3,7 +3,7 @@
 
 use rusqlite::Connection;
 
-use crate::error::Problem;
+use crate::error::ErrorCause;
 
 const RESOURCES: i64 = 10_000;
 /// SQLite joins at most 500 queries in one union.
@@ -26,7 +26,7 @@ pub(crate) fn table_of(resource: &str) -> String {
     )
 }
 
-pub(crate) fn make_table(connection: &Connection, resource: &str) -> Result<(), Problem> {
+pub(crate) fn make_table(connection: &Connection, resource: &str) -> Result<(), ErrorCause> {
     let table = table_of(resource);
     if connection
         .prepare_cached("INSERT INTO resources VALUES (?, ?) ON CONFLICT DO NOTHING")?
@@ -38,7 +38,7 @@ pub(crate) fn make_table(connection: &Connection, resource: &str) -> Result<(), 
         .query_row("SELECT count(*) FROM resources", [], |row| row.get::<_, i64>(0))?
         > RESOURCES
     {
-        return Err(Problem::Resources(RESOURCES));
+        return Err(ErrorCause::Resources(RESOURCES));
     }
     Ok(connection.execute_batch(&format!(
         "CREATE TABLE {table} (
@@ -56,7 +56,7 @@ fn tables(connection: &Connection) -> rusqlite::Result<Vec<String>> {
         .collect()
 }
 
-pub(crate) fn drop_empty_tables(connection: &Connection) -> Result<(), Problem> {
+pub(crate) fn drop_empty_tables(connection: &Connection) -> Result<(), ErrorCause> {
     for table in tables(connection)? {
         if !connection.prepare(&format!("SELECT 1 FROM {table}"))?.exists([])? {
             connection.execute("DELETE FROM resources WHERE table_name = ?", [&table])?;
@@ -66,7 +66,7 @@ pub(crate) fn drop_empty_tables(connection: &Connection) -> Result<(), Problem> 
     remake_view(connection)
 }
 
-pub(crate) fn remake_view(connection: &Connection) -> Result<(), Problem> {
+pub(crate) fn remake_view(connection: &Connection) -> Result<(), ErrorCause> {
     let part = |table: &String| {
         format!(
             "SELECT s.run, s.host, s.resource, s.instance, s.metric, m.time / 1e9, m.value FROM series AS s CROSS JOIN {table} AS m \

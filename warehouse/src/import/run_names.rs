@@ -1,6 +1,6 @@
 //! Catches a mistyped name before an import makes a new run of it.
 
-use crate::error::Problem;
+use crate::error::ErrorCause;
 use crate::{Place, WarehouseError};
 
 /// Whether `typed` is `known` but for its case, or for one slip in four letters and two at most.
@@ -51,6 +51,6 @@ impl Place {
         } else {
             return Ok(());
         };
-        Err(Problem::Log(cause).at(self))
+        Err(ErrorCause::Log(cause).at(self))
     }
 }
