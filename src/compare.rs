@@ -3,7 +3,7 @@
 use serde_json::json;
 use throng_analysis::statistics::Verdict;
 use throng_experiment::wording::{amount, change, ranged};
-use throng_portal::{Comparison, Difference, Terms};
+use throng_portal::{CompareOptions, Comparison, Difference};
 
 use crate::warehouse::{WarehouseArg, find_run};
 use crate::{Stopped, console, loading};
@@ -48,10 +48,13 @@ impl Compare {
             Ok::<_, Stopped>(runs)
         };
         let (a, b) = (side(&self.a)?, side(&self.b)?);
-        let terms =
-            Terms { metrics: self.metric, tolerance: self.tolerance, alpha: 1.0 - self.confidence };
+        let options = CompareOptions {
+            metrics: self.metric,
+            tolerance: self.tolerance,
+            alpha: 1.0 - self.confidence,
+        };
         let found =
-            throng_portal::compare(&reader, [&a, &b], &terms).map_err(Stopped::bad_input)?;
+            throng_portal::compare(&reader, [&a, &b], &options).map_err(Stopped::bad_input)?;
         let text = if self.json {
             let [a, b] = [&a, &b].map(|runs| Vec::from_iter(runs.iter().map(|run| &run.id)));
             let mut json = json!(found);

@@ -2,16 +2,16 @@
 //! Internal to Throng: no stable API.
 #![doc(hidden)]
 
-mod axis;
-mod compared;
+mod charts;
+mod comparison;
 mod document;
-mod imported;
-mod measured;
 mod origin;
 mod page;
 mod routes;
 
-pub use compared::{Comparison, Difference, Terms, compare, stored_latencies};
+pub use comparison::{
+    CompareError, CompareOptions, Comparison, Difference, compare, stored_latencies,
+};
 pub use document::{experiment_report, report};
 pub use origin::is_own_page;
 pub use routes::routes;

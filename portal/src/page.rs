@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use throng_warehouse::{Reader, Row, StoredExperiment, StoredRun, WarehouseError};
 
-use crate::axis::{Axis, Chart};
-use crate::imported::Imported;
-use crate::measured::Measured;
+use crate::charts::axis::{Axis, Chart};
+use crate::charts::imported::ImportedCharts;
+use crate::charts::measured::MeasuredCharts;
 
 /// Why the run has its status, in sentences.
 pub fn reasons(status: &str, summary: &Value) -> Vec<String> {
@@ -45,7 +45,7 @@ pub fn findings_of(experiment: &StoredExperiment) -> Value {
 pub fn axis_of(
     reader: &Reader,
     run: &StoredRun,
-    imported: &Imported,
+    imported: &ImportedCharts,
 ) -> Result<Axis, WarehouseError> {
     let last = reader.rows(&format!("SELECT max(time) FROM measured WHERE run = {} AND resource = 'engine' AND metric = 'actors'", reader.literal(&run.id)))?;
     let (start, end) = (run.started as f64 / 1e9, last.first().map_or(0.0, |row| row.number(0)));
@@ -58,16 +58,16 @@ pub fn imported_chart(
     run: &StoredRun,
     name: &[String; 2],
 ) -> Result<Option<Chart>, WarehouseError> {
-    let imported = Imported::list(reader, &run.id)?;
+    let imported = ImportedCharts::list(reader, &run.id)?;
     imported.chart(name, axis_of(reader, run, &imported)?)
 }
 
 /// It has charts of the first `logs` metrics that were imported.
 pub fn of(reader: &Reader, run: &StoredRun, logs: usize) -> Result<Value, WarehouseError> {
     let (imported, id, summary) =
-        (Imported::list(reader, &run.id)?, reader.literal(&run.id), summary_of(run));
+        (ImportedCharts::list(reader, &run.id)?, reader.literal(&run.id), summary_of(run));
     let axis = axis_of(reader, run, &imported)?;
-    let mut measured = Measured::read(reader, &id, axis)?;
+    let mut measured = MeasuredCharts::read(reader, &id, axis)?;
     if summary.is_null() {
         measured.drop_last_rates();
     }

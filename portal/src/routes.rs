@@ -25,39 +25,39 @@ const LISTED_RUNS: u32 = 200;
 /// Imported metrics that a page opens with.
 const FIRST_LOGS: usize = 6;
 /// Readings of the warehouse that go on at once.
-const READINGS: usize = 8;
+const CONCURRENT_READS: usize = 8;
 const AGENT_WAIT: i64 = 60_000_000_000;
 
 struct Portal<C> {
     control: C,
     warehouse: Place,
-    readings: Arc<Semaphore>,
+    read_permits: Arc<Semaphore>,
 }
 
-struct Failure(StatusCode, Value);
+struct ApiError(StatusCode, Value);
 
-type Reply<T = Json<Value>> = Result<T, Failure>;
+type ApiResult<T = Json<Value>> = Result<T, ApiError>;
 type Shared<C> = State<Arc<Portal<C>>>;
 
-fn failure(status: StatusCode, cause: impl ToString) -> Failure {
-    Failure(status, json!({ "error": cause.to_string() }))
+fn api_error(status: StatusCode, cause: impl ToString) -> ApiError {
+    ApiError(status, json!({ "error": cause.to_string() }))
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, Json(self.1)).into_response()
     }
 }
 
-impl From<WarehouseError> for Failure {
+impl From<WarehouseError> for ApiError {
     fn from(error: WarehouseError) -> Self {
-        failure(StatusCode::UNPROCESSABLE_ENTITY, error)
+        api_error(StatusCode::UNPROCESSABLE_ENTITY, error)
     }
 }
 
-impl From<tonic::Status> for Failure {
+impl From<tonic::Status> for ApiError {
     fn from(status: tonic::Status) -> Self {
-        failure(StatusCode::UNPROCESSABLE_ENTITY, status.message())
+        api_error(StatusCode::UNPROCESSABLE_ENTITY, status.message())
     }
 }
 
@@ -79,42 +79,44 @@ pub fn routes<C: Control>(control: C, warehouse: Place, has_token: bool) -> Rout
         .with_state(Arc::new(Portal {
             control,
             warehouse,
-            readings: Semaphore::new(READINGS).into(),
+            read_permits: Semaphore::new(CONCURRENT_READS).into(),
         }))
 }
 
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> Reply<T> + Send + 'static) -> Reply<T> {
+async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> ApiResult<T> + Send + 'static,
+) -> ApiResult<T> {
     tokio::task::spawn_blocking(work)
         .await
-        .map_err(|crash| failure(StatusCode::INTERNAL_SERVER_ERROR, crash))?
+        .map_err(|crash| api_error(StatusCode::INTERNAL_SERVER_ERROR, crash))?
 }
 
-fn stored_run(reader: &Reader, id: &str) -> Reply<StoredRun> {
+fn stored_run(reader: &Reader, id: &str) -> ApiResult<StoredRun> {
     reader
         .find_run(id)?
-        .ok_or_else(|| failure(StatusCode::NOT_FOUND, format!("There is no run `{id}`.")))
+        .ok_or_else(|| api_error(StatusCode::NOT_FOUND, format!("There is no run `{id}`.")))
 }
 
 impl<C: Control> Portal<C> {
     async fn read<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&Reader) -> Reply<T> + Send + 'static,
-    ) -> Reply<T> {
+        read: impl FnOnce(&Reader) -> ApiResult<T> + Send + 'static,
+    ) -> ApiResult<T> {
         let (warehouse, turn) =
-            (self.warehouse.clone(), self.readings.clone().acquire_owned().await);
-        aside(move || read(&warehouse.reader()?).inspect(|_| drop(turn))).await
+            (self.warehouse.clone(), self.read_permits.clone().acquire_owned().await);
+        run_blocking(move || read(&warehouse.reader()?).inspect(|_| drop(turn))).await
     }
 
     async fn read_run<T: Send + 'static>(
         &self,
         id: String,
         read: impl FnOnce(&Reader, &StoredRun) -> Result<T, WarehouseError> + Send + 'static,
-    ) -> Reply<T> {
+    ) -> ApiResult<T> {
         self.read(move |reader| Ok(read(reader, &stored_run(reader, &id)?)?)).await
     }
 
     /// The runs that this coordinator has in hand.
-    async fn live(&self) -> Reply<Vec<Run>> {
+    async fn live(&self) -> ApiResult<Vec<Run>> {
         let mut runs = self
             .control
             .list_runs(tonic::Request::new(RunsRequest { limit: LISTED_RUNS }))
@@ -126,7 +128,7 @@ impl<C: Control> Portal<C> {
     }
 }
 
-async fn runs<C: Control>(State(portal): Shared<C>) -> Reply {
+async fn runs<C: Control>(State(portal): Shared<C>) -> ApiResult {
     let (stored, live) =
         (portal.read(|reader| Ok(reader.latest_runs(LISTED_RUNS)?)).await?, portal.live().await?);
     let run = |run: &StoredRun| {
@@ -147,7 +149,7 @@ async fn runs<C: Control>(State(portal): Shared<C>) -> Reply {
     ))
 }
 
-async fn run<C: Control>(State(portal): Shared<C>, Path(id): Path<String>) -> Reply {
+async fn run<C: Control>(State(portal): Shared<C>, Path(id): Path<String>) -> ApiResult {
     let mut page = portal.read_run(id, |reader, run| page::of(reader, run, FIRST_LOGS)).await?;
     if let Some(run) = portal.live().await?.into_iter().find(|run| page["id"] == run.id) {
         let Run { status, reached, duration, sent, failed, unsent, awaits, .. } = run;
@@ -167,7 +169,7 @@ async fn log<C: Control>(
     State(portal): Shared<C>,
     Path(id): Path<String>,
     Query(log): Query<Log>,
-) -> Reply {
+) -> ApiResult {
     let chart = portal
         .read_run(id, |reader, run| page::imported_chart(reader, run, &[log.resource, log.metric]))
         .await?;
@@ -177,34 +179,34 @@ async fn log<C: Control>(
 async fn report<C: Control>(
     State(portal): Shared<C>,
     Path(id): Path<String>,
-) -> Reply<Html<String>> {
+) -> ApiResult<Html<String>> {
     portal.read_run(id, document::report).await.map(Html)
 }
 
 async fn differences<C: Control>(
     State(portal): Shared<C>,
     Path((second, first)): Path<(String, String)>,
-) -> Reply {
+) -> ApiResult {
     let comparing = portal.read(move |reader| {
         let (first, second) = ([stored_run(reader, &first)?], [stored_run(reader, &second)?]);
         Ok(match crate::compare(reader, [&first, &second], &Default::default()) {
             Ok(comparison) => json!(comparison),
-            Err(cause) => json!({ "cause": cause }),
+            Err(cause) => json!({ "cause": cause.to_string() }),
         })
     });
     comparing.await.map(Json)
 }
 
-async fn experiments<C: Control>(State(portal): Shared<C>) -> Reply {
+async fn experiments<C: Control>(State(portal): Shared<C>) -> ApiResult {
     let all = portal.read(|reader| Ok(reader.latest_experiments(LISTED_RUNS)?)).await?;
     Ok(Json(all.iter().map(|one| json!({ "id": one.id, "name": one.name, "status": one.status, "start": one.started as f64 / 1e9, "reason": one.reason })).collect()))
 }
 
-async fn findings<C: Control>(State(portal): Shared<C>, Path(id): Path<String>) -> Reply {
+async fn findings<C: Control>(State(portal): Shared<C>, Path(id): Path<String>) -> ApiResult {
     let reading = portal.read(move |reader| {
         let found = reader.find_experiment(&id)?;
         found.as_ref().map(page::findings_of).ok_or_else(|| {
-            failure(StatusCode::NOT_FOUND, format!("There is no experiment `{id}`."))
+            api_error(StatusCode::NOT_FOUND, format!("There is no experiment `{id}`."))
         })
     });
     reading.await.map(Json)
@@ -227,18 +229,18 @@ struct Start {
 async fn start<C: Control>(
     State(portal): Shared<C>,
     Json(Start { example, text, fast }): Json<Start>,
-) -> Reply {
+) -> ApiResult {
     let example = example.filter(|name| builtin::examples().any(|known| known == name));
     let recipe = Recipe::of_text(
         &example.map_or("pasted.yaml".into(), |name| format!("{}{name}", builtin::PREFIX)),
         text,
         throng_scenario::spare_seed(),
     );
-    let recipe = aside(move || {
+    let recipe = run_blocking(move || {
         let loaded = Scenario::follow(&recipe, &Default::default(), &Extensions::default())
             .and_then(|scenario| scenario.check_confined());
         loaded.map_err(|error| {
-            Failure(
+            ApiError(
                 StatusCode::UNPROCESSABLE_ENTITY,
                 json!({ "error": error.to_string(), "place": error.place_in_main() }),
             )
@@ -259,7 +261,7 @@ async fn start<C: Control>(
 
 #[derive(Deserialize)]
 #[serde(tag = "change", rename_all = "lowercase")]
-enum Wish {
+enum ControlRequest {
     Pause,
     Resume,
     Stop,
@@ -269,13 +271,13 @@ enum Wish {
 async fn steer<C: Control>(
     State(portal): Shared<C>,
     Path(id): Path<String>,
-    Json(wish): Json<Wish>,
-) -> Reply {
-    let change = match wish {
-        Wish::Pause => Change::Pause(Nothing {}),
-        Wish::Resume => Change::Resume(Nothing {}),
-        Wish::Scale { entry, factor } => Change::Scale(Scale { entry, factor }),
-        Wish::Stop => {
+    Json(request): Json<ControlRequest>,
+) -> ApiResult {
+    let change = match request {
+        ControlRequest::Pause => Change::Pause(Nothing {}),
+        ControlRequest::Resume => Change::Resume(Nothing {}),
+        ControlRequest::Scale { entry, factor } => Change::Scale(Scale { entry, factor }),
+        ControlRequest::Stop => {
             return Ok(portal
                 .control
                 .stop_run(tonic::Request::new(RunName { id }))
@@ -295,7 +297,7 @@ struct Sql {
     query: String,
 }
 
-async fn sql<C: Control>(State(portal): Shared<C>, Json(Sql { query }): Json<Sql>) -> Reply {
+async fn sql<C: Control>(State(portal): Shared<C>, Json(Sql { query }): Json<Sql>) -> ApiResult {
     let answering = portal.read(move |reader| {
         let mut answer = Answer::of_at_most(SQL_ROWS);
         reader.query(&query, SQL_TIME, &mut answer)?;

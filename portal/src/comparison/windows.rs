@@ -4,9 +4,9 @@ use throng_analysis::statistics::{Change, Counted, Criteria, Latencies, MOST_WIN
 use throng_connectors::Times;
 use throng_warehouse::{Reader, WarehouseError};
 
-use super::Run;
 use super::figures::{self, Figure, Kind};
-use crate::axis::Axis;
+use super::run::Run;
+use crate::charts::axis::Axis;
 
 /// If the warehouse lacks more than this share of a run's samples, its percentiles are not the run's.
 const MOST_MISSING: f64 = 0.001;

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use throng_warehouse::{Reader, WarehouseError};
 
-use crate::axis::{Axis, Chart, Line, POINTS};
+use crate::charts::axis::{Axis, Chart, Line, POINTS};
 
 const LINES: usize = 8;
 /// So many values of one series may be read, in place of its overview.
-const READ: f64 = 5000.0;
+const MOST_VALUES_READ: f64 = 5000.0;
 /// What people look at first.
 const FAMILIAR: [&str; 17] = [
     "%user", "%usr", "us", "usr", "requests", "%util", "%memused", "rxkB/s", "txkB/s", "%CPU",
@@ -17,7 +17,7 @@ const FAMILIAR: [&str; 17] = [
 ];
 
 /// One series, over all its imports. Times are seconds from the Unix epoch.
-struct Listed {
+struct ImportedSeries {
     host: String,
     instance: String,
     samples: f64,
@@ -35,14 +35,14 @@ struct Overview {
     points: Vec<[f64; 4]>,
 }
 
-pub struct Imported<'a> {
+pub struct ImportedCharts<'a> {
     reader: &'a Reader,
     run: &'a str,
     /// By resource and metric.
-    series: BTreeMap<[String; 2], Vec<Listed>>,
+    series: BTreeMap<[String; 2], Vec<ImportedSeries>>,
 }
 
-impl<'a> Imported<'a> {
+impl<'a> ImportedCharts<'a> {
     pub fn list(reader: &'a Reader, run: &'a str) -> Result<Self, WarehouseError> {
         let (mut series, names) =
             (BTreeMap::<_, Vec<_>>::new(), "resource, metric, host, instance");
@@ -55,7 +55,7 @@ impl<'a> Imported<'a> {
         reader.each(&query, |row| {
             let [resource, metric, host, instance] =
                 [0, 1, 2, 3].map(|column| row.text(column).to_owned());
-            let listed = Listed {
+            let listed = ImportedSeries {
                 host,
                 instance,
                 samples: row.number(4),
@@ -125,7 +125,7 @@ impl<'a> Imported<'a> {
             let name = Some(parts.join(" ").trim().to_owned())
                 .filter(|name| !name.is_empty())
                 .unwrap_or(metric.clone());
-            lines.push(thinned(
+            lines.push(downsample(
                 name,
                 &points,
                 (origin, width.max(((window.1 - window.0) / POINTS).floor())),
@@ -141,7 +141,7 @@ impl<'a> Imported<'a> {
     fn points(
         &self,
         [resource, metric]: &[String; 2],
-        one: &Listed,
+        one: &ImportedSeries,
         (from, to): (f64, f64),
     ) -> Result<(Vec<[f64; 3]>, f64), WarehouseError> {
         let (names, reader) = ([&*one.host, resource, &one.instance, metric], self.reader);
@@ -150,7 +150,7 @@ impl<'a> Imported<'a> {
         let query = format!(
             "SELECT overview FROM imported WHERE run = {run} AND resource = {resource} AND instance = {instance} AND metric = {metric} AND host = {host}"
         );
-        let stored = if one.samples > READ { reader.rows(&query)? } else { Vec::new() };
+        let stored = if one.samples > MOST_VALUES_READ { reader.rows(&query)? } else { Vec::new() };
         // Of several imports of one series, a short one has no overview, and then all are read.
         let overviews: Option<Vec<Overview>> =
             stored.iter().map(|row| serde_json::from_str(row.text(0)).ok()).collect();
@@ -160,7 +160,7 @@ impl<'a> Imported<'a> {
             let within = own.into_iter().filter(|[time, ..]| from < time + width && *time <= to);
             points.extend(within.map(|[time, count, mean, _]| [time + width / 2.0, count, mean]));
         }
-        if points.iter().map(|[_, count, _]| count).sum::<f64>() > READ
+        if points.iter().map(|[_, count, _]| count).sum::<f64>() > MOST_VALUES_READ
             && widest < (to - from) / 20.0
         {
             points.sort_by(|a, b| a[0].total_cmp(&b[0]));
@@ -176,7 +176,12 @@ impl<'a> Imported<'a> {
 }
 
 /// A point for each `width` of time: the mean there, or with `is_count` the rate.
-fn thinned(name: String, points: &[[f64; 3]], (origin, width): (f64, f64), is_count: bool) -> Line {
+fn downsample(
+    name: String,
+    points: &[[f64; 3]],
+    (origin, width): (f64, f64),
+    is_count: bool,
+) -> Line {
     let (width, mut line) = (
         width.max(if is_count { 1.0 } else { 0.001 }),
         Line { name, times: Vec::new(), values: Vec::new() },

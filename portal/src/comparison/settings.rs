@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use throng_warehouse::{Reader, WarehouseError};
 
-use super::Run;
+use super::run::Run;
 
 const SCENARIO: &str = "the scenario's text";
 const INPUTS: &str = "the content of the input files";

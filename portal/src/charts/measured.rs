@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use throng_connectors::Times;
 use throng_warehouse::{Reader, WarehouseError};
 
-use crate::axis::{Axis, Chart};
+use crate::charts::axis::{Axis, Chart};
 
 /// All but these levels and shares is a count since the last report.
 const LEVELS: [&str; 2] = ["resident_bytes", "tokens"];
@@ -17,13 +17,13 @@ type Values = Vec<Option<f64>>;
 /// A resource, an instance and a metric.
 type Name = [String; 3];
 
-pub struct Measured {
+pub struct MeasuredCharts {
     axis: Axis,
     series: BTreeMap<Name, Values>,
     quantiles: BTreeMap<Name, [Values; 4]>,
 }
 
-impl Measured {
+impl MeasuredCharts {
     /// `run` is a literal.
     pub fn read(reader: &Reader, run: &str, axis: Axis) -> Result<Self, WarehouseError> {
         let (mut series, mut quantiles) = (BTreeMap::new(), BTreeMap::new());
@@ -60,9 +60,9 @@ impl Measured {
                 *values[bucket].get_or_insert(0.0) += value;
             }
         })?;
-        let (mut times, mut in_hand) = (Times::default(), None::<(Name, usize)>);
-        let mut close = |in_hand: Option<(Name, usize)>, Times(times): &mut Times| {
-            if let Some((name, bucket)) = in_hand {
+        let (mut times, mut current) = (Times::default(), None::<(Name, usize)>);
+        let mut close = |current: Option<(Name, usize)>, Times(times): &mut Times| {
+            if let Some((name, bucket)) = current {
                 let lines: &mut [Values; 4] =
                     quantiles.entry(name).or_insert_with(|| QUANTILES.map(|_| empty()));
                 lines.iter_mut().zip(QUANTILES).for_each(|(line, (_, q))| {
@@ -75,12 +75,12 @@ impl Measured {
             "(metric = 'service' OR metric NOT LIKE '%service') AND metric NOT LIKE '%failed'";
         reader.each(&format!("SELECT resource, instance, metric, time, encoded FROM distributions WHERE run = {run} AND {wanted} ORDER BY resource, instance, metric, time"), |row| {
             let own = ([0, 1, 2].map(|column| row.text(column).into()), axis.bucket(row.number(3)));
-            if in_hand.as_ref() != Some(&own) {
-                close(in_hand.replace(own), &mut times);
+            if current.as_ref() != Some(&own) {
+                close(current.replace(own), &mut times);
             }
             times.add_encoded(&hex::decode(row.text(4)).unwrap_or_default());
         })?;
-        close(in_hand, &mut times);
+        close(current, &mut times);
         Ok(Self { axis, series, quantiles })
     }
 

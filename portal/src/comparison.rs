@@ -1,19 +1,21 @@
 //! Whether a run, or a set of runs, is worse than a baseline: `throng compare` and the compare page.
 
+mod error;
 mod figures;
+mod run;
 mod settings;
 mod windows;
 
 use serde::Serialize;
-use serde_json::Value;
 use throng_analysis::statistics::{ALPHA, Change, Criteria, FEWEST_WINDOWS, Statistic, Verdict};
 use throng_warehouse::{Reader, StoredRun, WarehouseError};
 
-use self::figures::{Figure, Figures, Kind};
+pub use self::error::CompareError;
+use self::figures::{Figure, Kind};
+use self::run::Run;
 pub use self::windows::stored_latencies;
-use crate::page;
 
-pub struct Terms {
+pub struct CompareOptions {
     /// By default the rates, the mistakes, the scores, and the median, p99 and mean of the latencies.
     pub metrics: Vec<String>,
     /// The share of the first side by which the second may be worse.
@@ -22,7 +24,7 @@ pub struct Terms {
     pub alpha: f64,
 }
 
-impl Default for Terms {
+impl Default for CompareOptions {
     fn default() -> Self {
         Self { metrics: Vec::new(), tolerance: 0.0, alpha: ALPHA }
     }
@@ -47,44 +49,6 @@ pub struct Difference {
     pub found: Change,
 }
 
-/// A run with its summary.
-struct Run<'a> {
-    stored: &'a StoredRun,
-    summary: Value,
-    figures: Figures,
-}
-
-impl<'a> Run<'a> {
-    fn of(stored: &'a StoredRun) -> Result<Self, String> {
-        let summary = page::summary_of(stored);
-        let run = Self { stored, figures: Figures::of(&summary), summary };
-        if run.summary.is_null() && !run.is_cut_short() {
-            let StoredRun { id, status, .. } = stored;
-            return Err(format!("run {id} is {status}, and has no results to compare"));
-        }
-        Ok(run)
-    }
-
-    fn is_cut_short(&self) -> bool {
-        ["aborted", "interrupted"].contains(&self.stored.status.as_str())
-    }
-
-    /// The first reason for which it is degraded or aborted. A failed run may have one too.
-    fn reason(&self) -> Option<&str> {
-        self.summary["reasons"][0].as_str()
-    }
-
-    fn seconds(&self) -> f64 {
-        self.summary["wall_seconds"].as_f64().unwrap_or_default()
-    }
-
-    /// `run 2026-... is degraded (the rate was not reached)`
-    fn ending(&self) -> String {
-        let reason = self.reason().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        format!("run {} is {}{reason}", self.stored.id, self.stored.status)
-    }
-}
-
 /// The baseline's runs, and the candidate's.
 struct Sides<'a> {
     runs: [Vec<Run<'a>>; 2],
@@ -94,12 +58,9 @@ struct Sides<'a> {
 }
 
 impl<'a> Sides<'a> {
-    fn of([a, b]: [&'a [StoredRun]; 2]) -> Result<Self, String> {
+    fn of([a, b]: [&'a [StoredRun]; 2]) -> Result<Self, CompareError> {
         if let Some(run) = a.iter().find(|run| b.iter().any(|other| other.id == run.id)) {
-            return Err(format!(
-                "run {} is on both sides, and a run cannot be judged against itself; name the runs by id or folder",
-                run.id
-            ));
+            return Err(CompareError::OnBothSides { id: run.id.clone() });
         }
         let side = |runs: &'a [StoredRun]| runs.iter().map(Run::of).collect::<Result<Vec<_>, _>>();
         let runs = [side(a)?, side(b)?];
@@ -128,12 +89,9 @@ impl<'a> Sides<'a> {
 
     /// What is compared if the user names nothing: whatever the baseline measured, and the mistakes
     /// that either side made.
-    fn usual_names(&self) -> Result<Vec<String>, String> {
+    fn usual_names(&self) -> Result<Vec<String>, CompareError> {
         if !self.has_cut_short() && !self.shared_names().iter().any(|name| name.contains('.')) {
-            return Err(
-                "the runs have no output or observer of the same name, so there is nothing to compare"
-                    .into(),
-            );
+            return Err(CompareError::NothingInCommon);
         }
         let measured = self.runs[0].iter().flat_map(|run| run.figures.usual(self.is_mixed));
         let mistakes = self.runs.iter().flatten().flat_map(|run| run.figures.mistakes());
@@ -146,16 +104,14 @@ impl<'a> Sides<'a> {
         Ok(names)
     }
 
-    fn check_names(&self, names: &[String]) -> Result<(), String> {
+    fn check_names(&self, names: &[String]) -> Result<(), CompareError> {
         for name in names {
             let figure = self.runs.iter().flatten().find_map(|run| run.figures.find(name));
             if self.is_mixed && figure.as_ref().is_some_and(Figure::depends_on_pacing) {
-                return Err(format!(
-                    "`{name}` does not mean the same in a paced run and in one with `--fast`; compare a `service` time"
-                ));
+                return Err(CompareError::DependsOnPacing { metric: name.clone() });
             } else if !self.is_shared(name) && !self.has_cut_short() {
                 let shared = self.shared_names().join(", ");
-                return Err(format!("the runs do not both have `{name}`; they have {shared}"));
+                return Err(CompareError::MetricNotShared { metric: name.clone(), shared });
             }
         }
         Ok(())
@@ -204,12 +160,12 @@ impl<'a> Sides<'a> {
             (0..2).flat_map(|side| self.runs[side].iter().map(move |run| (side, run)))
         {
             let sentence = format!("{}'s {}", ["A", "B"][side], run.ending());
-            let is_newly_amiss = side == 1
+            let ended_worse = side == 1
                 && ((is_baseline_whole && run.reason().is_some())
                     || (!has_baseline_failed && run.stored.status == "failed"));
             if run.is_cut_short() {
                 comparison.add([Verdict::CannotTell, Verdict::Worse][side], sentence);
-            } else if is_newly_amiss && !are_metrics_named {
+            } else if ended_worse && !are_metrics_named {
                 comparison.add(Verdict::CannotTell, sentence);
             } else if run.stored.status != "passed" {
                 comparison.notes.push(sentence);
@@ -260,17 +216,16 @@ impl Comparison {
 pub fn compare(
     reader: &Reader,
     runs: [&[StoredRun]; 2],
-    terms: &Terms,
-) -> Result<Comparison, String> {
-    let (sides, are_named) = (Sides::of(runs)?, !terms.metrics.is_empty());
-    sides.check_names(&terms.metrics)?;
-    let names = if are_named { terms.metrics.clone() } else { sides.usual_names()? };
-    let Terms { tolerance, alpha, .. } = *terms;
+    options: &CompareOptions,
+) -> Result<Comparison, CompareError> {
+    let (sides, are_named) = (Sides::of(runs)?, !options.metrics.is_empty());
+    sides.check_names(&options.metrics)?;
+    let names = if are_named { options.metrics.clone() } else { sides.usual_names()? };
+    let CompareOptions { tolerance, alpha, .. } = *options;
     let criteria = Criteria { tolerance, alpha, figures: names.len(), is_more_better: false };
     let mut metrics = Vec::new();
     for name in &names {
-        let mut one =
-            sides.difference(reader, name, criteria).map_err(|error| error.to_string())?;
+        let mut one = sides.difference(reader, name, criteria)?;
         if one.found.verdict == Verdict::CannotTell
             && !are_named
             && sides.is_settled_by_others(&one, criteria)
@@ -279,7 +234,7 @@ pub fn compare(
         }
         metrics.push(one);
     }
-    let notes = settings::differences(reader, &sides.runs).map_err(|error| error.to_string())?;
+    let notes = settings::differences(reader, &sides.runs)?;
     let mut comparison =
         Comparison { verdict: Verdict::NoWorse, reasons: Vec::new(), notes, metrics };
     sides.judge_endings(are_named, &mut comparison);
@@ -299,9 +254,7 @@ pub fn compare(
         && sides.is_too_short()
         && comparison.metrics.iter().any(lacks_interval)
     {
-        return Err(format!(
-            "too few points: a run needs {FEWEST_WINDOWS} seconds of measurements; run for longer, or give each side several runs, as in `A1,A2 B1,B2`"
-        ));
+        return Err(CompareError::TooShort);
     }
     Ok(comparison)
 }
