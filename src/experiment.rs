@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use throng_experiment::wording::{amount, ranged};
-use throng_experiment::{Error, Findings, Request};
+use throng_experiment::{Error, ExperimentOptions, Findings};
 
 use crate::warehouse::WarehouseArg;
 use crate::{Stopped, console, signals};
@@ -66,14 +66,14 @@ impl Experiment {
             console::tell("stopping, and tearing down; the same command resumes");
             flag.store(true, Relaxed);
         });
-        tokio::task::spawn_blocking(move || self.conduct(&interrupted))
+        tokio::task::spawn_blocking(move || self.run(&interrupted))
             .await
             .map_err(Stopped::broken)?
     }
 
-    fn conduct(self, interrupted: &AtomicBool) -> Result<(), Stopped> {
+    fn run(self, interrupted: &AtomicBool) -> Result<(), Stopped> {
         let warehouse = self.warehouse.place()?;
-        let request = Request {
+        let request = ExperimentOptions {
             file: self.file,
             out: self.emit.clone().or(self.out),
             seed: self.seed,
@@ -99,7 +99,7 @@ impl Experiment {
         let (findings, json) = if self.analyze {
             experiment.analyse()
         } else {
-            experiment.conduct(self.retry, interrupted)
+            experiment.run(self.retry, interrupted)
         }?;
         let redact = experiment.redactor();
         console::print(

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use throng_coordinator::Summary;
 
-use crate::schedule::{Done, Trial};
-use crate::{Error, kubernetes};
+use crate::Error;
+use crate::schedule::{FinishedTrial, Trial};
+use crate::steps::kubernetes;
 
 const VERSION: u32 = 1;
 const HEADER: &str = "experiment.json";
@@ -23,7 +24,7 @@ pub const FINISHED: &str = "finished";
 const OWN_NAMES: [&str; 8] =
     ["trials", "work", "trials.csv", "findings.json", "report.html", FAILURE, DEPLOYED, FINISHED];
 /// How long the tear-down after a crash may hold the folder.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, Deserialize)]
 pub struct Header {
@@ -138,7 +139,7 @@ impl Folder {
     }
 
     /// Makes it if it is new, and holds it until every copy of the file that it gives is closed.
-    pub fn claim(&self, tell: &dyn Fn(&str)) -> Result<File, Error> {
+    pub fn claim(&self, report: &dyn Fn(&str)) -> Result<File, Error> {
         let unusable = |error: std::io::Error| {
             Error::Refused(format!("cannot write in `{}`: {error}", self.shown.display()))
         };
@@ -146,13 +147,15 @@ impl Folder {
         std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
             .create(self.work())
             .map_err(unusable)?;
-        let (lock, began) =
-            (crate::runner::append_to(&self.path.join("lock")).map_err(unusable)?, Instant::now());
+        let (lock, began) = (
+            crate::steps::runner::append_to(&self.path.join("lock")).map_err(unusable)?,
+            Instant::now(),
+        );
         if lock.try_lock().is_err() {
-            tell("waiting for the folder, which is held by this experiment or by its tear-down");
+            report("waiting for the folder, which is held by this experiment or by its tear-down");
         }
         while lock.try_lock().is_err() {
-            if began.elapsed() > PATIENCE {
+            if began.elapsed() > LOCK_TIMEOUT {
                 return Err(Error::Refused(format!(
                     "`{}` is in use; try again once that has ended",
                     self.shown.display()
@@ -188,7 +191,7 @@ impl Folder {
         )
     }
 
-    pub fn outcome(&self, trial: Trial) -> Option<Done> {
+    pub fn outcome(&self, trial: Trial) -> Option<FinishedTrial> {
         let folder = self.of_trial(trial.number);
         let summary = Summary::in_folder(&folder)
             .filter(|summary| !summary.reasons.iter().any(|reason| reason == Summary::INTERRUPTED));
@@ -197,7 +200,7 @@ impl Folder {
         let backlog = std::fs::read(folder.join(BACKLOG)).ok();
         let backlog =
             backlog.and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
-        (summary.is_some() || failure.is_some()).then_some(Done {
+        (summary.is_some() || failure.is_some()).then_some(FinishedTrial {
             trial,
             summary,
             failure,

@@ -2,6 +2,7 @@
 
 mod deployer;
 mod load;
+mod trial_run;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -9,15 +10,15 @@ use std::time::Duration;
 
 use throng_contentmodels::{Compiler, Problem, Syntax, Value};
 
-pub use self::load::Load;
-use crate::command::{Reading, Written};
-use crate::design::{Design, at, entries};
-use crate::factors::{Setting, spelled};
+pub use self::trial_run::TrialRun;
+use crate::definition::command::{CommandReader, CommandSpec};
+use crate::definition::design::{Design, at, entries};
+use crate::definition::factors::{FactorValues, spelled};
+use crate::definition::platform::Platform;
 use crate::folder::{FAILURE, Folder};
-use crate::kubernetes;
-use crate::platform::Platform;
 use crate::schedule::Trial;
-use crate::step::{Command, Role, Script, Step, words};
+use crate::steps::kubernetes;
+use crate::steps::step::{Command, ProcessRole, Script, Step, words};
 
 const COMMAND_TIME: Duration = Duration::from_secs(600);
 /// So that monitors write times and numbers in one way everywhere.
@@ -34,16 +35,16 @@ pub struct Procedure {
     pub params: Vec<String>,
     pub metrics: Vec<String>,
     /// The flags and names of `set` and `to` whose values the scenario uses as secrets.
-    pub spelled_secrets: BTreeSet<(&'static str, String)>,
+    pub literal_secrets: BTreeSet<(&'static str, String)>,
 }
 
 /// The file as it reads for one trial, or with only the constants known.
 struct Scope<'a, 'c> {
     procedure: &'a Procedure,
     compiler: &'a mut Compiler<'c>,
-    reading: Reading<'a>,
+    reader: CommandReader<'a>,
     /// What varies.
-    setting: Setting,
+    setting: FactorValues,
     env: Vec<(String, String)>,
     logs: PathBuf,
 }
@@ -56,7 +57,7 @@ impl Procedure {
         trial: Option<Trial>,
     ) -> Result<Scope<'a, 'c>, Problem> {
         let (Design { factors, platform, .. }, folder) = (&self.design, &self.folder);
-        let (host, mut setting) = (platform.host(&folder.deployment()), Setting::new());
+        let (host, mut setting) = (platform.host(&folder.deployment()), FactorValues::new());
         let mut env = vec![
             ("TARGET_HOST".into(), host.clone()),
             ("EXPERIMENT_OUT".into(), folder.path.display().to_string()),
@@ -92,14 +93,21 @@ impl Procedure {
         if let Platform::Kubernetes { context, namespace } = platform {
             env.extend(kubernetes::environment(context, namespace));
         }
-        let reading =
-            Reading { root, platform, names: factors.names().map(|name| name.as_str()).collect() };
+        let reader = CommandReader {
+            root,
+            platform,
+            names: factors.names().map(|name| name.as_str()).collect(),
+        };
         let logs = trial.map_or(folder.path.clone(), |trial| folder.of_trial(trial.number));
-        Ok(Scope { procedure: self, compiler, reading, setting, env, logs })
+        Ok(Scope { procedure: self, compiler, reader, setting, env, logs })
     }
 
     /// The set-up, and the tear-down.
-    pub fn ends(&self, compiler: &mut Compiler, root: &Syntax) -> Result<[Script; 2], Problem> {
+    pub fn setup_and_teardown(
+        &self,
+        compiler: &mut Compiler,
+        root: &Syntax,
+    ) -> Result<[Script; 2], Problem> {
         let mut scope = self.scope(compiler, root, None)?;
         let mut both = || {
             let setup = [scope.hook("before")?, scope.set_up()?].into_iter().flatten().collect();
@@ -130,7 +138,7 @@ impl Procedure {
         compiler: &mut Compiler,
         root: &Syntax,
         trial: Trial,
-    ) -> Result<(Setting, Load), Problem> {
+    ) -> Result<(FactorValues, TrialRun), Problem> {
         let mut scope = self.scope(compiler, root, Some(trial))?;
         scope.load(trial).map(|load| (scope.setting, load))
     }
@@ -149,7 +157,7 @@ impl Procedure {
         if warm_up > 0 {
             steps.extend([scope.warm_up(&load, warm_up), Step::Pause(drain)]);
         }
-        let mut finally = vec![Step::Stop(Role::Monitor)];
+        let mut finally = vec![Step::Stop(ProcessRole::Monitor)];
         for (name, monitor) in scope.named(&["monitors"], false)? {
             let [start, import] = scope.monitor(&name, monitor);
             steps.push(start);
@@ -188,9 +196,9 @@ impl Scope<'_, '_> {
     }
 
     /// `site` is where it runs, unless it names a place itself.
-    fn command(&self, label: &str, log: &str, written: &Written, site: &Platform) -> Command {
+    fn command(&self, label: &str, log: &str, written: &CommandSpec, site: &Platform) -> Command {
         let (mut words, site) = (written.words.clone(), written.at.as_ref().unwrap_or(site));
-        if written.is_shell && matches!(self.reading.platform, Platform::Kubernetes { .. }) {
+        if written.is_shell && matches!(self.reader.platform, Platform::Kubernetes { .. }) {
             words[2].insert_str(0, kubernetes::SHELL_LEAD);
         }
         let mut command = self.here(label, log, words);
@@ -203,7 +211,7 @@ impl Scope<'_, '_> {
     }
 
     fn hook(&mut self, name: &str) -> Result<Vec<Step>, Problem> {
-        let commands = self.reading.stage(self.compiler, &["hooks", name])?;
+        let commands = self.reader.stage(self.compiler, &["hooks", name])?;
         Ok(commands
             .iter()
             .map(|written| {
@@ -222,16 +230,16 @@ impl Scope<'_, '_> {
         &mut self,
         path: &[&str],
         are_services: bool,
-    ) -> Result<Vec<(String, Written)>, Problem> {
+    ) -> Result<Vec<(String, CommandSpec)>, Problem> {
         let mut commands = Vec::new();
-        for (name, body) in entries(self.reading.root, path)? {
+        for (name, body) in entries(self.reader.root, path)? {
             if name.name().is_empty()
                 || !name.name().chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
             {
                 return Err(name.mismatch("a name of letters, digits, `-` and `_`", "cpu"));
             }
             commands.extend(
-                self.reading
+                self.reader
                     .command(self.compiler, body, are_services)?
                     .map(|command| (name.name().into(), command)),
             );
@@ -240,7 +248,7 @@ impl Scope<'_, '_> {
     }
 
     /// Its start, and the import of what it printed.
-    fn monitor(&self, name: &str, mut written: Written) -> [Step; 2] {
+    fn monitor(&self, name: &str, mut written: CommandSpec) -> [Step; 2] {
         written.env.splice(..0, MONITOR_ENV.map(|(name, value)| (name.into(), value.into())));
         let (label, log, output) = (
             format!("the monitor `{name}`"),
@@ -264,11 +272,11 @@ impl Scope<'_, '_> {
             "--run",
             &trial,
         ]);
-        if let site @ Platform::Ssh { .. } = written.at.as_ref().unwrap_or(self.reading.platform) {
+        if let site @ Platform::Ssh { .. } = written.at.as_ref().unwrap_or(self.reader.platform) {
             import.push(format!("--host={}", site.host("")));
         }
         [
-            Step::Start(start, Role::Monitor),
+            Step::Start(start, ProcessRole::Monitor),
             Step::Try(self.throng(&format!("the import of {label}"), &log, import)),
         ]
     }

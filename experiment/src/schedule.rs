@@ -6,10 +6,10 @@ use throng_contentmodels::Seed;
 use throng_coordinator::{Status, Summary};
 
 use crate::backlog::BacklogCheck;
-use crate::design::Design;
+use crate::definition::design::Design;
 
 /// A search is given up after this many trials that could not be carried out.
-pub const MISHAPS: usize = 3;
+pub const MOST_ABORTED_TRIALS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Trial {
@@ -21,7 +21,7 @@ pub struct Trial {
     pub seed: u64,
 }
 
-pub struct Done {
+pub struct FinishedTrial {
     pub trial: Trial,
     pub summary: Option<Summary>,
     /// What went wrong around the run.
@@ -30,7 +30,7 @@ pub struct Done {
     pub backlog: BacklogCheck,
 }
 
-impl Done {
+impl FinishedTrial {
     pub fn number(&self) -> usize {
         self.trial.number
     }
@@ -67,8 +67,8 @@ impl Done {
 
 /// How far an experiment has come.
 #[derive(Default)]
-pub struct Standing {
-    pub done: Vec<Done>,
+pub struct Schedule {
+    pub done: Vec<FinishedTrial>,
     /// Those that are known already. A search knows only its next.
     pub pending: Vec<Trial>,
     /// In a search, a guess.
@@ -77,9 +77,13 @@ pub struct Standing {
     pub brackets: Vec<(usize, Option<Bracket>)>,
 }
 
-impl Standing {
-    pub fn of(design: &Design, seed: u64, mut outcome: impl FnMut(Trial) -> Option<Done>) -> Self {
-        let (seed, mut standing, mut number) = (Seed::new(seed), Self::default(), 0);
+impl Schedule {
+    pub fn of(
+        design: &Design,
+        seed: u64,
+        mut outcome: impl FnMut(Trial) -> Option<FinishedTrial>,
+    ) -> Self {
+        let (seed, mut schedule, mut number) = (Seed::new(seed), Self::default(), 0);
         let mut trial = |point, rung| {
             number += 1;
             // Small enough to survive a JSON reader that has only floats.
@@ -95,11 +99,11 @@ impl Standing {
             for trial in (0..design.repetitions).flat_map(shuffled).map(|point| trial(point, None))
             {
                 match outcome(trial) {
-                    Some(done) => standing.done.push(done),
-                    None => standing.pending.push(trial),
+                    Some(done) => schedule.done.push(done),
+                    None => schedule.pending.push(trial),
                 }
             }
-            return Self { remaining: standing.pending.len(), ..standing };
+            return Self { remaining: schedule.pending.len(), ..schedule };
         };
         let search = Search {
             rungs: ladder.rungs.len(),
@@ -108,31 +112,35 @@ impl Standing {
         };
         let whole = search.remaining(&[]);
         for point in shuffled(0) {
-            let (mut tried, mut mishaps) = (Vec::new(), 0);
-            while standing.pending.is_empty() {
+            let (mut tried, mut aborted) = (Vec::new(), 0);
+            while schedule.pending.is_empty() {
                 let rung = match search.next(&tried) {
-                    Next::Try(rung) if mishaps < MISHAPS => rung,
+                    Next::Try(rung) if aborted < MOST_ABORTED_TRIALS => rung,
                     next => {
-                        standing.brackets.push((
+                        schedule.brackets.push((
                             point,
-                            if let Next::Done(bracket) = next { Some(bracket) } else { None },
+                            if let Next::FinishedTrial(bracket) = next {
+                                Some(bracket)
+                            } else {
+                                None
+                            },
                         ));
                         break;
                     }
                 };
                 let trial = trial(point, Some(rung));
                 let Some(done) = outcome(trial) else {
-                    standing.pending.push(trial);
-                    standing.remaining = search.remaining(&tried)
-                        + whole * (design.factors.points() - standing.brackets.len() - 1);
+                    schedule.pending.push(trial);
+                    schedule.remaining = search.remaining(&tried)
+                        + whole * (design.factors.points() - schedule.brackets.len() - 1);
                     break;
                 };
                 tried.extend(done.held().map(|held| (rung, held)));
-                mishaps += usize::from(done.held().is_none());
-                standing.done.push(done);
+                aborted += usize::from(done.held().is_none());
+                schedule.done.push(done);
             }
         }
-        standing.brackets.sort_by_key(|(point, _)| *point);
-        standing
+        schedule.brackets.sort_by_key(|(point, _)| *point);
+        schedule
     }
 }

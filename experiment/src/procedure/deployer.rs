@@ -6,11 +6,11 @@ use std::time::Duration;
 use throng_contentmodels::{Form, Key, Problem, Span, Syntax, Takes, Value};
 
 use super::Scope;
-use crate::command::Written;
-use crate::design::{at, entries, list};
-use crate::kubernetes;
-use crate::platform::Platform;
-use crate::step::{Command, Role, Step, words};
+use crate::definition::command::CommandSpec;
+use crate::definition::design::{at, entries, list};
+use crate::definition::platform::Platform;
+use crate::steps::kubernetes;
+use crate::steps::step::{Command, ProcessRole, Step, words};
 
 const READY_TIME: Duration = Duration::from_secs(60);
 /// A ConfigMap holds 1 MiB, and `kubectl apply` keeps a copy in an annotation of 256 KiB.
@@ -27,11 +27,11 @@ impl Scope<'_, '_> {
     }
 
     /// On the platform, and among the files and templates if there are any.
-    pub(super) fn deployed(&self, label: &str, log: &str, written: &Written) -> Command {
-        let command = self.command(label, log, written, self.reading.platform);
+    pub(super) fn deployed(&self, label: &str, log: &str, written: &CommandSpec) -> Command {
+        let command = self.command(label, log, written, self.reader.platform);
         let has_files = ["files", "templates"]
             .iter()
-            .any(|key| !list(self.reading.root, &["deploy", key]).is_empty());
+            .any(|key| !list(self.reader.root, &["deploy", key]).is_empty());
         if has_files && command.remote.is_none() {
             Command { folder: self.procedure.folder.work(), ..command }
         } else {
@@ -40,7 +40,7 @@ impl Scope<'_, '_> {
     }
 
     fn stage(&mut self, name: &str) -> Result<Vec<Step>, Problem> {
-        let commands = self.reading.stage(self.compiler, &["deploy", name])?;
+        let commands = self.reader.stage(self.compiler, &["deploy", name])?;
         Ok(commands
             .iter()
             .map(|written| {
@@ -51,7 +51,7 @@ impl Scope<'_, '_> {
 
     /// Every other machine that a command runs on. An `at` must be known before the first trial.
     fn machines(&mut self) -> Result<Vec<(Vec<String>, String)>, Problem> {
-        let root = self.reading.root;
+        let root = self.reader.root;
         let stages = ["deploy", "hooks"]
             .into_iter()
             .flat_map(|section| entries(root, &[section]).unwrap_or_default());
@@ -59,10 +59,10 @@ impl Scope<'_, '_> {
             .into_iter()
             .flat_map(|path| entries(root, path).unwrap_or_default());
         let commands = stages.chain(named).flat_map(|(_, body)| body.one_or_many());
-        let mut machines = Vec::from_iter(self.remote(self.reading.platform));
+        let mut machines = Vec::from_iter(self.remote(self.reader.platform));
         for command in commands.filter(|command| command.get("at").is_some()) {
-            if self.reading.is_for_this_platform(self.compiler, command)? {
-                let site = self.reading.site(self.compiler, command)?;
+            if self.reader.is_for_this_platform(self.compiler, command)? {
+                let site = self.reader.site(self.compiler, command)?;
                 machines.extend(
                     site.and_then(|site| self.remote(&site))
                         .filter(|machine| !machines.contains(machine)),
@@ -138,7 +138,7 @@ impl Scope<'_, '_> {
     }
 
     pub(super) fn set_up(&mut self) -> Result<Vec<Step>, Problem> {
-        let (root, machines, mut steps) = (self.reading.root, self.machines()?, Vec::new());
+        let (root, machines, mut steps) = (self.reader.root, self.machines()?, Vec::new());
         for written in list(root, &["deploy", "files"]) {
             let (name, places) =
                 (self.file(written)?, [None].into_iter().chain(machines.iter().cloned().map(Some)));
@@ -175,12 +175,12 @@ impl Scope<'_, '_> {
 
     /// The steps before a trial, and those after it.
     pub(super) fn scale(&mut self) -> Result<(Vec<Step>, Vec<Step>), Problem> {
-        let templates = list(self.reading.root, &["deploy", "templates"])
+        let templates = list(self.reader.root, &["deploy", "templates"])
             .iter()
             .map(|written| self.template(written));
         let templates = templates.collect::<Result<Vec<_>, _>>()?;
         let mut steps = self.write_templates(&templates)?;
-        let is_cluster = matches!(self.reading.platform, Platform::Kubernetes { .. });
+        let is_cluster = matches!(self.reader.platform, Platform::Kubernetes { .. });
         let services = self.named(&["deploy", "services"], true)?.into_iter();
         let (pods, processes): (Vec<_>, Vec<_>) =
             services.partition(|(_, service)| is_cluster && service.at.is_none());
@@ -189,9 +189,9 @@ impl Scope<'_, '_> {
         }
         steps.extend(self.stage("scale")?);
         for (name, service) in processes {
-            let host = service.at.as_ref().unwrap_or(self.reading.platform).host("");
+            let host = service.at.as_ref().unwrap_or(self.reader.platform).host("");
             let address = service.port.filter(|_| service.replicas > 0).map(|port| (host, port));
-            steps.extend(address.clone().map(Step::Vacant));
+            steps.extend(address.clone().map(Step::CheckPortFree));
             for replica in 0..service.replicas {
                 let mut command = self.deployed(
                     &format!("the service `{name}`"),
@@ -199,13 +199,14 @@ impl Scope<'_, '_> {
                     &service,
                 );
                 command.env.push(("REPLICA".into(), replica.to_string()));
-                steps.push(Step::Start(command, Role::Service));
+                steps.push(Step::Start(command, ProcessRole::Service));
             }
-            steps.extend(
-                address.map(|address| Step::Await(address, service.timeout.unwrap_or(READY_TIME))),
-            );
+            steps
+                .extend(address.map(|address| {
+                    Step::AwaitPort(address, service.timeout.unwrap_or(READY_TIME))
+                }));
         }
-        Ok((steps, [Step::Stop(Role::Service)].into_iter().chain(self.undeploy()).collect()))
+        Ok((steps, [Step::Stop(ProcessRole::Service)].into_iter().chain(self.undeploy()).collect()))
     }
 
     /// Of a file that `kubectl` or `helm` reads.
@@ -215,11 +216,11 @@ impl Scope<'_, '_> {
 
     fn apply(
         &mut self,
-        pods: &[(String, Written)],
+        pods: &[(String, CommandSpec)],
         templates: Vec<(String, String)>,
     ) -> Result<Vec<Step>, Problem> {
         let (root, deployment, mut steps) =
-            (self.reading.root, self.procedure.folder.deployment(), Vec::new());
+            (self.reader.root, self.procedure.folder.deployment(), Vec::new());
         let mut manifests = Vec::new();
         for (number, written) in list(root, &["deploy", "manifests"]).iter().enumerate() {
             manifests
@@ -279,8 +280,8 @@ impl Scope<'_, '_> {
 
     /// Removes from a cluster whatever [`Self::apply`] may have made.
     fn undeploy(&self) -> Vec<Step> {
-        let root = self.reading.root;
-        if !matches!(self.reading.platform, Platform::Kubernetes { .. }) {
+        let root = self.reader.root;
+        if !matches!(self.reader.platform, Platform::Kubernetes { .. }) {
             return Vec::new();
         }
         let manifests = (0..list(root, &["deploy", "manifests"]).len())
@@ -313,7 +314,7 @@ impl Scope<'_, '_> {
             Form::Scalar { text, .. } => Ok(match self.compiler.constant(syntax)? {
                 // To a chart, `500m` is half a core.
                 Value::Duration(_) | Value::Rate(_) if !text.contains("${") => text.as_str().into(),
-                value => crate::factors::json(&value),
+                value => crate::definition::factors::json(&value),
             }),
         }
     }

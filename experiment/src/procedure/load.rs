@@ -3,93 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use throng_contentmodels::{Nanos, Problem, Seed, Value};
+use throng_contentmodels::{Nanos, Problem, Seed};
 use throng_scenario::Overrides;
 
 use super::Scope;
-use crate::design::{at, entries};
-use crate::environment::{EnvUse, FactorEnv};
-use crate::factors::spelled;
+use super::trial_run::TrialRun;
+use crate::definition::design::{at, entries};
+use crate::definition::environment::{EnvUse, FactorEnv};
+use crate::definition::factors::spelled;
 use crate::schedule::Trial;
-use crate::step::{Command, Step};
-
-#[derive(Clone)]
-pub struct Load {
-    pub scenario: String,
-    pub overrides: Overrides,
-    pub is_fast: bool,
-    is_submitted: bool,
-    /// Those that say where and how it runs.
-    flags: Vec<String>,
-    /// The values of `set` and `to` that hold a secret, by flag and name. They reach the run in its
-    /// environment, since other users of the machine can read its arguments.
-    secrets: BTreeMap<(&'static str, String), EnvUse>,
-}
-
-impl Load {
-    /// Each flag, name and value of `set` and `to`, with the variable that carries it if it is secret.
-    fn assignments(&self) -> Vec<(&'static str, &str, &str, Option<String>)> {
-        let mut all = Vec::new();
-        for (flag, pairs) in [("set", &self.overrides.set), ("to", &self.overrides.to)] {
-            for (position, (name, value)) in pairs.iter().enumerate() {
-                let variable = self.secrets.get(&(flag, name.clone())).map(|used| {
-                    // With the user's own variable, the command that replays a trial works as it is.
-                    let holds_it =
-                        |own: &&String| std::env::var(own).is_ok_and(|text| text == *value);
-                    let made = || format!("THRONG_{}_{}", flag.to_uppercase(), position + 1);
-                    used.variables.iter().find(holds_it).cloned().unwrap_or_else(made)
-                });
-                all.push((flag, name.as_str(), value.as_str(), variable));
-            }
-        }
-        all
-    }
-
-    /// The variables that the secrets were made from. The run masks their values too.
-    fn source_variables(&self) -> BTreeMap<String, String> {
-        let names = self.secrets.values().flat_map(|used| &used.variables);
-        names.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect()
-    }
-
-    /// What [`Self::arguments`] need in the environment.
-    pub fn environment(&self) -> Vec<(String, String)> {
-        let carried = self.assignments().into_iter();
-        let carried =
-            carried.filter_map(|(_, _, value, variable)| Some((variable?, value.to_owned())));
-        carried.chain(self.source_variables()).collect()
-    }
-
-    pub fn values_from_env(&self) -> Vec<String> {
-        let is_from_env = |flag: &'static str, name: &str| {
-            self.secrets.get(&(flag, name.to_owned())).is_some_and(EnvUse::is_secret)
-        };
-        let all = self.assignments().into_iter();
-        all.filter(|(flag, name, ..)| is_from_env(flag, name))
-            .map(|(_, _, value, _)| value.to_owned())
-            .collect()
-    }
-
-    /// What follows `throng` to run it again.
-    pub fn arguments(&self) -> Vec<String> {
-        let Overrides { seed, duration, .. } = &self.overrides;
-        let assignments =
-            self.assignments().into_iter().map(|(flag, name, value, variable)| match variable {
-                Some(variable) => format!("--{flag}-env={name}={variable}"),
-                None => format!("--{flag}={name}={value}"),
-            });
-        let lead = if self.scenario.starts_with('-') { "./" } else { "" };
-        (["run".into(), format!("{lead}{}", self.scenario)].into_iter())
-            .chain(seed.map(|seed| format!("--seed={seed}")))
-            .chain(duration.map(|nanos| format!("--duration={}", spelled(&Value::Duration(nanos)))))
-            .chain(assignments)
-            .chain(self.flags.clone())
-            .collect()
-    }
-}
+use crate::steps::step::{Command, Step};
 
 impl Scope<'_, '_> {
-    pub(super) fn load(&mut self, trial: Trial) -> Result<Load, Problem> {
-        let (root, procedure, compiler) = (self.reading.root, self.procedure, &mut *self.compiler);
+    pub(super) fn load(&mut self, trial: Trial) -> Result<TrialRun, Problem> {
+        let (root, procedure, compiler) = (self.reader.root, self.procedure, &mut *self.compiler);
         let factors = self.setting.iter().chain(&procedure.design.factors.constants);
         let params = factors.filter(|(name, _)| procedure.params.iter().any(|param| param == name));
         let mut overrides = Overrides {
@@ -101,7 +28,7 @@ impl Scope<'_, '_> {
         };
         let (factor_env, mut secrets) = (FactorEnv::of(root), BTreeMap::new());
         let mut note = |flag: &'static str, name: &str, used: EnvUse| {
-            if used.is_secret() || procedure.spelled_secrets.contains(&(flag, name.to_owned())) {
+            if used.is_secret() || procedure.literal_secrets.contains(&(flag, name.to_owned())) {
                 secrets.insert((flag, name.to_owned()), used);
             }
         };
@@ -131,7 +58,7 @@ impl Scope<'_, '_> {
             }
         }
         flags.extend(coordinator.iter().map(|url| format!("--coordinator={url}")));
-        Ok(Load {
+        Ok(TrialRun {
             scenario: procedure.design.scenario.clone(),
             overrides,
             is_fast,
@@ -155,7 +82,13 @@ impl Scope<'_, '_> {
         }
     }
 
-    fn run(&self, (label, log): (&str, &str), load: &Load, out: &Path, more: Vec<String>) -> Step {
+    fn run(
+        &self,
+        (label, log): (&str, &str),
+        load: &TrialRun,
+        out: &Path,
+        more: Vec<String>,
+    ) -> Step {
         let words = [
             vec![self.procedure.throng.clone()],
             load.arguments(),
@@ -169,7 +102,7 @@ impl Scope<'_, '_> {
     }
 
     /// A run of its own, so that whatever a cold target left waiting is over before the measurement.
-    pub(super) fn warm_up(&self, load: &Load, length: Nanos) -> Step {
+    pub(super) fn warm_up(&self, load: &TrialRun, length: Nanos) -> Step {
         let (mut load, out) = (load.clone(), self.logs.join("warm-up"));
         load.overrides.duration = Some(length);
         load.overrides.seed = load.overrides.seed.map(|seed| Seed::new(seed).short() >> 16);
@@ -181,7 +114,7 @@ impl Scope<'_, '_> {
         )
     }
 
-    pub(super) fn measure(&self, load: &Load) -> Step {
+    pub(super) fn measure(&self, load: &TrialRun) -> Step {
         let metrics = load.overrides.measure.iter().map(|metric| format!("--measure={metric}"));
         let experiment = (!load.is_submitted)
             .then(|| format!("--experiment={}", self.procedure.folder.header.id));

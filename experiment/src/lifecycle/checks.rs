@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use throng_contentmodels::Problem;
-use throng_datafactories::Role;
+use throng_datafactories::ProcessRole;
 use throng_scenario::{Document, Extensions, NOWHERE, Scenario};
 
-use super::{Experiment, Request};
+use super::{Experiment, ExperimentOptions};
 use crate::Error;
-use crate::design::{Design, at};
+use crate::definition::design::{Design, at};
 use crate::folder::{Folder, Reuse};
-use crate::procedure::{Load, Procedure};
+use crate::procedure::{Procedure, TrialRun};
 use crate::schedule::Trial;
 
 /// The scenario is loaded for at most so many combinations, and the last.
 const LOADED: usize = 32;
 
 /// The flags and names of the values that the scenario uses as secrets, such as a URL's password.
-fn spelled_secrets(load: &Load, scenario: &Scenario) -> Vec<(&'static str, String)> {
+fn literal_secrets(load: &TrialRun, scenario: &Scenario) -> Vec<(&'static str, String)> {
     let (sources, overrides) = (&scenario.sources, &load.overrides);
     let set =
         overrides.set.iter().filter(|(name, value)| sources.redact_param(name, value) != *value);
@@ -30,7 +30,8 @@ fn spelled_secrets(load: &Load, scenario: &Scenario) -> Vec<(&'static str, Strin
 /// What is analysed where the experiment names nothing.
 fn usual_metrics(scenario: &Scenario, is_fast: bool) -> Vec<String> {
     let timer = if is_fast { "service" } else { "response" };
-    let outputs = scenario.plan.channels.iter().filter(|channel| channel.role == Role::Output);
+    let outputs =
+        scenario.plan.channels.iter().filter(|channel| channel.role == ProcessRole::Output);
     let outputs = outputs.flat_map(|channel| {
         ["rate".into(), format!("{timer}.mean"), format!("{timer}.p99")]
             .map(|figure| format!("{}.{figure}", channel.name))
@@ -44,7 +45,7 @@ fn usual_metrics(scenario: &Scenario, is_fast: bool) -> Vec<String> {
 
 impl Experiment {
     /// `tell` is given each line of progress.
-    pub fn open(request: Request, tell: fn(&str)) -> Result<Self, Error> {
+    pub fn open(request: ExperimentOptions, report: fn(&str)) -> Result<Self, Error> {
         let mut document = Document::open(&request.file)?;
         let design = document.read(|compiler, root| {
             Design::read(compiler, root, Path::new(&request.file), request.platform.as_deref())
@@ -94,7 +95,7 @@ impl Experiment {
             warehouse: request.warehouse_argument.clone(),
             params: params.names,
             metrics: design.analysis.metrics.clone(),
-            spelled_secrets: BTreeSet::new(),
+            literal_secrets: BTreeSet::new(),
             design,
             folder,
         };
@@ -107,17 +108,17 @@ impl Experiment {
             scenario_sources,
             secret_values,
             described,
-            tell,
+            report,
         };
         experiment.check().map(|()| experiment)
     }
 
-    pub(super) fn load_of(&mut self, trial: Trial) -> Result<Load, Error> {
+    pub(super) fn load_of(&mut self, trial: Trial) -> Result<TrialRun, Error> {
         Ok(self.document.read(|compiler, root| self.procedure.load(compiler, root, trial))?.1)
     }
 
     /// The scenario as a trial's run will load it.
-    pub(super) fn scenario_of(&mut self, load: &Load) -> Result<Scenario, Error> {
+    pub(super) fn scenario_of(&mut self, load: &TrialRun) -> Result<Scenario, Error> {
         self.secret_values.extend(load.values_from_env());
         Scenario::load(&load.scenario, load.overrides.clone(), &Extensions::default()).map_err(
             |error| {
@@ -144,7 +145,7 @@ impl Experiment {
     }
 
     fn check(&mut self) -> Result<(), Error> {
-        self.document.read(|compiler, root| self.procedure.ends(compiler, root))?;
+        self.document.read(|compiler, root| self.procedure.setup_and_teardown(compiler, root))?;
         let factors = &self.procedure.design.factors;
         let rungs = factors
             .ladder
@@ -177,7 +178,7 @@ impl Experiment {
                 && loaded.insert((own.arguments(), own.environment()))
             {
                 let scenario = self.scenario_of(&own)?;
-                self.procedure.spelled_secrets.extend(spelled_secrets(&own, &scenario));
+                self.procedure.literal_secrets.extend(literal_secrets(&own, &scenario));
                 if scenario.endless.is_some() {
                     return Err(Error::Refused(
                         "a trial would never end; give the experiment or its scenario a `duration`"

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use serde_json::Value;
-use throng_warehouse::{Csv, Export, Place, Row, RowVisitor, StoredExperiment, StoredTrial};
+use throng_warehouse::{Csv, Place, Row, StoredExperiment, StoredTrial};
 
-use crate::findings::{Findings, TrialRow};
-use crate::{Error, write_file};
+use crate::Error;
+use crate::files::write_file;
+use crate::results::findings::{Findings, TrialRow};
 
 /// While trials run, this folder has the findings and the report as they read if nothing more is done.
 pub const IF_KILLED: &str = ".if-killed";
@@ -18,7 +19,7 @@ fn write_findings(folder: &Path, stored: &StoredExperiment, json: &Value) -> Res
     let report = throng_portal::experiment_report(stored);
     for (name, content) in [(FINDINGS, format!("{json:#}\n")), (REPORT, report)] {
         let (draft, path) = (folder.join(format!(".{name}.new")), folder.join(name));
-        write_file(&draft, content).map_err(Error::Broken)?;
+        write_file(&draft, content)?;
         std::fs::rename(&draft, &path).map_err(|error| {
             Error::Broken(format!("cannot write `{}`: {error}", path.display()))
         })?;
@@ -58,7 +59,7 @@ pub fn publish(
             factors_json: row["factors"].to_string(),
         };
     write_findings(folder, &stored, json)?;
-    write_file(&folder.join("trials.csv"), table(rows)).map_err(Error::Broken)?;
+    write_file(&folder.join("trials.csv"), table(rows))?;
     if findings.status == "running" {
         let stored = StoredExperiment { status: "interrupted".into(), ..stored.clone() };
         let mut json = json.clone();

@@ -10,9 +10,9 @@ use throng_analysis::statistics::{
 use throng_coordinator::{Status, Summary};
 use throng_scenario::Measure;
 
-use crate::design::Design;
-use crate::factors::{Setting, json, label, magnitude, spelled, unit};
-use crate::schedule::{Done, MISHAPS, Standing};
+use crate::definition::design::Design;
+use crate::definition::factors::{FactorValues, json, label, magnitude, spelled, unit};
+use crate::schedule::{FinishedTrial, MOST_ABORTED_TRIALS, Schedule};
 use crate::wording;
 
 const VERSION: u32 = 1;
@@ -94,12 +94,12 @@ pub struct Capacity {
 
 /// A trial that is done, with what varies in it and the command that runs it again.
 pub struct Record<'a> {
-    pub done: &'a Done,
-    pub setting: &'a Setting,
+    pub done: &'a FinishedTrial,
+    pub setting: &'a FactorValues,
     pub replay: &'a str,
 }
 
-fn is_analysed(design: &Design, done: &Done) -> bool {
+fn is_analysed(design: &Design, done: &FinishedTrial) -> bool {
     match design.factors.ladder {
         Some(_) => done.held().is_some(),
         // A trial that failed measured as well as any, and means without it would flatter the system.
@@ -263,7 +263,12 @@ impl Analysis {
 }
 
 impl Capacity {
-    fn of(design: &Design, done: &[Done], point: usize, bracket: Option<Bracket>) -> Option<Self> {
+    fn of(
+        design: &Design,
+        done: &[FinishedTrial],
+        point: usize,
+        bracket: Option<Bracket>,
+    ) -> Option<Self> {
         let (ladder, series) =
             (design.factors.ladder.as_ref()?, label(&design.factors.chosen(point, None)));
         let Bracket { low, high } = bracket.unwrap_or(Bracket { low: None, high: None });
@@ -321,7 +326,9 @@ impl Capacity {
             ),
             (None, None) => (
                 Status::Aborted,
-                format!("The search was given up, as {MISHAPS} trials could not be carried out."),
+                format!(
+                    "The search was given up, as {MOST_ABORTED_TRIALS} trials could not be carried out."
+                ),
             ),
         };
         if at(low).any(|one| one.backlog.is_incomplete) {
@@ -334,21 +341,22 @@ impl Capacity {
 
 /// What the trials that did not pass mean for an experiment that is no search, or that could not be
 /// carried out in one that is. A trial's verdict stands whether or not the trial is analysed.
-fn trial_verdict(design: &Design, done: &[Done]) -> Option<(Status, String)> {
+fn trial_verdict(design: &Design, done: &[FinishedTrial]) -> Option<(Status, String)> {
     let is_search = design.factors.ladder.is_some();
-    let is_amiss =
-        |one: &&Done| if is_search { one.held().is_none() } else { one.status() != Status::Passed };
-    let amiss = Vec::from_iter(done.iter().filter(is_amiss));
-    let having = |status| amiss.iter().find(|one| one.status() == status);
-    let example = having(Status::Aborted).or(having(Status::Failed)).or(amiss.first())?;
-    let left_out = match amiss.iter().filter(|one| !is_analysed(design, one)).count() {
+    let has_problem = |one: &&FinishedTrial| {
+        if is_search { one.held().is_none() } else { one.status() != Status::Passed }
+    };
+    let with_problems = Vec::from_iter(done.iter().filter(has_problem));
+    let having = |status| with_problems.iter().find(|one| one.status() == status);
+    let example = having(Status::Aborted).or(having(Status::Failed)).or(with_problems.first())?;
+    let left_out = match with_problems.iter().filter(|one| !is_analysed(design, one)).count() {
         0 => "none is".into(),
         1 => "1 is".into(),
         count => format!("{count} are"),
     };
     let sentence = format!(
         "{} of {} trials failed or did not run cleanly, and {left_out} left out of the analysis. In trial {}, {}.",
-        amiss.len(),
+        with_problems.len(),
         done.len(),
         example.number(),
         example.reason().trim_end_matches('.')
@@ -361,7 +369,7 @@ impl Findings {
     /// The name, seed and sources are left for the caller. `measures` are those to analyse.
     pub fn of(
         design: &Design,
-        standing: &Standing,
+        schedule: &Schedule,
         records: &[Record],
         measures: &[Measure],
     ) -> Self {
@@ -380,17 +388,17 @@ impl Findings {
         let mut findings = Self {
             version: VERSION,
             platform: design.platform.to_string(),
-            remaining: standing.remaining,
+            remaining: schedule.remaining,
             factor: design
                 .factors
                 .chosen(0, Some(0))
                 .first()
                 .map(|(name, level)| (name.to_string(), unit(level))),
-            capacities: standing
+            capacities: schedule
                 .brackets
                 .iter()
                 .filter_map(|(point, bracket)| {
-                    Capacity::of(design, &standing.done, *point, *bracket)
+                    Capacity::of(design, &schedule.done, *point, *bracket)
                 })
                 .collect(),
             analyses: measures
@@ -402,11 +410,11 @@ impl Findings {
             trials: records.iter().map(row).collect(),
             ..Self::default()
         };
-        findings.judge(design, &standing.done);
+        findings.judge(design, &schedule.done);
         findings
     }
 
-    fn judge(&mut self, design: &Design, done: &[Done]) {
+    fn judge(&mut self, design: &Design, done: &[FinishedTrial]) {
         let lead = |parts: [&str; 2]| {
             String::from_iter(
                 parts.iter().filter(|part| !part.is_empty()).map(|part| format!("{part}: ")),

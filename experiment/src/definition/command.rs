@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use throng_contentmodels::{Compiler, Key, Problem, Syntax, Takes};
 
-use crate::design::{entries, list, ssh_arguments};
-use crate::platform::Platform;
+use crate::definition::design::{entries, list, ssh_arguments};
+use crate::definition::platform::Platform;
 
 const KEYS: &[Key] = &[
     Key::required("run", Takes::Anything, "shell text, or a list of a program and its arguments"),
@@ -21,7 +21,7 @@ const SERVICE_ONLY: usize = 3;
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "ash"];
 const REPLICAS: u64 = 1000;
 
-pub struct Written {
+pub struct CommandSpec {
     pub words: Vec<String>,
     pub is_shell: bool,
     pub env: Vec<(String, String)>,
@@ -33,16 +33,20 @@ pub struct Written {
 }
 
 /// What commands are read against.
-pub struct Reading<'a> {
+pub struct CommandReader<'a> {
     pub root: &'a Syntax,
     pub platform: &'a Platform,
     /// Of every factor.
     pub names: Vec<&'a str>,
 }
 
-impl Reading<'_> {
+impl CommandReader<'_> {
     /// One command, or a list of `{run: ...}`.
-    pub fn stage(&self, compiler: &mut Compiler, path: &[&str]) -> Result<Vec<Written>, Problem> {
+    pub fn stage(
+        &self,
+        compiler: &mut Compiler,
+        path: &[&str],
+    ) -> Result<Vec<CommandSpec>, Problem> {
         let all = list(self.root, path);
         if let Some(word) = all.iter().find(|one| one.scalar().is_some()).filter(|_| all.len() > 1)
         {
@@ -59,7 +63,7 @@ impl Reading<'_> {
         compiler: &mut Compiler,
         syntax: &Syntax,
         is_service: bool,
-    ) -> Result<Option<Written>, Problem> {
+    ) -> Result<Option<CommandSpec>, Problem> {
         let run = match syntax.entries() {
             Ok(_) => syntax
                 .fields(&KEYS[..KEYS.len() - if is_service { 0 } else { SERVICE_ONLY }])?
@@ -84,7 +88,7 @@ impl Reading<'_> {
             }
             env.push((name.name().into(), compiler.text(value)?.into()));
         }
-        Ok(Some(Written {
+        Ok(Some(CommandSpec {
             words,
             is_shell: run.scalar().is_some(),
             env,

@@ -7,8 +7,8 @@ use throng_contentmodels::{Compiler, Key, Problem, Seed, Syntax, Takes, Text};
 use throng_coordinator::Status;
 use throng_scenario::builtin;
 
-use crate::factors::{Factors, TRIALS, magnitude, spelled};
-use crate::platform::Platform;
+use crate::definition::factors::{Factors, TRIALS, magnitude, spelled};
+use crate::definition::platform::Platform;
 
 const fn key(name: &'static str, about: &'static str) -> Key {
     Key::optional(name, Takes::Anything, about)
@@ -64,7 +64,7 @@ const FORECAST_KEYS: &[Key] = &[
 ];
 
 /// What decides the trials. The rest may be mended before an experiment is resumed.
-const DECISIVE: [&str; 10] = [
+const DIGEST_KEYS: [&str; 10] = [
     "scenario",
     "factors",
     "capacity",
@@ -245,15 +245,15 @@ impl Design {
         let ssh = ssh_arguments(compiler, root)?;
         let platform = match (platform, fields.get("platform")) {
             (Some(given), _) => Platform::parse(given, &ssh)
-                .map_err(|cause| Problem::new(throng_scenario::NOWHERE, cause))?,
+                .map_err(|cause| Problem::new(throng_scenario::NOWHERE, cause.to_string()))?,
             (None, Some(written)) => Platform::parse(&compiler.text(written)?, &ssh)
-                .map_err(|cause| written.problem(cause))?,
+                .map_err(|cause| written.problem(cause.to_string()))?,
             (None, None) => Platform::Local,
         };
         let has_commands =
             ["deploy", "hooks", "monitors"].iter().any(|section| root.get(section).is_some());
         let chosen = factors.chosen(0, Some(0)).into_iter().map(|(name, _)| name);
-        let digest = DECISIVE
+        let digest = DIGEST_KEYS
             .iter()
             .filter_map(|key| root.get(key))
             .fold(Seed::new(1), |digest, part| part.digest(digest));

@@ -18,22 +18,25 @@ use throng_coordinator::Status;
 use throng_scenario::{Document, Measure, Sources};
 use throng_warehouse::Place;
 
-use crate::factors::{Setting, label};
-use crate::findings::{Findings, Record};
+use crate::definition::factors::{FactorValues, label};
+use crate::files::write_file;
 use crate::folder::{DEPLOYED, FINISHED};
 use crate::procedure::Procedure;
-use crate::publish::IF_KILLED;
-use crate::runner::{self, Halt};
-use crate::schedule::{Done, Standing, Trial};
-use crate::step::{GRACE, Script, line, quoted};
-use crate::{Error, emit, wording, write_file};
+use crate::results::findings::{Findings, Record};
+use crate::results::publish::IF_KILLED;
+use crate::schedule::{FinishedTrial, Schedule, Trial};
+use crate::steps::emit;
+use crate::steps::runner;
+use crate::steps::runner::StepError;
+use crate::steps::step::{GRACE, Script, line, quoted};
+use crate::{Error, wording};
 
 /// Findings are stored before each of the first trials. That takes longer as they grow, so after
 /// these they are stored only every so often.
 const ALWAYS_PUBLISHED: usize = 100;
 const PUBLISH_EVERY: Duration = Duration::from_secs(3);
 
-pub struct Request {
+pub struct ExperimentOptions {
     pub file: String,
     pub out: Option<PathBuf>,
     pub seed: Option<u64>,
@@ -47,7 +50,7 @@ pub struct Request {
 }
 
 pub struct Experiment {
-    request: Request,
+    request: ExperimentOptions,
     document: Document,
     procedure: Procedure,
     /// Those to analyse.
@@ -57,16 +60,16 @@ pub struct Experiment {
     /// The values of `set` and `to` that were made from the environment.
     secret_values: BTreeSet<String>,
     /// By trial: what varies, and the command that runs it again.
-    described: BTreeMap<usize, (Setting, String)>,
-    tell: fn(&str),
+    described: BTreeMap<usize, (FactorValues, String)>,
+    report: fn(&str),
 }
 
 /// A process that marks the findings as interrupted, and tears down, if this one dies first. Until
 /// then it holds the folder.
-struct Executor(Child);
+struct TeardownWatchdog(Child);
 
-impl Executor {
-    fn appoint(teardown: &Script, folder: &Path, lock: &File) -> std::io::Result<Self> {
+impl TeardownWatchdog {
+    fn spawn(teardown: &Script, folder: &Path, lock: &File) -> std::io::Result<Self> {
         let steps = emit::unconditional(&teardown.finally);
         let script = format!(
             "mv -f {}/* {}\nsleep {}\n({steps}) >&2\nrm -f {}\n",
@@ -87,7 +90,7 @@ impl Executor {
         Ok(Self(child))
     }
 
-    fn dismiss(mut self) {
+    fn cancel(mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }
@@ -122,12 +125,12 @@ impl Experiment {
         }
     }
 
-    fn standing(&self) -> Standing {
+    fn schedule(&self) -> Schedule {
         let Procedure { design, folder, .. } = &self.procedure;
-        Standing::of(design, folder.header.seed, |trial| folder.outcome(trial))
+        Schedule::of(design, folder.header.seed, |trial| folder.outcome(trial))
     }
 
-    fn describe(&mut self, trial: Trial) -> Result<&(Setting, String), Error> {
+    fn describe(&mut self, trial: Trial) -> Result<&(FactorValues, String), Error> {
         if !self.described.contains_key(&trial.number) {
             let (setting, load) =
                 self.document.read(|compiler, root| self.procedure.load(compiler, root, trial))?;
@@ -138,22 +141,22 @@ impl Experiment {
         Ok(&self.described[&trial.number])
     }
 
-    fn carry_out(&self, script: &Script, interrupted: &AtomicBool) -> Result<(), Halt> {
+    fn run_script(&self, script: &Script, interrupted: &AtomicBool) -> Result<(), StepError> {
         let redact = self.redactor();
         runner::run(script, interrupted, &|warning| {
-            (self.tell)(&format!("warning: {}", redact(warning)))
+            (self.report)(&format!("warning: {}", redact(warning)))
         })
     }
 
     /// Stores the findings, and gives them as they are and as JSON with no secrets.
     fn publish(
         &mut self,
-        standing: &Standing,
+        schedule: &Schedule,
         amend: impl FnOnce(&mut Findings),
     ) -> Result<(Findings, Value), Error> {
-        standing.done.iter().try_for_each(|done| self.describe(done.trial).map(drop))?;
+        schedule.done.iter().try_for_each(|done| self.describe(done.trial).map(drop))?;
         let record = |done| {
-            let (setting, replay) = &self.described[&Done::number(done)];
+            let (setting, replay) = &self.described[&FinishedTrial::number(done)];
             Record { done, setting, replay }
         };
         let (Procedure { design, folder, .. }, redact) = (&self.procedure, self.redactor());
@@ -171,161 +174,162 @@ impl Experiment {
                 .collect(),
             ..Findings::of(
                 design,
-                standing,
-                &Vec::from_iter(standing.done.iter().map(record)),
+                schedule,
+                &Vec::from_iter(schedule.done.iter().map(record)),
                 &self.measures,
             )
         };
-        if !standing.pending.is_empty() {
+        if !schedule.pending.is_empty() {
             findings.status = "interrupted";
             findings.reasons.insert(
                 0,
                 format!(
                     "{} trials are done, and about {} are left.",
-                    standing.done.len(),
-                    standing.remaining
+                    schedule.done.len(),
+                    schedule.remaining
                 ),
             );
         }
         amend(&mut findings);
         let mut json = serde_json::json!(findings);
         mask(&mut json, &redact);
-        crate::publish::publish(&findings, &json, &self.request.warehouse, &folder.path)?;
+        crate::results::publish::publish(&findings, &json, &self.request.warehouse, &folder.path)?;
         Ok((findings, json))
     }
 
     /// Of the trials that are done. Nothing is run.
     pub fn analyse(&mut self) -> Result<(Findings, Value), Error> {
-        let _lock = self.procedure.folder.claim(&self.tell)?;
+        let _lock = self.procedure.folder.claim(&self.report)?;
         self.check_latest_backlog()?;
-        let standing = self.standing();
-        if standing.pending.is_empty() {
-            write_file(&self.procedure.folder.path.join(FINISHED), "").map_err(Error::Broken)?;
+        let schedule = self.schedule();
+        if schedule.pending.is_empty() {
+            write_file(&self.procedure.folder.path.join(FINISHED), "")?;
         }
-        self.publish(&standing, |_| {})
+        self.publish(&schedule, |_| {})
     }
 
     /// Runs the trials that are not done, and with `retry` those that could not be carried out.
-    pub fn conduct(
+    pub fn run(
         &mut self,
         retry: bool,
         interrupted: &AtomicBool,
     ) -> Result<(Findings, Value), Error> {
         self.check_coordinator()?;
         let (lock, path) =
-            (self.procedure.folder.claim(&self.tell)?, self.procedure.folder.path.clone());
+            (self.procedure.folder.claim(&self.report)?, self.procedure.folder.path.clone());
         let _under_way = (self.request.warehouse.lock_run(&self.procedure.folder.header.id))
             .map_err(|error| Error::Refused(error.to_string()))?;
-        let [setup, teardown] =
-            self.document.read(|compiler, root| self.procedure.ends(compiler, root))?;
+        let [setup, teardown] = self
+            .document
+            .read(|compiler, root| self.procedure.setup_and_teardown(compiler, root))?;
         self.check_latest_backlog()?;
         if retry {
-            self.forget_mishaps()?;
+            self.set_aside_for_retry()?;
         }
-        let (mut standing, mut troubles, mut tried) = (self.standing(), Vec::new(), Ok(()));
-        self.announce(&standing);
+        let (mut schedule, mut failures, mut tried) = (self.schedule(), Vec::new(), Ok(()));
+        self.announce(&schedule);
         let marker = path.join(DEPLOYED);
         if marker.exists() {
-            (self.tell)("tearing down what was left deployed");
-            if let Err(Halt::Failed(cause)) = self.carry_out(&teardown, interrupted) {
-                (self.tell)(&format!("warning: {}", self.redactor()(&cause)));
+            (self.report)("tearing down what was left deployed");
+            if let Err(StepError::Failed(cause)) = self.run_script(&teardown, interrupted) {
+                (self.report)(&format!("warning: {}", self.redactor()(&cause)));
             }
         }
-        if !standing.pending.is_empty() {
+        if !schedule.pending.is_empty() {
             let _ = std::fs::remove_file(path.join(FINISHED));
-            write_file(&marker, "").map_err(Error::Broken)?;
-            let executor = Executor::appoint(&teardown, &path, &lock)
+            write_file(&marker, "")?;
+            let watchdog = TeardownWatchdog::spawn(&teardown, &path, &lock)
                 .map_err(|error| Error::Broken(format!("cannot start `sh`: {error}")))?;
-            let set_up = self.carry_out(&setup, interrupted);
+            let set_up = self.run_script(&setup, interrupted);
             if set_up.is_ok() {
-                tried = self.run_trials(&mut standing, interrupted);
+                tried = self.run_trials(&mut schedule, interrupted);
             }
-            for halt in [set_up, self.carry_out(&teardown, interrupted)] {
-                troubles.extend(if let Err(Halt::Failed(cause)) = halt {
+            for halt in [set_up, self.run_script(&teardown, interrupted)] {
+                failures.extend(if let Err(StepError::Failed(cause)) = halt {
                     Some(cause)
                 } else {
                     None
                 });
             }
-            executor.dismiss();
+            watchdog.cancel();
         }
         let _ = std::fs::remove_file(&marker);
-        tried.inspect_err(|_| crate::publish::mark_interrupted(&path))?;
-        if standing.pending.is_empty() {
-            write_file(&path.join(FINISHED), "").map_err(Error::Broken)?;
+        tried.inspect_err(|_| crate::results::publish::mark_interrupted(&path))?;
+        if schedule.pending.is_empty() {
+            write_file(&path.join(FINISHED), "")?;
         }
-        self.publish(&standing, |findings| {
-            if !troubles.is_empty() {
+        self.publish(&schedule, |findings| {
+            if !failures.is_empty() {
                 findings.status =
-                    if standing.pending.is_empty() { Status::Degraded } else { Status::Aborted }
+                    if schedule.pending.is_empty() { Status::Degraded } else { Status::Aborted }
                         .name();
                 findings.reasons.splice(
                     ..0,
-                    troubles.iter().map(|cause| format!("The experiment broke, as {cause}.")),
+                    failures.iter().map(|cause| format!("The experiment broke, as {cause}.")),
                 );
             }
         })
     }
 
     /// A search's later trials followed from the earlier ones, so they go too.
-    fn forget_mishaps(&self) -> Result<(), Error> {
+    fn set_aside_for_retry(&self) -> Result<(), Error> {
         let (Procedure { design, folder, .. }, mut has_diverged) = (&self.procedure, false);
-        for done in self.standing().done {
-            let is_mishap = if design.factors.ladder.is_some() {
+        for done in self.schedule().done {
+            let needs_retry = if design.factors.ladder.is_some() {
                 done.held().is_none()
             } else {
                 matches!(done.status(), Status::Aborted | Status::Degraded)
             };
-            has_diverged |= is_mishap && design.factors.ladder.is_some();
-            if is_mishap || has_diverged {
+            has_diverged |= needs_retry && design.factors.ladder.is_some();
+            if needs_retry || has_diverged {
                 folder.set_aside(done.trial.number)?;
             }
         }
         Ok(())
     }
 
-    fn announce(&self, standing: &Standing) {
+    fn announce(&self, schedule: &Schedule) {
         let Procedure { design, folder, params, .. } = &self.procedure;
         let (name, about) =
             (&design.name, if design.factors.ladder.is_some() { "about " } else { "" });
-        let resumed = if standing.done.is_empty() {
+        let resumed = if schedule.done.is_empty() {
             String::new()
         } else {
-            format!(", resumed after {}", standing.done.len())
+            format!(", resumed after {}", schedule.done.len())
         };
-        let total = standing.done.len() + standing.remaining;
+        let total = schedule.done.len() + schedule.remaining;
         let text = format!(
             "{name}: seed {}, {about}{total} trials on {}{resumed}, in {}",
             folder.header.seed,
             design.platform,
             folder.shown.display()
         );
-        (self.tell)(&self.redactor()(&text));
+        (self.report)(&self.redactor()(&text));
         let others = design
             .factors
             .chosen(0, Some(0))
             .into_iter()
             .filter(|(name, _)| !params.iter().any(|param| param == name));
-        others.for_each(|(name, _)| (self.tell)(&format!("note: the scenario has no param `{name}`, so only this file and its commands see that factor")));
+        others.for_each(|(name, _)| (self.report)(&format!("note: the scenario has no param `{name}`, so only this file and its commands see that factor")));
     }
 
     fn run_trials(
         &mut self,
-        standing: &mut Standing,
+        schedule: &mut Schedule,
         interrupted: &AtomicBool,
     ) -> Result<(), Error> {
-        let (began, before, mut published) = (Instant::now(), standing.done.len(), None::<Instant>);
-        let seconds_left = |standing: &Standing| {
-            let timed = standing.done.len() - before;
+        let (began, before, mut published) = (Instant::now(), schedule.done.len(), None::<Instant>);
+        let seconds_left = |schedule: &Schedule| {
+            let timed = schedule.done.len() - before;
             (timed > 0)
-                .then(|| began.elapsed().as_secs_f64() / timed as f64 * standing.remaining as f64)
+                .then(|| began.elapsed().as_secs_f64() / timed as f64 * schedule.remaining as f64)
         };
-        while let Some(&trial) = standing.pending.first() {
-            if standing.done.len() < ALWAYS_PUBLISHED
+        while let Some(&trial) = schedule.pending.first() {
+            if schedule.done.len() < ALWAYS_PUBLISHED
                 || published.is_none_or(|at| at.elapsed() > PUBLISH_EVERY)
             {
-                let left = seconds_left(standing);
-                self.publish(standing, |findings| {
+                let left = seconds_left(schedule);
+                self.publish(schedule, |findings| {
                     (findings.status, findings.seconds_left) = ("running", left)
                 })?;
                 published = Some(Instant::now());
@@ -334,48 +338,47 @@ impl Experiment {
             let script =
                 self.document.read(|compiler, root| self.procedure.trial(compiler, root, trial))?;
             self.describe(trial)?;
-            let outcome = self.carry_out(&script, interrupted);
+            let outcome = self.run_script(&script, interrupted);
             let (folder, redact) = (&self.procedure.folder, self.redactor());
             let failure = match &outcome {
-                Err(Halt::Failed(cause)) => Some(redact(cause)),
+                Err(StepError::Failed(cause)) => Some(redact(cause)),
                 Ok(()) if folder.outcome(trial).is_none() => {
                     Some("the run was interrupted from outside".into())
                 }
                 _ => None,
             };
             failure
-                .map_or(Ok(()), |cause| write_file(&self.procedure.failure_file(trial), cause))
-                .map_err(Error::Broken)?;
+                .map_or(Ok(()), |cause| write_file(&self.procedure.failure_file(trial), cause))?;
             self.check_backlog(trial)?;
             let Procedure { design, folder, .. } = &self.procedure;
             let mut known = BTreeMap::from_iter(
-                std::mem::take(&mut standing.done).into_iter().map(|done| (done.number(), done)),
+                std::mem::take(&mut schedule.done).into_iter().map(|done| (done.number(), done)),
             );
             known.extend(folder.outcome(trial).map(|done| (trial.number, done)));
-            *standing =
-                Standing::of(design, folder.header.seed, |trial| known.remove(&trial.number));
-            if matches!(outcome, Err(Halt::Interrupted)) {
+            *schedule =
+                Schedule::of(design, folder.header.seed, |trial| known.remove(&trial.number));
+            if matches!(outcome, Err(StepError::Interrupted)) {
                 break;
             }
-            let progress = self.progress(standing, trial, seconds_left(standing))?;
-            (self.tell)(&redact(&progress));
+            let progress = self.progress(schedule, trial, seconds_left(schedule))?;
+            (self.report)(&redact(&progress));
         }
         Ok(())
     }
 
     fn progress(
         &mut self,
-        standing: &Standing,
+        schedule: &Schedule,
         trial: Trial,
         seconds_left: Option<f64>,
     ) -> Result<String, Error> {
-        let (setting, count) = (label(&self.describe(trial)?.0), standing.done.len());
+        let (setting, count) = (label(&self.describe(trial)?.0), schedule.done.len());
         let mut text = format!(
             "[{count}/{}] {}",
-            count + standing.remaining,
+            count + schedule.remaining,
             if setting.is_empty() { "trial" } else { &setting }
         );
-        if let Some(done) = standing.done.iter().find(|done| done.number() == trial.number) {
+        if let Some(done) = schedule.done.iter().find(|done| done.number() == trial.number) {
             let figure = |measure: &Measure| {
                 Some(format!(
                     "{} {}",
@@ -393,7 +396,7 @@ impl Experiment {
             };
             text += &format!(": {}, {detail}", done.status().name());
         }
-        let left = seconds_left.filter(|_| standing.remaining > 0).map(|left| {
+        let left = seconds_left.filter(|_| schedule.remaining > 0).map(|left| {
             format!("; about {:#} left", jiff::SignedDuration::from_secs(left.ceil() as i64))
         });
         Ok(text + &left.unwrap_or_default())

@@ -17,24 +17,45 @@ pub enum Platform {
     },
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "a platform is `local`, `ssh://USER@HOST:PORT` with no password, or `kubernetes://CONTEXT/NAMESPACE`"
+)]
+pub struct InvalidPlatform;
+
 impl Platform {
     pub const KINDS: [&str; 3] = ["local", "ssh", "kubernetes"];
 
     /// `ssh` has more arguments for that client.
-    pub fn parse(text: &str, ssh: &[String]) -> Result<Self, String> {
+    pub fn parse(text: &str, ssh: &[String]) -> Result<Self, InvalidPlatform> {
         let cluster = text.strip_prefix("kubernetes://").and_then(|rest| rest.rsplit_once('/'));
         match (cluster, url::Url::parse(text)) {
             _ if text == "local" => Ok(Self::Local),
             (Some((context, namespace)), _) if !namespace.is_empty() => {
                 Ok(Self::Kubernetes { context: context.into(), namespace: namespace.into() })
             }
-            (_, Ok(url)) if url.scheme() == "ssh" && url.has_host() && url.password().is_none() && url.path().len() <= 1 => {
+            (_, Ok(url))
+                if url.scheme() == "ssh"
+                    && url.has_host()
+                    && url.password().is_none()
+                    && url.path().len() <= 1 =>
+            {
                 // With no terminal it could not ask for a password, and would wait for ever.
-                let defaults = ["-T", "-oBatchMode=yes", "-oConnectTimeout=20", "-oServerAliveInterval=15", "--", text];
-                let client = ["ssh".into()].into_iter().chain(ssh.iter().cloned()).chain(defaults.map(String::from));
+                let defaults = [
+                    "-T",
+                    "-oBatchMode=yes",
+                    "-oConnectTimeout=20",
+                    "-oServerAliveInterval=15",
+                    "--",
+                    text,
+                ];
+                let client = ["ssh".into()]
+                    .into_iter()
+                    .chain(ssh.iter().cloned())
+                    .chain(defaults.map(String::from));
                 Ok(Self::Ssh { url, client: client.collect() })
             }
-            _ => Err("a platform is `local`, `ssh://USER@HOST:PORT` with no password, or `kubernetes://CONTEXT/NAMESPACE`".into()),
+            _ => Err(InvalidPlatform),
         }
     }
 

@@ -4,21 +4,23 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use super::Experiment;
-use crate::factors::label;
+use crate::Error;
+use crate::definition::factors::label;
+use crate::files::write_file;
 use crate::folder::{FAILURE, check_free};
 use crate::procedure::Procedure;
 use crate::schedule::Trial;
-use crate::step::{line, quoted};
-use crate::{Error, emit, write_file};
+use crate::steps::emit;
+use crate::steps::step::{line, quoted};
 
 impl Experiment {
     /// Only its owner may read it, since values from the environment are filled in.
     fn write_script(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
         let path = self.procedure.folder.path.join(name);
-        write_file(&path, "").map_err(Error::Broken)?;
+        write_file(&path, "")?;
         std::fs::set_permissions(&path, PermissionsExt::from_mode(0o700))
             .map_err(|error| Error::Broken(error.to_string()))?;
-        write_file(&path, text).map(|()| path).map_err(Error::Broken)
+        write_file(&path, text).map(|()| path).map_err(Error::from)
     }
 
     fn write_trial(&mut self, trial: Trial) -> Result<PathBuf, Error> {
@@ -35,7 +37,7 @@ impl Experiment {
     /// Writes the script of the next trial, if there is one. A search knows only that.
     pub fn emit_next(&mut self) -> Result<Option<PathBuf>, Error> {
         self.check_latest_backlog()?;
-        self.standing().pending.first().map(|trial| self.write_trial(*trial)).transpose()
+        self.schedule().pending.first().map(|trial| self.write_trial(*trial)).transpose()
     }
 
     /// Gives the script that runs the others.
@@ -46,9 +48,10 @@ impl Experiment {
         if library != emit::LIBRARY.as_bytes() {
             check_free(folder, &["library.sh", "setup.sh", "teardown.sh", "run.sh"])?;
         }
-        let _lock = self.procedure.folder.claim(&self.tell)?;
-        let [setup, teardown] =
-            self.document.read(|compiler, root| self.procedure.ends(compiler, root))?;
+        let _lock = self.procedure.folder.claim(&self.report)?;
+        let [setup, teardown] = self
+            .document
+            .read(|compiler, root| self.procedure.setup_and_teardown(compiler, root))?;
         self.write_script("library.sh", emit::LIBRARY)?;
         self.write_script(
             "setup.sh",
@@ -59,7 +62,7 @@ impl Experiment {
             &format!("#!/bin/sh\n# The tear-down\n{}", emit::unconditional(&teardown.finally)),
         )?;
         self.check_latest_backlog()?;
-        let pending = self.standing().pending;
+        let pending = self.schedule().pending;
         let scripts = pending
             .into_iter()
             .map(|trial| self.write_trial(trial))

@@ -35,7 +35,7 @@ pub struct Command {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ProcessRole {
     Service,
     Monitor,
 }
@@ -51,11 +51,11 @@ pub enum Step {
     Try(Command),
     /// A `throng run`, which must leave this summary, whatever its verdict.
     Load(Command, PathBuf),
-    Start(Command, Role),
+    Start(Command, ProcessRole),
     /// Nothing may listen here yet, or else the wrong thing would be measured.
-    Vacant(Address),
-    Await(Address, Duration),
-    Stop(Role),
+    CheckPortFree(Address),
+    AwaitPort(Address, Duration),
+    Stop(ProcessRole),
     Pause(Duration),
 }
 

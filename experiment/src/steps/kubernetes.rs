@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
-use crate::command::Written;
-use crate::step::words;
+use crate::definition::command::CommandSpec;
+use crate::steps::step::words;
 
 const LABEL: &str = "throng/experiment";
 /// Makes the shell's `kubectl` go where the platform says, as `helm` does by these variables.
@@ -52,7 +52,7 @@ pub fn uninstall(deployment: &str) -> Vec<String> {
 /// A Deployment for each service, one Service for all their ports, and a ConfigMap as their folder.
 pub fn objects(
     deployment: &str,
-    services: &[(String, Written)],
+    services: &[(String, CommandSpec)],
     files: &[(String, Vec<u8>)],
     env: &[(String, String)],
 ) -> Value {

@@ -21,11 +21,11 @@ const CAPACITY_KEYS: &[Key] = &[
 ];
 
 /// Factors with their values.
-pub type Setting = Vec<(Text, Value)>;
+pub type FactorValues = Vec<(Text, Value)>;
 
 #[derive(Default)]
 pub struct Factors {
-    pub constants: Setting,
+    pub constants: FactorValues,
     pub varied: Vec<(Text, Vec<Value>)>,
     /// Expressions of the others.
     pub derived: Vec<(Text, Syntax)>,
@@ -238,7 +238,7 @@ impl Factors {
     }
 
     /// The searched factor and the varied ones, of which the first changes fastest.
-    pub fn chosen(&self, mut point: usize, rung: Option<usize>) -> Setting {
+    pub fn chosen(&self, mut point: usize, rung: Option<usize>) -> FactorValues {
         let searched = self
             .ladder
             .iter()
@@ -253,7 +253,11 @@ impl Factors {
     }
 
     /// Adds the derived factors to `chosen`, and puts all into the compiler's params.
-    pub fn bind(&self, compiler: &mut Compiler, mut chosen: Setting) -> Result<Setting, Problem> {
+    pub fn bind(
+        &self,
+        compiler: &mut Compiler,
+        mut chosen: FactorValues,
+    ) -> Result<FactorValues, Problem> {
         compiler.params.extend(self.constants.iter().chain(&chosen).cloned());
         for (name, syntax) in &self.derived {
             let value = level(compiler, syntax)?;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use throng_contentmodels::{Form, Syntax};
 
-use crate::design::entries;
+use crate::definition::design::entries;
 
 /// What a value takes from the environment.
 #[derive(Clone, Default)]

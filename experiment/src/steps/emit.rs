@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::step::{Command, Role, Script, Step, line, quoted};
+use crate::steps::step::{Command, ProcessRole, Script, Step, line, quoted};
 
 /// What the scripts of `--emit` share.
 pub const LIBRARY: &str = include_str!("library.sh");
@@ -37,7 +37,8 @@ fn text(step: &Step) -> String {
             (call, None) => format!("({call} </dev/null)"),
         }
     };
-    let named = |role: &Role| if *role == Role::Service { "services" } else { "monitors" };
+    let named =
+        |role: &ProcessRole| if *role == ProcessRole::Service { "services" } else { "monitors" };
     let or_fail = |text: String, cause: String| format!("{text} || fail {}", quoted(&cause));
     match step {
         Step::Write { path: file, content } => {
@@ -69,11 +70,11 @@ fn text(step: &Step) -> String {
             )),
             named(role)
         ),
-        Step::Vacant((host, port)) => or_fail(
+        Step::CheckPortFree((host, port)) => or_fail(
             format!("! listening {} {port}", quoted(host)),
             format!("something already listens on {host}:{port}"),
         ),
-        Step::Await((host, port), limit) => or_fail(
+        Step::AwaitPort((host, port), limit) => or_fail(
             format!("await {} {port} {}", quoted(host), limit.as_secs()),
             format!("nothing listened on {host}:{port}"),
         ),

@@ -6,19 +6,21 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::step::{Address, Command, GRACE, Role, Script, Step};
+use crate::files::write_file;
+use crate::steps::step::{Address, Command, GRACE, ProcessRole, Script, Step};
 
 const POLL: Duration = Duration::from_millis(10);
 /// Of a log, in a message.
 const LAST_LINES: usize = 4;
 const LAST_BYTES: i64 = 1000;
 
-pub enum Halt {
+pub enum StepError {
     Interrupted,
     Failed(String),
 }
@@ -34,7 +36,7 @@ pub fn append_to(path: &Path) -> std::io::Result<File> {
 }
 
 impl<'a> Process<'a> {
-    fn start(command: &'a Command, role: &str) -> Result<Self, Halt> {
+    fn start(command: &'a Command, role: &str) -> Result<Self, StepError> {
         let starting = || {
             let (words, env) = command.invocation(Some(role));
             std::process::Command::new(&words[0])
@@ -47,8 +49,9 @@ impl<'a> Process<'a> {
                 .process_group(0)
                 .spawn()
         };
-        let mut child = starting()
-            .map_err(|error| Halt::Failed(format!("{} could not start: {error}", command.label)))?;
+        let mut child = starting().map_err(|error| {
+            StepError::Failed(format!("{} could not start: {error}", command.label))
+        })?;
         if let (Some(line), Some(input)) = (command.first_input(), &mut child.stdin) {
             // If the client has ended already, its status says why.
             let _ = writeln!(input, "{line}");
@@ -61,7 +64,7 @@ impl<'a> Process<'a> {
     }
 
     /// With the end of its log.
-    fn failure(&self, how: &str) -> Halt {
+    fn failure(&self, how: &str) -> StepError {
         let (Command { label, log, .. }, mut end) = (self.command, Vec::new());
         let _ = File::open(log).and_then(|mut file| {
             file.seek(SeekFrom::End(-LAST_BYTES)).or_else(|_| file.seek(SeekFrom::Start(0)))?;
@@ -77,7 +80,7 @@ impl<'a> Process<'a> {
                 log.display()
             ),
         };
-        Halt::Failed(format!("{label} {how}. {said}"))
+        StepError::Failed(format!("{label} {how}. {said}"))
     }
 }
 
@@ -109,20 +112,24 @@ fn is_listening((host, port): &Address) -> bool {
 }
 
 struct Runner<'a> {
-    running: Vec<(Process<'a>, Role)>,
+    running: Vec<(Process<'a>, ProcessRole)>,
     /// `None` once only what must be done is left.
     interrupted: Option<&'a AtomicBool>,
     warn: &'a dyn Fn(&str),
 }
 
 /// Gives the first thing that went wrong. Later ones are warnings.
-pub fn run(script: &Script, interrupted: &AtomicBool, warn: &dyn Fn(&str)) -> Result<(), Halt> {
+pub fn run(
+    script: &Script,
+    interrupted: &AtomicBool,
+    warn: &dyn Fn(&str),
+) -> Result<(), StepError> {
     let mut runner = Runner { running: Vec::new(), interrupted: Some(interrupted), warn };
     let mut outcome = script.steps.iter().try_for_each(|step| runner.take(step));
     runner.interrupted = None;
     for step in &script.finally {
         match (runner.take(step), &outcome) {
-            (Err(Halt::Failed(cause)), Err(_)) => warn(&cause),
+            (Err(StepError::Failed(cause)), Err(_)) => warn(&cause),
             (taken, _) => outcome = outcome.and(taken),
         }
     }
@@ -134,12 +141,12 @@ impl<'a> Runner<'a> {
     fn wait(
         &mut self,
         limit: Option<Duration>,
-        mut is_done: impl FnMut(&mut Self) -> Result<bool, Halt>,
-    ) -> Result<bool, Halt> {
+        mut is_done: impl FnMut(&mut Self) -> Result<bool, StepError>,
+    ) -> Result<bool, StepError> {
         let began = Instant::now();
         loop {
             if self.interrupted.is_some_and(|flag| flag.load(Relaxed)) {
-                return Err(Halt::Interrupted);
+                return Err(StepError::Interrupted);
             } else if is_done(self)? {
                 return Ok(true);
             } else if limit.is_some_and(|limit| began.elapsed() >= limit) {
@@ -153,7 +160,7 @@ impl<'a> Runner<'a> {
         &mut self,
         command: &'a Command,
         is_fine: impl Fn(ExitStatus) -> bool,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), StepError> {
         let mut process = Process::start(command, "command")?;
         self.wait(command.timeout, |_| Ok(process.status().is_some()))?;
         match process.status() {
@@ -167,31 +174,32 @@ impl<'a> Runner<'a> {
     }
 
     /// A monitor may end by itself, if it ends well.
-    fn check(&mut self, role: Role) -> Result<(), Halt> {
+    fn check(&mut self, role: ProcessRole) -> Result<(), StepError> {
         self.running.iter_mut().filter(|(_, own)| *own == role).try_for_each(|(process, _)| {
             match process.status() {
-                Some(status) if role == Role::Service || !status.success() => {
-                    Err(process.failure(&format!(
+                Some(status) if role == ProcessRole::Service || !status.success() => Err(process
+                    .failure(&format!(
                         "{}, and should run in the foreground until it is stopped",
                         ending(status)
-                    )))
-                }
+                    ))),
                 _ => Ok(()),
             }
         })
     }
 
-    fn take(&mut self, step: &'a Step) -> Result<(), Halt> {
+    fn take(&mut self, step: &'a Step) -> Result<(), StepError> {
         self.wait(None, |_| Ok(true))?;
         let tolerate = |warn: &dyn Fn(&str), outcome| match outcome {
-            Err(Halt::Failed(cause)) => {
+            Err(StepError::Failed(cause)) => {
                 warn(&cause);
                 Ok(())
             }
             other => other,
         };
         match step {
-            Step::Write { path, content } => crate::write_file(path, content).map_err(Halt::Failed),
+            Step::Write { path, content } => {
+                write_file(path, content).map_err(|error| StepError::Failed(error.to_string()))
+            }
             Step::Run(command) => self.finish(command, |status| status.success()),
             Step::Try(command) => {
                 tolerate(self.warn, self.finish(command, |status| status.success()))
@@ -199,18 +207,18 @@ impl<'a> Runner<'a> {
             Step::Load(command, summary) => self.finish(command, |_| summary.exists()),
             Step::Start(command, role) => Process::start(command, "service")
                 .map(|process| self.running.push((process, *role))),
-            Step::Vacant(address @ (host, port)) if is_listening(address) => {
-                Err(Halt::Failed(format!(
+            Step::CheckPortFree(address @ (host, port)) if is_listening(address) => {
+                Err(StepError::Failed(format!(
                     "something already listens on {host}:{port}; stop it, or choose another `port`"
                 )))
             }
-            Step::Vacant(_) => Ok(()),
-            Step::Await(address @ (host, port), limit) => {
+            Step::CheckPortFree(_) => Ok(()),
+            Step::AwaitPort(address @ (host, port), limit) => {
                 match self.wait(Some(*limit), |this| {
-                    this.check(Role::Service).map(|()| is_listening(address))
+                    this.check(ProcessRole::Service).map(|()| is_listening(address))
                 })? {
                     true => Ok(()),
-                    false => Err(Halt::Failed(format!(
+                    false => Err(StepError::Failed(format!(
                         "nothing listened on {host}:{port} within {limit:?}; look at the service's log, or raise its `timeout`"
                     ))),
                 }
@@ -224,7 +232,7 @@ impl<'a> Runner<'a> {
                     .filter(|(_, own)| own == role)
                     .for_each(|(process, _)| drop(process.child.stdin.take()));
                 self.running.retain(|(_, own)| own != role);
-                if *role == Role::Monitor { tolerate(self.warn, checked) } else { checked }
+                if *role == ProcessRole::Monitor { tolerate(self.warn, checked) } else { checked }
             }
         }
     }
