@@ -3,17 +3,19 @@
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::{
-    Stopped, agent, agents, analyze, check, compare, completions, console, control, coordinator,
-    experiment, export, follow, import, init, local_agents, net, portal, preview, remove, report,
-    run, runs, schema, score, sql, stop, train, ycsb,
+use crate::commands::{
+    agent, agents, analyze, check, compare, completions, control, coordinator, experiment, export,
+    follow, import, init, net, portal, preview, remove, report, run, runs, schema, score, sql,
+    stop, train, ycsb,
 };
+use crate::error::CommandError;
+use crate::{console, local_agents};
 
 /// A distributed load generator that knows the truth about what it sent.
 #[derive(Parser)]
@@ -101,7 +103,8 @@ impl Cli {
 }
 
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse_from(crate::ycsb::translate_flags(std::env::args_os())) {
+    let cli = match Cli::try_parse_from(crate::commands::ycsb::translate_flags(std::env::args_os()))
+    {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
@@ -133,17 +136,17 @@ pub fn main() -> ExitCode {
         Command::Schema(command) => command.execute(),
         Command::Train(command) => command.execute(),
         Command::Score(command) => command.execute(),
-        Command::Completions(command) => command.execute(),
+        Command::Completions(command) => command.execute(Cli::command()),
     };
     let (status, text) = match outcome {
         Ok(()) => (0, None),
-        Err(Stopped::Failed) => (1, None),
-        Err(Stopped::BadInput(text)) => (2, Some(text)),
-        Err(Stopped::Broken(text)) => (3, text),
+        Err(CommandError::Failed) => (1, None),
+        Err(CommandError::BadInput(text)) => (2, Some(text)),
+        Err(CommandError::Broken(text)) => (3, text),
     };
     match text.as_deref().map(without_url_secrets) {
         Some(text) if is_json => tracing::error!("{}", text.trim_start_matches("error: ")),
-        Some(text) => console::tell(&text),
+        Some(text) => console::eprint(&text),
         None => {}
     }
     ExitCode::from(status)
@@ -171,19 +174,19 @@ fn refuse_arguments(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || masked == text {
         error.exit();
     }
-    console::tell(masked.trim_end());
+    console::eprint(masked.trim_end());
     ExitCode::from(2)
 }
 
 /// One thread is enough for messages, since workers and writers have their own.
-fn on_runtime(command: impl Future<Output = Result<(), Stopped>>) -> Result<(), Stopped> {
+fn on_runtime(command: impl Future<Output = Result<(), CommandError>>) -> Result<(), CommandError> {
     // Each agent, and each worker that writes files, holds a connection. The usual soft limit is 1,024.
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime =
         builder.enable_all().max_blocking_threads(2 * local_agents::MAX_THREADS as usize).build();
-    let runtime = runtime.map_err(Stopped::broken)?;
+    let runtime = runtime.map_err(CommandError::broken)?;
     let outcome = runtime.block_on(command);
     // A write to a pipe that nobody reads would otherwise keep the process for ever.
     runtime.shutdown_background();

@@ -1,7 +1,6 @@
 //! What people see: data on standard output, and everything else on standard error.
 
-mod closing;
-
+mod summary;
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
@@ -13,8 +12,8 @@ use throng_contentmodels::units::SECOND;
 use throng_coordinator::Progress;
 use throng_scenario::Scenario;
 
-pub use self::closing::{close, scores};
-use crate::Stopped;
+pub use self::summary::{print_summary, scores};
+use crate::error::CommandError;
 use crate::local_agents::LocalAgents;
 
 /// Where there is no terminal, progress is a line this often.
@@ -26,19 +25,21 @@ pub fn coloured() -> bool {
 }
 
 /// Unlike `eprintln!`, this does not panic when nobody is reading.
-pub fn tell(line: &str) {
+pub fn eprint(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-pub fn print(data: &[u8]) -> Result<(), Stopped> {
+pub fn print(data: &[u8]) -> Result<(), CommandError> {
     let mut out = std::io::stdout().lock();
     printed(out.write_all(data).and_then(|()| out.flush()))
 }
 
 /// A reader that has had enough, such as `head`, is no error.
-pub fn printed(outcome: std::io::Result<()>) -> Result<(), Stopped> {
+pub fn printed(outcome: std::io::Result<()>) -> Result<(), CommandError> {
     match outcome {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Stopped::broken(error)),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(CommandError::broken(error))
+        }
         _ => Ok(()),
     }
 }
@@ -48,7 +49,7 @@ pub fn list(
     columns: &[&str],
     rows: impl Iterator<Item = impl IntoIterator<Item = Value>>,
     json: bool,
-) -> Result<(), Stopped> {
+) -> Result<(), CommandError> {
     fn cell(value: &Value) -> String {
         match value {
             Value::String(text) => text.clone(),
@@ -88,7 +89,7 @@ fn counted(count: u64, noun: &str) -> String {
 pub fn announce(scenario: &Scenario, agents: &LocalAgents) {
     let (count, threads) =
         (counted(agents.count as u64, "agent"), counted(agents.threads.into(), "worker"));
-    tell(&format!(
+    eprint(&format!(
         "{}: seed {}, {count} with {threads}{}",
         scenario.sources.redact(&scenario.name),
         scenario.plan.seed,
@@ -145,7 +146,7 @@ impl LiveDisplay {
         }
         if self.bar.is_hidden() && self.logged.elapsed() >= LOG_EVERY {
             self.logged = Instant::now();
-            tell(&line);
+            eprint(&line);
         }
         self.bar.set_position(reached as u64);
         self.bar.set_message(line);

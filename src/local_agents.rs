@@ -9,18 +9,18 @@ use throng_coordinator::Coordinator;
 use tokio::process::Command;
 use tokio::task::JoinSet;
 
-use crate::Stopped;
+use crate::error::CommandError;
 
 pub const MAX_AGENTS: u32 = 256;
 pub const MAX_THREADS: i64 = 256;
 /// How long agents get to leave once they are dismissed, before they are killed.
-const FAREWELL: Duration = Duration::from_secs(1);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
 pub struct LocalAgents {
     pub count: usize,
     pub threads: u32,
     /// Each gives how its agent ended.
-    lives: JoinSet<String>,
+    tasks: JoinSet<String>,
 }
 
 impl LocalAgents {
@@ -30,28 +30,28 @@ impl LocalAgents {
         processes: Option<u32>,
         threads: Option<u32>,
         selectors: &[Text],
-    ) -> Result<Self, Stopped> {
+    ) -> Result<Self, CommandError> {
         let count = processes.unwrap_or(1) as usize;
         let threads = threads.unwrap_or((cores() / count as u32).max(1));
         let credentials = Credentials { token: Some(token.into()), ..Credentials::default() };
-        let dialer = Dialer::new(url, &credentials).map_err(Stopped::broken)?;
+        let dialer = Dialer::new(url, &credentials).map_err(CommandError::broken)?;
         let names: Vec<String> = (1..=count).map(|number| format!("agent-{number}")).collect();
-        let mut lives = JoinSet::new();
-        for (name, tags) in names.iter().cloned().zip(deal_tags(selectors, &names)) {
+        let mut tasks = JoinSet::new();
+        for (name, tags) in names.iter().cloned().zip(assign_tags(selectors, &names)) {
             let settings =
                 Settings { tags, threads, rejoins: false, ..Settings::new(dialer.clone(), name) };
             if processes.is_none() {
                 let settings =
                     Settings { local_uploads: Some(coordinator.local_uploads()), ..settings };
                 let serving = throng_agent::serve(settings, std::future::pending());
-                lives.spawn(async {
+                tasks.spawn(async {
                     serving.await.map_or_else(|error| error.cause, |()| "the agent ended".into())
                 });
                 continue;
             }
             let mut child = process(&settings, url, token)
-                .map_err(|error| Stopped::broken(format!("cannot start an agent: {error}")))?;
-            lives.spawn(async move {
+                .map_err(|error| CommandError::broken(format!("cannot start an agent: {error}")))?;
+            tasks.spawn(async move {
                 let status = child
                     .wait()
                     .await
@@ -59,11 +59,11 @@ impl LocalAgents {
                 format!("agent `{}` ended before the run began ({status})", settings.name)
             });
         }
-        Ok(Self { count, threads, lives })
+        Ok(Self { count, threads, tasks })
     }
 
     pub async fn first_failure(&mut self) -> String {
-        self.lives
+        self.tasks
             .join_next()
             .await
             .and_then(Result::ok)
@@ -71,11 +71,11 @@ impl LocalAgents {
     }
 
     pub async fn finish(mut self) {
-        let _ = tokio::time::timeout(FAREWELL, async {
-            while self.lives.join_next().await.is_some() {}
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, async {
+            while self.tasks.join_next().await.is_some() {}
         })
         .await;
-        self.lives.shutdown().await;
+        self.tasks.shutdown().await;
     }
 }
 
@@ -105,7 +105,7 @@ fn process(settings: &Settings, url: &str, token: &str) -> std::io::Result<tokio
 
 /// Deals the names that a scenario asks for to the agents as tags, in turn, until every name has
 /// an agent and every agent a name. So a scenario for a cluster also runs on one machine.
-fn deal_tags(selectors: &[Text], agents: &[String]) -> Vec<Vec<String>> {
+fn assign_tags(selectors: &[Text], agents: &[String]) -> Vec<Vec<String>> {
     let wanted: Vec<_> =
         selectors.iter().filter(|selector| !agents.iter().any(|name| name == *selector)).collect();
     let mut tags = vec![Vec::new(); agents.len()];

@@ -2,12 +2,12 @@
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::Stopped;
+use crate::error::CommandError;
 
 /// Ends at the first Ctrl-C or SIGTERM. A further Ctrl-C, a second or more later, ends the process.
-pub fn interruption() -> Result<impl Future<Output = ()>, Stopped> {
-    let mut interrupts = signal(SignalKind::interrupt()).map_err(Stopped::broken)?;
-    let mut terminations = signal(SignalKind::terminate()).map_err(Stopped::broken)?;
+pub fn interruption() -> Result<impl Future<Output = ()>, CommandError> {
+    let mut interrupts = signal(SignalKind::interrupt()).map_err(CommandError::broken)?;
+    let mut terminations = signal(SignalKind::terminate()).map_err(CommandError::broken)?;
     Ok(async move {
         tokio::select! {
             _ = interrupts.recv() => {}
@@ -23,11 +23,11 @@ pub fn interruption() -> Result<impl Future<Output = ()>, Stopped> {
 }
 
 /// As [`interruption`], for a command that a person is watching. Gives the run's reason for ending.
-pub fn interruption_of_run() -> Result<impl Future<Output = String>, Stopped> {
+pub fn interruption_of_run() -> Result<impl Future<Output = String>, CommandError> {
     let interrupt = interruption()?;
     Ok(async {
         interrupt.await;
-        crate::console::tell("stopping; press Ctrl-C again to give up on closing the outputs");
+        crate::console::eprint("stopping; press Ctrl-C again to give up on closing the outputs");
         throng_coordinator::Summary::INTERRUPTED.into()
     })
 }

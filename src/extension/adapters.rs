@@ -10,7 +10,7 @@ use throng_contentmodels::{
 };
 use throng_datafactories::{Channels, Command, FactoryKind, Format, Job, Outputs, Payload};
 
-use super::{Factory, Node};
+use super::traits::{Factory, Node};
 
 const KEYS: &[Key] = &[
     Key::required("output", Takes::Scalar, "the name of an output"),

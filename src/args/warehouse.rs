@@ -1,0 +1,57 @@
+//! The argument that says where runs are stored.
+
+use std::path::{Path, PathBuf};
+
+use throng_coordinator::{ProtectedFiles, Summary};
+use throng_warehouse::{Place, Reader, StoredRun};
+
+use crate::error::CommandError;
+
+#[derive(clap::Args)]
+pub struct WarehouseArg {
+    /// Where runs are stored: a SQLite file, or clickhouse://HOST:8123/DATABASE
+    #[arg(
+        long,
+        value_name = "PATH|URL",
+        env = "THRONG_WAREHOUSE",
+        hide_env_values = true,
+        default_value = "runs/warehouse.sqlite"
+    )]
+    pub warehouse: PathBuf,
+}
+
+impl WarehouseArg {
+    pub fn place(&self) -> Result<Place, CommandError> {
+        Place::parse(&self.warehouse, Path::new("runs")).map_err(CommandError::bad_input)
+    }
+
+    pub fn reader(&self) -> Result<Reader, CommandError> {
+        Ok(self.place()?.reader()?)
+    }
+
+    /// Fails if writing to `path` would destroy this warehouse or another.
+    pub fn check_not_overwritten_by(&self, path: &Path) -> Result<(), CommandError> {
+        let mut protected = ProtectedFiles::default();
+        protected.add_warehouse(&self.place()?);
+        protected.check(path).map_err(CommandError::bad_input)
+    }
+}
+
+impl From<throng_warehouse::WarehouseError> for CommandError {
+    fn from(error: throng_warehouse::WarehouseError) -> Self {
+        if error.is_unreachable() { Self::broken(error) } else { Self::bad_input(error) }
+    }
+}
+
+/// The id of the run in this folder, if `name` is the path of one with a slash in it. Otherwise `name`.
+pub fn run_in(name: &str) -> String {
+    let summary = name.contains('/').then(|| Summary::in_folder(Path::new(name))).flatten();
+    summary.map_or(name.into(), |summary| summary.run)
+}
+
+/// By its id, name or folder, or `latest`.
+pub fn find_run(reader: &Reader, name: &str) -> Result<StoredRun, CommandError> {
+    reader.find_run(&run_in(name))?.ok_or_else(|| {
+        CommandError::bad_input(format!("there is no run `{name}`; `throng runs` lists them"))
+    })
+}

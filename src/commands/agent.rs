@@ -1,0 +1,60 @@
+//! `throng agent`
+
+use std::path::PathBuf;
+
+use throng_agent::{Allowance, Settings};
+
+use crate::args::connection::Access;
+use crate::error::CommandError;
+use crate::local_agents::{MAX_THREADS, cores};
+use crate::signals;
+
+/// Make traffic for a coordinator
+#[derive(clap::Args)]
+#[command(after_help = "Example: throng agent --join http://127.0.0.1:7070 --tag east")]
+pub struct Agent {
+    /// The coordinator's URL. It need not be running yet
+    #[arg(long, value_name = "URL", env = "THRONG_COORDINATOR")]
+    join: String,
+    /// A name that no other agent of the coordinator has [default: the host's name and the process id]
+    #[arg(long, env = "THRONG_NAME")]
+    name: Option<String>,
+    /// A further name that scenarios can ask for
+    #[arg(long)]
+    tag: Vec<String>,
+    /// Its capacity: how many workers it runs, each with an equal share [default: the cores]
+    #[arg(long, value_name = "N", alias = "capacity", value_parser = clap::value_parser!(u32).range(1..=MAX_THREADS))]
+    threads: Option<u32>,
+    /// Send only to such targets: 10.1.0.0/16, tcp://db.example:9000, iface:eth1 [default: any]
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', env = "THRONG_ALLOW")]
+    allow: Vec<Allowance>,
+    /// Where input files are kept between runs [default: a temporary folder]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// End with the first connection, as the agents of `throng run --agents` do
+    #[arg(long, hide = true)]
+    pub once: bool,
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Agent {
+    pub async fn execute(self) -> Result<(), CommandError> {
+        let Self { join, name, tag: tags, threads, allow: allowed, cache, once, access } = self;
+        let name = name.unwrap_or_else(|| {
+            format!(
+                "{}-{}",
+                rustix::system::uname().nodename().to_string_lossy(),
+                std::process::id()
+            )
+        });
+        let (threads, defaults) =
+            (threads.unwrap_or_else(cores), Settings::new(access.dialer(&join)?, name.clone()));
+        let settings = Settings { tags, threads, allowed, cache, rejoins: !once, ..defaults };
+        let served = throng_agent::serve(settings, signals::interruption()?).await;
+        served.map_err(|mut error| {
+            error.cause = format!("agent `{name}`: {error}");
+            error.into()
+        })
+    }
+}

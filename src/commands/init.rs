@@ -1,0 +1,106 @@
+//! `throng init`
+
+use std::io::Write;
+use std::path::Path;
+
+use throng_contentmodels::Problem;
+use throng_scenario::builtin;
+
+use crate::console;
+use crate::error::CommandError;
+
+/// Write an example scenario into this folder, to start from
+#[derive(clap::Args)]
+#[command(after_help = "Example: throng init call-centre")]
+pub struct Init {
+    /// Which example
+    #[arg(default_value = "orders")]
+    example: String,
+    /// List the examples instead
+    #[arg(long)]
+    list: bool,
+    /// Draft a scenario for the records of an Avro, Protobuf or JSON Schema file instead
+    #[arg(long, value_name = "SCHEMA", conflicts_with_all = ["example", "list"])]
+    from: Option<String>,
+    /// Which message of a .proto file [default: its first]
+    #[arg(long, value_name = "NAME", requires = "from")]
+    message: Option<String>,
+}
+
+impl Init {
+    pub fn execute(self) -> Result<(), CommandError> {
+        if self.list {
+            return console::print(
+                builtin::examples().map(describe).collect::<String>().as_bytes(),
+            );
+        }
+        if let Some(schema) = &self.from {
+            let name = Path::new(schema).file_name().unwrap_or_default().to_string_lossy();
+            let name = name
+                .split('.')
+                .next()
+                .unwrap_or_default()
+                .replace(|c: char| !c.is_alphanumeric(), "-");
+            let draft = throng_scenario::draft(schema, &name, self.message.as_deref());
+            let draft = draft.map_err(|cause| {
+                CommandError::bad_input(format!("cannot use `{schema}`: {cause}"))
+            })?;
+            write_all(&[(&format!("{name}.yaml"), draft.text.as_bytes())])?;
+            if !draft.left_out.is_empty() {
+                console::eprint(&format!(
+                    "warning: its values may not meet these constraints of the schema:\n  {}",
+                    draft.left_out.join("\n  ")
+                ));
+            }
+            return Ok(());
+        }
+        let name = self.example.trim_start_matches(builtin::PREFIX).trim_end_matches(".yaml");
+        let Some((file, content)) =
+            builtin::find(name).filter(|_| builtin::examples().any(|known| known == name))
+        else {
+            let problem =
+                Problem::unknown(Default::default(), "example", name, builtin::examples());
+            return Err(CommandError::bad_input(format!(
+                "{}; {}",
+                problem.message,
+                problem.hint.unwrap_or_default()
+            )));
+        };
+        let files: Vec<_> =
+            [(file, content)].into_iter().chain(builtin::companions(name)).collect();
+        write_all(&files)
+    }
+}
+
+/// The first is the scenario.
+fn write_all(files: &[(&str, &[u8])]) -> Result<(), CommandError> {
+    let file = files[0].0;
+    if let Some((taken, _)) = files.iter().find(|(path, _)| Path::new(path).exists()) {
+        return Err(CommandError::bad_input(format!(
+            "`{taken}` exists already; move it, or run this in another folder"
+        )));
+    }
+    for (path, content) in files {
+        write_new(Path::new(path), content)
+            .map_err(|error| CommandError::bad_input(format!("cannot write `{path}`: {error}")))?;
+    }
+    console::eprint(&format!(
+        "wrote {file}\n  see its records: throng preview {file}\n  run it:          throng run {file}"
+    ));
+    Ok(())
+}
+
+fn write_new(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    std::fs::File::create_new(path)?.write_all(content)
+}
+
+/// An example's name, and the first sentence of its opening comment.
+fn describe(name: &str) -> String {
+    let text = builtin::find(name)
+        .map(|(_, content)| String::from_utf8_lossy(content))
+        .unwrap_or_default();
+    let comment =
+        text.lines().map_while(|line| line.strip_prefix("# ")).collect::<Vec<_>>().join(" ");
+    format!("{name:<18} {}\n", comment.split_inclusive(". ").next().unwrap_or_default().trim_end())
+}

@@ -1,0 +1,119 @@
+//! `throng preview`
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use throng_contentmodels::{Nanos, Value, encode, units};
+use throng_datafactories::live_chat::Request;
+use throng_datafactories::{
+    Carriage, ChannelSpec, Envelope, Payload, Role, live_calls, number_truth, wire,
+};
+use throng_engine::Simulation;
+
+use crate::args::loading::ScenarioArgs;
+use crate::console;
+use crate::error::CommandError;
+
+/// How long to look for the first items of an output that seldom has one.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+
+/// Show the first items of each output, and send nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example: throng preview builtin:orders --count 3")]
+pub struct Preview {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// How many items of each output
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    count: u32,
+}
+
+#[derive(Clone, Default)]
+struct Sample {
+    text: Vec<u8>,
+    items: u32,
+    next_seq: i64,
+}
+
+impl Preview {
+    pub fn execute(self) -> Result<(), CommandError> {
+        let scenario = self.scenario.load()?;
+        let (mut plan, sources) = (scenario.plan, scenario.sources);
+        plan.start = scenario.start.given(jiff::Timestamp::now().as_nanosecond() as Nanos);
+        // Even what a run would discard is shown in order, and a store's commands as lines.
+        plan.channels = plan
+            .channels
+            .iter()
+            .map(|channel| ChannelSpec { ordered: true, is_store: false, ..channel.clone() })
+            .collect();
+        let (channels, ended) =
+            (plan.channels.clone(), |fault| CommandError::broken(sources.describe(&fault)));
+        let mut samples = vec![Sample::default(); channels.len()];
+        let (mut simulation, began) =
+            (Simulation::new(Arc::new(plan), 1).map_err(ended)?, Instant::now());
+        loop {
+            let more = simulation.step(|channel, batch| {
+                for item in &batch.items {
+                    if samples[channel].items < self.count {
+                        samples[channel].add(
+                            &channels[channel],
+                            item.order.time,
+                            batch.bytes_of(item),
+                        );
+                    }
+                }
+            });
+            let wanting = channels
+                .iter()
+                .zip(&samples)
+                .any(|(c, sample)| c.payload.is_some() && sample.items < self.count);
+            if !(more.map_err(ended)? && wanting) || began.elapsed() > TIME_LIMIT {
+                break;
+            }
+        }
+        for (channel, sample) in channels.iter().zip(samples) {
+            console::eprint(&format!(
+                "{}:{}",
+                channel.name,
+                if sample.items == 0 { " nothing" } else { "" }
+            ));
+            let header = if channel.encoder.is_some() { Vec::new() } else { channel.header() };
+            console::print(&[header, sample.text].concat())?;
+        }
+        for failure in simulation.take_tally().failures {
+            let (place, message) = (sources.place(failure.span), sources.redact(&failure.message));
+            console::eprint(&format!("warning: {place}: {message} ({} so far)", failure.count));
+        }
+        Ok(())
+    }
+}
+
+impl Sample {
+    fn add(&mut self, channel: &ChannelSpec, time: Nanos, bytes: &[u8]) {
+        let before = self.text.len();
+        let bytes = if channel.is_enveloped() { Envelope::open(bytes).record } else { bytes };
+        if channel.payload == Some(Payload::Frames) {
+            self.text.extend(
+                format!("{:11.6}  {}\n", units::seconds(time), wire::describe(bytes)).into_bytes(),
+            );
+        } else if channel.payload == Some(Payload::Chat) {
+            let request = Request::decode(bytes).map(|r| r.describe()).unwrap_or_default();
+            self.text.extend(format!("{:11.6}  {request}\n", units::seconds(time)).into_bytes());
+        } else if channel.payload == Some(Payload::Calls) {
+            let call = live_calls::Request::decode(bytes).map(|r| r.describe()).unwrap_or_default();
+            self.text.extend(format!("{:11.6}  {call}\n", units::seconds(time)).into_bytes());
+        } else if channel.role == (Role::Truth { numbered: true }) {
+            number_truth(bytes, &mut self.next_seq, &mut self.text);
+        } else if let Some(record) = channel.encoder.as_ref().and_then(|one| one.read_back(bytes)) {
+            encode::json(&record, &mut self.text);
+            self.text.push(b'\n');
+        } else if channel.format.is_some_and(|format| !format.is_text()) {
+            encode::text(&Value::Bytes(bytes.into()), &mut self.text);
+            self.text.push(b'\n');
+        } else {
+            self.text.extend_from_slice(bytes);
+            self.text.extend((channel.carriage == Carriage::Messages).then_some(b'\n'));
+        }
+        self.items += u32::from(self.text.len() > before);
+    }
+}

@@ -1,0 +1,221 @@
+//! `throng run`
+
+pub(crate) mod submit;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+
+use throng_contentmodels::{Nanos, Problem};
+use throng_coordinator::{Coordinator, Options, ProtectedFiles, RunFolder, RunOptions, Summary};
+use throng_scenario::Scenario;
+
+use crate::args::connection::Access;
+use crate::args::loading;
+use crate::args::loading::ScenarioArgs;
+use crate::args::warehouse::WarehouseArg;
+use crate::commands::follow;
+use crate::commands::run::submit;
+use crate::error::CommandError;
+use crate::local_agents::{LocalAgents, MAX_AGENTS, MAX_THREADS};
+use crate::{console, signals};
+
+const COORDINATOR_VARIABLE: &str = "THRONG_COORDINATOR";
+
+/// Run a scenario
+#[derive(clap::Args)]
+#[command(after_help = "Example: throng run builtin:call-centre --agents 2 --fast")]
+pub struct Run {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// Run in virtual time, as fast as the outputs take it
+    #[arg(long)]
+    fast: bool,
+    #[command(flatten)]
+    local: Local,
+    /// Submit the run to this coordinator, follow it, and fetch its files [default: the variable
+    /// THRONG_COORDINATOR]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["threads", "experiment", "is_local"], help_heading = "Cluster")]
+    coordinator: Option<String>,
+    /// How long the run waits for its agents once it is first in the queue
+    #[arg(long, value_name = "D", default_value = "60s", value_parser = loading::duration, help_heading = "Cluster")]
+    wait: Nanos,
+    /// The folder that holds every file to submit [default: the scenario's]
+    #[arg(long, value_name = "DIR", help_heading = "Cluster")]
+    root: Option<PathBuf>,
+    /// Print the run's id and leave it running
+    #[arg(long, help_heading = "Cluster")]
+    detach: bool,
+    #[command(flatten)]
+    access: Access,
+}
+
+/// How a run is made on this machine.
+#[derive(clap::Args)]
+pub struct Local {
+    /// The folder for files and summary.json [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Start this many agent processes, or with --coordinator wait for so many [default: one agent,
+    /// in this process]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub agents: Option<u32>,
+    /// Workers in each agent [default: the cores, shared among the agents]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_THREADS))]
+    pub threads: Option<u32>,
+    #[command(flatten)]
+    warehouse: WarehouseArg,
+    /// Store a local run as part of this experiment
+    #[arg(long, value_name = "NAME")]
+    experiment: Option<String>,
+    /// Send from this machine, even if THRONG_COORDINATOR is set
+    #[arg(long = "local")]
+    is_local: bool,
+    /// What the command reads besides the scenario and its files, and the run must not overwrite.
+    #[arg(skip)]
+    pub protected: ProtectedFiles,
+}
+
+impl Run {
+    pub async fn execute(self) -> Result<(), CommandError> {
+        let coordinator = self.coordinator()?;
+        let scenario = match &coordinator {
+            Some(_) => self.scenario.clone().bundle(self.root.as_deref())?,
+            None => self.scenario.clone().load()?,
+        };
+        if let Some(entry) = scenario.endless.filter(|_| self.fast) {
+            let problem =
+                Problem::new(entry, "with `--fast`, these actors would arrive without end").hint(
+                    "give the scenario a `duration` or the entry a `for`, or pass `--duration`",
+                );
+            return Err(CommandError::BadInput(
+                scenario.sources.render(&problem, console::coloured()),
+            ));
+        }
+        let Some(url) = &coordinator else {
+            let (summary, out) = self.local.run(scenario, !self.fast).await?;
+            return console::print_summary(&summary, &out);
+        };
+        let mut client = self.access.client(url).await?;
+        let out = self.local.out.as_deref().filter(|_| !self.detach);
+        let folder = out.map(|out| self.claim_for_fetching(&scenario, out)).transpose()?;
+        let run = submit::submit(
+            &mut client,
+            &scenario,
+            self.fast,
+            self.local.agents.unwrap_or(1),
+            self.wait,
+        )
+        .await?;
+        if self.detach {
+            return console::print(format!("{}\n", run.id).as_bytes());
+        }
+        let interrupt = signals::interruption_of_run()?;
+        if self.coordinator.is_none() {
+            console::eprint(&format!("submitted to the coordinator in {COORDINATOR_VARIABLE}"));
+        }
+        console::eprint(&format!("{}: seed {}, run {}", run.name, scenario.plan.seed, run.id));
+        drop(scenario);
+        follow::follow(client, run.id, folder, follow::ExistingFiles::Replace, interrupt).await
+    }
+
+    /// The URL to submit to, if the run is not local.
+    fn coordinator(&self) -> Result<Option<String>, CommandError> {
+        let url = self.coordinator.clone().or_else(|| self.local.coordinator_in_environment());
+        let is_for_cluster = self.root.is_some() || self.detach;
+        let is_for_here = self.local.threads.is_some() || self.local.experiment.is_some();
+        match url {
+            None if is_for_cluster => {
+                Err(CommandError::bad_input("`--root` and `--detach` need `--coordinator`"))
+            }
+            Some(_) if is_for_here => Err(CommandError::bad_input(format!(
+                "{COORDINATOR_VARIABLE} is set, and `--threads` and `--experiment` are only for a \
+                 run on this machine; leave them out, or add `--local`"
+            ))),
+            url => Ok(url),
+        }
+    }
+
+    /// Fails, before anything is submitted, if the run's files cannot be fetched to `out` safely.
+    fn claim_for_fetching(
+        &self,
+        scenario: &Scenario,
+        out: &Path,
+    ) -> Result<RunFolder, CommandError> {
+        let own_folder = Path::new(&self.scenario.scenario).with_file_name("");
+        let root = self.root.as_ref().unwrap_or(&own_folder);
+        let mut protected = ProtectedFiles::default();
+        for (name, _) in &scenario.sources.files {
+            protected.add(&root.join(name), "a scenario file that is read");
+        }
+        protected.check_run(scenario, out).map_err(CommandError::bad_input)?;
+        RunFolder::claim(out).map_err(CommandError::bad_input)
+    }
+}
+
+impl Local {
+    /// The variable does not count if it is empty, or with `--local`.
+    fn coordinator_in_environment(&self) -> Option<String> {
+        let url = std::env::var_os(COORDINATOR_VARIABLE).filter(|_| !self.is_local)?;
+        (!url.is_empty()).then(|| url.to_string_lossy().into())
+    }
+
+    /// Gives the summary, and the folder that the results are in.
+    pub async fn run(
+        self,
+        scenario: Scenario,
+        paced: bool,
+    ) -> Result<(Summary, PathBuf), CommandError> {
+        if self.agents > Some(MAX_AGENTS) {
+            return Err(CommandError::bad_input(format!(
+                "`--agents` starts at most {MAX_AGENTS} processes"
+            )));
+        }
+        if self.coordinator_in_environment().is_some() {
+            return Err(CommandError::bad_input(format!(
+                "{COORDINATOR_VARIABLE} is set, but this command sends only from this machine; \
+                 add `--local` if that is what you want"
+            )));
+        }
+        let (id, warehouse) = (throng_coordinator::new_run_id(), self.warehouse.place()?);
+        let out = self.out.unwrap_or_else(|| PathBuf::from("runs").join(&id));
+        let mut protected = self.protected;
+        protected.add_warehouse(&warehouse);
+        protected.check_run(&scenario, &out).map_err(CommandError::bad_input)?;
+        warehouse.check()?;
+        let delivering = warehouse.keep_delivering();
+        let options =
+            RunOptions { id, out, warehouse, experiment: self.experiment, paced, submitted: false };
+
+        let mut interrupt = pin!(signals::interruption_of_run()?);
+        // Other users of the machine can reach the socket too.
+        let token = format!("{:032x}", rand::random::<u128>());
+        let mut coordinator =
+            Coordinator::new(Options { token: Some(token.clone()), ..Options::default() });
+        let url = (coordinator.listen_locally(&options.id))
+            .map_err(|error| CommandError::broken(format!("cannot listen for agents: {error}")))?;
+        let selectors = &scenario.plan.selectors;
+        let mut agents =
+            LocalAgents::start(&coordinator, (&url, &token), self.agents, self.threads, selectors)?;
+        tokio::select! {
+            () = coordinator.wait_for_agents(agents.count) => {}
+            cause = agents.first_failure() => return Err(CommandError::broken(cause)),
+            cause = &mut interrupt => return Err(CommandError::broken(cause)),
+        }
+
+        console::announce(&scenario, &agents);
+        let mut display = console::LiveDisplay::new(scenario.plan.duration);
+        let summary = coordinator
+            .run(scenario, &options, interrupt, |progress| display.show(&progress))
+            .await;
+        drop(display);
+        coordinator.dismiss_agents();
+        agents.finish().await;
+        drop(delivering);
+        if let Err(error) = options.warehouse.deliver() {
+            let spool = options.warehouse.file().display();
+            console::eprint(&format!(
+                "warning: {error}; the run is spooled in {spool}, and the next command here that reaches the server delivers it"
+            ));
+        }
+        Ok((summary.map_err(CommandError::bad_input)?, options.out))
+    }
+}

@@ -1,0 +1,48 @@
+//! `throng run --coordinator`: sending a scenario and its files to a coordinator.
+
+use std::collections::BTreeMap;
+
+use throng_contentmodels::Nanos;
+use throng_proto::{Hashes, RELEASE, REQUEST_BYTES, Run, Submission, chunks};
+use throng_scenario::Scenario;
+use tokio_stream::StreamExt;
+
+use crate::args::connection::Client;
+use crate::error::CommandError;
+
+pub async fn submit(
+    client: &mut Client,
+    scenario: &Scenario,
+    fast: bool,
+    agents: u32,
+    wait: Nanos,
+) -> Result<Run, CommandError> {
+    let names: BTreeMap<_, _> =
+        scenario.recipe.files.iter().map(|(name, id)| (id.hash.clone(), name)).collect();
+    let missing =
+        client.missing(Hashes { hashes: names.keys().cloned().collect() }).await?.into_inner();
+    for name in missing.hashes.iter().filter_map(|hash| names.get(hash)) {
+        tracing::info!(file = name, "uploading");
+        let file = tokio::fs::File::open(&scenario.places[*name]).await;
+        let file = file
+            .map_err(|error| CommandError::bad_input(format!("cannot read `{name}`: {error}")))?;
+        // A file that is cut short has another hash, so the submission is then refused.
+        client.upload(chunks(file).map_while(Result::ok)).await?;
+    }
+    let recipe = serde_json::to_string(&scenario.recipe).map_err(CommandError::broken)?;
+    if recipe.len() > REQUEST_BYTES {
+        return Err(CommandError::bad_input(format!(
+            "the scenario and what it includes are over the limit of {} MiB for a submission; move data into input files",
+            REQUEST_BYTES >> 20
+        )));
+    }
+    let submission = Submission {
+        recipe,
+        fast,
+        agents,
+        wait,
+        release: RELEASE.into(),
+        plan_hash: scenario.hash(),
+    };
+    Ok(client.submit(submission).await?.into_inner())
+}

@@ -1,0 +1,167 @@
+//! The lines that close a run: its totals, what was checked, and the verdict.
+
+use std::path::Path;
+
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{DecimalBytes, HumanCount};
+use serde_json::Value;
+use throng_analysis::Verification;
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::show;
+use throng_coordinator::{Status, Summary, Times};
+
+use super::{bit_rate, counted, eprint};
+use crate::error::CommandError;
+
+/// An observer's figures, on two lines.
+pub fn scores(figures: &serde_json::Map<String, Value>, latency: Option<&Times>) -> String {
+    let (mut counts, mut others) = (Vec::new(), Vec::new());
+    for (name, value) in figures {
+        match (value.as_u64(), value.as_f64()) {
+            (Some(0), _) if ["late", "cut_short", "unreadable", "unchecked"].contains(&&**name) => {
+            }
+            (Some(count), _) => {
+                counts.push(format!("{} {}", HumanCount(count), name.replace('_', " ")))
+            }
+            (_, share) => others.push(format!(
+                "{name} {}",
+                share.map_or("-".into(), |share| format!("{share:.4}"))
+            )),
+        }
+    }
+    others.extend(latency.map(|times| format!("latency {}", percentiles(times))));
+    format!("{}\n  {}", counts.join(", "), others.join(", "))
+}
+
+fn percentiles(times: &Times) -> String {
+    let [p50, p99, max] = [times.p50, times.p99, times.max].map(|t| show((t * 1e9) as Nanos));
+    format!("p50 {p50}, p99 {p99}, max {max}")
+}
+
+/// The closing table and the verdict.
+pub fn print_summary(summary: &Summary, out: &Path) -> Result<(), CommandError> {
+    print_totals(summary);
+    print_checks(summary);
+    print_verdict(summary, out);
+    match summary.status {
+        Status::Passed => Ok(()),
+        Status::Failed => Err(CommandError::Failed),
+        Status::Degraded | Status::Aborted => Err(CommandError::Broken(None)),
+    }
+}
+
+fn print_totals(summary: &Summary) {
+    let seconds = summary.wall_seconds;
+    let mut table = Table::new();
+    let mut header =
+        vec!["output", "sent", "failed", "unsent", "unknown", "size", "rate", "throughput"];
+    header.extend(["response p99", "lag p99"].into_iter().filter(|_| summary.paced));
+    table.load_style(presets::NOTHING).set_header(&header);
+    for (name, output) in summary.outputs.iter().chain(&summary.truth) {
+        let mut row = vec![name.clone()];
+        row.extend(
+            [output.sent, output.failed, output.unsent, output.unknown]
+                .map(|count| HumanCount(count).to_string()),
+        );
+        let rate = output.sent as f64 / seconds;
+        let rate = if rate < 100.0 {
+            format!("{rate:.1}/s")
+        } else {
+            format!("{}/s", HumanCount(rate.round() as u64))
+        };
+        row.extend([DecimalBytes(output.bytes).to_string(), rate, bit_rate(output.bytes, seconds)]);
+        row.extend(
+            [&output.response, &output.lag]
+                .map(|times| times.as_ref().map_or("-".into(), |t| show((t.p99 * 1e9) as Nanos))),
+        );
+        row.truncate(header.len());
+        table.add_row(row);
+    }
+    table
+        .column_iter_mut()
+        .skip(1)
+        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    if table.row_count() > 0 {
+        eprint(&format!("\n{}\n", table.trim_fmt()));
+    }
+    for (name, output) in &summary.outputs {
+        let timers = output
+            .timers
+            .iter()
+            .filter(|(name, _)| !name.ends_with("_service") && !name.ends_with("_failed"));
+        for (timer, times) in timers.filter_map(|(name, times)| Some((name, times.as_ref()?))) {
+            let samples = counted(times.samples, "sample");
+            eprint(&format!("{name}.{timer}: {}, of {samples}", percentiles(times)));
+        }
+        let fate = if output.unknown > 0 { "failed or unknown" } else { "failed" };
+        output.failures.iter().for_each(|(kind, n)| eprint(&format!("{name}: {n} {fate}: {kind}")));
+        for (status, count) in output.statuses.iter().filter(|(status, _)| !status.starts_with('2'))
+        {
+            eprint(&format!("{name}: {count} had status {status}"));
+        }
+        if output.planned_is_lower_bound {
+            eprint(&format!("note: output `{name}` would have had more items from the lost agent"));
+        }
+        output.via.iter().for_each(|via| eprint(&format!("note: output `{name}` used {via}")));
+    }
+}
+
+fn print_checks(summary: &Summary) {
+    for (name, observer) in &summary.observers {
+        eprint(&format!("{name}: {}", scores(&observer.figures, observer.latency.as_ref())));
+    }
+    for (name, found) in &summary.verification {
+        let Verification {
+            verified,
+            corrupt,
+            stale,
+            missing,
+            revived,
+            lost_writes,
+            unknown_writes,
+            ..
+        } = *found;
+        eprint(&format!(
+            "{name}: {} verified: {corrupt} corrupt, {stale} stale, {missing} missing, {revived} revived; {}, {} of unknown fate",
+            counted(verified, "read"),
+            counted(lost_writes, "lost write"),
+            counted(unknown_writes, "write")
+        ));
+    }
+    for check in &summary.coverage {
+        eprint(&format!("checked {}: {} {}", check.name, HumanCount(check.checked), check.what));
+        check.not_checked.iter().for_each(|what| eprint(&format!("  not checked: {what}")));
+    }
+}
+
+fn print_verdict(summary: &Summary, out: &Path) {
+    for error in &summary.errors {
+        let actions = counted(error.count, "action");
+        eprint(&format!("{}: {} ({actions} failed)", error.at, error.message));
+    }
+    for outcome in &summary.thresholds {
+        let (word, remark) = match () {
+            () if outcome.passed => ("ok    ", ""),
+            () if outcome.undecided => ("unsure", ", but what was not checked may be the cause"),
+            () if outcome.implied => ("FAILED", ", as no threshold allows these"),
+            () => ("FAILED", ""),
+        };
+        eprint(&format!("{word} {} ({}){remark}", outcome.threshold, outcome.found));
+    }
+    for (name, pool) in summary.pools.iter().filter(|(_, pool)| pool.evicted > 0) {
+        eprint(&format!("note: pool `{name}` evicted {}", counted(pool.evicted, "value")));
+    }
+    summary.warnings.iter().for_each(|warning| eprint(&format!("warning: {warning}")));
+    summary.reasons.iter().for_each(|reason| eprint(&format!("error: {reason}")));
+    let firings = if summary.firings > 0 {
+        format!(" and {}", counted(summary.firings, "firing"))
+    } else {
+        String::new()
+    };
+    let wall = show((summary.wall_seconds * 1e9) as Nanos);
+    let (status, actors) = (summary.status.name(), counted(summary.actors, "actor"));
+    eprint(&format!(
+        "{status} in {wall}, with {actors}{firings}; results are in {}",
+        out.display()
+    ));
+}
