@@ -4,27 +4,27 @@ use throng_contentmodels::{Compiler, Inputs, NODE_KINDS, Problem, Syntax};
 
 use crate::compiler::definitions;
 use crate::diagnostics::NOWHERE;
-use crate::source::loader::Origin;
+use crate::source::loader::SourceLoader;
 use crate::{LoadError, Overrides, Sources};
 
 pub struct Document {
-    origin: Origin<'static>,
+    loader: SourceLoader<'static>,
     root: Syntax,
 }
 
 impl Document {
     /// Its `version`, if it has one, must be 1.
     pub fn open(path: &str) -> Result<Self, LoadError> {
-        let mut origin = Origin::new(path, Overrides::default(), None);
-        let root = (origin.source(path, NOWHERE.file))
+        let mut loader = SourceLoader::new(path, Overrides::default(), None);
+        let root = (loader.source(path, NOWHERE.file))
             .map_err(|cause| Problem::new(NOWHERE, format!("cannot read `{path}`: {cause}")))
             .and_then(|(number, text)| crate::source::yaml::parse(&text, number))
             .and_then(|root| {
                 root.get("version").map_or(Ok(()), definitions::check_version).map(|()| root)
             });
         match root {
-            Ok(root) => Ok(Self { origin, root }),
-            Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
+            Ok(root) => Ok(Self { loader, root }),
+            Err(problem) => Err(LoadError { problem, sources: Box::new(loader.sources()) }),
         }
     }
 
@@ -33,11 +33,11 @@ impl Document {
         &mut self,
         read: impl FnOnce(&mut Compiler, &Syntax) -> Result<T, Problem>,
     ) -> Result<T, LoadError> {
-        let made = read(&mut Compiler::new(&mut self.origin, NODE_KINDS), &self.root);
+        let made = read(&mut Compiler::new(&mut self.loader, NODE_KINDS), &self.root);
         made.map_err(|problem| LoadError { problem, sources: Box::new(self.sources()) })
     }
 
     pub fn sources(&self) -> Sources {
-        self.origin.sources()
+        self.loader.sources()
     }
 }

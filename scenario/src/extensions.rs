@@ -14,7 +14,7 @@ pub struct Extensions {
 }
 
 /// A program has one language, whichever of its commands or servers loads a scenario.
-static LANGUAGE: OnceLock<Extensions> = OnceLock::new();
+static DEFAULT_EXTENSIONS: OnceLock<Extensions> = OnceLock::new();
 
 impl Default for Extensions {
     fn default() -> Self {
@@ -26,13 +26,13 @@ impl Default for Extensions {
                 .chain(throng_connectors::registered_actions())
                 .collect(),
         };
-        LANGUAGE.get().cloned().unwrap_or_else(built_in)
+        DEFAULT_EXTENSIONS.get().cloned().unwrap_or_else(built_in)
     }
 }
 
 impl Extensions {
     /// Only the first call counts.
     pub fn make_default(self) {
-        LANGUAGE.get_or_init(|| self);
+        DEFAULT_EXTENSIONS.get_or_init(|| self);
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use throng_contentmodels::{Compiler, Problem, Seed, Syntax, Text};
 
 use crate::compiler::{definitions, top_level};
-use crate::source::loader::Origin;
+use crate::source::loader::SourceLoader;
 use crate::{Document, Extensions, LoadError, Overrides, Recipe, Scenario};
 
 /// What can be told of a scenario before its params have their values.
@@ -39,7 +39,7 @@ impl Scenario {
         overrides: Overrides,
         extensions: &Extensions,
     ) -> Result<Self, LoadError> {
-        Self::from_origin(Origin::new(path, overrides, None), extensions, &mut |_| Ok(()))
+        Self::from_loader(SourceLoader::new(path, overrides, None), extensions, &mut |_| Ok(()))
     }
 
     /// Loads `text` as if it were the file at `path`.
@@ -49,9 +49,9 @@ impl Scenario {
         overrides: Overrides,
         extensions: &Extensions,
     ) -> Result<Self, LoadError> {
-        let mut origin = Origin::new(path, overrides, None);
-        origin.noted.sources.insert(path.into(), text.into());
-        Self::from_origin(origin, extensions, &mut |_| Ok(()))
+        let mut loader = SourceLoader::new(path, overrides, None);
+        loader.recipe.sources.insert(path.into(), text.into());
+        Self::from_loader(loader, extensions, &mut |_| Ok(()))
     }
 
     /// Loads a scenario that is to be submitted. `path` is relative to `root`, which has no links
@@ -62,9 +62,9 @@ impl Scenario {
         overrides: Overrides,
         extensions: &Extensions,
     ) -> Result<Self, LoadError> {
-        let mut origin = Origin::new(path, overrides, None);
-        (origin.root, origin.noted.bundled) = (Some(root), true);
-        let scenario = Self::from_origin(origin, extensions, &mut |_| Ok(()))?;
+        let mut loader = SourceLoader::new(path, overrides, None);
+        (loader.root, loader.recipe.bundled) = (Some(root), true);
+        let scenario = Self::from_loader(loader, extensions, &mut |_| Ok(()))?;
         scenario.check_confined().map(|()| scenario)
     }
 
@@ -75,29 +75,29 @@ impl Scenario {
         files: &BTreeMap<String, PathBuf>,
         extensions: &Extensions,
     ) -> Result<Self, LoadError> {
-        Self::from_origin(
-            Origin::new(&recipe.main, recipe.overrides.clone(), Some((recipe, files))),
+        Self::from_loader(
+            SourceLoader::new(&recipe.main, recipe.overrides.clone(), Some((recipe, files))),
             extensions,
             &mut |_| Ok(()),
         )
     }
 
-    pub(crate) fn from_origin(
-        mut origin: Origin,
+    pub(crate) fn from_loader(
+        mut loader: SourceLoader,
         extensions: &Extensions,
         inspect: top_level::Inspect,
     ) -> Result<Self, LoadError> {
-        let (main, overrides) = (origin.noted.main.clone(), origin.noted.overrides.clone());
-        let compiler = Compiler::new(&mut origin, &extensions.nodes);
+        let (main, overrides) = (loader.recipe.main.clone(), loader.recipe.overrides.clone());
+        let compiler = Compiler::new(&mut loader, &extensions.nodes);
         let loaded: Result<Self, Problem> =
             top_level::load(compiler, &main, &overrides, &extensions.factories, inspect);
         match loaded {
             Ok(mut scenario) => {
-                let sources = origin.sources_with(&scenario.credentials());
+                let sources = loader.sources_with(&scenario.credentials());
                 scenario.diagrams.iter_mut().for_each(|diagram| sources.redact_diagram(diagram));
-                Ok(Self { sources, recipe: origin.noted, places: origin.places, ..scenario })
+                Ok(Self { sources, recipe: loader.recipe, places: loader.places, ..scenario })
             }
-            Err(problem) => Err(LoadError { problem, sources: Box::new(origin.sources()) }),
+            Err(problem) => Err(LoadError { problem, sources: Box::new(loader.sources()) }),
         }
     }
 }

@@ -24,9 +24,9 @@ use throng_contentmodels::{Form, Syntax, Text};
 use self::flow::{Flow, Namespace, Origin};
 use self::follow::{Findings, Found};
 use self::mask::{Edit, MASK, is_masked, masked, starred};
-use self::search::{Known, Reach, Searcher};
+use self::search::{KnownSecret, MatchScope, Searcher};
 use self::survey::Survey;
-use self::written::Written;
+use self::written::SecretPositions;
 use crate::source::yaml;
 use crate::{Recipe, builtin};
 
@@ -40,7 +40,7 @@ pub fn of_target(url: &str, options: &[(String, String)]) -> Vec<String> {
 #[derive(Default)]
 pub struct Secrets {
     /// By the number of the source file.
-    written: Vec<Written>,
+    written: Vec<SecretPositions>,
     /// The secret ranges of each value of `--set`, by the param's name and that value.
     set: HashMap<(Text, String), Vec<Range<usize>>>,
     /// The variable that each value of `--set-env` and `--to-env` came from.
@@ -75,7 +75,7 @@ impl Secrets {
                 Some(_) => Vec::new(),
                 None => unparsed::secrets_in(text, findings.names.clone()),
             };
-            secrets.written.push(Written { unparsed, ..Written::default() });
+            secrets.written.push(SecretPositions { unparsed, ..SecretPositions::default() });
         }
         findings.secrets.iter().for_each(|found| secrets.note_place(found));
         for variable in &recipe.overrides.secret_env {
@@ -83,7 +83,7 @@ impl Secrets {
             secrets.passed_by_env.extend(value.map(|value| (value, variable.clone())));
         }
         let mut values = known_values(&findings, recipe, credentials);
-        if values.values().any(|known| known.reach < Reach::Anywhere) {
+        if values.values().any(|known| known.reach < MatchScope::Anywhere) {
             let names = files.iter().map(|(name, _)| name).chain(&findings.addresses);
             secrets.drop_public_words(&mut values, &roots, names);
         }
@@ -121,23 +121,23 @@ impl Secrets {
     /// messages must still be able to name that.
     fn drop_public_words<'a>(
         &self,
-        values: &mut BTreeMap<String, Known>,
+        values: &mut BTreeMap<String, KnownSecret>,
         roots: &[Option<Syntax>],
         names: impl Iterator<Item = &'a String>,
     ) {
         // Each word, with the widest reach of a secret that it overrules.
-        let mut public: HashMap<String, Reach> = HashMap::new();
-        let mut add = |text: &str, reach: Reach| {
+        let mut public: HashMap<String, MatchScope> = HashMap::new();
+        let mut add = |text: &str, reach: MatchScope| {
             for word in text.split(|c: char| !c.is_alphanumeric()) {
                 let widest = public.entry(word.to_lowercase()).or_insert(reach);
                 *widest = reach.max(*widest);
             }
         };
-        names.for_each(|name| add(name, Reach::WholeWord));
+        names.for_each(|name| add(name, MatchScope::WholeWord));
         for root in roots.iter().flatten() {
             visit_scalars(root, false, &mut |scalar, is_key| {
                 let shown = masked(scalar.name(), starred(self.secret_ranges(scalar).to_vec()));
-                add(&shown, if is_key { Reach::WholeWord } else { Reach::Quoted });
+                add(&shown, if is_key { MatchScope::WholeWord } else { MatchScope::Quoted });
             });
         }
         values.retain(|value, known| {
@@ -146,7 +146,8 @@ impl Secrets {
     }
 
     fn written_in_nets(&self, roots: &[Option<Syntax>]) -> Searcher {
-        let known = Known { reach: Reach::WholeWord, variable: None, is_credential: true };
+        let known =
+            KnownSecret { reach: MatchScope::WholeWord, variable: None, is_credential: true };
         let mut values = BTreeMap::new();
         for nets in roots.iter().flatten().filter_map(|root| root.get("nets")) {
             visit_scalars(nets, false, &mut |scalar, _| {
@@ -167,7 +168,7 @@ impl Secrets {
     }
 
     /// The known values that `is_wanted` accepts, and the secrets of any URL.
-    fn edits(&self, text: &str, is_wanted: impl Fn(&Known) -> bool) -> Vec<Edit> {
+    fn edits(&self, text: &str, is_wanted: impl Fn(&KnownSecret) -> bool) -> Vec<Edit> {
         let values = self.values.read().unwrap_or_else(PoisonError::into_inner);
         let found = values.find(text).into_iter().filter(|(_, known)| is_wanted(known));
         let mut edits = Vec::from_iter(found.map(|(range, known)| {
@@ -181,7 +182,8 @@ impl Secrets {
 
     /// A source file has a common word as a secret only where `written` says so.
     fn ranges_in_source(&self, text: &str) -> Vec<Range<usize>> {
-        let edits = self.edits(text, |known| known.is_credential && known.reach > Reach::Quoted);
+        let edits =
+            self.edits(text, |known| known.is_credential && known.reach > MatchScope::Quoted);
         edits.into_iter().map(|(range, _)| range).collect()
     }
 
@@ -202,7 +204,7 @@ impl Secrets {
         if let Some(variable) = self.passed_by_env.get(value) {
             return env_reference(variable);
         }
-        let mut edits = self.edits(value, |known| known.reach > Reach::Quoted);
+        let mut edits = self.edits(value, |known| known.reach > MatchScope::Quoted);
         edits.extend(starred(secret_ranges));
         masked(value, edits)
     }
@@ -223,7 +225,7 @@ impl Secrets {
     /// That file with a `*` for each byte of each secret, so that all else keeps its place.
     pub fn blanked(&self, file: usize, text: &str) -> String {
         let mut bytes = text.as_bytes().to_vec();
-        let written = self.written.get(file).map(Written::ranges).unwrap_or_default();
+        let written = self.written.get(file).map(SecretPositions::ranges).unwrap_or_default();
         for range in written.into_iter().chain(self.ranges_in_source(text)) {
             let secret = bytes.get_mut(range).into_iter().flatten();
             secret.filter(|byte| !b"\r\n".contains(byte)).for_each(|byte| *byte = b'*');
@@ -258,27 +260,29 @@ fn known_values(
     findings: &Findings,
     recipe: &Recipe,
     credentials: &[String],
-) -> BTreeMap<String, Known> {
-    let mut values: BTreeMap<String, Known> = BTreeMap::new();
-    let mut add = |value: &str, least: Reach, variable: Option<&String>| {
+) -> BTreeMap<String, KnownSecret> {
+    let mut values: BTreeMap<String, KnownSecret> = BTreeMap::new();
+    let mut add = |value: &str, least: MatchScope, variable: Option<&String>| {
         // A message may quote one line of a private key, or a value without its last newline.
         for line in value.lines().map(str::trim).filter(|line| !line.starts_with("-----")) {
-            if let Some(reach) = Reach::of(line).filter(|reach| *reach >= least) {
-                let new = Known { reach, variable: variable.cloned(), is_credential: false };
+            if let Some(reach) = MatchScope::of(line).filter(|reach| *reach >= least) {
+                let new = KnownSecret { reach, variable: variable.cloned(), is_credential: false };
                 values.entry(line.into()).or_insert(new).is_credential |= variable.is_none();
             }
         }
     };
     for (name, value) in &recipe.env {
-        add(value.as_deref().unwrap_or_default(), Reach::Quoted, Some(name));
+        add(value.as_deref().unwrap_or_default(), MatchScope::Quoted, Some(name));
     }
-    credentials.iter().for_each(|value| add(value, Reach::Quoted, None));
+    credentials.iter().for_each(|value| add(value, MatchScope::Quoted, None));
     for Found { literal, range, is_whole } in &findings.secrets {
         let text = &literal.text[range.clone()];
         match is_whole {
-            true => add(text, Reach::Quoted, None),
+            true => add(text, MatchScope::Quoted, None),
             // A piece such as `session=` is also part of much that is no secret.
-            false => add(text.trim_matches(|c: char| !c.is_alphanumeric()), Reach::Anywhere, None),
+            false => {
+                add(text.trim_matches(|c: char| !c.is_alphanumeric()), MatchScope::Anywhere, None)
+            }
         }
     }
     values

@@ -38,7 +38,7 @@ pub struct Workload {
     pub is_scheduled: bool,
 }
 
-struct Settings {
+struct WorkloadSettings {
     records: Records,
     hotspots: Option<Hotspots>,
     record_count: u64,
@@ -96,7 +96,7 @@ pub fn compile(
         1 => vec!["db".to_owned()],
         count => (0..count).map(|number| format!("db{number}")).collect(),
     };
-    let settings = Settings {
+    let settings = WorkloadSettings {
         records: Records::read(properties)?,
         hotspots: has_spikes
             .then(|| Hotspots::read(properties, record_count, urls.len()))
@@ -138,7 +138,7 @@ pub fn compile(
 
 fn output(
     properties: &Properties,
-    settings: &Settings,
+    settings: &WorkloadSettings,
     (name, url): (&str, &str),
     target: &Target,
     workers: u64,
@@ -194,7 +194,7 @@ enum KeyNumber {
     Node(String),
 }
 
-impl Settings {
+impl WorkloadSettings {
     /// The head of a loop in which the clients share `total` rounds, and the keys of its commands.
     fn clients(&self, total: u64, with: &str) -> (String, Vec<(&'static str, String)>) {
         let Self { clients, target, .. } = self;

@@ -37,7 +37,7 @@ fn count(capture: &Capture, filter: &str) -> usize {
 }
 
 #[test]
-fn k6_all_nine_digits_of_a_time_are_in_pcap_and_pcapng() {
+fn all_nine_digits_of_a_time_are_in_pcap_and_pcapng() {
     let scenario = playing("count: 1", "rewrite: false");
     let folder = Folder::with_scenario(
         &scenario.replace("1970-01-01T00:00:00", "2026-01-01T00:00:00.955677809"),

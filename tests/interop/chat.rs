@@ -170,7 +170,7 @@ fn the_example_comes_back_out() {
 }
 
 #[test]
-fn k2_messages_around_the_mss_reassemble_across_the_wrap() {
+fn messages_around_the_mss_reassemble_across_the_wrap() {
     let folder = Folder::with_scenario(
         r#"
 version: 1

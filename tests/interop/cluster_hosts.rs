@@ -37,7 +37,7 @@ fn skewed_agent(cluster: &Cluster, offset: f64, name: &str) -> Running {
 }
 
 #[test]
-fn s4_an_observer_whose_clock_is_behind_measures_the_true_delay() {
+fn an_observer_whose_clock_is_behind_measures_the_true_delay() {
     let echo =
         |record: serde_json::Value| Some(vec![serde_json::json!({ "order_no": record["id"] })]);
     let pipeline = Pipeline::start(std::time::Duration::from_millis(20), echo);
@@ -56,7 +56,7 @@ fn s4_an_observer_whose_clock_is_behind_measures_the_true_delay() {
 }
 
 #[test]
-fn c4_an_agents_clock_is_ahead_and_steps() {
+fn an_agents_clock_is_ahead_and_steps() {
     let target = Target::new();
     let cluster = Cluster::of(2, &counting(&target.url, 4));
     let folder = &cluster.folder;

@@ -83,7 +83,7 @@ fn every_record_arrives_whole_in_every_compression(kafka: &Kafka) {
     );
 }
 
-fn s5_times_older_than_the_topic_keeps_are_warned_of(kafka: &Kafka) {
+fn times_older_than_the_topic_keeps_are_warned_of(kafka: &Kafka) {
     let url = format!("{}/weekly", kafka.url);
     let run = |options| {
         Folder::with_scenario(&orders(&url, options, "start: now - 30d"))
@@ -150,7 +150,7 @@ fn an_observer_sees_only_committed_records(kafka: &Kafka) {
 fn records_keys_headers_times_and_transactions() {
     let kafka = Kafka::plain();
     every_record_arrives_whole_in_every_compression(&kafka);
-    s5_times_older_than_the_topic_keeps_are_warned_of(&kafka);
+    times_older_than_the_topic_keeps_are_warned_of(&kafka);
     an_observer_sees_only_committed_records(&kafka);
 }
 

@@ -101,7 +101,7 @@ fn g711_is_soxs_on_all_65536_inputs() {
 }
 
 #[test]
-fn k4_a_tone_in_any_kind_of_wav_is_50_packets_a_second_of_1_khz() {
+fn a_tone_in_any_kind_of_wav_is_50_packets_a_second_of_1_khz() {
     let folder = Folder::new();
     let tone = |format: &str| {
         tool(&folder, &format!("sox -R -n {format} made.wav synth 1 sine 1000 vol 0.5"));

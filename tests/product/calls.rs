@@ -153,7 +153,7 @@ fn speech_without_espeak_says_what_is_missing() {
 }
 
 #[test]
-fn k3_a_looped_clip_steps_evenly_through_both_wraps_and_through_loss() {
+fn a_looped_clip_steps_evenly_through_both_wraps_and_through_loss() {
     let start = "rtp: { sequence: 65520, timestamp: 4294965696 }";
     // With no truth and no loss, a call takes a shorter path.
     for (loss, least, most) in [("ring: 0s", 150, 150), ("loss: 20%", 100, 140)] {
@@ -181,7 +181,7 @@ fn k3_a_looped_clip_steps_evenly_through_both_wraps_and_through_loss() {
 }
 
 #[test]
-fn k7_frames_and_truth_match_one_to_one_and_lost_frames_are_labelled() {
+fn frames_and_truth_match_one_to_one_and_lost_frames_are_labelled() {
     let entry = calls(20, "length: 4s, loss: 5%, delay: 'normal(40ms, 15ms)', rtcp: 1s, dtmf: 42");
     let folder = scenario("fields: [speaker, role, call, codec], per_packet: true", &entry);
     let frames = Counts::of(&folder.run("--agents 2"), "tap").sent;

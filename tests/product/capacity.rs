@@ -56,7 +56,7 @@ fn search(warm_up: &str, status: i32) -> Value {
 
 /// OpenMessaging 84: a search that took the cold start for the capacity.
 #[test]
-fn s8_five_searches_of_a_target_that_starts_cold_are_within_a_tenth() {
+fn five_searches_of_a_target_that_starts_cold_are_within_a_tenth() {
     std::thread::scope(|scope| {
         for _ in 0..5 {
             scope.spawn(|| {

@@ -23,7 +23,7 @@ fn values(target: &Target) -> impl Iterator<Item = Value> {
 }
 
 #[test]
-fn c2_an_agent_is_killed_mid_call_and_started_again() {
+fn an_agent_is_killed_mid_call_and_started_again() {
     let scenario = Folder::with_example("call-centre").text("scenario.yaml");
     let short_calls = scenario.replace("int(100, 400)", "int(10, 20)").replace(", fr: 1", "");
     let mut cluster = Cluster::of(3, &short_calls);
@@ -79,7 +79,7 @@ fn falls_silent(target: &Target) {
 }
 
 #[test]
-fn c3_agents_stop_when_the_coordinator_is_killed_and_it_keeps_its_runs() {
+fn agents_stop_when_the_coordinator_is_killed_and_it_keeps_its_runs() {
     let target = Target::new();
     let mut cluster = with_short_lease(2, &counting(&target.url, 600));
     let past = cluster.detach("--fast --duration 100ms");
@@ -102,7 +102,7 @@ fn c3_agents_stop_when_the_coordinator_is_killed_and_it_keeps_its_runs() {
 }
 
 #[test]
-fn c3_agents_stop_when_the_coordinator_is_paused_and_hand_in_every_count() {
+fn agents_stop_when_the_coordinator_is_paused_and_hand_in_every_count() {
     let target = Target::new();
     let cluster = with_short_lease(2, &counting(&target.url, 600));
     let run = cluster.detach("");
@@ -119,7 +119,7 @@ fn c3_agents_stop_when_the_coordinator_is_paused_and_hand_in_every_count() {
 }
 
 #[test]
-fn c5_all_wait_for_an_agent_that_is_slow_to_prepare() {
+fn all_wait_for_an_agent_that_is_slow_to_prepare() {
     let target = Target::new();
     let cluster = Cluster::of(3, &counting(&target.url, 2));
     cluster.agents[2].signal(Signal::STOP);
@@ -142,7 +142,7 @@ fn c5_all_wait_for_an_agent_that_is_slow_to_prepare() {
 }
 
 #[test]
-fn c6_an_agent_at_full_cpu_is_not_taken_for_dead() {
+fn an_agent_at_full_cpu_is_not_taken_for_dead() {
     let scenario = "version: 1\nload: { crowd: { count: 100000000000000, do: [set: { x: 1 }] } }";
     let cluster = with_short_lease(0, scenario);
     let threads = 2 * std::thread::available_parallelism().unwrap().get().min(64);
@@ -157,7 +157,7 @@ fn c6_an_agent_at_full_cpu_is_not_taken_for_dead() {
 }
 
 #[test]
-fn c7_no_record_of_a_backfill_trails_the_newest_by_more_than_the_skew() {
+fn no_record_of_a_backfill_trails_the_newest_by_more_than_the_skew() {
     let target = Target::new();
     let scenario = format!(
         "version: 1\nstart: now - 7d\nbackfill: true\nduration: 30m\nskew: 5s\n\

@@ -43,7 +43,7 @@ fn has_reason(findings: &Value, text: &str) -> bool {
 
 /// RocksDB 9737: repetitions that all had one seed.
 #[test]
-fn s9_three_repetitions_store_three_seeds_that_replay() {
+fn three_repetitions_store_three_seeds_that_replay() {
     let folder = with("repetitions: 3\n");
     conduct(&folder, 0);
     let query = "SELECT number, runs.seed FROM trials JOIN runs ON runs.id = trials.run";

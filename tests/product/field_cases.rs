@@ -18,7 +18,7 @@ fn at_rate(rate: &str, value: &str, more: &str) -> Folder {
 }
 
 #[test]
-fn p3_half_an_item_a_second_is_one_every_two_seconds() {
+fn half_an_item_a_second_is_one_every_two_seconds() {
     let folder = at_rate("0.5/s", "'${elapsed}'", "");
     folder.run("");
     let times: Vec<_> =
@@ -27,7 +27,7 @@ fn p3_half_an_item_a_second_is_one_every_two_seconds() {
 }
 
 #[test]
-fn p3_zero_negative_and_nan_rates_are_refused() {
+fn zero_negative_and_nan_rates_are_refused() {
     for rate in ["0/s", "-1/s", "NaN/s", "inf/s", "0", "-1", ".nan"] {
         let written = at_rate(rate, "1", "");
         written
@@ -63,7 +63,7 @@ fn overload(target: &TcpListener, pace: &str) -> Counts {
 }
 
 #[test]
-fn p5_a_reader_that_takes_half_the_rate() {
+fn a_reader_that_takes_half_the_rate_leaves_every_record_accounted_for() {
     let target = TcpListener::bind("127.0.0.1:0").unwrap();
     let listener = target.try_clone().unwrap();
     let reader = thread::spawn(move || {
@@ -82,20 +82,20 @@ fn p5_a_reader_that_takes_half_the_rate() {
 }
 
 #[test]
-fn p5_a_reader_that_stops_reading() {
+fn a_reader_that_stops_reading_leaves_every_record_accounted_for() {
     // The kernel accepts the connection and fills its buffers, and nobody empties them.
     let counts = overload(&TcpListener::bind("127.0.0.1:0").unwrap(), "");
     assert!(counts.sent < 1000, "{counts:?}");
 }
 
 #[test]
-fn p5_a_reader_that_stops_reading_cannot_hang_an_unpaced_run() {
+fn a_reader_that_stops_reading_leaves_every_record_accounted_for_cannot_hang_an_unpaced_run() {
     let counts = overload(&TcpListener::bind("127.0.0.1:0").unwrap(), "--fast");
     assert!(counts.sent < 1000, "{counts:?}");
 }
 
 #[test]
-fn p7_a_threshold_on_an_output_that_never_fired_fails() {
+fn a_threshold_on_an_output_that_never_fired_fails() {
     for threshold in ["idle.failed == 0", "idle.latency.p99 < 1s"] {
         let folder = at_rate("1/s", "1", &format!("thresholds: [{threshold}]"));
         folder.throng("run scenario.yaml --fast --out out").expect(1).says("0 samples");
@@ -104,7 +104,7 @@ fn p7_a_threshold_on_an_output_that_never_fired_fails() {
 }
 
 #[test]
-fn p7_a_misspelt_metric_is_refused_before_anything_is_sent() {
+fn a_misspelt_metric_is_refused_before_anything_is_sent() {
     let folder = at_rate("1/s", "1", "thresholds: [feed.faild == 0]");
     let ended = folder.throng("run scenario.yaml --fast --out out").expect(2);
     ended.says("scenario.yaml:5").says("did you mean `feed.failed`");
@@ -112,7 +112,7 @@ fn p7_a_misspelt_metric_is_refused_before_anything_is_sent() {
 }
 
 #[test]
-fn p8_ten_times_the_records_take_no_more_memory() {
+fn ten_times_the_records_take_no_more_memory() {
     // The shorter run is long enough to fill the queues on the way to the file.
     let folder = at_rate("50000/s", &format!("'${{index}} {}'", "x".repeat(300)), "");
     let [short, long] = [2, 20].map(|seconds| {
@@ -127,7 +127,7 @@ fn p8_ten_times_the_records_take_no_more_memory() {
 }
 
 #[test]
-fn k5_a_blocked_destination_delays_no_other() {
+fn a_blocked_destination_delays_no_other() {
     let (blocked, open) = (TcpListener::bind("127.0.0.1:0").unwrap(), Target::new());
     let folder = Folder::with_scenario(&format!(
         "version: 1\noutputs: {{ open: {{ to: '{}' }}, blocked: {{ to: 'tcp://{}' }} }}\n\

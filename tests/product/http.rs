@@ -108,7 +108,7 @@ fn a_target_that_is_down_or_never_answers_is_named() {
 }
 
 #[test]
-fn p6_a_stall_shows_in_response_time_and_not_in_service_time() {
+fn a_stall_shows_in_response_time_and_not_in_service_time() {
     let (first, stalled) = (OnceLock::new(), OnceLock::new());
     let web = Web::start(move |_| {
         if first.get_or_init(Instant::now).elapsed() > Duration::from_secs(2)

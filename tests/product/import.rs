@@ -18,7 +18,7 @@ fn samples(stored: &Stored) -> Value {
 }
 
 #[test]
-fn s10_an_ambiguous_date_is_named_and_settled() {
+fn an_ambiguous_date_is_named_and_settled() {
     let log = "Linux 4.4.0 (db) \t04/08/17 \t_x86_64_\t(2 CPU)\n\n10:00:00  CPU  %user\n10:00:01  all   1.50\nAverage:  all   1.50\n";
     let stored = Stored::sqlite();
     stored.folder.write("log.txt", log);

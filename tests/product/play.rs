@@ -60,7 +60,7 @@ fn every_form_of_file_plays_unchanged_without_rewriting() {
 }
 
 #[test]
-fn k1_a_rewritten_udp_checksum_is_right_and_never_zero() {
+fn a_rewritten_udp_checksum_is_right_and_never_zero() {
     let frames = (0..=u16::MAX).map(|word| udp(false, &word.to_be_bytes()));
     let (played, _) = play(&PCAP.of(&timed(frames)), "count: 1", "");
     assert!(played.iter().all(|(_, frame)| ends(frame) == [[198, 18, 0, 1], [198, 18, 0, 2]]));

@@ -125,7 +125,7 @@ fn a_value_that_turns_out_too_large_fails_its_action_alone() {
 }
 
 #[test]
-fn s2_the_registry_is_asked_once_and_if_it_fails_nothing_is_sent() {
+fn the_registry_is_asked_once_and_if_it_fails_nothing_is_sent() {
     let (folder, kafka) = (Folder::with_schemas(), crate::kafka::mock(1));
     let registry = Web::start(|_| (200, r#"{"id": 258}"#.into()));
     let to = format!("--to avro=kafka://{}/orders --to proto=null:", kafka.bootstrap_servers());

@@ -27,7 +27,7 @@ fn a_large_object_is_streamed_to_a_folder() {
 }
 
 #[test]
-fn s7_each_fault_is_named_for_what_it_is_at_any_size() {
+fn each_fault_is_named_for_what_it_is_at_any_size() {
     let url = faulty_redis::start();
     for size in [1, 16, 57, 1 << 20] {
         let actions = format!(

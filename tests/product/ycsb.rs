@@ -13,7 +13,7 @@ fn folder_with(properties: &str) -> Folder {
 }
 
 #[test]
-fn s6_three_agents_insert_no_key_twice_and_miss_none() {
+fn three_agents_insert_no_key_twice_and_miss_none() {
     let folder = folder_with(
         "readproportion=0.8\nupdateproportion=0\ninsertproportion=0.2\nrequestdistribution=latest\nthreadcount=7",
     );

@@ -6,7 +6,7 @@ use throng_contentmodels::{
 use throng_datafactories::FactoryKind;
 use throng_engine::{Choice, Kind, Sending, Spawn};
 
-use crate::compiler::bound_names::Survey;
+use crate::compiler::bound_names::BoundNames;
 use crate::compiler::builder::{Builder, reads_of};
 
 const BRANCH_KEYS: &[Key] = &[
@@ -85,7 +85,7 @@ impl Builder<'_> {
     /// that one which is bound in a branch or a loop can be read after it.
     pub fn task(&mut self, actions: &Syntax) -> Result<(), Problem> {
         let first = self.compiler.frame.locals.len();
-        for (name, action) in Survey::of_actions(actions).replies {
+        for (name, action) in BoundNames::of_actions(actions).replies {
             let mut kinds = self.factories.iter().filter(|kind| action.get(kind.action).is_some());
             // An `as` beside an action with no response is refused when that action is compiled.
             let Some(response) = kinds.find_map(|kind| kind.response) else { continue };
@@ -163,7 +163,7 @@ impl Builder<'_> {
             }
             name => self.send(name, kind.span, body, fields)?,
         }
-        skip.into_iter().for_each(|jump| self.land(jump));
+        skip.into_iter().for_each(|jump| self.patch_jump(jump));
         Ok(())
     }
 
@@ -254,7 +254,7 @@ impl Builder<'_> {
                 let (top, exit) = (self.here(), self.unless(condition)?);
                 self.actions(body)?;
                 self.op(Kind::Again(top), Reads::NOTHING, condition.span);
-                self.land(exit);
+                self.patch_jump(exit);
                 Ok(())
             }
             (None, Some(items), name) => {
@@ -289,7 +289,7 @@ impl Builder<'_> {
         let next = self.op(Kind::Next { slot, done: 0 }, Reads::NOTHING, span);
         body(self)?;
         self.op(Kind::Jump(next as u32), Reads::NOTHING, span);
-        self.land(next);
+        self.patch_jump(next);
         self.fail_to_here(first..next as u32);
         self.compiler.frame.locals.truncate(slot);
         Ok(())
@@ -313,7 +313,7 @@ impl Builder<'_> {
             fields.get("do").map_or(Ok(()), |actions| self.actions(actions))?;
             exits.push(self.op(Kind::Jump(0), Reads::NOTHING, block.span));
         }
-        exits.into_iter().for_each(|exit| self.land(exit));
+        exits.into_iter().for_each(|exit| self.patch_jump(exit));
         let op = &mut self.plan.ops[decision];
         op.reads =
             reads_of(choices.iter().flat_map(|choice| choice.when.iter().chain([&choice.weight])));

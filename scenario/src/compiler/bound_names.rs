@@ -4,7 +4,7 @@ use throng_contentmodels::{Syntax, Text};
 
 /// What must be known of a whole program before any part of it is compiled.
 #[derive(Default)]
-pub struct Survey {
+pub struct BoundNames {
     /// The variables that a `set` assigns.
     pub assigned: Vec<Text>,
     /// The places that a `put` action gives tokens with values.
@@ -13,7 +13,7 @@ pub struct Survey {
     pub replies: Vec<(Syntax, Syntax)>,
 }
 
-impl Survey {
+impl BoundNames {
     pub fn of_actions(actions: &Syntax) -> Self {
         let mut survey = Self::default();
         survey.visit(actions);

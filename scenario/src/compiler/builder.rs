@@ -11,7 +11,7 @@ use throng_contentmodels::{
 use throng_datafactories::{Channels, FactoryKind};
 use throng_engine::{Kind, Op, Plan, Program, Remote};
 
-use crate::compiler::bound_names::Survey;
+use crate::compiler::bound_names::BoundNames;
 
 /// Past this many sets of types for one net, they are forgotten: a net that spawns itself could
 /// otherwise ask for new ones for ever.
@@ -96,7 +96,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Points a forward jump, and its failure, at the next op.
-    pub fn land(&mut self, jump: usize) {
+    pub fn patch_jump(&mut self, jump: usize) {
         let here = self.here();
         let op = &mut self.plan.ops[jump];
         op.on_failure = here;
@@ -193,7 +193,8 @@ impl<'a> Builder<'a> {
     fn compile(&mut self, pending: Pending) -> Result<(), Problem> {
         let Pending { program, net, body, mut variables, central, lenient } = pending;
         (self.current, self.central) = (program, central);
-        let survey = if net.is_some() { Survey::of_net(&body) } else { Survey::of_actions(&body) };
+        let survey =
+            if net.is_some() { BoundNames::of_net(&body) } else { BoundNames::of_actions(&body) };
         let first_op = self.here();
         for name in &survey.assigned {
             match variables.iter_mut().find(|(known, _)| known == name) {

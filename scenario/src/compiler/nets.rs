@@ -4,7 +4,7 @@ use throng_contentmodels::{Form, Key, Problem, Reads, Syntax, Takes, Text, Tree,
 use throng_engine::{Kind, limits};
 use throng_petrinet::{Net, Place};
 
-use crate::compiler::bound_names::Survey;
+use crate::compiler::bound_names::BoundNames;
 use crate::compiler::builder::{Builder, reads_of};
 use crate::compiler::transitions;
 
@@ -33,7 +33,7 @@ fn named<'a>(transition: &'a Syntax, key: &str) -> &'a [(Syntax, Syntax)] {
 
 /// Whether anything gives the place's tokens a value or a name, and whether every token that a
 /// transition puts there is one that it has just taken from there.
-fn usage(place: &str, transitions: &[(Syntax, Syntax)], survey: &Survey) -> (bool, bool) {
+fn usage(place: &str, transitions: &[(Syntax, Syntax)], survey: &BoundNames) -> (bool, bool) {
     let filled = survey.filled.iter().any(|filled| filled == place);
     let (mut coloured, mut closed) = (filled, !filled);
     for (_, transition) in transitions {
@@ -55,7 +55,7 @@ fn usage(place: &str, transitions: &[(Syntax, Syntax)], survey: &Survey) -> (boo
 }
 
 impl Builder<'_> {
-    pub fn net(&mut self, name: Text, body: &Syntax, survey: &Survey) -> Result<(), Problem> {
+    pub fn net(&mut self, name: Text, body: &Syntax, survey: &BoundNames) -> Result<(), Problem> {
         let fields = body.fields(KEYS)?;
         let (declared, written) = (fields.entries("places")?, fields.entries("transitions")?);
         self.compiler.frame.places = declared.iter().map(|(name, _)| name.name().into()).collect();
@@ -94,7 +94,7 @@ impl Builder<'_> {
                 place.coloured = true;
                 let tokens = self.compiler.trees(tokens)?;
                 let ty = Type::common(tokens.iter().map(|token| token.ty.clone()));
-                tokens.into_iter().for_each(|token| self.stage(number, Some(token), syntax));
+                tokens.into_iter().for_each(|token| self.make_token(number, Some(token), syntax));
                 self.op(Kind::Release { hold: None }, Reads::NOTHING, syntax.span);
                 return Ok(ty);
             }
@@ -129,14 +129,14 @@ impl Builder<'_> {
         self.each(count.expect(&Type::Int)?, "index", |this| {
             let token = token.map(|token| this.compiler.tree(token)).transpose()?;
             ty = token.as_ref().map_or(Type::Any, |token| token.ty.clone());
-            this.stage(number, token, syntax);
+            this.make_token(number, token, syntax);
             this.op(Kind::Release { hold: None }, Reads::NOTHING, syntax.span);
             Ok(())
         })?;
         Ok(ty)
     }
 
-    fn stage(&mut self, place: usize, token: Option<Tree>, at: &Syntax) {
+    fn make_token(&mut self, place: usize, token: Option<Tree>, at: &Syntax) {
         let reads = reads_of(&token);
         self.op(Kind::MakeToken { place, token }, reads, at.span);
     }
@@ -155,9 +155,9 @@ impl Builder<'_> {
                 .hint("`put` adds to the `places` of the actor's own net"));
         }
         match tokens.map(|tokens| (tokens, &tokens.form)) {
-            Some((_, Form::Map(filled))) => {
-                filled.iter().try_for_each(|(place, tokens)| self.stage_values(place, tokens))?
-            }
+            Some((_, Form::Map(filled))) => filled
+                .iter()
+                .try_for_each(|(place, tokens)| self.make_valued_tokens(place, tokens))?,
             Some((names, _)) => {
                 let places = names
                     .one_or_many()
@@ -172,7 +172,7 @@ impl Builder<'_> {
                     );
                     return Ok(());
                 }
-                places.into_iter().for_each(|place| self.stage(place, None, at));
+                places.into_iter().for_each(|place| self.make_token(place, None, at));
             }
             None => {}
         }
@@ -185,7 +185,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn stage_values(&mut self, name: &Syntax, tokens: &Syntax) -> Result<(), Problem> {
+    fn make_valued_tokens(&mut self, name: &Syntax, tokens: &Syntax) -> Result<(), Problem> {
         let place = self.compiler.place(name.name(), name.span)?;
         if let Some(Value::Int(_) | Value::Null) = tokens.literal() {
             return Err(tokens
@@ -193,7 +193,7 @@ impl Builder<'_> {
                 .hint(format!("write `{{{0}: [value]}}` for a token with a value, or `put: [{0}, {0}]` for two plain ones", name.name())));
         }
         for token in self.compiler.trees(tokens.one_or_many())? {
-            self.stage(place, Some(token), tokens);
+            self.make_token(place, Some(token), tokens);
         }
         Ok(())
     }

@@ -31,8 +31,8 @@ impl ChosenNet {
         with: &[(String, String)],
     ) -> Result<Self, LoadError> {
         let mut chosen = None;
-        let origin = crate::source::loader::Origin::new(path, overrides, None);
-        let scenario = Scenario::from_origin(origin, &Extensions::default(), &mut |builder| {
+        let loader = crate::source::loader::SourceLoader::new(path, overrides, None);
+        let scenario = Scenario::from_loader(loader, &Extensions::default(), &mut |builder| {
             let (name, body) = builder.choose_net(name)?;
             let (entry, subject) = builder.subject(&name, &body, with)?;
             let diagram = net_diagram::of(&mut builder.compiler, &name, &body)?;

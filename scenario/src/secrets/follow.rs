@@ -40,7 +40,7 @@ pub struct Findings {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Role {
+enum Usage {
     Secret,
     /// It stands in a URL between these two texts.
     InUrl(Text, Text),
@@ -52,8 +52,8 @@ type Path = Vec<Option<Text>>;
 struct Follower<'a> {
     survey: &'a Survey,
     spent: Cell<usize>,
-    pending: Vec<(&'a Flow, Path, Role)>,
-    visited: HashSet<((Namespace, Text), Path, Role)>,
+    pending: Vec<(&'a Flow, Path, Usage)>,
+    visited: HashSet<((Namespace, Text), Path, Usage)>,
     findings: Findings,
 }
 
@@ -66,11 +66,11 @@ pub fn follow(mut survey: Survey) -> Findings {
         survey.define_tree(Namespace::Pool, &pool.unwrap_or_default(), value);
     }
     let mut follower = Follower::new(&survey);
-    let whole_url = Role::InUrl(Text::default(), Text::default());
-    follower.pending.extend(survey.secrets.iter().map(|flow| (flow, Path::new(), Role::Secret)));
+    let whole_url = Usage::InUrl(Text::default(), Text::default());
+    follower.pending.extend(survey.secrets.iter().map(|flow| (flow, Path::new(), Usage::Secret)));
     follower.pending.extend(survey.urls.iter().map(|flow| (flow, Path::new(), whole_url.clone())));
-    while let Some((flow, path, role)) = follower.pending.pop() {
-        follower.step(flow, path, role);
+    while let Some((flow, path, usage)) = follower.pending.pop() {
+        follower.step(flow, path, usage);
     }
     follower.findings
 }
@@ -95,66 +95,66 @@ impl<'a> Follower<'a> {
         self.survey.definitions.get(&key(namespace, name)).map_or(&[], Vec::as_slice)
     }
 
-    fn step(&mut self, flow: &'a Flow, mut path: Path, mut role: Role) {
-        let context = match &role {
-            Role::InUrl(before, after) => before.len() + after.len(),
-            Role::Secret => 0,
+    fn step(&mut self, flow: &'a Flow, mut path: Path, mut usage: Usage) {
+        let context = match &usage {
+            Usage::InUrl(before, after) => before.len() + after.len(),
+            Usage::Secret => 0,
         };
         if !self.spend(1 + path.len() + context) {
-            (path, role) = (Path::new(), Role::Secret);
+            (path, usage) = (Path::new(), Usage::Secret);
         } else if path.len() > DEPTH {
             path.clear();
         }
         match flow {
-            Flow::Literal(literal) if path.is_empty() => self.mark(literal, &role),
+            Flow::Literal(literal) if path.is_empty() => self.mark(literal, &usage),
             Flow::Literal(_) => {}
-            Flow::Joined(parts) => match &role {
-                Role::InUrl(before, after) if path.is_empty() => self.join(parts, before, after),
-                _ => self.pending.extend(parts.iter().map(|p| (p, path.clone(), role.clone()))),
+            Flow::Joined(parts) => match &usage {
+                Usage::InUrl(before, after) if path.is_empty() => self.join(parts, before, after),
+                _ => self.pending.extend(parts.iter().map(|p| (p, path.clone(), usage.clone()))),
             },
             Flow::Either(options) => {
-                self.pending.extend(options.iter().map(|flow| (flow, path.clone(), role.clone())));
+                self.pending.extend(options.iter().map(|flow| (flow, path.clone(), usage.clone())));
             }
             Flow::Record(fields) => {
                 let wanted = path.pop().flatten();
                 for (name, field) in fields {
                     if wanted.as_ref().is_none_or(|wanted| wanted == name) {
-                        self.pending.push((field, path.clone(), role.clone()));
+                        self.pending.push((field, path.clone(), usage.clone()));
                     }
                 }
             }
             Flow::Field(record, name) => {
-                self.pending.push((record, with_field(&path, Some(name.clone())), role));
+                self.pending.push((record, with_field(&path, Some(name.clone())), usage));
             }
             Flow::Item(whole) => {
                 if !path.is_empty() {
-                    self.pending.push((whole, with_field(&path, None), role.clone()));
+                    self.pending.push((whole, with_field(&path, None), usage.clone()));
                 }
-                self.pending.push((whole, path, role));
+                self.pending.push((whole, path, usage));
             }
-            Flow::Computed(input) => self.pending.push((input, Path::new(), role)),
+            Flow::Computed(input) => self.pending.push((input, Path::new(), usage)),
             Flow::Name(name) => {
                 // A URL is fixed when the file loads, so no actor's variable hides a param in it.
-                if role == Role::Secret || self.definitions(Namespace::Param, name).is_empty() {
-                    self.enter(Namespace::Variable, name, &path, &role);
+                if usage == Usage::Secret || self.definitions(Namespace::Param, name).is_empty() {
+                    self.enter(Namespace::Variable, name, &path, &usage);
                 }
-                self.enter(Namespace::Param, name, &path, &role);
+                self.enter(Namespace::Param, name, &path, &usage);
             }
-            Flow::Defined(namespace, name) => self.enter(*namespace, name, &path, &role),
+            Flow::Defined(namespace, name) => self.enter(*namespace, name, &path, &usage),
             Flow::Lookup(namespace, name) => {
                 let name = self.value(name, &[], 0).unwrap_or_default();
-                self.enter(*namespace, &name, &path, &role);
+                self.enter(*namespace, &name, &path, &usage);
             }
         }
     }
 
-    fn enter(&mut self, namespace: Namespace, name: &str, path: &Path, role: &Role) {
-        if *role == Role::Secret {
+    fn enter(&mut self, namespace: Namespace, name: &str, path: &Path, usage: &Usage) {
+        if *usage == Usage::Secret {
             self.findings.names.insert(name.into());
         }
-        if self.visited.insert((key(namespace, name), path.clone(), role.clone())) {
+        if self.visited.insert((key(namespace, name), path.clone(), usage.clone())) {
             for definition in self.definitions(namespace, name) {
-                self.pending.push((&**definition, path.clone(), role.clone()));
+                self.pending.push((&**definition, path.clone(), usage.clone()));
             }
         }
     }
@@ -172,17 +172,17 @@ impl<'a> Follower<'a> {
                 let secrets = url::secrets_of(&[before, UNKNOWN, after].concat());
                 !matches!(part, Flow::Literal(_)) && secrets.iter().any(|at| at.contains(&start))
             };
-            let role = if !self.spend(whole.len()) || is_in_secret() {
-                Role::Secret
+            let usage = if !self.spend(whole.len()) || is_in_secret() {
+                Usage::Secret
             } else {
-                Role::InUrl(before.into(), after.into())
+                Usage::InUrl(before.into(), after.into())
             };
-            self.pending.push((part, Path::new(), role));
+            self.pending.push((part, Path::new(), usage));
             start += value.len();
         }
     }
 
-    fn mark(&mut self, literal: &Literal, role: &Role) {
+    fn mark(&mut self, literal: &Literal, usage: &Usage) {
         let text = literal.text.as_str();
         let mut add = |range: Range<usize>, is_whole: bool| {
             let is_separator = !is_whole && !text[range.clone()].contains(char::is_alphanumeric);
@@ -190,7 +190,7 @@ impl<'a> Follower<'a> {
                 self.findings.secrets.push(Found { literal: literal.clone(), range, is_whole });
             }
         };
-        let Role::InUrl(before, after) = role else {
+        let Usage::InUrl(before, after) = usage else {
             return add(auth_scheme_length(text)..text.len(), !literal.is_fragment);
         };
         let (start, end) = (before.len(), before.len() + text.len());

@@ -11,7 +11,7 @@ use crate::builtin;
 /// Where a value is taken for the secret. To mask a short or common one wherever it stands would
 /// garble other text, and show what the secret is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum MatchScope {
     /// Only between quotes, or as the whole text.
     Quoted,
     WholeWord,
@@ -24,7 +24,7 @@ static COMMON_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     lines.filter_map(|line| Some(line.split_once(' ')?.1)).chain(["throng"]).collect()
 });
 
-impl Reach {
+impl MatchScope {
     /// `None` for a value that is too short to be told from other text.
     pub fn of(value: &str) -> Option<Self> {
         let length = value.chars().count();
@@ -52,8 +52,8 @@ impl Reach {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Known {
-    pub reach: Reach,
+pub struct KnownSecret {
+    pub reach: MatchScope,
     /// The variable of the environment that it was read from.
     pub variable: Option<String>,
     /// It feeds a place that takes a secret, and is not only a value from the environment.
@@ -62,18 +62,18 @@ pub struct Known {
 
 #[derive(Default)]
 pub struct Searcher {
-    values: BTreeMap<String, Known>,
+    values: BTreeMap<String, KnownSecret>,
     /// Each automaton with what its patterns stand for. A value that needs something beside it
     /// is searched for apart, so that it cannot hide one that does not.
-    automata: Vec<(AhoCorasick, Vec<Known>)>,
+    automata: Vec<(AhoCorasick, Vec<KnownSecret>)>,
 }
 
 impl Searcher {
-    pub fn new(values: BTreeMap<String, Known>) -> Self {
+    pub fn new(values: BTreeMap<String, KnownSecret>) -> Self {
         let automaton = |is_anywhere: bool| {
             let (mut patterns, mut meanings) = (Vec::new(), Vec::new());
             for (value, known) in &values {
-                if (known.reach == Reach::Anywhere) == is_anywhere {
+                if (known.reach == MatchScope::Anywhere) == is_anywhere {
                     let spellings = spellings(value);
                     meanings.extend(spellings.iter().map(|_| known.clone()));
                     patterns.extend(spellings);
@@ -101,7 +101,7 @@ impl Searcher {
     }
 
     /// The places may overlap, and are in no order.
-    pub fn find(&self, text: &str) -> Vec<(Range<usize>, &Known)> {
+    pub fn find(&self, text: &str) -> Vec<(Range<usize>, &KnownSecret)> {
         if self.automata.is_empty() {
             return Vec::new();
         }
@@ -196,8 +196,10 @@ mod tests {
     use super::*;
 
     fn searcher(secret: &str) -> Searcher {
-        let known = |reach| Known { reach, variable: None, is_credential: true };
-        Searcher::new(Reach::of(secret).map(|r| (secret.into(), known(r))).into_iter().collect())
+        let known = |reach| KnownSecret { reach, variable: None, is_credential: true };
+        Searcher::new(
+            MatchScope::of(secret).map(|r| (secret.into(), known(r))).into_iter().collect(),
+        )
     }
 
     #[test]

@@ -8,7 +8,7 @@ use throng_contentmodels::{Form, Span, Syntax};
 use super::mask::{MASK, masked};
 
 #[derive(Default)]
-pub struct Written {
+pub struct SecretPositions {
     /// Each scalar with the secret ranges of its text.
     pub scalars: BTreeMap<Span, (Syntax, Vec<Range<usize>>)>,
     /// In place of those, the secret ranges of a file that is not valid YAML.
@@ -19,7 +19,7 @@ fn bytes_of(span: Span) -> Range<usize> {
     span.start as usize..span.end as usize
 }
 
-impl Written {
+impl SecretPositions {
     /// The secret ranges of the file. A scalar that has escapes or several lines counts whole.
     pub fn ranges(&self) -> Vec<Range<usize>> {
         let in_scalars = self.scalars.values().flat_map(|(scalar, ranges)| {

@@ -11,14 +11,14 @@ use tempfile::NamedTempFile;
 use crate::Recipe;
 
 /// A file that no run has used for this long is removed.
-const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 const FILE_BYTES: u64 = 16 << 30;
 
 #[derive(Clone)]
 pub struct FileCache(PathBuf);
 
 /// A file on its way in, which leaves nothing behind unless it is finished.
-pub struct Arriving {
+pub struct IncomingFile {
     file: NamedTempFile,
     hasher: blake3::Hasher,
 }
@@ -53,12 +53,12 @@ impl FileCache {
             .collect()
     }
 
-    pub fn receive(&self) -> io::Result<Arriving> {
-        Ok(Arriving { file: NamedTempFile::new_in(&self.0)?, hasher: blake3::Hasher::new() })
+    pub fn receive(&self) -> io::Result<IncomingFile> {
+        Ok(IncomingFile { file: NamedTempFile::new_in(&self.0)?, hasher: blake3::Hasher::new() })
     }
 
     /// Gives the file's hash.
-    pub fn keep(&self, Arriving { file, hasher }: Arriving) -> io::Result<String> {
+    pub fn keep(&self, IncomingFile { file, hasher }: IncomingFile) -> io::Result<String> {
         let hash = hasher.finalize().to_string();
         file.persist(self.0.join(&hash))?;
         Ok(hash)
@@ -68,14 +68,15 @@ impl FileCache {
         for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
             let used = entry.metadata().and_then(|about| about.modified());
             let is_ours = blake3::Hash::from_hex(entry.file_name().as_encoded_bytes()).is_ok();
-            if is_ours && used.is_ok_and(|used| used.elapsed().is_ok_and(|since| since > KEPT)) {
+            if is_ours && used.is_ok_and(|used| used.elapsed().is_ok_and(|since| since > RETENTION))
+            {
                 let _ = fs::remove_file(entry.path());
             }
         }
     }
 }
 
-impl Arriving {
+impl IncomingFile {
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.hasher.update(bytes).count() > FILE_BYTES {
             return Err(io::Error::other(format!(

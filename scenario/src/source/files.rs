@@ -34,8 +34,12 @@ pub fn embedded(name: &str) -> Result<&'static [u8], SourceError> {
 }
 
 /// Adds the recordings in and below `folder`, each after `lead`. Hidden files are passed over.
-pub fn list(folder: &Path, lead: &str, found: &mut Vec<String>) -> Result<(), SourceError> {
-    if lead.matches('/').count() > FOLDER_DEPTH {
+pub fn list_recordings(
+    folder: &Path,
+    prefix: &str,
+    found: &mut Vec<String>,
+) -> Result<(), SourceError> {
+    if prefix.matches('/').count() > FOLDER_DEPTH {
         return Err(SourceError::NestedTooDeeply { limit: FOLDER_DEPTH });
     }
     for entry in folder.read_dir()? {
@@ -44,9 +48,9 @@ pub fn list(folder: &Path, lead: &str, found: &mut Vec<String>) -> Result<(), So
         if name.starts_with('.') {
             continue;
         } else if path.is_dir() {
-            list(&path, &format!("{lead}{name}/"), found)?;
+            list_recordings(&path, &format!("{prefix}{name}/"), found)?;
         } else if is_recording(&name) {
-            found.push(format!("{lead}{name}"));
+            found.push(format!("{prefix}{name}"));
         }
         if found.len() > limits::RECORDINGS {
             return Err(SourceError::TooManyRecordings);

@@ -11,36 +11,36 @@ use throng_contentmodels::{Input, Inputs};
 
 use crate::secrets::Secrets;
 use crate::source::error::SourceError;
-use crate::source::files::{Embedded, OnDisk, SOURCE_BYTES, embedded, list, read_text};
+use crate::source::files::{Embedded, OnDisk, SOURCE_BYTES, embedded, list_recordings, read_text};
 use crate::source::recipe::{FileId, Overrides, Recipe};
 use crate::source::{bundle, speech};
 use crate::{Sources, builtin};
 
 /// Where a scenario's files and environment come from. It notes what is read.
-pub(crate) struct Origin<'a> {
+pub(crate) struct SourceLoader<'a> {
     /// A recipe with the place of each of its files, or `None` for this machine's own.
     shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
     /// The folder that a bundle is read from.
     pub root: Option<PathBuf>,
-    pub noted: Recipe,
+    pub recipe: Recipe,
     /// Where each input file is on this machine.
     pub places: BTreeMap<String, PathBuf>,
     /// The names of the source files, in the order of their numbers.
     order: Vec<String>,
 }
 
-impl<'a> Origin<'a> {
+impl<'a> SourceLoader<'a> {
     pub fn new(
         main: &str,
         overrides: Overrides,
         shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
     ) -> Self {
         let secret_env = overrides.secret_env.clone();
-        let mut origin = Self {
+        let mut loader = Self {
             shipped,
             root: None,
             places: BTreeMap::new(),
-            noted: Recipe {
+            recipe: Recipe {
                 main: main.into(),
                 overrides,
                 bundled: shipped.is_some_and(|(recipe, _)| recipe.bundled),
@@ -49,9 +49,9 @@ impl<'a> Origin<'a> {
             order: Vec::new(),
         };
         for variable in &secret_env {
-            origin.env(variable);
+            loader.env(variable);
         }
-        origin
+        loader
     }
 
     pub fn sources(&self) -> Sources {
@@ -60,9 +60,9 @@ impl<'a> Origin<'a> {
 
     /// `credentials` are those that the loaded scenario gives to its connectors.
     pub fn sources_with(&self, credentials: &[String]) -> Sources {
-        let files = self.order.iter().map(|name| (name.clone(), self.noted.sources[name].clone()));
+        let files = self.order.iter().map(|name| (name.clone(), self.recipe.sources[name].clone()));
         let files: Vec<_> = files.collect();
-        Sources { secrets: Secrets::find(&files, &self.noted, credentials).into(), files }
+        Sources { secrets: Secrets::find(&files, &self.recipe, credentials).into(), files }
     }
 
     /// The full name of the file called `path` in source file `from`.
@@ -77,7 +77,7 @@ impl<'a> Origin<'a> {
                 let name = Path::new(naming).with_file_name("").join(path).display().to_string();
                 format!(
                     "{prefix}{}",
-                    if self.noted.bundled { bundle::normalised(&name) } else { name }
+                    if self.recipe.bundled { bundle::normalised(&name) } else { name }
                 )
             }
             _ => path.to_owned(),
@@ -105,17 +105,17 @@ impl<'a> Origin<'a> {
     }
 }
 
-impl Inputs for Origin<'_> {
+impl Inputs for SourceLoader<'_> {
     fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String> {
         let name = self.resolve(path, from);
         if !self.order.contains(&name) {
-            if !self.noted.sources.contains_key(&name) {
-                self.noted.sources.insert(name.clone(), self.read_source(&name)?);
+            if !self.recipe.sources.contains_key(&name) {
+                self.recipe.sources.insert(name.clone(), self.read_source(&name)?);
             }
             self.order.push(name.clone());
         }
         let number = self.order.iter().position(|known| *known == name).unwrap_or_default();
-        Ok((number as u32, self.noted.sources[&name].clone()))
+        Ok((number as u32, self.recipe.sources[&name].clone()))
     }
 
     fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String> {
@@ -127,7 +127,7 @@ impl Inputs for Origin<'_> {
             Some((_, places)) => places.get(&name).ok_or(SourceError::NotInRecipe)?.clone(),
             None => self.on_disk(&name)?,
         };
-        if !self.noted.files.contains_key(&name) {
+        if !self.recipe.files.contains_key(&name) {
             if !path.metadata().map_err(SourceError::from)?.is_file() {
                 return Err(SourceError::NotAFile.into());
             }
@@ -136,7 +136,7 @@ impl Inputs for Origin<'_> {
                 .and_then(|file| hasher.update_reader(file).map(drop))
                 .map_err(SourceError::from)?;
             let id = FileId { size: hasher.count(), hash: hasher.finalize().to_string() };
-            self.noted.files.insert(name.clone(), id);
+            self.recipe.files.insert(name.clone(), id);
             self.places.insert(name.clone(), path.clone());
         }
         Ok(Arc::new(OnDisk { name, path }))
@@ -146,18 +146,18 @@ impl Inputs for Origin<'_> {
         let name = self.resolve(path, from);
         let found = match self.shipped {
             Some((recipe, _)) => recipe.folders.get(&name).cloned(),
-            None if self.noted.folders.contains_key(&name) => {
-                self.noted.folders.get(&name).cloned()
+            None if self.recipe.folders.contains_key(&name) => {
+                self.recipe.folders.get(&name).cloned()
             }
             None if self.on_disk(&name)?.is_dir() => {
                 let mut found = Vec::new();
-                list(&self.on_disk(&name)?, "", &mut found)?;
+                list_recordings(&self.on_disk(&name)?, "", &mut found)?;
                 found.sort_unstable();
                 Some(found)
             }
             None => None,
         };
-        self.noted.folders.extend(found.clone().map(|found| (name, found)));
+        self.recipe.folders.extend(found.clone().map(|found| (name, found)));
         Ok(found)
     }
 
@@ -175,7 +175,7 @@ impl Inputs for Origin<'_> {
             Some((recipe, _)) => recipe.env.get(name).cloned().flatten(),
             None => std::env::var(name).ok(),
         };
-        self.noted.env.insert(name.to_owned(), value.clone());
+        self.recipe.env.insert(name.to_owned(), value.clone());
         value
     }
 }
