@@ -56,7 +56,7 @@ fn an_observer_whose_clock_is_behind_measures_the_true_delay() {
 }
 
 #[test]
-fn an_agents_clock_is_ahead_and_steps() {
+fn an_agent_whose_clock_is_ahead_and_steps_still_sends_on_time() {
     let target = Target::new();
     let cluster = Cluster::of(2, &counting(&target.url, 4));
     let folder = &cluster.folder;

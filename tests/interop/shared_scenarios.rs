@@ -14,7 +14,7 @@ pub fn run(name: &str, arguments: &str) -> (Folder, Value) {
 }
 
 #[test]
-fn orders() {
+fn the_orders_scenario_writes_all_its_records() {
     let (folder, _) = run("orders", "");
     assert_eq!(folder.lines("out/orders.jsonl").len(), 10_000);
 }

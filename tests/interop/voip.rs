@@ -103,7 +103,7 @@ fn talks_for_a_second(capture: &Capture, parties: [&str; 2], codec: &str) {
 }
 
 #[test]
-fn a_call_over_ipv6() {
+fn a_call_over_ipv6_carries_its_audio() {
     let parties = ["2001:db8::1", "2001:db8::2"];
     talks_for_a_second(&call(parties, "length: 1s").1, parties, "g711U");
 }

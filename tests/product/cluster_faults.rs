@@ -23,7 +23,7 @@ fn values(target: &Target) -> impl Iterator<Item = Value> {
 }
 
 #[test]
-fn an_agent_is_killed_mid_call_and_started_again() {
+fn an_agent_killed_mid_call_degrades_the_run_and_can_join_again() {
     let scenario = Folder::with_example("call-centre").text("scenario.yaml");
     let short_calls = scenario.replace("int(100, 400)", "int(10, 20)").replace(", fr: 1", "");
     let mut cluster = Cluster::of(3, &short_calls);

@@ -39,20 +39,20 @@ fn refused(body: &str, culprit: &str, cause: &str, hint: &str) {
 }
 
 #[test]
-fn an_unknown_key() {
+fn an_unknown_key_is_refused_with_a_hint() {
     refused(&action("emit: { output: o, valeu: 1 }"), "valeu", "unknown key `valeu`", "`value`");
     refused(&(value("1") + "sead: 1"), "sead", "unknown key `sead`", "`seed`");
     refused(&transition("{ take: p, dealy: 1s }"), "dealy", "unknown key `dealy`", "`delay`");
 }
 
 #[test]
-fn a_wrong_type() {
+fn a_wrong_type_is_refused_with_a_hint() {
     refused(&action("wait: true"), "wait", "expected a duration, found a boolean", "`2s`");
     refused("load: [user]", "load", "expected a mapping, found a list", "write it like");
 }
 
 #[test]
-fn an_unknown_name() {
+fn an_unknown_name_is_refused_with_a_hint() {
     refused(&value("'${indx}'"), "indx", "unknown name `indx`", "`index`");
     refused(&value("'${unifrom(1, 2)}'"), "unifrom", "unknown function", "`uniform`");
     refused(&action("emit: { output: oo, value: 1 }"), "oo", "unknown output `oo`", "`o`");
@@ -60,13 +60,13 @@ fn an_unknown_name() {
 }
 
 #[test]
-fn a_reference_cycle() {
+fn a_reference_cycle_is_refused_with_a_hint() {
     let body = value("{ ref: a }") + "content:\n  a: { list: [ref: b] }\n  b: { ref: a }\n";
     refused(&body, "b: { ref", "a → b → a", "cannot contain itself");
 }
 
 #[test]
-fn a_missing_file() {
+fn a_missing_file_is_refused_with_a_hint() {
     refused(&value("{ dictionary: gone.tsv }"), "gone", "cannot read `gone.tsv`", "relative to");
     refused(&(value("1") + "include: [gone.yaml]"), "gone", "`gone.yaml`", "relative to");
     Folder::new().throng("run gone.yaml").expect(2).says("`gone.yaml`").says("throng init");
@@ -87,7 +87,7 @@ fn a_guard_that_reads_the_clock_or_chance() {
 }
 
 #[test]
-fn an_alias_bomb() {
+fn an_alias_bomb_is_refused_with_a_hint() {
     let level = |n: u32| format!("a{n}: &a{n} [{}]", vec![format!("*a{}", n - 1); 10].join(", "));
     let levels: Vec<_> = (1..12).map(level).collect();
     let body = format!("params: {{ a0: &a0 x, {} }}\n", levels.join(", "));
@@ -95,7 +95,7 @@ fn an_alias_bomb() {
 }
 
 #[test]
-fn deep_nesting() {
+fn deep_nesting_is_refused_with_a_hint() {
     let nested = |open: &str, close: &str, depth| open.repeat(depth) + "1" + &close.repeat(depth);
     for tree in [nested("[", "]", 5000), nested("{list: [", "]}", 100)] {
         refused(&value(&tree), "emit", "nested too deeply", "128 levels");
@@ -106,7 +106,7 @@ fn deep_nesting() {
 }
 
 #[test]
-fn huge_sizes() {
+fn huge_sizes_are_refused_with_a_hint() {
     refused(&value("{repeat: {times: 1000000000000, of: x}}"), "emit", "draws", "the limit is");
     let nested = "{repeat: {times: 100000, of: {repeat: {times: 100000, of: x}}}}";
     refused(&value(nested), "emit", "10000000000 draws", "multiplied");

@@ -94,34 +94,34 @@ fn continuous<L: ContinuousCDF<f64, f64>, E: std::fmt::Debug>(
 }
 
 #[test]
-fn uniform() {
+fn uniform_draws_follow_their_distribution() {
     continuous(["uniform(2, 5)", "uniform(2s, 5s)"], [5.0, 5.15].map(|b| Uniform::new(2.0, b)));
 }
 
 #[test]
-fn normal() {
+fn normal_draws_follow_their_distribution() {
     continuous(["normal(3, 2)", "normal(3s, 2s)"], [2.0, 2.4].map(|sd| Normal::new(3.0, sd)));
 }
 
 #[test]
-fn exponential() {
+fn exponential_draws_follow_their_distribution() {
     continuous(["exponential(0.25)", "exponential(250ms)"], [4.0, 4.5].map(Exp::new));
 }
 
 #[test]
-fn lognormal() {
+fn lognormal_draws_follow_their_distribution() {
     // A duration in the place of mu is the median: e seconds, here.
     let expressions = ["lognormal(1, 0.5)", "lognormal(2.718282s, 0.5)"];
     continuous(expressions, [0.5, 0.6].map(|sigma| LogNormal::new(1.0, sigma)));
 }
 
 #[test]
-fn pareto() {
+fn pareto_draws_follow_their_distribution() {
     continuous(["pareto(2, 3)", "pareto(2s, 3)"], [3.0, 3.4].map(|shape| Pareto::new(2.0, shape)));
 }
 
 #[test]
-fn weibull() {
+fn weibull_draws_follow_their_distribution() {
     let laws = [1.5, 1.75].map(|shape| Weibull::new(shape, 2.0));
     continuous(["weibull(2, 1.5)", "weibull(2s, 1.5)"], laws);
 }
@@ -136,7 +136,7 @@ fn int_includes_both_ends() {
 }
 
 #[test]
-fn poisson() {
+fn poisson_draws_follow_their_distribution() {
     // Small and large means are drawn by different methods.
     for (mean, low, high) in [(4.0, 0, 11), (100.0, 80, 120)] {
         let sample = drawn(&format!("poisson({mean})")).into_iter().map(|n| n.as_u64().unwrap());
@@ -152,7 +152,7 @@ fn zipf_runs_from_one_to_n() {
 }
 
 #[test]
-fn chance() {
+fn chance_draws_follow_their_distribution() {
     let classes = drawn("chance(0.3)").into_iter().map(|b| b.as_bool().unwrap().into());
     judge("chance", chi_square(classes, [vec![0.7, 0.3], vec![0.67, 0.33]]));
 }
@@ -171,7 +171,7 @@ fn uuid_is_version_four_with_even_digits() {
 }
 
 #[test]
-fn bytes() {
+fn random_bytes_are_uniform() {
     // Random bytes, three at a time, are random letters of base64.
     let alphabet: Vec<char> =
         ('A'..='Z').chain('a'..='z').chain('0'..='9').chain(['+', '/']).collect();

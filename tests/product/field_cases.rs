@@ -89,7 +89,7 @@ fn a_reader_that_stops_reading_leaves_every_record_accounted_for() {
 }
 
 #[test]
-fn a_reader_that_stops_reading_leaves_every_record_accounted_for_cannot_hang_an_unpaced_run() {
+fn a_reader_that_stops_reading_cannot_hang_an_unpaced_run() {
     let counts = overload(&TcpListener::bind("127.0.0.1:0").unwrap(), "--fast");
     assert!(counts.sent < 1000, "{counts:?}");
 }
