@@ -71,8 +71,8 @@ pub fn table(
     columns: &[&str],
     rows: impl Iterator<Item = impl IntoIterator<Item = String>>,
 ) -> String {
-    let (mut table, printable) =
-        (Table::new(), |cell: String| cell.replace(char::is_control, "\u{fffd}"));
+    let mut table = Table::new();
+    let printable = |cell: String| cell.replace(char::is_control, "\u{fffd}");
     table.load_style(presets::NOTHING).set_header(columns);
     table.add_rows(rows.map(|row| Vec::from_iter(row.into_iter().map(printable)))).trim_fmt()
 }
@@ -87,8 +87,8 @@ fn counted(count: u64, noun: &str) -> String {
 }
 
 pub fn announce(scenario: &Scenario, agents: &LocalAgents) {
-    let (count, threads) =
-        (counted(agents.count as u64, "agent"), counted(agents.threads.into(), "worker"));
+    let count = counted(agents.count as u64, "agent");
+    let threads = counted(agents.threads.into(), "worker");
     eprint(&format!(
         "{}: seed {}, {count} with {threads}{}",
         scenario.sources.redact(&scenario.name),
@@ -129,10 +129,8 @@ impl LiveDisplay {
         // Reports come on whole seconds.
         let seconds = self.began.elapsed().as_secs().max(1) as f64;
         if counts.planned > 0 {
-            let (rate, bits) = (
-                HumanCount((counts.sent as f64 / seconds) as u64),
-                bit_rate(counts.bytes, seconds),
-            );
+            let rate = HumanCount((counts.sent as f64 / seconds) as u64);
+            let bits = bit_rate(counts.bytes, seconds);
             line += &format!(", {} sent, {rate}/s, {bits}", HumanCount(counts.sent));
         } else if *firings > 0 {
             line += &format!(", {}", counted(*firings, "firing"));

@@ -45,9 +45,9 @@ pub struct Folder {
 }
 
 fn header_in(folder: &Path) -> Result<Option<Header>, Error> {
-    let (path, refused) = (folder.join(HEADER), |cause| {
-        Error::Refused(format!("cannot use `{}`: {cause}", folder.join(HEADER).display()))
-    });
+    let path = folder.join(HEADER);
+    let refused =
+        |cause| Error::Refused(format!("cannot use `{}`: {cause}", folder.join(HEADER).display()));
     let Ok(text) = std::fs::read(&path) else { return Ok(None) };
     let header: serde_json::Value =
         serde_json::from_slice(&text).map_err(|error| refused(error.to_string()))?;
@@ -87,8 +87,8 @@ impl Folder {
         digest: u64,
         seed: Option<u64>,
     ) -> Result<(Self, bool), Error> {
-        let (digest, lead) =
-            (format!("{digest:016x}"), format!("{}-", kubernetes::plain(name, 40)));
+        let digest = format!("{digest:016x}");
+        let lead = format!("{}-", kubernetes::plain(name, 40));
         let suits = |header: &Header| {
             header.digest == digest && seed.is_none_or(|seed| seed == header.seed)
         };
@@ -124,10 +124,8 @@ impl Folder {
                 let id = format!("{lead}{}", throng_coordinator::new_run_id())
                     .trim_start_matches('-')
                     .to_owned();
-                let (seed, started) = (
-                    seed.unwrap_or_else(throng_scenario::spare_seed),
-                    jiff::Timestamp::now().as_nanosecond() as i64,
-                );
+                let seed = seed.unwrap_or_else(throng_scenario::spare_seed);
+                let started = jiff::Timestamp::now().as_nanosecond() as i64;
                 let shown = out.map_or_else(|| Path::new("runs").join(&id), Path::to_owned);
                 check_free(&shown, &OWN_NAMES)?;
                 (shown, Header { version: VERSION, id, seed, started, digest })
@@ -147,10 +145,8 @@ impl Folder {
         std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
             .create(self.work())
             .map_err(unusable)?;
-        let (lock, began) = (
-            crate::steps::runner::append_to(&self.path.join("lock")).map_err(unusable)?,
-            Instant::now(),
-        );
+        let lock = crate::steps::runner::append_to(&self.path.join("lock")).map_err(unusable)?;
+        let began = Instant::now();
         if lock.try_lock().is_err() {
             report("waiting for the folder, which is held by this experiment or by its tear-down");
         }

@@ -159,7 +159,8 @@ impl Experiment {
             let (setting, replay) = &self.described[&FinishedTrial::number(done)];
             Record { done, setting, replay }
         };
-        let (Procedure { design, folder, .. }, redact) = (&self.procedure, self.redactor());
+        let Procedure { design, folder, .. } = &self.procedure;
+        let redact = self.redactor();
         let mut findings = Findings {
             id: folder.header.id.clone(),
             name: redact(&design.name),
@@ -215,8 +216,8 @@ impl Experiment {
         interrupted: &AtomicBool,
     ) -> Result<(Findings, Value), Error> {
         self.check_coordinator()?;
-        let (lock, path) =
-            (self.procedure.folder.claim(&self.report)?, self.procedure.folder.path.clone());
+        let lock = self.procedure.folder.claim(&self.report)?;
+        let path = self.procedure.folder.path.clone();
         let _under_way = (self.request.warehouse.lock_run(&self.procedure.folder.header.id))
             .map_err(|error| Error::Refused(error.to_string()))?;
         let [setup, teardown] = self
@@ -226,7 +227,9 @@ impl Experiment {
         if retry {
             self.set_aside_for_retry()?;
         }
-        let (mut schedule, mut failures, mut tried) = (self.schedule(), Vec::new(), Ok(()));
+        let mut schedule = self.schedule();
+        let mut failures = Vec::new();
+        let mut tried = Ok(());
         self.announce(&schedule);
         let marker = path.join(DEPLOYED);
         if marker.exists() {
@@ -273,7 +276,8 @@ impl Experiment {
 
     /// A search's later trials followed from the earlier ones, so they go too.
     fn set_aside_for_retry(&self) -> Result<(), Error> {
-        let (Procedure { design, folder, .. }, mut has_diverged) = (&self.procedure, false);
+        let Procedure { design, folder, .. } = &self.procedure;
+        let mut has_diverged = false;
         for done in self.schedule().done {
             let needs_retry = if design.factors.ladder.is_some() {
                 done.held().is_none()
@@ -290,8 +294,8 @@ impl Experiment {
 
     fn announce(&self, schedule: &Schedule) {
         let Procedure { design, folder, params, .. } = &self.procedure;
-        let (name, about) =
-            (&design.name, if design.factors.ladder.is_some() { "about " } else { "" });
+        let name = &design.name;
+        let about = if design.factors.ladder.is_some() { "about " } else { "" };
         let resumed = if schedule.done.is_empty() {
             String::new()
         } else {
@@ -318,7 +322,9 @@ impl Experiment {
         schedule: &mut Schedule,
         interrupted: &AtomicBool,
     ) -> Result<(), Error> {
-        let (began, before, mut published) = (Instant::now(), schedule.done.len(), None::<Instant>);
+        let began = Instant::now();
+        let before = schedule.done.len();
+        let mut published = None::<Instant>;
         let seconds_left = |schedule: &Schedule| {
             let timed = schedule.done.len() - before;
             (timed > 0)
@@ -339,7 +345,8 @@ impl Experiment {
                 self.document.read(|compiler, root| self.procedure.trial(compiler, root, trial))?;
             self.describe(trial)?;
             let outcome = self.run_script(&script, interrupted);
-            let (folder, redact) = (&self.procedure.folder, self.redactor());
+            let folder = &self.procedure.folder;
+            let redact = self.redactor();
             let failure = match &outcome {
                 Err(StepError::Failed(cause)) => Some(redact(cause)),
                 Ok(()) if folder.outcome(trial).is_none() => {
@@ -372,7 +379,8 @@ impl Experiment {
         trial: Trial,
         seconds_left: Option<f64>,
     ) -> Result<String, Error> {
-        let (setting, count) = (label(&self.describe(trial)?.0), schedule.done.len());
+        let setting = label(&self.describe(trial)?.0);
+        let count = schedule.done.len();
         let mut text = format!(
             "[{count}/{}] {}",
             count + schedule.remaining,

@@ -56,8 +56,10 @@ impl Procedure {
         root: &'a Syntax,
         trial: Option<Trial>,
     ) -> Result<Scope<'a, 'c>, Problem> {
-        let (Design { factors, platform, .. }, folder) = (&self.design, &self.folder);
-        let (host, mut setting) = (platform.host(&folder.deployment()), FactorValues::new());
+        let Design { factors, platform, .. } = &self.design;
+        let folder = &self.folder;
+        let host = platform.host(&folder.deployment());
+        let mut setting = FactorValues::new();
         let mut env = vec![
             ("TARGET_HOST".into(), host.clone()),
             ("EXPERIMENT_OUT".into(), folder.path.display().to_string()),
@@ -150,10 +152,12 @@ impl Procedure {
         trial: Trial,
     ) -> Result<Script, Problem> {
         let mut scope = self.scope(compiler, root, Some(trial))?;
-        let ((mut steps, undeploy), load) = (scope.scale()?, scope.load(trial)?);
+        let (mut steps, undeploy) = scope.scale()?;
+        let load = scope.load(trial)?;
         steps.extend(scope.hook("before_trial")?);
         let mut time = |key| at(root, &[key]).map_or(Ok(0), |time| scope.compiler.duration(time));
-        let (warm_up, drain) = (time("warm_up")?, Duration::from_nanos(time("drain")? as u64));
+        let warm_up = time("warm_up")?;
+        let drain = Duration::from_nanos(time("drain")? as u64);
         if warm_up > 0 {
             steps.extend([scope.warm_up(&load, warm_up), Step::Pause(drain)]);
         }
@@ -183,7 +187,8 @@ impl Scope<'_, '_> {
             words
                 .splice(1..1, [format!("--context={context}"), format!("--namespace={namespace}")]);
         }
-        let (folder, log) = (design.home.clone(), self.logs.join(format!("{log}.log")));
+        let folder = design.home.clone();
+        let log = self.logs.join(format!("{log}.log"));
         Command {
             label: label.into(),
             words,
@@ -197,7 +202,8 @@ impl Scope<'_, '_> {
 
     /// `site` is where it runs, unless it names a place itself.
     fn command(&self, label: &str, log: &str, written: &CommandSpec, site: &Platform) -> Command {
-        let (mut words, site) = (written.words.clone(), written.at.as_ref().unwrap_or(site));
+        let mut words = written.words.clone();
+        let site = written.at.as_ref().unwrap_or(site);
         if written.is_shell && matches!(self.reader.platform, Platform::Kubernetes { .. }) {
             words[2].insert_str(0, kubernetes::SHELL_LEAD);
         }
@@ -250,16 +256,15 @@ impl Scope<'_, '_> {
     /// Its start, and the import of what it printed.
     fn monitor(&self, name: &str, mut written: CommandSpec) -> [Step; 2] {
         written.env.splice(..0, MONITOR_ENV.map(|(name, value)| (name.into(), value.into())));
-        let (label, log, output) = (
-            format!("the monitor `{name}`"),
-            format!("monitor-{name}"),
-            self.logs.join(format!("{name}.txt")),
-        );
+        let label = format!("the monitor `{name}`");
+        let log = format!("monitor-{name}");
+        let output = self.logs.join(format!("{name}.txt"));
         let start =
             Command { output: Some(output.clone()), ..self.deployed(&label, &log, &written) };
         // A trial that broke early has no run, and a name that is no run's would make one.
         let script = r#"[ ! -e "$0/summary.json" ] || exec "$@""#;
-        let (trial, throng) = (self.logs.to_string_lossy(), &self.procedure.throng);
+        let trial = self.logs.to_string_lossy();
+        let throng = &self.procedure.throng;
         let mut import = words([
             "sh",
             "-c",

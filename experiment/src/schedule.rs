@@ -83,7 +83,9 @@ impl Schedule {
         seed: u64,
         mut outcome: impl FnMut(Trial) -> Option<FinishedTrial>,
     ) -> Self {
-        let (seed, mut schedule, mut number) = (Seed::new(seed), Self::default(), 0);
+        let seed = Seed::new(seed);
+        let mut schedule = Self::default();
+        let mut number = 0;
         let mut trial = |point, rung| {
             number += 1;
             // Small enough to survive a JSON reader that has only floats.
@@ -112,7 +114,8 @@ impl Schedule {
         };
         let whole = search.remaining(&[]);
         for point in shuffled(0) {
-            let (mut tried, mut aborted) = (Vec::new(), 0);
+            let mut tried = Vec::new();
+            let mut aborted = 0;
             while schedule.pending.is_empty() {
                 let rung = match search.next(&tried) {
                     Next::Try(rung) if aborted < MOST_ABORTED_TRIALS => rung,

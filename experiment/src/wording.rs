@@ -144,7 +144,8 @@ pub fn forecast(forecast: &Forecast, [load, unit]: [&str; 2]) -> Vec<String> {
             Vec::from_iter(row.iter().map(|slope| format!("{slope:.6}"))).join(", ")
         )
     };
-    let (at, parameters) = (amount(*at, load), Vec::from_iter(parameters).join(", "));
+    let at = amount(*at, load);
+    let parameters = Vec::from_iter(parameters).join(", ");
     let subject =
         if *fits { name.into() } else { format!("{name} does not fit the higher loads. It") };
     let headline = if *unbounded {

@@ -66,7 +66,8 @@ impl<'a> Sides<'a> {
         let runs = [side(a)?, side(b)?];
         let finished = runs.iter().flatten().filter(|run| !run.is_cut_short());
         let paced = Vec::from_iter(finished.map(|run| run.summary["paced"] == true));
-        let (are_paced, has_paced) = (!paced.contains(&false), paced.contains(&true));
+        let are_paced = !paced.contains(&false);
+        let has_paced = paced.contains(&true);
         Ok(Self { runs, is_mixed: has_paced && !are_paced, are_paced })
     }
 
@@ -218,7 +219,8 @@ pub fn compare(
     runs: [&[StoredRun]; 2],
     options: &CompareOptions,
 ) -> Result<Comparison, CompareError> {
-    let (sides, are_named) = (Sides::of(runs)?, !options.metrics.is_empty());
+    let sides = Sides::of(runs)?;
+    let are_named = !options.metrics.is_empty();
     sides.check_names(&options.metrics)?;
     let names = if are_named { options.metrics.clone() } else { sides.usual_names()? };
     let CompareOptions { tolerance, alpha, .. } = *options;

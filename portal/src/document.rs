@@ -61,8 +61,8 @@ fn standalone(title: &str, reasons: &[String], show: &str, json: &str) -> String
 }
 
 pub fn report(reader: &Reader, run: &StoredRun) -> Result<String, WarehouseError> {
-    let (reasons, data) =
-        (page::reasons(&run.status, &page::summary_of(run)), page::of(reader, run, REPORTED_LOGS)?);
+    let reasons = page::reasons(&run.status, &page::summary_of(run));
+    let data = page::of(reader, run, REPORTED_LOGS)?;
     Ok(standalone(
         &format!("{}: {}", run.name, run.status),
         &reasons,

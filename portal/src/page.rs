@@ -48,7 +48,8 @@ pub fn axis_of(
     imported: &ImportedCharts,
 ) -> Result<Axis, WarehouseError> {
     let last = reader.rows(&format!("SELECT max(time) FROM measured WHERE run = {} AND resource = 'engine' AND metric = 'actors'", reader.literal(&run.id)))?;
-    let (start, end) = (run.started as f64 / 1e9, last.first().map_or(0.0, |row| row.number(0)));
+    let start = run.started as f64 / 1e9;
+    let end = last.first().map_or(0.0, |row| row.number(0));
     let (start, end) = imported.span().filter(|_| end == 0.0).unwrap_or((start, end));
     Ok(Axis::new(start, end))
 }
@@ -64,8 +65,9 @@ pub fn imported_chart(
 
 /// It has charts of the first `logs` metrics that were imported.
 pub fn of(reader: &Reader, run: &StoredRun, logs: usize) -> Result<Value, WarehouseError> {
-    let (imported, id, summary) =
-        (ImportedCharts::list(reader, &run.id)?, reader.literal(&run.id), summary_of(run));
+    let imported = ImportedCharts::list(reader, &run.id)?;
+    let id = reader.literal(&run.id);
+    let summary = summary_of(run);
     let axis = axis_of(reader, run, &imported)?;
     let mut measured = MeasuredCharts::read(reader, &id, axis)?;
     if summary.is_null() {
@@ -78,7 +80,8 @@ pub fn of(reader: &Reader, run: &StoredRun, logs: usize) -> Result<Value, Wareho
     let net = |row: Row| json!({ "name": row.text(0), "drawing": row.text(1), "tokens": measured.tokens(row.text(0)) });
     let change =
         |row: Row| json!({ "at": row.number(0) / 1e9 - axis.start, "change": row.text(1) });
-    let (names, mut charts) = (imported.names(), Vec::new());
+    let names = imported.names();
+    let mut charts = Vec::new();
     for name in names.iter().take(logs) {
         charts.extend(imported.chart(name, axis)?);
     }

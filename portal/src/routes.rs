@@ -102,8 +102,8 @@ impl<C: Control> Portal<C> {
         &self,
         read: impl FnOnce(&Reader) -> ApiResult<T> + Send + 'static,
     ) -> ApiResult<T> {
-        let (warehouse, turn) =
-            (self.warehouse.clone(), self.read_permits.clone().acquire_owned().await);
+        let warehouse = self.warehouse.clone();
+        let turn = self.read_permits.clone().acquire_owned().await;
         run_blocking(move || read(&warehouse.reader()?).inspect(|_| drop(turn))).await
     }
 
@@ -129,10 +129,11 @@ impl<C: Control> Portal<C> {
 }
 
 async fn runs<C: Control>(State(portal): Shared<C>) -> ApiResult {
-    let (stored, live) =
-        (portal.read(|reader| Ok(reader.latest_runs(LISTED_RUNS)?)).await?, portal.live().await?);
+    let stored = portal.read(|reader| Ok(reader.latest_runs(LISTED_RUNS)?)).await?;
+    let live = portal.live().await?;
     let run = |run: &StoredRun| {
-        let (summary, own) = (page::summary_of(run), live.iter().find(|live| live.id == run.id));
+        let summary = page::summary_of(run);
+        let own = live.iter().find(|live| live.id == run.id);
         let sent = summary["outputs"]
             .as_object()
             .map(|all| all.values().filter_map(|output| output["sent"].as_u64()).sum::<u64>());
@@ -188,7 +189,8 @@ async fn differences<C: Control>(
     Path((second, first)): Path<(String, String)>,
 ) -> ApiResult {
     let comparing = portal.read(move |reader| {
-        let (first, second) = ([stored_run(reader, &first)?], [stored_run(reader, &second)?]);
+        let first = [stored_run(reader, &first)?];
+        let second = [stored_run(reader, &second)?];
         Ok(match crate::compare(reader, [&first, &second], &Default::default()) {
             Ok(comparison) => json!(comparison),
             Err(cause) => json!({ "cause": cause.to_string() }),

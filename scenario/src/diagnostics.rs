@@ -112,7 +112,8 @@ pub struct LoadError {
 impl LoadError {
     /// Where it begins and ends in the main file, in the UTF-16 units that a browser counts.
     pub fn place_in_main(&self) -> Option<[usize; 2]> {
-        let (span, (_, text)) = (self.problem.span, self.sources.files.first()?);
+        let span = self.problem.span;
+        let (_, text) = self.sources.files.first()?;
         let units =
             |byte: u32| text[..text.floor_char_boundary(byte as usize)].encode_utf16().count();
         (span.file == 0).then(|| [span.start, span.end].map(units))

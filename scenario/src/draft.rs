@@ -27,7 +27,8 @@ pub fn draft(path: &str, name: &str, message: Option<&str>) -> Result<Draft, Dra
     let mut read = |path: &str| {
         Ok::<_, SchemaError>(text_of(&OnDisk { name: path.into(), path: path.into() })?)
     };
-    let (text, lower) = (read(path)?, path.to_lowercase());
+    let text = read(path)?;
+    let lower = path.to_lowercase();
     let as_json = serde_json::from_str::<Json>(&text).ok();
     let is_avro = lower.ends_with(".avsc")
         || as_json.as_ref().is_some_and(|schema| schema["fields"].is_array());

@@ -87,7 +87,8 @@ impl Scenario {
         extensions: &Extensions,
         inspect: top_level::Inspect,
     ) -> Result<Self, LoadError> {
-        let (main, overrides) = (loader.recipe.main.clone(), loader.recipe.overrides.clone());
+        let main = loader.recipe.main.clone();
+        let overrides = loader.recipe.overrides.clone();
         let compiler = Compiler::new(&mut loader, &extensions.nodes);
         let loaded: Result<Self, Problem> =
             top_level::load(compiler, &main, &overrides, &extensions.factories, inspect);

@@ -71,8 +71,8 @@ pub fn compile(
         class,
     )? == Some(1);
     let urls = if has_spikes { hotspots::on_each_host(properties, urls) } else { urls.to_vec() };
-    let (record_count, first) =
-        (properties.count("recordcount", 0)?, properties.count("insertstart", 0)?);
+    let record_count = properties.count("recordcount", 0)?;
+    let first = properties.count("insertstart", 0)?;
     let count = properties.count("insertcount", record_count.saturating_sub(first))?;
     // Without `insertcount`, YCSB's load inserts `recordcount` records, wherever it starts. A spike's
     // objects are numbered below `recordcount`, so there it stops at that.
@@ -145,8 +145,8 @@ fn output(
 ) -> Result<String, WorkloadError> {
     let mut text =
         format!("  {name}:\n    to: {}\n    fields: {}\n", quoted(url), settings.records.fields);
-    let (table, verifies) =
-        (properties.text("table").unwrap_or("usertable"), properties.flag("verify", true)?);
+    let table = properties.text("table").unwrap_or("usertable");
+    let verifies = properties.flag("verify", true)?;
     match settings.records.integrity {
         Some(length) => text += &format!("    verify: {{ ycsb: {length} }}\n"),
         None if !verifies => text += "    verify: false\n",
@@ -235,8 +235,8 @@ impl WorkloadSettings {
             Some(hotspots) => {
                 let keys =
                     [("output", self.outputs.clone())].into_iter().chain(hotspots::placing());
-                let (head, known) =
-                    (hotspots.head(self.target, self.operations), records.key("object.number"));
+                let head = hotspots.head(self.target, self.operations);
+                let known = records.key("object.number");
                 (head, keys.collect(), 6, known, format!("{record_count} + index"))
             }
             None => {
@@ -294,16 +294,12 @@ impl WorkloadSettings {
                     .unwrap_or(0.0),
             )
         };
-        let (hot, share) = (
-            (count as f64 * fraction("hotspotdatafraction", 0.2)?) as u64,
-            fraction("hotspotopnfraction", 0.8)?,
-        );
-        let (percentile, within) = (
-            properties.number("exponential.percentile", 95.0)?,
-            properties.number("exponential.frac", 0.857_142_857_1)?,
-        );
-        let (distribution, mut more) =
-            (properties.word("requestdistribution", REQUESTS)?, String::new());
+        let hot = (count as f64 * fraction("hotspotdatafraction", 0.2)?) as u64;
+        let share = fraction("hotspotopnfraction", 0.8)?;
+        let percentile = properties.number("exponential.percentile", 95.0)?;
+        let within = properties.number("exponential.frac", 0.857_142_857_1)?;
+        let distribution = properties.word("requestdistribution", REQUESTS)?;
+        let mut more = String::new();
         match distribution {
             "hotspot" if (1..count).contains(&hot) => {
                 return Ok(KeyNumber::Expression(format!(

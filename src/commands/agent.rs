@@ -48,8 +48,8 @@ impl Agent {
                 std::process::id()
             )
         });
-        let (threads, defaults) =
-            (threads.unwrap_or_else(cores), Settings::new(access.dialer(&join)?, name.clone()));
+        let threads = threads.unwrap_or_else(cores);
+        let defaults = Settings::new(access.dialer(&join)?, name.clone());
         let settings = Settings { tags, threads, allowed, cache, rejoins: !once, ..defaults };
         let served = throng_agent::serve(settings, signals::interruption()?).await;
         served.map_err(|mut error| {

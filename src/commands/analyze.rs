@@ -132,7 +132,8 @@ impl Analyze {
 
 impl Anova {
     fn execute(self) -> Result<(), CommandError> {
-        let (table, refuse) = (&self.table, |cause| self.table.refuse(cause));
+        let table = &self.table;
+        let refuse = |cause| self.table.refuse(cause);
         let groups =
             table.columns(["group", "value"])?.groups().map_err(|flaw| table.unreadable(flaw))?;
         let anova = statistics::anova(&groups).map_err(refuse)?;

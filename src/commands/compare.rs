@@ -49,7 +49,8 @@ impl Compare {
             runs.dedup_by(|a, b| a.id == b.id);
             Ok::<_, CommandError>(runs)
         };
-        let (a, b) = (side(&self.a)?, side(&self.b)?);
+        let a = side(&self.a)?;
+        let b = side(&self.b)?;
         let options = CompareOptions {
             metrics: self.metric,
             tolerance: self.tolerance,

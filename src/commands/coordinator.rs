@@ -70,7 +70,8 @@ impl Coordinator {
             .map_err(CommandError::bad_input)?;
         let _delivering = warehouse.keep_delivering();
         let queue = Arc::new(Queue::open(&self.data, warehouse).map_err(CommandError::bad_input)?);
-        let (token, lease) = (credentials.token, Duration::from_nanos(self.lease as u64));
+        let token = credentials.token;
+        let lease = Duration::from_nanos(self.lease as u64);
         let mut coordinator =
             throng_coordinator::Coordinator::new(Options { token, lease, inline: false });
         coordinator.offer(&queue).map_err(CommandError::broken)?;

@@ -60,7 +60,8 @@ impl From<Error> for CommandError {
 
 impl Experiment {
     pub async fn execute(self) -> Result<(), CommandError> {
-        let (interrupted, signal) = (Arc::<AtomicBool>::default(), signals::interruption()?);
+        let interrupted = Arc::<AtomicBool>::default();
+        let signal = signals::interruption()?;
         let flag = interrupted.clone();
         tokio::spawn(async move {
             signal.await;

@@ -32,7 +32,8 @@ impl Export {
         let beginning =
             if is_csv { "run,host,resource,instance,metric,time,value" } else { "PAR1" };
         overwrite::check_replaceable(&self.file, "export", beginning)?;
-        let (reader, name) = (self.warehouse.reader()?, self.file.display());
+        let reader = self.warehouse.reader()?;
+        let name = self.file.display();
         let runs: Vec<_> = self
             .run
             .iter()

@@ -68,8 +68,10 @@ pub async fn follow(
             folder.remove(name).map_err(CommandError::broken)?;
         }
     }
-    let (mut interrupt, mut stopped) = (pin!(interrupt), false);
-    let (mut last, mut display) = (Run { id, ..Run::default() }, None);
+    let mut interrupt = pin!(interrupt);
+    let mut stopped = false;
+    let mut last = Run { id, ..Run::default() };
+    let mut display = None;
     while last.summary.is_empty() {
         let state = tokio::select! {
             state = states.message() => state.map_err(|status| LineError::from(status).cause),

@@ -80,13 +80,12 @@ type Rule = (String, Vec<(String, String)>);
 
 impl Import {
     pub fn execute(self) -> Result<(), CommandError> {
-        let (rules, mut paths) = (
-            self.profile
-                .as_deref()
-                .map(|path| Document::open(path)?.read(|_, profile| rules(profile)))
-                .transpose()?,
-            Vec::new(),
-        );
+        let rules = self
+            .profile
+            .as_deref()
+            .map(|path| Document::open(path)?.read(|_, profile| rules(profile)))
+            .transpose()?;
+        let mut paths = Vec::new();
         for path in &self.files {
             list(path, 0, &mut paths).map_err(|error| {
                 CommandError::bad_input(format!("cannot read `{}`: {error}", path.display()))
@@ -107,7 +106,8 @@ impl Import {
             Ok((path.clone(), settings))
         });
         let logs: Vec<_> = logs.collect::<Result<_, CommandError>>()?;
-        let (place, run) = (self.warehouse.place()?, run_in(&self.run));
+        let place = self.warehouse.place()?;
+        let run = run_in(&self.run);
         if !self.new {
             place.check_run_name(&run)?;
         }
@@ -130,7 +130,8 @@ impl Import {
         let flags = flags
             .filter_map(|(key, value)| Some((key, value.as_ref()?)))
             .chain(self.ignore.iter().map(|column| ("ignore", column)));
-        let (whole, mut settings) = (format!("/{}", path.display()), ImportSettings::default());
+        let whole = format!("/{}", path.display());
+        let mut settings = ImportSettings::default();
         let own = rules
             .iter()
             .filter(|(pattern, _)| matches(&format!("*/{pattern}"), &whole))
@@ -173,10 +174,8 @@ fn matches(pattern: &str, text: &str) -> bool {
 }
 
 fn rules(profile: &Syntax) -> Result<Vec<Rule>, Problem> {
-    let (fields, keys) = (
-        profile.fields(PROFILE_KEYS)?,
-        ImportSettings::KEYS.map(|name| Key::optional(name, Takes::Anything, "")),
-    );
+    let fields = profile.fields(PROFILE_KEYS)?;
+    let keys = ImportSettings::KEYS.map(|name| Key::optional(name, Takes::Anything, ""));
     let rule = |(pattern, body): &(Syntax, Syntax)| {
         let mut pairs = Vec::new();
         body.fields(&keys)?;

@@ -167,7 +167,8 @@ impl NetArgs {
         }
         let text = read_pnml(&file)
             .map_err(|cause| CommandError::bad_input(format!("cannot read `{file}`: {cause}")))?;
-        let (parsed, mut sources) = (Pnml::parse(&text), Sources::default());
+        let parsed = Pnml::parse(&text);
+        let mut sources = Sources::default();
         sources.files.push((file, text));
         Ok(Loaded::Pnml(parsed.map_err(|problem| refused(&sources, &problem))?, sources))
     }

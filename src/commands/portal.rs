@@ -37,8 +37,8 @@ impl Portal {
         let warehouse = self.warehouse.place()?;
         let _delivering = warehouse.keep_delivering();
         let queue = Queue::open(&self.data, warehouse).map_err(CommandError::bad_input)?.into();
-        let (mut service, shutdown) =
-            (Coordinator::new(Options::default()), signals::interruption()?);
+        let mut service = Coordinator::new(Options::default());
+        let shutdown = signals::interruption()?;
         service.offer(&queue).map_err(CommandError::broken)?;
         let url = format!(
             "http://{}",

@@ -38,7 +38,8 @@ struct Sample {
 impl Preview {
     pub fn execute(self) -> Result<(), CommandError> {
         let scenario = self.scenario.load()?;
-        let (mut plan, sources) = (scenario.plan, scenario.sources);
+        let mut plan = scenario.plan;
+        let sources = scenario.sources;
         plan.start = scenario.start.given(jiff::Timestamp::now().as_nanosecond() as Nanos);
         // Even what a run would discard is shown in order, and a store's commands as lines.
         plan.channels = plan
@@ -46,11 +47,11 @@ impl Preview {
             .iter()
             .map(|channel| ChannelSpec { ordered: true, is_store: false, ..channel.clone() })
             .collect();
-        let (channels, ended) =
-            (plan.channels.clone(), |fault| CommandError::broken(sources.describe(&fault)));
+        let channels = plan.channels.clone();
+        let ended = |fault| CommandError::broken(sources.describe(&fault));
         let mut samples = vec![Sample::default(); channels.len()];
-        let (mut simulation, began) =
-            (Simulation::new(Arc::new(plan), 1).map_err(ended)?, Instant::now());
+        let mut simulation = Simulation::new(Arc::new(plan), 1).map_err(ended)?;
+        let began = Instant::now();
         loop {
             let more = simulation.step(|channel, batch| {
                 for item in &batch.items {
@@ -81,7 +82,8 @@ impl Preview {
             console::print(&[header, sample.text].concat())?;
         }
         for failure in simulation.take_tally().failures {
-            let (place, message) = (sources.place(failure.span), sources.redact(&failure.message));
+            let place = sources.place(failure.span);
+            let message = sources.redact(&failure.message);
             console::eprint(&format!("warning: {place}: {message} ({} so far)", failure.count));
         }
         Ok(())

@@ -19,7 +19,8 @@ pub struct Remove {
 
 impl Remove {
     pub fn execute(self) -> Result<(), CommandError> {
-        let (reader, place) = (self.warehouse.reader()?, self.warehouse.place()?);
+        let reader = self.warehouse.reader()?;
+        let place = self.warehouse.place()?;
         // Each with its status. An experiment comes after its runs.
         let mut to_remove = Vec::<(String, String)>::new();
         match reader.find_experiment(&self.run)?.filter(|found| found.id == self.run) {

@@ -175,7 +175,8 @@ impl Local {
                  add `--local` if that is what you want"
             )));
         }
-        let (id, warehouse) = (throng_coordinator::new_run_id(), self.warehouse.place()?);
+        let id = throng_coordinator::new_run_id();
+        let warehouse = self.warehouse.place()?;
         let out = self.out.unwrap_or_else(|| PathBuf::from("runs").join(&id));
         let mut protected = self.protected;
         protected.add_warehouse(&warehouse);

@@ -85,8 +85,8 @@ impl Score {
     }
 
     pub fn execute(self) -> Result<(), CommandError> {
-        let (unit, time_format) =
-            (self.unit.as_deref().and_then(units::unit), self.time_format.as_deref());
+        let unit = self.unit.as_deref().and_then(units::unit);
+        let time_format = self.time_format.as_deref();
         let found = Recorded {
             path: &self.found,
             key: &self.key,
@@ -119,12 +119,12 @@ impl Score {
         }));
         scorer.advance(Nanos::MAX, Nanos::MAX);
 
-        let (Judgements { score, latencies, mut mistakes }, mut times) =
-            (scorer.judgements, Times::default());
+        let Judgements { score, latencies, mut mistakes } = scorer.judgements;
+        let mut times = Times::default();
         latencies.into_iter().for_each(|latency| times.record(latency, 1));
         mistakes.sort_by_key(|mistake| mistake.at);
-        let (mut figures, latency) =
-            (Figure::to_json(&LabelCheck.own_figures(&score)), throng_coordinator::times(&times));
+        let mut figures = Figure::to_json(&LabelCheck.own_figures(&score));
+        let latency = throng_coordinator::times(&times);
         let listed = mistakes
             .iter()
             .map(|mistake| mistake.to_json(LabelCheck.mistake_name(mistake.what), 0));

@@ -36,8 +36,8 @@ pub struct Sql {
 
 impl Sql {
     pub fn execute(self) -> Result<(), CommandError> {
-        let (reader, limit) =
-            (self.warehouse.reader()?, Duration::from_nanos(self.timeout.max(1) as u64));
+        let reader = self.warehouse.reader()?;
+        let limit = Duration::from_nanos(self.timeout.max(1) as u64);
         if self.csv {
             let mut csv = Box::new(Csv::new(std::io::stdout()));
             reader.query(&self.query, limit, &mut *csv)?;

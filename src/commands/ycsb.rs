@@ -115,7 +115,8 @@ impl Ycsb {
             checked.map_err(|cause| CommandError::bad_input(format!("`exportfile`: {cause}")))?;
         }
         let (summary, out) = phase.local.run(scenario, workload.is_paced).await?;
-        let (verdict, text) = (console::print_summary(&summary, &out), report.of(&summary));
+        let verdict = console::print_summary(&summary, &out);
+        let text = report.of(&summary);
         match export {
             Some(path) => std::fs::write(path, text)
                 .map_err(|error| CommandError::broken(format!("cannot write `{path}`: {error}")))?,

@@ -92,8 +92,8 @@ fn compile<F: Factory>(
     fields: Fields,
     channels: &mut Channels,
 ) -> Result<Box<dyn Command>, Problem> {
-    let (name, payload) =
-        (fields.need("output")?, if F::MAKES_FRAMES { Payload::Frames } else { Payload::Records });
+    let name = fields.need("output")?;
+    let payload = if F::MAKES_FRAMES { Payload::Frames } else { Payload::Records };
     let channel = channels.output(compiler, name, payload)?;
     let spec = &channels.specs[channel];
     if !spec.watches.is_empty() || !matches!(spec.format, None | Some(Format::Bytes)) {
@@ -115,7 +115,8 @@ impl<F: Factory> throng_datafactories::Factory for Maker<F> {
         cx: &mut Context,
         outputs: &mut Outputs,
     ) -> Result<Nanos, Fault> {
-        let (Action { channel, value }, Self { factory, item }) = (command.open::<Action>()?, self);
+        let Action { channel, value } = command.open::<Action>()?;
+        let Self { factory, item } = self;
         item.clear();
         apply(value, cx, |input, seed| factory.process(input, seed, item))?;
         Fault::check_size(item.len())?;

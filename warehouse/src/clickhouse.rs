@@ -48,7 +48,8 @@ pub(crate) fn points(table: &str, condition: &str) -> String {
 }
 
 fn unescaped(cell: &str) -> String {
-    let (mut text, mut letters) = (String::new(), cell.chars());
+    let mut text = String::new();
+    let mut letters = cell.chars();
     while let Some(letter) = letters.next() {
         text.push(match if letter == '\\' { letters.next() } else { None } {
             None => letter,
@@ -193,7 +194,9 @@ impl Server {
             ("max_execution_time", &seconds),
             ("readonly", "1"),
         ];
-        let (mut names, mut kinds, mut stray) = (None, None, None);
+        let mut names = None;
+        let mut kinds = None;
+        let mut stray = None;
         self.call(&settings, sql.into(), limit + REQUEST_TIMEOUT, &mut |line| {
             let cells = Vec::from_iter(line.split('\t'));
             match (&names, &kinds) {

@@ -107,7 +107,8 @@ impl<W: Write + Send> Parquet<W> {
     }
 
     fn write_group(&mut self) -> parquet::errors::Result<()> {
-        let (rows, mut group) = (std::mem::take(&mut self.rows), self.file.next_row_group()?);
+        let rows = std::mem::take(&mut self.rows);
+        let mut group = self.file.next_row_group()?;
         for column in 0..5 {
             write_column::<ByteArrayType, _>(
                 &mut group,

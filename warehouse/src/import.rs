@@ -34,8 +34,8 @@ pub(crate) fn read(
     settings: &ImportSettings,
     writer: &mut ImportWriter,
 ) -> Result<(ImportOutcome, Vec<Series>), Flaw> {
-    let (mut log, mut head) =
-        (Log { path, size, settings, head: String::new(), line_end: b'\n' }, Vec::new());
+    let mut log = Log { path, size, settings, head: String::new(), line_end: b'\n' };
+    let mut head = Vec::new();
     log.text()?.take(HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
     if head.contains(&0) {
         return Err(Flaw::whole(
@@ -45,16 +45,15 @@ pub(crate) fn read(
     }
     log.line_end = if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' };
     log.head = String::from_utf8_lossy(&head).replace(char::from(log.line_end), "\n");
-    let (series, known, batch, outcome) = Default::default();
     let mut collector = Collector {
         host: settings.host.as_deref(),
         fallback_host: log.fallback_host(),
         assumed: Assumed::default(),
-        series,
-        known,
-        batch,
+        series: Vec::new(),
+        known: Default::default(),
+        batch: Vec::new(),
         writer,
-        outcome,
+        outcome: ImportOutcome::default(),
     };
     match &log.head {
         head if access::matches_format(head) => access::read(&log, &mut collector)?,

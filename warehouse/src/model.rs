@@ -24,8 +24,11 @@ pub struct NewRun {
 impl NewRun {
     /// One that has only logs.
     pub(crate) fn imported(name: &str) -> Self {
-        let (id, name, now) = (name.into(), name.into(), clock::now());
-        let (release, settings_json) = (env!("CARGO_PKG_VERSION").into(), "{}".into());
+        let id = name.into();
+        let name = name.into();
+        let now = clock::now();
+        let release = env!("CARGO_PKG_VERSION").into();
+        let settings_json = "{}".into();
         Self {
             id,
             name,

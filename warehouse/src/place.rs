@@ -105,7 +105,8 @@ impl Place {
 
     /// Delivers every second, until what it gives is dropped.
     pub fn keep_delivering(&self) -> impl Sized + use<> {
-        let (place, (guard, dropped)) = (self.clone(), mpsc::channel::<()>());
+        let place = self.clone();
+        let (guard, dropped) = mpsc::channel::<()>();
         if let Self::ClickHouse { .. } = self {
             std::thread::spawn(move || {
                 let mut is_failing = false;

@@ -142,7 +142,8 @@ impl Reader {
 
     /// The end of a query for the row that `name` stands for. `id` is the column of ids.
     pub(crate) fn named(&self, id: &str, name: &str) -> String {
-        let (literal, any) = (self.literal(name), u8::from(name == "latest"));
+        let literal = self.literal(name);
+        let any = u8::from(name == "latest");
         format!(
             "WHERE {id} = {literal} OR name = {literal} OR {any} = 1 ORDER BY {id} = {literal} DESC, started DESC LIMIT 1"
         )
@@ -155,8 +156,8 @@ impl Reader {
         names: [&str; 4],
         (from, to): (i64, i64),
     ) -> Result<Vec<Row>, WarehouseError> {
-        let ([host, resource, instance, metric], table) =
-            (names.map(|name| self.literal(name)), resources::table_of(names[1]));
+        let [host, resource, instance, metric] = names.map(|name| self.literal(name));
+        let table = resources::table_of(names[1]);
         let series = format!(
             "run = {} AND resource = {resource} AND instance = {instance} AND metric = {metric} AND host = {host}",
             self.literal(run)

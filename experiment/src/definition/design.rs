@@ -172,8 +172,8 @@ impl Analysis {
                 magnitude(&compiler.constant(syntax)?)
                     .ok_or_else(|| syntax.mismatch("a number, a rate or a duration", "64"))
             };
-            let (at, limit) =
-                (size(fields.need("at")?)?, fields.get("limit").map(size).transpose()?);
+            let at = size(fields.need("at")?)?;
+            let limit = fields.get("limit").map(size).transpose()?;
             let model = fields
                 .get("model")
                 .map(|model| compiler.word(model, "model", &Model::NAMES))

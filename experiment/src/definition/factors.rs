@@ -97,7 +97,8 @@ fn sizes<const N: usize>(
     compiler: &mut Compiler,
     written: [&Syntax; N],
 ) -> Result<(Value, [f64; N]), Problem> {
-    let (mut model, mut sizes) = (compiler.constant(written[0])?, [0.0; N]);
+    let mut model = compiler.constant(written[0])?;
+    let mut sizes = [0.0; N];
     for (syntax, size) in written.into_iter().zip(&mut sizes) {
         let value = compiler.constant(syntax)?;
         *size = magnitude(&value).filter(|_| unit(&value) == unit(&model)).ok_or_else(|| {
@@ -167,7 +168,8 @@ impl Ladder {
                 .problem("a search needs a `from` above 0, and a `precision` of 0.1% or more"));
         }
         // A little under, so that rounding leaves each step within the precision.
-        let (growth, digits) = (1.0 + 0.95 * precision, 3 - precision.log10().floor() as i32);
+        let growth = 1.0 + 0.95 * precision;
+        let digits = 3 - precision.log10().floor() as i32;
         let sizes = (0..).map(|n| from * growth.powi(n)).take_while(|size| *size < to).chain([to]);
         let mut rungs = Vec::from_iter(sizes.map(|size| like(&model, size, digits as usize)));
         rungs.dedup();

@@ -19,7 +19,8 @@ const LOADED: usize = 32;
 
 /// The flags and names of the values that the scenario uses as secrets, such as a URL's password.
 fn literal_secrets(load: &TrialRun, scenario: &Scenario) -> Vec<(&'static str, String)> {
-    let (sources, overrides) = (&scenario.sources, &load.overrides);
+    let sources = &scenario.sources;
+    let overrides = &load.overrides;
     let set =
         overrides.set.iter().filter(|(name, value)| sources.redact_param(name, value) != *value);
     let to = overrides.to.iter().filter(|(_, url)| sources.redact_url(url) != *url);
@@ -99,15 +100,14 @@ impl Experiment {
             design,
             folder,
         };
-        let (measures, scenario_sources, secret_values, described) = Default::default();
         let mut experiment = Self {
             request,
             document,
             procedure,
-            measures,
-            scenario_sources,
-            secret_values,
-            described,
+            measures: Vec::new(),
+            scenario_sources: Default::default(),
+            secret_values: BTreeSet::new(),
+            described: Default::default(),
             report,
         };
         experiment.check().map(|()| experiment)
@@ -123,7 +123,8 @@ impl Experiment {
         Scenario::load(&load.scenario, load.overrides.clone(), &Extensions::default()).map_err(
             |error| {
                 // The scenario does not know which of the values that it was given are secrets.
-                let (plain, redact) = (error.render(false), self.redactor());
+                let plain = error.render(false);
+                let redact = self.redactor();
                 match redact(&plain) {
                     masked if masked == plain => Error::Load(error),
                     masked => Error::Refused(masked.trim_start_matches("error: ").into()),
@@ -154,7 +155,8 @@ impl Experiment {
         let trials = (0..factors.points()).flat_map(|point| {
             rungs.iter().map(move |&rung| Trial { number: 1, point, rung, seed: 0 })
         });
-        let (trials, mut loaded) = (Vec::from_iter(trials), BTreeSet::new());
+        let trials = Vec::from_iter(trials);
+        let mut loaded = BTreeSet::new();
 
         let first = self.load_of(trials[0])?;
         let scenario = self.scenario_of(&first)?;
@@ -164,8 +166,8 @@ impl Experiment {
                 first.scenario
             )));
         }
-        let (usual, asked) =
-            (usual_metrics(&scenario, first.is_fast), self.procedure.metrics.len());
+        let usual = usual_metrics(&scenario, first.is_fast);
+        let asked = self.procedure.metrics.len();
         let more = Vec::from_iter(
             usual.into_iter().filter(|metric| !self.procedure.metrics.contains(metric)),
         );

@@ -122,8 +122,10 @@ impl Scope<'_, '_> {
     }
 
     fn write_templates(&mut self, templates: &[(String, String)]) -> Result<Vec<Step>, Problem> {
-        let (machines, mut steps) = (self.machines()?, Vec::new());
-        let (home, work) = (&self.procedure.design.home, self.procedure.folder.work());
+        let machines = self.machines()?;
+        let mut steps = Vec::new();
+        let home = &self.procedure.design.home;
+        let work = self.procedure.folder.work();
         for (name, content) in templates {
             // The copy gives it the template's own permissions.
             steps.extend([
@@ -138,10 +140,12 @@ impl Scope<'_, '_> {
     }
 
     pub(super) fn set_up(&mut self) -> Result<Vec<Step>, Problem> {
-        let (root, machines, mut steps) = (self.reader.root, self.machines()?, Vec::new());
+        let root = self.reader.root;
+        let machines = self.machines()?;
+        let mut steps = Vec::new();
         for written in list(root, &["deploy", "files"]) {
-            let (name, places) =
-                (self.file(written)?, [None].into_iter().chain(machines.iter().cloned().map(Some)));
+            let name = self.file(written)?;
+            let places = [None].into_iter().chain(machines.iter().cloned().map(Some));
             steps.extend(places.map(|place| self.copy(&self.procedure.design.home, &name, place)));
         }
         // The others need a trial's values.
@@ -219,15 +223,17 @@ impl Scope<'_, '_> {
         pods: &[(String, CommandSpec)],
         templates: Vec<(String, String)>,
     ) -> Result<Vec<Step>, Problem> {
-        let (root, deployment, mut steps) =
-            (self.reader.root, self.procedure.folder.deployment(), Vec::new());
+        let root = self.reader.root;
+        let deployment = self.procedure.folder.deployment();
+        let mut steps = Vec::new();
         let mut manifests = Vec::new();
         for (number, written) in list(root, &["deploy", "manifests"]).iter().enumerate() {
             manifests
                 .push((self.cluster_file(&format!("{number}.yaml")), self.template(written)?.1));
         }
         if let Some(chart) = at(root, &["deploy", "chart"]) {
-            let (fields, file) = (chart.fields(CHART_KEYS)?, self.cluster_file("values.json"));
+            let fields = chart.fields(CHART_KEYS)?;
+            let file = self.cluster_file("values.json");
             let values = fields
                 .get("values")
                 .map_or(Ok(serde_json::json!({})), |values| self.json(values))?;

@@ -16,7 +16,9 @@ use crate::steps::step::{Command, Step};
 
 impl Scope<'_, '_> {
     pub(super) fn load(&mut self, trial: Trial) -> Result<TrialRun, Problem> {
-        let (root, procedure, compiler) = (self.reader.root, self.procedure, &mut *self.compiler);
+        let root = self.reader.root;
+        let procedure = self.procedure;
+        let compiler = &mut *self.compiler;
         let factors = self.setting.iter().chain(&procedure.design.factors.constants);
         let params = factors.filter(|(name, _)| procedure.params.iter().any(|param| param == name));
         let mut overrides = Overrides {
@@ -26,7 +28,8 @@ impl Scope<'_, '_> {
             measure: procedure.metrics.clone(),
             ..Overrides::default()
         };
-        let (factor_env, mut secrets) = (FactorEnv::of(root), BTreeMap::new());
+        let factor_env = FactorEnv::of(root);
+        let mut secrets = BTreeMap::new();
         let mut note = |flag: &'static str, name: &str, used: EnvUse| {
             if used.is_secret() || procedure.literal_secrets.contains(&(flag, name.to_owned())) {
                 secrets.insert((flag, name.to_owned()), used);
@@ -103,7 +106,8 @@ impl Scope<'_, '_> {
 
     /// A run of its own, so that whatever a cold target left waiting is over before the measurement.
     pub(super) fn warm_up(&self, load: &TrialRun, length: Nanos) -> Step {
-        let (mut load, out) = (load.clone(), self.logs.join("warm-up"));
+        let mut load = load.clone();
+        let out = self.logs.join("warm-up");
         load.overrides.duration = Some(length);
         load.overrides.seed = load.overrides.seed.map(|seed| Seed::new(seed).short() >> 16);
         self.run(

@@ -115,10 +115,8 @@ fn series<'a>(
     design: &Design,
     records: &'a [Record],
 ) -> BTreeMap<usize, BTreeMap<usize, Vec<&'a Record<'a>>>> {
-    let (mut all, levels) = (
-        BTreeMap::<_, BTreeMap<_, Vec<_>>>::new(),
-        design.factors.varied.first().map_or(1, |(_, levels)| levels.len()),
-    );
+    let mut all = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    let levels = design.factors.varied.first().map_or(1, |(_, levels)| levels.len());
     for record in records.iter().filter(|record| is_analysed(design, record.done)) {
         let trial = record.done.trial;
         let (series, level) = trial
@@ -140,10 +138,11 @@ impl Analysis {
         let value = |record: &&Record| {
             record.done.summary.as_ref()?.measures.get(&measure.name).copied()?
         };
-        let (mut levels, mut first) = (Vec::new(), None);
+        let mut levels = Vec::new();
+        let mut first = None;
         for records in trials.values() {
-            let (setting, values) =
-                (records[0].setting, Vec::from_iter(records.iter().filter_map(value)));
+            let setting = records[0].setting;
+            let values = Vec::from_iter(records.iter().filter_map(value));
             if values.is_empty() {
                 continue;
             }
@@ -269,8 +268,8 @@ impl Capacity {
         point: usize,
         bracket: Option<Bracket>,
     ) -> Option<Self> {
-        let (ladder, series) =
-            (design.factors.ladder.as_ref()?, label(&design.factors.chosen(point, None)));
+        let ladder = design.factors.ladder.as_ref()?;
+        let series = label(&design.factors.chosen(point, None));
         let Bracket { low, high } = bracket.unwrap_or(Bracket { low: None, high: None });
         let at = |rung| {
             done.iter().filter(move |one| {
@@ -288,8 +287,8 @@ impl Capacity {
                 at(Some(rung)).count()
             )
         };
-        let (why, name) =
-            (refused.last().map(|one| one.reason()).unwrap_or_default(), &ladder.name);
+        let why = refused.last().map(|one| one.reason()).unwrap_or_default();
+        let name = &ladder.name;
         let [from, to] = [low, high]
             .map(|rung| rung.map(|rung| spelled(&ladder.rungs[rung])).unwrap_or_default());
         let (status, mut statement) = match (low, high) {

@@ -18,7 +18,8 @@ const REPORT: &str = "report.html";
 fn write_findings(folder: &Path, stored: &StoredExperiment, json: &Value) -> Result<(), Error> {
     let report = throng_portal::experiment_report(stored);
     for (name, content) in [(FINDINGS, format!("{json:#}\n")), (REPORT, report)] {
-        let (draft, path) = (folder.join(format!(".{name}.new")), folder.join(name));
+        let draft = folder.join(format!(".{name}.new"));
+        let path = folder.join(name);
         write_file(&draft, content)?;
         std::fs::rename(&draft, &path).map_err(|error| {
             Error::Broken(format!("cannot write `{}`: {error}", path.display()))

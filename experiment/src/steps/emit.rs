@@ -13,7 +13,8 @@ fn path(path: &Path) -> String {
 
 /// `lead` stands before the program.
 fn call(command: &Command, guard: Option<&str>, lead: &str) -> String {
-    let ((words, env), log) = (command.invocation(guard), path(&command.log));
+    let (words, env) = command.invocation(guard);
+    let log = path(&command.log);
     // The shell sets them itself, since other users could read the arguments of `env`.
     let export = |(name, value): &(String, String)| format!("export {name}={} && ", quoted(value));
     let exports = String::from_iter(env.iter().map(export));

@@ -65,7 +65,8 @@ impl<'a> Process<'a> {
 
     /// With the end of its log.
     fn failure(&self, how: &str) -> StepError {
-        let (Command { label, log, .. }, mut end) = (self.command, Vec::new());
+        let Command { label, log, .. } = self.command;
+        let mut end = Vec::new();
         let _ = File::open(log).and_then(|mut file| {
             file.seek(SeekFrom::End(-LAST_BYTES)).or_else(|_| file.seek(SeekFrom::Start(0)))?;
             file.read_to_end(&mut end)

@@ -88,7 +88,8 @@ impl Command {
         let guard = guard.map(|role| words(["sh", "-c", GUARD, role])).unwrap_or_default();
         let own = [guard, self.words.clone()].concat();
         let Some((client, folder)) = &self.remote else { return (own, &self.env) };
-        let (folder, own) = (quoted(folder), line(own));
+        let folder = quoted(folder);
+        let own = line(own);
         let import = if self.env.is_empty() { "" } else { IMPORT_ENV };
         let far = format!("{import}mkdir -p {folder} && cd {folder} && exec {own}");
         ([&client[..], &[far]].concat(), &[])

@@ -100,7 +100,8 @@ mod tests {
 
     #[test]
     fn a_steady_rate_is_flat_whenever_its_reports_come() {
-        let (axis, mut rates) = (Axis::new(100.0, 104.3), [None; 4]);
+        let axis = Axis::new(100.0, 104.3);
+        let mut rates = [None; 4];
         for times in [100.0, 100.9, 102.1, 102.2, 104.3].windows(2) {
             axis.spread((times[0], times[1]), 50.0 * (times[1] - times[0]), &mut rates);
         }

@@ -44,8 +44,8 @@ pub struct ImportedCharts<'a> {
 
 impl<'a> ImportedCharts<'a> {
     pub fn list(reader: &'a Reader, run: &'a str) -> Result<Self, WarehouseError> {
-        let (mut series, names) =
-            (BTreeMap::<_, Vec<_>>::new(), "resource, metric, host, instance");
+        let mut series = BTreeMap::<_, Vec<_>>::new();
+        let names = "resource, metric, host, instance";
         let query = format!(
             "SELECT {names}, sum(samples), min(earliest), max(latest), \
              sum(overview LIKE '%assumed_start%'), sum(overview LIKE '%assumed_interval%') \
@@ -94,8 +94,8 @@ impl<'a> ImportedCharts<'a> {
         let mut shown = Vec::from_iter(all);
         shown.sort_by_key(|one| one.instance != "all");
         shown.truncate(LINES);
-        let (mut window, mut notes) =
-            ((axis.start - 1.0, axis.start + axis.span + 1.0), Vec::<String>::new());
+        let mut window = (axis.start - 1.0, axis.start + axis.span + 1.0);
+        let mut notes = Vec::<String>::new();
         let mut origin = axis.start;
         if !shown.iter().any(|one| one.span.0 <= window.1 && window.0 <= one.span.1) {
             window = shown.iter().fold((f64::MAX, f64::MIN), |(from, to), one| {
@@ -113,10 +113,8 @@ impl<'a> ImportedCharts<'a> {
         notes.extend(
             (all.len() > LINES).then(|| format!("The first {LINES} of {} instances.", all.len())),
         );
-        let (is_count, has_hosts) = (
-            resource == "http" && metric == "requests",
-            all.iter().any(|one| one.host != all[0].host),
-        );
+        let is_count = resource == "http" && metric == "requests";
+        let has_hosts = all.iter().any(|one| one.host != all[0].host);
         let mut lines = Vec::new();
         for one in shown {
             let (points, width) = self.points(name, one, window)?;
@@ -144,7 +142,8 @@ impl<'a> ImportedCharts<'a> {
         one: &ImportedSeries,
         (from, to): (f64, f64),
     ) -> Result<(Vec<[f64; 3]>, f64), WarehouseError> {
-        let (names, reader) = ([&*one.host, resource, &one.instance, metric], self.reader);
+        let names = [&*one.host, resource, &one.instance, metric];
+        let reader = self.reader;
         let [run, host, resource, instance, metric] =
             [self.run, names[0], names[1], names[2], names[3]].map(|name| reader.literal(name));
         let query = format!(
@@ -154,7 +153,8 @@ impl<'a> ImportedCharts<'a> {
         // Of several imports of one series, a short one has no overview, and then all are read.
         let overviews: Option<Vec<Overview>> =
             stored.iter().map(|row| serde_json::from_str(row.text(0)).ok()).collect();
-        let (mut points, mut widest) = (Vec::new(), 0f64);
+        let mut points = Vec::new();
+        let mut widest = 0f64;
         for Overview { width, points: own } in overviews.unwrap_or_default() {
             widest = widest.max(width);
             let within = own.into_iter().filter(|[time, ..]| from < time + width && *time <= to);
@@ -182,10 +182,8 @@ fn downsample(
     (origin, width): (f64, f64),
     is_count: bool,
 ) -> Line {
-    let (width, mut line) = (
-        width.max(if is_count { 1.0 } else { 0.001 }),
-        Line { name, times: Vec::new(), values: Vec::new() },
-    );
+    let width = width.max(if is_count { 1.0 } else { 0.001 });
+    let mut line = Line { name, times: Vec::new(), values: Vec::new() };
     for near in points.chunk_by(|a, b| (a[0] / width).floor() == (b[0] / width).floor()) {
         let (count, sum) = near
             .iter()

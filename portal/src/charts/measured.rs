@@ -26,7 +26,8 @@ pub struct MeasuredCharts {
 impl MeasuredCharts {
     /// `run` is a literal.
     pub fn read(reader: &Reader, run: &str, axis: Axis) -> Result<Self, WarehouseError> {
-        let (mut series, mut quantiles) = (BTreeMap::new(), BTreeMap::new());
+        let mut series = BTreeMap::new();
+        let mut quantiles = BTreeMap::new();
         let empty = || vec![None; axis.buckets];
         // The host in hand, the time of its last report, and the bucket that has its level.
         let mut last = (Name::default(), String::new(), axis.start, None);
@@ -51,7 +52,9 @@ impl MeasuredCharts {
                 series.entry(last.0.clone()).or_insert_with(empty);
             }
             let Some(values): Option<&mut Values> = series.get_mut(&last.0) else { return };
-            let (time, value, bucket) = (row.number(4), row.number(5), axis.bucket(row.number(4)));
+            let time = row.number(4);
+            let value = row.number(5);
+            let bucket = axis.bucket(row.number(4));
             if SHARES.contains(&row.text(2)) {
                 values[bucket] = Some(value);
             } else if !LEVELS.contains(&row.text(2)) {
@@ -60,7 +63,8 @@ impl MeasuredCharts {
                 *values[bucket].get_or_insert(0.0) += value;
             }
         })?;
-        let (mut times, mut current) = (Times::default(), None::<(Name, usize)>);
+        let mut times = Times::default();
+        let mut current = None::<(Name, usize)>;
         let mut close = |current: Option<(Name, usize)>, Times(times): &mut Times| {
             if let Some((name, bucket)) = current {
                 let lines: &mut [Values; 4] =
@@ -132,7 +136,8 @@ impl MeasuredCharts {
         let mut sections = Vec::new();
         let same = |names: &[&'static str]| Vec::from_iter(names.iter().map(|name| (*name, *name)));
         for output in self.instances("output") {
-            let (own, timer) = (["output", output], |name| ["output", output, name]);
+            let own = ["output", output];
+            let timer = |name| ["output", output, name];
             let is_own = |[resource, instance, metric]: &&Name| {
                 resource == "output"
                     && instance == output

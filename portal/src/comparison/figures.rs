@@ -179,8 +179,9 @@ impl Figures {
     fn add_all(&mut self, resource: &'static str, instance: &str, entry: &Value, items: f64) {
         for (metric, value) in fields(entry).filter(|(metric, _)| *metric != "clock_error") {
             if value["samples"].is_number() {
-                let (instance, metric, times) =
-                    (instance.to_owned(), metric.clone(), value.clone());
+                let instance = instance.to_owned();
+                let metric = metric.clone();
+                let times = value.clone();
                 let name = format!("{instance}.{metric}");
                 self.timers.insert(name, Timer { resource, instance, metric, times });
             } else if value.is_number() && SHARES.contains(&metric.as_str()) {
@@ -215,7 +216,8 @@ impl Figures {
         value: f64,
     ) {
         let name = if instance.is_empty() { metric.into() } else { format!("{instance}.{metric}") };
-        let (instance, metric) = (instance.into(), metric.into());
+        let instance = instance.into();
+        let metric = metric.into();
         self.plain.insert(name, Figure { kind, value, resource, instance, metric });
     }
 

@@ -12,7 +12,8 @@ const INPUTS: &str = "the content of the input files";
 
 /// The value of each setting, by the words that name it.
 fn settings(reader: &Reader, run: &Run) -> Result<BTreeMap<String, String>, WarehouseError> {
-    let (id, mut all) = (reader.literal(&run.stored.id), BTreeMap::new());
+    let id = reader.literal(&run.stored.id);
+    let mut all = BTreeMap::new();
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     for row in reader.rows(&format!("SELECT settings, release FROM runs WHERE id = {id}"))? {
         let stored: Value = serde_json::from_str(row.text(0)).unwrap_or_default();

@@ -86,7 +86,9 @@ fn counts(reader: &Reader, run: &Run, figure: &Figure) -> Result<Vec<f64>, Wareh
 fn rate(reader: &Reader, run: &Run, figure: &Figure) -> Result<Measured, WarehouseError> {
     let start = run.stored.started as f64 / 1e9;
     let axis = Axis::new(start, start + run.seconds());
-    let (mut rates, mut host, mut previous) = (vec![None; axis.buckets], String::new(), start);
+    let mut rates = vec![None; axis.buckets];
+    let mut host = String::new();
+    let mut previous = start;
     let rows = rows_of(reader, &run.stored.id, [figure.resource, &figure.instance], &["sent"]);
     let query = format!(
         "SELECT host, time, sum(value) FROM measured WHERE {rows} GROUP BY host, time ORDER BY host, time"

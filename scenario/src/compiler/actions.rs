@@ -199,13 +199,15 @@ impl Builder<'_> {
         if is_answered {
             command.read_siblings(&mut self.compiler, siblings)?;
             self.answered.push(self.current);
-            let (name, locals) = (siblings.get("as"), &self.compiler.frame.locals);
+            let name = siblings.get("as");
+            let locals = &self.compiler.frame.locals;
             reply_slot =
                 name.and_then(|name| locals.iter().rposition(|(local, _)| local == name.name()));
         } else {
             refuse_reply(siblings, &["expect", "as"])?;
         }
-        let (channel, reads) = (command.channel(), command.reads());
+        let channel = command.channel();
+        let reads = command.reads();
         self.op(Kind::Send(self.plan.sendings.len()), reads, span);
         self.plan.sendings.push(Sending {
             factory,
@@ -251,7 +253,8 @@ impl Builder<'_> {
         match (fields.get("while"), fields.get("each"), fields.get("as")) {
             (None, None, None) => self.actions(body),
             (Some(condition), None, None) => {
-                let (top, exit) = (self.here(), self.unless(condition)?);
+                let top = self.here();
+                let exit = self.unless(condition)?;
                 self.actions(body)?;
                 self.op(Kind::Again(top), Reads::NOTHING, condition.span);
                 self.patch_jump(exit);
@@ -283,7 +286,8 @@ impl Builder<'_> {
             Type::Any | Type::List(_) => (items.ty.item(), items.span),
             _ => (Type::Int, items.clone().expect(&Type::Int)?.span),
         };
-        let (first, slot) = (self.here(), self.local("", items));
+        let first = self.here();
+        let slot = self.local("", items);
         self.local("", Tree::constant(Value::Int(0), span));
         self.compiler.declare(name, item);
         let next = self.op(Kind::Next { slot, done: 0 }, Reads::NOTHING, span);
@@ -297,8 +301,8 @@ impl Builder<'_> {
 
     fn branch(&mut self, body: &Syntax) -> Result<(), Problem> {
         let decision = self.op(Kind::End, Reads::NOTHING, body.span);
-        let (mut choices, mut exits) =
-            (Vec::new(), vec![self.op(Kind::Jump(0), Reads::NOTHING, body.span)]);
+        let mut choices = Vec::new();
+        let mut exits = vec![self.op(Kind::Jump(0), Reads::NOTHING, body.span)];
         for block in body.items()? {
             let fields = block.fields(BRANCH_KEYS)?;
             let when = fields
@@ -341,11 +345,13 @@ impl Builder<'_> {
                 .map(|name| self.selector(name)),
         };
         let awaits = fields.get("await").map_or(Ok(false), |flag| self.compiler.flag(flag))?;
-        let (first_op, first_slot, mut variables) =
-            (self.here(), self.compiler.frame.locals.len(), Vec::new());
+        let first_op = self.here();
+        let first_slot = self.compiler.frame.locals.len();
+        let mut variables = Vec::new();
         for (name, value) in fields.entries("with")? {
-            let (name, value, frame) =
-                (name.name(), self.compiler.tree(value)?, &self.compiler.frame);
+            let name = name.name();
+            let value = self.compiler.tree(value)?;
+            let frame = &self.compiler.frame;
             variables.push((Text::new(name), value.ty.clone()));
             // The parent's own names stay in view, so that `{a: "${b}", b: "${a}"}` swaps them.
             let taken = frame.locals.iter().chain(&frame.variables).any(|(known, _)| known == name);

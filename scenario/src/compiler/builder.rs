@@ -55,19 +55,18 @@ impl<'a> Builder<'a> {
         factories: &'a [FactoryKind],
         nets: BTreeMap<Text, Syntax>,
     ) -> Self {
-        let (channels, plan, variants, pending, spawns, coloured) = Default::default();
         Self {
             compiler,
             factories,
-            channels,
-            plan,
+            channels: Channels::default(),
+            plan: Plan::default(),
             central: false,
-            coloured,
+            coloured: Vec::new(),
             nets,
-            variants,
-            pending,
+            variants: HashMap::new(),
+            pending: VecDeque::new(),
             current: 0,
-            spawns,
+            spawns: Vec::new(),
             answered: Vec::new(),
         }
     }
@@ -83,7 +82,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn op_of(&mut self, tree: Tree, kind: impl FnOnce(Tree) -> Kind) -> usize {
-        let (reads, span) = (tree.effects.reads, tree.span);
+        let reads = tree.effects.reads;
+        let span = tree.span;
         self.op(kind(tree), reads, span)
     }
 
@@ -171,11 +171,13 @@ impl<'a> Builder<'a> {
             self.compile(pending)?;
         }
         while let Some(remote) = self.compiler.remotes.get(self.plan.remotes.len()).cloned() {
-            let (selector, program) = (self.selector(remote.agent), self.plan.programs.len());
+            let selector = self.selector(remote.agent);
+            let program = self.plan.programs.len();
             let prefetchable =
                 !remote.tree.reads(Reads::CLOCK | Reads::INDEX | Reads::FEEDBACK | Reads::WAITS);
-            let (title, first_op, span) =
-                (format!("tree `{}`", remote.name), self.here(), remote.tree.span);
+            let title = format!("tree `{}`", remote.name);
+            let first_op = self.here();
+            let span = remote.tree.span;
             self.op_of(remote.tree, Kind::Serve);
             self.op(Kind::End, Reads::NOTHING, span);
             self.plan.programs.push(Program {
@@ -232,8 +234,10 @@ impl<'a> Builder<'a> {
     /// Checks the main file's trees and nets that nothing uses, as far as can be done without
     /// knowing their variables, and leaves the plan as it was.
     pub fn check_unused(&mut self) -> Result<(), Problem> {
-        let (plan, channels) = (std::mem::take(&mut self.plan), self.channels.specs.clone());
-        let (spawns, used) = (std::mem::take(&mut self.spawns), std::mem::take(&mut self.variants));
+        let plan = std::mem::take(&mut self.plan);
+        let channels = self.channels.specs.clone();
+        let spawns = std::mem::take(&mut self.spawns);
+        let used = std::mem::take(&mut self.variants);
         let answered = std::mem::take(&mut self.answered);
         let own = |defined: &BTreeMap<Text, Syntax>| -> Vec<(Text, Syntax)> {
             defined.clone().into_iter().filter(|(_, syntax)| syntax.span.file == 0).collect()
@@ -245,7 +249,8 @@ impl<'a> Builder<'a> {
         for (name, body) in
             own(&self.nets).into_iter().filter(|(_, net)| !used.contains_key(&net.span))
         {
-            let (net, variables) = (Some(name), Vec::new());
+            let net = Some(name);
+            let variables = Vec::new();
             self.request(
                 Pending { program: 0, net, body, variables, central: true, lenient: true },
                 "",

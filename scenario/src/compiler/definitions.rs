@@ -42,7 +42,8 @@ pub fn define(
 ) -> Result<BTreeMap<Text, Syntax>, Problem> {
     let mut files = vec![(Text::default(), root.clone())];
     let mut params: Vec<(Text, Syntax)> = Vec::new();
-    let (mut next, mut known) = (0, std::collections::BTreeSet::new());
+    let mut next = 0;
+    let mut known = std::collections::BTreeSet::new();
     while let Some((_, file)) = files.get(next).cloned() {
         for (name, value) in section(&file, "params")? {
             if known.insert(Text::from(name.name())) {
@@ -144,7 +145,8 @@ fn evaluate_params(
     set: &[(String, String)],
 ) -> Result<(), Problem> {
     loop {
-        let (known, mut failure) = (compiler.params.len(), None);
+        let known = compiler.params.len();
+        let mut failure = None;
         for (name, syntax) in params {
             if compiler.params.contains_key(name) {
                 continue;

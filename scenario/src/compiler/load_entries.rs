@@ -66,7 +66,8 @@ fn entry(
     let fields = body.fields(KEYS)?;
     builder.compiler.frame = Frame::default();
     let load = load(builder, name, fields)?;
-    let (compiler, central) = (&mut builder.compiler, matches!(load, Load::Central));
+    let compiler = &mut builder.compiler;
+    let central = matches!(load, Load::Central);
     let begin = fields.get("begin").map_or(Ok(0), |begin| compiler.duration(begin))?;
     let mut window = fields.get("for").map(|window| compiler.duration(window)).transpose()?;
     // With nothing else to end them, ramps end with their last stage.

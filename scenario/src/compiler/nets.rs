@@ -35,7 +35,8 @@ fn named<'a>(transition: &'a Syntax, key: &str) -> &'a [(Syntax, Syntax)] {
 /// transition puts there is one that it has just taken from there.
 fn usage(place: &str, transitions: &[(Syntax, Syntax)], survey: &BoundNames) -> (bool, bool) {
     let filled = survey.filled.iter().any(|filled| filled == place);
-    let (mut coloured, mut closed) = (filled, !filled);
+    let mut coloured = filled;
+    let mut closed = !filled;
     for (_, transition) in transitions {
         let inputs = named(transition, "take").iter().chain(named(transition, "read"));
         let bound: Vec<_> =
@@ -57,9 +58,11 @@ fn usage(place: &str, transitions: &[(Syntax, Syntax)], survey: &BoundNames) -> 
 impl Builder<'_> {
     pub fn net(&mut self, name: Text, body: &Syntax, survey: &BoundNames) -> Result<(), Problem> {
         let fields = body.fields(KEYS)?;
-        let (declared, written) = (fields.entries("places")?, fields.entries("transitions")?);
+        let declared = fields.entries("places")?;
+        let written = fields.entries("transitions")?;
         self.compiler.frame.places = declared.iter().map(|(name, _)| name.name().into()).collect();
-        let (mut places, mut types) = (Vec::new(), Vec::new());
+        let mut places = Vec::new();
+        let mut types = Vec::new();
         for (name, syntax) in declared {
             let (coloured, closed) = usage(name.name(), written, survey);
             let mut place = Place { name: name.name().into(), fifo: false, coloured };

@@ -112,10 +112,12 @@ pub fn declare(
     observers: &[(Syntax, Syntax)],
     to: &[(String, String)],
 ) -> Result<Declared, Problem> {
-    let (compiler, channels, mut declared) =
-        (&mut builder.compiler, &mut builder.channels.specs, Vec::new());
+    let compiler = &mut builder.compiler;
+    let channels = &mut builder.channels.specs;
+    let mut declared = Vec::new();
     for (name, body) in outputs {
-        let (name, fields) = (name.name(), body.fields(KEYS)?);
+        let name = name.name();
+        let fields = body.fields(KEYS)?;
         let mut output = destination(compiler, name, fields, to)?;
         let mut spec =
             ChannelSpec::new(name.into(), Role::Output, output.route != Route::Discarded);
@@ -144,11 +146,13 @@ pub fn declare(
             );
         }
         spec.faults = fields.get("faults").map(|syntax| faults(compiler, syntax)).transpose()?;
-        let (number, in_file) = (channels.len(), output.route == Route::Gathered);
+        let number = channels.len();
+        let in_file = output.route == Route::Gathered;
         channels.push(spec);
         declared.push((output, None));
         if let Some(truth) = fields.get("truth") {
-            let (name, fields) = (format!("{name}.truth"), truth.fields(TRUTH_KEYS)?);
+            let name = format!("{name}.truth");
+            let fields = truth.fields(TRUTH_KEYS)?;
             let mut truth = destination(compiler, &name, fields, to)?;
             if truth.route == Route::Store {
                 return Err(Problem::new(truth.span, "truth lines do not go to a store")
@@ -158,8 +162,8 @@ pub fn declare(
             if in_file && ordered {
                 truth.route = Route::Gathered;
             }
-            let (role, carriage) =
-                (Role::Truth { numbered: in_file && ordered }, truth.target.carriage());
+            let role = Role::Truth { numbered: in_file && ordered };
+            let carriage = truth.target.carriage();
             if in_file && carriage == Carriage::Messages {
                 return Err(Problem::new(
                     truth.span,
@@ -292,8 +296,9 @@ pub fn finish(
     declared: Declared,
     observers: &[crate::Observer],
 ) -> Result<Vec<Destination>, Problem> {
-    let (compiler, channels, mut destinations) =
-        (&mut builder.compiler, &mut builder.channels.specs, Vec::new());
+    let compiler = &mut builder.compiler;
+    let channels = &mut builder.channels.specs;
+    let mut destinations = Vec::new();
     for (channel, (destination, truth)) in declared.0.into_iter().enumerate() {
         destinations.push(destination);
         if let Some((output, fields, per_packet)) = truth {

@@ -83,8 +83,10 @@ pub fn registration(
     syntax: &Syntax,
     topic: &str,
 ) -> Result<Registration, Problem> {
-    let (mut url, mut subject, mut register, mut options) =
-        (syntax, format!("{topic}-value"), true, Vec::new());
+    let mut url = syntax;
+    let mut subject = format!("{topic}-value");
+    let mut register = true;
+    let mut options = Vec::new();
     if syntax.scalar().is_none() {
         let fields = syntax.fields(REGISTRY_KEYS)?;
         (url, options) = (fields.need("url")?, connector_options::read(compiler, fields)?);
@@ -128,7 +130,8 @@ pub fn load(
         return Schema::avro(&text).map_err(SchemaError::invalid);
     }
     let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-    let (mut files, mut seen) = (Vec::new(), vec![name.to_owned()]);
+    let mut files = Vec::new();
+    let mut seen = vec![name.to_owned()];
     add_with_imports(name, text, folder, read, &mut seen, &mut files)?;
     Schema::protobuf(files, message).map_err(SchemaError::invalid)
 }

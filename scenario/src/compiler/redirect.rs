@@ -20,7 +20,8 @@ pub fn kept_options(
     options: Options,
 ) -> Result<Options, Problem> {
     let target = Target::parse(url).map_err(|bad| refusal(bad, NOWHERE))?;
-    let (mut kept, mut left_out) = (Options::new(), Options::new());
+    let mut kept = Options::new();
+    let mut left_out = Options::new();
     for (option, (key, _)) in options.into_iter().zip(fields.entries("options")?) {
         let Some(unknown) = target.unknown_option(&option) else {
             kept.push(option);

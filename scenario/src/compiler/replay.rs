@@ -63,7 +63,8 @@ pub fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<(Load, Type), P
     });
     let mut survey = Survey::new(unit.and_then(|at| units::unit(UNITS[at])), format.transpose()?);
     let same_day = fields.get("same_day").map_or(Ok(false), |flag| compiler.flag(flag))?;
-    let (column, input) = (fields.need("time")?, compiler.input(file)?);
+    let column = fields.need("time")?;
+    let input = compiler.input(file)?;
     let placed = |flaw: Flaw| flaw.of(&*input, file.span);
 
     let table = Table::survey(&*input, &options, None).map_err(placed)?;

@@ -107,7 +107,8 @@ pub fn load<'a>(
     let mut builder = Builder::new(compiler, factories, nets);
     builder.plan.seed = seed;
     builder.plan.duration = overrides.duration.or(duration);
-    let (observers, to) = (fields.entries("observe")?, &overrides.to);
+    let observers = fields.entries("observe")?;
+    let to = &overrides.to;
     let declared = outputs::declare(&mut builder, fields.entries("outputs")?, observers, to)?;
     let observers = observers::declare(&mut builder, observers, main, to)?;
     let endless = load_entries::compile(&mut builder, fields.entries("load")?)?;
@@ -135,7 +136,6 @@ pub fn load<'a>(
     let diagrams = used
         .filter_map(|(name, net)| net_diagram::of(&mut builder.compiler, name, net).ok())
         .collect();
-    let (sources, recipe, places) = Default::default();
     let params = builder.compiler.params.clone();
     Ok(Scenario {
         name,
@@ -149,9 +149,9 @@ pub fn load<'a>(
         observers,
         thresholds,
         endless,
-        sources,
-        recipe,
-        places,
+        sources: Default::default(),
+        recipe: Default::default(),
+        places: Default::default(),
         params,
         measures,
     })

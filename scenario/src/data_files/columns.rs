@@ -79,8 +79,8 @@ impl Columns<'_> {
             [Some(1), None] | [None, Some(0)] if all.len() == 2 && !self.are_named => [1, 0],
             _ if all.len() == 2 && !self.are_named => [0, 1],
             _ => {
-                let ([first, second], all) =
-                    (self.names, Vec::from_iter(all.iter().take(20).map(|name| shown(name))));
+                let [first, second] = self.names;
+                let all = Vec::from_iter(all.iter().take(20).map(|name| shown(name)));
                 let message = format!(
                     "it has the columns {}, and not `{first}` and `{second}`",
                     all.join(", ")

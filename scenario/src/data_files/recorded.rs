@@ -60,10 +60,11 @@ impl Recorded<'_> {
                 || Problem::unknown(NOWHERE, &format!("field of {}", self.path), name, names());
             path.find_type(&table.ty).map(|_| path).ok_or_else(unknown)
         };
-        let (key, time, kind) =
-            (field(self.key)?, field(self.time)?, self.kind.map(|_| field("kind")).transpose()?);
-        let (mut survey, mut rows) =
-            (Survey::new(self.unit, self.time_format.map(Text::new)), Vec::new());
+        let key = field(self.key)?;
+        let time = field(self.time)?;
+        let kind = self.kind.map(|_| field("kind")).transpose()?;
+        let mut survey = Survey::new(self.unit, self.time_format.map(Text::new));
+        let mut rows = Vec::new();
         survey.name_column(&time.0);
         let mut other_kinds = std::collections::BTreeSet::new();
         let read = table.each(|line, row| {

@@ -12,7 +12,8 @@ const KEY: &str = "arg.properties";
 
 /// The JSON of each of the outline's shapes, since an outline keeps no attributes.
 pub fn definitions<'a>(outline: &Outline, schema: &'a Json) -> HashMap<usize, &'a Json> {
-    let (mut found, mut waiting) = (HashMap::new(), vec![(outline.root, schema)]);
+    let mut found = HashMap::new();
+    let mut waiting = vec![(outline.root, schema)];
     while let Some((shape, json)) = waiting.pop() {
         if json["type"].is_object() || json["type"].is_array() {
             waiting.push((shape, &json["type"]));
@@ -122,7 +123,8 @@ fn constraints(bounds: &Json) -> Option<Constraints> {
     let bound = |key: &str, is_exclusive| {
         Vec::from_iter(bounds[key].as_f64().map(|value| Bound { value, is_exclusive }))
     };
-    let (lower, upper) = (bound("min", false), bound("max", true));
+    let lower = bound("min", false);
+    let upper = bound("max", true);
     (lower.len() + upper.len() > 0).then(|| Constraints { lower, upper, multiple_of: Vec::new() })
 }
 
@@ -135,15 +137,18 @@ fn range(bounds: &Json, is_whole: bool) -> Option<Json> {
 fn iteration(settings: &Json) -> Option<Json> {
     let optional =
         |key: &str| settings.get(key).map_or(Some(None), |value| value.as_i64().map(Some));
-    let (start, restart) = (settings["start"].as_i64()?, optional("restart")?);
+    let start = settings["start"].as_i64()?;
+    let restart = optional("restart")?;
     let initial = optional("initial")?.unwrap_or(start);
     let step = optional("step")?.unwrap_or(if restart.is_some_and(|r| r < start) { -1 } else { 1 });
-    let (sign, stride) = (if step < 0 { '-' } else { '+' }, step.unsigned_abs());
+    let sign = if step < 0 { '-' } else { '+' };
+    let stride = step.unsigned_abs();
     Some(expression(match restart {
         None => format!("{initial} {sign} {stride} * index"),
         Some(restart) if restart == start || (restart < start) != (step < 0) => return None,
         Some(restart) => {
-            let (offset, period) = (initial.abs_diff(start), restart.abs_diff(start));
+            let offset = initial.abs_diff(start);
+            let period = restart.abs_diff(start);
             format!("{start} {sign} ({offset} + {stride} * index) % {period}")
         }
     }))

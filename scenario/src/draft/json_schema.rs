@@ -79,7 +79,8 @@ impl<'a> Drafter<'a, '_> {
         path: &str,
         draft: impl FnOnce(&mut Self, &Conjunction<'a>) -> Result<Option<Json>, DraftError>,
     ) -> Result<Option<Json>, DraftError> {
-        let (outer, mut all) = (self.within.len(), Conjunction::default());
+        let outer = self.within.len();
+        let mut all = Conjunction::default();
         let mut is_possible = true;
         for schema in schemas {
             is_possible = is_possible && self.gather(schema, outer, path, &mut all)?;
@@ -142,7 +143,8 @@ impl<'a> Drafter<'a, '_> {
         all: &mut Conjunction<'a>,
     ) -> Result<Option<&'a Json>, DraftError> {
         let (nulls, others): (Vec<_>, Vec<_>) = branches.iter().partition(|b| b["type"] == "null");
-        let (parts, references) = (all.parts.len(), self.within.len());
+        let parts = all.parts.len();
+        let references = self.within.len();
         for branch in others.into_iter().chain(nulls) {
             if self.gather(branch, outer, path, all)? && all.kind().is_some() {
                 return Ok(Some(branch));
@@ -226,7 +228,8 @@ impl<'a> Drafter<'a, '_> {
             return Ok(None);
         }
         let is_unique = schema.all("uniqueItems").any(|unique| *unique == true);
-        let (item_path, positions) = (format!("{path}[]"), schema.tuple_length());
+        let item_path = format!("{path}[]");
+        let positions = schema.tuple_length();
         if positions > 0 {
             let mut items = Vec::new();
             for position in 0..(positions as u64).max(least).min(most).min(NODES as u64) {
@@ -240,7 +243,8 @@ impl<'a> Drafter<'a, '_> {
             }
             return Ok((items.len() as u64 >= least).then(|| json!({ "list": items })));
         }
-        let (items, fewest) = (schema.item(0), least.max(1).min(most));
+        let items = schema.item(0);
+        let fewest = least.max(1).min(most);
         if is_unique && fewest > 1 {
             let distinct = self.with_schema(&items, &item_path, |this, item| {
                 this.distinct(item, fewest, &item_path)
@@ -293,7 +297,8 @@ impl<'a> Drafter<'a, '_> {
         let names: indexmap::IndexSet<_> =
             declared.map(String::as_str).chain(required.iter().copied()).collect();
         let (least, most) = schema.sizes("minProperties", "maxProperties");
-        let (mut fields, mut room) = (Map::new(), most.saturating_sub(required.len() as u64));
+        let mut fields = Map::new();
+        let mut room = most.saturating_sub(required.len() as u64);
         for name in names {
             let is_required = required.contains(name);
             if !is_required && room == 0 {

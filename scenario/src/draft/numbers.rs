@@ -81,14 +81,16 @@ impl Constraints {
 
 /// The least common multiple of decimal numbers, as its digits and how many are after the point.
 fn common_multiple(steps: &[f64]) -> Option<(i64, u32)> {
-    let (mut multiple, mut decimals) = (1i128, MOST_DECIMALS);
+    let mut multiple = 1i128;
+    let mut decimals = MOST_DECIMALS;
     for step in steps {
         let text = step.to_string();
         let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
         let zeros = MOST_DECIMALS.checked_sub(fraction.len() as u32)?;
         let digits = [whole, fraction].concat().parse::<i128>().ok().filter(|d| *d > 0)?;
         let units = digits.checked_mul(10i128.pow(zeros))?;
-        let (mut divisor, mut rest) = (multiple, units);
+        let mut divisor = multiple;
+        let mut rest = units;
         while rest != 0 {
             (divisor, rest) = (rest, divisor % rest);
         }

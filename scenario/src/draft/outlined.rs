@@ -36,8 +36,8 @@ impl<'a> Drafter<'a> {
     /// `None` for a record that would hold itself.
     fn tree(&mut self, shape: usize, path: &str) -> Option<Json> {
         self.nodes += 1;
-        let (form, mut properties) =
-            (&self.outline.shapes[shape], Properties::of(self.definition(shape)));
+        let form = &self.outline.shapes[shape];
+        let mut properties = Properties::of(self.definition(shape));
         let mut tree = (properties.tree(form))
             .or_else(|| self.special(shape, path))
             .or_else(|| self.usual(shape, path, &mut properties))?;

@@ -96,7 +96,8 @@ impl Builder<'_> {
         unknown.sort();
         unknown.dedup();
         let (program, variables) = self.compile_alone(name, body, unknown, with)?;
-        let (first_op, unknown) = (self.here(), variables.len() - with.len());
+        let first_op = self.here();
+        let unknown = variables.len() - with.len();
         for (variable, (_, text)) in (unknown..).zip(with) {
             let value = Tree::constant(given_value(text), body.span);
             self.op_of(value, |value| Kind::Set { variable, value });
@@ -130,7 +131,8 @@ impl Builder<'_> {
             let given = with.iter().map(|(name, _)| Text::new(name));
             let names: Vec<Text> = unknown.iter().cloned().chain(given).collect();
             let variables = names.iter().map(|name| (name.clone(), Type::Any)).collect();
-            let (net, body) = (Some(name.clone()), body.clone());
+            let net = Some(name.clone());
+            let body = body.clone();
             let wanted =
                 Pending { program: 0, net, body, variables, central: true, lenient: false };
             let program = self.request(wanted, "");

@@ -9,7 +9,8 @@ pub fn of(compiler: &mut Compiler, name: &str, net: &Syntax) -> Result<Diagram, 
     let figures = places.iter().map(|(name, body)| place(compiler, name, body)).collect();
     let mut diagram = Diagram { title: name.into(), figures, links: Vec::new() };
     for (name, body) in section("transitions")? {
-        let (transition, mut ends) = (diagram.figures.len(), Vec::new());
+        let transition = diagram.figures.len();
+        let mut ends = Vec::new();
         diagram.figures.push(figure(name, body));
         for (key, kind) in [("take", LinkKind::Take), ("read", LinkKind::Read)] {
             match body.get(key).map(|inputs| (inputs, &inputs.form)) {
@@ -70,7 +71,8 @@ fn puts<'a>(holder: &'a Syntax, kind: LinkKind, ends: &mut Vec<End<'a>>) {
 }
 
 fn place(compiler: &mut Compiler, name: &Syntax, body: &Syntax) -> Figure {
-    let (mut notes, mut tokens) = (details(body, &["order", "token"]), Some(0));
+    let mut notes = details(body, &["order", "token"]);
+    let mut tokens = Some(0);
     if let Form::List(listed) = &body.form {
         tokens = Some(listed.len() as u64);
         notes.extend((!listed.is_empty()).then(|| flow(body)));

@@ -158,7 +158,9 @@ fn template(scalar: &Syntax) -> Option<Flow> {
             origin: Origin::File(scalar.clone(), range),
         })
     };
-    let (mut parts, mut literal_start, mut at) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut literal_start = 0;
+    let mut at = 0;
     while let Some(found) = text[at..].find("${") {
         let dollar = at + found;
         at = dollar + 2;

@@ -81,8 +81,13 @@ fn with_field(path: &[Option<Text>], field: Option<Text>) -> Path {
 
 impl<'a> Follower<'a> {
     fn new(survey: &'a Survey) -> Self {
-        let (spent, pending, visited, findings) = Default::default();
-        Self { survey, spent, pending, visited, findings }
+        Self {
+            survey,
+            spent: Cell::new(0),
+            pending: Vec::new(),
+            visited: HashSet::new(),
+            findings: Findings::default(),
+        }
     }
 
     /// Whether the budget allows this much more work.
@@ -166,7 +171,8 @@ impl<'a> Follower<'a> {
         let whole = [before, &values.concat(), after].concat();
         let mut start = before.len();
         for (part, value) in parts.iter().zip(&values) {
-            let (before, after) = (&whole[..start], &whole[start + value.len()..]);
+            let before = &whole[..start];
+            let after = &whole[start + value.len()..];
             // What stands in a password's place is secret, whichever characters it has.
             let is_in_secret = || {
                 let secrets = url::secrets_of(&[before, UNKNOWN, after].concat());
@@ -193,11 +199,13 @@ impl<'a> Follower<'a> {
         let Usage::InUrl(before, after) = usage else {
             return add(auth_scheme_length(text)..text.len(), !literal.is_fragment);
         };
-        let (start, end) = (before.len(), before.len() + text.len());
+        let start = before.len();
+        let end = before.len() + text.len();
         let mut secrets = url::secrets_of(&[before.as_str(), text, after.as_str()].concat());
         secrets.retain(|at| at.start < end && start < at.end);
         secrets.sort_by_key(|at| at.start);
-        let (mut address, mut shown_from) = (String::new(), 0);
+        let mut address = String::new();
+        let mut shown_from = 0;
         for secret in secrets {
             let own = secret.start.max(start) - start..secret.end.min(end) - start;
             address += text.get(shown_from..own.start).unwrap_or_default();

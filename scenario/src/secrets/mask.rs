@@ -19,7 +19,8 @@ pub fn starred(ranges: Vec<Range<usize>>) -> Vec<Edit> {
 /// Edits that overlap become one, which shows what the first of them does.
 pub fn masked(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
-    let (mut result, mut copied) = (String::new(), 0);
+    let mut result = String::new();
+    let mut copied = 0;
     for (range, shown) in edits {
         if range.start >= copied {
             result += &text[copied..range.start];

@@ -71,7 +71,8 @@ pub struct Searcher {
 impl Searcher {
     pub fn new(values: BTreeMap<String, KnownSecret>) -> Self {
         let automaton = |is_anywhere: bool| {
-            let (mut patterns, mut meanings) = (Vec::new(), Vec::new());
+            let mut patterns = Vec::new();
+            let mut meanings = Vec::new();
             for (value, known) in &values {
                 if (known.reach == MatchScope::Anywhere) == is_anywhere {
                     let spellings = spellings(value);
@@ -135,7 +136,9 @@ fn spellings(value: &str) -> BTreeSet<Vec<u8>> {
 /// Undoes the escapes of URLs, JSON, Rust, YAML, the shell and HTML. It also gives the place in
 /// `text` of each byte of the result, and of its end.
 fn unescape(text: &str) -> (Vec<u8>, Vec<usize>) {
-    let (mut bytes, mut origins, mut at) = (Vec::new(), Vec::new(), 0);
+    let mut bytes = Vec::new();
+    let mut origins = Vec::new();
+    let mut at = 0;
     while let Some(c) = text[at..].chars().next() {
         let rest = &text[at..];
         if let Some(byte) = rest.strip_prefix('%').and_then(|rest| hexadecimal(rest.get(..2)?)) {

@@ -36,7 +36,9 @@ pub fn secrets_in(text: &str, mut names: HashSet<Text>) -> Vec<Range<usize>> {
 
 /// What follows each key or anchor of a secret, with the lines that are indented under it.
 fn values(text: &str, names: &HashSet<Text>) -> Vec<Range<usize>> {
-    let (mut found, mut start, mut open_indent) = (Vec::new(), 0, None);
+    let mut found = Vec::new();
+    let mut start = 0;
+    let mut open_indent = None;
     for line in text.split_inclusive('\n') {
         let indent = line.len() - line.trim_start().len();
         if open_indent.is_some_and(|open| indent > open) {

@@ -62,7 +62,8 @@ fn is_full_host(text: &str) -> bool {
 
 fn query_values(url: &str) -> Vec<Range<usize>> {
     let Some(mark) = url.find(['?', '&']) else { return Vec::new() };
-    let (mut found, mut start) = (Vec::new(), mark + 1);
+    let mut found = Vec::new();
+    let mut start = mark + 1;
     for pair in url[start..].split('&') {
         if let Some((name, _)) = pair.split_once('=').filter(|(name, _)| takes_secret(name)) {
             found.push(start + name.len() + 1..start + pair.len());

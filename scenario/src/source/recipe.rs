@@ -46,8 +46,8 @@ pub struct Recipe {
 impl Recipe {
     /// Of one scenario file that came from the network, with no other file and no environment.
     pub fn of_text(name: &str, text: String, spare_seed: u64) -> Self {
-        let (sources, overrides) =
-            ([(name.into(), text)].into(), Overrides { spare_seed, ..Overrides::default() });
+        let sources = [(name.into(), text)].into();
+        let overrides = Overrides { spare_seed, ..Overrides::default() };
         Self { main: name.into(), bundled: true, overrides, sources, ..Self::default() }
     }
 }

@@ -92,7 +92,8 @@ impl Reader<'_> {
                 self.add(syntax, 0, size)
             }
             Event::SequenceStart(anchor, None) | Event::MappingStart(anchor, None) => {
-                let (start, nodes_before) = (span.start, self.nodes);
+                let start = span.start;
+                let nodes_before = self.nodes;
                 self.open.push(Open { start, anchor, items: Vec::new(), nodes_before, deepest: 0 });
                 self.nodes += 1;
                 self.within_limits(span, 0)
@@ -179,7 +180,8 @@ impl Reader<'_> {
         let Some(bang) = line.find('!') else {
             return Problem::new(span, "YAML tags are not supported").hint("remove the tag");
         };
-        let (before, operand) = (line[..bang].trim_start(), line[bang + 1..].trim());
+        let before = line[..bang].trim_start();
+        let operand = line[bang + 1..].trim();
         let key = before.rsplit([',', '{', '-']).next().unwrap_or_default().trim_start();
         let operand = if before.contains('{') {
             operand.split([',', '}']).next().unwrap_or_default()
@@ -191,7 +193,8 @@ impl Reader<'_> {
             return Problem::new(span, "YAML tags are not supported")
                 .hint("remove the tag; quotes make a value a string");
         }
-        let (bang, not) = (quoted(&format!("! {operand}")), format!("not {}", operand.trim()));
+        let bang = quoted(&format!("! {operand}"));
+        let not = format!("not {}", operand.trim());
         Problem::new(span, "YAML reads `!` as the start of a tag")
             .hint(format!("write `{key}{not}`, or quote it: `{key}{bang}`"))
     }
@@ -231,7 +234,9 @@ impl Reader<'_> {
 }
 
 fn pairs(items: Vec<Syntax>) -> Result<Vec<(Syntax, Syntax)>, Problem> {
-    let (mut entries, mut seen, mut items) = (Vec::new(), HashSet::new(), items.into_iter());
+    let mut entries = Vec::new();
+    let mut seen = HashSet::new();
+    let mut items = items.into_iter();
     while let (Some(key), Some(mut value)) = (items.next(), items.next()) {
         let name = key.scalar().ok_or_else(|| key.mismatch("a key", "name: value"))?;
         if !seen.insert(name.to_owned()) {

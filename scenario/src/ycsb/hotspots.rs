@@ -24,10 +24,9 @@ pub fn on_each_host(properties: &Properties, urls: &[String]) -> Vec<String> {
         return urls.to_vec();
     };
     let moved = |host: &str| {
-        let (mut url, with_port) = (
-            url.clone(),
-            host.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?))),
-        );
+        let mut url = url.clone();
+        let with_port =
+            host.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
         let _ = url.set_host(Some(with_port.map_or(host, |(host, _)| host)));
         let _ = url.set_port(with_port.map(|(_, port)| port).or(url.port()));
         url.into()
@@ -77,7 +76,8 @@ impl Hotspots {
                     .refuse(name, "a number of operations that is not below the one before"));
             }
         }
-        let (period, magnitude) = (properties.count("t", 0)?, properties.number("M", 1.0)?);
+        let period = properties.count("t", 0)?;
+        let magnitude = properties.number("M", 1.0)?;
         if period > 0 && period < corners[3] {
             return Err(properties.refuse("t", "at least `t3`, or 0 for one spike"));
         }
@@ -106,7 +106,8 @@ impl Hotspots {
             return (operations / self.period) as f64 * self.time_of(self.period)
                 + self.time_of(operations % self.period);
         }
-        let ([t0, t1, t2, t3], peak) = (self.corners, self.magnitude);
+        let [t0, t1, t2, t3] = self.corners;
+        let peak = self.magnitude;
         let pieces = [
             (0, t0, 1.0, 1.0),
             (t0, t1, 1.0, peak),
@@ -129,7 +130,8 @@ impl Hotspots {
     pub fn head(&self, target: f64, operations: u64) -> String {
         let base = if target > 0.0 { target } else { self.pace };
         let seconds = |operations| self.time_of(operations) / base;
-        let ([t0, t1, t2, t3], magnitude) = (self.corners.map(seconds), self.magnitude);
+        let [t0, t1, t2, t3] = self.corners.map(seconds);
+        let magnitude = self.magnitude;
         let every = if self.period > 0 {
             format!(", every: {:.9}s", seconds(self.period))
         } else {

@@ -40,7 +40,8 @@ impl Properties {
     }
 
     pub fn set(&mut self, name: &str, value: &str, place: String) {
-        let (name, value) = (name.trim().to_owned(), value.trim().to_owned());
+        let name = name.trim().to_owned();
+        let value = value.trim().to_owned();
         self.all.insert(name.to_lowercase(), Property { name, value, place });
     }
 
@@ -105,9 +106,8 @@ impl Properties {
 
     /// The first of `words` is the default.
     pub fn word(&self, name: &str, words: &[&'static str]) -> Result<&'static str, WorkloadError> {
-        let (wanted, find) = (format!("one of {}", words.join(", ")), |text: &str| {
-            words.iter().find(|word| **word == text)
-        });
+        let wanted = format!("one of {}", words.join(", "));
+        let find = |text: &str| words.iter().find(|word| **word == text);
         Ok(self.parsed(name, &wanted, find)?.unwrap_or(&words[0]))
     }
 

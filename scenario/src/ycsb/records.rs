@@ -32,8 +32,8 @@ impl Records {
             ),
             None => count.to_string(),
         };
-        let (least, most) =
-            (properties.count("minfieldlength", 1)?, properties.count("fieldlength", 100)?);
+        let least = properties.count("minfieldlength", 1)?;
+        let most = properties.count("fieldlength", 100)?;
         let distribution = properties
             .word("fieldlengthdistribution", &["constant", "uniform", "zipfian", "histogram"])?;
         let size = match distribution {
@@ -75,8 +75,8 @@ impl Records {
     /// The keys of an action that say what it reads and writes.
     pub fn keys_of(&self, op: &str) -> Vec<(&'static str, String)> {
         let any = |key| (key, format!("${{int(0, {})}}", self.count - 1));
-        let (read, written) =
-            (|key| (!self.reads_all).then(|| any(key)), (!self.writes_all).then(|| any("field")));
+        let read = |key| (!self.reads_all).then(|| any(key));
+        let written = (!self.writes_all).then(|| any("field"));
         let size = Some(("size", self.size.clone()));
         let keys = match op {
             "read" | "scan" => [read("field"), None, None],
@@ -99,8 +99,8 @@ fn between(distribution: &str, least: u64, most: u64) -> Option<String> {
 }
 
 pub fn scan_length(properties: &Properties) -> Result<String, WorkloadError> {
-    let (least, most) =
-        (properties.count("minscanlength", 1)?.max(1), properties.count("maxscanlength", 1000)?);
+    let least = properties.count("minscanlength", 1)?.max(1);
+    let most = properties.count("maxscanlength", 1000)?;
     let distribution = properties.word("scanlengthdistribution", &["uniform", "zipfian"])?;
     between(distribution, least, most)
         .ok_or_else(|| properties.refuse("maxscanlength", "at least `minscanlength`"))
@@ -112,7 +112,8 @@ fn histogram(path: &str) -> Result<String, WorkloadError> {
     let text = file
         .and_then(|file| crate::read_text(file, 1 << 20))
         .map_err(|cause| WorkloadError::Unreadable { file: path.into(), cause })?;
-    let (mut block, mut buckets) = (None, Vec::new());
+    let mut block = None;
+    let mut buckets = Vec::new();
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let mut cells = line.split([' ', '\t', ',', ';']).filter(|cell| !cell.is_empty());
         match (

@@ -73,11 +73,10 @@ impl Report {
 
     fn operation(&mut self, meter: &Meter, block: &str, op: Op, half: Option<&str>) {
         let timer = |name: &str| meter.timers.get(name).cloned().unwrap_or_default();
-        let (mut counts, mut actual) = (
-            Status::NAMES.map(|status| meter.outcomes.count(op.name(), status)),
-            timer(&format!("{}_service", op.name())),
-        );
-        let (own, ok) = (counts[Status::Ok as usize], Status::Ok as usize);
+        let mut counts = Status::NAMES.map(|status| meter.outcomes.count(op.name(), status));
+        let mut actual = timer(&format!("{}_service", op.name()));
+        let own = counts[Status::Ok as usize];
+        let ok = Status::Ok as usize;
         if let Some(half) = half {
             counts[ok] += meter.outcomes.count(Op::ReadModifyWrite.name(), Status::Ok.name());
             actual.add(&timer(half));

@@ -26,7 +26,8 @@ fn request(line: &str) -> Option<(Nanos, usize, u16, Option<f64>)> {
     })?;
     let method = METHODS.iter().position(|method| rest[..end].split(' ').next() == Some(method));
     let mut after = rest[end + 1..].split_whitespace();
-    let (status, size) = (after.next()?.parse().ok()?, after.next()?.parse::<u64>().ok());
+    let status = after.next()?.parse().ok()?;
+    let size = after.next()?.parse::<u64>().ok();
     Some((time, method.unwrap_or(METHODS.len()), status, size.map(|size| size as f64)))
 }
 
@@ -48,10 +49,8 @@ pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
         let values = [Some(1.0), Some(status.into()), size];
         for ((series, metric), value) in known[method].iter_mut().zip(METRICS).zip(values) {
             let Some(value) = value else { continue };
-            let (resource, instance) = (
-                log.settings.resource.as_deref().unwrap_or("http"),
-                METHODS.get(method).unwrap_or(&"other"),
-            );
+            let resource = log.settings.resource.as_deref().unwrap_or("http");
+            let instance = METHODS.get(method).unwrap_or(&"other");
             *series = Some(series.map_or_else(
                 || collector.series(number, SeriesNames { host: "", resource, instance, metric }),
                 Ok,

@@ -50,7 +50,8 @@ impl HiddenImport {
             }
             return Ok(());
         };
-        let (mut own, mut overviews) = (Rows::default(), Rows::default());
+        let mut own = Rows::default();
+        let mut overviews = Rows::default();
         own.number(import)
             .texts([run, file, host])
             .number(size)
@@ -91,7 +92,8 @@ impl ImportJob<'_> {
         path: &Path,
         given: &ImportSettings,
     ) -> Result<ImportOutcome, ErrorCause> {
-        let (name, run) = (path.to_string_lossy(), self.run);
+        let name = path.to_string_lossy();
+        let run = self.run;
         let import = Import::of(run, path, given)
             .map_err(|error| ErrorCause::Log(format!("cannot read `{name}`: {error}")))?;
         if self.earlier.iter().any(|earlier| earlier.id == import.id) {

@@ -36,7 +36,8 @@ impl Log<'_> {
         &self,
         mut visit: impl FnMut(u64, &str) -> Result<(), Flaw>,
     ) -> Result<(), Flaw> {
-        let (mut text, mut line) = (self.text()?, Vec::new());
+        let mut text = self.text()?;
+        let mut line = Vec::new();
         for number in 1.. {
             line.clear();
             match (&mut text)

@@ -41,7 +41,8 @@ pub fn split(row: &str, separator: u8, mut visit: impl FnMut(Range<usize>)) {
         let start = text.as_ptr() as usize - row.as_ptr() as usize;
         visit(start..start + text.len());
     };
-    let (mut state, mut start) = (State::Start, 0);
+    let mut state = State::Start;
+    let mut start = 0;
     for (at, byte) in row.bytes().enumerate() {
         state = state.after(byte, separator);
         if state == State::Start && byte == separator {

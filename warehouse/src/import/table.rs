@@ -51,8 +51,9 @@ pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
     })?;
     let (mut times, mark, mut host) = survey(log, &mut classifier, &mut collector.outcome.notes)?;
     let mut tables = tables(log, &classifier);
-    let (mut stamp_above, mut stamp, mut key) =
-        (None, String::new(), (String::new(), String::new()));
+    let mut stamp_above = None;
+    let mut stamp = String::new();
+    let mut key = (String::new(), String::new());
     classifier.rewind();
     log.each_row(dialect.separator, |number, line| {
         match classifier.sort(number, line)? {
@@ -74,8 +75,9 @@ pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
                         return Ok(());
                     }
                 };
-                let (table, cells, columns) =
-                    (&mut tables[id], &classifier.cells, &classifier.headers[id].columns);
+                let table = &mut tables[id];
+                let cells = &classifier.cells;
+                let columns = &classifier.headers[id].columns;
                 for (text, role) in [
                     (&mut stamp, ColumnRole::Time),
                     (&mut key.0, ColumnRole::Host),
@@ -182,12 +184,14 @@ fn survey(
     classifier: &mut LineClassifier,
     notes: &mut Vec<String>,
 ) -> Result<(TimeParser, Decimal, String), Flaw> {
-    let (mut calendar, mut marks, mut host) =
-        (Calendar::new(log.settings), Evidence::new(log.settings.decimal), String::new());
+    let mut calendar = Calendar::new(log.settings);
+    let mut marks = Evidence::new(log.settings.decimal);
+    let mut host = String::new();
     let is_dstat = log.head.starts_with("\"Dstat")
         || log.head.starts_with("\"pcp-dstat")
         || log.head.starts_with("\"Dool");
-    let (dialect, ignored) = (classifier.dialect, &log.settings.ignore);
+    let dialect = classifier.dialect;
+    let ignored = &log.settings.ignore;
     let mut last_stamp = String::new();
     calendar.year = log.settings.start_year().filter(|_| classifier.dialect.has_units);
     classifier.rewind();
@@ -211,7 +215,8 @@ fn survey(
                 let Match::Sure(id) = classifier.find(number, classifier.is_shuffled) else {
                     return Ok(());
                 };
-                let (header, cells) = (&mut classifier.headers[id], &classifier.cells);
+                let header = &mut classifier.headers[id];
+                let cells = &classifier.cells;
                 header.count(cells);
                 let used = || {
                     let all = header.columns.iter().zip(cells).enumerate();
@@ -256,7 +261,8 @@ fn survey(
 }
 
 fn tables(log: &Log, classifier: &LineClassifier) -> Vec<Table> {
-    let (settings, mut unnamed) = (log.settings, 0);
+    let settings = log.settings;
+    let mut unnamed = 0;
     let several =
         classifier.headers.iter().filter(|header| header.rows > 0 && !header.is_grouped()).count()
             > 1;

@@ -42,8 +42,8 @@ pub struct Calendar {
 
 impl Calendar {
     pub fn new(settings: &ImportSettings) -> Self {
-        let (dates, numbers) =
-            (Survey::new(None, settings.dates.clone()), Survey::new(settings.unit, None));
+        let dates = Survey::new(None, settings.dates.clone());
+        let numbers = Survey::new(settings.unit, None);
         Self {
             dates,
             numbers,
@@ -116,7 +116,8 @@ impl Calendar {
                 zone.to_offset(Timestamp::from_nanosecond(start.into()).unwrap_or_default());
             (start + Nanos::from(offset.seconds()) * SECOND).div_euclid(DAY) * DAY
         });
-        let (dates, numbers) = (self.dates.finish_dated()?, self.numbers.finish()?);
+        let dates = self.dates.finish_dated()?;
+        let numbers = self.numbers.finish()?;
         Ok(TimeParser {
             dates,
             numbers,

@@ -55,8 +55,11 @@ impl<'a> ImportWriter<'a> {
         series: &[Series],
         values: &[(usize, Nanos, f64)],
     ) -> Result<(), ErrorCause> {
-        let (run, import, batch) = (self.run, self.import, self.batch);
-        let (ids, stored) = (&mut self.ids, &mut self.stored);
+        let run = self.run;
+        let import = self.import;
+        let batch = self.batch;
+        let ids = &mut self.ids;
+        let stored = &mut self.stored;
         let mut steps = values.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.chunks(STEP_ROWS));
         self.warehouse.write_in_slices(|change| {
             if let Some(new) = series.get(ids.len()) {
@@ -70,7 +73,8 @@ impl<'a> ImportWriter<'a> {
                 return Ok(true);
             }
             let Some(values) = steps.next() else { return Ok(false) };
-            let ((id, table), names) = (&ids[values[0].0], &series[values[0].0].names);
+            let (id, table) = &ids[values[0].0];
+            let names = &series[values[0].0].names;
             if let Some(batch) = batch {
                 let mut rows = Rows::default();
                 for (_, time, value) in values {
@@ -111,9 +115,10 @@ fn hash_of(path: &Path, size: i64) -> std::io::Result<String> {
 
 impl Import {
     pub fn of(run: &str, path: &Path, settings: &ImportSettings) -> std::io::Result<Self> {
-        let (size, host) =
-            (path.metadata()?.len() as i64, settings.host.clone().unwrap_or_default());
-        let (hash, settings) = (hash_of(path, size)?, settings.written.clone());
+        let size = path.metadata()?.len() as i64;
+        let host = settings.host.clone().unwrap_or_default();
+        let hash = hash_of(path, size)?;
+        let settings = settings.written.clone();
         // From its content, so that two people who import it at once make one import.
         let identity = blake3::hash([run, &hash, &settings].join("\0").as_bytes());
         let id = identity.as_bytes()[..6].iter().fold(0, |id, byte| id << 8 | i64::from(*byte));

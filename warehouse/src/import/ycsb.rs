@@ -33,8 +33,8 @@ pub fn matches_format(head: &str) -> bool {
 
 pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
     let mut times = Calendar::new(log.settings).finish(log.settings, &mut Vec::new())?;
-    let (resource, mut time) =
-        (log.settings.resource.as_deref().unwrap_or("ycsb"), times.start.unwrap_or(0));
+    let resource = log.settings.resource.as_deref().unwrap_or("ycsb");
+    let mut time = times.start.unwrap_or(0);
     collector.assumed.start = !log.settings.has_own_start;
     log.each_line(|number, line| {
         let mut figures = Vec::from_iter(figure(line));

@@ -22,8 +22,8 @@ impl Warehouse {
         experiment: &StoredExperiment,
         trials: &[StoredTrial],
     ) -> Result<(), WarehouseError> {
-        let (StoredExperiment { id, name, status, started, reason, findings_json }, version) =
-            (experiment, clock::now());
+        let StoredExperiment { id, name, status, started, reason, findings_json } = experiment;
+        let version = clock::now();
         self.write(|change| {
             change.execute(
                 "INSERT INTO findings VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET status = ?3, reason = ?5, findings = ?6",

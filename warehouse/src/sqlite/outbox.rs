@@ -85,8 +85,10 @@ impl<'a> Batch<'a> {
         query: &str,
         values: impl rusqlite::Params,
     ) -> Result<(), ErrorCause> {
-        let (mut statement, mut rows) = (self.transaction.prepare_cached(query)?, Rows::default());
-        let (columns, mut found) = (statement.column_count(), statement.query(values)?);
+        let mut statement = self.transaction.prepare_cached(query)?;
+        let mut rows = Rows::default();
+        let columns = statement.column_count();
+        let mut found = statement.query(values)?;
         while let Some(row) = found.next()? {
             for column in 0..columns {
                 match row.get_ref(column)? {
@@ -113,7 +115,8 @@ pub(crate) fn deliver(spool: &mut Connection, server: &Server) -> Result<(), Err
             .collect::<Result<_, _>>()?;
         let Some(&(last, ..)) = batches.last() else { return Ok(()) };
         server.prepare()?;
-        let (base, mut waiting) = (rand::random::<u64>() >> 1, BTreeMap::<String, String>::new());
+        let base = rand::random::<u64>() >> 1;
+        let mut waiting = BTreeMap::<String, String>::new();
         let mut statement = snapshot
             .prepare("SELECT outbox, target, content FROM outbox_rows WHERE outbox <= ?")?;
         for chunk in statement.query_map([last], |row| row.try_into())? {

@@ -45,7 +45,8 @@ fn add_all(
 }
 
 fn spool_for_clickhouse(batch: &Batch, run: &str, reports: &[&Report]) -> Result<(), ErrorCause> {
-    let (mut measurements, mut histograms) = (Rows::default(), Rows::default());
+    let mut measurements = Rows::default();
+    let mut histograms = Rows::default();
     for Report { host, time, samples, histograms: own, .. } in reports {
         for Sample { resource, instance, metric, value } in samples {
             measurements

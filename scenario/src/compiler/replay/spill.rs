@@ -30,7 +30,8 @@ impl Writer {
 
     /// A run lasts while times do not fall, so a trace that came sorted is a single one.
     fn write(&mut self, time: Nanos, row: &[u8]) -> io::Result<()> {
-        let (start, size) = (self.runs.last().map_or(0, |run| run.end), 16 + row.len() as u64);
+        let start = self.runs.last().map_or(0, |run| run.end);
+        let size = 16 + row.len() as u64;
         match self.runs.last_mut() {
             Some(run) if time >= self.latest => run.end += size,
             _ => self.runs.push(start..start + size),
@@ -57,7 +58,9 @@ pub struct Sorter {
 
 impl Sorter {
     pub fn new(run_bytes: usize) -> io::Result<Self> {
-        let (writer, encoded, pending) = (Writer::new()?, Vec::new(), Vec::new());
+        let writer = Writer::new()?;
+        let encoded = Vec::new();
+        let pending = Vec::new();
         Ok(Self { writer, run_bytes, encoded, pending, earliest: Nanos::MAX, latest: Nanos::MIN })
     }
 
@@ -104,7 +107,8 @@ struct Run {
 impl Read for Run {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let wanted = (self.left.end - self.left.start).min(into.len() as u64) as usize;
-        let (file, into) = (&*self.file, &mut into[..wanted]);
+        let file = &*self.file;
+        let into = &mut into[..wanted];
         #[cfg(unix)]
         let read = std::os::unix::fs::FileExt::read_at(file, into, self.left.start)?;
         #[cfg(windows)]

@@ -100,7 +100,8 @@ impl<'a> Conjunction<'a> {
     pub fn listed_values(&self) -> Option<Vec<&'a Json>> {
         let lists: Vec<_> = self.parts.iter().filter_map(|&part| listed(part)).collect();
         let (first, others) = lists.split_first()?;
-        let (numbers, (shortest, longest)) = (self.numbers(), self.sizes("minLength", "maxLength"));
+        let numbers = self.numbers();
+        let (shortest, longest) = self.sizes("minLength", "maxLength");
         let fits = |value: &&Json| {
             let length = value.as_str().map(|text| text.chars().count() as u64);
             others.iter().all(|list| list.contains(value))

@@ -119,7 +119,8 @@ impl Dialect {
 /// Makes one cell of `2026-01-02 03:04:05 PM UTC`, and of dstat's `02-01 03:04:05`.
 fn join_stamps(line: &str, cells: &mut Vec<Cell>) {
     cells.dedup_by(|next, last| {
-        let (before, after) = (&line[last.at.clone()], &line[next.at.clone()]);
+        let before = &line[last.at.clone()];
+        let after = &line[next.at.clone()];
         let is_day = || {
             before.len() == 5
                 && before.as_bytes()[2] == b'-'
@@ -146,9 +147,10 @@ pub fn sniff(lines: &[&str]) -> Dialect {
         return Dialect { separator: Some(separator), has_units: false };
     }
     let fits = |separator: &u8| {
-        let (dialect, mut cells) =
-            (Dialect { separator: Some(*separator), has_units: false }, Vec::new());
-        let (mut named, mut numbered) = (Vec::new(), Vec::new());
+        let dialect = Dialect { separator: Some(*separator), has_units: false };
+        let mut cells = Vec::new();
+        let mut named = Vec::new();
+        let mut numbered = Vec::new();
         let mut joiner = RowJoiner::new(*separator);
         for line in lines {
             let line = match joiner.push(0, line) {

@@ -69,18 +69,17 @@ pub struct LineClassifier<'a> {
 
 impl<'a> LineClassifier<'a> {
     pub fn new(settings: &'a ImportSettings, dialect: Dialect) -> Self {
-        let (cells, headers, known, above, latest, upper_rows) = Default::default();
         Self {
             settings,
             dialect,
-            cells,
-            headers,
-            known,
+            cells: Vec::new(),
+            headers: Vec::new(),
+            known: HashMap::new(),
             is_monitor: false,
             is_shuffled: false,
-            above,
-            latest,
-            upper_rows,
+            above: None,
+            latest: (Vec::new(), false),
+            upper_rows: Vec::new(),
             numbered_headers: HashSet::new(),
             has_begun: false,
         }
@@ -109,9 +108,12 @@ impl<'a> LineClassifier<'a> {
         // A comment is the upper row only of a header that is one too, as collectl's are.
         let above = above
             .filter(|above| !above.is_comment || (is_comment && self.dialect.separator.is_none()));
-        let (cells, is_separated) = (&self.cells, self.dialect.separator.is_some());
+        let cells = &self.cells;
+        let is_separated = self.dialect.separator.is_some();
         let count = |kind| cells.iter().filter(|cell| cell.kind == kind).count();
-        let (numbers, texts, stamps) = (count(Kind::Number), count(Kind::Text), count(Kind::Stamp));
+        let numbers = count(Kind::Number);
+        let texts = count(Kind::Text);
+        let stamps = count(Kind::Stamp);
         let word = |at: usize| cells.get(at).map_or("", |cell| &line[cell.at.clone()]);
         // dstat names interrupts by their numbers.
         let is_lower_row = above.is_some()
@@ -252,7 +254,8 @@ impl<'a> LineClassifier<'a> {
     /// The header of the row of data that was sorted last. `by_columns` leaves its place out of account.
     pub fn find(&mut self, number: u64, by_columns: bool) -> Match {
         self.latest.1 = true;
-        let (cells, headers) = (&self.cells, &self.headers);
+        let cells = &self.cells;
+        let headers = &self.headers;
         if let Some(header) = self
             .settings
             .header_of(number)

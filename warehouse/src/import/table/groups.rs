@@ -65,7 +65,8 @@ impl Groups {
 
     /// The group of each column, unless this is only a title.
     pub fn cover(&self, columns: &[Column]) -> Option<Vec<usize>> {
-        let (groups, width) = (&self.0, columns.last()?.at.end);
+        let groups = &self.0;
+        let width = columns.last()?.at.end;
         let spans = groups.len() == 1
             || 2 * groups.last()?.1.end > width
             || groups.len() == 2 && columns.iter().any(|c| c.at.start == groups[1].1.start);
@@ -99,7 +100,8 @@ impl Groups {
             return Some(columns.iter().map(after).collect());
         }
         // Centred: from the right, each group reaches as far to the left of its middle as to the right.
-        let (mut owners, mut end) = (vec![0; columns.len()], columns.len());
+        let mut owners = vec![0; columns.len()];
+        let mut end = columns.len();
         for (number, (_, at)) in groups.iter().enumerate().skip(1).rev() {
             let mirrored = (at.start + at.end).saturating_sub(columns[end - 1].at.end);
             let first =

@@ -166,7 +166,8 @@ impl Header {
         // sysstat's tables have shares beside a processor's number. Elsewhere `CPU` is itself one.
         let has_shares = self.columns.iter().any(|column| column.name.starts_with('%'));
         let role = |column: &Column| {
-            let ([numbers, texts, stamps], name) = (column.seen, column.name.as_str());
+            let [numbers, texts, stamps] = column.seen;
+            let name = column.name.as_str();
             match name {
                 _ if column.is_among(ignored) || (is_process && matches!(name, "UID" | "USER")) => {
                     ColumnRole::Ignored
