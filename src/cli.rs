@@ -81,7 +81,8 @@ impl Cli {
         let libraries =
             if level == LevelFilter::TRACE { level } else { level.min(LevelFilter::WARN) };
         let filter = Targets::new().with_target("throng", level).with_default(libraries);
-        // These would show passwords, and each failure to connect; their errors come by other ways.
+        // These libraries would log passwords and every failure to connect. Their errors reach the
+        // user in other ways.
         let filter = [
             "async_nats",
             "librdkafka",
@@ -152,7 +153,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
-/// Any argument may be a URL, and an error may quote it.
+/// Masks the secrets of URLs in an error, which may quote any argument.
 fn without_url_secrets(text: &str) -> String {
     throng_scenario::Sources::default().redact(text)
 }
@@ -178,7 +179,8 @@ fn refuse_arguments(error: &clap::Error) -> ExitCode {
     ExitCode::from(2)
 }
 
-/// One thread is enough for messages, since workers and writers have their own.
+/// Runs a command on a single-threaded runtime. One thread is enough for messages, because workers
+/// and writers have their own.
 fn on_runtime(command: impl Future<Output = Result<(), CommandError>>) -> Result<(), CommandError> {
     // Each agent, and each worker that writes files, holds a connection. The usual soft limit is 1,024.
     let maximum = getrlimit(Resource::Nofile).maximum;

@@ -24,7 +24,7 @@ pub fn coloured() -> bool {
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-/// Unlike `eprintln!`, this does not panic when nobody is reading.
+/// Writes a line to standard error. Unlike `eprintln!`, this does not panic when nobody is reading.
 pub fn eprint(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
@@ -34,7 +34,8 @@ pub fn print(data: &[u8]) -> Result<(), CommandError> {
     printed(out.write_all(data).and_then(|()| out.flush()))
 }
 
-/// A reader that has had enough, such as `head`, is no error.
+/// Converts the result of a write to standard output. A broken pipe, as when `head` has read
+/// enough, is not an error.
 pub fn printed(outcome: std::io::Result<()>) -> Result<(), CommandError> {
     match outcome {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -77,7 +78,7 @@ pub fn table(
     table.add_rows(rows.map(|row| Vec::from_iter(row.into_iter().map(printable)))).trim_fmt()
 }
 
-/// A wall time, to the second.
+/// Formats a wall time to the second.
 pub fn instant(nanos: Nanos) -> String {
     jiff::Timestamp::from_second(nanos / SECOND).unwrap_or_default().to_string()
 }

@@ -1,12 +1,13 @@
 //! The ways in which a command can fail. `cli` turns each into an exit status.
 
-/// How a command ends, other than well. Each has its exit status.
+/// Why a command did not succeed.
 pub enum CommandError {
-    /// A threshold failed. The command has said which.
+    /// A check failed, and the command has already said which. The exit status is 1.
     Failed,
-    /// Bad input, with nothing sent. The text is ready to print.
+    /// The input was bad, and nothing was sent. The text is ready to print. The exit status is 2.
     BadInput(String),
-    /// Degraded or aborted, with the cause unless the command has given it.
+    /// The run was degraded or aborted. The cause is here unless the command has printed it. The
+    /// exit status is 3.
     Broken(Option<String>),
 }
 

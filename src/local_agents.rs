@@ -19,7 +19,7 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 pub struct LocalAgents {
     pub count: usize,
     pub threads: u32,
-    /// Each gives how its agent ended.
+    /// A task for each agent, which returns a description of how that agent ended.
     tasks: JoinSet<String>,
 }
 
@@ -88,23 +88,25 @@ fn process(settings: &Settings, url: &str, token: &str) -> std::io::Result<tokio
         .args(["agent", "--once", "--join", url, "--name", &settings.name])
         .args(["--threads", &settings.threads.to_string()])
         .args(settings.tags.iter().map(|tag| format!("--tag={tag}")))
-        // These are meant for a cluster's agents.
+        // The other THRONG_ variables are meant for a cluster's agents, so they are not passed on.
         .env_clear()
         .envs(std::env::vars_os().filter(|(name, _)| {
             name == "THRONG_LOG" || !name.as_encoded_bytes().starts_with(b"THRONG_")
         }))
-        // In the environment, where other users cannot read it.
+        // The token goes in the environment, where other users cannot read it.
         .env("THRONG_TOKEN", token)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
-        // Out of the terminal's reach, so that Ctrl-C stops the run in order.
+        // The agent gets its own process group, so that Ctrl-C reaches only this process, which
+        // stops the run gracefully.
         .process_group(0)
         .kill_on_drop(true)
         .spawn()
 }
 
-/// Deals the names that a scenario asks for to the agents as tags, in turn, until every name has
-/// an agent and every agent a name. So a scenario for a cluster also runs on one machine.
+/// Assigns the agent names and tags that a scenario asks for to the local agents, round robin,
+/// until each of them has an agent and each agent has one. So a scenario for a cluster also runs on
+/// one machine.
 fn assign_tags(selectors: &[Text], agents: &[String]) -> Vec<Vec<String>> {
     let wanted: Vec<_> =
         selectors.iter().filter(|selector| !agents.iter().any(|name| name == *selector)).collect();

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crate::error::CommandError;
 
-/// Fails if `path` holds something that does not begin as every `kind` of file does.
+/// Fails if `path` has content that does not start with `beginning`, and so is not an earlier file
+/// of this `kind`.
 pub fn check_replaceable(path: &Path, kind: &str, beginning: &str) -> Result<(), CommandError> {
     let mut found = Vec::new();
     // A file that cannot be read is left for the writer to complain of.

@@ -4,7 +4,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::error::CommandError;
 
-/// Ends at the first Ctrl-C or SIGTERM. A further Ctrl-C, a second or more later, ends the process.
+/// Returns a future that completes at the first Ctrl-C or SIGTERM. Another Ctrl-C, a second or more
+/// later, exits the process.
 pub fn interruption() -> Result<impl Future<Output = ()>, CommandError> {
     let mut interrupts = signal(SignalKind::interrupt()).map_err(CommandError::broken)?;
     let mut terminations = signal(SignalKind::terminate()).map_err(CommandError::broken)?;
@@ -22,7 +23,8 @@ pub fn interruption() -> Result<impl Future<Output = ()>, CommandError> {
     })
 }
 
-/// As [`interruption`], for a command that a person is watching. Gives the run's reason for ending.
+/// Like [`interruption`], but it also tells the user, and returns the reason for which the run
+/// ends.
 pub fn interruption_of_run() -> Result<impl Future<Output = String>, CommandError> {
     let interrupt = interruption()?;
     Ok(async {

@@ -10,20 +10,23 @@ use throng_warehouse::Reader;
 
 use crate::wording::amount;
 
-/// Kept in the trial's folder, so that a resumed search takes the same path.
+/// The result of the check. It is stored in the trial's folder, so that a resumed search takes the
+/// same path.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct BacklogCheck {
     /// How the system fell behind, if it did.
     pub fell_behind: Option<String>,
-    /// Most of the delay was the generator's own lag.
+    /// Whether most of the delay was the generator's own lag.
     pub by_generator: bool,
-    /// Some latency could not be followed over time, so only the achieved rate was judged.
+    /// Whether some latency could not be followed over time, so that only the achieved rate was
+    /// judged.
     pub is_incomplete: bool,
 }
 
 impl BacklogCheck {
-    /// `duration` is the scenario's, in seconds. The reader is that of the experiment's warehouse.
+    /// Checks a finished run. `duration` is the scenario's, in seconds, and `reader` reads the
+    /// experiment's warehouse.
     pub fn of(summary: &Summary, duration: Option<f64>, reader: Option<&Reader>) -> Self {
         let mut check = Self::default();
         if !summary.paced {

@@ -17,7 +17,7 @@ const HEADER: &str = "experiment.json";
 pub const FAILURE: &str = "failure.txt";
 /// In a trial's folder, once a search has checked that the system kept up.
 pub const BACKLOG: &str = "backlog.json";
-/// It is there from before the set-up until after the tear-down.
+/// This file exists from before the set-up until after the tear-down.
 pub const DEPLOYED: &str = "deployed";
 pub const FINISHED: &str = "finished";
 /// What an experiment writes in its folder.
@@ -33,12 +33,12 @@ pub struct Header {
     pub seed: u64,
     /// Wall time, in nanoseconds since the Unix epoch.
     pub started: i64,
-    /// Of what decides the trials.
+    /// A hash of everything that decides which trials there are.
     digest: String,
 }
 
 pub struct Folder {
-    /// As the user would write it.
+    /// The folder's path as the user would write it. `path` is absolute.
     pub shown: PathBuf,
     pub path: PathBuf,
     pub header: Header,
@@ -71,7 +71,7 @@ pub fn check_free(folder: &Path, names: &[&str]) -> Result<(), Error> {
     }
 }
 
-/// Which of the folders under `runs/` will do, if none is named.
+/// Which earlier folders under `runs/` may be continued, if the user names none.
 pub enum Reuse {
     Never,
     Unfinished,
@@ -79,7 +79,8 @@ pub enum Reuse {
 }
 
 impl Folder {
-    /// The one to go on in, or a new one, of which nothing is written yet.
+    /// Finds the folder to continue in, or chooses a new one without creating it. Also returns
+    /// whether it is new.
     pub fn find(
         out: Option<&Path>,
         reuse: Reuse,
@@ -136,7 +137,8 @@ impl Folder {
         Ok((Self { shown, path, header }, is_new))
     }
 
-    /// Makes it if it is new, and holds it until every copy of the file that it gives is closed.
+    /// Creates the folder if it is new, and locks it. The lock lasts until every copy of the
+    /// returned file is closed.
     pub fn claim(&self, report: &dyn Fn(&str)) -> Result<File, Error> {
         let unusable = |error: std::io::Error| {
             Error::Refused(format!("cannot write in `{}`: {error}", self.shown.display()))
@@ -169,7 +171,7 @@ impl Folder {
         Ok(lock)
     }
 
-    /// Where files and templates go.
+    /// Returns the working folder, into which files and templates are copied.
     pub fn work(&self) -> PathBuf {
         self.path.join("work")
     }
@@ -178,7 +180,8 @@ impl Folder {
         self.path.join(format!("trials/{number:03}"))
     }
 
-    /// The name of what the experiment makes on a platform. The id's end tells it from any other.
+    /// Returns the name of what the experiment creates on a platform. It ends like the experiment's
+    /// id, which makes it unique.
     pub fn deployment(&self) -> String {
         let id = &self.header.id;
         format!(

@@ -1,4 +1,4 @@
-//! An experiment from end to end.
+//! Runs an experiment from end to end: the set-up, each trial, the tear-down and the findings.
 
 mod capacity;
 mod checks;
@@ -41,11 +41,12 @@ pub struct ExperimentOptions {
     pub out: Option<PathBuf>,
     pub seed: Option<u64>,
     pub platform: Option<String>,
-    /// Not to go on with an earlier one; or only to analyse one.
+    /// Whether to begin anew even if an earlier start is unfinished. With `wants_earlier`, there
+    /// must be an earlier start to retry or analyse.
     pub is_fresh: bool,
     pub wants_earlier: bool,
     pub warehouse: Place,
-    /// As it was written.
+    /// The value of `--warehouse` as the user wrote it, which is passed on to each trial.
     pub warehouse_argument: String,
 }
 
@@ -53,19 +54,19 @@ pub struct Experiment {
     request: ExperimentOptions,
     document: Document,
     procedure: Procedure,
-    /// Those to analyse.
+    /// The metrics to analyse.
     measures: Vec<Measure>,
-    /// The scenario's, which know its secrets.
+    /// The scenario's sources, which can mask its secrets.
     scenario_sources: Sources,
     /// The values of `set` and `to` that were made from the environment.
     secret_values: BTreeSet<String>,
-    /// By trial: what varies, and the command that runs it again.
+    /// For each trial's number, the values of its factors and the command that runs it again.
     described: BTreeMap<usize, (FactorValues, String)>,
     report: fn(&str),
 }
 
-/// A process that marks the findings as interrupted, and tears down, if this one dies first. Until
-/// then it holds the folder.
+/// A child process that marks the findings as interrupted and runs the tear-down if this process is
+/// killed. It holds the folder's lock until it is done.
 struct TeardownWatchdog(Child);
 
 impl TeardownWatchdog {
@@ -78,7 +79,7 @@ impl TeardownWatchdog {
             GRACE.as_secs(),
             quoted(&folder.join(DEPLOYED).to_string_lossy())
         );
-        // It reads to the end of its input, which comes only with this process's own.
+        // The shell first reads its input to the end, which comes only when this process ends.
         let mut child = std::process::Command::new("sh")
             .args(["-c", r#"script=$(cat); eval "$script""#])
             .stdin(Stdio::piped())
@@ -99,7 +100,8 @@ fn mask(json: &mut Value, redact: &dyn Fn(&str) -> String) {
     match json {
         Value::String(text) => *text = redact(text),
         Value::Array(items) => items.iter_mut().for_each(|item| mask(item, redact)),
-        // These are the product's own words, which an unlucky secret may be part of.
+        // The values of these keys are Throng's own words, which must stay intact even if a secret
+        // happens to occur in one.
         Value::Object(fields) => fields
             .iter_mut()
             .filter(|(key, _)| !["id", "run", "status", "verdict"].contains(&key.as_str()))
@@ -113,7 +115,7 @@ impl Experiment {
         &self.procedure.folder.shown
     }
 
-    /// Takes secrets out of a text.
+    /// Returns a function that masks the experiment's secrets in a text.
     pub fn redactor(&self) -> impl Fn(&str) -> String + use<> {
         let sources = [self.document.sources(), self.scenario_sources.clone()];
         // A very short value would be found inside other words.
@@ -148,7 +150,7 @@ impl Experiment {
         })
     }
 
-    /// Stores the findings, and gives them as they are and as JSON with no secrets.
+    /// Stores the findings. Returns them unmasked, and as JSON with secrets masked.
     fn publish(
         &mut self,
         schedule: &Schedule,
@@ -198,7 +200,7 @@ impl Experiment {
         Ok((findings, json))
     }
 
-    /// Of the trials that are done. Nothing is run.
+    /// Publishes the findings of the trials that are done, without running anything.
     pub fn analyse(&mut self) -> Result<(Findings, Value), Error> {
         let _lock = self.procedure.folder.claim(&self.report)?;
         self.check_latest_backlog()?;
@@ -274,7 +276,8 @@ impl Experiment {
         })
     }
 
-    /// A search's later trials followed from the earlier ones, so they go too.
+    /// Sets the aborted and degraded trials aside, so that they run again. In a search, the later
+    /// trials depended on them, so those are set aside too.
     fn set_aside_for_retry(&self) -> Result<(), Error> {
         let Procedure { design, folder, .. } = &self.procedure;
         let mut has_diverged = false;

@@ -21,7 +21,8 @@ use crate::steps::kubernetes;
 use crate::steps::step::{Command, ProcessRole, Script, Step, words};
 
 const COMMAND_TIME: Duration = Duration::from_secs(600);
-/// So that monitors write times and numbers in one way everywhere.
+/// Monitors get this environment, so that they write times and numbers in the same way on every
+/// machine.
 const MONITOR_ENV: [(&str, &str); 3] = [("LC_ALL", "C"), ("TZ", "UTC"), ("S_TIME_FORMAT", "ISO")];
 
 pub struct Procedure {
@@ -38,12 +39,13 @@ pub struct Procedure {
     pub literal_secrets: BTreeSet<(&'static str, String)>,
 }
 
-/// The file as it reads for one trial, or with only the constants known.
+/// Evaluates the experiment's file for one trial or, for the set-up and the tear-down, with only
+/// the constant factors known.
 struct Scope<'a, 'c> {
     procedure: &'a Procedure,
     compiler: &'a mut Compiler<'c>,
     reader: CommandReader<'a>,
-    /// What varies.
+    /// The values of the factors that vary.
     setting: FactorValues,
     env: Vec<(String, String)>,
     logs: PathBuf,
@@ -104,7 +106,7 @@ impl Procedure {
         Ok(Scope { procedure: self, compiler, reader, setting, env, logs })
     }
 
-    /// The set-up, and the tear-down.
+    /// Returns the steps of the set-up, and those of the tear-down.
     pub fn setup_and_teardown(
         &self,
         compiler: &mut Compiler,
@@ -134,7 +136,7 @@ impl Procedure {
         })
     }
 
-    /// What varies in a trial, and its run.
+    /// Returns the values of a trial's factors, and its `throng run`.
     pub fn load(
         &self,
         compiler: &mut Compiler,
@@ -178,7 +180,8 @@ impl Procedure {
 }
 
 impl Scope<'_, '_> {
-    /// On this machine, in the folder of the experiment's file. `log` is a file's stem.
+    /// Makes a command that runs on this machine, in the folder of the experiment's file. `log` is
+    /// the stem of its log file.
     fn here(&self, label: &str, log: &str, mut words: Vec<String>) -> Command {
         let design = &self.procedure.design;
         if let (Platform::Kubernetes { context, namespace }, "kubectl") =
@@ -200,7 +203,7 @@ impl Scope<'_, '_> {
         }
     }
 
-    /// `site` is where it runs, unless it names a place itself.
+    /// Makes a command from the file. It runs at `site`, unless it has an `at` of its own.
     fn command(&self, label: &str, log: &str, written: &CommandSpec, site: &Platform) -> Command {
         let mut words = written.words.clone();
         let site = written.at.as_ref().unwrap_or(site);
@@ -231,7 +234,7 @@ impl Scope<'_, '_> {
             .collect())
     }
 
-    /// The commands of a mapping. Their names become those of files.
+    /// Reads a mapping of named commands. The names must be plain, because they become file names.
     fn named(
         &mut self,
         path: &[&str],
@@ -253,7 +256,7 @@ impl Scope<'_, '_> {
         Ok(commands)
     }
 
-    /// Its start, and the import of what it printed.
+    /// Returns the step that starts a monitor, and the step that imports what it printed.
     fn monitor(&self, name: &str, mut written: CommandSpec) -> [Step; 2] {
         written.env.splice(..0, MONITOR_ENV.map(|(name, value)| (name.into(), value.into())));
         let label = format!("the monitor `{name}`");
@@ -261,7 +264,8 @@ impl Scope<'_, '_> {
         let output = self.logs.join(format!("{name}.txt"));
         let start =
             Command { output: Some(output.clone()), ..self.deployed(&label, &log, &written) };
-        // A trial that broke early has no run, and a name that is no run's would make one.
+        // If a trial broke early it has no run, and importing into an unknown name would create
+        // one.
         let script = r#"[ ! -e "$0/summary.json" ] || exec "$@""#;
         let trial = self.logs.to_string_lossy();
         let throng = &self.procedure.throng;

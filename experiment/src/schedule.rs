@@ -13,10 +13,10 @@ pub const MOST_ABORTED_TRIALS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Trial {
-    /// From 1, in the order of running.
+    /// The trial's position in the order of running, from 1.
     pub number: usize,
     pub point: usize,
-    /// Of the ladder, in a search.
+    /// In a capacity search, the index of the trial's load in the ladder.
     pub rung: Option<usize>,
     pub seed: u64,
 }
@@ -24,9 +24,9 @@ pub struct Trial {
 pub struct FinishedTrial {
     pub trial: Trial,
     pub summary: Option<Summary>,
-    /// What went wrong around the run.
+    /// The error of a step before or after the run, if one failed.
     pub failure: Option<String>,
-    /// Whether the system kept up. Only a search asks.
+    /// Whether the system kept up. This is checked only in a capacity search.
     pub backlog: BacklogCheck,
 }
 
@@ -54,7 +54,8 @@ impl FinishedTrial {
         })
     }
 
-    /// Whether its load held, if it shows that. A service that an overload ends has not held.
+    /// Whether the system sustained the trial's load, or `None` if the trial does not show that. If
+    /// the overload ended a service, the load was not sustained.
     pub fn held(&self) -> Option<bool> {
         match self.summary.as_ref().filter(|summary| summary.gaps.is_empty())?.status {
             Status::Passed if self.backlog.fell_behind.is_some() => Some(false),
@@ -69,9 +70,10 @@ impl FinishedTrial {
 #[derive(Default)]
 pub struct Schedule {
     pub done: Vec<FinishedTrial>,
-    /// Those that are known already. A search knows only its next.
+    /// The trials that are still to run, as far as they are known. A search knows only its next
+    /// one.
     pub pending: Vec<Trial>,
-    /// In a search, a guess.
+    /// The number of trials that are left. In a search this is an estimate.
     pub remaining: usize,
     /// Each point whose search has ended, with its bracket unless it was given up.
     pub brackets: Vec<(usize, Option<Bracket>)>,
@@ -88,7 +90,7 @@ impl Schedule {
         let mut number = 0;
         let mut trial = |point, rung| {
             number += 1;
-            // Small enough to survive a JSON reader that has only floats.
+            // The seed has 48 bits, so that it survives a JSON reader that has only floats.
             Trial { number, point, rung, seed: seed.with(0).with(number as u64).short() >> 16 }
         };
         let shuffled = |round: usize| {

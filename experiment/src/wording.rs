@@ -1,10 +1,11 @@
-//! Statistics in sentences, for the terminal and the pages alike.
+//! Puts statistics into sentences, for both the terminal and the pages.
 
 use throng_analysis::statistics::{
     ALPHA, Anova, Equivalence, Forecast, Interval, Model, Sameness, SampleSize,
 };
 
-/// To four digits. `unit` is `s`, `share`, or what stands after the number.
+/// Formats a value to four significant digits. `unit` is `s`, `share`, or the text to put after the
+/// number.
 pub fn amount(value: f64, unit: &str) -> String {
     let digits = |value: f64| {
         let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
@@ -68,7 +69,7 @@ pub fn anova(Anova { classic, welch, .. }: &Anova) -> String {
     )
 }
 
-/// A share, or an amount in `unit`.
+/// Formats a margin as a share or, if it is absolute, as an amount in `unit`.
 fn margin(size: f64, is_absolute: bool, unit: &str) -> String {
     amount(size, if is_absolute { unit } else { "share" })
 }
@@ -105,7 +106,8 @@ pub fn sample_size(size: &SampleSize, unit: &str) -> String {
     )
 }
 
-/// With the units of the load and of what is forecast.
+/// Describes a forecast in sentences. `load` is the unit of the load, and `unit` is that of the
+/// forecast value.
 pub fn forecast(forecast: &Forecast, [load, unit]: [&str; 2]) -> Vec<String> {
     let Forecast {
         model,

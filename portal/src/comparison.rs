@@ -1,4 +1,5 @@
-//! Whether a run, or a set of runs, is worse than a baseline: `throng compare` and the compare page.
+//! Decides whether a run, or a set of runs, is worse than a baseline. Both `throng compare` and the
+//! portal use this.
 
 mod error;
 mod figures;
@@ -16,7 +17,8 @@ use self::run::Run;
 pub use self::windows::stored_latencies;
 
 pub struct CompareOptions {
-    /// By default the rates, the mistakes, the scores, and the median, p99 and mean of the latencies.
+    /// The metrics to compare. If this is empty, they are the rates, the mistakes, the scores, and
+    /// the median, p99 and mean of the latencies.
     pub metrics: Vec<String>,
     /// The share of the first side by which the second may be worse.
     pub tolerance: f64,
@@ -153,7 +155,7 @@ impl<'a> Sides<'a> {
         is_settled && !found.difference.low.is_nan()
     }
 
-    /// What the ways in which the runs ended mean for the verdict.
+    /// Adds to the comparison what follows from the status with which each run ended.
     fn judge_endings(&self, are_metrics_named: bool, comparison: &mut Comparison) {
         let is_baseline_whole = self.runs[0].iter().all(|run| run.reason().is_none());
         let has_baseline_failed = self.runs[0].iter().any(|run| run.stored.status == "failed");
@@ -174,7 +176,8 @@ impl<'a> Sides<'a> {
         }
     }
 
-    /// A side of one run must be long enough to show how it varies.
+    /// Whether each side is a single run, and one of them is too short to show how its figures
+    /// vary.
     fn is_too_short(&self) -> bool {
         let is_short =
             |run: &Run| !run.is_cut_short() && run.seconds().round() < FEWEST_WINDOWS as f64;
@@ -213,7 +216,8 @@ impl Comparison {
     }
 }
 
-/// Each side has at least one run. An error says in plain words why there is no answer.
+/// Compares the candidate's runs with the baseline's, which come first. Each side must have at
+/// least one run.
 pub fn compare(
     reader: &Reader,
     runs: [&[StoredRun]; 2],

@@ -23,10 +23,11 @@ const PORTAL_SCRIPTS: [&str; 3] = [
     include_str!("../assets/compare.js"),
     include_str!("../assets/portal.js"),
 ];
-/// Imported metrics that a report has charts of.
+/// The most imported metrics that a report has charts of.
 const REPORTED_LOGS: usize = 24;
 
-/// Only its own script may run, so nothing that was stored can, and it may ask only its own server.
+/// Builds the HTML. Its content security policy lets only its own script run, so that stored text
+/// can never run as code, and lets it contact only its own server.
 fn document(title: &str, body: &str, script: &str) -> String {
     let nonce = format!("{:032x}", rand::random::<u128>());
     let policy = format!(
@@ -50,7 +51,8 @@ pub fn portal() -> String {
     )
 }
 
-/// Its verdict can be read even where no script runs. `show` is the function that is given `json`.
+/// Builds a report whose verdict is readable even without JavaScript. `show` names the script's
+/// function that is called with `json`.
 fn standalone(title: &str, reasons: &[String], show: &str, json: &str) -> String {
     let reasons = String::from_iter(reasons.iter().map(|one| format!("<p>{}</p>", escape(one))));
     document(

@@ -1,5 +1,5 @@
-//! The portal and the HTML report, which are one page: the report has its data inside it.
-//! Internal to Throng: no stable API.
+//! The portal and the HTML report. Both are the same page, but the report has its data embedded.
+//! This crate is internal to Throng, and has no stable API.
 #![doc(hidden)]
 
 mod charts;

@@ -23,7 +23,8 @@ pub fn is_own_page(request: &Request) -> bool {
         && origin.is_some_and(|(_, origin)| origin == authority(request))
 }
 
-/// With no token, any site could make its own name stand for this address, and be the same origin.
+/// Guards against DNS rebinding. Without a token, another site could point its own name at this
+/// address and so count as the same origin.
 pub async fn guard(State(has_token): State<bool>, request: Request, next: Next) -> Response {
     let host = authority(&request);
     let host = host

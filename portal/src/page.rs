@@ -1,4 +1,4 @@
-//! All that a run's page shows.
+//! Collects the data that a run's page shows.
 
 use serde_json::{Value, json};
 use throng_warehouse::{Reader, Row, StoredExperiment, StoredRun, WarehouseError};
@@ -63,7 +63,7 @@ pub fn imported_chart(
     imported.chart(name, axis_of(reader, run, &imported)?)
 }
 
-/// It has charts of the first `logs` metrics that were imported.
+/// Returns the data of a run's page, with charts of the first `logs` imported metrics.
 pub fn of(reader: &Reader, run: &StoredRun, logs: usize) -> Result<Value, WarehouseError> {
     let imported = ImportedCharts::list(reader, &run.id)?;
     let id = reader.literal(&run.id);

@@ -1,4 +1,4 @@
-//! The portal's HTTP routes. They are the page's own, and no stable API.
+//! The portal's HTTP routes. Only its own page uses them, so they are not a stable API.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,9 +22,9 @@ use crate::{document, origin, page};
 const SQL_TIME: Duration = Duration::from_secs(10);
 const SQL_ROWS: usize = 1000;
 const LISTED_RUNS: u32 = 200;
-/// Imported metrics that a page opens with.
+/// How many imported metrics have charts when a page opens.
 const FIRST_LOGS: usize = 6;
-/// Readings of the warehouse that go on at once.
+/// The most requests that read the warehouse at the same time.
 const CONCURRENT_READS: usize = 8;
 const AGENT_WAIT: i64 = 60_000_000_000;
 
@@ -115,7 +115,7 @@ impl<C: Control> Portal<C> {
         self.read(move |reader| Ok(read(reader, &stored_run(reader, &id)?)?)).await
     }
 
-    /// The runs that this coordinator has in hand.
+    /// Lists the runs that are queued or under way on this coordinator.
     async fn live(&self) -> ApiResult<Vec<Run>> {
         let mut runs = self
             .control
@@ -221,7 +221,8 @@ async fn examples() -> Json<Value> {
 
 #[derive(Deserialize)]
 struct Start {
-    /// The one that the text began as, whose input files it may name.
+    /// The built-in example that the text was edited from, if any. The text may name that example's
+    /// input files.
     example: Option<String>,
     text: String,
     #[serde(default)]
@@ -303,7 +304,7 @@ async fn sql<C: Control>(State(portal): Shared<C>, Json(Sql { query }): Json<Sql
     let answering = portal.read(move |reader| {
         let mut answer = Answer::of_at_most(SQL_ROWS);
         reader.query(&query, SQL_TIME, &mut answer)?;
-        // As text, since a script would round a time in nanoseconds.
+        // Large integers are sent as text, because JavaScript would round a time in nanoseconds.
         let exact = |cell: &mut Value| {
             *cell = cell
                 .as_i64()

@@ -1,4 +1,4 @@
-//! Problems shown in the scenario's own text, as rustc shows them.
+//! Renders a problem with the lines of the scenario that caused it, in the style of rustc.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use throng_petrinet::Diagram;
 
 use crate::secrets::Secrets;
 
-/// The place of a problem that is on the command line, not in a file.
+/// The span of a problem that comes from the command line and not from a file.
 pub const NOWHERE: Span = Span { file: u32::MAX, start: 0, end: 0 };
 
 const QUOTE_THE_SECRET: &str = "check the indentation, and put single quotes around a value that \
@@ -17,14 +17,14 @@ const QUOTE_THE_SECRET: &str = "check the indentation, and put single quotes aro
 /// The scenario's source files, numbered as spans number them, and its secrets.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
-    /// Each one's name and text.
+    /// The name and the text of each file.
     pub files: Vec<(String, String)>,
     /// Clones share these, so that all of them mask what one has learned.
     pub(crate) secrets: Arc<Secrets>,
 }
 
 impl Sources {
-    /// `orders.yaml:12`
+    /// Formats the start of a span as a file and a line, such as `orders.yaml:12`.
     pub fn place(&self, span: Span) -> String {
         let Some((name, text)) = self.files.get(span.file as usize) else {
             return "command line".into();
@@ -33,7 +33,7 @@ impl Sources {
         format!("{name}:{}", before.matches('\n').count() + 1)
     }
 
-    /// A fault's message, after its place if it has one.
+    /// Formats a fault as its file and line, if it has them, and its message with secrets masked.
     pub fn describe(&self, fault: &Fault) -> String {
         let place = fault.span().map(|span| format!("{}: ", self.place(span)));
         place.unwrap_or_default() + &self.redact(fault.message())
@@ -69,7 +69,7 @@ impl Sources {
         }
     }
 
-    /// Each file's name and text, fit to be stored.
+    /// Returns the name and the text of each file, with secrets masked so that it can be stored.
     pub fn storable(&self) -> impl Iterator<Item = (String, String)> {
         let files = self.files.iter().enumerate();
         files.map(|(number, (name, text))| (name.clone(), self.secrets.storable(number, text)))
@@ -103,6 +103,7 @@ impl Sources {
     }
 }
 
+/// A problem that kept a scenario from loading, with the sources that are needed to show it.
 #[derive(Debug)]
 pub struct LoadError {
     pub(crate) problem: Problem,
@@ -110,7 +111,8 @@ pub struct LoadError {
 }
 
 impl LoadError {
-    /// Where it begins and ends in the main file, in the UTF-16 units that a browser counts.
+    /// Returns where the problem begins and ends in the main file, in the UTF-16 units that a
+    /// browser counts.
     pub fn place_in_main(&self) -> Option<[usize; 2]> {
         let span = self.problem.span;
         let (_, text) = self.sources.files.first()?;

@@ -1,4 +1,5 @@
-//! A YAML file that is no scenario, but has a scenario's expressions and diagnostics.
+//! Reads a YAML file that is not a scenario, such as an experiment, with the same expressions and
+//! diagnostics.
 
 use throng_contentmodels::{Compiler, Inputs, NODE_KINDS, Problem, Syntax};
 
@@ -13,7 +14,7 @@ pub struct Document {
 }
 
 impl Document {
-    /// Its `version`, if it has one, must be 1.
+    /// Reads and parses the file. If it has a `version`, that must be 1.
     pub fn open(path: &str) -> Result<Self, LoadError> {
         let mut loader = SourceLoader::new(path, Overrides::default(), None);
         let root = (loader.source(path, NOWHERE.file))
@@ -28,7 +29,8 @@ impl Document {
         }
     }
 
-    /// The compiler is new at each call.
+    /// Calls `read` with a new compiler and the root of the file, and attaches the sources to any
+    /// problem.
     pub fn read<T>(
         &mut self,
         read: impl FnOnce(&mut Compiler, &Syntax) -> Result<T, Problem>,

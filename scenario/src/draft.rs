@@ -1,4 +1,4 @@
-//! A first scenario for records of a given schema.
+//! Drafts a scenario whose records fit a given schema, for `throng init --from`.
 
 mod datagen;
 mod error;
@@ -22,7 +22,7 @@ pub struct Draft {
     pub left_out: Vec<String>,
 }
 
-/// The scenario names the schema as `path`.
+/// Drafts a scenario for the schema in the file at `path`. Its output file is called after `name`.
 pub fn draft(path: &str, name: &str, message: Option<&str>) -> Result<Draft, DraftError> {
     let mut read = |path: &str| {
         Ok::<_, SchemaError>(text_of(&OnDisk { name: path.into(), path: path.into() })?)
@@ -60,7 +60,7 @@ pub fn draft(path: &str, name: &str, message: Option<&str>) -> Result<Draft, Dra
     Ok(Draft { text, left_out })
 }
 
-/// Goes on after a key's colon. What is short stays on that line, as JSON.
+/// Writes a value after the colon of its key. A short value stays on that line, as JSON.
 fn write_yaml(value: &Json, indent: usize, out: &mut String) {
     let is_long = |map: &&Map<_, _>| {
         value.to_string().len() > 60 || map.contains_key("record") || map.contains_key("to")

@@ -13,7 +13,8 @@ pub struct Extensions {
     pub factories: Vec<FactoryKind>,
 }
 
-/// A program has one language, whichever of its commands or servers loads a scenario.
+/// The extensions of this process. They are global, so that every command and server in it loads
+/// scenarios alike.
 static DEFAULT_EXTENSIONS: OnceLock<Extensions> = OnceLock::new();
 
 impl Default for Extensions {
@@ -31,7 +32,7 @@ impl Default for Extensions {
 }
 
 impl Extensions {
-    /// Only the first call counts.
+    /// Makes these the extensions that `default` returns. Calls after the first have no effect.
     pub fn make_default(self) {
         DEFAULT_EXTENSIONS.get_or_init(|| self);
     }

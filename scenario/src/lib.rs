@@ -1,4 +1,5 @@
-//! Scenario files into a checked, indexed plan. Internal to Throng: no stable API.
+//! Compiles scenario files into a checked `Plan`. This crate is internal to Throng, and has no
+//! stable API.
 //!
 //! The coordinator loads from disk, and notes all that it read in a [`Recipe`]. Each agent loads
 //! from that recipe, and the hashes of the two must agree.

@@ -9,14 +9,14 @@ use crate::compiler::{definitions, top_level};
 use crate::source::loader::SourceLoader;
 use crate::{Document, Extensions, LoadError, Overrides, Recipe, Scenario};
 
-/// What can be told of a scenario before its params have their values.
+/// What is known of a scenario without compiling it: the names of its params, and its main file.
 pub struct Params {
     pub names: Vec<String>,
     root: Syntax,
 }
 
 impl Params {
-    /// Mixes what its main file says into `seed`.
+    /// Mixes the content of the main file into `seed`.
     pub fn digest(&self, seed: Seed) -> Seed {
         self.root.digest(seed)
     }
@@ -68,8 +68,8 @@ impl Scenario {
         scenario.check_confined().map(|()| scenario)
     }
 
-    /// Loads what another process did. `files` has the place of each of the recipe's input files,
-    /// and nothing else on this machine, file or environment, is read.
+    /// Loads the scenario that another process recorded in `recipe`. `files` has the local path of
+    /// each of its input files. No other file and no environment variable is read.
     pub fn follow(
         recipe: &Recipe,
         files: &BTreeMap<String, PathBuf>,

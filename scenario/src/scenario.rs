@@ -1,4 +1,4 @@
-//! A scenario that has loaded.
+//! A compiled scenario: its plan, and everything else that a run needs to know.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use crate::{Destination, LoadError, Measure, Observer, Recipe, Sources, Threshol
 #[derive(Clone, Copy, Debug)]
 pub enum Start {
     At(Nanos),
-    /// This long after the wall clock's time.
+    /// An offset from the wall clock's time when the run begins.
     FromNow(Nanos),
 }
 
@@ -28,20 +28,20 @@ impl Start {
 
 pub struct Scenario {
     pub name: String,
-    /// Its `start` is left for the host to fill in, once the run's beginning is chosen.
+    /// The plan. Its `start` is filled in later, once the time of the run's beginning is chosen.
     pub plan: Plan,
     pub start: Start,
     pub backfill: bool,
-    /// By channel.
+    /// Where each channel goes, in the order of the plan's channels.
     pub destinations: Vec<Destination>,
     pub observers: Vec<Observer>,
     pub thresholds: Vec<Threshold>,
     pub measures: Vec<Measure>,
-    /// A load entry whose actors never stop arriving.
+    /// The span of a load entry whose actors never stop arriving, if there is one.
     pub endless: Option<Span>,
-    /// What was done to an input so that it could be used.
+    /// Warnings for the user, such as what had to be changed in an input file to use it.
     pub warnings: Vec<String>,
-    /// Of the nets that something runs.
+    /// The diagrams of the nets that a load entry or a spawn runs.
     pub diagrams: Vec<throng_petrinet::Diagram>,
     pub exports: Vec<Export>,
     pub sources: Sources,
@@ -58,7 +58,8 @@ impl Scenario {
         of_outputs.chain(self.observers.iter().flat_map(|o| &o.secrets)).cloned().collect()
     }
 
-    /// Equal in two processes if they are one release, read the same bytes, and made the same plan.
+    /// Returns a hash that is equal in two processes if they are the same release, read the same
+    /// bytes and made the same plan.
     pub fn hash(&self) -> String {
         let plan = &self.plan;
         let ops: Vec<_> = plan.ops.iter().map(|op| (op.span, op.on_failure)).collect();
@@ -67,7 +68,7 @@ impl Scenario {
         blake3::hash(&described.unwrap_or_default()).to_string()
     }
 
-    /// Checks that it writes no file outside its run's folder.
+    /// Checks that the scenario writes no file outside its run's folder.
     pub fn check_confined(&self) -> Result<(), LoadError> {
         let is_relative =
             |observer: &&Observer| observer.source.path().is_some_and(Path::is_relative);
@@ -78,7 +79,8 @@ impl Scenario {
             return Err(LoadError { problem, sources: Box::new(self.sources.clone()) });
         }
         let escapes = |path: &Path| !stays_inside(path) || path.to_string_lossy().starts_with('.');
-        // A store's whole path is for its agent to allow.
+        // An absolute path of a store is not checked here, because its agent decides whether to
+        // allow it.
         let folder = |to: &'_ Destination| {
             to.target.folder().is_some_and(|path| path.is_relative() && escapes(path))
         };

@@ -39,7 +39,7 @@ pub fn of_target(url: &str, options: &[(String, String)]) -> Vec<String> {
 
 #[derive(Default)]
 pub struct Secrets {
-    /// By the number of the source file.
+    /// Where each source file spells out secrets, indexed by the file's number.
     written: Vec<SecretPositions>,
     /// The secret ranges of each value of `--set`, by the param's name and that value.
     set: HashMap<(Text, String), Vec<Range<usize>>>,
@@ -47,7 +47,7 @@ pub struct Secrets {
     passed_by_env: HashMap<String, String>,
     /// The secrets that are written inside a net, whose drawing quotes its text.
     in_nets: Searcher,
-    /// A change of params during the run adds to these.
+    /// Finds the secrets by their values. A change of params during a run adds to them.
     values: RwLock<Searcher>,
 }
 
@@ -58,7 +58,8 @@ impl std::fmt::Debug for Secrets {
 }
 
 impl Secrets {
-    /// `files` are the name and text of each source file. `credentials` come from [`of_target`].
+    /// Finds the secrets of a scenario. `files` has the name and the text of each source file, and
+    /// `credentials` come from [`of_target`].
     pub fn find(files: &[(String, String)], recipe: &Recipe, credentials: &[String]) -> Self {
         let roots: Vec<Option<Syntax>> =
             (0..).zip(files).map(|(number, (_, text))| yaml::parse(text, number).ok()).collect();
@@ -112,7 +113,7 @@ impl Secrets {
 
     fn secret_ranges(&self, scalar: &Syntax) -> &[Range<usize>] {
         let scalars = &self.written[scalar.span.file as usize].scalars;
-        // A missing value has the place of its key.
+        // A key with no value shares its span with that value, so the text is compared too.
         let found = scalars.get(&scalar.span).filter(|(known, _)| known.name() == scalar.name());
         found.map_or(&[], |(_, ranges)| ranges)
     }
@@ -125,7 +126,7 @@ impl Secrets {
         roots: &[Option<Syntax>],
         names: impl Iterator<Item = &'a String>,
     ) {
-        // Each word, with the widest reach of a secret that it overrules.
+        // This maps each public word to the widest scope of a secret that it cancels.
         let mut public: HashMap<String, MatchScope> = HashMap::new();
         let mut add = |text: &str, reach: MatchScope| {
             for word in text.split(|c: char| !c.is_alphanumeric()) {
@@ -159,7 +160,7 @@ impl Secrets {
         Searcher::new(values)
     }
 
-    /// Goes on to mask the values that `other` does.
+    /// Adds the values that `other` masks to those that this masks.
     pub fn learn(&self, other: &Self) {
         if !std::ptr::eq(self, other) {
             let other = other.values.read().unwrap_or_else(PoisonError::into_inner);
@@ -167,7 +168,8 @@ impl Secrets {
         }
     }
 
-    /// The known values that `is_wanted` accepts, and the secrets of any URL.
+    /// Returns the edits that mask the known secrets which `is_wanted` accepts, and the secrets of
+    /// any URL.
     fn edits(&self, text: &str, is_wanted: impl Fn(&KnownSecret) -> bool) -> Vec<Edit> {
         let values = self.values.read().unwrap_or_else(PoisonError::into_inner);
         let found = values.find(text).into_iter().filter(|(_, known)| is_wanted(known));
@@ -180,7 +182,8 @@ impl Secrets {
         edits
     }
 
-    /// A source file has a common word as a secret only where `written` says so.
+    /// Finds the credentials in the text of a source file. A secret that is a common word is left
+    /// out, because it is masked by its position alone.
     fn ranges_in_source(&self, text: &str) -> Vec<Range<usize>> {
         let edits =
             self.edits(text, |known| known.is_credential && known.reach > MatchScope::Quoted);
@@ -209,20 +212,21 @@ impl Secrets {
         masked(value, edits)
     }
 
-    /// For a piece of a net's text, as its drawing quotes it.
+    /// Masks the secrets in a piece of a net's text, as the net's drawing quotes it.
     pub fn redact_net_text(&self, text: &str) -> String {
         let mut ranges = self.ranges_in_source(text);
         ranges.extend(self.in_nets.find(text).into_iter().map(|(range, _)| range));
         masked(text, starred(ranges))
     }
 
-    /// The source file of this number and text, fit to be stored.
+    /// Returns the text of a source file with its secrets masked, so that it can be stored.
     pub fn storable(&self, file: usize, text: &str) -> String {
         let text = self.written.get(file).map_or_else(|| text.into(), |own| own.masked(text));
         masked(&text, starred(self.ranges_in_source(&text)))
     }
 
-    /// That file with a `*` for each byte of each secret, so that all else keeps its place.
+    /// Returns the text of a source file with a `*` for each byte of each secret, so that spans
+    /// stay valid.
     pub fn blanked(&self, file: usize, text: &str) -> String {
         let mut bytes = text.as_bytes().to_vec();
         let written = self.written.get(file).map(SecretPositions::ranges).unwrap_or_default();
@@ -279,7 +283,8 @@ fn known_values(
         let text = &literal.text[range.clone()];
         match is_whole {
             true => add(text, MatchScope::Quoted, None),
-            // A piece such as `session=` is also part of much that is no secret.
+            // A fragment such as `session=` also occurs in much text that is not secret, so only a
+            // distinctive one is masked.
             false => {
                 add(text.trim_matches(|c: char| !c.is_alphanumeric()), MatchScope::Anywhere, None)
             }
@@ -288,7 +293,7 @@ fn known_values(
     values
 }
 
-/// `visit` is told whether the scalar is a key.
+/// Calls `visit` with every scalar, and with whether that scalar is a key.
 fn visit_scalars(syntax: &Syntax, is_key: bool, visit: &mut impl FnMut(&Syntax, bool)) {
     match &syntax.form {
         Form::Scalar { .. } => visit(syntax, is_key),

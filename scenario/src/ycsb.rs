@@ -1,4 +1,4 @@
-//! A YCSB workload as the text of an ordinary scenario.
+//! Translates a YCSB workload into the text of an ordinary scenario.
 //!
 //! Each of YCSB's threads is an actor that makes one command at a time. Client `index` of C inserts
 //! the numbers `recordcount` + `index` + k·C, so that no two collide, on any number of agents.
@@ -32,9 +32,11 @@ const MIX: [(&str, &str, f64); 5] = [
 
 pub struct Workload {
     pub scenario: String,
-    /// It has a rate, or its stores' replies set its pace. Otherwise it runs in virtual time.
+    /// Whether the workload runs in real time, because it has a rate or talks to a store. Otherwise
+    /// it runs in virtual time.
     pub is_paced: bool,
-    /// Its commands have times to keep, so that latency from those is worth a report.
+    /// Whether its commands have intended start times, so that latency from those times is worth
+    /// reporting.
     pub is_scheduled: bool,
 }
 
@@ -47,13 +49,14 @@ struct WorkloadSettings {
     operations: u64,
     clients: u64,
     target: f64,
-    /// The ops that have any share.
+    /// The operations whose share is above zero, with that share.
     mix: Vec<(&'static str, f64)>,
-    /// As an action names them.
+    /// The value of the `output` key of each action.
     outputs: String,
 }
 
-/// `workers` is how many there will be in all, each of which gets at least one client.
+/// Writes the scenario for the load phase or the run phase. `workers` is the total over all agents,
+/// and each of them gets at least one client.
 pub fn compile(
     properties: &Properties,
     is_load: bool,
@@ -129,7 +132,8 @@ pub fn compile(
         has_store |= target.abilities().is_some();
         text += &output(properties, &settings, (name, url), &target, workers)?;
     }
-    // Read in either phase, so that a mistake shows at once and no property is taken for ignored.
+    // The run's properties are read in both phases, so that a mistake shows at once and none of
+    // them is reported as ignored.
     let run = settings.run(properties)?;
     text += &if is_load { settings.load() } else { run };
     let is_scheduled = settings.target > 0.0 || (has_spikes && !is_load);
@@ -195,7 +199,8 @@ enum KeyNumber {
 }
 
 impl WorkloadSettings {
-    /// The head of a loop in which the clients share `total` rounds, and the keys of its commands.
+    /// Returns the start of a loop in which the clients share `total` rounds, and the keys that all
+    /// its commands have.
     fn clients(&self, total: u64, with: &str) -> (String, Vec<(&'static str, String)>) {
         let Self { clients, target, .. } = self;
         let mut text = format!(
@@ -283,7 +288,7 @@ impl WorkloadSettings {
         Ok(text)
     }
 
-    /// The number of a key that is there: an expression, or else a node.
+    /// Returns the way to draw the number of an existing key.
     fn number(&self, properties: &Properties, inserts: bool) -> Result<KeyNumber, WorkloadError> {
         let &Self { first, count, record_count, clients, .. } = self;
         let last = first + count - 1;

@@ -1,4 +1,4 @@
-//! The arguments that say how to reach a coordinator, and what to show there.
+//! The flags that say how to reach a coordinator, and which credentials to present to it.
 
 use std::path::{Path, PathBuf};
 

@@ -44,7 +44,8 @@ impl ScenarioArgs {
         Scenario::load(&path, overrides, &Extensions::default()).map_err(CommandError::from)
     }
 
-    /// Loads it to be submitted, with every file within `root`, or else the scenario's folder.
+    /// Loads the scenario as a bundle to submit. All its files must be within `root`, which
+    /// defaults to the scenario's folder.
     pub fn bundle(self, root: Option<&Path>) -> Result<Scenario, CommandError> {
         let (path, overrides) = self.into_parts()?;
         let real = |path: &Path| {

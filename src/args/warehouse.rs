@@ -49,7 +49,7 @@ pub fn run_in(name: &str) -> String {
     summary.map_or(name.into(), |summary| summary.run)
 }
 
-/// By its id, name or folder, or `latest`.
+/// Finds a run by its id, its name or its folder, or as `latest`.
 pub fn find_run(reader: &Reader, name: &str) -> Result<StoredRun, CommandError> {
     reader.find_run(&run_in(name))?.ok_or_else(|| {
         CommandError::bad_input(format!("there is no run `{name}`; `throng runs` lists them"))

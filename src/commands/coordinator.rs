@@ -14,7 +14,8 @@ use crate::args::loading;
 use crate::error::CommandError;
 use crate::signals;
 
-/// Lets followers hear how their runs have ended, and agents that they are dismissed.
+/// The wait before exiting, so that clients learn how their runs ended and agents learn that they
+/// are dismissed.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(300);
 
 /// Take runs from clients and direct agents, as a long-lived service

@@ -45,7 +45,7 @@ impl Export {
             format!(" WHERE run IN ({})", runs.join(", "))
         };
         let unwritten = |error| CommandError::bad_input(format!("cannot write `{name}`: {error}"));
-        // Under another name until it is whole.
+        // The file is written under a temporary name, and renamed once it is complete.
         let mut draft = tempfile::Builder::new();
         draft.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let draft =

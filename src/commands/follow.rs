@@ -46,14 +46,15 @@ impl Follow {
     }
 }
 
-/// What becomes of a file in the folder that has the name of one of the run's.
+/// What to do if the folder already has a file with the name of one of the run's files.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ExistingFiles {
     Replace,
     Keep,
 }
 
-/// Stops the run at `interrupt`. With no `folder`, the files go to the run's own under `runs/`.
+/// Shows a run's progress until it ends, and fetches its files. When `interrupt` completes, the run
+/// is stopped. Without a `folder`, the files go to the run's own folder under `runs/`.
 pub async fn follow(
     mut client: Client,
     id: String,
@@ -129,7 +130,8 @@ pub async fn follow(
     fetched.and(verdict)
 }
 
-/// Several may follow one run, and then they fetch the same files in turn.
+/// Claims the folder, waiting while it is in use. Several clients may follow one run, and they
+/// fetch its files in turn.
 async fn claim_when_free(out: &Path) -> Result<RunFolder, RunError> {
     loop {
         match RunFolder::claim(out) {
@@ -139,7 +141,8 @@ async fn claim_when_free(out: &Path) -> Result<RunFolder, RunError> {
     }
 }
 
-/// Each file gets its name once it is whole, and the summary comes last.
+/// Downloads the run's files. Each is renamed into place once it is complete, and the summary comes
+/// last.
 async fn fetch(client: &mut Client, run: &Run, folder: &RunFolder) -> Result<(), CommandError> {
     let out = folder.path();
     let unwritable = |error: io::Error| {
@@ -174,6 +177,7 @@ async fn fetch(client: &mut Client, run: &Run, folder: &RunFolder) -> Result<(),
         }
         file.publish().map_err(unwritable)?;
     }
-    // From the message, since a coordinator whose disk is full has no such file.
+    // The summary is taken from the message, because a coordinator whose disk is full has no such
+    // file.
     folder.write(SUMMARY_FILE, &run.summary).map_err(unwritable)
 }

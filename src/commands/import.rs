@@ -120,7 +120,8 @@ impl Import {
         Ok(())
     }
 
-    /// Those of every rule that matches, in order, and then the flags.
+    /// Returns a file's settings: those of every rule that matches its path, in order, and then
+    /// those of the flags.
     fn settings(&self, path: &Path, rules: &[Rule]) -> Result<ImportSettings, CommandError> {
         let Self { host, resource, dates, zone, start, interval, unit, separator, decimal, .. } =
             self;
@@ -162,7 +163,7 @@ fn distinct_paths(paths: &[PathBuf]) -> Vec<Option<String>> {
     paths.iter().map(distinct).collect()
 }
 
-/// `*` stands for any text.
+/// Whether `text` matches a pattern in which `*` stands for any text.
 fn matches(pattern: &str, text: &str) -> bool {
     let (lead, last) = pattern.rsplit_once('*').unwrap_or(("", pattern));
     let before = text.strip_suffix(last);
@@ -195,7 +196,8 @@ fn rules(profile: &Syntax) -> Result<Vec<Rule>, Problem> {
     fields.entries("files")?.iter().map(rule).collect()
 }
 
-/// Hidden files, and empty ones in a folder, are passed over.
+/// Adds the files in and below `path` to `found`. Within a folder, hidden files and empty files are
+/// skipped.
 fn list(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
     let file = path.metadata()?;
     if file.is_file() {

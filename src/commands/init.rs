@@ -72,7 +72,7 @@ impl Init {
     }
 }
 
-/// The first is the scenario.
+/// Writes the files, unless one of them exists. The first file is the scenario.
 fn write_all(files: &[(&str, &[u8])]) -> Result<(), CommandError> {
     let file = files[0].0;
     if let Some((taken, _)) = files.iter().find(|(path, _)| Path::new(path).exists()) {

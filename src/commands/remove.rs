@@ -21,7 +21,8 @@ impl Remove {
     pub fn execute(self) -> Result<(), CommandError> {
         let reader = self.warehouse.reader()?;
         let place = self.warehouse.place()?;
-        // Each with its status. An experiment comes after its runs.
+        // This lists the id and the status of each thing to remove. An experiment comes after its
+        // runs.
         let mut to_remove = Vec::<(String, String)>::new();
         match reader.find_experiment(&self.run)?.filter(|found| found.id == self.run) {
             Some(experiment) => {

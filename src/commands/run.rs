@@ -152,13 +152,14 @@ impl Run {
 }
 
 impl Local {
-    /// The variable does not count if it is empty, or with `--local`.
+    /// Returns the URL in THRONG_COORDINATOR, unless that is empty or `--local` was given.
     fn coordinator_in_environment(&self) -> Option<String> {
         let url = std::env::var_os(COORDINATOR_VARIABLE).filter(|_| !self.is_local)?;
         (!url.is_empty()).then(|| url.to_string_lossy().into())
     }
 
-    /// Gives the summary, and the folder that the results are in.
+    /// Runs a scenario with a coordinator and agents on this machine. Returns the summary, and the
+    /// folder of the results.
     pub async fn run(
         self,
         scenario: Scenario,
@@ -187,7 +188,7 @@ impl Local {
             RunOptions { id, out, warehouse, experiment: self.experiment, paced, submitted: false };
 
         let mut interrupt = pin!(signals::interruption_of_run()?);
-        // Other users of the machine can reach the socket too.
+        // A token is needed because other users of the machine can reach the socket too.
         let token = format!("{:032x}", rand::random::<u128>());
         let mut coordinator =
             Coordinator::new(Options { token: Some(token.clone()), ..Options::default() });

@@ -51,13 +51,14 @@ pub struct Score {
     json: bool,
 }
 
-/// A line of the file in which a run lists the labels whose stories its end cut short.
+/// A line of the file in which a run lists the labels of actors that were still at work when it
+/// ended.
 #[derive(serde::Deserialize)]
 struct CutShort {
     time: String,
     kind: Value,
     key: Value,
-    /// For how many seconds a story that might never have ended had gone on.
+    /// For how many seconds the labelled behaviour had been going on when the run ended.
     open_for: f64,
 }
 

@@ -155,7 +155,8 @@ impl Train {
     }
 }
 
-/// Gives `take` each line of a text file. It refuses one with a cause and a hint.
+/// Calls `take` with each line of a text file. `take` refuses a line by returning a cause and a
+/// hint.
 fn each_line(
     path: &Path,
     mut take: impl FnMut(&str) -> Result<(), (&'static str, &'static str)>,
@@ -180,7 +181,7 @@ fn each_line(
     Ok(())
 }
 
-/// Leaves an earlier model as it was if the new one cannot be written whole.
+/// Writes the model atomically, so that an earlier one survives a failed write.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         return std::fs::write(path, text);

@@ -144,7 +144,8 @@ impl Phase {
     }
 }
 
-/// A folder must be the same for both phases, so it is not under either's `--out`.
+/// Makes a `dir:` URL absolute. Both phases must use the same folder, so it cannot be relative to
+/// the `--out` of either.
 fn from_here(url: &str) -> String {
     let folder = url.strip_prefix("dir:").and_then(|path| std::path::absolute(path).ok());
     folder.map_or_else(|| url.into(), |folder| format!("dir:{}", folder.display()))

@@ -1,4 +1,4 @@
-//! The lines that close a run: its totals, what was checked, and the verdict.
+//! Prints the summary at the end of a run: its totals, what was checked, and the verdict.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use throng_coordinator::{Status, Summary, Times};
 use super::{bit_rate, counted, eprint};
 use crate::error::CommandError;
 
-/// An observer's figures, on two lines.
+/// Formats an observer's figures on two lines.
 pub fn scores(figures: &serde_json::Map<String, Value>, latency: Option<&Times>) -> String {
     let (mut counts, mut others) = (Vec::new(), Vec::new());
     for (name, value) in figures {
@@ -38,7 +38,7 @@ fn percentiles(times: &Times) -> String {
     format!("p50 {p50}, p99 {p99}, max {max}")
 }
 
-/// The closing table and the verdict.
+/// Prints the summary, and returns the error that gives the run's exit status unless it passed.
 pub fn print_summary(summary: &Summary, out: &Path) -> Result<(), CommandError> {
     print_totals(summary);
     print_checks(summary);

@@ -1,4 +1,4 @@
-//! A user's node and factory, as the engine's.
+//! Adapts a program's own node or factory to the traits that the engine uses.
 
 use std::marker::PhantomData;
 

@@ -1,4 +1,4 @@
-//! A ClickHouse server, by its HTTP interface.
+//! A client for a ClickHouse server's HTTP interface.
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -36,12 +36,14 @@ pub(crate) fn batch_of_import(import: i64) -> String {
     format!("import {import}")
 }
 
-/// The test that a row is from the one attempt of its batch that shows. `commits` names that table.
+/// Returns the SQL condition that a row is visible. A batch may be delivered several times, and
+/// only one committed attempt counts. `commits` is the name of the table of commits.
 fn is_committed(commits: &str) -> String {
     format!("attempt IN (SELECT min(attempt) FROM {commits} GROUP BY run, batch)")
 }
 
-/// A query of one resource's own table, which an old server would not narrow down through a view.
+/// Returns a query of one resource's table. It bypasses the view, because an old server would scan
+/// every table behind that.
 pub(crate) fn points(table: &str, condition: &str) -> String {
     let shown = is_committed("commits");
     format!("SELECT nanos, value FROM {table} WHERE {condition} AND {shown} ORDER BY nanos")
@@ -82,7 +84,8 @@ fn cell(text: &str, kind: &str) -> Value {
 }
 
 impl Server {
-    /// `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`, or the same with `http` or `https`.
+    /// Parses `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`, or the same URL with `http` or
+    /// `https`.
     pub(crate) fn parse(text: &str) -> Result<Self, UrlError> {
         let mut url = url::Url::parse(text).map_err(UrlError::Malformed)?;
         let database = Some(url.path().trim_matches('/'))
@@ -117,9 +120,10 @@ impl Server {
         })
     }
 
-    /// Gives the lines of the answer.
+    /// Executes a statement, with `$DB` replaced by the database, and returns the lines of the
+    /// response.
     fn execute(&self, sql: &str) -> Result<Vec<String>, ErrorCause> {
-        // Users' text comes only after the first quote.
+        // `$DB` is replaced only before the first quote, because text from users may follow that.
         let (head, rest) = sql.split_at(sql.find('\'').unwrap_or(sql.len()));
         let sql = head.replace("$DB", &format!("`{}`", self.database)) + rest;
         let mut lines = Vec::new();
@@ -137,7 +141,7 @@ impl Server {
         ))
     }
 
-    /// Zero where it has no warehouse yet. Only reads.
+    /// Returns the schema's version, or 0 if the database has no warehouse yet. It changes nothing.
     pub(crate) fn version(&self) -> Result<usize, ErrorCause> {
         let tables = self.tables()?;
         if !tables.iter().any(|name| name == "throng_schema") {
@@ -154,7 +158,7 @@ impl Server {
         }
     }
 
-    /// Brings its tables up to date. Every step may be taken twice.
+    /// Creates or migrates the tables. Every step is idempotent.
     pub(crate) fn prepare(&self) -> Result<(), ErrorCause> {
         for migration in &MIGRATIONS[self.version()?..] {
             self.execute("CREATE DATABASE IF NOT EXISTS $DB")?;
@@ -204,7 +208,8 @@ impl Server {
                     visit.columns(names.insert(Vec::from_iter(cells.into_iter().map(unescaped))))
                 }
                 (_, None) => kinds = Some(Vec::from_iter(cells.into_iter().map(unescaped))),
-                // An error that comes after the first rows is only text at their end.
+                // If an error occurs after the first rows, the server appends it to them as plain
+                // text.
                 (_, Some(kinds))
                     if cells.len() != kinds.len()
                         || line.contains("DB::Exception") && line.starts_with("Code: ") =>

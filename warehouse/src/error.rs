@@ -88,7 +88,7 @@ pub(crate) enum ErrorCause {
     Refused(String),
     #[error("would pass its limit of {0} resources; import logs of one kind with one `--resource`")]
     Resources(i64),
-    /// The fault is in what an import was given, and the message is whole.
+    /// The input of an import is at fault. Unlike the others, this message is a complete one.
     #[error("{0}")]
     Log(String),
 }

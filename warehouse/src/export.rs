@@ -1,4 +1,4 @@
-//! Rows as CSV, and samples as Parquet.
+//! Writes query results as CSV, and samples as Parquet.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ const SCHEMA: &str = "message samples {
     required int64 time (TIMESTAMP(MICROS, true)); required double value;
 }";
 
-/// Takes rows until the first failure to write them.
+/// A writer of rows. It stops at the first error, which `finish` then returns.
 pub trait Export: RowVisitor {
     fn finish(self: Box<Self>) -> io::Result<()>;
 }
@@ -28,7 +28,7 @@ pub trait Export: RowVisitor {
 /// write that, since it decides on quotes by a cell's bytes alone.
 pub struct Csv<W: Write>(BufWriter<W>, io::Result<()>);
 
-/// A spreadsheet would compute text that begins so, and takes a leading apostrophe to mean text.
+/// Puts an apostrophe before text that a spreadsheet would otherwise evaluate as a formula.
 fn inert(text: &str) -> String {
     let is_formula =
         text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
@@ -79,7 +79,7 @@ impl<W: Write + Send> Export for Csv<W> {
     }
 }
 
-/// Takes the columns of the view `samples`.
+/// Writes rows that have the columns of the view `samples`.
 pub struct Parquet<W: Write + Send> {
     file: SerializedFileWriter<W>,
     rows: Vec<Row>,

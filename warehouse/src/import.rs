@@ -1,4 +1,5 @@
-//! Monitors' logs into samples.
+//! Imports the logs of monitors as samples. This file recognises a log's format and calls its
+//! parser: `access`, `ycsb` or `table`. `job` makes an import of several logs atomic.
 
 pub(crate) mod access;
 pub(crate) mod collector;
@@ -25,7 +26,7 @@ use self::overview::{Assumed, Series};
 use self::settings::ImportSettings;
 use self::writer::ImportWriter;
 
-/// What a file's format is told from.
+/// How much of the start of a file is read to recognise its format.
 const HEAD_BYTES: u64 = 64 << 10;
 
 pub(crate) fn read(

@@ -1,4 +1,5 @@
-//! The store of runs and their measurements, in SQLite or ClickHouse. Internal to Throng: no stable API.
+//! Stores runs and their measurements, in SQLite or ClickHouse. This crate is internal to Throng,
+//! and has no stable API.
 //!
 //! Everything is written to a SQLite file first. For ClickHouse that file is a spool, whose
 //! outbox is delivered whenever the server can be reached.

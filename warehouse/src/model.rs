@@ -1,4 +1,4 @@
-//! What is stored. Times are nanoseconds since the Unix epoch.
+//! The records that the warehouse stores. Times are nanoseconds since the Unix epoch.
 
 use crate::clock;
 
@@ -22,7 +22,7 @@ pub struct NewRun {
 }
 
 impl NewRun {
-    /// One that has only logs.
+    /// Makes the record of a run that consists only of imported logs.
     pub(crate) fn imported(name: &str) -> Self {
         let id = name.into();
         let name = name.into();
@@ -100,7 +100,7 @@ pub struct StoredExperiment {
     pub status: String,
     pub started: i64,
     pub reason: String,
-    /// Empty in a list.
+    /// The findings as JSON. This is empty when experiments are listed.
     pub findings_json: String,
 }
 

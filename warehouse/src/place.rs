@@ -29,7 +29,7 @@ impl fmt::Display for Place {
 }
 
 impl Place {
-    /// A path or a URL. A server's spool is in the folder `spools`.
+    /// Parses a file's path or a server's URL. The spool of a server is put in the folder `spools`.
     pub fn parse(written: &Path, spools: &Path) -> Result<Self, UrlError> {
         let Some(url) = written.to_str().filter(|text| text.contains("://")) else {
             return Ok(Self::File(written.into()));
@@ -40,19 +40,19 @@ impl Place {
         Ok(Self::ClickHouse { server, spool: spools.join(name) })
     }
 
-    /// The file that is written first.
+    /// Returns the SQLite file that writes go to: the warehouse itself, or a server's spool.
     pub fn file(&self) -> &Path {
         let (Self::File(path) | Self::ClickHouse { spool: path, .. }) = self;
         path
     }
 
-    /// That file, and those that SQLite keeps beside it.
+    /// Returns that SQLite file, and the journal files that SQLite keeps beside it.
     pub fn files(&self) -> Vec<PathBuf> {
         let journals = open::JOURNALS.map(|suffix| open::beside(self.file(), suffix));
         std::iter::once(self.file().to_owned()).chain(journals).collect()
     }
 
-    /// For writing, which never waits for a server.
+    /// Opens the SQLite file for writing. This never waits for a server.
     pub fn open(&self) -> Result<Warehouse, WarehouseError> {
         let mut warehouse = Warehouse {
             is_spool: matches!(self, Self::ClickHouse { .. }),
@@ -63,8 +63,8 @@ impl Place {
         Ok(warehouse)
     }
 
-    /// Readies a server for a command that writes. Fails if the server answers, and is no
-    /// warehouse that this release can use.
+    /// Prepares a server for a command that writes. It fails only if the server answers and is not
+    /// a warehouse that this release can use.
     pub fn check(&self) -> Result<(), WarehouseError> {
         let Self::ClickHouse { server, .. } = self else { return Ok(()) };
         match server.version() {
@@ -78,7 +78,8 @@ impl Place {
         }
     }
 
-    /// Creates and migrates nothing, unless a spool has rows that are yet to be delivered.
+    /// Opens the warehouse for queries. It writes nothing, except to deliver rows that are still in
+    /// a spool.
     pub fn reader(&self) -> Result<Reader, WarehouseError> {
         match self {
             Self::File(path) => Reader::of_file(path),
@@ -103,7 +104,7 @@ impl Place {
         }
     }
 
-    /// Delivers every second, until what it gives is dropped.
+    /// Delivers the spool every second on a thread of its own, until the returned guard is dropped.
     pub fn keep_delivering(&self) -> impl Sized + use<> {
         let place = self.clone();
         let (guard, dropped) = mpsc::channel::<()>();
@@ -123,7 +124,7 @@ impl Place {
         guard
     }
 
-    /// As [`Warehouse::lock_run`].
+    /// Marks a run or an experiment as under way, as [`Warehouse::lock_run`] does.
     pub fn lock_run(&self, id: &str) -> Result<Lock, WarehouseError> {
         self.open()?.lock_run(id)
     }

@@ -1,4 +1,4 @@
-//! Queries that change nothing, of either kind of warehouse. Both have the same views.
+//! Runs read-only queries on a SQLite file or a ClickHouse server. Both have the same views.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -17,11 +17,11 @@ use crate::rows::{CELL_BYTES, Row, RowVisitor};
 use crate::sqlite::{interrupted, open, resources, runs};
 use crate::{StoredExperiment, StoredRun, WarehouseError};
 
-/// Of the product's own queries.
+/// The time limit of Throng's own queries.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
 
 enum Backend {
-    /// With the time at which its query is stopped.
+    /// A connection, and the deadline of its current query.
     File(Connection, Arc<Mutex<Instant>>),
     Server(Server),
 }
@@ -70,7 +70,7 @@ impl Reader {
         Self { name: server.to_string(), source: Backend::Server(server), _copy: None }
     }
 
-    /// Text as it stands in a query.
+    /// Quotes `text` as a string literal in this warehouse's dialect of SQL.
     pub fn literal(&self, text: &str) -> String {
         match self.source {
             Backend::File(..) => format!("'{}'", text.replace('\'', "''").replace('\0', "")),
@@ -78,7 +78,7 @@ impl Reader {
         }
     }
 
-    /// One statement, which is stopped after `limit`.
+    /// Runs one statement, and stops it after `limit`.
     pub fn query(
         &self,
         sql: &str,
@@ -140,7 +140,8 @@ impl Reader {
         Ok(self.runs(&self.named("id", name))?.pop())
     }
 
-    /// The end of a query for the row that `name` stands for. `id` is the column of ids.
+    /// Returns the `WHERE` and `ORDER BY` clauses that select the row which `name` stands for. `id`
+    /// is the column of ids.
     pub(crate) fn named(&self, id: &str, name: &str) -> String {
         let literal = self.literal(name);
         let any = u8::from(name == "latest");
@@ -217,7 +218,8 @@ impl Reader {
         self.experiments("''", &runs::latest(limit))
     }
 
-    /// As [`Reader::find_run`].
+    /// Finds an experiment by its id, by its name or as `latest`, as [`Reader::find_run`] does for
+    /// a run.
     pub fn find_experiment(&self, name: &str) -> Result<Option<StoredExperiment>, WarehouseError> {
         Ok(self.experiments("findings", &self.named("experiment", name))?.pop())
     }

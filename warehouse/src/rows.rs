@@ -23,7 +23,7 @@ impl Row {
 pub trait RowVisitor: Send {
     fn columns(&mut self, _names: &[String]) {}
 
-    /// Gives whether to go on.
+    /// Receives the next row. Returning `false` stops the query.
     fn row(&mut self, row: Row) -> bool;
 }
 

@@ -1,4 +1,4 @@
-//! A command as an experiment's file writes it.
+//! Reads a command from an experiment's file.
 
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ const KEYS: &[Key] = &[
     Key::optional("replicas", Takes::Scalar, "copies of a service"),
     Key::optional("image", Takes::Scalar, "a service's container image, on Kubernetes"),
 ];
+/// How many of the last `KEYS` only a service may have.
 const SERVICE_ONLY: usize = 3;
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "ash"];
 const REPLICAS: u64 = 1000;
@@ -32,16 +33,16 @@ pub struct CommandSpec {
     pub image: Option<String>,
 }
 
-/// What commands are read against.
+/// Reads the commands of one experiment's file.
 pub struct CommandReader<'a> {
     pub root: &'a Syntax,
     pub platform: &'a Platform,
-    /// Of every factor.
+    /// The names of all the factors.
     pub names: Vec<&'a str>,
 }
 
 impl CommandReader<'_> {
-    /// One command, or a list of `{run: ...}`.
+    /// Reads the value at `path`, which is one command or a list of `{run: ...}`.
     pub fn stage(
         &self,
         compiler: &mut Compiler,
@@ -57,7 +58,7 @@ impl CommandReader<'_> {
         all.iter().filter_map(|one| self.command(compiler, one, false).transpose()).collect()
     }
 
-    /// `None` if it is for another platform.
+    /// Reads one command. Returns `None` if its `only` names other platforms.
     pub fn command(
         &self,
         compiler: &mut Compiler,
@@ -127,7 +128,7 @@ impl CommandReader<'_> {
             .map(|kinds| kinds.is_empty() || kinds.contains(&self.platform.kind()))
     }
 
-    /// The machine that a command names.
+    /// Returns the machine that a command's `at` names, if it has one.
     pub fn site(
         &self,
         compiler: &mut Compiler,
@@ -142,7 +143,8 @@ impl CommandReader<'_> {
         }
     }
 
-    /// The shell would take a factor's name for a variable of its own, and leave a gap.
+    /// Refuses `${factor}` in shell text. The shell would take it for an unset variable, and
+    /// silently put in nothing.
     fn check_shell(&self, text: &Syntax) -> Result<(), Problem> {
         let is_used = |name: &&&str| {
             let mut inside = text.name().split("${").skip(1);

@@ -1,4 +1,4 @@
-//! An experiment's file, but for what is worked out for each trial.
+//! Reads the parts of an experiment's file that are the same for every trial.
 
 use std::path::{Path, PathBuf};
 
@@ -63,7 +63,8 @@ const FORECAST_KEYS: &[Key] = &[
     key("limit", "a value of the metric whose level is wanted"),
 ];
 
-/// What decides the trials. The rest may be mended before an experiment is resumed.
+/// The keys that decide which trials there are. The others may be edited before an experiment is
+/// resumed.
 const DIGEST_KEYS: [&str; 10] = [
     "scenario",
     "factors",
@@ -79,7 +80,7 @@ const DIGEST_KEYS: [&str; 10] = [
 
 pub struct Design {
     pub name: String,
-    /// The folder of its file.
+    /// The folder that the experiment's file is in.
     pub home: PathBuf,
     pub scenario: String,
     pub seed: Option<u64>,
@@ -88,7 +89,8 @@ pub struct Design {
     pub platform: Platform,
     pub analysis: Analysis,
     pub digest: Seed,
-    /// The varied factors that only the scenario could use.
+    /// The varied factors that nothing in the experiment's file uses, and that must therefore be
+    /// params of the scenario.
     pub for_scenario: Vec<Text>,
 }
 
@@ -97,7 +99,7 @@ pub struct Analysis {
     pub metrics: Vec<String>,
     pub keep: Vec<Status>,
     pub margin: Option<Margin>,
-    /// With whether its model was named.
+    /// The forecast to make, and whether the file named its model.
     pub forecast: Option<(Question, bool)>,
 }
 
@@ -194,7 +196,7 @@ impl Analysis {
 }
 
 impl Design {
-    /// `platform` takes the place of the file's.
+    /// Reads the file at `path`. If `platform` is given, it overrides the file's.
     pub fn read(
         compiler: &mut Compiler,
         root: &Syntax,

@@ -13,7 +13,7 @@ use crate::definition::design::entries;
 pub struct EnvUse {
     /// The variables that it reads, and that are set.
     pub variables: BTreeSet<String>,
-    /// It reads a variable whose name is itself worked out.
+    /// Whether the value reads a variable whose name is computed.
     has_computed_name: bool,
 }
 

@@ -4,7 +4,8 @@ use throng_contentmodels::units::{SECOND, seconds};
 use throng_contentmodels::{Compiler, Form, Key, Problem, Syntax, Takes, Text, Value};
 
 pub const TRIALS: usize = 10_000;
-/// The names that commands, templates and settings are given.
+/// A factor cannot have these names, because commands and templates are already given values under
+/// them.
 const RESERVED: [&str; 2] = ["host", "trial"];
 
 const RANGE_KEYS: &[Key] = &[
@@ -27,20 +28,20 @@ pub type FactorValues = Vec<(Text, Value)>;
 pub struct Factors {
     pub constants: FactorValues,
     pub varied: Vec<(Text, Vec<Value>)>,
-    /// Expressions of the others.
+    /// The factors that are expressions of other factors.
     pub derived: Vec<(Text, Syntax)>,
     pub ladder: Option<Ladder>,
 }
 
-/// The loads that a search may try.
+/// The loads that a capacity search may try, from the lowest to the highest. Each is called a rung.
 pub struct Ladder {
     pub name: Text,
     pub rungs: Vec<Value>,
-    /// Rungs that double the load.
+    /// How many rungs it takes to double the load.
     pub stride: usize,
 }
 
-/// As `--set` reads it, with its unit.
+/// Formats a value with its unit, as `--set` reads it.
 pub fn spelled(value: &Value) -> String {
     match value {
         Value::Duration(nanos) => format!("{}s", seconds(*nanos)),
@@ -59,7 +60,7 @@ pub fn json(value: &Value) -> serde_json::Value {
     }
 }
 
-/// A duration is in seconds.
+/// Returns the size of a number, a rate or a duration. A duration is given in seconds.
 pub fn magnitude(value: &Value) -> Option<f64> {
     match value {
         Value::Duration(nanos) => Some(seconds(*nanos)),
@@ -76,7 +77,7 @@ pub fn unit(value: &Value) -> &'static str {
     }
 }
 
-/// `workers 2, size 252`
+/// Formats factors with their values, as in `workers 2, size 252`.
 pub fn label<'a>(setting: impl IntoIterator<Item = &'a (Text, Value)>) -> String {
     Vec::from_iter(setting.into_iter().map(|(name, value)| format!("{name} {}", spelled(value))))
         .join(", ")
@@ -92,7 +93,8 @@ fn like(model: &Value, size: f64, digits: usize) -> Value {
     }
 }
 
-/// Numbers of one kind, and a value of that kind, which is an integer only if all are.
+/// Reads values that must be all numbers, all rates or all durations. Returns a sample of that
+/// kind, which is an integer only if all are, and their sizes.
 fn sizes<const N: usize>(
     compiler: &mut Compiler,
     written: [&Syntax; N],
@@ -167,7 +169,8 @@ impl Ladder {
             return Err(syntax
                 .problem("a search needs a `from` above 0, and a `precision` of 0.1% or more"));
         }
-        // A little under, so that rounding leaves each step within the precision.
+        // The growth is a little under the precision, so that each step is still within it after
+        // rounding.
         let growth = 1.0 + 0.95 * precision;
         let digits = 3 - precision.log10().floor() as i32;
         let sizes = (0..).map(|n| from * growth.powi(n)).take_while(|size| *size < to).chain([to]);
@@ -183,7 +186,7 @@ impl Ladder {
 }
 
 impl Factors {
-    /// Leaves the constants in the compiler's params.
+    /// Reads `factors` and `capacity`, and adds the constant factors to the compiler's params.
     pub fn read(
         compiler: &mut Compiler,
         written: &[(Syntax, Syntax)],
@@ -234,12 +237,13 @@ impl Factors {
         Ok(factors)
     }
 
-    /// The combinations of levels.
+    /// Returns the number of combinations of levels. Each combination is called a point.
     pub fn points(&self) -> usize {
         self.varied.iter().fold(1, |count: usize, (_, levels)| count.saturating_mul(levels.len()))
     }
 
-    /// The searched factor and the varied ones, of which the first changes fastest.
+    /// Returns the values of the searched factor at `rung` and of the varied factors at `point`.
+    /// The first varied factor changes fastest.
     pub fn chosen(&self, mut point: usize, rung: Option<usize>) -> FactorValues {
         let searched = self
             .ladder

@@ -7,7 +7,7 @@ pub enum Platform {
     Local,
     Ssh {
         url: url::Url,
-        /// The command that runs a line there, without that line.
+        /// The `ssh` command with its arguments, to which the remote command is appended.
         client: Vec<String>,
     },
     /// An empty context is the current one.
@@ -26,7 +26,7 @@ pub struct InvalidPlatform;
 impl Platform {
     pub const KINDS: [&str; 3] = ["local", "ssh", "kubernetes"];
 
-    /// `ssh` has more arguments for that client.
+    /// Parses a platform. `ssh` has extra arguments for the SSH client.
     pub fn parse(text: &str, ssh: &[String]) -> Result<Self, InvalidPlatform> {
         let cluster = text.strip_prefix("kubernetes://").and_then(|rest| rest.rsplit_once('/'));
         match (cluster, url::Url::parse(text)) {
@@ -59,7 +59,7 @@ impl Platform {
         }
     }
 
-    /// Its position in [`Self::KINDS`].
+    /// Returns the platform's index in [`Self::KINDS`].
     pub fn kind(&self) -> usize {
         match self {
             Self::Local => 0,
@@ -68,7 +68,8 @@ impl Platform {
         }
     }
 
-    /// Where services are reached. `deployment` names what the experiment makes on the platform.
+    /// Returns the host at which services are reached. `deployment` names what the experiment
+    /// creates on the platform.
     pub fn host(&self, deployment: &str) -> String {
         match self {
             Self::Local => "127.0.0.1".into(),

@@ -14,7 +14,8 @@ use crate::folder::{Folder, Reuse};
 use crate::procedure::{Procedure, TrialRun};
 use crate::schedule::Trial;
 
-/// The scenario is loaded for at most so many combinations, and the last.
+/// The scenario is checked with at most this many combinations of factors, and also with the last
+/// one.
 const LOADED: usize = 32;
 
 /// The flags and names of the values that the scenario uses as secrets, such as a URL's password.
@@ -28,7 +29,7 @@ fn literal_secrets(load: &TrialRun, scenario: &Scenario) -> Vec<(&'static str, S
     set.chain(to.map(|(name, _)| ("to", name.clone()))).collect()
 }
 
-/// What is analysed where the experiment names nothing.
+/// Returns the metrics that are analysed if the experiment names none.
 fn usual_metrics(scenario: &Scenario, is_fast: bool) -> Vec<String> {
     let timer = if is_fast { "service" } else { "response" };
     let outputs =
@@ -45,7 +46,7 @@ fn usual_metrics(scenario: &Scenario, is_fast: bool) -> Vec<String> {
 }
 
 impl Experiment {
-    /// `tell` is given each line of progress.
+    /// Loads and checks an experiment. `report` is called with each line of progress.
     pub fn open(request: ExperimentOptions, report: fn(&str)) -> Result<Self, Error> {
         let mut document = Document::open(&request.file)?;
         let design = document.read(|compiler, root| {
@@ -117,7 +118,7 @@ impl Experiment {
         Ok(self.document.read(|compiler, root| self.procedure.load(compiler, root, trial))?.1)
     }
 
-    /// The scenario as a trial's run will load it.
+    /// Loads the scenario as a trial's run will load it.
     pub(super) fn scenario_of(&mut self, load: &TrialRun) -> Result<Scenario, Error> {
         self.secret_values.extend(load.values_from_env());
         Scenario::load(&load.scenario, load.overrides.clone(), &Extensions::default()).map_err(
@@ -133,8 +134,9 @@ impl Experiment {
         )
     }
 
-    /// `throng run` would obey this variable, but the services of an experiment may be reachable
-    /// only from this machine. So the file must say which is meant.
+    /// Refuses to start if THRONG_COORDINATOR is set and the file has no `coordinator`. `throng
+    /// run` would use the variable, but an experiment's services may be reachable only from this
+    /// machine.
     pub(super) fn check_coordinator(&mut self) -> Result<(), Error> {
         let is_named = self.document.read(|_, root| Ok(at(root, &["coordinator"]).is_some()))?;
         if !is_named && std::env::var_os("THRONG_COORDINATOR").is_some_and(|url| !url.is_empty()) {

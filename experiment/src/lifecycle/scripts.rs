@@ -1,4 +1,4 @@
-//! `--emit`: the whole experiment as scripts.
+//! Writes the whole experiment as shell scripts, for `--emit`.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -14,7 +14,8 @@ use crate::steps::emit;
 use crate::steps::step::{line, quoted};
 
 impl Experiment {
-    /// Only its owner may read it, since values from the environment are filled in.
+    /// Writes a script that only its owner may read, because values from the environment are filled
+    /// into it.
     fn write_script(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
         let path = self.procedure.folder.path.join(name);
         write_file(&path, "")?;
@@ -34,16 +35,18 @@ impl Experiment {
         )
     }
 
-    /// Writes the script of the next trial, if there is one. A search knows only that.
+    /// Writes the script of the next trial, if there is one. A search cannot know the trials after
+    /// that.
     pub fn emit_next(&mut self) -> Result<Option<PathBuf>, Error> {
         self.check_latest_backlog()?;
         self.schedule().pending.first().map(|trial| self.write_trial(*trial)).transpose()
     }
 
-    /// Gives the script that runs the others.
+    /// Writes all the scripts, and returns the path of the one that runs the others.
     pub fn emit(&mut self) -> Result<PathBuf, Error> {
         let folder = &self.procedure.folder.path;
-        // The scripts of an earlier `--emit` are the experiment's own, and have its library.
+        // If the folder has our `library.sh`, its scripts come from an earlier `--emit` and may be
+        // replaced.
         let library = std::fs::read(folder.join("library.sh")).unwrap_or_default();
         if library != emit::LIBRARY.as_bytes() {
             check_free(folder, &["library.sh", "setup.sh", "teardown.sh", "run.sh"])?;

@@ -1,4 +1,4 @@
-//! The section `deploy`, on each kind of platform.
+//! Turns the section `deploy` into steps, for each kind of platform.
 
 use std::path::Path;
 use std::time::Duration;
@@ -26,7 +26,8 @@ impl Scope<'_, '_> {
         Some((client.clone(), format!(".{}", self.procedure.folder.deployment())))
     }
 
-    /// On the platform, and among the files and templates if there are any.
+    /// Makes a command that runs on the platform. If files or templates are deployed, it runs in
+    /// their folder.
     pub(super) fn deployed(&self, label: &str, log: &str, written: &CommandSpec) -> Command {
         let command = self.command(label, log, written, self.reader.platform);
         let has_files = ["files", "templates"]
@@ -49,7 +50,8 @@ impl Scope<'_, '_> {
             .collect())
     }
 
-    /// Every other machine that a command runs on. An `at` must be known before the first trial.
+    /// Lists the remote machines that any command runs on. So an `at` cannot depend on a factor
+    /// that varies.
     fn machines(&mut self) -> Result<Vec<(Vec<String>, String)>, Problem> {
         let root = self.reader.root;
         let stages = ["deploy", "hooks"]
@@ -72,7 +74,8 @@ impl Scope<'_, '_> {
         Ok(machines)
     }
 
-    /// A path that stays within the folder of the experiment's file.
+    /// Reads the path of a file to deploy, which must be within the folder of the experiment's
+    /// file.
     fn file(&mut self, written: &Syntax) -> Result<String, Problem> {
         let name = self.compiler.text(written)?;
         let name = name.trim_start_matches("./").trim_end_matches('/');
@@ -87,7 +90,7 @@ impl Scope<'_, '_> {
             .map_err(|error| written.problem(format!("cannot read `{name}`: {error}")))
     }
 
-    /// Its name, and its text with the values filled in.
+    /// Returns the name of a template, and its text with the values filled in.
     fn template(&mut self, written: &Syntax) -> Result<(String, String), Problem> {
         let name = self.file(written)?;
         let (file, text) = self
@@ -100,7 +103,8 @@ impl Scope<'_, '_> {
         Ok((name, self.compiler.text(&Syntax { span, form })?.into()))
     }
 
-    /// From a folder here into the working folder, here or on another machine.
+    /// Returns the step that copies `name` from a local folder into the working folder, on this
+    /// machine or on `remote`.
     fn copy(&self, from: &Path, name: &str, remote: Option<(Vec<String>, String)>) -> Step {
         let into = if remote.is_some() {
             ".".into()
@@ -127,7 +131,8 @@ impl Scope<'_, '_> {
         let home = &self.procedure.design.home;
         let work = self.procedure.folder.work();
         for (name, content) in templates {
-            // The copy gives it the template's own permissions.
+            // The template is copied first, so that the written file has the template's
+            // permissions.
             steps.extend([
                 self.copy(home, name, None),
                 Step::Write { path: work.join(name), content: content.clone() },
@@ -148,7 +153,7 @@ impl Scope<'_, '_> {
             let places = [None].into_iter().chain(machines.iter().cloned().map(Some));
             steps.extend(places.map(|place| self.copy(&self.procedure.design.home, &name, place)));
         }
-        // The others need a trial's values.
+        // Only the templates that need no value of a trial can be written now.
         let fixed = Vec::from_iter(
             list(root, &["deploy", "templates"])
                 .iter()
@@ -177,7 +182,7 @@ impl Scope<'_, '_> {
         Ok(steps)
     }
 
-    /// The steps before a trial, and those after it.
+    /// Returns the steps that deploy before a trial, and those that undo that after it.
     pub(super) fn scale(&mut self) -> Result<(Vec<Step>, Vec<Step>), Problem> {
         let templates = list(self.reader.root, &["deploy", "templates"])
             .iter()
@@ -213,7 +218,7 @@ impl Scope<'_, '_> {
         Ok((steps, [Step::Stop(ProcessRole::Service)].into_iter().chain(self.undeploy()).collect()))
     }
 
-    /// Of a file that `kubectl` or `helm` reads.
+    /// Returns the path of a generated file that `kubectl` or `helm` reads.
     fn cluster_file(&self, name: &str) -> String {
         self.procedure.folder.work().join(".kubernetes").join(name).display().to_string()
     }
@@ -310,7 +315,7 @@ impl Scope<'_, '_> {
         deletions.chain(chart).map(Step::Run).collect()
     }
 
-    /// Plain YAML, with the expressions in it worked out.
+    /// Converts YAML to JSON, evaluating the expressions in it.
     fn json(&mut self, syntax: &Syntax) -> Result<serde_json::Value, Problem> {
         match &syntax.form {
             Form::List(items) => items.iter().map(|item| self.json(item)).collect(),

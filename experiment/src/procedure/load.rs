@@ -71,9 +71,11 @@ impl Scope<'_, '_> {
         })
     }
 
-    /// In the folder that the experiment was started in, with its warehouse.
+    /// Makes a command for Throng itself. It runs in the folder that the experiment was started in,
+    /// and uses its warehouse.
     pub(super) fn throng(&self, label: &str, log: &str, words: Vec<String>) -> Command {
-        // Not as an argument, since other users could read a password there.
+        // The warehouse is not passed as an argument, because other users could read its password
+        // there.
         let warehouse = ("THRONG_WAREHOUSE".into(), self.procedure.warehouse.clone());
         // Only the experiment's file says whether a trial goes to a cluster.
         let env = vec![warehouse, ("THRONG_COORDINATOR".into(), String::new())];
@@ -104,7 +106,8 @@ impl Scope<'_, '_> {
         Step::Load(command, out.join("summary.json"))
     }
 
-    /// A run of its own, so that whatever a cold target left waiting is over before the measurement.
+    /// Returns the warm-up. It is a separate run, so that any backlog of a cold target is gone
+    /// before the measurement.
     pub(super) fn warm_up(&self, load: &TrialRun, length: Nanos) -> Step {
         let mut load = load.clone();
         let out = self.logs.join("warm-up");

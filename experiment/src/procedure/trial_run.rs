@@ -14,7 +14,7 @@ pub struct TrialRun {
     pub overrides: Overrides,
     pub is_fast: bool,
     pub is_submitted: bool,
-    /// Those that say where and how it runs.
+    /// The flags that say where and how the trial runs.
     pub flags: Vec<String>,
     /// The values of `set` and `to` that hold a secret, by flag and name. They reach the run in its
     /// environment, since other users of the machine can read its arguments.
@@ -46,7 +46,7 @@ impl TrialRun {
         names.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect()
     }
 
-    /// What [`Self::arguments`] need in the environment.
+    /// Returns the environment variables that [`Self::arguments`] refer to.
     pub fn environment(&self) -> Vec<(String, String)> {
         let carried = self.assignments().into_iter();
         let carried =
@@ -64,7 +64,7 @@ impl TrialRun {
             .collect()
     }
 
-    /// What follows `throng` to run it again.
+    /// Returns the arguments of `throng` that run the trial.
     pub fn arguments(&self) -> Vec<String> {
         let Overrides { seed, duration, .. } = &self.overrides;
         let assignments =

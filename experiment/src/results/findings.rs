@@ -22,7 +22,7 @@ pub struct Findings {
     pub version: u32,
     pub id: String,
     pub name: String,
-    /// A run's statuses, or `running` or `interrupted`.
+    /// One of the statuses of a run, or `running`, or `interrupted`.
     pub status: &'static str,
     pub reasons: Vec<String>,
     pub seed: u64,
@@ -58,7 +58,7 @@ pub struct TrialRow {
 pub struct Analysis {
     pub metric: String,
     pub unit: &'static str,
-    /// The other factors.
+    /// The values of the other factors.
     pub series: String,
     pub levels: Vec<Level>,
     pub anova: Option<Anova>,
@@ -72,7 +72,7 @@ pub struct Analysis {
 pub struct Level {
     pub label: String,
     pub load: Option<f64>,
-    /// One for each trial.
+    /// The value of the metric in each trial.
     pub values: Vec<f64>,
     pub mean: Interval,
     /// How many times better than the first level it is, and how many times worse.
@@ -102,7 +102,8 @@ pub struct Record<'a> {
 fn is_analysed(design: &Design, done: &FinishedTrial) -> bool {
     match design.factors.ladder {
         Some(_) => done.held().is_some(),
-        // A trial that failed measured as well as any, and means without it would flatter the system.
+        // A trial that failed a threshold still measured correctly, and leaving it out would
+        // flatter the system.
         None => {
             matches!(done.status(), Status::Passed | Status::Failed)
                 || design.analysis.keep.contains(&done.status())
@@ -128,7 +129,7 @@ fn series<'a>(
 }
 
 impl Analysis {
-    /// `None` if no trial has a value of the metric.
+    /// Analyses one metric. Returns `None` if no trial has a value of it.
     fn of(
         design: &Design,
         measure: &Measure,
@@ -338,8 +339,9 @@ impl Capacity {
     }
 }
 
-/// What the trials that did not pass mean for an experiment that is no search, or that could not be
-/// carried out in one that is. A trial's verdict stands whether or not the trial is analysed.
+/// Returns the status and the reason that follow from the trials that did not pass. In a search,
+/// only those that could not be carried out count. A trial counts here even if it is left out of
+/// the analysis.
 fn trial_verdict(design: &Design, done: &[FinishedTrial]) -> Option<(Status, String)> {
     let is_search = design.factors.ladder.is_some();
     let has_problem = |one: &&FinishedTrial| {
@@ -365,7 +367,8 @@ fn trial_verdict(design: &Design, done: &[FinishedTrial]) -> Option<(Status, Str
 }
 
 impl Findings {
-    /// The name, seed and sources are left for the caller. `measures` are those to analyse.
+    /// Analyses `measures` over the finished trials. The caller fills in the name, the seed and the
+    /// sources.
     pub fn of(
         design: &Design,
         schedule: &Schedule,

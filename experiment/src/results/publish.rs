@@ -14,7 +14,8 @@ pub const IF_KILLED: &str = ".if-killed";
 const FINDINGS: &str = "findings.json";
 const REPORT: &str = "report.html";
 
-/// Each file is replaced whole, so that neither a reader nor a kill finds half of one.
+/// Writes the findings and the report. Each file is replaced atomically, so that nobody ever sees
+/// half of one.
 fn write_findings(folder: &Path, stored: &StoredExperiment, json: &Value) -> Result<(), Error> {
     let report = throng_portal::experiment_report(stored);
     for (name, content) in [(FINDINGS, format!("{json:#}\n")), (REPORT, report)] {
@@ -28,14 +29,15 @@ fn write_findings(folder: &Path, stored: &StoredExperiment, json: &Value) -> Res
     Ok(())
 }
 
-/// For an experiment that ends on an error, and so cannot publish again.
+/// Puts the findings that were prepared for an interruption in place. This is for an experiment
+/// that ends with an error and cannot publish again.
 pub fn mark_interrupted(folder: &Path) {
     for name in [FINDINGS, REPORT] {
         let _ = std::fs::rename(folder.join(IF_KILLED).join(name), folder.join(name));
     }
 }
 
-/// `json` has the findings with their secrets masked.
+/// Writes the findings to the folder and the warehouse. `json` has them with their secrets masked.
 pub fn publish(
     findings: &Findings,
     json: &Value,
@@ -97,7 +99,7 @@ fn table(trials: &[Value]) -> Vec<u8> {
             .map(|(part, name)| part.map_or(trial, |part| &trial[part])[name].clone())
             .collect()));
     }
-    // Memory takes every write.
+    // Writing to memory cannot fail.
     let _ = csv.finish();
     bytes
 }

@@ -1,4 +1,5 @@
-//! Steps as shell scripts: for `--emit`, and for the tear-down of an experiment that is killed.
+//! Writes steps as shell scripts, for `--emit` and for the tear-down of an experiment that is
+//! killed.
 
 use std::path::Path;
 
@@ -11,7 +12,7 @@ fn path(path: &Path) -> String {
     quoted(&path.to_string_lossy())
 }
 
-/// `lead` stands before the program.
+/// Returns the shell text that runs a command. `lead` is put before the program, as `timeout` is.
 fn call(command: &Command, guard: Option<&str>, lead: &str) -> String {
     let (words, env) = command.invocation(guard);
     let log = path(&command.log);
@@ -26,7 +27,8 @@ fn call(command: &Command, guard: Option<&str>, lead: &str) -> String {
     )
 }
 
-/// Only `Start`, `Stop`, `Vacant` and `Await` need bash and the library.
+/// Returns the shell text of a step. Only `Start`, `Stop`, `CheckPortFree` and `AwaitPort` need
+/// bash and the library.
 fn text(step: &Step) -> String {
     let finished = |command: &Command| {
         let limit = command
@@ -88,7 +90,7 @@ fn texts(steps: &[Step]) -> String {
     steps.iter().map(|step| text(step) + "\n\n").collect()
 }
 
-/// For any POSIX shell. Every step is taken, whatever fails.
+/// Returns a script for any POSIX shell that takes every step, even after one has failed.
 pub fn unconditional(steps: &[Step]) -> String {
     format!(
         "failed=0\nfail() {{ echo \"error: $1\" >&2; failed=3; }}\n\n{}exit $failed\n",
@@ -96,7 +98,8 @@ pub fn unconditional(steps: &[Step]) -> String {
     )
 }
 
-/// `failure` is the file that a failure is noted in.
+/// Returns a bash script for the steps. If one fails, the script writes the cause to the file
+/// `failure`.
 pub fn script(title: &str, Script { steps, finally }: &Script, failure: &Path) -> String {
     format!(
         "#!/usr/bin/env bash\n# {}\n. \"$(dirname \"$0\")/library.sh\"\nfailure={}\nmkdir -p \"$(dirname \"$failure\")\"\n\n\

@@ -11,7 +11,8 @@ const LABEL: &str = "throng/experiment";
 /// Makes the shell's `kubectl` go where the platform says, as `helm` does by these variables.
 pub const SHELL_LEAD: &str = r#"kubectl() { command kubectl --context="$HELM_KUBECONTEXT" --namespace="$HELM_NAMESPACE" "$@"; }
 "#;
-/// `rollout status` refuses the other kinds of object.
+/// Waits for the workloads in a file. Other kinds of object are skipped, because `rollout status`
+/// refuses them.
 const AWAIT_WORKLOADS: &str = r#"all=$(kubectl get --filename "$0" --output name) || exit
 for one in $all; do case $one in deployment.*|statefulset.*|daemonset.*) kubectl rollout status "$one" || exit; esac; done"#;
 
@@ -19,7 +20,7 @@ pub fn environment(context: &str, namespace: &str) -> [(String, String); 2] {
     [("HELM_KUBECONTEXT".into(), context.into()), ("HELM_NAMESPACE".into(), namespace.into())]
 }
 
-/// Lower-case letters, digits and `-`, as the names of objects must be.
+/// Reduces a name to at most `most` lower-case letters, digits and `-`, as Kubernetes requires.
 pub fn plain(name: &str, most: usize) -> String {
     let letters =
         name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' });

@@ -1,4 +1,4 @@
-//! Carries steps out.
+//! Executes the steps of a script.
 
 use std::fs::{File, OpenOptions};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -16,7 +16,7 @@ use crate::files::write_file;
 use crate::steps::step::{Address, Command, GRACE, ProcessRole, Script, Step};
 
 const POLL: Duration = Duration::from_millis(10);
-/// Of a log, in a message.
+/// How much of the end of a log an error message quotes.
 const LAST_LINES: usize = 4;
 const LAST_BYTES: i64 = 1000;
 
@@ -63,7 +63,7 @@ impl<'a> Process<'a> {
         self.child.try_wait().ok().flatten()
     }
 
-    /// With the end of its log.
+    /// Returns the error for this process, which quotes the end of its log.
     fn failure(&self, how: &str) -> StepError {
         let Command { label, log, .. } = self.command;
         let mut end = Vec::new();
@@ -93,7 +93,8 @@ fn ending(status: ExitStatus) -> String {
     }
 }
 
-/// The guard ends it when its input closes.
+/// Closing the input makes the guard script end the process. If that takes too long, its group is
+/// killed.
 impl Drop for Process<'_> {
     fn drop(&mut self) {
         let deadline = Instant::now() + GRACE;
@@ -114,12 +115,13 @@ fn is_listening((host, port): &Address) -> bool {
 
 struct Runner<'a> {
     running: Vec<(Process<'a>, ProcessRole)>,
-    /// `None` once only what must be done is left.
+    /// The flag that interrupts the script. It is `None` during the `finally` steps, which cannot
+    /// be interrupted.
     interrupted: Option<&'a AtomicBool>,
     warn: &'a dyn Fn(&str),
 }
 
-/// Gives the first thing that went wrong. Later ones are warnings.
+/// Executes a script and returns its first error. Later errors are passed to `warn`.
 pub fn run(
     script: &Script,
     interrupted: &AtomicBool,
@@ -138,7 +140,7 @@ pub fn run(
 }
 
 impl<'a> Runner<'a> {
-    /// Gives whether `is_done` came true in time.
+    /// Polls `is_done`, and returns whether it became true within `limit`.
     fn wait(
         &mut self,
         limit: Option<Duration>,
@@ -174,7 +176,8 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// A monitor may end by itself, if it ends well.
+    /// Fails if a process of this role has ended. Only a monitor may end by itself, and only with
+    /// success.
     fn check(&mut self, role: ProcessRole) -> Result<(), StepError> {
         self.running.iter_mut().filter(|(_, own)| *own == role).try_for_each(|(process, _)| {
             match process.status() {
@@ -227,7 +230,8 @@ impl<'a> Runner<'a> {
             Step::Pause(length) => self.wait(Some(*length), |_| Ok(false)).map(drop),
             Step::Stop(role) => {
                 let checked = self.check(*role);
-                // All are told first, so that they end together.
+                // Every input is closed before any process is waited for, so that they all shut
+                // down in parallel.
                 self.running
                     .iter_mut()
                     .filter(|(_, own)| own == role)

@@ -20,11 +20,11 @@ pub const GRACE: Duration = Duration::from_secs(6);
 
 #[derive(Clone, Default)]
 pub struct Command {
-    /// What it is, for a message: "the hook `before`".
+    /// How messages refer to the command, as in "the hook `before`".
     pub label: String,
     pub words: Vec<String>,
     pub env: Vec<(String, String)>,
-    /// On this machine.
+    /// The working folder on this machine.
     pub folder: PathBuf,
     /// The SSH client's words, and the folder at the far end.
     pub remote: Option<(Vec<String>, String)>,
@@ -45,14 +45,15 @@ pub enum Step {
         path: PathBuf,
         content: String,
     },
-    /// It must succeed.
+    /// Runs a command that must succeed.
     Run(Command),
-    /// Its failure is only a warning.
+    /// Runs a command whose failure is only a warning.
     Try(Command),
     /// A `throng run`, which must leave this summary, whatever its verdict.
     Load(Command, PathBuf),
     Start(Command, ProcessRole),
-    /// Nothing may listen here yet, or else the wrong thing would be measured.
+    /// Fails if something already listens at the address, because the wrong service would be
+    /// measured.
     CheckPortFree(Address),
     AwaitPort(Address, Duration),
     Stop(ProcessRole),
@@ -63,13 +64,13 @@ pub type Address = (String, u16);
 
 #[derive(Default)]
 pub struct Script {
-    /// Up to the first that fails.
+    /// These steps are taken in order until one fails.
     pub steps: Vec<Step>,
-    /// Each of these, whatever has happened.
+    /// These steps are all taken afterwards, whatever has failed.
     pub finally: Vec<Step>,
 }
 
-/// As one word of a POSIX shell. A NUL, which no argument can hold, ends the text.
+/// Quotes text as one word of a POSIX shell. The text is cut at a NUL, which no argument can hold.
 pub fn quoted(word: &str) -> String {
     shlex::try_quote(word.split('\0').next().unwrap_or_default()).unwrap_or_default().into()
 }
@@ -83,7 +84,8 @@ pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
 }
 
 impl Command {
-    /// What to run on this machine, and with which environment. `guard` is that script's `$0`.
+    /// Returns the words to execute on this machine, and their environment. With `guard`, the
+    /// command runs under [`GUARD`] with that as its `$0`.
     pub fn invocation(&self, guard: Option<&str>) -> (Vec<String>, &[(String, String)]) {
         let guard = guard.map(|role| words(["sh", "-c", GUARD, role])).unwrap_or_default();
         let own = [guard, self.words.clone()].concat();

@@ -8,7 +8,7 @@ pub const POINTS: f64 = 600.0;
 #[derive(Serialize)]
 pub struct Chart {
     pub title: String,
-    /// `/s`, `s`, `B`, `share`, `cores` or nothing.
+    /// The unit of the values: `/s`, `s`, `B`, `share`, `cores` or an empty string.
     pub unit: &'static str,
     pub lines: Vec<Line>,
     pub note: String,
@@ -23,7 +23,7 @@ pub struct Line {
 }
 
 impl Chart {
-    /// `None` if it would show nothing.
+    /// Makes a chart of the lines that have any value. Returns `None` if none has.
     pub fn of(
         title: String,
         unit: &'static str,
@@ -36,10 +36,11 @@ impl Chart {
     }
 }
 
-/// In seconds. Its buckets are whole seconds wide, as hosts report about once a second.
+/// A time axis in seconds. Its buckets are a whole number of seconds wide, because hosts report
+/// about once a second.
 #[derive(Clone, Copy)]
 pub struct Axis {
-    /// From the Unix epoch.
+    /// The start, in seconds since the Unix epoch.
     pub start: f64,
     pub span: f64,
     width: f64,
@@ -50,7 +51,7 @@ impl Axis {
     pub fn new(start: f64, end: f64) -> Self {
         let span = (end - start).max(0.001);
         let width = (span / POINTS).ceil();
-        // A sliver at the end joins the bucket before it, where it cannot make a wild rate.
+        // A short remainder joins the last bucket, because alone it would show a misleading rate.
         Self { start, span, width, buckets: (span / width).round().max(1.0) as usize }
     }
 
@@ -61,7 +62,7 @@ impl Axis {
         )
     }
 
-    /// Of a report that came at `time`, and tells of the second before.
+    /// Returns the bucket of a report that came at `time`. A report covers the second before it.
     pub fn bucket(&self, time: f64) -> usize {
         (((time - self.start - 0.5) / self.width) as usize).min(self.buckets - 1)
     }

@@ -8,9 +8,9 @@ use throng_warehouse::{Reader, WarehouseError};
 use crate::charts::axis::{Axis, Chart, Line, POINTS};
 
 const LINES: usize = 8;
-/// So many values of one series may be read, in place of its overview.
+/// A series with at most this many values is read in full, and a longer one through its overview.
 const MOST_VALUES_READ: f64 = 5000.0;
-/// What people look at first.
+/// The metrics that people usually look at first, and whose charts therefore come first.
 const FAMILIAR: [&str; 17] = [
     "%user", "%usr", "us", "usr", "requests", "%util", "%memused", "rxkB/s", "txkB/s", "%CPU",
     "%iowait", "tps", "await", "free", "used", "recv", "send",
@@ -22,9 +22,9 @@ struct ImportedSeries {
     instance: String,
     samples: f64,
     span: (f64, f64),
-    /// Its log did not say when it began.
+    /// Whether the log did not say when it began.
     assumed_start: bool,
-    /// Its log did not say how far apart its rows are.
+    /// Whether the log did not say how far apart its rows are.
     assumed_interval: bool,
 }
 
@@ -38,7 +38,7 @@ struct Overview {
 pub struct ImportedCharts<'a> {
     reader: &'a Reader,
     run: &'a str,
-    /// By resource and metric.
+    /// The series, by resource and metric.
     series: BTreeMap<[String; 2], Vec<ImportedSeries>>,
 }
 
@@ -135,7 +135,8 @@ impl<'a> ImportedCharts<'a> {
         Ok(chart.map(|chart| Chart { note: notes.join(" "), ..chart }))
     }
 
-    /// Times, counts and means, with the time that each stands for.
+    /// Returns points of a time, a count and a mean, and the number of seconds that each point
+    /// covers.
     fn points(
         &self,
         [resource, metric]: &[String; 2],
@@ -150,7 +151,8 @@ impl<'a> ImportedCharts<'a> {
             "SELECT overview FROM imported WHERE run = {run} AND resource = {resource} AND instance = {instance} AND metric = {metric} AND host = {host}"
         );
         let stored = if one.samples > MOST_VALUES_READ { reader.rows(&query)? } else { Vec::new() };
-        // Of several imports of one series, a short one has no overview, and then all are read.
+        // If a series was imported in several parts and one is too short to have an overview, all
+        // its values are read.
         let overviews: Option<Vec<Overview>> =
             stored.iter().map(|row| serde_json::from_str(row.text(0)).ok()).collect();
         let mut points = Vec::new();

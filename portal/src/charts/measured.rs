@@ -7,12 +7,13 @@ use throng_warehouse::{Reader, WarehouseError};
 
 use crate::charts::axis::{Axis, Chart};
 
-/// All but these levels and shares is a count since the last report.
+/// These metrics are gauges. Every metric that is neither one of these nor a share is a count since
+/// the previous report.
 const LEVELS: [&str; 2] = ["resident_bytes", "tokens"];
 const SHARES: [&str; 3] = ["recall", "precision", "accuracy"];
 const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("max", 1.0)];
 
-/// By bucket.
+/// One value for each bucket of the axis.
 type Values = Vec<Option<f64>>;
 /// A resource, an instance and a metric.
 type Name = [String; 3];
@@ -24,12 +25,13 @@ pub struct MeasuredCharts {
 }
 
 impl MeasuredCharts {
-    /// `run` is a literal.
+    /// Reads every series of a run. `run` is its id, already quoted as a SQL literal.
     pub fn read(reader: &Reader, run: &str, axis: Axis) -> Result<Self, WarehouseError> {
         let mut series = BTreeMap::new();
         let mut quantiles = BTreeMap::new();
         let empty = || vec![None; axis.buckets];
-        // The host in hand, the time of its last report, and the bucket that has its level.
+        // This holds the current series and host, the time of that host's previous report, and the
+        // last bucket that got its gauge.
         let mut last = (Name::default(), String::new(), axis.start, None);
         let columns = "resource, instance, metric, host, time";
         let query = format!(
@@ -88,7 +90,8 @@ impl MeasuredCharts {
         Ok(Self { axis, series, quantiles })
     }
 
-    /// In a run under way, some hosts have yet to report on the last bucket.
+    /// Drops the last bucket of each rate. While a run is under way, some hosts have not reported
+    /// it yet.
     pub fn drop_last_rates(&mut self) {
         let rates = self.series.iter_mut().filter(|([.., metric], _)| !LEVELS.contains(&&**metric));
         rates.filter_map(|(_, values)| values.last_mut()).for_each(|last| *last = None);
@@ -105,7 +108,8 @@ impl MeasuredCharts {
         names
     }
 
-    /// Each line is a metric and its name. One that is always zero is left out, unless all are.
+    /// Makes a chart with a line for each pair of a metric and a label. A line that is always zero
+    /// is left out, unless all are.
     fn chart(
         &self,
         title: String,
@@ -131,7 +135,7 @@ impl MeasuredCharts {
         Chart::of(title, "s", lines.map(|(values, (name, _))| self.axis.line(name, values)))
     }
 
-    /// Each with its title.
+    /// Returns the sections of the page, each with its title and its charts.
     pub fn sections(&self) -> Vec<(String, Vec<Chart>)> {
         let mut sections = Vec::new();
         let same = |names: &[&'static str]| Vec::from_iter(names.iter().map(|name| (*name, *name)));
@@ -210,7 +214,7 @@ impl MeasuredCharts {
         sections
     }
 
-    /// A line for each place of a net.
+    /// Makes the chart of a net's tokens, with a line for each place.
     pub fn tokens(&self, net: &str) -> Option<Chart> {
         let place = |([resource, instance, _], values): (&Name, &Values)| {
             Some(self.axis.line(

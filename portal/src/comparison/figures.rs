@@ -54,7 +54,7 @@ pub struct Figure {
     pub kind: Kind,
     /// NaN for a percentile that the summary does not have.
     pub value: f64,
-    /// The names of its series in the warehouse.
+    /// The resource, the instance and the metric name the figure's series in the warehouse.
     pub resource: &'static str,
     pub instance: String,
     pub metric: String,
@@ -113,7 +113,7 @@ struct Timer {
 pub struct Figures {
     /// Rates, counts and shares.
     plain: BTreeMap<String, Figure>,
-    /// By the beginning of their figures' names, as in `api.response`.
+    /// The histograms, by the prefix of their figures' names, such as `api.response`.
     timers: BTreeMap<String, Timer>,
 }
 
@@ -156,7 +156,7 @@ impl Figures {
         for (name, scores) in fields(&summary["observers"]) {
             figures.add_all("observer", name, scores, number(&scores["expected"]));
         }
-        // A store of which no read was judged has shown nothing, so its zeros are no figures.
+        // If no read of a store was verified, its zeros prove nothing, so they are left out.
         for (name, found) in
             fields(&summary["verification"]).filter(|(_, all)| all["verified"] != 0)
         {
@@ -202,7 +202,7 @@ impl Figures {
         count: f64,
         items: f64,
     ) {
-        // A mistake is counted against the number of items, and a volume stands by itself.
+        // Mistakes are compared as a share of the items, and volumes as plain counts.
         let out_of = if VOLUMES.contains(&metric) { 1.0 } else { items.max(1.0) };
         self.insert(resource, instance, metric, Kind::Count { out_of }, count);
     }

@@ -38,7 +38,7 @@ impl<'a> Run<'a> {
         self.summary["wall_seconds"].as_f64().unwrap_or_default()
     }
 
-    /// `run 2026-... is degraded (the rate was not reached)`
+    /// Describes how the run ended, as in `run 2026-... is degraded (the rate was not reached)`.
     pub fn ending(&self) -> String {
         let reason = self.reason().map(|reason| format!(" ({reason})")).unwrap_or_default();
         format!("run {} is {}{reason}", self.stored.id, self.stored.status)

@@ -1,4 +1,4 @@
-//! How runs differ in what was asked of them.
+//! Lists the settings in which the compared runs differ.
 
 use std::collections::{BTreeMap, BTreeSet};
 

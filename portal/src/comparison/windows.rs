@@ -1,4 +1,4 @@
-//! A figure's course over a run, read from the warehouse in at most thirty windows of time.
+//! Reads how a figure changed during a run, in at most thirty windows of time.
 
 use throng_analysis::statistics::{Change, Counted, Criteria, Latencies, MOST_WINDOWS, Measured};
 use throng_connectors::Times;
@@ -41,14 +41,14 @@ impl Windows {
         Ok(Self { start, seconds, count: (span / seconds).round().max(1.0) as usize })
     }
 
-    /// The window of a report that came at `time`, and tells of the second before.
+    /// Returns the window of a report that came at `time`. A report covers the second before it.
     fn index(&self, time: f64) -> usize {
         (((time - self.start - 0.5) / self.seconds) as usize).min(self.count - 1)
     }
 }
 
-/// The histograms of all hosts, with the length of a window in seconds. `names` are the resource,
-/// the instance and the metric, and `started` is the run's.
+/// Reads one metric's histograms, merged over all hosts into windows of time. Returns them with the
+/// length of a window in seconds. `started` is the run's start.
 pub fn stored_latencies(
     reader: &Reader,
     run: &str,
@@ -81,8 +81,8 @@ fn counts(reader: &Reader, run: &Run, figure: &Figure) -> Result<Vec<f64>, Wareh
     Ok(counts)
 }
 
-/// Each report's count is spread over the time since its host's last, so that a report which comes
-/// late makes no ripple.
+/// Reads an output's rate in each window. Each report's count is spread over the time since its
+/// host's previous report, so that a late report causes no spike.
 fn rate(reader: &Reader, run: &Run, figure: &Figure) -> Result<Measured, WarehouseError> {
     let start = run.stored.started as f64 / 1e9;
     let axis = Axis::new(start, start + run.seconds());
@@ -106,7 +106,8 @@ fn rate(reader: &Reader, run: &Run, figure: &Figure) -> Result<Measured, Warehou
     Ok(Measured::rate(figure.value, rates.chunks(size).map(mean).collect(), seconds))
 }
 
-/// `None` if the warehouse has lost some of its histograms.
+/// Reads a rate or a latency in each window. Returns `None` if the warehouse has lost some of its
+/// histograms.
 fn measured(
     reader: &Reader,
     run: &Run,

@@ -1,4 +1,4 @@
-//! `do` lists into ops.
+//! Compiles a `do` list into the ops that the engine executes.
 
 use throng_contentmodels::{
     Fields, Form, Key, NODE_KINDS, Problem, Reads, Span, Syntax, Takes, Text, Tree, Type, Value,
@@ -40,6 +40,7 @@ const CONTROL: &[Key] = &[
     Key::optional("spawn", Takes::Keys(SPAWN_KEYS), "starts a child"),
 ];
 
+/// The keys that may stand beside an action, such as its condition.
 const SIBLINGS: &[Key] = &[
     Key::optional("when", Takes::Scalar, "the action is taken only if this holds"),
     Key::optional("while", Takes::Scalar, "repeats the `do` block as long as this holds"),
@@ -81,8 +82,9 @@ fn refuse_reply(action: Fields, keys: &[&str]) -> Result<(), Problem> {
 }
 
 impl Builder<'_> {
-    /// The whole `do` list of an actor or a firing. Its replies' names hold from its beginning, so
-    /// that one which is bound in a branch or a loop can be read after it.
+    /// Compiles the whole `do` list of an actor or a firing. The names that responses are bound to
+    /// are declared at its start, so that one which is bound in a branch or a loop can be read
+    /// afterwards.
     pub fn task(&mut self, actions: &Syntax) -> Result<(), Problem> {
         let first = self.compiler.frame.locals.len();
         for (name, action) in BoundNames::of_actions(actions).replies {
@@ -242,7 +244,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Draws `value` into a new local, and gives its slot.
+    /// Adds an op that draws `value` into a new local variable, and returns the variable's slot.
     pub fn local(&mut self, name: &str, value: Tree) -> usize {
         let slot = self.compiler.declare(name, value.ty.clone());
         self.op_of(value, |value| Kind::Let { slot, value });
@@ -353,7 +355,8 @@ impl Builder<'_> {
             let value = self.compiler.tree(value)?;
             let frame = &self.compiler.frame;
             variables.push((Text::new(name), value.ty.clone()));
-            // The parent's own names stay in view, so that `{a: "${b}", b: "${a}"}` swaps them.
+            // A new name must not hide one of the parent's, so that `{a: "${b}", b: "${a}"}` swaps
+            // the two values.
             let taken = frame.locals.iter().chain(&frame.variables).any(|(known, _)| known == name);
             self.local(if taken { "" } else { name }, value);
         }

@@ -1,8 +1,8 @@
-//! A first look through a `do` list or a net, for the names that its actions bind.
+//! Finds the names that a `do` list or a net binds, before any of it is compiled.
 
 use throng_contentmodels::{Syntax, Text};
 
-/// What must be known of a whole program before any part of it is compiled.
+/// The names that must be known for a whole program before any part of it is compiled.
 #[derive(Default)]
 pub struct BoundNames {
     /// The variables that a `set` assigns.

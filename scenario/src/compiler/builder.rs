@@ -13,8 +13,8 @@ use throng_engine::{Kind, Op, Plan, Program, Remote};
 
 use crate::compiler::bound_names::BoundNames;
 
-/// Past this many sets of types for one net, they are forgotten: a net that spawns itself could
-/// otherwise ask for new ones for ever.
+/// A net is compiled for at most this many sets of variable types, and after that with every type
+/// as `Any`. Otherwise a net that spawns itself could ask for new versions for ever.
 const VARIANTS: usize = 8;
 
 pub type Variables = Vec<(Text, Type)>;
@@ -24,24 +24,25 @@ pub struct Builder<'a> {
     pub factories: &'a [FactoryKind],
     pub channels: Channels,
     pub plan: Plan,
-    /// The program being compiled is a central actor's.
+    /// Whether the program being compiled belongs to a central actor.
     pub central: bool,
-    /// For each place of the net being compiled, whether its tokens are told apart.
+    /// For each place of the net being compiled, whether its tokens carry values.
     pub coloured: Vec<bool>,
     pub nets: BTreeMap<Text, Syntax>,
     pub variants: HashMap<Span, Vec<(Variables, bool, usize)>>,
     pending: VecDeque<Pending>,
     /// The number of the program being compiled.
     pub current: usize,
-    /// Which programs spawn which.
+    /// Pairs of a parent program and a child program that it spawns.
     pub spawns: Vec<(usize, usize)>,
     /// The programs that wait for replies.
     pub answered: Vec<usize>,
 }
 
+/// A program that has a number, but has not been compiled yet.
 pub struct Pending {
     pub program: usize,
-    /// A net's name, if `body` is one and not a `do` list.
+    /// The name of the net, if `body` is a net and not a `do` list.
     pub net: Option<Text>,
     pub body: Syntax,
     pub variables: Variables,
@@ -71,11 +72,13 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Returns the number that the next op will have.
     pub fn here(&self) -> u32 {
         self.plan.ops.len() as u32
     }
 
-    /// Appends an op that goes on to the next if it fails, and gives its number.
+    /// Appends an op and returns its number. If the op fails, execution continues with the next
+    /// one.
     pub fn op(&mut self, kind: Kind, reads: Reads, span: Span) -> usize {
         self.plan.ops.push(Op { kind, span, reads, on_failure: self.here() + 1 });
         self.plan.ops.len() - 1
@@ -87,7 +90,7 @@ impl<'a> Builder<'a> {
         self.op(kind(tree), reads, span)
     }
 
-    /// Makes these ops skip to here if they fail.
+    /// Makes each of `ops` jump to the next op to be added if it fails.
     pub fn fail_to_here(&mut self, ops: std::ops::Range<u32>) {
         let here = self.here();
         self.plan.ops[ops.start as usize..ops.end as usize]
@@ -95,7 +98,8 @@ impl<'a> Builder<'a> {
             .for_each(|op| op.on_failure = here);
     }
 
-    /// Points a forward jump, and its failure, at the next op.
+    /// Sets the target of a forward jump to the next op to be added. A failure of the jump's
+    /// condition goes there too.
     pub fn patch_jump(&mut self, jump: usize) {
         let here = self.here();
         let op = &mut self.plan.ops[jump];
@@ -106,7 +110,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The number of an agent name or tag.
+    /// Returns the index of an agent's name or tag in the plan, adding it if it is new.
     pub fn selector(&mut self, name: Text) -> usize {
         let selectors = &mut self.plan.selectors;
         selectors.iter().position(|known| *known == name).unwrap_or_else(|| {
@@ -115,7 +119,7 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// The program for the `net` or the `do` of a load entry or spawn.
+    /// Returns the number of the program for the `net` or the `do` of a load entry or a spawn.
     pub fn program(
         &mut self,
         whole: &Syntax,
@@ -263,7 +267,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn finish(mut self) -> Plan {
-        // Only a central actor works out its children's ends, and feedback slows every worker.
+        // Only a central actor needs to predict when its children end. Marking a program as
+        // feedback slows every worker, so it is done only if there is such an actor.
         if self.plan.has_central() {
             self.answered.iter().for_each(|program| self.plan.programs[*program].feedback = true);
         }

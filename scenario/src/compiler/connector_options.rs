@@ -1,4 +1,4 @@
-//! The `options` of an output, an observer or a registry.
+//! Reads the `options` of an output, an observer or a schema registry.
 
 use throng_connectors::BadTarget;
 use throng_contentmodels::{Compiler, Fields, Key, Problem, Span, Takes};
@@ -8,7 +8,8 @@ use crate::source::files::text_of;
 pub const OPTIONS: Key =
     Key::optional("options", Takes::Named(&Takes::Scalar), "settings of the connector");
 
-/// These are read here and travel with the scenario, since an agent opens no file that one names.
+/// The files that these options name are read here and sent with the scenario, because an agent
+/// never opens a file that a scenario names.
 const PEM_FILES: [&str; 3] = ["ssl.ca.location", "ssl.certificate.location", "ssl.key.location"];
 
 pub fn read(compiler: &mut Compiler, fields: Fields) -> Result<Vec<(String, String)>, Problem> {

@@ -33,7 +33,8 @@ pub fn check_version(version: &Syntax) -> Result<(), Problem> {
     Err(version.mismatch("version 1, the only one that this release reads", "version: 1"))
 }
 
-/// Gives the compiler the params, trees and pools, and gives the nets by name.
+/// Adds the params, trees and pools of the scenario and its includes to the compiler, and returns
+/// the nets by name. An included file may have any of `top_level_keys`.
 pub fn define(
     compiler: &mut Compiler,
     root: &Syntax,
@@ -138,7 +139,7 @@ fn include(
     Ok(())
 }
 
-/// A param may use any other, in whatever order they were written.
+/// Evaluates the params. One may use any other, in whatever order they were written.
 fn evaluate_params(
     compiler: &mut Compiler,
     params: &[(Text, Syntax)],
@@ -189,7 +190,7 @@ fn param(compiler: &mut Compiler, syntax: &Syntax) -> Result<Value, Problem> {
     })
 }
 
-/// Text that is spelled as a duration or a rate is one.
+/// Turns text such as `5s` or `10/s` into a duration or a rate, and leaves other values alone.
 fn with_units(value: Value) -> Value {
     match value.as_text().map(Syntax::spelled) {
         Ok(quantity @ (Value::Duration(_) | Value::Rate(_))) => quantity,

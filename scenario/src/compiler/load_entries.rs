@@ -1,4 +1,4 @@
-//! The entries under `load`.
+//! Compiles the entries under `load`.
 
 use throng_contentmodels::{Fields, Frame, Key, Problem, Reads, Span, Syntax, Takes};
 use throng_engine::{Entry, Kind, Load, limits};
@@ -25,7 +25,8 @@ pub const KEYS: &[Key] = &[
     Key::optional("after", Takes::Scalar, "an entry that must end before this one begins"),
 ];
 
-/// Gives the place of an entry whose actors would never stop arriving.
+/// Compiles every entry. Returns the span of one whose actors would never stop arriving, if there
+/// is one.
 pub fn compile(
     builder: &mut Builder,
     entries: &[(Syntax, Syntax)],

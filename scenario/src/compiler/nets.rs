@@ -1,4 +1,4 @@
-//! A net and its places, and the ops that put tokens in them.
+//! Compiles a net's places, and the ops that put tokens in them.
 
 use throng_contentmodels::{Form, Key, Problem, Reads, Syntax, Takes, Text, Tree, Type, Value};
 use throng_engine::{Kind, limits};
@@ -8,7 +8,7 @@ use crate::compiler::bound_names::BoundNames;
 use crate::compiler::builder::{Builder, reads_of};
 use crate::compiler::transitions;
 
-/// Tokens in a place whose tokens have no values.
+/// The most initial tokens in a place whose tokens carry no values.
 const PLAIN_TOKENS: u64 = 1 << 48;
 const ORDERS: &[&str] = &["random", "fifo"];
 
@@ -31,8 +31,8 @@ fn named<'a>(transition: &'a Syntax, key: &str) -> &'a [(Syntax, Syntax)] {
     transition.get(key).and_then(|arcs| arcs.entries().ok()).unwrap_or_default()
 }
 
-/// Whether anything gives the place's tokens a value or a name, and whether every token that a
-/// transition puts there is one that it has just taken from there.
+/// Returns two facts about a place: whether any of its tokens gets a value or a name, and whether
+/// transitions only ever put back tokens that they have just taken from it.
 fn usage(place: &str, transitions: &[(Syntax, Syntax)], survey: &BoundNames) -> (bool, bool) {
     let filled = survey.filled.iter().any(|filled| filled == place);
     let mut coloured = filled;
@@ -84,7 +84,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Gives the type of the tokens.
+    /// Adds the ops that make a place's initial tokens, and returns the type of those tokens.
     fn initial_tokens(
         &mut self,
         number: usize,
@@ -149,7 +149,7 @@ impl Builder<'_> {
         self.compiler.place(&text, name.span)
     }
 
-    /// The ops that make tokens and put them, `hold` later.
+    /// Adds the ops that make `tokens` and, after the delay `hold`, put them in their places.
     pub fn put(&mut self, tokens: Option<&Syntax>, hold: Option<&Syntax>) -> Result<(), Problem> {
         let Some(at) = tokens.or(hold) else { return Ok(()) };
         if self.compiler.frame.places.is_empty() && tokens.is_some() {

@@ -1,4 +1,4 @@
-//! The entries under `outputs`, with their faults and truth channels.
+//! Compiles the entries under `outputs`, with their faults and truth channels.
 
 use std::path::Path;
 
@@ -16,7 +16,7 @@ use crate::compiler::{redirect, stores};
 use crate::diagnostics::NOWHERE;
 use crate::{Verify, secrets};
 
-/// What every truth line may hold, besides the annotations asked for.
+/// The fields that any truth line may have. An annotation cannot take one of these names.
 const TRUTH_FIELDS: [&str; 7] = ["seq", "id", "time", "fault", "sent", "ssrc", "rtp_seq"];
 
 const LATE_KEYS: &[Key] = &[
@@ -66,13 +66,14 @@ pub const KEYS: &[Key] = &[
 #[derive(Clone)]
 pub struct Destination {
     pub target: Target,
-    /// As the target's own, except that truth which needs numbering is always gathered.
+    /// How the items travel. This is the target's own route, except that truth lines which need
+    /// numbering always go through the coordinator.
     pub route: Route,
     pub content: Content,
     pub options: Vec<(String, String)>,
     /// Where its schema's id comes from, if its records have one.
     pub registration: Option<Registration>,
-    /// Of a store whose reads are checked.
+    /// How reads are verified, if the target is a store and verification is on.
     pub verify: Option<Verify>,
     pub(crate) span: Span,
     pub(crate) secrets: Vec<String>,
@@ -94,16 +95,16 @@ impl Destination {
         })
     }
 
-    /// `folder` is what relative paths are under.
+    /// Opens the target. Relative paths are resolved against `folder`.
     pub fn open(&self, folder: &Path) -> Result<Box<dyn Sink>, TargetError> {
         self.target.open(&Setup { folder, content: &self.content, options: &self.options })
     }
 }
 
-/// The channels that were written out.
+/// The channels that the scenario declares, before its actions have been compiled.
 pub struct Declared(Vec<(Destination, Option<TruthOf>)>);
 
-/// The output that a truth channel tells of, its `fields`, and its `per_packet`.
+/// For a truth channel: the output that it describes, its `fields`, and its `per_packet`.
 type TruthOf = (usize, Option<Syntax>, bool);
 
 pub fn declare(
@@ -186,7 +187,8 @@ pub fn declare(
     Ok(Declared(declared))
 }
 
-/// A socket takes some options for a chat and others for a stream, which is known only at the end.
+/// Drops or refuses the options that do not suit a socket's use. Whether it carries a chat or a
+/// stream is known only once the actions are compiled.
 fn keep_socket_options(
     compiler: &mut Compiler,
     output: &str,
@@ -290,7 +292,8 @@ fn faults(compiler: &mut Compiler, syntax: &Syntax) -> Result<Faults, Problem> {
     Ok(faults)
 }
 
-/// Settles what depends on the actions: what each channel carries, and which annotations exist.
+/// Completes the destinations once the actions are compiled, which decides what each channel
+/// carries and which annotations exist.
 pub fn finish(
     builder: &mut Builder,
     declared: Declared,
@@ -320,7 +323,7 @@ pub fn finish(
     for (destination, channel) in destinations.iter_mut().zip(&*channels) {
         compiler.warnings.extend(stores::warnings(channel, destination));
         let records = Content::Records { header: channel.header() };
-        // An output that nothing sends to is whatever its target takes.
+        // If nothing sends to an output, its content is taken to be whatever its target accepts.
         let frames = channel
             .payload
             .map_or(destination.target.accepts(&records).is_err(), |p| p == Payload::Frames);

@@ -1,4 +1,4 @@
-//! A `rate` in any of its forms, for a load entry or a transition.
+//! Compiles a `rate` in any of its forms, for a load entry or a transition.
 
 use throng_contentmodels::{Compiler, Fields, Key, Problem, Spike, Syntax, Takes};
 use throng_petrinet::{RampStage, Rate};

@@ -1,4 +1,4 @@
-//! `schema`, `message` and `registry`, of an output or an observer.
+//! Compiles the `format`, `schema`, `message` and `registry` of an output or an observer.
 
 use std::sync::Arc;
 
@@ -62,7 +62,7 @@ pub struct Registration {
     pub(crate) secrets: Vec<String>,
 }
 
-/// Refuses these keys where the format has no schema.
+/// Refuses `schema`, `registry` and `message` if the format has no use for them.
 pub fn check_keys(fields: Fields, format: Format) -> Result<(), Problem> {
     for key in ["schema", "registry", "message"] {
         let suits = format == Format::Protobuf || (format == Format::Avro && key != "message");

@@ -1,4 +1,4 @@
-//! The options of an output that `--to` sends elsewhere than they were written for.
+//! Decides which options an output keeps when `--to` sends it to another target.
 //!
 //! The new target keeps every option that it takes. One that only other kinds of target take is
 //! left out with a warning, unless the connection would then lack the TLS that was asked for.
@@ -11,7 +11,8 @@ use crate::diagnostics::NOWHERE;
 
 type Options = Vec<(String, String)>;
 
-/// Gives those of `options` that the target at `url` takes. They were read from `fields`.
+/// Returns the `options` that the target at `url` accepts. `fields` is the output that they were
+/// read from.
 pub fn kept_options(
     compiler: &mut Compiler,
     output: &str,
@@ -30,7 +31,7 @@ pub fn kept_options(
         if !Target::is_option_of_any(&option) {
             let own_url = compiler.text(fields.need("to")?).ok();
             let own = own_url.and_then(|url| Target::parse(&url).ok());
-            // Otherwise it may be an option of a client that this build lacks.
+            // If neither holds, the option may belong to a client that this build does not have.
             if own.is_some() || Target::has_every_client() {
                 let of_own = own.filter(|_| !is_remote(&target));
                 let unknown = of_own.and_then(|own| own.unknown_option(&option)).unwrap_or(unknown);

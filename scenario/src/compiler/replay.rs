@@ -1,4 +1,4 @@
-//! `replay`: an actor for each row of a recorded trace.
+//! Compiles `replay`, which starts an actor for each row of a recorded trace.
 
 mod spill;
 mod time_columns;
@@ -48,7 +48,7 @@ pub const REPLAY: Key = Key::optional(
     "an actor for each row of a file, at its time's offset from the earliest",
 );
 
-/// Checks and sorts the whole trace. Gives the type of `row` too.
+/// Checks and sorts the whole trace. Returns its load, and the type of the variable `row`.
 pub fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<(Load, Type), Problem> {
     let fields = body.fields(KEYS)?;
     let (file, options) = Options::compile(compiler, body, KEYS)?;

@@ -63,10 +63,11 @@ pub const KEYS: &[Key] = &[
     Key::optional("thresholds", Takes::List(&Takes::Scalar), "what must hold for the run to pass"),
 ];
 
-/// Is given the builder once all that runs has been compiled.
+/// A callback that receives the builder once everything that runs has been compiled.
 pub type Inspect<'i> = &'i mut dyn FnMut(&mut Builder) -> Result<(), Problem>;
 
-/// The sources and the recipe of the result are left for the caller.
+/// Compiles the scenario in the file `main`. The caller fills in the `sources`, `recipe` and
+/// `places` of the result.
 pub fn load<'a>(
     mut compiler: Compiler<'a>,
     main: &str,

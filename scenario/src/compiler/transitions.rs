@@ -1,4 +1,4 @@
-//! A net's transition: its arcs, guard and timing, and the ops of a firing.
+//! Compiles a transition of a net: its arcs, its guard, its timing and the ops of a firing.
 
 use throng_contentmodels::{Fields, Form, Key, Problem, Reads, Syntax, Takes, Text, Tree, Type};
 use throng_engine::Kind;
@@ -8,7 +8,7 @@ use crate::compiler::actions::TOKENS;
 use crate::compiler::builder::Builder;
 use crate::compiler::rates;
 
-/// Input arcs of one transition from places whose tokens have values.
+/// The most input arcs that one transition may have from places whose tokens carry values.
 const BINDINGS: usize = 32;
 
 const NAMES: Takes = Takes::Either(&[Takes::Scalar, Takes::List(&Takes::Scalar)]);

@@ -1,4 +1,4 @@
-//! Two columns of a user's table, for statistics.
+//! Reads two columns of a user's table, for `throng analyze`.
 
 use throng_contentmodels::table::{Flaw, Options, Table, shown};
 use throng_contentmodels::{Text, Type, Value};
@@ -10,14 +10,15 @@ const CELLS: u64 = 4_000_000;
 /// Which file to read, and how.
 pub struct Columns<'a> {
     pub path: &'a str,
-    /// Of the two columns. A table that has only two may call them anything, unless `are_named`.
+    /// The names of the two columns. Unless `are_named` is set, a table with only two columns may
+    /// call them anything.
     pub names: [&'a str; 2],
     pub are_named: bool,
     pub options: Options,
 }
 
 impl Columns<'_> {
-    /// Names that differ only in letter case are one group.
+    /// Groups the numbers of the second column by the name in the first, ignoring letter case.
     pub fn groups(&self) -> Result<Vec<(String, Vec<f64>)>, Flaw> {
         let mut groups = indexmap::IndexMap::<String, (String, Vec<f64>)>::new();
         self.each(true, |line, [name, value]| {

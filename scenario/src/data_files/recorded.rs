@@ -1,4 +1,4 @@
-//! Files of labels and of results, for scoring after a run.
+//! Reads files of labels and of results, for `throng score`.
 
 use throng_contentmodels::table::time::Survey;
 use throng_contentmodels::table::{Flaw, Options, Table};
@@ -8,23 +8,24 @@ use crate::LoadError;
 use crate::diagnostics::NOWHERE;
 use crate::source::files::{OnDisk, text_of};
 
-/// Which of a CSV, JSON Lines or JSON file to read, and how.
+/// Which rows and fields to read from a CSV, JSON Lines or JSON file.
 pub struct Recorded<'a> {
     pub path: &'a str,
     pub key: &'a str,
     pub time: &'a str,
-    /// Only the rows with this `kind`.
+    /// If this is set, only the rows with this `kind` are read.
     pub kind: Option<&'a str>,
-    /// As in `replay`.
+    /// The unit of times that are plain numbers.
     pub unit: Option<Nanos>,
     pub time_format: Option<&'a str>,
 }
 
 impl Recorded<'_> {
-    /// Each row's time and key, in order of time.
+    /// Returns the time and the key of each row, sorted by time.
     pub fn read(&self) -> Result<Vec<(Nanos, Text)>, LoadError> {
         self.rows().map_err(|mut problem| {
-            // These hints are written for a scenario.
+            // The hints name the keys of a scenario, so they are reworded to name the command's
+            // flags.
             for (key, flag) in [("`time_format: ", "`--time-format "), ("`unit: ", "`--unit ")] {
                 problem.hint = problem.hint.map(|hint| hint.replace(key, flag));
             }
@@ -106,7 +107,8 @@ impl Recorded<'_> {
     }
 }
 
-/// One time by itself: a date, or a count from the Unix epoch whose size tells its unit.
+/// Parses a single time: a date, or a count from the Unix epoch, whose unit is guessed from its
+/// size.
 pub fn read_time(value: &Value) -> Option<Nanos> {
     if let Value::Time(time) = value {
         return Some(*time);

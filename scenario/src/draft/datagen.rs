@@ -10,7 +10,8 @@ use super::numbers::{Bound, Constraints};
 
 const KEY: &str = "arg.properties";
 
-/// The JSON of each of the outline's shapes, since an outline keeps no attributes.
+/// Finds the JSON that defines each shape of the outline, because the outline does not keep
+/// attributes.
 pub fn definitions<'a>(outline: &Outline, schema: &'a Json) -> HashMap<usize, &'a Json> {
     let mut found = HashMap::new();
     let mut waiting = vec![(outline.root, schema)];
@@ -56,7 +57,8 @@ impl Properties {
         Some(value)
     }
 
-    /// The least and the most, both included. The `max` that is written is excluded.
+    /// Returns the least and the greatest length, both inclusive. In the schema, `max` is
+    /// exclusive.
     pub fn length(&mut self) -> Option<(u64, u64)> {
         self.take("length", |length| {
             if let Some(exactly) = length.as_u64() {

@@ -1,4 +1,5 @@
-//! A tree for a JSON Schema. Each keyword that constrains a value is either met or named as left out.
+//! Drafts a tree for a JSON Schema. Each keyword that constrains a value is either met or reported
+//! as left out.
 
 mod conjunction;
 
@@ -67,7 +68,8 @@ struct Drafter<'a, 'o> {
 }
 
 impl<'a> Drafter<'a, '_> {
-    /// A tree that meets all of `schemas`. `None` for what would hold itself, or allows no value.
+    /// Drafts a tree that meets all of `schemas`. Returns `None` if they are endlessly recursive,
+    /// or allow no value.
     fn tree(&mut self, schemas: &[&'a Json], path: &str) -> Result<Option<Json>, DraftError> {
         self.with_schema(schemas, path, |this, schema| this.tree_of(schema, path))
     }

@@ -33,7 +33,7 @@ pub fn list_of(item: Option<Json>, least: u64, most: u64) -> Json {
     item.map_or(json!({ "list": [] }), |item| json!({ "repeat": { "times": expression(format!("int({least}, {most})")), "of": item } }))
 }
 
-/// Text that suits the name of the field at this path.
+/// Returns a tree whose text suits the name of the field at `path`, such as an address for `email`.
 pub fn text_for(path: &str) -> Json {
     let field = path.rsplit('.').next().unwrap_or_default().trim_end_matches("[]");
     let name = field.to_lowercase();

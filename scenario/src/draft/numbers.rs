@@ -1,4 +1,5 @@
-//! Numbers between bounds, as whole multiples of a decimal step, so that no rounding leaves them.
+//! Drafts numbers as whole multiples of a decimal step, so that rounding never takes them outside
+//! their bounds.
 
 use serde_json::Value as Json;
 
@@ -41,7 +42,7 @@ impl Constraints {
             && self.upper.iter().all(|bound| is_above(bound.value, number, bound.is_exclusive))
     }
 
-    /// `None` if no number of up to 15 digits fits.
+    /// Returns the numbers to draw from, or `None` if no number of up to 15 digits fits.
     pub fn grid(&self) -> Option<Grid> {
         if !self.multiple_of.is_empty() {
             let (units, decimals) = common_multiple(&self.multiple_of)?;
@@ -111,7 +112,8 @@ impl Grid {
         expression(format!("{times}int({first}, {last}){over}"))
     }
 
-    /// So many grids that share no number, if it has enough.
+    /// Splits the grid into `parts` grids that share no number. Returns `None` if it has too few
+    /// numbers.
     pub fn split(self, parts: u64) -> Option<impl Iterator<Item = Self>> {
         let parts = i64::try_from(parts).ok()?;
         let width = (self.last - self.first + 1).checked_div(parts).filter(|width| *width > 0)?;

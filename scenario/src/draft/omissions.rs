@@ -2,7 +2,8 @@
 
 use indexmap::IndexSet;
 
-/// Types that hold each other many times over would otherwise make a draft without end.
+/// The most nodes in a draft. Without a limit, types that contain each other many times could make
+/// it endless.
 pub const NODES: usize = 5000;
 
 pub const DEPTH: usize = 12;

@@ -1,4 +1,4 @@
-//! A tree for an Avro or Protobuf schema.
+//! Drafts a tree for an Avro or Protobuf schema.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,8 @@ use super::omissions::{DEPTH, NODES, Omissions};
 /// The most text that a map of several entries takes in a draft.
 const MAP_BYTES: u64 = 10_000;
 
-/// `avro` is the JSON of an Avro schema. `None` if every record would hold itself.
+/// Drafts the tree of a record. `avro` is the schema's JSON, if it is an Avro schema. Returns
+/// `None` if every record would have to contain itself.
 pub fn tree(outline: &Outline, avro: Option<&Json>, omissions: &mut Omissions) -> Option<Json> {
     let definitions = avro.map(|schema| datagen::definitions(outline, schema)).unwrap_or_default();
     let mut hints = HashMap::<_, Vec<_>>::new();
@@ -23,7 +24,7 @@ pub fn tree(outline: &Outline, avro: Option<&Json>, omissions: &mut Omissions) -
 
 struct Drafter<'a> {
     outline: &'a Outline,
-    /// These two are by shape.
+    /// Both maps are keyed by the index of a shape in the outline.
     definitions: HashMap<usize, &'a Json>,
     hints: HashMap<usize, Vec<&'a Hint>>,
     omissions: &'a mut Omissions,
@@ -33,7 +34,7 @@ struct Drafter<'a> {
 }
 
 impl<'a> Drafter<'a> {
-    /// `None` for a record that would hold itself.
+    /// Drafts one shape. Returns `None` for a record that would have to contain itself.
     fn tree(&mut self, shape: usize, path: &str) -> Option<Json> {
         self.nodes += 1;
         let form = &self.outline.shapes[shape];

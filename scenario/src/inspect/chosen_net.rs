@@ -1,4 +1,4 @@
-//! One net of a scenario, made ready to be explored or drawn.
+//! Selects one net of a scenario, and compiles it so that it can be explored or drawn.
 
 use throng_contentmodels::{Problem, Reads, Syntax, Text, Tree, Type, Value};
 use throng_engine::{Entry, Kind, Load, Subject};
@@ -9,13 +9,14 @@ use crate::diagnostics::NOWHERE;
 use crate::inspect::net_diagram;
 use crate::{Extensions, LoadError, Overrides, Scenario};
 
-/// Variables that a net which nothing uses may turn out to read.
+/// The most undefined names that are taken for variables in a net that nothing uses.
 const UNKNOWN_NAMES: usize = 256;
 
 pub struct ChosenNet {
     pub scenario: Scenario,
     pub name: Text,
-    /// The load entry that its first actor comes from, unless one had to be made up.
+    /// The load entry that starts the net's first actor, or `None` if no entry runs the net as it
+    /// was asked for.
     pub entry: Option<Text>,
     pub subject: Subject,
     pub diagram: Diagram,

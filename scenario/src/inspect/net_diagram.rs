@@ -1,4 +1,4 @@
-//! A net as it is written, for drawing.
+//! Builds the diagram of a net from its YAML.
 
 use throng_contentmodels::{Compiler, Form, Problem, Syntax};
 use throng_petrinet::{Diagram, Figure, Link, LinkKind, Shape};
@@ -98,7 +98,7 @@ fn details(body: &Syntax, keys: &[&str]) -> Vec<String> {
     keys.iter().filter_map(|key| Some(format!("{key}: {}", flow(body.get(key)?)))).collect()
 }
 
-/// On one line, and without the `${}` around a lone expression.
+/// Formats syntax on one line, leaving out the `${}` around a lone expression.
 fn flow(syntax: &Syntax) -> String {
     match &syntax.form {
         Form::Scalar { text, .. } => {

@@ -1,5 +1,6 @@
-//! What a tree or an expression makes its value from. Whatever only chooses among values, such as
-//! a weight or a condition, is left out, since it does not become part of the value.
+//! The data flow of a tree or an expression: the things that its value is made from. Whatever only
+//! chooses among values, such as a weight or a condition, is left out, because it does not become
+//! part of the value.
 
 use std::ops::Range;
 
@@ -38,7 +39,7 @@ pub enum Origin {
 pub struct Literal {
     pub text: String,
     pub origin: Origin,
-    /// It stands beside a `${...}`, and so is not a value by itself.
+    /// Whether the text stands beside a `${...}`, and so is only a part of a value.
     pub is_fragment: bool,
 }
 
@@ -96,7 +97,8 @@ impl Flow {
         }
     }
 
-    /// Of an expression that needs no `${...}` around it, or a tree in its place.
+    /// Returns the flow of an expression that needs no `${...}` around it, or of a tree in its
+    /// place.
     pub fn of_bare_expression(syntax: &Syntax) -> Self {
         match syntax.scalar().map(|text| parse_expression(text, 0)) {
             Some(Ok((expr, _))) => expression(syntax, &expr),
@@ -114,7 +116,7 @@ fn record(syntax: &Syntax) -> Flow {
     Flow::Record(entries(syntax).iter().map(field).collect())
 }
 
-/// `None` unless `kind` is a kind of node.
+/// Returns the flow of a node, or `None` if `kind` is not a kind of node.
 fn node(kind: &str, body: &Syntax) -> Option<Flow> {
     let child = |holder: &Syntax, key: &str| holder.get(key).map_or(NOTHING, Flow::of_tree);
     let items = body.one_or_many().iter();
@@ -148,7 +150,7 @@ fn node(kind: &str, body: &Syntax) -> Option<Flow> {
     })
 }
 
-/// `None` if an expression in it is malformed.
+/// Returns the flow of text with `${...}` in it, or `None` if one of its expressions is malformed.
 fn template(scalar: &Syntax) -> Option<Flow> {
     let text = scalar.name();
     let literal = |range: Range<usize>| {

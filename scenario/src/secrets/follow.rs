@@ -1,7 +1,7 @@
 //! Follows each place that takes a secret back to all the literals that can reach it.
 //!
-//! Every branch is followed, and a default as well as what overrides it, since a secret that this
-//! run does not use is a secret still.
+//! Every branch is followed, and so are both a default and the value that overrides it. A secret
+//! that this run does not use must still be masked.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -26,14 +26,14 @@ const UNKNOWN: &str = "x";
 pub struct Found {
     pub literal: Literal,
     pub range: Range<usize>,
-    /// They are a secret by themselves, and not a piece of one.
+    /// Whether the bytes are a whole secret, and not a piece of one.
     pub is_whole: bool,
 }
 
 #[derive(Default)]
 pub struct Findings {
     pub secrets: Vec<Found>,
-    /// The stretches of URLs that are no secret.
+    /// The parts of URLs that are not secret.
     pub addresses: Vec<String>,
     /// The params and variables that feed a secret.
     pub names: HashSet<Text>,
@@ -42,7 +42,7 @@ pub struct Findings {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Usage {
     Secret,
-    /// It stands in a URL between these two texts.
+    /// The value is part of a URL, between these two texts.
     InUrl(Text, Text),
 }
 
@@ -164,7 +164,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Gives each part of a URL its role, by the values of the parts around it.
+    /// Decides how each part of a URL is used, from the values of the parts around it.
     fn join(&mut self, parts: &'a [Flow], before: &str, after: &str) {
         let value = |part| self.value(part, &[], 0).unwrap_or_else(|| UNKNOWN.into());
         let values: Vec<String> = parts.iter().map(value).collect();
@@ -218,7 +218,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// The text that `flow` gives if each choice in it falls on the first that has one.
+    /// Returns the text that `flow` gives if every choice takes its first option that has a value.
     fn value(&self, flow: &Flow, path: &[Option<Text>], depth: usize) -> Option<String> {
         let of = |inner: &Flow| self.value(inner, path, depth + 1);
         let defined = |namespace: Namespace, name: &str| {

@@ -16,7 +16,7 @@ pub fn starred(ranges: Vec<Range<usize>>) -> Vec<Edit> {
     ranges.into_iter().map(|range| (range, MASK.into())).collect()
 }
 
-/// Edits that overlap become one, which shows what the first of them does.
+/// Applies the edits. Those that overlap are merged, and show the replacement of the first.
 pub fn masked(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
     let mut result = String::new();

@@ -22,7 +22,8 @@ const HARMLESS_ENDINGS: &[&str] =
 const CERTAIN_ENDINGS: &[&str] =
     &["password", "passwd", "secret", "secretkey", "token", "apikey", "authorization"];
 
-/// In lower case and without punctuation, so that `X-API-Key` and `x_apikey` are the same.
+/// Returns the name in lower case and without punctuation, so that `X-API-Key` and `x_apikey` are
+/// the same.
 fn letters(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }
@@ -37,7 +38,8 @@ pub fn takes_secret(name: &str) -> bool {
     is_suspect && !HARMLESS_ENDINGS.iter().any(|ending| letters.ends_with(ending))
 }
 
-/// A stricter test, for names that the user chooses, such as `hot_key` or `password_length`.
+/// Whether a name that the user chose stands for a secret. This is stricter than [`takes_secret`],
+/// so that `hot_key` and `password_length` do not.
 pub fn is_named_as_secret(name: &str) -> bool {
     let letters = letters(name);
     let last_word = name.rsplit('_').next().unwrap_or_default();

@@ -8,8 +8,8 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use crate::builtin;
 
-/// Where a value is taken for the secret. To mask a short or common one wherever it stands would
-/// garble other text, and show what the secret is.
+/// The contexts in which text that equals a secret is masked. Masking a short or common secret
+/// everywhere would garble other text, and so reveal what the secret is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MatchScope {
     /// Only between quotes, or as the whole text.
@@ -25,7 +25,8 @@ static COMMON_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 });
 
 impl MatchScope {
-    /// `None` for a value that is too short to be told from other text.
+    /// Chooses the scope for a secret. Returns `None` if it is too short to be told from other
+    /// text.
     pub fn of(value: &str) -> Option<Self> {
         let length = value.chars().count();
         let letters = value.chars().filter(|c| c.is_alphabetic()).count();
@@ -56,15 +57,17 @@ pub struct KnownSecret {
     pub reach: MatchScope,
     /// The variable of the environment that it was read from.
     pub variable: Option<String>,
-    /// It feeds a place that takes a secret, and is not only a value from the environment.
+    /// Whether the value reaches a place that takes a secret, as opposed to merely coming from the
+    /// environment.
     pub is_credential: bool,
 }
 
 #[derive(Default)]
 pub struct Searcher {
     values: BTreeMap<String, KnownSecret>,
-    /// Each automaton with what its patterns stand for. A value that needs something beside it
-    /// is searched for apart, so that it cannot hide one that does not.
+    /// Each automaton, with the secret behind each of its patterns. Secrets that match only in some
+    /// contexts have an automaton of their own, so that a rejected match cannot hide a secret that
+    /// matches anywhere.
     automata: Vec<(AhoCorasick, Vec<KnownSecret>)>,
 }
 
@@ -101,7 +104,7 @@ impl Searcher {
         }
     }
 
-    /// The places may overlap, and are in no order.
+    /// Finds the secrets in `text`. The ranges may overlap, and are not sorted.
     pub fn find(&self, text: &str) -> Vec<(Range<usize>, &KnownSecret)> {
         if self.automata.is_empty() {
             return Vec::new();

@@ -18,7 +18,7 @@ pub type Definition = LazyCell<Flow, Box<dyn FnOnce() -> Flow>>;
 
 #[derive(Default)]
 pub struct Survey {
-    /// Scopes are not told apart. Of a param's definitions, the one in force is the first.
+    /// The definitions of each name, whatever their scope. For a param, the first one is in force.
     pub definitions: HashMap<(Namespace, Text), Vec<Definition>>,
     /// The pool's name and the value of each `push`.
     pub pushes: Vec<(Syntax, Syntax)>,
@@ -26,7 +26,7 @@ pub struct Survey {
     pub urls: Vec<Flow>,
 }
 
-/// A tree is known by its own name, without the prefix of its file.
+/// Returns the key of a name in `definitions`. For a tree, the prefix of its file is left out.
 pub fn key(namespace: Namespace, name: &str) -> (Namespace, Text) {
     match namespace {
         Namespace::Tree => (namespace, name.rsplit('.').next().unwrap_or(name).into()),
@@ -74,7 +74,7 @@ impl Survey {
     fn add_params(&mut self, params: &Syntax) {
         self.define_all(Namespace::Param, params);
         for (name, default) in entries(params) {
-            // `wrong_password: 5%` is no password.
+            // A param such as `wrong_password: 5%` is not a password.
             let is_text = matches!(default.literal(), Some(Value::Text(_) | Value::Null))
                 && !default.name().ends_with('%');
             if is_text && is_named_as_secret(name.name()) {
@@ -135,7 +135,8 @@ impl Survey {
         }
     }
 
-    /// Options or headers. The usual slips in writing them must not lay a secret open either.
+    /// Adds the secrets of a mapping of options or headers, also if it has one of the usual typing
+    /// mistakes.
     fn add_settings(&mut self, settings: &Syntax) {
         self.add_setting_in_one_piece(settings);
         let mut follows_secret = false;
@@ -153,7 +154,8 @@ impl Survey {
         }
     }
 
-    /// `password:abc`, `password=abc` or `"Authorization: Bearer abc"`, which is one scalar.
+    /// Adds the secret of a setting that YAML read as one scalar, such as `password:abc`,
+    /// `password=abc` or `"Authorization: Bearer abc"`.
     fn add_setting_in_one_piece(&mut self, scalar: &Syntax) {
         let text = scalar.name();
         if let Some((_, value)) = text.split_once([':', '=']).filter(|(name, _)| takes_secret(name))

@@ -18,7 +18,8 @@ fn is_in_name(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '_' | '-' | '.')
 }
 
-/// `names` are known to feed a secret in other files.
+/// Returns the ranges of `text` that may be secrets. `names` are those that are known to feed a
+/// secret in other files.
 pub fn secrets_in(text: &str, mut names: HashSet<Text>) -> Vec<Range<usize>> {
     let mut literals = Vec::new();
     for _ in 0..ROUNDS {
@@ -69,7 +70,7 @@ fn value_start(line: &str, names: &HashSet<Text>) -> Option<usize> {
     })
 }
 
-/// Parts a value into its literal stretches and the names that it refers to.
+/// Splits a value into its literal text and the names that it refers to.
 fn split(
     text: &str,
     value: Range<usize>,

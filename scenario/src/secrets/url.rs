@@ -6,9 +6,9 @@ use std::ops::Range;
 use super::names::takes_secret;
 
 const PATH_SCHEMES: &[&str] = &["file:", "dir:", "pcap:", "pcapng:"];
-/// With these, a user name that has no password is a token.
+/// In a URL with one of these schemes, a user name without a password is a token.
 const TOKEN_SCHEMES: &[&str] = &["http", "https", "nats", "redis", "rediss"];
-/// With these, an `@` may be part of the path.
+/// In a URL with one of these schemes, an `@` may be part of the path.
 const FREE_PATH_SCHEMES: &[&str] = &["http", "https", "nats", "s3"];
 
 fn is_in_scheme(c: char) -> bool {

@@ -11,7 +11,7 @@ use super::mask::{MASK, masked};
 pub struct SecretPositions {
     /// Each scalar with the secret ranges of its text.
     pub scalars: BTreeMap<Span, (Syntax, Vec<Range<usize>>)>,
-    /// In place of those, the secret ranges of a file that is not valid YAML.
+    /// The secret ranges of a file that is not valid YAML, and so has no scalars.
     pub unparsed: Vec<Range<usize>>,
 }
 

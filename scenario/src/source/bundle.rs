@@ -1,4 +1,5 @@
-//! The rules of a scenario that is submitted to a coordinator: all of it lies within one folder.
+//! Keeps a bundle within its folder. A bundle is a scenario with its files, as it is submitted to a
+//! coordinator.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -23,7 +24,8 @@ pub(crate) fn normalised(name: &str) -> String {
     parts.iter().collect::<PathBuf>().display().to_string()
 }
 
-/// Where the file called `name` is. `root` has no links in it.
+/// Returns the path of the file `name` in a bundle, or fails if it is outside `root`. `root` must
+/// be a canonical path.
 pub(crate) fn place_within(root: &Path, name: &str) -> Result<PathBuf, SourceError> {
     let is_link = match root.join(name).canonicalize() {
         _ if !stays_inside(Path::new(name)) => false,
@@ -39,7 +41,7 @@ pub(crate) fn place_within(root: &Path, name: &str) -> Result<PathBuf, SourceErr
 pub struct EscapingName(String);
 
 impl Recipe {
-    /// Checks a recipe that came from the network.
+    /// Checks that a recipe from the network names no file outside its bundle.
     pub fn check_names(&self) -> Result<(), EscapingName> {
         let mut names = self.sources.keys().chain(self.files.keys()).chain([&self.main]);
         match names.find(|name| !stays_inside(Path::new(name.trim_start_matches(builtin::PREFIX))))

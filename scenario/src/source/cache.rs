@@ -17,7 +17,8 @@ const FILE_BYTES: u64 = 16 << 30;
 #[derive(Clone)]
 pub struct FileCache(PathBuf);
 
-/// A file on its way in, which leaves nothing behind unless it is finished.
+/// A file that is being received. Unless it is passed to [`FileCache::keep`], it is deleted when
+/// this is dropped.
 pub struct IncomingFile {
     file: NamedTempFile,
     hasher: blake3::Hasher,
@@ -35,14 +36,15 @@ impl FileCache {
         fs::create_dir_all(folder).map(|()| Self(folder.into()))
     }
 
-    /// The place of a file, if it is here. Anything that is not a hash finds nothing.
+    /// Returns the path of the file with this hash, if the cache has it, and marks it as used. Text
+    /// that is not a hash finds nothing.
     pub fn find(&self, hash: &str) -> Option<PathBuf> {
         let path = self.0.join(blake3::Hash::from_hex(hash).ok()?.to_string());
         File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).ok()?;
         Some(path)
     }
 
-    /// The place of each of a recipe's files, or else the name of one that is not here.
+    /// Returns the path of each of a recipe's input files, by name.
     pub fn places(&self, recipe: &Recipe) -> Result<BTreeMap<String, PathBuf>, MissingFile> {
         let files = recipe.files.iter();
         files
@@ -57,7 +59,7 @@ impl FileCache {
         Ok(IncomingFile { file: NamedTempFile::new_in(&self.0)?, hasher: blake3::Hasher::new() })
     }
 
-    /// Gives the file's hash.
+    /// Adds a fully received file to the cache, and returns its hash.
     pub fn keep(&self, IncomingFile { file, hasher }: IncomingFile) -> io::Result<String> {
         let hash = hasher.finalize().to_string();
         file.persist(self.0.join(&hash))?;

@@ -13,10 +13,11 @@ use crate::source::error::SourceError;
 /// The most text in one scenario file.
 pub(crate) const SOURCE_BYTES: u64 = 16 << 20;
 
-/// Also what ends a loop of links.
+/// The deepest nesting of folders of recordings. This limit also ends a loop of symbolic links.
 const FOLDER_DEPTH: usize = 16;
 
-/// The text of a scenario, a schema or the like, in UTF-8 or as its byte-order mark says.
+/// Reads a text file of at most `most_bytes`. It is in UTF-8, unless a byte-order mark names
+/// another encoding.
 pub fn read_text(file: impl Read, most_bytes: u64) -> Result<String, SourceError> {
     let mut text = String::new();
     let mut decoded = encoding_rs_io::DecodeReaderBytes::new(file).take(most_bytes + 1);
@@ -33,7 +34,8 @@ pub fn embedded(name: &str) -> Result<&'static [u8], SourceError> {
     })
 }
 
-/// Adds the recordings in and below `folder`, each after `lead`. Hidden files are passed over.
+/// Adds the name of each recording in and below `folder` to `found`, with `prefix` before it.
+/// Hidden files are skipped.
 pub fn list_recordings(
     folder: &Path,
     prefix: &str,
@@ -80,7 +82,7 @@ pub(crate) struct OnDisk {
 }
 
 impl OnDisk {
-    /// A table that the command line names.
+    /// Checks that `path`, which the command line gave for a table, is a regular file.
     pub fn at(path: &str) -> Result<Self, Flaw> {
         match Path::new(path).metadata() {
             Ok(file) if file.is_file() => Ok(Self { name: path.into(), path: path.into() }),

@@ -16,9 +16,10 @@ use crate::source::recipe::{FileId, Overrides, Recipe};
 use crate::source::{bundle, speech};
 use crate::{Sources, builtin};
 
-/// Where a scenario's files and environment come from. It notes what is read.
+/// Reads a scenario's files and environment variables, and records them in `recipe`.
 pub(crate) struct SourceLoader<'a> {
-    /// A recipe with the place of each of its files, or `None` for this machine's own.
+    /// The recipe to read from, with the local path of each of its files. With `None`, this
+    /// machine's own files and environment are read.
     shipped: Option<(&'a Recipe, &'a BTreeMap<String, PathBuf>)>,
     /// The folder that a bundle is read from.
     pub root: Option<PathBuf>,
@@ -58,14 +59,15 @@ impl<'a> SourceLoader<'a> {
         self.sources_with(&[])
     }
 
-    /// `credentials` are those that the loaded scenario gives to its connectors.
+    /// Returns the sources that were read, with their secrets. `credentials` are those that the
+    /// scenario gives to its connectors.
     pub fn sources_with(&self, credentials: &[String]) -> Sources {
         let files = self.order.iter().map(|name| (name.clone(), self.recipe.sources[name].clone()));
         let files: Vec<_> = files.collect();
         Sources { secrets: Secrets::find(&files, &self.recipe, credentials).into(), files }
     }
 
-    /// The full name of the file called `path` in source file `from`.
+    /// Resolves `path` relative to the source file with the number `from`.
     fn resolve(&self, path: &str, from: u32) -> String {
         match self.order.get(from as usize) {
             Some(naming)

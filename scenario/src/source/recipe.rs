@@ -1,11 +1,12 @@
-//! All that a plan is compiled from, and the reading of it from disk or from a coordinator's copy.
+//! A recipe records everything that a plan was compiled from, so that an agent can compile the same
+//! plan.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::Nanos;
 
-/// What the command line changes.
+/// The settings with which the command line overrides a scenario.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Overrides {
@@ -13,7 +14,7 @@ pub struct Overrides {
     /// The seed if neither the scenario nor the command line gives one.
     pub spare_seed: u64,
     pub duration: Option<Nanos>,
-    /// Params, and outputs' URLs, by name.
+    /// The values of `--set`, by param. `to` has the URLs of `--to`, by output.
     pub set: Vec<(String, String)>,
     pub to: Vec<(String, String)>,
     /// Metrics, named as in thresholds, whose values the summary is to give.
@@ -22,7 +23,7 @@ pub struct Overrides {
     pub secret_env: Vec<String>,
 }
 
-/// Small enough to survive a JSON reader that has only floats.
+/// Draws a random seed of 48 bits, which survives a JSON reader that has only floats.
 pub fn spare_seed() -> u64 {
     rand::random::<u64>() >> 16
 }
@@ -32,11 +33,11 @@ pub fn spare_seed() -> u64 {
 #[serde(default)]
 pub struct Recipe {
     pub(crate) main: String,
-    /// Its names are relative to one folder, and have no `..`.
+    /// Whether this is a bundle, whose file names are relative to one folder and have no `..`.
     pub bundled: bool,
     pub overrides: Overrides,
     pub(crate) sources: BTreeMap<String, String>,
-    /// The input files by name. Their content travels apart, in chunks.
+    /// The input files, by name. Their content is sent separately, in chunks.
     pub files: BTreeMap<String, FileId>,
     /// The recordings in each folder that was listed.
     pub(crate) folders: BTreeMap<String, Vec<String>>,
@@ -44,7 +45,8 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// Of one scenario file that came from the network, with no other file and no environment.
+    /// Makes the recipe of a single scenario file from the network, with no other file and no
+    /// environment.
     pub fn of_text(name: &str, text: String, spare_seed: u64) -> Self {
         let sources = [(name.into(), text)].into();
         let overrides = Overrides { spare_seed, ..Overrides::default() };

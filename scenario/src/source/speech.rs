@@ -4,7 +4,8 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// What a spoken text is called in a scenario, on every machine.
+/// The prefix of the name that a spoken text has in a recipe. That name is the same on every
+/// machine.
 pub const PREFIX: &str = "speech:";
 
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +60,7 @@ fn speak(text: &str, voice: &str, folder: &Path, path: &Path) -> Result<(), Spee
     let words = text.replace(char::is_control, " ").replace('[', "[ ");
     let mut input = tempfile::tempfile_in(folder).map_err(unwritable)?;
     writeln!(input, "{words}").and_then(|()| input.rewind()).map_err(unwritable)?;
-    // Renamed once it is whole, so that another run never reads half of it.
+    // The file is renamed once it is complete, so that another run never reads half of it.
     let made = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
     let mut espeak = Command::new("espeak-ng");
     espeak.args(["--stdin", "-b", "1", "-v", voice, "-w"]).arg(made.path()).stdin(input);

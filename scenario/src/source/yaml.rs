@@ -1,4 +1,5 @@
-//! YAML 1.2 into syntax that remembers its place, with help where YAML has cut an expression up.
+//! Parses YAML 1.2 into a syntax tree with source spans. Where YAML has split an unquoted
+//! expression, the error says how to quote it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -33,7 +34,7 @@ struct Reader<'a> {
     offsets: Vec<u32>,
     open: Vec<Open>,
     anchors: HashMap<usize, (Syntax, Size)>,
-    /// With aliases written out.
+    /// The number of nodes so far, counting each alias as a copy of its anchor.
     nodes: usize,
     root: Option<Syntax>,
 }
@@ -244,7 +245,7 @@ fn pairs(items: Vec<Syntax>) -> Result<Vec<(Syntax, Syntax)>, Problem> {
                 .problem(format!("the key `{name}` is given twice"))
                 .hint("remove one; each action of a `do` list starts with its own `- `"));
         }
-        // A value that was left out has no place of its own.
+        // A missing value has no span, so it takes that of its key.
         if value.is_null() && (value.span.start == value.span.end || value.name().is_empty()) {
             value.span = key.span;
         }

@@ -10,7 +10,7 @@ pub struct Hotspots {
     /// The keys of a `popular` node.
     popular: String,
     export: Option<String>,
-    /// The operations at which the spike's corners are, and at which all begins again.
+    /// The operation counts at the four corners of the spike. It repeats after `period` operations.
     corners: [u64; 4],
     period: u64,
     magnitude: f64,
@@ -18,7 +18,8 @@ pub struct Hotspots {
     pace: f64,
 }
 
-/// With `hosts`, the first URL on each of them.
+/// If the property `hosts` is set, returns the first URL once for each of those hosts. Otherwise
+/// returns `urls`.
 pub fn on_each_host(properties: &Properties, urls: &[String]) -> Vec<String> {
     let (Some(hosts), Ok(url)) = (properties.text("hosts"), url::Url::parse(&urls[0])) else {
         return urls.to_vec();
@@ -43,7 +44,8 @@ pub fn placing() -> [(&'static str, String); 2] {
 
 impl Hotspots {
     pub fn read(properties: &Properties, keys: u64, stores: usize) -> Result<Self, WorkloadError> {
-        // A seed of their own, since loading and running must agree on each key's store.
+        // The objects have a seed of their own, because the load and the run must agree on each
+        // key's store.
         let mut popular = format!(
             "keys: {keys}, stores: {stores}, seed: {}, hot: {}",
             properties.count("objSeed", 0)?,
@@ -100,7 +102,8 @@ impl Hotspots {
         format!("{{ popular: {{ {}, {choice}{export}, details: true }} }}", self.popular)
     }
 
-    /// The time at which so many operations have been made, in units of one at the base rate.
+    /// Returns the time by which `operations` have been made. Its unit is the interval between two
+    /// operations at the base rate.
     fn time_of(&self, operations: u64) -> f64 {
         if self.period > 0 && operations > self.period {
             return (operations / self.period) as f64 * self.time_of(self.period)
@@ -126,7 +129,7 @@ impl Hotspots {
         pieces.into_iter().map(time).sum()
     }
 
-    /// All of the scenario up to the actions.
+    /// Returns the text of the spike and of the load entry, up to its actions.
     pub fn head(&self, target: f64, operations: u64) -> String {
         let base = if target > 0.0 { target } else { self.pace };
         let seconds = |operations| self.time_of(operations) / base;
@@ -137,7 +140,8 @@ impl Hotspots {
         } else {
             String::new()
         };
-        // Midway between the last operation and the next, which rounding then cannot let in.
+        // The entry ends midway between the last operation and the next, so that rounding cannot
+        // add one.
         let window = match operations {
             ENDLESS => String::new(),
             _ => {

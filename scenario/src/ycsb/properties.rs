@@ -1,4 +1,5 @@
-//! YCSB's properties, each read by its type, so that those left over can be named.
+//! YCSB's properties. Each read is noted, so that the properties which nothing uses can be
+//! reported.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -12,11 +13,11 @@ use super::error::WorkloadError;
 struct Property {
     name: String,
     value: String,
-    /// A file and line, or the flag.
+    /// Where it was set: a file and a line, or the flag `-p`.
     place: String,
 }
 
-/// A name's letter case does not count, and the last of a name wins.
+/// A set of properties. Names ignore letter case, and a later value replaces an earlier one.
 #[derive(Default)]
 pub struct Properties {
     all: IndexMap<String, Property>,
@@ -50,7 +51,7 @@ impl Properties {
         self.all.get(&name.to_lowercase()).map(|property| &*property.value)
     }
 
-    /// Those whose names begin so, without that beginning.
+    /// Returns the properties whose names begin with `prefix`, with that prefix removed.
     pub(super) fn prefixed(&self, prefix: &str) -> Vec<(&str, &str)> {
         let own =
             self.all.keys().filter_map(|name| Some((name.strip_prefix(prefix)?, self.text(name)?)));
@@ -93,7 +94,7 @@ impl Properties {
             .unwrap_or(default))
     }
 
-    /// Written as `1, 0.5` or `[1, 0.5]`.
+    /// Reads a list of numbers, written as `1, 0.5` or `[1, 0.5]`.
     pub fn numbers(&self, name: &str) -> Result<Option<Vec<f64>>, WorkloadError> {
         self.parsed(name, "numbers with commas between them", |text| {
             items(text).map(number).collect()
@@ -104,14 +105,14 @@ impl Properties {
         Ok(self.parsed(name, "`true` or `false`", |text| text.parse().ok())?.unwrap_or(default))
     }
 
-    /// The first of `words` is the default.
+    /// Reads a property that must be one of `words`. The first of them is the default.
     pub fn word(&self, name: &str, words: &[&'static str]) -> Result<&'static str, WorkloadError> {
         let wanted = format!("one of {}", words.join(", "));
         let find = |text: &str| words.iter().find(|word| **word == text);
         Ok(self.parsed(name, &wanted, find)?.unwrap_or(&words[0]))
     }
 
-    /// The names of those that nothing has read.
+    /// Returns the names of the properties that nothing has read.
     pub fn ignored(&self) -> Vec<&str> {
         let unread = self.all.iter().filter(|(name, _)| !self.read.borrow().contains(*name));
         unread.map(|(_, property)| &*property.name).collect()
@@ -129,5 +130,5 @@ fn number(text: &str) -> Option<f64> {
     text.parse().ok().filter(|number: &f64| (0.0..1e15).contains(number))
 }
 
-/// Stands for an `operationcount` of 0.
+/// The number of operations that stands for an `operationcount` of 0, which means no limit.
 pub const ENDLESS: u64 = 1 << 52;

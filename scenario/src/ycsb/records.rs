@@ -6,11 +6,11 @@ use super::yaml_text::quoted;
 use crate::SourceError;
 
 pub struct Records {
-    /// As an output's `fields`.
+    /// The value of the output's `fields` key.
     pub fields: String,
     /// A tree that gives the length of a field.
     pub size: String,
-    /// That length, if values are those of `dataintegrity`.
+    /// The length of a field, if `dataintegrity` is on.
     pub integrity: Option<u64>,
     count: u64,
     is_hashed: bool,
@@ -106,7 +106,8 @@ pub fn scan_length(properties: &Properties) -> Result<String, WorkloadError> {
         .ok_or_else(|| properties.refuse("maxscanlength", "at least `minscanlength`"))
 }
 
-/// YCSB's file: `BlockSize` and a number, and then a line for each bucket with its number and count.
+/// Reads YCSB's histogram of field lengths into a `weighted` node. The file has `BlockSize` and a
+/// number, and then a line for each bucket with its number and its count.
 fn histogram(path: &str) -> Result<String, WorkloadError> {
     let file = std::fs::File::open(path).map_err(SourceError::Io);
     let text = file

@@ -1,6 +1,6 @@
 //! Writes values into the YAML text of a generated scenario.
 
-/// A string in YAML that stays text, whatever it holds.
+/// Quotes `text` so that neither YAML nor a scenario's `${...}` changes it.
 pub fn quoted(text: &str) -> String {
     serde_json::Value::from(text.replace("${", "$${")).to_string()
 }

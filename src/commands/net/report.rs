@@ -7,7 +7,8 @@ use throng_engine::Explored;
 use throng_petrinet::{Deadlock, Holding};
 use throng_scenario::Sources;
 
-/// Steps of a trace, and runs of tokens in a place, that the text lists. The JSON has all.
+/// The most steps of a trace that the text lists. `RUNS` limits the groups of equal tokens in a
+/// place. The JSON has all of both.
 const STEPS: usize = 200;
 const RUNS: usize = 12;
 
@@ -139,7 +140,7 @@ impl Report<'_> {
         self.explored.findings.failures.iter().map(|fault| self.sources.describe(fault)).collect()
     }
 
-    /// As an output would write it, without secrets.
+    /// Converts a token's value to JSON as an output would, with secrets masked.
     fn value(&self, value: &Value) -> Json {
         match value {
             Value::Text(text) => self.sources.redact(text).into(),

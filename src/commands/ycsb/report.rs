@@ -1,4 +1,4 @@
-//! A run in the words of YCSB's text report.
+//! Formats a run's results as YCSB's text report.
 
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
@@ -96,7 +96,7 @@ impl Report {
         }
     }
 
-    /// With no store there are no times, and only the count is given.
+    /// Writes the count and the latencies of a block. Without a store there are no latencies.
     fn latencies(&mut self, block: &str, operations: u64, Times(times): &Times) {
         self.line(block, "Operations", operations);
         if times.is_empty() {

@@ -10,7 +10,7 @@ const METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "CONNECT", "TRACE"];
 const METRICS: [&str; 3] = ["requests", "status", "bytes"];
 
-/// The time, the method's position, the status and the size.
+/// Parses a line into its time, the index of its method in `METHODS`, its status and its size.
 fn request(line: &str) -> Option<(Nanos, usize, u16, Option<f64>)> {
     let (stamp, rest) = line.split_once(" [")?.1.split_once("] \"")?;
     let time = jiff::Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", stamp)

@@ -13,33 +13,35 @@ const SERIES: usize = 50_000;
 
 const LISTED_SKIPPED_LINES: usize = 20;
 
-/// Values are stored so many at a time, in order of their series.
+/// How many values are collected before they are sorted by series and stored.
 const BATCH: usize = 200_000;
 
 #[derive(Default)]
 pub struct ImportOutcome {
     pub values: u64,
     pub series: usize,
-    /// The first of the lines that were left out, each with its number, and how many there are.
+    /// The first few lines that were left out, each with its number and the reason. `skipped_count`
+    /// counts all of them.
     pub skipped_lines: Vec<(u64, String)>,
     pub skipped_count: u64,
-    /// What was assumed.
+    /// Notes for the user on what had to be assumed.
     pub notes: Vec<String>,
-    /// The run had it already, so nothing was added.
+    /// Whether the run already had this log, so that nothing was added.
     pub is_repeat: bool,
-    /// It takes the place of an import of the same file, which has grown or has other settings.
+    /// Whether this replaces an earlier import of the same file, which has since grown or was given
+    /// other settings.
     pub replaces: bool,
 }
 
 pub struct SeriesNames<'a> {
-    /// Empty if the log does not say.
+    /// The host, or an empty string if the log does not name it.
     pub host: &'a str,
     pub resource: &'a str,
     pub instance: &'a str,
     pub metric: &'a str,
 }
 
-/// Where a log's values go as they are read.
+/// Receives a log's values as they are parsed.
 pub struct Collector<'a, 'b> {
     pub host: Option<&'a str>,
     pub fallback_host: String,
@@ -47,7 +49,7 @@ pub struct Collector<'a, 'b> {
     pub assumed: Assumed,
     pub series: Vec<Series>,
     pub known: HashMap<[String; 4], usize>,
-    /// Each with its series and its time.
+    /// The values that are not stored yet, each as its series, its time and itself.
     pub batch: Vec<(usize, Nanos, f64)>,
     pub writer: &'a mut ImportWriter<'b>,
     pub outcome: ImportOutcome,

@@ -1,4 +1,4 @@
-//! The storing of logs: all of them or none, without keeping runs out of the warehouse.
+//! Imports several logs atomically, without locking runs out of the warehouse.
 //!
 //! Values are written in many short transactions, under an import whose `samples` is -1, which
 //! hides them. One last transaction shows them all. What a failed or killed import has written
@@ -77,7 +77,7 @@ impl HiddenImport {
 struct ImportJob<'a> {
     run: &'a str,
     is_new_run: bool,
-    /// Of the run, unless it has only logs.
+    /// When the run started, or `None` if it consists only of imported logs.
     start: Option<Nanos>,
     is_strict: bool,
     earlier: Vec<Import>,
@@ -117,7 +117,8 @@ impl ImportJob<'_> {
         Ok(ImportOutcome { replaces: same.is_some(), ..outcome })
     }
 
-    /// If this fails, none of the values shows.
+    /// Writes all the logs, and then makes them visible together. If this fails, no value becomes
+    /// visible.
     fn add_all(
         &mut self,
         warehouse: &mut Warehouse,
@@ -129,7 +130,7 @@ impl ImportJob<'_> {
                 runs::begin(change, &NewRun::imported(run), "imported")?;
                 runs::finish(change, run, "imported", clock::now(), None)?;
             }
-            // The view that is there may be one that does not hide unfinished imports.
+            // The existing view may be an older one that does not hide unfinished imports.
             resources::remake_view(change)
         })?;
         let outcomes = logs

@@ -11,7 +11,8 @@ use super::settings::ImportSettings;
 
 pub struct Log<'a> {
     pub path: &'a Path,
-    /// It may still be growing, and every reading must see the same.
+    /// How many bytes are read. The file may still be growing, and every pass over it must see the
+    /// same content.
     pub size: u64,
     pub settings: &'a ImportSettings,
     pub head: String,
@@ -56,7 +57,8 @@ impl Log<'_> {
                 _ => {
                     let line = str::from_utf8(&line).unwrap_or_default();
                     let line = line.trim_end_matches(['\r', '\n']);
-                    // Columns are lined up by their bytes, and a page's no-break space has two.
+                    // Columns are aligned by byte offsets, and a no-break space pasted from a web
+                    // page takes two bytes.
                     match line.contains('\u{a0}') {
                         true => visit(number, &line.replace('\u{a0}', " "))?,
                         false => visit(number, line)?,
@@ -84,8 +86,8 @@ impl Log<'_> {
         joiner.finish()
     }
 
-    /// What stands for its machine where nothing names that, so that two machines' logs are never
-    /// taken for one.
+    /// Returns the host name to use if neither the log nor the user gives one. It differs between
+    /// files, so that the logs of two machines are never merged.
     pub fn fallback_host(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         match (&self.settings.distinct_path, self.settings.namesake_id) {
@@ -95,7 +97,7 @@ impl Log<'_> {
         }
     }
 
-    /// The name of what it measures, where it does not say.
+    /// Returns the name of the resource to use if the log does not give one.
     pub fn resource(&self) -> &str {
         self.settings
             .resource

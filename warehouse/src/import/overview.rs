@@ -1,4 +1,4 @@
-//! A long series in a few hundred points, so that a page need not read it all.
+//! Summarises a long series in a few hundred points, so that a chart need not read all of it.
 
 use std::collections::BTreeMap;
 
@@ -16,13 +16,14 @@ struct Bucket {
 /// What had to be assumed to place a series in time, which its chart then says.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Assumed {
-    /// That it began with the run.
+    /// The log is assumed to have begun with the run.
     pub start: bool,
-    /// That its rows are a second apart.
+    /// The rows are assumed to be a second apart.
     pub interval: bool,
 }
 
-/// Values may come in any order. Its buckets grow twice as wide whenever they are too many.
+/// The summary of one series. Values may arrive in any order. Whenever there are too many buckets,
+/// their width is doubled.
 pub struct Overview {
     width: Nanos,
     buckets: BTreeMap<Nanos, Bucket>,
@@ -33,7 +34,7 @@ pub struct Overview {
 }
 
 impl Overview {
-    /// A shorter series is read whole, and needs none.
+    /// A series with at most this many values is read in full, and needs no overview.
     pub const WHOLE: u64 = 4 * BUCKETS as u64;
 
     pub fn new() -> Self {

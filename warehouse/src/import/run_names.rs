@@ -3,7 +3,8 @@
 use crate::error::ErrorCause;
 use crate::{Place, WarehouseError};
 
-/// Whether `typed` is `known` but for its case, or for one slip in four letters and two at most.
+/// Whether `typed` looks like a mistyped `known`. Letter case is ignored, and one edit is allowed
+/// for every four letters, up to two.
 fn is_near(typed: &str, known: &str) -> bool {
     let slips = (typed.chars().count() / 4).min(2);
     strsim::osa_distance(&typed.to_lowercase(), &known.to_lowercase()) <= slips
@@ -17,7 +18,8 @@ fn differ_only_in_number(first: &str, second: &str) -> bool {
         && first.replace(is_digit, "") == second.replace(is_digit, "")
 }
 
-/// What `typed` may have been meant for, among runs that are given by id and name.
+/// Returns the id or name that `typed` was probably meant to be. `runs` has the id and the name of
+/// each stored run.
 fn intended<'a>(typed: &str, runs: &[(&'a str, &'a str)]) -> Option<&'a str> {
     let near_run = |&(id, name): &(&'a str, &'a str)| {
         // A run that has only logs has its name for an id.

@@ -8,7 +8,7 @@ use throng_contentmodels::{Nanos, Text, units};
 
 #[derive(Clone, Debug, Default)]
 pub struct ImportSettings {
-    /// All that was set, as it is stored with the import.
+    /// Every setting as text, which is stored with the import.
     pub written: String,
     pub host: Option<String>,
     /// The end of the log's path that tells it from others of its name that are imported with it.
@@ -20,17 +20,17 @@ pub struct ImportSettings {
     pub dates: Option<Text>,
     pub zone: Option<TimeZone>,
     pub start: Option<Nanos>,
-    /// The user gave `start`, which is otherwise the run's.
+    /// Whether the user gave `start`. Otherwise it is the start of the run.
     pub has_own_start: bool,
     pub interval: Option<Nanos>,
     pub unit: Option<Nanos>,
-    /// The inner `None` is white space.
+    /// The separator, if one was given. `Some(None)` means white space.
     pub separator: Option<Option<u8>>,
     pub decimal: Option<Decimal>,
     pub labels: Vec<String>,
     pub ignore: Vec<String>,
     pub headers: Vec<u64>,
-    /// Lines by their numbers, or else by how they begin.
+    /// The lines to leave out.
     pub(crate) skip: Vec<Skip>,
     /// Rows, each range with the line of its header.
     pub(crate) rows: Vec<(RangeInclusive<u64>, u64)>,
@@ -71,7 +71,8 @@ impl ImportSettings {
         "rows",
     ];
 
-    /// A key that takes a list is set once for each item. An error says what is wanted.
+    /// Applies one setting. A key that takes a list is set once for each item. The error describes
+    /// the values that the key accepts.
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), &'static str> {
         self.written += &format!("{key}: {text}\n");
         match key {

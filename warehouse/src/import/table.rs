@@ -26,10 +26,11 @@ use crate::import::log::Log;
 #[derive(Default)]
 struct Table {
     roles: Vec<ColumnRole>,
-    /// Of each column.
+    /// The resource of each column.
     resources: Vec<String>,
     midnights: MidnightTracker,
-    /// For rows with no time: how many rounds of them have gone, and who has had a row in this one.
+    /// Rows without times are counted in rounds, with one row for each instance. This is the number
+    /// of the current round, and `in_round` has the instances seen in it.
     round: Nanos,
     in_round: HashSet<String>,
     /// The series of each column, by host and instance.
@@ -167,7 +168,7 @@ fn skip_line(
     let is_above_all =
         classifier.headers.iter().all(|header| header.rows == 0 || header.line > number);
     match ids {
-        // A title or a preamble, that happens to hold a number.
+        // This is a title or a preamble that happens to contain a number.
         [] if is_above_all && numbers < classifier.cells.len() => {}
         [] => collector.skip_line(number, "no header has its columns", line),
         _ => collector.skip_line(
@@ -178,7 +179,8 @@ fn skip_line(
     }
 }
 
-/// Gives how times and numbers are to be read, and the host that a preamble names.
+/// Makes the second pass. Returns the parser of times, the decimal mark, and the host that a
+/// preamble names.
 fn survey(
     log: &Log,
     classifier: &mut LineClassifier,

@@ -24,7 +24,7 @@ fn has_zone(text: &str) -> bool {
         || after_clock.contains("gmt")
 }
 
-/// What the first reading of a file learns.
+/// What a first pass over a log learns about how it writes its times.
 pub struct Calendar {
     dates: Survey,
     numbers: Survey,
@@ -156,11 +156,11 @@ pub struct TimeParser {
     zone: TimeZone,
     pattern: Option<Text>,
     needs_banners: bool,
-    /// The time that was read last counts from `start`.
+    /// Whether the time that was parsed last was an offset from `start`.
     pub is_relative: bool,
     /// Midnight of the day that a bare time of day is on, as if the zone were UTC.
     day: Option<Nanos>,
-    /// Where times that count from nothing begin.
+    /// The time from which relative times are counted.
     pub start: Option<Nanos>,
     year: Option<i16>,
     /// The last stamp, which the next row often repeats.
@@ -174,7 +174,7 @@ enum ParsedTime {
     OfDay(Nanos),
 }
 
-/// How far one table's rows have got, for a log that passes midnight.
+/// Counts the midnights that one table's rows have passed, for a log that has only times of day.
 #[derive(Clone, Copy, Default)]
 pub struct MidnightTracker {
     days: Nanos,
@@ -218,7 +218,7 @@ impl TimeParser {
             }
             Some(Spelled::Offset(time)) => ParsedTime::OfDay(time),
             Some(Spelled::Number(_)) => match self.numbers.read(line, &value)? {
-                // Less than ten years counts from the log's own beginning.
+                // A number under ten years is an offset from the log's start, and not a Unix time.
                 time if time < 3650 * DAY => ParsedTime::AfterStart(time),
                 time => ParsedTime::At(time),
             },
@@ -245,7 +245,8 @@ impl TimeParser {
             ParsedTime::At(time) => return Ok(time),
             ParsedTime::OfDay(time) => time,
         };
-        // More than the hour that summer time gives back.
+        // A step back of over two hours means that midnight has passed. The end of summer time
+        // steps back only one.
         midnights.days += Nanos::from(midnights.latest - time > DAY / 12);
         midnights.latest = time;
         let undated = || Flaw::at(line, format!("{} has no date", shown(stamp)), NAME_THE_START);

@@ -17,12 +17,12 @@ use crate::sqlite::resources::{self, table_of};
 use crate::sqlite::warehouse::STEP_ROWS;
 use crate::{Warehouse, clickhouse};
 
-/// Where the values of one import go.
+/// Writes the values of one import.
 pub(crate) struct ImportWriter<'a> {
     pub warehouse: &'a mut Warehouse,
     pub run: &'a str,
     pub import: i64,
-    /// The id of their batch, if they are for ClickHouse.
+    /// The id of the batch in the outbox, if the values are for ClickHouse.
     pub batch: Option<i64>,
     /// Each series' id and table.
     pub ids: Vec<(i64, String)>,
@@ -49,7 +49,7 @@ impl<'a> ImportWriter<'a> {
         Ok(Self { warehouse, run, import: *id, batch, ids: Vec::new(), stored: 0 })
     }
 
-    /// `values` are in order of their series.
+    /// Stores `values`, which must be sorted by series.
     pub fn store(
         &mut self,
         series: &[Series],
@@ -99,7 +99,7 @@ impl<'a> ImportWriter<'a> {
 pub struct Import {
     pub id: i64,
     pub file: String,
-    /// As the user named it, if at all.
+    /// The host that the user named, or an empty string.
     pub host: String,
     pub size: i64,
     pub hash: String,
@@ -119,7 +119,8 @@ impl Import {
         let host = settings.host.clone().unwrap_or_default();
         let hash = hash_of(path, size)?;
         let settings = settings.written.clone();
-        // From its content, so that two people who import it at once make one import.
+        // The id comes from the content, so that two people who import the same file at once make
+        // one import.
         let identity = blake3::hash([run, &hash, &settings].join("\0").as_bytes());
         let id = identity.as_bytes()[..6].iter().fold(0, |id, byte| id << 8 | i64::from(*byte));
         Ok(Self {
@@ -132,7 +133,7 @@ impl Import {
         })
     }
 
-    /// Whether it is the `earlier` file again, or that one with more at its end.
+    /// Whether this is the `earlier` file again, or that file with more lines at its end.
     pub fn continues(&self, earlier: &Self, path: &Path) -> bool {
         let has_grown = || {
             earlier.file == self.file

@@ -6,14 +6,15 @@ use super::timestamps::{Calendar, MidnightTracker};
 use crate::import::collector::{Collector, SeriesNames};
 use crate::import::log::Log;
 
-/// `[READ], Operations, 503`
+/// Parses a line of the report, such as `[READ], Operations, 503`.
 fn figure(line: &str) -> Option<(&str, &str, &str)> {
     let (block, rest) = line.trim().strip_prefix('[')?.split_once("],")?;
     let (measurement, value) = rest.split_once(',')?;
     Some((block, measurement.trim(), value.trim()))
 }
 
-/// `2026-01-02 09:05:00:250 10 sec: 5000 operations; 499.9 current ops/sec;`, as its time and figures.
+/// Parses a status line into its time and its figures. One looks like `2026-01-02 09:05:00:250 10
+/// sec: 5000 operations; 499.9 current ops/sec;`.
 fn status(line: &str) -> Option<(String, impl Iterator<Item = (&str, &str)>)> {
     let (lead, rest) = line.split_once(" sec: ")?;
     let (clock, milliseconds) = lead.rsplit_once(' ')?.0.rsplit_once(':')?;

@@ -2,7 +2,8 @@
 
 use jiff::tz::{Offset, TimeZone};
 
-/// Abbreviations that mean one thing, in minutes east. `CST`, `IST` and `BST` do not.
+/// The unambiguous abbreviations, with their offsets in minutes east of UTC. `CST`, `IST` and `BST`
+/// are ambiguous.
 const ZONES: [(&str, i32); 22] = [
     ("UTC", 0),
     ("GMT", 0),
@@ -28,7 +29,7 @@ const ZONES: [(&str, i32); 22] = [
     ("PDT", -420),
 ];
 
-/// `UTC`, `+02:00` or `Europe/Berlin`.
+/// Parses a zone such as `UTC`, `+02:00` or `Europe/Berlin`.
 pub fn zone(name: &str) -> Option<TimeZone> {
     let known = ZONES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
     let fixed = known

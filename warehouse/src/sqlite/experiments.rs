@@ -8,7 +8,7 @@ use crate::{StoredExperiment, StoredTrial, Warehouse, WarehouseError, clock};
 
 const FINDING_ROW: &str = "SELECT *, ? FROM findings WHERE experiment = ?";
 
-/// Sends ClickHouse an experiment's row again, without its trials.
+/// Adds an experiment's current row to the outbox for ClickHouse, without its trials.
 pub(crate) fn spool_for_clickhouse(change: &WriteTransaction, id: &str) -> Result<(), ErrorCause> {
     let version = clock::now();
     let batch = change.batch(id, &format!("findings {version}"))?;
@@ -16,7 +16,7 @@ pub(crate) fn spool_for_clickhouse(change: &WriteTransaction, id: &str) -> Resul
 }
 
 impl Warehouse {
-    /// Replaces what it had of the experiment, and of these trials.
+    /// Stores an experiment and these trials, replacing any earlier rows of them.
     pub fn store_experiment(
         &mut self,
         experiment: &StoredExperiment,

@@ -17,7 +17,7 @@ const REASON: &str = "the coordinator stopped before the run had ended, as when 
 /// The column `findings` of an experiment that was interrupted.
 const FINDINGS: &str = "json_set(findings, '$.status', 'interrupted', '$.seconds_left', NULL)";
 
-/// The ids of what is stored as under way, and is locked by no process.
+/// The ids of the runs and experiments that are stored as running, but that no process has locked.
 struct Abandoned {
     runs: Vec<String>,
     experiments: Vec<String>,

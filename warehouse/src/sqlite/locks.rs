@@ -13,7 +13,7 @@ use crate::error::ErrorCause;
 use crate::sqlite::open;
 use crate::{Warehouse, WarehouseError};
 
-/// A process that only tests a lock holds it for a moment.
+/// How long to wait for a run's lock. Another process may hold it for a moment, just to test it.
 const RUN_LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
@@ -31,7 +31,7 @@ impl Drop for Lock {
 }
 
 impl Lock {
-    /// Gives `None` if another process still has it after `timeout`.
+    /// Takes the lock. Returns `None` if another process still holds it after `timeout`.
     fn acquire(path: &Path, timeout: Duration) -> io::Result<Option<Self>> {
         let began = Instant::now();
         loop {
@@ -52,7 +52,7 @@ impl Lock {
     }
 }
 
-/// An id may be any text, so the file is named by its hash.
+/// Returns the path of a run's lock file. An id may be any text, so the file is named by its hash.
 fn path_of_run(warehouse: &Path, id: &str) -> PathBuf {
     open::beside(warehouse, &format!("-lock-{}", &blake3::hash(id.as_bytes()).to_hex()[..16]))
 }

@@ -34,8 +34,8 @@ pub(crate) fn for_writing(path: &Path) -> Result<Connection, ErrorCause> {
     Ok(connection)
 }
 
-/// Leaves the file as it is. One of an older schema is read through a migrated copy, which lasts
-/// as long as the path that is given with the connection.
+/// Opens the file without changing it. A file with an older schema is read through a migrated copy,
+/// which is deleted when the returned path is dropped.
 pub(crate) fn for_reading(path: &Path) -> Result<(Connection, Option<TempPath>), ErrorCause> {
     let path = path::absolute(path).ok().filter(|path| path.exists()).ok_or(ErrorCause::Absent)?;
     // A connection that is opened read-only would leave the log's files behind when it closes.
@@ -50,7 +50,8 @@ pub(crate) fn for_reading(path: &Path) -> Result<(Connection, Option<TempPath>),
     Ok((connection, Some(copy)))
 }
 
-/// Gives the schema's version too. Whatever is no warehouse of a known version is refused.
+/// Returns a connection and the schema's version. It refuses any file that is not a warehouse of a
+/// known version.
 fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, usize), ErrorCause> {
     // SQLite takes a file of one byte for an empty one, and would overwrite it.
     if fs::metadata(path).is_ok_and(|file| file.len() == 1 || !file.is_file()) {
@@ -71,7 +72,7 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, usize), ErrorCa
     Ok((connection, version))
 }
 
-/// The path of the file itself with `suffix` added, whatever links lead to it.
+/// Returns the canonical path of the file, with `suffix` added.
 pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.canonicalize().unwrap_or_else(|_| path.to_owned()).into_os_string();
     name.push(suffix);
@@ -103,7 +104,8 @@ fn copy_into(connection: &Connection, folder: &Path) -> Result<NamedTempFile, Er
     Ok(copy)
 }
 
-/// The caller holds the write lock, so the copy has all that the migration will find.
+/// Keeps a backup of the file before a migration. The caller holds the write lock, so the backup
+/// has all that the migration will see.
 fn keep_copy(path: &Path, version: usize) -> Result<(), ErrorCause> {
     let mut kept = beside(path, &format!(".schema-{version}.bak"));
     let mut number = 1;
@@ -128,7 +130,8 @@ fn keep_copy(path: &Path, version: usize) -> Result<(), ErrorCause> {
     Ok(())
 }
 
-/// The switch upgrades a read lock, and for that SQLite ignores the busy timeout.
+/// Turns the write-ahead log on. This retries by itself, because SQLite ignores the busy timeout
+/// when it upgrades a read lock.
 fn use_write_ahead_log(connection: &Connection) -> Result<(), ErrorCause> {
     let deadline = Instant::now() + BUSY_TIMEOUT;
     loop {

@@ -1,4 +1,5 @@
-//! What is spooled for ClickHouse, in the transaction that stores it locally, and its delivery.
+//! The outbox holds rows for ClickHouse. They are added in the transaction that stores them
+//! locally, and are delivered later.
 
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
@@ -10,13 +11,15 @@ use crate::clickhouse::Server;
 use crate::clock;
 use crate::error::ErrorCause;
 
-/// Batches that go in one round, and the size at which rows are sent on.
+/// The most batches in one round of delivery. Rows are sent whenever `INSERT_BYTES` of them have
+/// been collected.
 const BATCHES: usize = 1000;
 const INSERT_BYTES: usize = 8 << 20;
 /// A delivered run's measurements stay this long, for the report that its process may be writing.
 const KEPT_NANOS: i64 = 600_000_000_000;
 
-/// Rows as TabSeparated, each of which ends with a tab, for the attempt that is added on delivery.
+/// Rows in ClickHouse's TabSeparated format. Each ends with a tab, after which delivery adds the
+/// number of its attempt.
 #[derive(Default)]
 pub(crate) struct Rows(String);
 
@@ -50,7 +53,8 @@ impl Rows {
     }
 }
 
-/// Rows that show together or not at all. Of several batches with one run and name, one shows.
+/// Rows that become visible together or not at all. If several batches have the same run and name,
+/// only one becomes visible.
 pub(crate) struct Batch<'a> {
     transaction: &'a Transaction<'a>,
     pub id: i64,
@@ -64,7 +68,8 @@ impl<'a> Batch<'a> {
         Ok(Self { transaction, id })
     }
 
-    /// Goes on with one that an earlier transaction began. Nobody may deliver the spool meanwhile.
+    /// Continues a batch that an earlier transaction began. Nobody may deliver the spool in the
+    /// meantime.
     pub fn resume(transaction: &'a Transaction, id: i64) -> Self {
         Self { transaction, id }
     }
@@ -78,7 +83,7 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Adds what a query of the spool gives.
+    /// Runs `query` on the spool, and adds its rows to the batch.
     pub fn copy(
         &self,
         table: &str,
@@ -104,10 +109,12 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Sends all that waits. Whatever fails, and however many do this at once, each batch shows once.
+/// Sends everything in the outbox. Each batch becomes visible exactly once, even after failures or
+/// if several processes deliver at once.
 pub(crate) fn deliver(spool: &mut Connection, server: &Server) -> Result<(), ErrorCause> {
     loop {
-        // One snapshot, so that a batch which another process has just delivered is still whole.
+        // All reads use one snapshot, so that a batch which another process has just delivered is
+        // still complete here.
         let snapshot = spool.transaction()?;
         let batches: Vec<(i64, String, String)> = snapshot
             .prepare("SELECT id, run, batch FROM outbox ORDER BY id LIMIT ?")?

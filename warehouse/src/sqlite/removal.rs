@@ -86,8 +86,8 @@ impl Warehouse {
         })
     }
 
-    /// Until the last step its status is `removing`, so that a run with some rows gone is never
-    /// taken for a whole one.
+    /// Removes a run. Its status is `removing` until the last step, so that a partly deleted run is
+    /// never taken for a complete one.
     fn remove(&mut self, run: &str) -> Result<(), ErrorCause> {
         let series = self.transact(|change| {
             change.execute("UPDATE runs SET status = 'removing' WHERE id = ?", [run])?;

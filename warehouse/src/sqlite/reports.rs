@@ -28,7 +28,8 @@ fn add_all(
     reports: &[Report],
 ) -> Result<(), ErrorCause> {
     runs::require(transaction, run)?;
-    // Host by host, so that each page is visited once, however small SQLite's cache.
+    // Reports are written host by host, so that each database page is visited once, however small
+    // SQLite's cache is.
     let mut reports: Vec<_> = reports.iter().collect();
     reports.sort_by_key(|report| &report.host);
     let mut added = Vec::new();
@@ -69,7 +70,7 @@ fn spool_for_clickhouse(batch: &Batch, run: &str, reports: &[&Report]) -> Result
         .and_then(|()| batch.add("histogram_rows", histograms))
 }
 
-/// Gives whether it was new.
+/// Stores one report. Returns `false` if it had been stored before.
 fn add<'a>(
     transaction: &Transaction,
     run: &str,

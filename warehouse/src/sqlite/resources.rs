@@ -9,11 +9,11 @@ const RESOURCES: i64 = 10_000;
 /// SQLite joins at most 500 queries in one union.
 const UNION: usize = 400;
 
-/// The test that a value shows. An import's `samples` is negative until all of it is stored, and
-/// again while it is being deleted.
+/// The SQL condition that an imported value is visible. An import's `samples` is negative until all
+/// of it is stored, and again while it is being deleted.
 pub(crate) const SHOWN: &str = "import IN (SELECT id FROM imports WHERE samples >= 0)";
 
-/// The same on every kind of warehouse.
+/// Returns the name of a resource's table, which is the same in SQLite and in ClickHouse.
 pub(crate) fn table_of(resource: &str) -> String {
     let plain = resource
         .chars()

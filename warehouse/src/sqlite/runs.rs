@@ -8,7 +8,7 @@ use crate::error::ErrorCause;
 use crate::sqlite::transaction::WriteTransaction;
 use crate::{NewRun, Node, StoredRun, Warehouse, WarehouseError, Workload, clock};
 
-/// What a run's beginning adds besides its own row: the table here, and in ClickHouse.
+/// The tables that get rows when a run begins, each by its name in SQLite and in ClickHouse.
 const PARTS: [(&str, &str); 3] =
     [("sources", "source_rows"), ("workloads", "workload_rows"), ("nets", "net_rows")];
 
@@ -22,7 +22,7 @@ impl Warehouse {
         self.write(|change| begin(change, run, "running"))
     }
 
-    /// Replaces any node of the same name in that run.
+    /// Stores the agents of a run, replacing any of the same name.
     pub fn add_nodes(&mut self, run: &str, nodes: &[Node]) -> Result<(), WarehouseError> {
         self.write(|change| add_nodes(change, run, nodes))
     }
@@ -37,7 +37,8 @@ impl Warehouse {
         self.write(|change| set_start(change, run, started, scenario_start))
     }
 
-    /// `time` is wall time, and `elapsed` scenario time from the run's beginning.
+    /// Records a change to a run. `time` is wall time, and `elapsed` is scenario time
+    /// since the run began.
     pub fn add_change(
         &mut self,
         run: &str,
@@ -48,7 +49,8 @@ impl Warehouse {
         self.write(|transaction| add_change(transaction, run, time, elapsed, change))
     }
 
-    /// Newest first, and from this file alone: unlike a [`Reader`], it never waits for a server.
+    /// Returns the latest runs, newest first. It reads only this file, so unlike a `Reader` it
+    /// never waits for a server.
     pub fn latest_runs(&self, limit: u32) -> Result<Vec<StoredRun>, WarehouseError> {
         self.select(&latest(limit), [])
     }
@@ -74,7 +76,8 @@ impl Warehouse {
         select(&self.connection, rest, values).map_err(|problem| problem.at(self.path.display()))
     }
 
-    /// `finished` is wall time, in nanoseconds since the Unix epoch.
+    /// Stores a run's final status and summary. `finished` is wall time, in nanoseconds since the
+    /// Unix epoch.
     pub fn finish_run(
         &mut self,
         run: &str,
@@ -130,7 +133,8 @@ pub(crate) fn begin(
     spool_for_clickhouse(change, id)
 }
 
-/// ClickHouse takes a run's whole row again whenever it changes, and shows the latest.
+/// Adds the run's current row to the outbox. ClickHouse gets the whole row after every change, and
+/// shows the latest version.
 fn spool_for_clickhouse(change: &WriteTransaction, run: &str) -> Result<(), ErrorCause> {
     let version = clock::now();
     let batch = change.batch(run, &format!("run {version}"))?;

@@ -15,7 +15,7 @@ const MIGRATIONS: &[&str] = &[
 
 pub(crate) const VERSION: usize = MIGRATIONS.len();
 
-/// Zero for an empty database. Only reads.
+/// Returns the schema's version, or 0 for an empty database. It changes nothing.
 pub(crate) fn version(connection: &Connection) -> Result<usize, ErrorCause> {
     // One statement sees one snapshot, even while another process is creating the tables.
     let (application, version, has_tables): (i32, i32, bool) = connection.query_row(
@@ -32,7 +32,8 @@ pub(crate) fn version(connection: &Connection) -> Result<usize, ErrorCause> {
     }
 }
 
-/// `before` is called with the old version, under the write lock, if there are tables to change.
+/// Brings the tables up to date. If existing tables must change, `before` is first called with the
+/// old version, under the write lock.
 pub(crate) fn migrate(
     connection: &mut Connection,
     before: impl FnOnce(usize) -> Result<(), ErrorCause>,

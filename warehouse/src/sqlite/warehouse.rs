@@ -10,18 +10,19 @@ use crate::error::{ErrorCause, WarehouseError};
 use crate::sqlite::open;
 use crate::sqlite::transaction::WriteTransaction;
 
-/// How long a long job keeps the write lock before it lets other writers in.
+/// How long an import or a removal holds the write lock before it lets other writers in.
 const LOCK_SLICE: Duration = Duration::from_millis(200);
 
-/// The rows that such a job adds or deletes in one step.
+/// How many rows an import or a removal adds or deletes in one step.
 pub(crate) const STEP_ROWS: usize = 5000;
 
-/// Several processes may have one warehouse open. Each call is one transaction.
+/// A warehouse file that is open for writing. Several processes may have it open, and each method
+/// is one transaction.
 #[derive(Debug)]
 pub struct Warehouse {
     pub(crate) connection: Connection,
     pub(crate) path: PathBuf,
-    /// What is written also goes into the outbox.
+    /// Whether this file is a spool for ClickHouse, so that every write also goes into the outbox.
     pub(crate) is_spool: bool,
 }
 

@@ -1,4 +1,5 @@
-//! A trace sorted outside memory: runs in a temporary file, which each worker merges as it reads.
+//! An external merge sort for traces. Sorted runs are written to a temporary file, and each worker
+//! merges them as it reads.
 //!
 //! An entry is a time, a length and an encoded row. The file has no name and ends with the process.
 
@@ -28,7 +29,8 @@ impl Writer {
         Ok(Self { file: BufWriter::new(tempfile::tempfile()?), runs: Vec::new(), latest: 0 })
     }
 
-    /// A run lasts while times do not fall, so a trace that came sorted is a single one.
+    /// Appends a row. A new run begins only when the time goes backwards, so a trace that is
+    /// already sorted makes a single run.
     fn write(&mut self, time: Nanos, row: &[u8]) -> io::Result<()> {
         let start = self.runs.last().map_or(0, |run| run.end);
         let size = 16 + row.len() as u64;
@@ -98,7 +100,8 @@ impl Sorter {
     }
 }
 
-/// Reads a run by position, so that workers share the file and no cursor.
+/// Reads one sorted run at explicit offsets, so that workers can share the file without sharing a
+/// cursor.
 struct Run {
     file: Arc<File>,
     left: Range<u64>,

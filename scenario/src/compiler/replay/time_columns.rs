@@ -25,7 +25,7 @@ impl TimeColumns {
         Vec::from_iter(self.0.iter().map(|path| path.join("."))).join(", ")
     }
 
-    /// Several parts are joined with spaces.
+    /// Returns the time of a row. If it is in several columns, they are joined with spaces.
     pub fn read<'a>(&self, line: u64, row: &'a Value) -> Result<Cow<'a, Value>, Flaw> {
         if let [only] = &self.0[..] {
             return part(line, row, only).map(Cow::Borrowed);
@@ -65,10 +65,11 @@ fn part<'a>(line: u64, row: &'a Value, path: &[Text]) -> Result<&'a Value, Flaw>
     })
 }
 
-/// Watches the columns that hold dates, since times of day are wrong without a date that changes.
+/// Notices when a column of dates changes, because times of day alone would then put the rows in
+/// the wrong order.
 #[derive(Default)]
 pub struct DateColumns {
-    /// Each with its value in the first row.
+    /// The columns of dates, each with its value in the first row.
     first: Option<Vec<(Text, Value)>>,
     /// The first line on which one of them has another value, and that column.
     change: Option<(u64, Text)>,

@@ -4,7 +4,8 @@ use serde_json::Value as Json;
 
 use crate::draft::numbers::{Bound, Constraints};
 
-/// In the order of preference, each with the keywords that suggest it where no `type` is given.
+/// The JSON types in order of preference, each with the keywords that suggest it when no `type` is
+/// given.
 const TYPES: [(&str, &[&str]); 7] = [
     ("string", &["format", "pattern", "minLength", "maxLength"]),
     ("number", &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
@@ -64,7 +65,7 @@ impl<'a> Conjunction<'a> {
         self.all(keyword).next().is_some()
     }
 
-    /// The type to draft, unless the parts agree on none.
+    /// Returns the type to draft, or `None` if no type satisfies all the parts.
     pub fn kind(&self) -> Option<&'static str> {
         let allowed =
             || TYPES.iter().filter(|(kind, _)| self.parts.iter().all(|p| allows_type(p, kind)));

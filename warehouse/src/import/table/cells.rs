@@ -1,4 +1,4 @@
-//! One line of a log as cells, each with its place and its kind.
+//! Splits a line of a log into cells, each with its position and its kind.
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Cell {
-    /// Its bytes in the line, without quotes.
+    /// The cell's range in the line, without quotes.
     pub at: Range<usize>,
     pub kind: Kind,
 }
@@ -53,7 +53,7 @@ fn is_date(word: &str) -> bool {
 }
 
 impl Dialect {
-    /// Whether it is a number under either decimal mark.
+    /// Whether `text` is a number with either a decimal point or a decimal comma.
     fn is_number(self, text: &str) -> bool {
         [Decimal::Point, Decimal::Comma].into_iter().any(|mark| self.number(text, mark).is_some())
     }
@@ -82,7 +82,7 @@ impl Dialect {
             | "#N/A" => Kind::Missing,
             _ if self.is_number(text) => Kind::Number,
             _ if is_clock(text) || is_date(text) => Kind::Stamp,
-            // A date in words, which only a separator can hold together.
+            // This is a date in words, which can be one cell only if the log has a separator.
             _ if self.separator.is_some() && text.contains(' ') && is_dated(text) => Kind::Stamp,
             _ => Kind::Text,
         }
@@ -141,7 +141,8 @@ fn join_stamps(line: &str, cells: &mut Vec<Cell>) {
     });
 }
 
-/// The separator under which a line of names has as many cells as most lines with numbers have.
+/// Guesses the separator. It is the one with which a line of names has as many cells as most lines
+/// of numbers.
 pub fn sniff(lines: &[&str]) -> Dialect {
     if let Some(separator) = lines.first().and_then(|line| separator_declared_by(line)) {
         return Dialect { separator: Some(separator), has_units: false };
@@ -174,7 +175,8 @@ pub fn sniff(lines: &[&str]) -> Dialect {
                     .for_each(|widths| widths.push(cells.len())),
             }
         }
-        // Each is held against every numbered line, so repeats would make this quadratic.
+        // Each width is compared with every line of numbers, so duplicates would make this
+        // quadratic.
         named.sort_unstable();
         named.dedup();
         let named_widths =

@@ -1,7 +1,9 @@
-//! Sorts a log's lines into headers, data and other, and matches each row of data to its header.
+//! Classifies a log's lines as headers, data or other text, and matches each row of data to its
+//! header.
 //!
-//! A row's header is the one that has as many columns. Of several, it is the one whose columns its
-//! cells line up with. Only in a log whose rows have never strayed is it the nearest one above.
+//! A row belongs to the header that has as many columns. If several do, it belongs to the one that
+//! its cells line up with. The nearest header above is used only if no row of the log was found
+//! under another table's header.
 
 use std::collections::{HashMap, HashSet};
 
@@ -51,19 +53,20 @@ pub struct LineClassifier<'a> {
     pub cells: Vec<Cell>,
     pub headers: Vec<Header>,
     known: HashMap<String, usize>,
-    /// It is one of sysstat's, whose rows always follow their header.
+    /// Whether the log is from sysstat, whose rows always follow their own header.
     pub is_monitor: bool,
-    /// Some row has been seen under another's header, so nearness shows nothing.
+    /// Whether a row was found under another table's header, so that the nearest header cannot be
+    /// trusted.
     pub is_shuffled: bool,
     /// The line above, if it had only names.
     above: Option<Above>,
     /// The headers since the last row of data, and whether a row has followed them.
     latest: (Vec<usize>, bool),
-    /// Those that have turned out to be the upper row of another, or a comment.
+    /// The headers that turned out to be a comment, or the upper row of another header.
     upper_rows: Vec<usize>,
     /// The text of the headers that have numbers among their names.
     numbered_headers: HashSet<String>,
-    /// A row of data has followed a header.
+    /// Whether any row of data has followed a header yet.
     has_begun: bool,
 }
 
@@ -89,7 +92,7 @@ impl<'a> LineClassifier<'a> {
         (self.above, self.latest, self.has_begun) = Default::default();
     }
 
-    /// Leaves the line's cells in `cells`.
+    /// Classifies a line, and leaves its cells in `self.cells`.
     pub fn sort<'l>(&mut self, number: u64, line: &'l str) -> Result<Line<'l>, Flaw> {
         let above = self.above.take();
         if self.settings.skips(number, line)
@@ -251,7 +254,8 @@ impl<'a> LineClassifier<'a> {
         Ok(id)
     }
 
-    /// The header of the row of data that was sorted last. `by_columns` leaves its place out of account.
+    /// Finds the header of the row that was classified last. With `by_columns`, the row's position
+    /// in the log is ignored.
     pub fn find(&mut self, number: u64, by_columns: bool) -> Match {
         self.latest.1 = true;
         let cells = &self.cells;
@@ -304,7 +308,7 @@ impl<'a> LineClassifier<'a> {
         }
     }
 
-    /// Notes what a row shows whose columns alone tell its header.
+    /// Uses the row that was classified last to learn whether rows always follow their own header.
     pub fn learn_order(&mut self, number: u64) {
         let is_stacked = |ids: &[usize]| {
             ids.iter()
@@ -325,7 +329,7 @@ impl<'a> LineClassifier<'a> {
     }
 }
 
-/// `Linux 5.0.16 (host) 06/30/19 _x86_64_ (8 CPU)`
+/// Parses the first line of a sysstat log, such as `Linux 5.0.16 (host) 06/30/19 _x86_64_ (8 CPU)`.
 pub fn banner(line: &str) -> Option<Line<'_>> {
     let (host, rest) = line.strip_prefix("Linux ")?.split_once('(')?.1.split_once(')')?;
     Some(Line::Banner { host, date: rest.split_whitespace().next()? })

@@ -24,7 +24,7 @@ pub struct Column {
     pub name: String,
     pub at: Range<usize>,
     pub is_time: bool,
-    /// From the row above, in a header of two.
+    /// The name of the column's group, if the header has two rows.
     pub group: Option<String>,
     /// How many of its cells were numbers, text and stamps.
     pub seen: [u64; 3],

@@ -63,7 +63,7 @@ impl Groups {
         self.0.len()
     }
 
-    /// The group of each column, unless this is only a title.
+    /// Returns the group of each column, or `None` if the line turns out to be only a title.
     pub fn cover(&self, columns: &[Column]) -> Option<Vec<usize>> {
         let groups = &self.0;
         let width = columns.last()?.at.end;
@@ -99,7 +99,8 @@ impl Groups {
             };
             return Some(columns.iter().map(after).collect());
         }
-        // Centred: from the right, each group reaches as far to the left of its middle as to the right.
+        // The group names are centred. Going from the right, each group extends as far to the left
+        // of its name as to the right.
         let mut owners = vec![0; columns.len()];
         let mut end = columns.len();
         for (number, (_, at)) in groups.iter().enumerate().skip(1).rev() {

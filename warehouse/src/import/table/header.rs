@@ -38,7 +38,7 @@ pub enum ColumnRole {
 pub struct Header {
     pub line: u64,
     pub columns: Vec<Column>,
-    /// Of a monitor's table.
+    /// The resource that the table describes, if it is from a known monitor.
     pub resource: Option<&'static str>,
     pub rows: u64,
 }
@@ -86,7 +86,7 @@ impl Header {
         Self { line: number, columns, resource, rows: 0 }
     }
 
-    /// The same for a header that is printed again.
+    /// Returns a key that is equal for a header and for its repetitions further down.
     pub fn identity(&self) -> String {
         self.columns
             .iter()
@@ -118,7 +118,7 @@ impl Header {
             && self.columns.iter().zip(cells).all(agrees)
     }
 
-    /// The same, where the last column is text that may have spaces or be left out.
+    /// Like `admits`, but the last column is text that may contain spaces or be missing.
     pub fn admits_loosely(&self, cells: &[Cell]) -> bool {
         let numbers =
             |cells: &[Cell]| cells.iter().filter(|cell| cell.kind == Kind::Number).count();
@@ -140,7 +140,8 @@ impl Header {
         self.columns.iter().zip(cells).map(miss).sum()
     }
 
-    /// Whether the cells are of the kinds that its certain rows had. `None` if it had none.
+    /// Whether the cells are of the same kinds as in the rows known to belong to this header.
+    /// Returns `None` if there are no such rows yet.
     pub fn resembles(&self, cells: &[Cell]) -> Option<bool> {
         let is_usual = |(column, cell): (&Column, &Cell)| {
             cell.kind == Kind::Missing || column.seen[cell.kind as usize] > 0
@@ -148,7 +149,7 @@ impl Header {
         (self.rows > 0).then(|| self.columns.iter().zip(cells).all(is_usual))
     }
 
-    /// The position of the column that is the time if that is a plain number.
+    /// Returns the column that holds the time, for a table whose times are plain numbers.
     pub fn numeric_time(&self, ignored: &[String]) -> Option<usize> {
         let named = (0..self.columns.len())
             .filter(|at| self.columns[*at].is_time && !self.columns[*at].is_among(ignored));
@@ -177,7 +178,7 @@ impl Header {
                     ColumnRole::Time
                 }
                 _ if HOST_NAMES.contains(&&*name.to_lowercase()) => ColumnRole::Host,
-                // Under a process it is the processor that it ran on.
+                // In a table of processes, `CPU` is the processor that the process ran on.
                 "CPU" if is_process => ColumnRole::Metric,
                 "CPU" if has_shares || texts > 0 && numbers > 0 => ColumnRole::Label,
                 _ if is_monitor && IDENTIFIERS.contains(&name) => ColumnRole::Label,
