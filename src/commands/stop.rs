@@ -6,7 +6,7 @@ use crate::args::connection::Remote;
 use crate::console;
 use crate::error::CommandError;
 
-/// End a run on a coordinator in order, or take it out of the queue
+/// End a run on a coordinator gracefully, or take it out of the queue
 #[derive(clap::Args)]
 #[command(after_help = "Example: throng stop 20260101-090000-1a2b3c")]
 pub struct Stop {
