@@ -6,6 +6,7 @@ pub(crate) mod bound_names;
 pub(crate) mod builder;
 pub(crate) mod connector_options;
 pub(crate) mod definitions;
+pub(crate) mod destination;
 pub(crate) mod load_entries;
 pub(crate) mod nets;
 pub(crate) mod observers;

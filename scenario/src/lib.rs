@@ -20,9 +20,8 @@ mod secrets;
 mod source;
 pub mod ycsb;
 
+pub use compiler::destination::{Destination, Verify};
 pub use compiler::observers::{Observer, Reading};
-pub use compiler::outputs::Destination;
-pub use compiler::stores::Verify;
 pub use compiler::thresholds::{Comparison, Counter, Measure, Metric, Statistic, Threshold};
 pub use data_files::columns::Columns;
 pub use data_files::recorded::{Recorded, read_time};

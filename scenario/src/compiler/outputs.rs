@@ -2,19 +2,17 @@
 
 use std::path::Path;
 
-use throng_connectors::{Content, Route, Setup, Sink, Target, TargetError};
-use throng_contentmodels::{
-    Compiler, Fields, Key, Problem, Reads, Span, Syntax, Takes, Type, encode,
-};
+use throng_connectors::{Content, Route};
+use throng_contentmodels::{Compiler, Fields, Key, Problem, Reads, Syntax, Takes, Type, encode};
 use throng_datafactories::schemas::Encoder;
 use throng_datafactories::{Carriage, ChannelSpec, Faults, Format, Payload, Role, Truth};
 
 use crate::compiler::builder::Builder;
 use crate::compiler::connector_options::{self, OPTIONS, refusal};
-use crate::compiler::record_schemas::{self, FORMAT, Registration, read_format};
+use crate::compiler::destination::Destination;
+use crate::compiler::record_schemas::{self, FORMAT, read_format};
 use crate::compiler::{redirect, stores};
 use crate::diagnostics::NOWHERE;
-use crate::{Verify, secrets};
 
 /// The fields that any truth line may have. An annotation cannot take one of these names.
 const TRUTH_FIELDS: [&str; 7] = ["seq", "id", "time", "fault", "sent", "ssrc", "rtp_seq"];
@@ -61,45 +59,6 @@ pub const KEYS: &[Key] = &[
     ),
     OPTIONS,
 ];
-
-/// Where one channel's items go.
-#[derive(Clone)]
-pub struct Destination {
-    pub target: Target,
-    /// How the items travel. This is the target's own route, except that truth lines which need
-    /// numbering always go through the coordinator.
-    pub route: Route,
-    pub content: Content,
-    pub options: Vec<(String, String)>,
-    /// Where its schema's id comes from, if its records have one.
-    pub registration: Option<Registration>,
-    /// How reads are verified, if the target is a store and verification is on.
-    pub verify: Option<Verify>,
-    pub(crate) span: Span,
-    pub(crate) secrets: Vec<String>,
-}
-
-impl Destination {
-    fn new(url: &str, span: Span, options: Vec<(String, String)>) -> Result<Self, Problem> {
-        let target = Target::parse(url).map_err(|bad| refusal(bad, span))?;
-        target.check_options(&options).map_err(|bad| refusal(bad, span))?;
-        Ok(Self {
-            route: target.route(),
-            target,
-            content: Content::Records { header: Vec::new() },
-            secrets: secrets::of_target(url, &options),
-            options,
-            registration: None,
-            verify: None,
-            span,
-        })
-    }
-
-    /// Opens the target. Relative paths are resolved against `folder`.
-    pub fn open(&self, folder: &Path) -> Result<Box<dyn Sink>, TargetError> {
-        self.target.open(&Setup { folder, content: &self.content, options: &self.options })
-    }
-}
 
 /// The channels that the scenario declares, before its actions have been compiled.
 pub struct Declared(Vec<(Destination, Option<TruthOf>)>);

@@ -1,10 +1,10 @@
 //! What an output says of the store behind it: its records' `fields`, whether it may
 //! `overwrite` other data, and how to `verify` it.
 
-use throng_contentmodels::{Compiler, Fields, Key, Nanos, Problem, Syntax, Takes, Text};
+use throng_contentmodels::{Compiler, Fields, Key, Problem, Syntax, Takes, Text};
 use throng_datafactories::ChannelSpec;
 
-use crate::Destination;
+use crate::compiler::destination::{Destination, Verify};
 
 const MOST_FIELDS: u64 = 1000;
 const AUDITED_KEYS: u64 = 1_000_000;
@@ -26,15 +26,6 @@ pub const VERIFY: Key = Key::optional(
     Takes::Either(&[Takes::Scalar, Takes::Keys(VERIFY_KEYS)]),
     "how a store's reads are checked; `false` for not at all",
 );
-
-#[derive(Clone, Copy)]
-pub struct Verify {
-    pub lag: Nanos,
-    pub audit: usize,
-    /// The scenario gives `audit`, so the verifier makes room for that many keys.
-    pub is_audit_given: bool,
-    pub evicts: bool,
-}
 
 pub fn declare(
     compiler: &mut Compiler,
