@@ -1,80 +1,15 @@
 //! One running copy of a net or a `do` list.
 
-use std::collections::BinaryHeap;
+pub(crate) mod alarm;
+pub(crate) mod identity;
+pub(crate) mod task;
 
 use prefetch_index::prefetch_index;
-use rustc_hash::FxHashSet;
-use throng_contentmodels::{
-    Context, Fault, Journal, Memory, Nanos, Random, Seed, Value, Workspace,
-};
-use throng_datafactories::{Job, Order};
+use throng_contentmodels::{Context, Memory, Nanos, Random, Value, Workspace};
 use throng_petrinet::{Instance, NEVER, Net};
 
-use crate::limits::INDEX_BITS;
-use crate::messages::{Address, Birth, Identity, Role};
-
-/// The streams that derive from an actor's seed, besides the one that its control flow uses.
-#[derive(Clone, Copy)]
-pub(crate) enum Purpose {
-    /// The content of an action that sends.
-    Send,
-    /// A variable or a token.
-    Draw,
-    Spawn,
-}
-
-impl Identity {
-    #[inline]
-    pub fn of_entry(entry_seed: Seed, entry: usize, index: u64) -> Self {
-        Self {
-            seed: entry_seed.with(index),
-            root: (entry as u64) << INDEX_BITS | index,
-            lineage: 0,
-            serial: (entry as u32).wrapping_mul(0x3c6e_f372).wrapping_add(index as u32),
-        }
-    }
-
-    #[inline]
-    pub fn seed_for(&self, purpose: Purpose, ordinal: u64) -> Seed {
-        self.seed.with(ordinal << 2 | purpose as u64)
-    }
-
-    pub fn child(&self, ordinal: u64) -> Self {
-        let seed = self.seed_for(Purpose::Spawn, ordinal);
-        let serial = (self.seed.short() as u32).wrapping_add(ordinal as u32);
-        Self { seed, root: self.root, lineage: seed.short() | 1, serial }
-    }
-
-    /// Distinct for a million neighbouring actors and the first 255 actions of each, and for the
-    /// first 2^28 actions of any one.
-    #[inline]
-    fn serial_of(&self, action: u64) -> u32 {
-        self.serial.wrapping_add((action as u32).wrapping_mul((1 << 20) + 1))
-    }
-
-    /// The actor's action number `ordinal` among those that send.
-    #[inline]
-    pub fn job(&self, ordinal: u64, time: Nanos, deadline: Nanos, actor: u32) -> Job {
-        let (root, lineage) = (self.root, self.lineage);
-        Job {
-            order: Order { time, root, lineage, ordinal: ordinal << Order::PART_BITS },
-            seed: self.seed_for(Purpose::Send, ordinal),
-            serial: self.serial_of(ordinal),
-            deadline,
-            actor,
-        }
-    }
-
-    #[inline]
-    pub fn entry(&self) -> usize {
-        (self.root >> INDEX_BITS) as usize
-    }
-}
-
-#[inline]
-pub(crate) fn index_of(root: u64) -> i64 {
-    (root & ((1 << INDEX_BITS) - 1)) as i64
-}
+use self::identity::{Address, Birth, Identity, Purpose, Role, index_of};
+use self::task::{Agenda, Task};
 
 /// What a firing touches comes first, so that it lies in two cache lines.
 #[repr(C, align(128))]
@@ -191,99 +126,10 @@ impl Actor {
     }
 }
 
-/// A run of ops that is under way: an actor's `do` list, or one firing.
-#[derive(Default)]
-pub(crate) struct Task {
-    pub op: u32,
-    /// Its own time, which is behind its actor's if an answer was slow to come.
-    pub now: Nanos,
-    pub locals: Vec<Value>,
-    /// Tokens made and not yet put: place and value.
-    pub staged: Vec<(usize, Value)>,
-    /// `staged` is to be put before the task goes on.
-    pub releasing: bool,
-    pub retry: Option<Box<Retry>>,
-}
-
-/// What makes the next attempt at a blocked op the same draw as the first.
-#[derive(Default)]
-pub(crate) struct Retry {
-    pub ordinal: u64,
-    pub journal: Journal,
-    /// What it waited for cannot be had.
-    pub failure: Option<Fault>,
-}
-
-/// An actor's tasks that are not running.
-#[derive(Default)]
-pub(crate) struct Agenda {
-    asleep: BinaryHeap<Sleeper>,
-    turns: u64,
-    /// Its tasks that wait for something other than a time.
-    pub tickets: FxHashSet<u64>,
-    /// Those of them that wait for one of its own pools, oldest first.
-    pub hungry: Vec<u64>,
-    /// How many others wait for a store. No actor ends before its replies, so they need no list.
-    pub replies: u32,
-}
-
-struct Sleeper {
-    turn: u64,
-    task: Box<Task>,
-}
-
-impl Agenda {
-    /// Tasks that are due at one instant resume in the order that they stopped in.
-    pub fn next_turn(&mut self) -> u64 {
-        self.turns += 1;
-        self.turns
-    }
-
-    /// The task resumes at its `now`.
-    pub fn add(&mut self, turn: u64, task: Box<Task>) {
-        self.asleep.reserve_exact(usize::from(self.asleep.capacity() == 0));
-        self.asleep.push(Sleeper { turn, task });
-    }
-
+impl Task {
+    /// The number of the stream that the op in hand draws from: the same at every attempt.
     #[inline]
-    pub fn next_time(&self) -> Nanos {
-        self.asleep.peek().map_or(NEVER, |first| first.task.now)
-    }
-
-    pub fn pop(&mut self) -> Option<Box<Task>> {
-        self.asleep.pop().map(|first| first.task)
-    }
-
-    pub fn sleeping(&self) -> impl Iterator<Item = &Task> {
-        self.asleep.iter().map(|sleeper| &*sleeper.task)
-    }
-
-    pub fn under_way(&self) -> usize {
-        self.asleep.len() + self.tickets.len() + self.replies as usize
-    }
-
-    /// Whether a task waits for something that only another actor can bring.
-    pub fn waits_for_others(&self) -> bool {
-        self.tickets.len() > self.hungry.len() || self.replies > 0
+    pub fn ordinal(&self, actor: &mut Actor, purpose: Purpose) -> u64 {
+        self.retry.as_ref().map_or_else(|| actor.next_ordinal(purpose), |retry| retry.ordinal)
     }
 }
-
-impl Ord for Sleeper {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        (other.task.now, other.turn).cmp(&(self.task.now, self.turn))
-    }
-}
-
-impl PartialOrd for Sleeper {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Sleeper {
-    fn eq(&self, other: &Self) -> bool {
-        self.turn == other.turn
-    }
-}
-
-impl Eq for Sleeper {}

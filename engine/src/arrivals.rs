@@ -1,7 +1,5 @@
 //! One engine's share of a load entry's actors. The shares need no talk to add up to the whole.
 
-use std::sync::Arc;
-
 use throng_contentmodels::{Fault, Nanos, Seed, Value};
 use throng_petrinet::NEVER;
 
@@ -9,19 +7,7 @@ use crate::limits::INDEX_BITS;
 use crate::messages::Ending;
 use crate::share::Share;
 use crate::spacing::{BLOCK, Block, Spacing};
-use crate::{Entry, Load, Roster};
-
-/// A recorded trace, in order of time.
-pub trait Trace: Send + Sync {
-    fn rows(self: Arc<Self>) -> Box<dyn Rows>;
-}
-
-pub trait Rows: Send {
-    /// Moves to the next row, and gives how long after the first it is to be replayed.
-    fn next_offset(&mut self) -> Result<Option<Nanos>, Fault>;
-    /// The row last moved to. Rows of other workers are never asked for.
-    fn row(&mut self) -> Result<Value, Fault>;
-}
+use crate::{Entry, Load, Roster, Rows};
 
 pub(crate) struct Arrivals {
     pub seed: Seed,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use throng_contentmodels::{Fault, Nanos, Pool, PoolSpec, Random, Seed, Value};
 
-use crate::messages::{Address, Mail};
+use crate::actor::identity::Address;
+use crate::messages::Mail;
 
 pub(crate) struct ClusterPools {
     specs: Arc<[PoolSpec]>,

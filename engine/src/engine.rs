@@ -1,6 +1,7 @@
 //! One worker's event loop: arrivals, timers, dispatches and factories, in order of time.
 
 mod lives;
+mod responses;
 mod tournament;
 mod watermarks;
 
@@ -12,14 +13,15 @@ use throng_contentmodels::{AgentPools, Fault, Nanos};
 use throng_datafactories::Mark;
 use throng_petrinet::{NEVER, Wheel};
 
-use self::lives::Alarm;
 use self::tournament::Tournament;
 use crate::actor::Actor;
+use crate::actor::alarm::Alarm;
+use crate::actor::identity::{Birth, Identity, Role};
 use crate::arrivals::Arrivals;
-use crate::exchange::Link;
-use crate::messages::{Birth, Dispatch, Identity, Role};
+use crate::changes::Steering;
+use crate::messages::Dispatch;
 use crate::stage::Stage;
-use crate::steering::Steering;
+use crate::sync_client::Link;
 use crate::{Load, Plan, Roster, Tally};
 
 /// Events in one call of [`Engine::advance`], so that its caller can look up now and then.

@@ -3,78 +3,17 @@
 use std::cmp::Reverse;
 
 use throng_contentmodels::{Fault, Nanos, Value};
-use throng_datafactories::AwaitedRequest;
 use throng_datafactories::Mark;
 use throng_petrinet::NEVER;
 
-use crate::messages::{Address, Birth, Grant, Identity, Mail, QUANTUM, Role, Status};
+use crate::actor::identity::{Address, Birth, Identity, Role};
+use crate::messages::{DISPATCHES_PER_REPORT, Mail, QUANTUM, Status};
+use crate::sync_client::Link;
 use crate::waiting::Claim;
 use crate::{Engine, Load, Plan, Report, Update};
 
 /// Letters that may be on their way before the engine waits for the conductor to read them.
 const UNREAD_LETTERS: u64 = 32_768;
-/// A worker says how many dispatches it has started once it has started this many more.
-pub(crate) const DISPATCHES_PER_REPORT: u64 = 1024;
-
-pub(crate) struct Link {
-    /// The plan has feedback, so all engines keep within a quantum of each other.
-    pub coupled: bool,
-    /// Some entry waits for another to end.
-    pub gated: bool,
-    central: bool,
-    grant: Grant,
-    /// What the conductor allows: events before this time.
-    pub bound: Nanos,
-    /// The same, but for the limit on skew.
-    free_bound: Nanos,
-    /// The time of the oldest item that waits for a target.
-    queued_from: Nanos,
-    /// The earliest time at which a response may wake an actor.
-    replies_from: Nanos,
-    losses: usize,
-    seen: u64,
-    pub consumed: u64,
-    pub steps: u64,
-    posted: u64,
-    acknowledged: u64,
-    reported: Option<Status>,
-    served: u64,
-}
-
-impl Link {
-    pub fn new(plan: &Plan, central: bool) -> Self {
-        Self {
-            coupled: plan.has_feedback(),
-            gated: plan.entries.iter().any(|entry| entry.after.is_some()),
-            central,
-            grant: Grant::first(plan),
-            bound: 0,
-            free_bound: 0,
-            queued_from: NEVER,
-            replies_from: NEVER,
-            losses: 0,
-            seen: 0,
-            consumed: 0,
-            steps: 0,
-            posted: 0,
-            acknowledged: 0,
-            reported: None,
-            served: 0,
-        }
-    }
-}
-
-impl Grant {
-    pub fn first(plan: &Plan) -> Self {
-        Self {
-            floor: if plan.has_feedback() { 0 } else { NEVER },
-            dispatched_until: if plan.has_central() { 0 } else { NEVER },
-            endings: vec![Default::default(); plan.entries.len()],
-            horizon: plan.skew.unwrap_or(NEVER),
-            losses: Vec::new(),
-        }
-    }
-}
 
 impl Engine {
     pub fn receive(&mut self, update: Update) -> Result<(), Fault> {
@@ -132,39 +71,6 @@ impl Engine {
     /// Notes the time of the oldest item that waits for a target, or [`NEVER`].
     pub fn note_queued(&mut self, from: Nanos) {
         self.link.queued_from = from;
-    }
-
-    /// The requests whose actors have begun to wait. Each must get an [`Engine::reply`].
-    pub fn take_requests(&mut self) -> Vec<AwaitedRequest> {
-        let room = Vec::with_capacity(self.stage.requests.len());
-        std::mem::replace(&mut self.stage.requests, room)
-    }
-
-    /// Notes that no reply will be for a time before `from`, or with [`NEVER`] that none is owed.
-    pub fn note_replies_from(&mut self, from: Nanos) {
-        self.link.replies_from =
-            if self.stopped || from == NEVER { NEVER } else { from.min(self.plan.end()) };
-    }
-
-    pub fn reply(&mut self, ticket: u64, time: Nanos, reply: Value) {
-        self.answer(ticket, time.max(self.open_from()), Ok(Some(reply)));
-    }
-
-    /// Touches the tasks that these replies are for, so that their cache misses overlap.
-    pub fn warm_up_for(&self, tickets: impl Iterator<Item = u64>) {
-        let touch = |ticket| {
-            let Claim::Task(parked) = self.stage.waiting.claims.get(&ticket)? else { return None };
-            let actor = &self.actors[parked.actor as usize];
-            let local =
-                parked.task.locals.first().is_some_and(|value| matches!(value, Value::Null));
-            Some(
-                actor.agenda.as_ref()?.replies
-                    ^ actor.index as u32
-                    ^ actor.ordinals[0] as u32
-                    ^ u32::from(local),
-            )
-        };
-        std::hint::black_box(tickets.filter_map(touch).fold(0, |all, one| all ^ one));
     }
 
     pub fn has_mail(&self) -> bool {

@@ -7,6 +7,7 @@
 
 mod actor;
 mod arrivals;
+mod changes;
 mod cluster_pools;
 mod engine;
 mod exchange;
@@ -21,19 +22,19 @@ mod spacing;
 mod stage;
 mod steering;
 mod stories;
+mod sync_client;
 mod sync_server;
 mod tally;
 mod untimed;
 mod waiting;
 
-pub use arrivals::{Rows, Trace};
+pub use changes::{Change, LoadSetting};
 pub use engine::Engine;
 pub use messages::{Report, Update};
-pub use plan::{
-    Choice, Entry, Kind, Load, Op, Plan, Program, Remote, Roster, Sending, Spawn, agent_pools,
-};
+pub use plan::roster::Roster;
+pub use plan::trace::{Rows, Trace};
+pub use plan::{Choice, Entry, Kind, Load, Op, Plan, Program, Remote, Sending, Spawn, agent_pools};
 pub use simulation::Simulation;
-pub use steering::{Change, LoadSetting};
 pub use stories::CutShort;
 pub use sync_server::SyncServer;
 pub use tally::{Failure, Tally};

@@ -4,11 +4,18 @@
 
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::units::MILLISECOND;
-use throng_contentmodels::{Journal, Nanos, Seed, Value};
+use throng_contentmodels::{Journal, Nanos, Value};
 use throng_datafactories::Job;
+use throng_petrinet::NEVER;
+
+use crate::Plan;
+use crate::actor::identity::{Address, Birth};
 
 /// In a run with feedback, how far any engine may get ahead of the slowest.
 pub(crate) const QUANTUM: Nanos = 50 * MILLISECOND;
+
+/// A worker says how many dispatches it has started once it has started this many more.
+pub(crate) const DISPATCHES_PER_REPORT: u64 = 1024;
 
 /// From an engine to the conductor.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -80,13 +87,6 @@ pub(crate) struct Loss {
     pub dwindling: Vec<usize>,
 }
 
-/// A waiting task: its engine's number in the roster, and its ticket there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Address {
-    pub participant: usize,
-    pub ticket: u64,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Mail {
     Push {
@@ -143,46 +143,6 @@ impl Dispatch {
     }
 }
 
-/// Everything that makes an actor what it is.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Birth {
-    pub identity: Identity,
-    pub program: u32,
-    pub first_op: u32,
-    pub variables: Vec<Value>,
-    pub time: Nanos,
-    pub deadline: Nanos,
-    pub role: Role,
-    /// Who is told of its end.
-    pub parent: Option<Address>,
-    /// How many ancestors it has, and how many of them were born at this same instant.
-    pub depth: u16,
-    pub generation: u16,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Identity {
-    pub seed: Seed,
-    /// As in [`throng_datafactories::Order`].
-    pub root: u64,
-    pub lineage: u64,
-    pub serial: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Role {
-    /// An actor of a load entry that workers share, or its descendant.
-    #[default]
-    Own,
-    Central,
-    /// A central actor's descendant, on a worker.
-    Dispatched,
-    /// The same on the coordinator, where it sends nothing and only shows when it ends.
-    Shadow,
-    /// Draws a tree for another agent.
-    Server,
-}
-
 /// One action of a central actor, with all that its trees can see.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Errand {
@@ -193,4 +153,16 @@ pub(crate) struct Errand {
     pub counts: Vec<i64>,
     /// What its pools and sequences gave on the coordinator.
     pub journal: Journal,
+}
+
+impl Grant {
+    pub fn first(plan: &Plan) -> Self {
+        Self {
+            floor: if plan.has_feedback() { 0 } else { NEVER },
+            dispatched_until: if plan.has_central() { 0 } else { NEVER },
+            endings: vec![Default::default(); plan.entries.len()],
+            horizon: plan.skew.unwrap_or(NEVER),
+            losses: Vec::new(),
+        }
+    }
 }

@@ -2,8 +2,9 @@
 
 use throng_contentmodels::{Context, Fault, Nanos, Reads, Tree, Value, WeightedChoice};
 
-use crate::actor::{Purpose, Retry, Task};
-use crate::messages::{Address, Birth, Dispatch, Mail, Role};
+use crate::actor::identity::{Address, Birth, Purpose, Role};
+use crate::actor::task::{Retry, Task};
+use crate::messages::{Dispatch, Mail};
 use crate::stage::{Stage, Turn, endless};
 use crate::waiting::Reason;
 use crate::{Choice, Kind, Op, Spawn, limits};
@@ -292,19 +293,6 @@ impl Stage {
             self.mail.push(Mail::Answer { to, time: task.now, values, lender: None });
         }
         Ok(())
-    }
-}
-
-impl Task {
-    pub fn bind(&mut self, slot: usize, value: Value) {
-        self.locals.resize(self.locals.len().max(slot + 1), Value::Null);
-        self.locals[slot] = value;
-    }
-
-    /// The number of the stream that the op in hand draws from: the same at every attempt.
-    #[inline]
-    pub fn ordinal(&self, actor: &mut crate::actor::Actor, purpose: Purpose) -> u64 {
-        self.retry.as_ref().map_or_else(|| actor.next_ordinal(purpose), |retry| retry.ordinal)
     }
 }
 

@@ -3,6 +3,9 @@
 //! Whatever an actor does is a run of [`Op`]s: its `with`, its initial tokens, a `do` list, and a
 //! transition's `let`, `do` and `put`. So there is one place where work can wait, or fail.
 
+pub(crate) mod roster;
+pub(crate) mod trace;
+
 use std::mem::discriminant;
 use std::sync::{Arc, Mutex};
 
@@ -240,27 +243,4 @@ impl Plan {
 /// A new set of agent-scope pools, for the workers of one agent to share.
 pub fn agent_pools(plan: &Plan) -> Arc<AgentPools> {
     plan.pools.iter().map(|_| Mutex::default()).collect()
-}
-
-/// The workers of a run. Each is a participant with its number; the central engine comes last.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Roster {
-    pub workers: usize,
-    /// For each of the plan's selectors, the workers of the agents that it matches.
-    pub selected: Vec<Vec<usize>>,
-}
-
-impl Roster {
-    pub fn central(&self) -> usize {
-        self.workers
-    }
-
-    pub fn members(&self, selector: Option<usize>) -> Vec<usize> {
-        selector.map_or_else(|| (0..self.workers).collect(), |s| self.selected[s].clone())
-    }
-
-    /// The worker whose agent reads for an observer with this selector.
-    pub fn reader(&self, selector: Option<usize>) -> Option<usize> {
-        self.members(selector).first().copied()
-    }
 }

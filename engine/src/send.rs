@@ -3,8 +3,9 @@
 use throng_contentmodels::{Context, Fault, Memory, Nanos, Reads, Value};
 use throng_datafactories::{Awaited, AwaitedRequest, Job, Outputs};
 
-use crate::actor::{Purpose, Task, index_of};
-use crate::messages::{Dispatch, Errand, Role};
+use crate::actor::identity::{Purpose, Role, index_of};
+use crate::actor::task::Task;
+use crate::messages::{Dispatch, Errand};
 use crate::stage::{Stage, Turn};
 use crate::stories::is_label;
 use crate::waiting::Reason;

@@ -10,7 +10,7 @@ use throng_contentmodels::Nanos;
 use throng_datafactories::Role;
 
 use crate::actor::Actor;
-use crate::messages::{Birth, Identity};
+use crate::actor::identity::{Birth, Identity};
 use crate::{Kind, Plan, Program};
 
 /// A label whose story still had something to send when the run ended.

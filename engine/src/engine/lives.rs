@@ -6,8 +6,11 @@ use throng_contentmodels::{Fault, Nanos, Reads, Value};
 use throng_petrinet::NEVER;
 
 use super::Engine;
-use crate::actor::{Actor, Task};
-use crate::messages::{Birth, Mail, Role};
+use crate::actor::Actor;
+use crate::actor::alarm::Alarm;
+use crate::actor::identity::{Birth, Role};
+use crate::actor::task::Task;
+use crate::messages::Mail;
 use crate::perform::too_many_actors;
 use crate::stage::{Stage, Turn};
 use crate::{Load, Plan, limits};
@@ -15,30 +18,6 @@ use crate::{Load, Plan, limits};
 /// So many actors are fetched from memory ahead of their turns. These misses overlap, where those
 /// met one turn at a time would not.
 const FETCHED_TOGETHER: usize = 64;
-
-/// Wakes an actor. At one instant children go before parents, so a parent that awaits several
-/// finds all that have ended, whichever slots they had.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Alarm(u64);
-
-impl Alarm {
-    #[inline]
-    fn new(actor: &Actor, id: u32) -> Self {
-        Self(u64::from(!actor.depth) << 48 | u64::from(id) << 16 | u64::from(actor.stamp))
-    }
-
-    #[inline]
-    pub fn id(self) -> u32 {
-        (self.0 >> 16) as u32
-    }
-
-    /// Whether the actor still wants it.
-    #[inline]
-    pub fn holds(self, time: Nanos, actors: &[Actor]) -> bool {
-        let actor = &actors[self.id() as usize];
-        actor.wake == time && actor.stamp == self.0 as u16
-    }
-}
 
 impl Engine {
     #[inline]
@@ -226,13 +205,5 @@ impl Engine {
 
     pub fn alive(&self) -> usize {
         self.actors.len() - self.vacant.len()
-    }
-}
-
-impl Role {
-    /// A dispatched child is accounted for by its shadow, or by a watch.
-    #[inline]
-    fn counts_for_entry(self) -> bool {
-        matches!(self, Self::Own | Self::Central | Self::Shadow)
     }
 }

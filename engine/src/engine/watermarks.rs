@@ -5,7 +5,7 @@ use throng_datafactories::{Batch, Mark};
 use throng_petrinet::NEVER;
 
 use super::Engine;
-use crate::messages::Identity;
+use crate::actor::identity::Identity;
 
 impl Engine {
     /// The first time at which something may still be sent.

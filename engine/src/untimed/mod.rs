@@ -14,8 +14,8 @@ use throng_contentmodels::{Problem, Text, Value};
 use throng_petrinet::{Findings, Folding, NEVER, State, Surroundings, explore};
 
 use crate::actor::Actor;
+use crate::actor::identity::{Birth, Identity, Role};
 use crate::arrivals::Arrivals;
-use crate::messages::{Birth, Identity, Role};
 use crate::perform::Flow;
 use crate::stage::{Stage, Turn};
 use crate::{Load, Plan, Roster, agent_pools};

@@ -1,0 +1,44 @@
+//! Requests whose actors wait for a response. The engine parks the task under a ticket and knows
+//! nothing of the protocol: its host delivers the request, and comes back with the ticket.
+
+use throng_contentmodels::{Nanos, Value};
+use throng_datafactories::AwaitedRequest;
+use throng_petrinet::NEVER;
+
+use super::Engine;
+use crate::waiting::Claim;
+
+impl Engine {
+    /// The requests whose actors have begun to wait. Each must get an [`Engine::reply`].
+    pub fn take_requests(&mut self) -> Vec<AwaitedRequest> {
+        let room = Vec::with_capacity(self.stage.requests.len());
+        std::mem::replace(&mut self.stage.requests, room)
+    }
+
+    /// Notes that no reply will be for a time before `from`, or with [`NEVER`] that none is owed.
+    pub fn note_replies_from(&mut self, from: Nanos) {
+        self.link.replies_from =
+            if self.stopped || from == NEVER { NEVER } else { from.min(self.plan.end()) };
+    }
+
+    pub fn reply(&mut self, ticket: u64, time: Nanos, reply: Value) {
+        self.answer(ticket, time.max(self.open_from()), Ok(Some(reply)));
+    }
+
+    /// Touches the tasks that these replies are for, so that their cache misses overlap.
+    pub fn warm_up_for(&self, tickets: impl Iterator<Item = u64>) {
+        let touch = |ticket| {
+            let Claim::Task(parked) = self.stage.waiting.claims.get(&ticket)? else { return None };
+            let actor = &self.actors[parked.actor as usize];
+            let local =
+                parked.task.locals.first().is_some_and(|value| matches!(value, Value::Null));
+            Some(
+                actor.agenda.as_ref()?.replies
+                    ^ actor.index as u32
+                    ^ actor.ordinals[0] as u32
+                    ^ u32::from(local),
+            )
+        };
+        std::hint::black_box(tickets.filter_map(touch).fold(0, |all, one| all ^ one));
+    }
+}
