@@ -1,8 +1,9 @@
 //! One worker's event loop: arrivals, timers, dispatches and factories, in order of time.
 
-mod lives;
+pub(crate) mod apply_changes;
+mod lifecycle;
 mod responses;
-mod tournament;
+pub(crate) mod synchronise;
 mod watermarks;
 
 use std::cmp::Reverse;
@@ -13,15 +14,15 @@ use throng_contentmodels::{AgentPools, Fault, Nanos};
 use throng_datafactories::Mark;
 use throng_petrinet::{NEVER, Wheel};
 
-use self::tournament::Tournament;
 use crate::actor::Actor;
 use crate::actor::alarm::Alarm;
 use crate::actor::identity::{Birth, Identity, Role};
-use crate::arrivals::Arrivals;
-use crate::changes::Steering;
-use crate::messages::Dispatch;
-use crate::stage::Stage;
-use crate::sync_client::Link;
+use crate::executor::Stage;
+use crate::load::arrivals::Arrivals;
+use crate::load::changes::Steering;
+use crate::load::tournament::Tournament;
+use crate::sync::client::Link;
+use crate::sync::messages::Dispatch;
 use crate::{Load, Plan, Roster, Tally};
 
 /// Events in one call of [`Engine::advance`], so that its caller can look up now and then.

@@ -6,39 +6,27 @@
 #![doc(hidden)]
 
 mod actor;
-mod arrivals;
-mod changes;
-mod cluster_pools;
 mod engine;
-mod exchange;
+mod executor;
+mod explore;
 pub mod limits;
-mod messages;
-mod perform;
+mod load;
 mod plan;
-mod send;
-mod share;
 mod simulation;
-mod spacing;
-mod stage;
-mod steering;
-mod stories;
-mod sync_client;
-mod sync_server;
+mod sync;
 mod tally;
-mod untimed;
-mod waiting;
 
-pub use changes::{Change, LoadSetting};
 pub use engine::Engine;
-pub use messages::{Report, Update};
+pub use executor::stories::CutShort;
+pub use explore::{Explored, Subject};
+pub use load::changes::{Change, LoadSetting};
 pub use plan::roster::Roster;
 pub use plan::trace::{Rows, Trace};
 pub use plan::{Choice, Entry, Kind, Load, Op, Plan, Program, Remote, Sending, Spawn, agent_pools};
 pub use simulation::Simulation;
-pub use stories::CutShort;
-pub use sync_server::SyncServer;
+pub use sync::messages::{Report, Update};
+pub use sync::server::SyncServer;
 pub use tally::{Failure, Tally};
-pub use untimed::{Explored, Subject};
 
 /// How often a host has its engine count tokens: twice between two reports.
 pub const TOKEN_COUNT_GAP: throng_contentmodels::Nanos = 450_000_000;

@@ -6,7 +6,7 @@ use throng_datafactories::AwaitedRequest;
 use throng_petrinet::NEVER;
 
 use super::Engine;
-use crate::waiting::Claim;
+use crate::executor::waiting::Claim;
 
 impl Engine {
     /// The requests whose actors have begun to wait. Each must get an [`Engine::reply`].

@@ -4,9 +4,9 @@ use throng_contentmodels::{Fault, Nanos, Seed, Value};
 use throng_petrinet::NEVER;
 
 use crate::limits::INDEX_BITS;
-use crate::messages::Ending;
-use crate::share::Share;
-use crate::spacing::{BLOCK, Block, Spacing};
+use crate::load::share::Share;
+use crate::load::spacing::{BLOCK, Block, Spacing};
+use crate::sync::messages::Ending;
 use crate::{Entry, Load, Roster, Rows};
 
 pub(crate) struct Arrivals {

@@ -1,7 +1,11 @@
 //! An actor's turn: the order in which its tasks resume and its transitions fire.
 
 mod firing;
+pub(crate) mod ops;
 mod parking;
+pub(crate) mod send;
+pub(crate) mod stories;
+pub(crate) mod waiting;
 
 use std::sync::Arc;
 
@@ -13,9 +17,9 @@ use throng_petrinet::{NEVER, Net};
 use crate::actor::Actor;
 use crate::actor::identity::{Birth, Role};
 use crate::actor::task::Task;
-use crate::messages::{Dispatch, Mail};
-use crate::stories::Stories;
-use crate::waiting::Waiting;
+use crate::executor::stories::Stories;
+use crate::executor::waiting::Waiting;
+use crate::sync::messages::{Dispatch, Mail};
 use crate::{Plan, Program, Tally, limits};
 
 /// Everything that actors act on.

@@ -4,9 +4,9 @@ use throng_contentmodels::{Context, Fault, Nanos, Reads, Tree, Value, WeightedCh
 
 use crate::actor::identity::{Address, Birth, Purpose, Role};
 use crate::actor::task::{Retry, Task};
-use crate::messages::{Dispatch, Mail};
-use crate::stage::{Stage, Turn, endless};
-use crate::waiting::Reason;
+use crate::executor::waiting::Reason;
+use crate::executor::{Stage, Turn, endless};
+use crate::sync::messages::{Dispatch, Mail};
 use crate::{Choice, Kind, Op, Spawn, limits};
 
 /// Why a task has stopped.

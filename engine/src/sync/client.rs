@@ -4,7 +4,7 @@ use throng_contentmodels::Nanos;
 use throng_petrinet::NEVER;
 
 use crate::Plan;
-use crate::messages::{Grant, Status};
+use crate::sync::messages::{Grant, Status};
 
 pub(crate) struct Link {
     /// The plan has feedback, so all engines keep within a quantum of each other.

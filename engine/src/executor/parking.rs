@@ -7,9 +7,9 @@ use throng_contentmodels::{Journal, Nanos, Need, PoolScope, Value};
 use crate::actor::Actor;
 use crate::actor::identity::{Address, Role};
 use crate::actor::task::Task;
-use crate::messages::Mail;
-use crate::stage::{Stage, Turn};
-use crate::waiting::{Claim, Parked, Reason};
+use crate::executor::waiting::{Claim, Parked, Reason};
+use crate::executor::{Stage, Turn};
+use crate::sync::messages::Mail;
 
 /// Draws that depend on nothing are fetched in batches, which grow from the first to the second.
 const BATCHES: (u32, u32) = (16, 1024);

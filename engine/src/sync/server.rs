@@ -9,8 +9,8 @@ use throng_contentmodels::{Fault, Nanos, Seed, Value};
 use throng_petrinet::NEVER;
 
 use crate::actor::identity::Address;
-use crate::cluster_pools::{ClusterPools, Taker};
-use crate::messages::{DISPATCHES_PER_REPORT, Dispatch, Ending, Grant, Loss, Mail, Status};
+use crate::sync::messages::{DISPATCHES_PER_REPORT, Dispatch, Ending, Grant, Loss, Mail, Status};
+use crate::sync::pool_server::{ClusterPools, Taker};
 use crate::{Plan, Report, Roster, Tally, Update};
 
 /// Dispatches that one worker may have waiting before the central engine pauses.

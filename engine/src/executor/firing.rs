@@ -5,8 +5,8 @@ use throng_petrinet::NEVER;
 
 use crate::actor::identity::Role;
 use crate::actor::task::Task;
-use crate::perform::Flow;
-use crate::stage::{Stage, Turn, endless};
+use crate::executor::ops::Flow;
+use crate::executor::{Stage, Turn, endless};
 use crate::{Kind, Op, limits};
 
 impl Stage {

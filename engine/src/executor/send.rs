@@ -5,10 +5,10 @@ use throng_datafactories::{Awaited, AwaitedRequest, Job, Outputs};
 
 use crate::actor::identity::{Purpose, Role, index_of};
 use crate::actor::task::Task;
-use crate::messages::{Dispatch, Errand};
-use crate::stage::{Stage, Turn};
-use crate::stories::is_label;
-use crate::waiting::Reason;
+use crate::executor::stories::is_label;
+use crate::executor::waiting::Reason;
+use crate::executor::{Stage, Turn};
+use crate::sync::messages::{Dispatch, Errand};
 use crate::{Kind, Op, Plan, Sending};
 
 impl Stage {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use throng_contentmodels::{Fault, Nanos};
 
-use crate::stage::Turn;
+use crate::executor::Turn;
 use crate::{Change, Engine, Load, Plan};
 
 impl Engine {

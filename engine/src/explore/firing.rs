@@ -4,7 +4,7 @@ use throng_contentmodels::{Fault, Problem, Reads, Tree, Type, Value};
 use throng_petrinet::{Halt, Net, Progress, State, Surroundings};
 
 use super::slice::{Slice, bit, block_end, effects, own_bit, refusal, undecided};
-use crate::perform::next_item;
+use crate::executor::ops::next_item;
 use crate::{Choice, Kind, Op};
 
 /// Ops of one firing, over all the ways that it can go.

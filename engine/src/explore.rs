@@ -15,9 +15,9 @@ use throng_petrinet::{Findings, Folding, NEVER, State, Surroundings, explore};
 
 use crate::actor::Actor;
 use crate::actor::identity::{Birth, Identity, Role};
-use crate::arrivals::Arrivals;
-use crate::perform::Flow;
-use crate::stage::{Stage, Turn};
+use crate::executor::ops::Flow;
+use crate::executor::{Stage, Turn};
+use crate::load::arrivals::Arrivals;
 use crate::{Load, Plan, Roster, agent_pools};
 
 /// The net to explore.

@@ -6,7 +6,7 @@ use throng_petrinet::NEVER;
 /// A binary tree in an array. Its second half holds each entry's time and number, and every node
 /// before that the lesser of its two children.
 #[derive(Default)]
-pub(super) struct Tournament(Vec<(Nanos, usize)>);
+pub(crate) struct Tournament(Vec<(Nanos, usize)>);
 
 impl Tournament {
     pub fn new(times: impl ExactSizeIterator<Item = Nanos>) -> Self {

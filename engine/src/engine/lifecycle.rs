@@ -10,9 +10,9 @@ use crate::actor::Actor;
 use crate::actor::alarm::Alarm;
 use crate::actor::identity::{Birth, Role};
 use crate::actor::task::Task;
-use crate::messages::Mail;
-use crate::perform::too_many_actors;
-use crate::stage::{Stage, Turn};
+use crate::executor::ops::too_many_actors;
+use crate::executor::{Stage, Turn};
+use crate::sync::messages::Mail;
 use crate::{Load, Plan, limits};
 
 /// So many actors are fetched from memory ahead of their turns. These misses overlap, where those

@@ -7,9 +7,9 @@ use throng_datafactories::Mark;
 use throng_petrinet::NEVER;
 
 use crate::actor::identity::{Address, Birth, Identity, Role};
-use crate::messages::{DISPATCHES_PER_REPORT, Mail, QUANTUM, Status};
-use crate::sync_client::Link;
-use crate::waiting::Claim;
+use crate::executor::waiting::Claim;
+use crate::sync::client::Link;
+use crate::sync::messages::{DISPATCHES_PER_REPORT, Mail, QUANTUM, Status};
 use crate::{Engine, Load, Plan, Report, Update};
 
 /// Letters that may be on their way before the engine waits for the conductor to read them.

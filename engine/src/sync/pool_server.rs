@@ -6,7 +6,7 @@ use std::sync::Arc;
 use throng_contentmodels::{Fault, Nanos, Pool, PoolSpec, Random, Seed, Value};
 
 use crate::actor::identity::Address;
-use crate::messages::Mail;
+use crate::sync::messages::Mail;
 
 pub(crate) struct ClusterPools {
     specs: Arc<[PoolSpec]>,
