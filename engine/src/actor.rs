@@ -8,15 +8,17 @@ use prefetch_index::prefetch_index;
 use throng_contentmodels::{Context, Memory, Nanos, Random, Value, Workspace};
 use throng_petrinet::{Instance, NEVER, Net};
 
-use self::identity::{Address, Birth, Identity, Purpose, Role, index_of};
-use self::task::{Agenda, Task};
+use self::identity::{ActorRole, ActorSpec, Address, Identity, Purpose, index_of};
+use self::task::{Task, TaskQueue};
 
-/// What a firing touches comes first, so that it lies in two cache lines.
+/// One actor's state. The fields that a firing touches come first, so that they lie in two cache
+/// lines.
 #[repr(C, align(128))]
 pub(crate) struct Actor {
     pub random: Random,
-    /// When the wheel is to wake it, and a count of such requests that tells stale ones apart.
+    /// When the timer wheel is to wake it.
     pub wake: Nanos,
+    /// Incremented for each alarm that is set, so that an outdated alarm can be recognised.
     pub stamp: u16,
     pub depth: u16,
     pub program: u32,
@@ -24,12 +26,12 @@ pub(crate) struct Actor {
     /// The latest time at which it has acted, and how much it has done at that time.
     pub instant: Nanos,
     pub steps: u32,
-    pub role: Role,
-    /// Its initial tokens are in place.
+    pub role: ActorRole,
+    /// Whether its initial tokens are in place, so that transitions may fire.
     pub open: bool,
     pub generation: u16,
     pub net: Instance,
-    pub agenda: Option<Box<Agenda>>,
+    pub tasks: Option<Box<TaskQueue>>,
     pub index: i64,
     pub variables: Vec<Value>,
     pub identity: Identity,
@@ -40,33 +42,38 @@ pub(crate) struct Actor {
 }
 
 impl Actor {
-    /// `agenda` is an empty one that an earlier actor left.
+    /// Makes an actor. `tasks` is an empty queue that an earlier actor left, to save an allocation.
     #[inline]
-    pub fn new(birth: Birth, net: Option<&Net>, stamp: u16, agenda: Option<Box<Agenda>>) -> Self {
+    pub fn new(
+        spec: ActorSpec,
+        net: Option<&Net>,
+        stamp: u16,
+        tasks: Option<Box<TaskQueue>>,
+    ) -> Self {
         Self {
-            random: birth.identity.seed.stream(),
+            random: spec.identity.seed.stream(),
             wake: NEVER,
             stamp,
-            depth: birth.depth,
-            program: birth.program,
-            deadline: birth.deadline,
-            instant: birth.time,
+            depth: spec.depth,
+            program: spec.program,
+            deadline: spec.deadline,
+            instant: spec.time,
             steps: 0,
-            role: birth.role,
+            role: spec.role,
             open: false,
-            generation: birth.generation,
+            generation: spec.generation,
             net: net.map(Instance::new).unwrap_or_default(),
-            agenda,
-            index: index_of(birth.identity.root),
-            variables: birth.variables,
-            identity: birth.identity,
+            tasks,
+            index: index_of(spec.identity.root),
+            variables: spec.variables,
+            identity: spec.identity,
             memory: Memory::default(),
             ordinals: [0; 3],
-            parent: birth.parent,
+            parent: spec.parent,
         }
     }
 
-    /// Asks for the two cache lines that a firing touches.
+    /// Prefetches the two cache lines that a firing touches.
     #[inline]
     pub fn prefetch(&self) {
         prefetch_index(std::slice::from_ref(&self.wake), 0);
@@ -79,7 +86,7 @@ impl Actor {
         self.ordinals[purpose as usize] - 1
     }
 
-    /// What a task's trees see.
+    /// Makes the context in which a task's trees are drawn.
     #[inline]
     pub fn context<'a>(
         &'a mut self,
@@ -99,7 +106,7 @@ impl Actor {
         }
     }
 
-    /// The net, and what its guards and delays see.
+    /// Returns the net's instance, and the context in which its guards and delays are drawn.
     #[inline]
     pub fn net_and_context<'a>(
         &'a mut self,
@@ -111,7 +118,7 @@ impl Actor {
             random: &mut self.random,
             elapsed: self.instant,
             index: self.index,
-            // Even an empty list's length would be a third cache line.
+            // Reading even the length of an empty list would touch a third cache line.
             variables: if has_variables { &self.variables } else { &[] },
             counts: &[],
             locals,
@@ -121,13 +128,14 @@ impl Actor {
         (&mut self.net, cx)
     }
 
-    pub fn agenda(&mut self) -> &mut Agenda {
-        self.agenda.get_or_insert_default()
+    pub fn tasks(&mut self) -> &mut TaskQueue {
+        self.tasks.get_or_insert_default()
     }
 }
 
 impl Task {
-    /// The number of the stream that the op in hand draws from: the same at every attempt.
+    /// Returns the number of the random stream for the task's current op. It is the same at every
+    /// attempt.
     #[inline]
     pub fn ordinal(&self, actor: &mut Actor, purpose: Purpose) -> u64 {
         self.retry.as_ref().map_or_else(|| actor.next_ordinal(purpose), |retry| retry.ordinal)

@@ -16,37 +16,43 @@ use throng_petrinet::{NEVER, Wheel};
 
 use crate::actor::Actor;
 use crate::actor::alarm::Alarm;
-use crate::actor::identity::{Birth, Identity, Role};
-use crate::executor::Stage;
+use crate::actor::identity::{ActorRole, ActorSpec, Identity};
+use crate::executor::Executor;
 use crate::load::arrivals::Arrivals;
-use crate::load::changes::Steering;
+use crate::load::changes::ChangeQueue;
 use crate::load::tournament::Tournament;
-use crate::sync::client::Link;
+use crate::sync::client::SyncClient;
 use crate::sync::messages::Dispatch;
 use crate::{Load, Plan, Roster, Tally};
 
-/// Events in one call of [`Engine::advance`], so that its caller can look up now and then.
+/// The most events in one call of [`Engine::advance`], so that the host regains control regularly.
 const EVENTS_PER_CALL: u32 = 2048;
+/// The size of the sample that [`Engine::count_tokens`] visits.
 const COUNTED_ACTORS: usize = 2048;
 
+/// Runs one participant's share of a plan.
+///
+/// The host repeats three calls: [`Engine::advance`] makes what is due, [`Engine::cut`] hands it
+/// over, and [`Engine::report`] gives what the sync server should know. Updates from the sync
+/// server go to [`Engine::receive`].
 pub struct Engine {
     pub(crate) plan: Arc<Plan>,
-    pub(crate) stage: Stage,
-    pub(crate) link: Link,
+    pub(crate) executor: Executor,
+    pub(crate) sync: SyncClient,
     pub(crate) actors: Vec<Actor>,
-    pub(crate) vacant: Vec<u32>,
+    pub(crate) free_slots: Vec<u32>,
     pub(crate) wheel: Wheel<Alarm>,
-    /// Actors at their deadline that may yet get an answer for an earlier time.
-    pub(crate) expiring: BinaryHeap<Reverse<(Nanos, Alarm)>>,
+    /// Actors that have reached their deadline, but may still get an answer for an earlier time.
+    pub(crate) expiring_actors: BinaryHeap<Reverse<(Nanos, Alarm)>>,
     pub(crate) arrivals: Vec<Arrivals>,
     next_arrivals: Tournament,
     pub(crate) dispatched: VecDeque<Dispatch>,
-    /// Nothing before this can be sent any more.
+    /// The watermark: nothing before it can be sent any more.
     pub(crate) published: Mark,
     /// The time of the latest event.
     pub(crate) latest: Nanos,
     pub(crate) stopped: bool,
-    pub(crate) steering: Steering,
+    pub(crate) changes: ChangeQueue,
 }
 
 impl Engine {
@@ -56,25 +62,25 @@ impl Engine {
         participant: usize,
         pools: Arc<AgentPools>,
     ) -> Result<Self, Fault> {
-        let stage = Stage::new(&plan, participant, pools);
+        let executor = Executor::new(&plan, participant, pools);
         let mut arrivals = Vec::new();
         for entry in &plan.entries {
-            let mut share = Arrivals::new(entry, stage.workspace.seed, roster, participant);
-            share.lone_send = plan.lone_send(entry);
+            let mut own = Arrivals::new(entry, executor.workspace.seed, roster, participant);
+            own.lone_send = plan.lone_send(entry);
             if entry.after.is_none() {
-                share.open(entry, 0, plan.end())?;
+                own.open(entry, 0, plan.end())?;
             }
-            arrivals.push(share);
+            arrivals.push(own);
         }
         let mut engine = Self {
-            link: Link::new(&plan, participant == roster.central()),
-            steering: Steering::new(&plan),
+            sync: SyncClient::new(&plan, participant == roster.central()),
+            changes: ChangeQueue::new(&plan),
             plan,
-            stage,
+            executor,
             actors: Vec::new(),
-            vacant: Vec::new(),
+            free_slots: Vec::new(),
             wheel: Wheel::default(),
-            expiring: BinaryHeap::new(),
+            expiring_actors: BinaryHeap::new(),
             arrivals,
             next_arrivals: Tournament::default(),
             dispatched: VecDeque::new(),
@@ -87,14 +93,15 @@ impl Engine {
         Ok(engine)
     }
 
-    /// Does some of what is due before `limit`. An error ends the run; [`Engine::stop`] follows.
+    /// Processes a bounded number of the events that are due before `limit`. An error ends the run,
+    /// and the host must then call [`Engine::stop`].
     pub fn advance(&mut self, limit: Nanos) -> Result<(), Fault> {
-        self.make_changes(limit)?;
+        self.apply_due_changes(limit)?;
         let plan = &*self.plan.clone();
-        self.feed_from_agent_pools();
-        let next_change = self.steering.next_time();
+        self.resume_from_agent_pools();
+        let next_change = self.changes.next_time();
         for _ in 0..EVENTS_PER_CALL {
-            let limit = limit.min(self.link.bound).min(next_change);
+            let limit = limit.min(self.sync.bound).min(next_change);
             let (timer, dispatch) = (self.wheel.next_time(), self.next_dispatch());
             let (others, sends) = (timer.min(dispatch), self.next_send());
             let actors = others.min(self.next_arrivals.winner().0);
@@ -109,22 +116,22 @@ impl Engine {
             } else {
                 self.start_dispatch(plan)?;
             }
-            while let Some(birth) = self.stage.births.pop() {
-                self.start(plan, birth)?;
+            while let Some(spec) = self.executor.new_children.pop() {
+                self.start(plan, spec)?;
             }
-            if self.link.gated {
-                self.count_watches();
+            if self.sync.has_dependent_entries {
+                self.count_remote_children();
                 self.update_bound();
             }
-            if self.stage.outputs.is_full() {
+            if self.executor.outputs.is_full() {
                 break;
             }
         }
-        self.feed_from_agent_pools();
+        self.resume_from_agent_pools();
         if self.wheel.len() > 2 * self.alive() + 4096 {
             self.wheel.retain(|time, alarm| alarm.holds(time, &self.actors));
         }
-        self.stage.outputs.check_room()
+        self.executor.outputs.check_room()
     }
 
     #[inline]
@@ -134,89 +141,91 @@ impl Engine {
 
     #[inline]
     pub(crate) fn next_send(&self) -> Nanos {
-        self.stage.factories_due.min(self.stage.outputs.next_late().unwrap_or(NEVER))
+        self.executor.factories_due.min(self.executor.outputs.next_late().unwrap_or(NEVER))
     }
 
-    /// When an actor next acts, unless an answer comes first.
+    /// Returns when an actor next acts, unless an answer wakes one earlier.
     pub(crate) fn next_action(&self) -> Nanos {
         self.wheel.next_time().min(self.next_dispatch()).min(self.next_arrivals.winner().0)
     }
 
-    /// When there is next something to do, or [`NEVER`] if that waits for the conductor.
+    /// Returns when there is next something to do, or [`NEVER`] if the engine must wait for the
+    /// sync server.
     pub fn next_time(&self) -> Nanos {
-        Some(self.next_action().min(self.next_send()).min(self.steering.next_time()))
-            .filter(|next| *next < self.link.bound)
+        Some(self.next_action().min(self.next_send()).min(self.changes.next_time()))
+            .filter(|next| *next < self.sync.bound)
             .unwrap_or(NEVER)
     }
 
     fn send_due(&mut self, until: Nanos) {
-        let Stage { factories, outputs, factories_due, .. } = &mut self.stage;
+        let Executor { factories, outputs, factories_due, .. } = &mut self.executor;
         outputs.release_late(until);
         factories.iter_mut().for_each(|factory| factory.advance(until, outputs));
         *factories_due = factories.iter().filter_map(|f| f.next_due()).min().unwrap_or(NEVER);
     }
 
-    /// Follows a change to any entry's arrivals.
+    /// Rebuilds the order of arrivals. It must be called after any entry's next arrival has
+    /// changed.
     pub(crate) fn find_next_arrival(&mut self) {
-        self.next_arrivals = Tournament::new(self.arrivals.iter().map(|share| share.time));
+        self.next_arrivals = Tournament::new(self.arrivals.iter().map(|arrivals| arrivals.time));
     }
 
     #[inline]
     fn arrive(&mut self, plan: &Plan) -> Result<(), Fault> {
         let (time, number) = self.next_arrivals.winner();
-        let (entry, share) = (&plan.entries[number], &mut self.arrivals[number]);
-        if share.is_spent {
-            share.run_out();
-            self.next_arrivals.set(number, share.time);
+        let (entry, arrivals) = (&plan.entries[number], &mut self.arrivals[number]);
+        if arrivals.is_spent {
+            arrivals.run_out();
+            self.next_arrivals.set(number, arrivals.time);
             return Ok(());
         }
-        let identity = Identity::of_entry(share.next_seed(), number, share.index);
-        if let Some(op) = share.lone_send.filter(|_| !self.stage.muted.contains(&number)) {
-            share.step(entry)?;
-            self.next_arrivals.set(number, share.time);
-            self.live_briefly(number, time);
-            return self.stage.send_alone(plan, op, &identity.job(0, time, plan.end(), 0));
+        let identity = Identity::of_entry(arrivals.next_seed(), number, arrivals.index);
+        if let Some(op) = arrivals.lone_send.filter(|_| !self.executor.muted.contains(&number)) {
+            arrivals.step(entry)?;
+            self.next_arrivals.set(number, arrivals.time);
+            self.count_lone_send(number, time);
+            return self.executor.send_alone(plan, op, &identity.job(0, time, plan.end(), 0));
         }
-        let mut birth = Birth {
+        let mut spec = ActorSpec {
             identity,
             program: entry.program as u32,
             first_op: entry.first_op,
             variables: Vec::new(),
             time,
             deadline: plan.end(),
-            role: Role::Own,
+            role: ActorRole::Local,
             parent: None,
             depth: 0,
             generation: 0,
         };
         match entry.load {
-            Load::Replay(_) => birth.variables.extend(share.row()?),
-            // It has no arrivals to stop, so `for` ends the actor itself.
+            Load::Replay(_) => spec.variables.extend(arrivals.row()?),
+            // A central entry has no arrivals to stop, so its `for` ends the actor itself.
             Load::Central => {
-                birth.role = Role::Central;
-                birth.deadline = time.saturating_add(entry.window.unwrap_or(NEVER)).min(plan.end());
+                spec.role = ActorRole::Central;
+                spec.deadline = time.saturating_add(entry.window.unwrap_or(NEVER)).min(plan.end());
             }
             Load::Rate(_) | Load::Count(_) => {}
         }
-        share.step(entry)?;
-        self.next_arrivals.set(number, share.time);
-        self.start(plan, birth)
+        arrivals.step(entry)?;
+        self.next_arrivals.set(number, arrivals.time);
+        self.start(plan, spec)
     }
 
     fn start_dispatch(&mut self, plan: &Plan) -> Result<(), Fault> {
-        self.link.consumed += 1;
+        self.sync.consumed += 1;
         match self.dispatched.pop_front() {
-            Some(Dispatch::Child(birth)) => self.start(plan, birth),
-            Some(Dispatch::Action(errand)) => {
-                self.latest = self.latest.max(errand.job.order.time);
-                self.stage.run_errand(plan, *errand)
+            Some(Dispatch::Child(spec)) => self.start(plan, spec),
+            Some(Dispatch::Action(action)) => {
+                self.latest = self.latest.max(action.job.order.time);
+                self.executor.run_dispatched(plan, *action)
             }
             None => Ok(()),
         }
     }
 
-    /// Ends every actor at the first instant that is still open. Open calls close at that instant,
-    /// and with late records are left for [`Engine::advance`] to send.
+    /// Ends every actor at the first instant after the watermark. Open calls close at that instant.
+    /// Their last packets and any late records still need [`Engine::advance`] to be sent.
     pub fn stop(&mut self) {
         if std::mem::replace(&mut self.stopped, true) {
             return;
@@ -224,22 +233,23 @@ impl Engine {
         let at = self.open_from().max(self.latest + 1).min(NEVER - 1);
         self.arrivals.iter_mut().for_each(Arrivals::close);
         self.find_next_arrival();
-        (self.actors, self.vacant, self.wheel, self.expiring, self.dispatched) = Default::default();
-        self.stage.births.clear();
-        self.steering.pending.clear();
-        self.stage.waiting.claims.clear();
-        self.stage.factories.iter_mut().for_each(|factory| factory.finish(at));
-        self.stage.factories_due = self.stage.factories_due.min(at);
+        (self.actors, self.free_slots, self.wheel, self.expiring_actors, self.dispatched) =
+            Default::default();
+        self.executor.new_children.clear();
+        self.changes.pending.clear();
+        self.executor.waiting.by_ticket.clear();
+        self.executor.factories.iter_mut().for_each(|factory| factory.finish(at));
+        self.executor.factories_due = self.executor.factories_due.min(at);
         self.update_bound();
     }
 
     /// How many items of each named operation have been written to a channel since the last call.
     pub fn take_operations(&mut self, channel: usize) -> impl Iterator<Item = (&'static str, u64)> {
-        self.stage.outputs.take_operations(channel)
+        self.executor.outputs.take_operations(channel)
     }
 
-    /// Notes in the tally how many tokens each place has. Of many actors it looks at a sample, since
-    /// a visit to each of a million would hold up the load.
+    /// Records in the tally how many tokens each place has. With many actors it visits a sample,
+    /// since visiting a million would hold up the load.
     pub fn count_tokens(&mut self) {
         let places = |program: &crate::Program| {
             vec![0.0; program.net.as_ref().map_or(0, |net| net.places.len())]
@@ -248,25 +258,26 @@ impl Engine {
         if self.alive() == 0 || tokens.iter().all(Vec::is_empty) {
             return;
         }
-        // Odd, so that it does not fall in step with two entries that take turns.
+        // The stride is odd, so that it does not fall in step with two entries whose actors
+        // alternate.
         let stride = self.actors.len().div_ceil(COUNTED_ACTORS) | 1;
         for actor in self
             .actors
             .iter()
             .step_by(stride)
-            .filter(|actor| actor.open && actor.role != Role::Shadow)
+            .filter(|actor| actor.open && actor.role != ActorRole::Shadow)
         {
             let Some(net) = &self.plan.programs[actor.program as usize].net else { continue };
             let counts = tokens[actor.program as usize].iter_mut().zip(actor.net.counts(net));
             counts.for_each(|(all, own)| *all += *own as f64 * stride as f64);
         }
-        self.stage.tally.tokens.insert(self.stage.participant, tokens);
+        self.executor.tally.tokens.insert(self.executor.participant, tokens);
     }
 
     pub fn take_tally(&mut self) -> Tally {
-        let mut tally = std::mem::take(&mut self.stage.tally);
-        tally.evicted = std::mem::take(&mut self.stage.workspace.evicted);
-        self.stage
+        let mut tally = std::mem::take(&mut self.executor.tally);
+        tally.evicted = std::mem::take(&mut self.executor.workspace.evicted);
+        self.executor
             .outputs
             .failures
             .drain(..)

@@ -1,4 +1,5 @@
-//! An actor's turn: the order in which its tasks resume and its transitions fire.
+//! Runs actors' ops and firings. The engine decides when an actor acts, and the executor does what
+//! it does.
 
 mod firing;
 pub(crate) mod ops;
@@ -15,34 +16,36 @@ use throng_datafactories::{Factory, Outputs};
 use throng_petrinet::{NEVER, Net};
 
 use crate::actor::Actor;
-use crate::actor::identity::{Birth, Role};
+use crate::actor::identity::{ActorRole, ActorSpec};
 use crate::actor::task::Task;
 use crate::executor::stories::Stories;
 use crate::executor::waiting::Waiting;
-use crate::sync::messages::{Dispatch, Mail};
+use crate::sync::messages::{Dispatch, Message};
 use crate::{Plan, Program, Tally, limits};
 
-/// Everything that actors act on.
-pub(crate) struct Stage {
+/// The state that all the actors of one engine act on: outputs, factories, pools and outgoing
+/// messages.
+pub(crate) struct Executor {
     pub participant: usize,
     pub workspace: Workspace,
     pub outputs: Outputs,
     pub factories: Vec<Box<dyn Factory>>,
     /// No factory has anything to send before this.
     pub factories_due: Nanos,
-    /// Some factory keeps connections for actors, and is told when one ends.
+    /// Whether some factory keeps connections for actors, and so must be told when one ends.
     pub keeps_connections: bool,
     /// The load entries whose actors send nothing for now.
     pub muted: Vec<usize>,
     pub waiting: Waiting,
     pub tally: Tally,
     pub stories: Stories,
-    /// Children that are yet to be started here, and work for others.
-    pub births: Vec<Birth>,
+    /// The children that have been spawned, and that the engine has yet to start.
+    pub new_children: Vec<ActorSpec>,
     pub dispatches: Vec<(Option<usize>, Dispatch)>,
-    pub mail: Vec<Mail>,
+    pub messages: Vec<Message>,
     pub requests: Vec<AwaitedRequest>,
-    /// Shared by all the draws made for other agents, so that a `sequence` goes on.
+    /// The memory of all the draws made for other agents, so that a `sequence` continues from one
+    /// to the next.
     pub served: Memory,
     #[expect(clippy::vec_box, reason = "tasks move between here and agendas without being copied")]
     spare_tasks: Vec<Box<Task>>,
@@ -52,15 +55,15 @@ pub(crate) struct Stage {
     guard_faults: Vec<Fault>,
 }
 
-/// The actor whose turn it is.
-pub(crate) struct Turn<'a> {
+/// The actor that is being run, with the plan and program that it runs.
+pub(crate) struct CurrentActor<'a> {
     pub plan: &'a Plan,
     pub program: &'a Program,
     pub actor: &'a mut Actor,
     pub id: u32,
 }
 
-impl Stage {
+impl Executor {
     pub fn new(
         plan: &Plan,
         participant: usize,
@@ -82,9 +85,9 @@ impl Stage {
             waiting: Waiting::new(plan, seed.with(participant as u64)),
             tally: Tally::default(),
             stories: Stories::default(),
-            births: Vec::new(),
+            new_children: Vec::new(),
             dispatches: Vec::new(),
-            mail: Vec::new(),
+            messages: Vec::new(),
             requests: Vec::new(),
             served: Memory::default(),
             spare_tasks: Vec::new(),
@@ -112,34 +115,34 @@ impl Stage {
     #[inline]
     pub fn put(
         &mut self,
-        turn: &mut Turn,
+        current: &mut CurrentActor,
         net: &Net,
         tokens: &[(usize, i64)],
     ) -> Result<(), Fault> {
         for (place, copies) in tokens {
-            turn.actor.net.put(net, *place, *copies, &Value::Null);
+            current.actor.net.put(net, *place, *copies, &Value::Null);
         }
-        self.settle(turn, net)
+        self.settle(current, net)
     }
 
     /// Brings the net's timers up to date after its tokens or the actor's variables have changed.
     #[inline]
-    pub fn settle(&mut self, turn: &mut Turn, net: &Net) -> Result<(), Fault> {
-        if turn.actor.open {
-            let (instance, mut cx) = turn.actor.net_and_context(
-                turn.program.variables > 0,
+    pub fn settle(&mut self, current: &mut CurrentActor, net: &Net) -> Result<(), Fault> {
+        if current.actor.open {
+            let (instance, mut cx) = current.actor.net_and_context(
+                current.program.variables > 0,
                 &mut self.guard_locals,
                 &mut self.workspace,
             );
             instance.settle(net, &mut cx, &mut self.guard_faults);
         }
-        self.note_guard_faults(turn)
+        self.note_guard_faults(current)
     }
 
     #[inline]
-    fn note_guard_faults(&mut self, turn: &Turn) -> Result<(), Fault> {
+    fn note_guard_faults(&mut self, current: &CurrentActor) -> Result<(), Fault> {
         while let Some(fault) = self.guard_faults.pop() {
-            self.note_failure(turn.actor.role, fault, Default::default())?;
+            self.note_failure(current.actor.role, fault, Default::default())?;
         }
         Ok(())
     }
@@ -148,23 +151,24 @@ impl Stage {
     #[cold]
     pub fn note_failure(
         &mut self,
-        role: Role,
+        role: ActorRole,
         fault: Fault,
         span: throng_contentmodels::Span,
     ) -> Result<(), Fault> {
         if fault.ends_run() {
             return Err(fault.at(span));
         }
-        // The actor that a shadow stands for fails alike, and is counted.
-        if role != Role::Shadow {
+        // A shadow's failure is not counted, since the real actor fails in the same way.
+        if role != ActorRole::Shadow {
             self.tally.note(&fault, span);
         }
         Ok(())
     }
 }
 
-impl Turn<'_> {
-    /// Counts work done at this instant, in rounds of an `each`. Gives the limit once it is passed.
+impl CurrentActor<'_> {
+    /// Counts work done at this instant, in rounds of an `each`. The error is the limit, once that
+    /// is exceeded.
     #[inline]
     pub fn count_step(&mut self, rounds: u64) -> Result<(), u64> {
         self.actor.steps += rounds as u32;

@@ -14,9 +14,9 @@ use throng_contentmodels::{Problem, Text, Value};
 use throng_petrinet::{Findings, Folding, NEVER, State, Surroundings, explore};
 
 use crate::actor::Actor;
-use crate::actor::identity::{Birth, Identity, Role};
+use crate::actor::identity::{ActorRole, ActorSpec, Identity};
 use crate::executor::ops::Flow;
-use crate::executor::{Stage, Turn};
+use crate::executor::{CurrentActor, Executor};
 use crate::load::arrivals::Arrivals;
 use crate::{Load, Plan, Roster, agent_pools};
 
@@ -101,8 +101,8 @@ impl Subject {
             (&plan.programs[entry.program], |fault| Problem::from_fault(&fault, entry.span));
         let roster = Roster { workers: 1, selected: vec![vec![0]; plan.selectors.len()] };
         let host = if matches!(entry.load, Load::Central) { roster.central() } else { 0 };
-        let mut stage = Stage::new(plan, host, agent_pools(plan));
-        let mut arrivals = Arrivals::new(entry, stage.workspace.seed, &roster, host);
+        let mut executor = Executor::new(plan, host, agent_pools(plan));
+        let mut arrivals = Arrivals::new(entry, executor.workspace.seed, &roster, host);
         arrivals.open(entry, 0, NEVER).map_err(failed)?;
         let mut variables = Vec::new();
         if let Load::Replay(_) = entry.load {
@@ -110,23 +110,23 @@ impl Subject {
         }
         variables.resize(program.variables, Value::Null);
         let time = if arrivals.time == NEVER { entry.begin } else { arrivals.time };
-        let birth = Birth {
+        let spec = ActorSpec {
             identity: Identity::of_entry(arrivals.seed, self.entry, 0),
             program: entry.program as u32,
             first_op: entry.first_op,
             variables,
             time,
             deadline: NEVER,
-            role: Role::Own,
+            role: ActorRole::Local,
             parent: None,
             depth: 0,
             generation: 0,
         };
-        let mut actor = Actor::new(birth, program.net.as_ref(), 0, None);
-        let mut task = stage.new_task(entry.first_op, time);
-        let turn = &mut Turn { plan, program, actor: &mut actor, id: 0 };
-        let flow = stage.perform(turn, &mut task).map_err(failed)?;
-        if let Some(failure) = stage.tally.failures.first() {
+        let mut actor = Actor::new(spec, program.net.as_ref(), 0, None);
+        let mut task = executor.new_task(entry.first_op, time);
+        let current = &mut CurrentActor { plan, program, actor: &mut actor, id: 0 };
+        let flow = executor.perform(current, &mut task).map_err(failed)?;
+        if let Some(failure) = executor.tally.failures.first() {
             return Err(Problem::new(failure.span, failure.message.clone())
                 .hint("the first actor meets this as it starts, so there is no state to explore"));
         }

@@ -1,8 +1,13 @@
 //! The plan, and the actors that carry it out. Internal to Throng: no stable API.
 //!
-//! A run is a set of [`Engine`]s, one for each worker and one for central nets, with a
-//! [`SyncServer`] between them. None has a clock or a socket: an engine is told how far it may go,
-//! and fills output buffers; [`Report`]s and [`Update`] are carried by whoever hosts them.
+//! A run is a set of [`Engine`]s, one for each worker and one for central nets, which a
+//! [`SyncServer`] keeps in step. None of them has a clock or a socket. The host tells an engine how
+//! far it may go, takes what it has put in its output buffers, and carries [`Report`]s and
+//! [`Update`]s between it and the sync server.
+//!
+//! To follow one item: `load` says when an actor arrives, `engine` starts and wakes it, and
+//! `executor` runs the ops of the [`Plan`] for it. An op that sends calls a data factory, which
+//! writes the item. [`Engine::cut`] then hands the item to the host.
 #![doc(hidden)]
 
 mod actor;
@@ -28,5 +33,6 @@ pub use sync::messages::{Report, Update};
 pub use sync::server::SyncServer;
 pub use tally::{Failure, Tally};
 
-/// How often a host has its engine count tokens: twice between two reports.
+/// How often a host should call [`Engine::count_tokens`]. This gives two counts between reports of
+/// metrics.
 pub const TOKEN_COUNT_GAP: throng_contentmodels::Nanos = 450_000_000;

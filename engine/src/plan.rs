@@ -41,7 +41,8 @@ pub struct Entry {
     pub span: Span,
     pub load: Load,
     pub program: usize,
-    /// The op that starts an actor: its `with`, and then the program's own start.
+    /// The first op of an actor, which draws the entry's `with` and then goes to the program's
+    /// start.
     pub first_op: u32,
     pub selector: Option<usize>,
     pub begin: Nanos,
@@ -53,7 +54,7 @@ pub struct Entry {
 pub enum Load {
     Rate(Rate),
     Count(u64),
-    /// Each row is the actor's first variable.
+    /// Replays a trace. Each row starts an actor, and is its first variable.
     Replay(Arc<dyn Trace>),
     Central,
 }
@@ -61,7 +62,7 @@ pub enum Load {
 /// A `do` list or a net, compiled for one set of variables.
 #[derive(Default)]
 pub struct Program {
-    /// As a message would name it: "net `exchange`".
+    /// The program's name in messages, such as "net `exchange`".
     pub title: String,
     pub variables: usize,
     pub first_op: u32,
@@ -70,7 +71,8 @@ pub struct Program {
     /// The first op of each transition.
     pub bodies: Vec<u32>,
     pub initial_tokens: u64,
-    /// It, or a child of it, depends on other actors, so its end cannot be worked out ahead.
+    /// Whether it or a child of it depends on other actors, so that its end cannot be worked out in
+    /// advance.
     pub feedback: bool,
 }
 
@@ -78,9 +80,9 @@ pub struct Program {
 pub struct Remote {
     pub name: Text,
     pub selector: usize,
-    /// Serves one request.
+    /// The program that serves one request.
     pub program: usize,
-    /// Its draws depend on nothing, so they can be fetched before they are needed.
+    /// Whether its draws depend on nothing, so that they can be fetched before they are needed.
     pub prefetchable: bool,
 }
 
@@ -95,6 +97,7 @@ pub struct Sending {
     pub reply_slot: Option<usize>,
 }
 
+/// One instruction of an actor's program.
 pub struct Op {
     pub kind: Kind,
     pub span: Span,
@@ -117,7 +120,8 @@ pub enum Kind {
     /// Draws a tree for its side effects.
     Draw(Tree),
     Wait(Tree),
-    /// Makes a token. The next `Release` puts all such in their places together.
+    /// Makes a token, and holds it until the next `Release` puts all the held tokens in their
+    /// places together.
     MakeToken {
         place: usize,
         token: Option<Tree>,
@@ -167,8 +171,8 @@ pub struct Spawn {
 }
 
 impl Plan {
-    /// Whether actors depend on each other through shared pools or remote trees. Such a run is
-    /// kept in step by the conductor, and is not reproducible.
+    /// Whether actors depend on each other through shared pools or remote trees. The sync server
+    /// keeps such a run in step, and it is not reproducible.
     pub fn has_feedback(&self) -> bool {
         self.programs.iter().any(|program| program.feedback)
     }
@@ -182,7 +186,8 @@ impl Plan {
         self.entries.iter().any(|entry| matches!(entry.load, Load::Central))
     }
 
-    /// The op of an entry whose actors do nothing but send one item at once.
+    /// If an entry's actors do nothing but send one item at once, returns that op. The engine then
+    /// sends the item without making an actor.
     pub(crate) fn lone_send(&self, entry: &Entry) -> Option<u32> {
         let program = &self.programs[entry.program];
         let [send, Op { kind: Kind::End, .. }, ..] = &self.ops[program.first_op as usize..] else {

@@ -32,8 +32,8 @@ impl Simulation {
         })
     }
 
-    /// Gives every engine a turn, and says whether there is more to do. Each worker's batches
-    /// reach `receive` in order, with their channel.
+    /// Advances every engine once, and returns whether there is more to do. `receive` gets each
+    /// worker's batches in order, with their channel.
     pub fn step(&mut self, mut receive: impl FnMut(usize, &Batch)) -> Result<bool, Fault> {
         let (central, mut reached) = (self.engines.len() - 1, Mark::END);
         for (number, engine) in self.engines.iter_mut().enumerate() {

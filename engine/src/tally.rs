@@ -14,12 +14,13 @@ pub struct Tally {
     pub starved: u64,
     /// Actions that failed to make their item, by channel.
     pub failed: Vec<u64>,
-    /// By pool.
+    /// How many values were evicted from each pool.
     pub evicted: Vec<u64>,
     pub failures: Vec<Failure>,
     /// The latest count of tokens, by participant, and then by program and place.
     pub tokens: std::collections::BTreeMap<usize, Vec<Vec<f64>>>,
-    /// Lost workers that were heard of, each with the time, and whether actors were taken over.
+    /// For each lost worker: its number, the time of the reassignment, and whether any actors were
+    /// taken over.
     pub inherited: Vec<(usize, Nanos, bool)>,
     pub cut_short: Vec<CutShort>,
 }

@@ -4,8 +4,8 @@ use throng_contentmodels::Nanos;
 
 use super::Actor;
 
-/// Wakes an actor. At one instant children go before parents, so a parent that awaits several
-/// finds all that have ended, whichever slots they had.
+/// A timer that wakes an actor. At one instant children are woken before their parents, so a parent
+/// that awaits several finds all that have ended, whichever slots they had.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Alarm(u64);
 
@@ -20,7 +20,8 @@ impl Alarm {
         (self.0 >> 16) as u32
     }
 
-    /// Whether the actor still wants it.
+    /// Whether this is still the actor's current alarm. Outdated ones stay in the wheel, and are
+    /// skipped.
     #[inline]
     pub fn holds(self, time: Nanos, actors: &[Actor]) -> bool {
         let actor = &actors[self.id() as usize];

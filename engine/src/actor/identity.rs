@@ -7,20 +7,22 @@ use throng_datafactories::{Job, Order};
 
 use crate::limits::INDEX_BITS;
 
-/// Everything that makes an actor what it is.
+/// Everything that is needed to start an actor, on this engine or another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Birth {
+pub(crate) struct ActorSpec {
     pub identity: Identity,
     pub program: u32,
     pub first_op: u32,
     pub variables: Vec<Value>,
     pub time: Nanos,
     pub deadline: Nanos,
-    pub role: Role,
-    /// Who is told of its end.
+    pub role: ActorRole,
+    /// The waiter that is answered when the actor ends.
     pub parent: Option<Address>,
-    /// How many ancestors it has, and how many of them were born at this same instant.
+    /// How many ancestors it has.
     pub depth: u16,
+    /// How many of its ancestors started at this same instant. A limit on this stops endless
+    /// spawning.
     pub generation: u16,
 }
 
@@ -32,31 +34,34 @@ pub(crate) struct Address {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Role {
+pub(crate) enum ActorRole {
     /// An actor of a load entry that workers share, or its descendant.
     #[default]
-    Own,
+    Local,
     Central,
     /// A central actor's descendant, on a worker.
     Dispatched,
-    /// The same on the coordinator, where it sends nothing and only shows when it ends.
+    /// A copy of a dispatched actor on the coordinator. It sends nothing, and only shows when the
+    /// real one ends.
     Shadow,
-    /// Draws a tree for another agent.
-    Server,
+    /// A short-lived actor that draws a tree for another agent.
+    RemoteDraw,
 }
 
-impl Role {
-    /// A dispatched child is accounted for by its shadow, or by a watch.
+impl ActorRole {
+    /// Whether the actor keeps its load entry from ending. A dispatched child does not, because the
+    /// central engine counts it, as a shadow or as a remote child.
     #[inline]
     pub fn counts_for_entry(self) -> bool {
-        matches!(self, Self::Own | Self::Central | Self::Shadow)
+        matches!(self, Self::Local | Self::Central | Self::Shadow)
     }
 }
 
+/// Identifies an actor by its load entry, its index, and the spawns that led to it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Identity {
     pub seed: Seed,
-    /// As in [`throng_datafactories::Order`].
+    /// `root` and `lineage` mean what they do in [`throng_datafactories::Order`].
     pub root: u64,
     pub lineage: u64,
     pub serial: u32,
@@ -94,14 +99,14 @@ impl Identity {
         Self { seed, root: self.root, lineage: seed.short() | 1, serial }
     }
 
-    /// Distinct for a million neighbouring actors and the first 255 actions of each, and for the
-    /// first 2^28 actions of any one.
+    /// Returns an action's serial number. It is distinct for the first 255 actions of each of a
+    /// million neighbouring actors, and for the first 2^28 actions of any one.
     #[inline]
     fn serial_of(&self, action: u64) -> u32 {
         self.serial.wrapping_add((action as u32).wrapping_mul((1 << 20) + 1))
     }
 
-    /// The actor's action number `ordinal` among those that send.
+    /// Makes the job for the actor's sending action number `ordinal`.
     #[inline]
     pub fn job(&self, ordinal: u64, time: Nanos, deadline: Nanos, actor: u32) -> Job {
         let (root, lineage) = (self.root, self.lineage);

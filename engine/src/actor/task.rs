@@ -10,12 +10,12 @@ use throng_petrinet::NEVER;
 #[derive(Default)]
 pub(crate) struct Task {
     pub op: u32,
-    /// Its own time, which is behind its actor's if an answer was slow to come.
+    /// The task's own time, which is behind its actor's if an answer was slow to come.
     pub now: Nanos,
     pub locals: Vec<Value>,
-    /// Tokens made and not yet put: place and value.
+    /// The tokens that have been made but not yet put, each with its place.
     pub staged: Vec<(usize, Value)>,
-    /// `staged` is to be put before the task goes on.
+    /// Whether `staged` must be put before the task goes on.
     pub releasing: bool,
     pub retry: Option<Box<Retry>>,
 }
@@ -32,39 +32,40 @@ impl Task {
 pub(crate) struct Retry {
     pub ordinal: u64,
     pub journal: Journal,
-    /// What it waited for cannot be had.
+    /// The error to fail the op with, if what it waited for cannot be had.
     pub failure: Option<Fault>,
 }
 
 /// An actor's tasks that are not running.
 #[derive(Default)]
-pub(crate) struct Agenda {
+pub(crate) struct TaskQueue {
     asleep: BinaryHeap<Sleeper>,
-    turns: u64,
-    /// Its tasks that wait for something other than a time.
+    last_sequence: u64,
+    /// The tickets of the tasks that wait for a child, a pool or a remote draw.
     pub tickets: FxHashSet<u64>,
-    /// Those of them that wait for one of its own pools, oldest first.
-    pub hungry: Vec<u64>,
-    /// How many others wait for a store. No actor ends before its replies, so they need no list.
+    /// Those of the tickets that wait for one of the actor's own pools, oldest first.
+    pub pool_waiters: Vec<u64>,
+    /// How many tasks wait for a target's response. They need no list, since an actor never ends
+    /// before its responses.
     pub replies: u32,
 }
 
 struct Sleeper {
-    turn: u64,
+    sequence: u64,
     task: Box<Task>,
 }
 
-impl Agenda {
-    /// Tasks that are due at one instant resume in the order that they stopped in.
-    pub fn next_turn(&mut self) -> u64 {
-        self.turns += 1;
-        self.turns
+impl TaskQueue {
+    /// Numbers a task as it stops. Tasks that are due at one instant resume in this order.
+    pub fn next_sequence(&mut self) -> u64 {
+        self.last_sequence += 1;
+        self.last_sequence
     }
 
-    /// The task resumes at its `now`.
-    pub fn add(&mut self, turn: u64, task: Box<Task>) {
+    /// Queues a task to resume at its `now`.
+    pub fn add(&mut self, sequence: u64, task: Box<Task>) {
         self.asleep.reserve_exact(usize::from(self.asleep.capacity() == 0));
-        self.asleep.push(Sleeper { turn, task });
+        self.asleep.push(Sleeper { sequence, task });
     }
 
     #[inline]
@@ -86,13 +87,13 @@ impl Agenda {
 
     /// Whether a task waits for something that only another actor can bring.
     pub fn waits_for_others(&self) -> bool {
-        self.tickets.len() > self.hungry.len() || self.replies > 0
+        self.tickets.len() > self.pool_waiters.len() || self.replies > 0
     }
 }
 
 impl Ord for Sleeper {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        (other.task.now, other.turn).cmp(&(self.task.now, self.turn))
+        (other.task.now, other.sequence).cmp(&(self.task.now, self.sequence))
     }
 }
 
@@ -104,7 +105,7 @@ impl PartialOrd for Sleeper {
 
 impl PartialEq for Sleeper {
     fn eq(&self, other: &Self) -> bool {
-        self.turn == other.turn
+        self.sequence == other.sequence
     }
 }
 

@@ -4,38 +4,39 @@ use std::sync::Arc;
 
 use throng_contentmodels::{Fault, Nanos};
 
-use crate::executor::Turn;
+use crate::executor::CurrentActor;
 use crate::{Change, Engine, Load, Plan};
 
 impl Engine {
-    /// Makes the change at the time `at`, or as soon as it can if it is past that.
+    /// Schedules a change for the time `at`. If the engine is already past that, it is applied as
+    /// soon as possible.
     pub fn schedule(&mut self, at: Nanos, change: Change) {
         if !self.stopped && !self.is_done() {
-            self.steering.pending.push_back((at, change));
+            self.changes.pending.push_back((at, change));
         }
     }
 
-    pub(crate) fn make_changes(&mut self, limit: Nanos) -> Result<(), Fault> {
-        while self.steering.next_time() < limit.min(self.link.bound)
-            && self.steering.next_time() <= self.next_action().min(self.next_send())
-            && let Some((at, change)) = self.steering.pending.pop_front()
+    pub(crate) fn apply_due_changes(&mut self, limit: Nanos) -> Result<(), Fault> {
+        while self.changes.next_time() < limit.min(self.sync.bound)
+            && self.changes.next_time() <= self.next_action().min(self.next_send())
+            && let Some((at, change)) = self.changes.pending.pop_front()
         {
-            let (old, before) = (self.plan.clone(), self.steering.settings.clone());
+            let (old, before) = (self.plan.clone(), self.changes.settings.clone());
             let now = at.max(self.open_from()).max(self.latest);
             match change {
-                Change::Load(settings) => self.steering.settings = settings,
+                Change::Load(settings) => self.changes.settings = settings,
                 Change::Plan(plan) => self.replan(plan, now)?,
             }
-            self.stage.muted.clear();
+            self.executor.muted.clear();
             for (number, entry) in self.plan.entries.iter().enumerate() {
-                let (setting, was) = (self.steering.settings[number], &old.entries[number]);
+                let (setting, was) = (self.changes.settings[number], &old.entries[number]);
                 match (&entry.load, &was.load) {
                     (Load::Rate(a), Load::Rate(b)) if a == b && setting == before[number] => {}
                     (Load::Rate(_), _) => {
                         let scale = if setting.on { setting.scale } else { 0.0 };
                         self.arrivals[number].change_rate(at, now, was, entry, scale)?;
                     }
-                    _ => self.stage.muted.extend((!setting.on).then_some(number)),
+                    _ => self.executor.muted.extend((!setting.on).then_some(number)),
                 }
             }
             self.find_next_arrival();
@@ -43,12 +44,13 @@ impl Engine {
         Ok(())
     }
 
-    /// Gives every net a turn under the new plan, since its guards may now say otherwise.
+    /// Switches to a new plan, and wakes every actor with a net, since its guards may now give
+    /// other answers.
     fn replan(&mut self, plan: Arc<Plan>, now: Nanos) -> Result<(), Fault> {
         let old = std::mem::replace(&mut self.plan, plan.clone());
-        self.stage.outputs.respecify(plan.channels.clone());
+        self.executor.outputs.respecify(plan.channels.clone());
         let mut alive = vec![true; self.actors.len()];
-        self.vacant.iter().for_each(|id| alive[*id as usize] = false);
+        self.free_slots.iter().for_each(|id| alive[*id as usize] = false);
         for id in (0..).zip(alive).filter_map(|(id, alive)| alive.then_some(id)) {
             let actor = &mut self.actors[id as usize];
             let (was, program) =
@@ -58,7 +60,7 @@ impl Engine {
             {
                 actor.net.replan(before, net, now);
                 actor.instant = actor.instant.max(now);
-                self.stage.settle(&mut Turn { plan: &plan, program, actor, id }, net)?;
+                self.executor.settle(&mut CurrentActor { plan: &plan, program, actor, id }, net)?;
                 self.set_alarm(id, now);
             }
         }

@@ -1,4 +1,4 @@
-//! An actor's life on its engine: its start, the alarms that give it turns, and its end.
+//! Starts actors, wakes them when their alarms are due, and ends them.
 
 use std::cmp::Reverse;
 
@@ -8,70 +8,71 @@ use throng_petrinet::NEVER;
 use super::Engine;
 use crate::actor::Actor;
 use crate::actor::alarm::Alarm;
-use crate::actor::identity::{Birth, Role};
+use crate::actor::identity::{ActorRole, ActorSpec};
 use crate::actor::task::Task;
 use crate::executor::ops::too_many_actors;
-use crate::executor::{Stage, Turn};
-use crate::sync::messages::Mail;
+use crate::executor::{CurrentActor, Executor};
+use crate::sync::messages::Message;
 use crate::{Load, Plan, limits};
 
-/// So many actors are fetched from memory ahead of their turns. These misses overlap, where those
-/// met one turn at a time would not.
+/// This many actors are prefetched together before they are woken, so that their cache misses
+/// overlap.
 const FETCHED_TOGETHER: usize = 64;
 
 impl Engine {
     #[inline]
-    pub(crate) fn start(&mut self, plan: &Plan, mut birth: Birth) -> Result<(), Fault> {
-        let program = &plan.programs[birth.program as usize];
-        let (time, task) = (birth.time, self.stage.new_task(birth.first_op, birth.time));
-        self.stage.tally.actors += u64::from(!matches!(birth.role, Role::Shadow | Role::Server));
-        if birth.role.counts_for_entry() {
-            self.arrivals[birth.identity.entry()].alive += 1;
+    pub(crate) fn start(&mut self, plan: &Plan, mut spec: ActorSpec) -> Result<(), Fault> {
+        let program = &plan.programs[spec.program as usize];
+        let (time, task) = (spec.time, self.executor.new_task(spec.first_op, spec.time));
+        self.executor.tally.actors +=
+            u64::from(!matches!(spec.role, ActorRole::Shadow | ActorRole::RemoteDraw));
+        if spec.role.counts_for_entry() {
+            self.arrivals[spec.identity.entry()].alive += 1;
         }
-        let id = match self.vacant.pop() {
+        let id = match self.free_slots.pop() {
             Some(id) => {
                 let slot = &mut self.actors[id as usize];
-                if birth.variables.capacity() == 0 {
-                    birth.variables = std::mem::take(&mut slot.variables);
+                if spec.variables.capacity() == 0 {
+                    spec.variables = std::mem::take(&mut slot.variables);
                 }
-                *slot = Actor::new(birth, program.net.as_ref(), slot.stamp, slot.agenda.take());
+                *slot = Actor::new(spec, program.net.as_ref(), slot.stamp, slot.tasks.take());
                 id
             }
             None if self.actors.len() >= limits::ACTORS => return Err(too_many_actors()),
             None => {
                 if self.actors.len() == self.actors.capacity() {
-                    self.make_room(plan, birth.identity.entry())?;
+                    self.grow_actors(plan, spec.identity.entry())?;
                 }
-                self.actors.push(Actor::new(birth, program.net.as_ref(), 0, None));
+                self.actors.push(Actor::new(spec, program.net.as_ref(), 0, None));
                 self.actors.len() as u32 - 1
             }
         };
         self.actors[id as usize].variables.resize(program.variables, Value::Null);
-        self.give_turn(plan, id, time, Some(task))
+        self.activate(plan, id, time, Some(task))
     }
 
-    /// The whole life of an actor that only sends one item, which needs none of an actor's state.
+    /// Counts an actor that only sends one item, for which no [`Actor`] is made.
     #[inline]
-    pub(super) fn live_briefly(&mut self, entry: usize, time: Nanos) {
-        self.stage.tally.actors += 1;
-        self.link.steps += 1;
+    pub(super) fn count_lone_send(&mut self, entry: usize, time: Nanos) {
+        self.executor.tally.actors += 1;
+        self.sync.steps += 1;
         self.latest = self.latest.max(time);
-        let share = &mut self.arrivals[entry];
-        (share.some_have_ended, share.last_end) = (true, share.last_end.max(time));
+        let arrivals = &mut self.arrivals[entry];
+        (arrivals.some_have_ended, arrivals.last_end) = (true, arrivals.last_end.max(time));
     }
 
-    /// Ends the run now, not gigabytes later, if the first actors of a `count` show that the rest
-    /// cannot fit.
+    /// Makes room for more actors. If the first actors of a `count` show that the rest cannot fit,
+    /// it ends the run at once, before gigabytes are allocated.
     #[cold]
-    fn make_room(&mut self, plan: &Plan, entry: usize) -> Result<(), Fault> {
-        let (share, entry) = (&self.arrivals[entry], &plan.entries[entry]);
-        if let (Load::Count(count), limits::FORETELLING.., 1..) =
-            (&entry.load, share.alive, share.index)
+    fn grow_actors(&mut self, plan: &Plan, entry: usize) -> Result<(), Fault> {
+        let (arrivals, entry) = (&self.arrivals[entry], &plan.entries[entry]);
+        if let (Load::Count(count), limits::ACTORS_TO_EXTRAPOLATE.., 1..) =
+            (&entry.load, arrivals.alive, arrivals.index)
         {
-            let foretold = share.alive as f64 / share.index as f64 * *count as f64;
+            let projected = arrivals.alive as f64 / arrivals.index as f64 * *count as f64;
             // Actors that know their index may behave unlike the first ones.
             let may_differ = plan.ops.iter().any(|op| op.reads.any(Reads::INDEX));
-            if foretold > limits::ACTORS as f64 * if may_differ { 20.0 } else { 2.0 } {
+            if projected > limits::ACTORS as f64 * if may_differ { 20.0 } else { 2.0 } {
                 return Err(Fault::limit(format!(
                     "a `count` of {count} would pass the limit of {} actors alive at once on a \
                      worker; lower it, use more agents, or let them arrive at a `rate`",
@@ -88,10 +89,10 @@ impl Engine {
 
     #[inline]
     pub(super) fn wake(&mut self, plan: &Plan) -> Result<(), Fault> {
-        let in_hand = self.wheel.upcoming().len();
+        let due_this_tick = self.wheel.upcoming().len();
         let Some((time, alarm)) = self.wheel.pop() else { return Ok(()) };
         let upcoming = self.wheel.upcoming();
-        if upcoming.len() > in_hand || upcoming.len().is_multiple_of(FETCHED_TOGETHER) {
+        if upcoming.len() > due_this_tick || upcoming.len().is_multiple_of(FETCHED_TOGETHER) {
             for (_, alarm) in upcoming.iter().rev().take(FETCHED_TOGETHER) {
                 self.actors[alarm.id() as usize].prefetch();
             }
@@ -99,11 +100,13 @@ impl Engine {
         if !alarm.holds(time, &self.actors) {
             return Ok(());
         }
-        self.give_turn(plan, alarm.id(), time, None)
+        self.activate(plan, alarm.id(), time, None)
     }
 
+    /// Runs an actor at `time`, starting with the task `first` if it is new. It then sets the
+    /// actor's next alarm, or ends it.
     #[inline]
-    fn give_turn(
+    fn activate(
         &mut self,
         plan: &Plan,
         id: u32,
@@ -111,16 +114,17 @@ impl Engine {
         first: Option<Box<Task>>,
     ) -> Result<(), Fault> {
         let actor = &mut self.actors[id as usize];
-        self.link.steps += 1;
+        self.sync.steps += 1;
         self.latest = self.latest.max(time);
-        let waits = |actor: &Actor| actor.agenda.as_ref().is_some_and(|a| a.waits_for_others());
-        // A reply always comes, and sets an alarm.
-        let is_owed = |actor: &Actor| actor.agenda.as_ref().is_some_and(|a| a.replies > 0);
+        let waits = |actor: &Actor| actor.tasks.as_ref().is_some_and(|a| a.waits_for_others());
+        // An actor that waits for a response needs no alarm: the response always comes, and sets
+        // one.
+        let is_owed = |actor: &Actor| actor.tasks.as_ref().is_some_and(|a| a.replies > 0);
         if time >= actor.deadline {
             if is_owed(actor) {
                 actor.wake = NEVER;
-            } else if self.link.coupled && waits(actor) {
-                self.expiring.push(Reverse((time, Alarm::new(actor, id))));
+            } else if self.sync.has_feedback && waits(actor) {
+                self.expiring_actors.push(Reverse((time, Alarm::new(actor, id))));
             } else {
                 self.end(id, time);
             }
@@ -131,11 +135,14 @@ impl Engine {
             (actor.instant, actor.steps, actor.generation) = (time, 0, 0);
         }
         let program = &plan.programs[actor.program as usize];
-        let unborn = self.stage.births.len();
-        let next = self.stage.take_turn(&mut Turn { plan, program, actor, id }, first)?;
+        let earlier_children = self.executor.new_children.len();
+        let next =
+            self.executor.run_actor(&mut CurrentActor { plan, program, actor, id }, first)?;
         let actor = &self.actors[id as usize];
-        if !self.stage.stories.is_empty() {
-            self.stage.stories.inherit(&actor.identity, &self.stage.births[unborn..]);
+        if !self.executor.stories.is_empty() {
+            self.executor
+                .stories
+                .inherit(&actor.identity, &self.executor.new_children[earlier_children..]);
         }
         if next == NEVER && !waits(actor) {
             self.end(id, actor.instant);
@@ -159,32 +166,35 @@ impl Engine {
     #[inline]
     pub(crate) fn end(&mut self, id: u32, time: Nanos) {
         let actor = &mut self.actors[id as usize];
-        if !self.stage.stories.is_empty() {
-            self.stage.stories.end(&self.plan, actor, time, &mut self.stage.tally.cut_short);
+        if !self.executor.stories.is_empty() {
+            self.executor.stories.end(&self.plan, actor, time, &mut self.executor.tally.cut_short);
         }
-        if actor.agenda.is_some() {
-            self.stage.cancel_tasks(actor);
+        if actor.tasks.is_some() {
+            self.executor.cancel_tasks(actor);
         }
-        if self.stage.keeps_connections {
-            let Stage { factories, outputs, .. } = &mut self.stage;
+        if self.executor.keeps_connections {
+            let Executor { factories, outputs, .. } = &mut self.executor;
             factories.iter_mut().for_each(|factory| factory.release(id, time, outputs));
         }
         actor.wake = NEVER;
         actor.open = false;
         actor.variables.clear();
-        self.vacant.push(id);
+        self.free_slots.push(id);
         let (entry, counts, parent) =
             (actor.identity.entry(), actor.role.counts_for_entry(), actor.parent.take());
         if counts && actor.depth == 0 {
             self.arrivals[entry].some_have_ended = true;
         }
         match parent {
-            Some(to) if to.participant == self.stage.participant => {
+            Some(to) if to.participant == self.executor.participant => {
                 self.answer(to.ticket, time, Ok(None))
             }
-            Some(to) => {
-                self.stage.post(Mail::Answer { to, time, values: Ok(Vec::new()), lender: None })
-            }
+            Some(to) => self.executor.send_message(Message::Answer {
+                to,
+                time,
+                values: Ok(Vec::new()),
+                popped_from: None,
+            }),
             None => {}
         }
         if counts {
@@ -194,16 +204,20 @@ impl Engine {
 
     #[inline]
     pub(crate) fn leave_entry(&mut self, entry: usize, time: Nanos) {
-        let share = &mut self.arrivals[entry];
-        share.alive -= 1;
-        share.last_end = share.last_end.max(time);
+        let arrivals = &mut self.arrivals[entry];
+        arrivals.alive -= 1;
+        arrivals.last_end = arrivals.last_end.max(time);
     }
 
-    pub(super) fn count_watches(&mut self) {
-        self.stage.waiting.new_watches.drain(..).for_each(|entry| self.arrivals[entry].alive += 1);
+    pub(super) fn count_remote_children(&mut self) {
+        self.executor
+            .waiting
+            .new_remote_children
+            .drain(..)
+            .for_each(|entry| self.arrivals[entry].alive += 1);
     }
 
     pub fn alive(&self) -> usize {
-        self.actors.len() - self.vacant.len()
+        self.actors.len() - self.free_slots.len()
     }
 }

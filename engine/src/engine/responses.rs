@@ -6,18 +6,18 @@ use throng_datafactories::AwaitedRequest;
 use throng_petrinet::NEVER;
 
 use super::Engine;
-use crate::executor::waiting::Claim;
+use crate::executor::waiting::Waiter;
 
 impl Engine {
     /// The requests whose actors have begun to wait. Each must get an [`Engine::reply`].
     pub fn take_requests(&mut self) -> Vec<AwaitedRequest> {
-        let room = Vec::with_capacity(self.stage.requests.len());
-        std::mem::replace(&mut self.stage.requests, room)
+        let room = Vec::with_capacity(self.executor.requests.len());
+        std::mem::replace(&mut self.executor.requests, room)
     }
 
     /// Notes that no reply will be for a time before `from`, or with [`NEVER`] that none is owed.
     pub fn note_replies_from(&mut self, from: Nanos) {
-        self.link.replies_from =
+        self.sync.replies_from =
             if self.stopped || from == NEVER { NEVER } else { from.min(self.plan.end()) };
     }
 
@@ -28,12 +28,14 @@ impl Engine {
     /// Touches the tasks that these replies are for, so that their cache misses overlap.
     pub fn warm_up_for(&self, tickets: impl Iterator<Item = u64>) {
         let touch = |ticket| {
-            let Claim::Task(parked) = self.stage.waiting.claims.get(&ticket)? else { return None };
+            let Waiter::Task(parked) = self.executor.waiting.by_ticket.get(&ticket)? else {
+                return None;
+            };
             let actor = &self.actors[parked.actor as usize];
             let local =
                 parked.task.locals.first().is_some_and(|value| matches!(value, Value::Null));
             Some(
-                actor.agenda.as_ref()?.replies
+                actor.tasks.as_ref()?.replies
                     ^ actor.index as u32
                     ^ actor.ordinals[0] as u32
                     ^ u32::from(local),

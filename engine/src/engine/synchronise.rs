@@ -1,4 +1,4 @@
-//! An engine's side of its dealings with the conductor.
+//! An engine's side of the exchange with the sync server: it applies updates, and makes reports.
 
 use std::cmp::Reverse;
 
@@ -6,33 +6,34 @@ use throng_contentmodels::{Fault, Nanos, Value};
 use throng_datafactories::Mark;
 use throng_petrinet::NEVER;
 
-use crate::actor::identity::{Address, Birth, Identity, Role};
-use crate::executor::waiting::Claim;
-use crate::sync::client::Link;
-use crate::sync::messages::{DISPATCHES_PER_REPORT, Mail, QUANTUM, Status};
+use crate::actor::identity::{ActorRole, ActorSpec, Address, Identity};
+use crate::executor::waiting::Waiter;
+use crate::sync::client::SyncClient;
+use crate::sync::messages::{DISPATCHES_PER_REPORT, Message, QUANTUM, RemoteDrawError, Status};
 use crate::{Engine, Load, Plan, Report, Update};
 
-/// Letters that may be on their way before the engine waits for the conductor to read them.
-const UNREAD_LETTERS: u64 = 32_768;
+/// How many messages may be unacknowledged before the engine waits for the sync server.
+const UNACKNOWLEDGED_MESSAGES: u64 = 32_768;
 
 impl Engine {
+    /// Applies an update from the sync server. An error ends the run.
     pub fn receive(&mut self, update: Update) -> Result<(), Fault> {
-        self.link.seen += 1;
+        self.sync.seen += 1;
         if self.stopped {
             return Ok(());
         }
-        (self.link.grant, self.link.acknowledged) = (update.grant, update.acknowledged);
+        (self.sync.barrier, self.sync.acknowledged) = (update.barrier, update.acknowledged);
         self.dispatched.extend(update.dispatches);
-        for letter in update.mail {
-            self.read(letter)?;
+        for message in update.messages {
+            self.handle_message(message)?;
         }
-        self.feed_from_agent_pools();
-        while let Some(&Reverse((deadline, alarm))) = self.expiring.peek()
-            && deadline <= self.link.grant.floor
+        self.resume_from_agent_pools();
+        while let Some(&Reverse((deadline, alarm))) = self.expiring_actors.peek()
+            && deadline <= self.sync.barrier.floor
         {
-            self.expiring.pop();
+            self.expiring_actors.pop();
             if alarm.holds(deadline, &self.actors) {
-                self.link.steps += 1;
+                self.sync.steps += 1;
                 self.end(alarm.id(), deadline);
             }
         }
@@ -40,65 +41,79 @@ impl Engine {
             self.abandon();
         }
         let plan = self.plan.clone();
-        for (entry, share) in plan.entries.iter().zip(&mut self.arrivals) {
-            let before = entry.after.map(|before| self.link.grant.endings[before]);
-            if let Some(ending) = before.filter(|ending| ending.certain && share.begin.is_none()) {
-                // A nanosecond on, so that its records sort after all of the other's.
+        for (entry, arrivals) in plan.entries.iter().zip(&mut self.arrivals) {
+            let before = entry.after.map(|before| self.sync.barrier.endings[before]);
+            if let Some(ending) = before.filter(|ending| ending.certain && arrivals.begin.is_none())
+            {
+                // It begins a nanosecond later, so that its records sort after all those of the
+                // entry that it waited for.
                 let at = ending.not_before.saturating_add(1).max(self.published.time);
-                share.open(entry, at, plan.end())?;
+                arrivals.open(entry, at, plan.end())?;
             }
         }
-        self.inherit(&plan)?;
+        self.take_over(&plan)?;
         self.find_next_arrival();
         self.update_bound();
         Ok(())
     }
 
-    fn inherit(&mut self, plan: &Plan) -> Result<(), Fault> {
-        while let Some(loss) = self.link.grant.losses.get(self.link.losses) {
-            self.link.losses += 1;
+    /// Takes over this engine's part of each newly lost worker's actors.
+    fn take_over(&mut self, plan: &Plan) -> Result<(), Fault> {
+        while let Some(loss) = self.sync.barrier.losses.get(self.sync.losses) {
+            self.sync.losses += 1;
             let (from, mut any) = (loss.from.max(self.open_from()).max(self.latest), false);
-            for (number, (entry, share)) in plan.entries.iter().zip(&mut self.arrivals).enumerate()
+            for (number, (entry, arrivals)) in
+                plan.entries.iter().zip(&mut self.arrivals).enumerate()
             {
-                any |=
-                    share.inherit(entry, loss.worker, from, !loss.dwindling.contains(&number))?;
+                any |= arrivals.take_over(
+                    entry,
+                    loss.worker,
+                    from,
+                    !loss.partly_ended.contains(&number),
+                )?;
             }
-            self.stage.tally.inherited.push((loss.worker, from, any));
+            self.executor.tally.inherited.push((loss.worker, from, any));
         }
         Ok(())
     }
 
     /// Notes the time of the oldest item that waits for a target, or [`NEVER`].
     pub fn note_queued(&mut self, from: Nanos) {
-        self.link.queued_from = from;
+        self.sync.queued_from = from;
     }
 
     pub fn has_mail(&self) -> bool {
-        !(self.stage.mail.is_empty() && self.stage.workspace.pushed.is_empty())
+        !(self.executor.messages.is_empty() && self.executor.workspace.pushed.is_empty())
     }
 
-    fn read(&mut self, letter: Mail) -> Result<(), Fault> {
-        let (ticket, time, values, lender) = match letter {
-            Mail::Answer { to, time, values, lender } => (to.ticket, time, values, lender),
-            Mail::Draw { tree, time, count, index, from } => {
+    fn handle_message(&mut self, message: Message) -> Result<(), Fault> {
+        let (ticket, time, values, popped_from) = match message {
+            Message::Answer { to, time, values, popped_from } => {
+                (to.ticket, time, values, popped_from)
+            }
+            Message::Draw { tree, time, count, index, from } => {
                 return self.serve(tree, time, count, index, from);
             }
-            Mail::Push { .. } | Mail::Take { .. } => return Ok(()),
+            Message::Push { .. } | Message::Take { .. } => return Ok(()),
         };
-        match self.stage.waiting.claims.get(&ticket) {
-            Some(Claim::Task(_)) => {
+        match self.executor.waiting.by_ticket.get(&ticket) {
+            Some(Waiter::Task(_)) => {
                 self.answer(ticket, time, values.map(|mut values| values.pop()))
             }
-            Some(&Claim::Stock { tree, count }) => self.restock(tree as usize, count, values),
-            Some(&Claim::Watch { entry }) => self.leave_entry(entry, time),
-            // Its taker has ended meanwhile, so the value goes back.
+            Some(&Waiter::Prefetch { tree, count }) => {
+                self.receive_prefetched(tree as usize, count, values)
+            }
+            Some(&Waiter::RemoteChild { entry }) => self.leave_entry(entry, time),
+            // The actor that asked has ended meanwhile, so a popped value goes back to its pool.
             None => {
-                if let (Some(pool), Some(value)) = (lender, values.ok().and_then(|mut v| v.pop())) {
-                    self.stage.post(Mail::Push { pool, time, value });
+                if let (Some(pool), Some(value)) =
+                    (popped_from, values.ok().and_then(|mut v| v.pop()))
+                {
+                    self.executor.send_message(Message::Push { pool, time, value });
                 }
             }
         }
-        self.stage.waiting.claims.remove(&ticket);
+        self.executor.waiting.by_ticket.remove(&ticket);
         Ok(())
     }
 
@@ -107,35 +122,42 @@ impl Engine {
         &mut self,
         ticket: u64,
         time: Nanos,
-        answer: Result<Option<Value>, String>,
+        answer: Result<Option<Value>, RemoteDrawError>,
     ) {
-        let Some(Claim::Task(parked)) = self.stage.waiting.claims.remove(&ticket) else { return };
+        let Some(Waiter::Task(parked)) = self.executor.waiting.by_ticket.remove(&ticket) else {
+            return;
+        };
         let (id, time) = (parked.actor, time.max(parked.task.now));
         // A child that ends here does so at a time that is still open.
-        let time = if self.link.coupled { time.max(self.open_from()) } else { time };
+        let time = if self.sync.has_feedback { time.max(self.open_from()) } else { time };
         parked.resume(&mut self.actors[id as usize], ticket, time, answer);
         self.set_alarm(id, time);
     }
 
-    fn restock(&mut self, tree: usize, count: u32, values: Result<Vec<Value>, String>) {
-        self.stage.waiting.shelves[tree].on_order -= count;
+    fn receive_prefetched(
+        &mut self,
+        tree: usize,
+        count: u32,
+        values: Result<Vec<Value>, RemoteDrawError>,
+    ) {
+        self.executor.waiting.prefetches[tree].requested -= count;
         if let Ok(values) = &values {
-            self.stage.workspace.prefetched[tree].extend(values.iter().cloned());
+            self.executor.workspace.prefetched[tree].extend(values.iter().cloned());
         }
         let mut left = count;
         while left > 0
-            && let Some(ticket) = self.stage.waiting.shelves[tree].hungry.pop_front()
+            && let Some(ticket) = self.executor.waiting.prefetches[tree].waiters.pop_front()
         {
-            if self.stage.waiting.claims.contains_key(&ticket) {
+            if self.executor.waiting.by_ticket.contains_key(&ticket) {
                 let value =
-                    values.as_ref().map(|_| self.stage.workspace.prefetched[tree].pop_front());
-                self.answer(ticket, 0, value.map_err(String::clone));
+                    values.as_ref().map(|_| self.executor.workspace.prefetched[tree].pop_front());
+                self.answer(ticket, 0, value.map_err(RemoteDrawError::clone));
                 left -= 1;
             }
         }
     }
 
-    /// Draws a tree for another engine, at once and whatever this one's own time is.
+    /// Draws a tree for another engine at once, whatever this engine's own time is.
     fn serve(
         &mut self,
         tree: u32,
@@ -146,136 +168,147 @@ impl Engine {
     ) -> Result<(), Fault> {
         let plan = self.plan.clone();
         let program = plan.remotes[tree as usize].program;
-        self.link.served += 1;
+        self.sync.served += 1;
         // A value that is fetched ahead may end up in any output.
-        let wanted = (0..plan.channels.len()).map(|channel| self.stage.outputs.wanted(channel));
-        self.stage.workspace.wanted_remotely = wanted.fold(0, |all, fields| all | fields);
-        let seed =
-            self.stage.workspace.seed.with(!(self.stage.participant as u64)).with(self.link.served);
-        let birth = Birth {
+        let wanted = (0..plan.channels.len()).map(|channel| self.executor.outputs.wanted(channel));
+        self.executor.workspace.wanted_remotely = wanted.fold(0, |all, fields| all | fields);
+        let seed = self
+            .executor
+            .workspace
+            .seed
+            .with(!(self.executor.participant as u64))
+            .with(self.sync.served);
+        let spec = ActorSpec {
             identity: Identity { seed, root: index as u64, ..Identity::default() },
             program: program as u32,
             first_op: plan.programs[program].first_op,
             variables: vec![Value::Int(count.into())],
             time,
             deadline: NEVER,
-            role: Role::Server,
+            role: ActorRole::RemoteDraw,
             parent: Some(from),
             depth: 0,
             generation: 0,
         };
-        self.start(&plan, birth)
+        self.start(&plan, spec)
     }
 
-    pub(crate) fn feed_from_agent_pools(&mut self) {
-        while let Some((ticket, time, value)) = self.stage.next_fed() {
+    pub(crate) fn resume_from_agent_pools(&mut self) {
+        while let Some((ticket, time, value)) = self.executor.serve_next_waiter() {
             self.answer(ticket, time, Ok(Some(value)));
         }
     }
 
+    /// Ends the actors that wait for others, once the sync server has found that nothing more can
+    /// happen.
     fn abandon(&mut self) {
         let waiting = |(id, actor): (u32, &mut crate::actor::Actor)| {
             actor.parent = None;
-            actor.agenda.as_ref().filter(|agenda| !agenda.tickets.is_empty()).map(|_| id)
+            actor.tasks.as_ref().filter(|tasks| !tasks.tickets.is_empty()).map(|_| id)
         };
         for id in (0..).zip(&mut self.actors).filter_map(waiting).collect::<Vec<_>>() {
-            self.end(id, self.published.time.min(self.link.grant.floor).min(NEVER - 2));
+            self.end(id, self.published.time.min(self.sync.barrier.floor).min(NEVER - 2));
         }
-        self.stage.waiting.claims.clear();
-        self.arrivals.iter_mut().for_each(|share| share.alive = 0);
+        self.executor.waiting.by_ticket.clear();
+        self.arrivals.iter_mut().for_each(|arrivals| arrivals.alive = 0);
     }
 
     /// The earliest time for which a waiting task may still get its answer.
     pub(crate) fn answers_from(&self) -> Nanos {
-        if self.stage.waiting.claims.is_empty() {
+        if self.executor.waiting.by_ticket.is_empty() {
             return NEVER;
         }
-        self.link.grant.floor.min(self.first_expiry()).min(self.link.replies_from)
+        self.sync.barrier.floor.min(self.first_expiry()).min(self.sync.replies_from)
     }
 
     fn first_expiry(&self) -> Nanos {
-        self.expiring.peek().map_or(NEVER, |Reverse((deadline, _))| *deadline)
+        self.expiring_actors.peek().map_or(NEVER, |Reverse((deadline, _))| *deadline)
     }
 
+    /// Works out how far this engine may advance, from the barrier and its own state.
     pub(crate) fn update_bound(&mut self) {
-        let Link { grant, central, posted, acknowledged, .. } = &self.link;
-        let mut bound = grant.floor.saturating_add(QUANTUM);
+        let SyncClient { barrier, central, messages_sent, acknowledged, .. } = &self.sync;
+        let mut bound = barrier.floor.saturating_add(QUANTUM);
         if !central {
-            bound = bound.min(grant.dispatched_until);
+            bound = bound.min(barrier.dispatched_until);
         }
-        if posted - acknowledged > UNREAD_LETTERS {
+        if messages_sent - acknowledged > UNACKNOWLEDGED_MESSAGES {
             bound = bound.min(self.published.time);
         }
-        for (entry, share) in self.plan.entries.iter().zip(&self.arrivals) {
+        for (entry, arrivals) in self.plan.entries.iter().zip(&self.arrivals) {
             // While the earlier entry has work here, its end is later than any event here.
-            if let Some(before) = entry.after.filter(|_| share.begin.is_none())
+            if let Some(before) = entry.after.filter(|_| arrivals.begin.is_none())
                 && self.arrivals[before].has_ended()
             {
-                let end = grant.endings[before].not_before.max(self.arrivals[before].last_end);
+                let end = barrier.endings[before].not_before.max(self.arrivals[before].last_end);
                 bound = bound.min(end.saturating_add(1));
             }
         }
-        let undecided = self.arrivals.iter().any(|share| share.begin.is_none());
-        let horizon = if *central || self.stopped { NEVER } else { grant.horizon };
-        self.link.free_bound = match () {
+        let undecided = self.arrivals.iter().any(|arrivals| arrivals.begin.is_none());
+        let horizon = if *central || self.stopped { NEVER } else { barrier.horizon };
+        self.sync.free_bound = match () {
             () if self.stopped => NEVER,
             () if undecided => bound.min(NEVER - 1),
             () => bound,
         };
-        self.link.bound = self.link.free_bound.min(horizon);
+        self.sync.bound = self.sync.free_bound.min(horizon);
     }
 
-    /// Whether the next report would tell of the end of an entry that another waits for.
+    /// Whether an entry that another waits for has ended here, and that has not been reported yet.
     pub fn has_ending_to_tell(&self) -> bool {
-        let told =
-            |entry: usize| self.link.reported.as_ref().is_some_and(|s| s.endings[entry].certain);
+        let is_reported =
+            |entry: usize| self.sync.reported.as_ref().is_some_and(|s| s.endings[entry].certain);
         let mut awaited = self.plan.entries.iter().filter_map(|entry| entry.after);
-        self.link.gated && awaited.any(|entry| self.arrivals[entry].has_ended() && !told(entry))
+        self.sync.has_dependent_entries
+            && awaited.any(|entry| self.arrivals[entry].has_ended() && !is_reported(entry))
     }
 
-    /// What the conductor has not heard yet, if anything. `limit` is as for [`Engine::advance`].
+    /// Makes a report for the sync server, unless nothing has changed since the last. `limit` is as
+    /// for [`Engine::advance`].
     pub fn report(&mut self, limit: Nanos) -> Option<Report> {
-        self.stage.post_pushes();
-        let (talkative, next) = (self.link.coupled || self.link.gated, self.next_action());
-        let mut status = Status { consumed: self.link.consumed, ..Status::default() };
-        if talkative {
-            status.seen = self.link.seen;
-            status.steps = self.link.steps;
+        self.executor.send_pushes();
+        let (is_synchronised, next) =
+            (self.sync.has_feedback || self.sync.has_dependent_entries, self.next_action());
+        let mut status = Status { consumed: self.sync.consumed, ..Status::default() };
+        if is_synchronised {
+            status.seen = self.sync.seen;
+            status.steps = self.sync.steps;
             let expiry = self.first_expiry().saturating_add(QUANTUM);
-            status.next = next.min(expiry).min(self.link.replies_from);
+            status.next = next.min(expiry).min(self.sync.replies_from);
             let earliest = next.min(self.answers_from()).min(NEVER - 2);
-            status.endings = self.arrivals.iter().map(|share| share.ending(earliest)).collect();
+            status.endings =
+                self.arrivals.iter().map(|arrivals| arrivals.ending(earliest)).collect();
         } else {
             status.consumed -= status.consumed % DISPATCHES_PER_REPORT;
         }
-        let dwindles = |entry: &usize| {
+        let is_partly_ended = |entry: &usize| {
             self.arrivals[*entry].some_have_ended
                 && matches!(self.plan.entries[*entry].load, Load::Count(_))
         };
-        status.dwindling = (0..self.arrivals.len()).filter(dwindles).collect();
+        status.partly_ended = (0..self.arrivals.len()).filter(is_partly_ended).collect();
         if let Some(step) = self.plan.skew.map(|skew| (skew / 4).max(1)) {
             let until =
-                next.min(self.next_send()).min(self.link.free_bound).min(self.link.queued_from);
-            // In steps, or it would be news at every round.
+                next.min(self.next_send()).min(self.sync.free_bound).min(self.sync.queued_from);
+            // It is rounded down to a step, or every call would make a new report.
             status.sent_until = if until == NEVER { NEVER } else { until / step * step };
         }
-        if self.link.central {
-            // An answer or a change may wake an actor at any time that has not been promised away.
-            let waits = self.link.coupled && !self.stage.waiting.claims.is_empty();
+        if self.sync.central {
+            // An answer or a change may still wake an actor at any time from the watermark on.
+            let waits = self.sync.has_feedback && !self.executor.waiting.by_ticket.is_empty();
             let may_wake = waits || self.alive() > 0;
-            let open = if may_wake { limit.min(self.steering.next_time()) } else { NEVER };
-            let until = next.min(self.link.bound).min(open);
+            let open = if may_wake { limit.min(self.changes.next_time()) } else { NEVER };
+            let until = next.min(self.sync.bound).min(open);
             self.published = self.published.max(Mark::at(until));
             status.dispatched_until = self.published.time;
         }
-        let silent = self.stage.mail.is_empty() && self.stage.dispatches.is_empty();
-        if silent && self.link.reported.as_ref() == Some(&status) {
+        let silent = self.executor.messages.is_empty() && self.executor.dispatches.is_empty();
+        if silent && self.sync.reported.as_ref() == Some(&status) {
             return None;
         }
-        self.link.reported = Some(status.clone());
-        self.link.posted += self.stage.mail.len() as u64;
+        self.sync.reported = Some(status.clone());
+        self.sync.messages_sent += self.executor.messages.len() as u64;
         self.update_bound();
-        let mail = std::mem::take(&mut self.stage.mail);
-        Some(Report { status, mail, dispatches: std::mem::take(&mut self.stage.dispatches) })
+        let messages = std::mem::take(&mut self.executor.messages);
+        Some(Report { status, messages, dispatches: std::mem::take(&mut self.executor.dispatches) })
     }
 }

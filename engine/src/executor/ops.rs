@@ -2,81 +2,89 @@
 
 use throng_contentmodels::{Context, Fault, Nanos, Reads, Tree, Value, WeightedChoice};
 
-use crate::actor::identity::{Address, Birth, Purpose, Role};
+use crate::actor::identity::{ActorRole, ActorSpec, Address, Purpose};
 use crate::actor::task::{Retry, Task};
-use crate::executor::waiting::Reason;
-use crate::executor::{Stage, Turn, endless};
-use crate::sync::messages::{Dispatch, Mail};
+use crate::executor::waiting::WaitReason;
+use crate::executor::{CurrentActor, Executor, endless};
+use crate::sync::messages::{Dispatch, Message, RemoteDrawError};
 use crate::{Choice, Kind, Op, Spawn, limits};
 
 /// Why a task has stopped.
 pub(crate) enum Flow {
     Ended,
-    /// Until its `now`.
+    /// It sleeps until its `now`.
     Sleeps,
-    Parks(Reason),
+    Parks(WaitReason),
 }
 
 type Step = Result<Option<Flow>, Fault>;
 
-impl Stage {
-    /// An error ends the run. An op that merely fails is counted, and the task goes on.
+impl Executor {
+    /// Runs a task's ops until it ends or must wait. An error ends the run. An op that merely fails
+    /// is counted, and the task goes on.
     #[inline]
-    pub fn perform(&mut self, turn: &mut Turn, task: &mut Task) -> Result<Flow, Fault> {
+    pub fn perform(&mut self, current: &mut CurrentActor, task: &mut Task) -> Result<Flow, Fault> {
         if task.releasing {
-            self.release(turn, task)?;
+            self.release(current, task)?;
         }
         loop {
             let at = task.op;
-            let op = &turn.plan.ops[at as usize];
+            let op = &current.plan.ops[at as usize];
             if let Kind::End = op.kind {
                 return Ok(Flow::Ended);
             }
             task.op += 1;
             self.workspace.rounds = 0;
             let step = if op.reads.any(Reads::WAITS) {
-                self.attempt(turn, task, op)
+                self.attempt(current, task, op)
             } else {
-                self.step(turn, task, op)
+                self.step(current, task, op)
             };
             match step {
                 Ok(None) => {}
                 Ok(Some(flow)) => return Ok(flow),
                 Err(fault) => {
                     task.op = op.on_failure;
-                    self.fail(turn, task, op, fault)?;
+                    self.fail(current, task, op, fault)?;
                 }
             }
         }
     }
 
     #[cold]
-    fn fail(&mut self, turn: &mut Turn, task: &Task, op: &Op, fault: Fault) -> Result<(), Fault> {
+    fn fail(
+        &mut self,
+        current: &mut CurrentActor,
+        task: &Task,
+        op: &Op,
+        fault: Fault,
+    ) -> Result<(), Fault> {
         if let (Kind::Serve(_), Some(to)) =
-            (&op.kind, turn.actor.parent.filter(|_| !fault.ends_run()))
+            (&op.kind, current.actor.parent.filter(|_| !fault.ends_run()))
         {
-            // It is the asker's action that fails, and is counted there.
-            turn.actor.parent = None;
-            let values = Err(fault.message().to_owned());
-            self.mail.push(Mail::Answer { to, time: task.now, values, lender: None });
+            // The failure belongs to the action that asked for the draw, and is counted there.
+            current.actor.parent = None;
+            let values = Err(RemoteDrawError::Failed(fault.message().into()));
+            self.messages.push(Message::Answer { to, time: task.now, values, popped_from: None });
             return Ok(());
         }
         if let Kind::Send(sending) = op.kind {
-            self.count_unmade(turn.plan.sendings[sending].channel);
+            self.count_failed_item(current.plan.sendings[sending].channel);
         }
-        self.note_failure(turn.actor.role, fault, op.span)
+        self.note_failure(current.actor.role, fault, op.span)
     }
 
-    /// Takes an op that may lack a value. If it does, the task parks, and takes the op again later.
-    fn attempt(&mut self, turn: &mut Turn, task: &mut Task, op: &Op) -> Step {
+    /// Runs an op that may have to wait for a value. If it must, the task parks, and runs the op
+    /// again later.
+    fn attempt(&mut self, current: &mut CurrentActor, task: &mut Task, op: &Op) -> Step {
         let purpose = if matches!(op.kind, Kind::Send(_)) { Purpose::Send } else { Purpose::Draw };
         let retry = task.retry.get_or_insert_with(|| {
-            Box::new(Retry { ordinal: turn.actor.next_ordinal(purpose), ..Retry::default() })
+            Box::new(Retry { ordinal: current.actor.next_ordinal(purpose), ..Retry::default() })
         });
         let failure = retry.failure.take();
         self.workspace.journal = std::mem::take(&mut retry.journal);
         self.workspace.journaling = true;
-        let step = failure.map_or_else(|| self.step(turn, task, op), Err);
+        let step = failure.map_or_else(|| self.step(current, task, op), Err);
         self.workspace.journaling = false;
         let mut journal = std::mem::take(&mut self.workspace.journal);
         if let (Some((site, need)), Some(retry)) =
@@ -90,148 +98,158 @@ impl Stage {
                     task.now = time;
                     Flow::Sleeps
                 }
-                _ => Flow::Parks(Reason::Value(site, need)),
+                _ => Flow::Parks(WaitReason::Value(site, need)),
             }));
         }
         task.retry = None;
-        self.give_back(turn.actor, task.now, &mut journal);
+        self.return_unused(current.actor, task.now, &mut journal);
         step
     }
 
     #[inline]
-    fn step(&mut self, turn: &mut Turn, task: &mut Task, op: &Op) -> Step {
-        let net = turn.program.net.as_ref();
+    fn step(&mut self, current: &mut CurrentActor, task: &mut Task, op: &Op) -> Step {
+        let net = current.program.net.as_ref();
         match &op.kind {
             Kind::Send(sending) => {
-                let sending = &turn.plan.sendings[*sending];
-                let lasts = self.send(turn, task, op, sending)?;
+                let sending = &current.plan.sendings[*sending];
+                let lasts = self.send(current, task, op, sending)?;
                 if let Some(wait) = self.await_response(task, sending) {
                     return Ok(Some(Flow::Parks(wait)));
                 }
                 return Ok(sleep(task, lasts));
             }
-            Kind::Put(tokens) => net.map_or(Ok(()), |net| self.put(turn, net, tokens))?,
-            _ => return self.other_step(turn, task, op),
+            Kind::Put(tokens) => net.map_or(Ok(()), |net| self.put(current, net, tokens))?,
+            _ => return self.other_step(current, task, op),
         }
         Ok(None)
     }
 
-    fn other_step(&mut self, turn: &mut Turn, task: &mut Task, op: &Op) -> Step {
-        let net = turn.program.net.as_ref();
+    fn other_step(&mut self, current: &mut CurrentActor, task: &mut Task, op: &Op) -> Step {
+        let net = current.program.net.as_ref();
         match &op.kind {
             Kind::Set { variable, value } => {
-                turn.actor.variables[*variable] = self.draw(turn, task, value)?;
+                current.actor.variables[*variable] = self.draw(current, task, value)?;
                 if let Some(net) = net {
-                    turn.actor.net.variable_changed(net);
-                    self.settle(turn, net)?;
+                    current.actor.net.variable_changed(net);
+                    self.settle(current, net)?;
                 }
             }
             Kind::Let { slot, value } => {
-                let value = self.draw(turn, task, value)?;
+                let value = self.draw(current, task, value)?;
                 task.bind(*slot, value);
             }
-            Kind::Draw(tree) => drop(self.draw(turn, task, tree)?),
+            Kind::Draw(tree) => drop(self.draw(current, task, tree)?),
             Kind::Wait(delay) => {
-                let delay = self.decide(turn, task, |cx| delay.delay(cx))?;
+                let delay = self.decide(current, task, |cx| delay.delay(cx))?;
                 return Ok(sleep(task, delay));
             }
             Kind::MakeToken { place, token } => {
-                let token = token.as_ref().map(|token| self.draw(turn, task, token)).transpose()?;
+                let token =
+                    token.as_ref().map(|token| self.draw(current, task, token)).transpose()?;
                 task.staged.push((*place, token.unwrap_or_default()));
             }
             Kind::Release { hold } => {
-                let hold = hold.as_ref().map(|hold| self.decide(turn, task, |cx| hold.delay(cx)));
+                let hold =
+                    hold.as_ref().map(|hold| self.decide(current, task, |cx| hold.delay(cx)));
                 if let Some(flow) = sleep(task, hold.transpose()?.unwrap_or(0)) {
                     task.releasing = true;
                     return Ok(Some(flow));
                 }
-                self.release(turn, task)?;
+                self.release(current, task)?;
             }
             Kind::Open => {
-                turn.actor.open = true;
-                net.map_or(Ok(()), |net| self.settle(turn, net))?;
+                current.actor.open = true;
+                net.map_or(Ok(()), |net| self.settle(current, net))?;
             }
             Kind::Unless { condition, to } => {
-                if !self.decide(turn, task, |cx| condition.get(cx, Value::as_bool))? {
+                if !self.decide(current, task, |cx| condition.get(cx, Value::as_bool))? {
                     task.op = *to;
                 }
             }
             Kind::Jump(to) => task.op = *to,
-            Kind::Start => task.op = turn.program.first_op,
+            Kind::Start => task.op = current.program.first_op,
             Kind::Again(to) => {
-                count_round(turn, limits::ROUNDS_PER_STEP)?;
+                count_round(current, limits::ROUNDS_PER_STEP)?;
                 task.op = *to;
             }
             Kind::Next { slot, done } => {
-                count_round(turn, 1)?;
+                count_round(current, 1)?;
                 if !next_item(&mut task.locals, *slot)? {
                     task.op = *done;
                 }
             }
             Kind::Branch(choices) => {
-                if let Some(choice) = self.decide(turn, task, |cx| choose(choices, cx))? {
+                if let Some(choice) = self.decide(current, task, |cx| choose(choices, cx))? {
                     task.op = choices[choice].to;
                 }
             }
-            Kind::Spawn(spawn) => return self.spawn(turn, task, spawn),
-            Kind::Serve(tree) => self.serve(turn, task, tree)?,
+            Kind::Spawn(spawn) => return self.spawn(current, task, spawn),
+            Kind::Serve(tree) => self.serve(current, task, tree)?,
             Kind::Send(_) | Kind::Put(_) | Kind::End => {}
         }
         Ok(None)
     }
 
-    /// Draws a variable or token from a stream of its own, so that its fields move no timing.
-    fn draw(&mut self, turn: &mut Turn, task: &mut Task, tree: &Tree) -> Result<Value, Fault> {
-        let ordinal = task.ordinal(turn.actor, Purpose::Draw);
-        let seed = turn.actor.identity.seed_for(Purpose::Draw, ordinal);
-        let mut cx = turn.actor.context(turn.program.net.as_ref(), task, &mut self.workspace);
+    /// Draws a variable or a token from its own random stream, so that changing its fields does not
+    /// change any timing.
+    fn draw(
+        &mut self,
+        current: &mut CurrentActor,
+        task: &mut Task,
+        tree: &Tree,
+    ) -> Result<Value, Fault> {
+        let ordinal = task.ordinal(current.actor, Purpose::Draw);
+        let seed = current.actor.identity.seed_for(Purpose::Draw, ordinal);
+        let mut cx = current.actor.context(current.program.net.as_ref(), task, &mut self.workspace);
         cx.aside(seed, |cx| tree.value(cx)).map_err(|fault| fault.at(tree.span))
     }
 
-    /// Draws from the actor's control stream, or from one that can be wound back if it may block.
+    /// Draws from the actor's control stream. An op that may block uses a stream of its own
+    /// instead, so that a retry draws the same.
     fn decide<T>(
         &mut self,
-        turn: &mut Turn,
+        current: &mut CurrentActor,
         task: &mut Task,
         draw: impl FnOnce(&mut Context) -> T,
     ) -> T {
         let seed =
-            task.retry.as_ref().map(|r| turn.actor.identity.seed_for(Purpose::Draw, r.ordinal));
-        let mut cx = turn.actor.context(turn.program.net.as_ref(), task, &mut self.workspace);
+            task.retry.as_ref().map(|r| current.actor.identity.seed_for(Purpose::Draw, r.ordinal));
+        let mut cx = current.actor.context(current.program.net.as_ref(), task, &mut self.workspace);
         match seed {
             Some(seed) => cx.aside(seed, draw),
             None => draw(&mut cx),
         }
     }
 
-    fn release(&mut self, turn: &mut Turn, task: &mut Task) -> Result<(), Fault> {
+    fn release(&mut self, current: &mut CurrentActor, task: &mut Task) -> Result<(), Fault> {
         task.releasing = false;
-        let Some(net) = &turn.program.net else { return Ok(()) };
+        let Some(net) = &current.program.net else { return Ok(()) };
         for (number, token) in task.staged.drain(..) {
             let place = &net.places[number];
-            if place.coloured && turn.actor.net.counts(net)[number] >= limits::TOKENS {
+            if place.coloured && current.actor.net.counts(net)[number] >= limits::TOKENS {
                 return Err(Fault::limit(format!(
                     "place `{}` of {} passed the limit of {} tokens",
                     place.name,
-                    turn.program.title,
+                    current.program.title,
                     limits::TOKENS
                 )));
             }
-            turn.actor.net.put(net, number, 1, &token);
+            current.actor.net.put(net, number, 1, &token);
         }
-        self.settle(turn, net)
+        self.settle(current, net)
     }
 
-    fn spawn(&mut self, turn: &mut Turn, task: &mut Task, spawn: &Spawn) -> Step {
-        let lifetime = spawn.lifetime.as_ref().map(|t| self.decide(turn, task, |cx| t.delay(cx)));
+    fn spawn(&mut self, current: &mut CurrentActor, task: &mut Task, spawn: &Spawn) -> Step {
+        let lifetime =
+            spawn.lifetime.as_ref().map(|t| self.decide(current, task, |cx| t.delay(cx)));
         let lifetime = lifetime.transpose()?.unwrap_or(Nanos::MAX);
-        let (parent, program) = (&mut *turn.actor, &turn.plan.programs[spawn.program]);
+        let (parent, program) = (&mut *current.actor, &current.plan.programs[spawn.program]);
         if parent.generation >= limits::GENERATIONS_PER_INSTANT {
             let doing = format!("the spawning of {}", program.title);
             return Err(endless(&doing, parent.generation.into(), "a `wait` or `delay`"));
         }
         let ordinal = parent.next_ordinal(Purpose::Spawn);
-        let mut birth = Birth {
+        let mut spec = ActorSpec {
             identity: parent.identity.child(ordinal),
             program: spawn.program as u32,
             first_op: program.first_op,
@@ -250,47 +268,59 @@ impl Stage {
         let ticket = spawn.awaits.then(|| self.waiting.new_ticket());
         let address = |ticket| Address { participant: self.participant, ticket };
         let entry = parent.identity.entry();
-        let watched = || spawn.awaits || turn.plan.is_awaited(entry);
+        let is_end_awaited = || spawn.awaits || current.plan.is_awaited(entry);
         match parent.role {
-            Role::Central if program.feedback => {
-                let watch = || watched().then(|| self.waiting.watch(entry));
-                birth.parent = ticket.or_else(watch).map(address);
-                self.dispatch_child(spawn, birth);
+            ActorRole::Central if program.feedback => {
+                let await_remote_child =
+                    || is_end_awaited().then(|| self.waiting.await_remote_child(entry));
+                spec.parent = ticket.or_else(await_remote_child).map(address);
+                self.dispatch_child(spawn, spec);
             }
-            Role::Central | Role::Shadow => {
-                if watched() {
+            ActorRole::Central | ActorRole::Shadow => {
+                if is_end_awaited() {
                     let parent = ticket.map(address);
-                    self.births.push(Birth { role: Role::Shadow, parent, ..birth.clone() });
+                    self.new_children.push(ActorSpec {
+                        role: ActorRole::Shadow,
+                        parent,
+                        ..spec.clone()
+                    });
                 }
-                if parent.role == Role::Central {
-                    self.dispatch_child(spawn, birth);
+                if parent.role == ActorRole::Central {
+                    self.dispatch_child(spawn, spec);
                 }
             }
-            _ => self.births.push(Birth { parent: ticket.map(address), ..birth }),
+            _ => self.new_children.push(ActorSpec { parent: ticket.map(address), ..spec }),
         }
-        if self.births.len() + self.dispatches.len() > limits::ACTORS {
+        if self.new_children.len() + self.dispatches.len() > limits::ACTORS {
             return Err(too_many_actors());
         }
-        Ok(ticket.map(|ticket| Flow::Parks(Reason::Child(ticket))))
+        Ok(ticket.map(|ticket| Flow::Parks(WaitReason::Child(ticket))))
     }
 
-    fn dispatch_child(&mut self, spawn: &Spawn, birth: Birth) {
-        self.dispatches
-            .push((spawn.selector, Dispatch::Child(Birth { role: Role::Dispatched, ..birth })));
+    fn dispatch_child(&mut self, spawn: &Spawn, spec: ActorSpec) {
+        self.dispatches.push((
+            spawn.selector,
+            Dispatch::Child(ActorSpec { role: ActorRole::Dispatched, ..spec }),
+        ));
     }
 
-    fn serve(&mut self, turn: &mut Turn, task: &mut Task, tree: &Tree) -> Result<(), Fault> {
-        std::mem::swap(&mut turn.actor.memory, &mut self.served);
-        let values: Result<Vec<_>, _> = (0..turn.actor.variables[0].as_int()?)
+    fn serve(
+        &mut self,
+        current: &mut CurrentActor,
+        task: &mut Task,
+        tree: &Tree,
+    ) -> Result<(), Fault> {
+        std::mem::swap(&mut current.actor.memory, &mut self.served);
+        let values: Result<Vec<_>, _> = (0..current.actor.variables[0].as_int()?)
             .map(|_| {
                 self.workspace.rounds = 0;
-                self.draw(turn, task, tree)
+                self.draw(current, task, tree)
             })
             .collect();
-        std::mem::swap(&mut turn.actor.memory, &mut self.served);
+        std::mem::swap(&mut current.actor.memory, &mut self.served);
         let values = Ok(values?);
-        if let Some(to) = turn.actor.parent.take() {
-            self.mail.push(Mail::Answer { to, time: task.now, values, lender: None });
+        if let Some(to) = current.actor.parent.take() {
+            self.messages.push(Message::Answer { to, time: task.now, values, popped_from: None });
         }
         Ok(())
     }
@@ -302,10 +332,10 @@ fn sleep(task: &mut Task, length: Nanos) -> Option<Flow> {
     (length > 0).then_some(Flow::Sleeps)
 }
 
-fn count_round(turn: &mut Turn, rounds: u64) -> Result<(), Fault> {
-    turn.count_step(rounds).map_err(|limit| {
+fn count_round(current: &mut CurrentActor, rounds: u64) -> Result<(), Fault> {
+    current.count_step(rounds).map_err(|limit| {
         let limit = limit * limits::ROUNDS_PER_STEP / rounds;
-        endless(&turn.program.title, limit, "a `wait`")
+        endless(&current.program.title, limit, "a `wait`")
     })
 }
 

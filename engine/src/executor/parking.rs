@@ -5,79 +5,85 @@ use std::sync::PoisonError;
 use throng_contentmodels::{Journal, Nanos, Need, PoolScope, Value};
 
 use crate::actor::Actor;
-use crate::actor::identity::{Address, Role};
+use crate::actor::identity::{ActorRole, Address};
 use crate::actor::task::Task;
-use crate::executor::waiting::{Claim, Parked, Reason};
-use crate::executor::{Stage, Turn};
-use crate::sync::messages::Mail;
+use crate::executor::waiting::{Parked, WaitReason, Waiter};
+use crate::executor::{CurrentActor, Executor};
+use crate::sync::messages::Message;
 
-/// Draws that depend on nothing are fetched in batches, which grow from the first to the second.
+/// The first and the largest size of a batch of prefetched draws.
 const BATCHES: (u32, u32) = (16, 1024);
 
-impl Stage {
-    pub fn park(&mut self, turn: &mut Turn, task: Box<Task>, reason: Reason) {
+impl Executor {
+    pub fn park(&mut self, current: &mut CurrentActor, task: Box<Task>, reason: WaitReason) {
         let ticket = match reason {
-            Reason::Child(ticket) | Reason::Reply { ticket, .. } => ticket,
-            Reason::Value(..) => self.waiting.new_ticket(),
+            WaitReason::Child(ticket) | WaitReason::Reply { ticket, .. } => ticket,
+            WaitReason::Value(..) => self.waiting.new_ticket(),
         };
-        let (time, index) = (task.now, turn.actor.index);
-        let (from, agenda) =
-            (Address { participant: self.participant, ticket }, turn.actor.agenda());
+        let (time, index) = (task.now, current.actor.index);
+        let (from, tasks) =
+            (Address { participant: self.participant, ticket }, current.actor.tasks());
         match reason {
-            Reason::Value(_, Need::Pooled { pool, remove, wait }) => {
-                match turn.plan.pools[pool as usize].scope {
-                    PoolScope::Actor => agenda.hungry.push(ticket),
+            WaitReason::Value(_, Need::Pooled { pool, remove, wait }) => {
+                match current.plan.pools[pool as usize].scope {
+                    PoolScope::Actor => tasks.pool_waiters.push(ticket),
                     PoolScope::Agent => self.waiting.queue_for(pool, ticket),
-                    PoolScope::Cluster => self.post(Mail::Take { pool, time, remove, wait, from }),
+                    PoolScope::Cluster => {
+                        self.send_message(Message::Take { pool, time, remove, wait, from })
+                    }
                 }
             }
-            Reason::Value(_, Need::Remote { tree })
-                if turn.plan.remotes[tree as usize].prefetchable =>
+            WaitReason::Value(_, Need::Remote { tree })
+                if current.plan.remotes[tree as usize].prefetchable =>
             {
-                self.waiting.shelves[tree as usize].hungry.push_back(ticket);
-                self.order_stock(tree, time);
+                self.waiting.prefetches[tree as usize].waiters.push_back(ticket);
+                self.request_prefetch(tree, time);
             }
-            Reason::Value(_, Need::Remote { tree }) => {
-                self.post(Mail::Draw { tree, time, count: 1, index, from });
+            WaitReason::Value(_, Need::Remote { tree }) => {
+                self.send_message(Message::Draw { tree, time, count: 1, index, from });
             }
-            Reason::Reply { .. } => agenda.replies += 1,
-            Reason::Value(_, Need::Time(_)) | Reason::Child(_) => {}
+            WaitReason::Reply { .. } => tasks.replies += 1,
+            WaitReason::Value(_, Need::Time(_)) | WaitReason::Child(_) => {}
         }
-        if !matches!(reason, Reason::Reply { .. }) {
-            agenda.tickets.insert(ticket);
+        if !matches!(reason, WaitReason::Reply { .. }) {
+            tasks.tickets.insert(ticket);
         }
-        let parked = Parked { actor: turn.id, turn: agenda.next_turn(), task, reason };
-        self.waiting.claims.insert(ticket, Claim::Task(parked));
+        let parked = Parked { actor: current.id, sequence: tasks.next_sequence(), task, reason };
+        self.waiting.by_ticket.insert(ticket, Waiter::Task(parked));
     }
 
-    fn order_stock(&mut self, tree: u32, time: Nanos) {
-        let shelf = &mut self.waiting.shelves[tree as usize];
-        if shelf.hungry.len() > shelf.on_order as usize {
-            shelf.batch = (2 * shelf.batch).clamp(BATCHES.0, BATCHES.1);
-            shelf.on_order += shelf.batch;
-            let count = shelf.batch;
-            let ticket = self.waiting.claim(Claim::Stock { tree, count });
+    fn request_prefetch(&mut self, tree: u32, time: Nanos) {
+        let prefetch = &mut self.waiting.prefetches[tree as usize];
+        if prefetch.waiters.len() > prefetch.requested as usize {
+            prefetch.batch = (2 * prefetch.batch).clamp(BATCHES.0, BATCHES.1);
+            prefetch.requested += prefetch.batch;
+            let count = prefetch.batch;
+            let ticket = self.waiting.register(Waiter::Prefetch { tree, count });
             let from = Address { participant: self.participant, ticket };
-            self.post(Mail::Draw { tree, time, count, index: 0, from });
+            self.send_message(Message::Draw { tree, time, count, index: 0, from });
         }
     }
 
-    /// Sends a letter, after the pushes that were made before it.
-    pub fn post(&mut self, letter: Mail) {
-        self.post_pushes();
-        self.mail.push(letter);
+    /// Sends a message to the sync server, after the pushes that were made before it.
+    pub fn send_message(&mut self, message: Message) {
+        self.send_pushes();
+        self.messages.push(message);
     }
 
-    pub fn post_pushes(&mut self) {
+    pub fn send_pushes(&mut self) {
         let pushes = self.workspace.pushed.drain(..);
-        self.mail.extend(pushes.map(|p| Mail::Push { pool: p.pool, time: p.time, value: p.value }));
+        self.messages.extend(pushes.map(|p| Message::Push {
+            pool: p.pool,
+            time: p.time,
+            value: p.value,
+        }));
     }
 
     /// Resumes the tasks whose actor has since pushed to the pool that they wait for.
     #[inline]
-    pub fn feed_from_own_pools(&mut self, actor: &mut Actor) {
+    pub fn resume_from_own_pools(&mut self, actor: &mut Actor) {
         let mut position = 0;
-        while let Some(&ticket) = actor.agenda().hungry.get(position) {
+        while let Some(&ticket) = actor.tasks().pool_waiters.get(position) {
             let found = self.waiting.wants(ticket).and_then(|(pool, remove)| {
                 actor.memory.pool(pool).take(
                     &self.workspace.pools[pool as usize],
@@ -89,17 +95,18 @@ impl Stage {
                 position += 1;
                 continue;
             };
-            actor.agenda().hungry.remove(position);
-            if let Some(Claim::Task(parked)) = self.waiting.claims.remove(&ticket) {
+            actor.tasks().pool_waiters.remove(position);
+            if let Some(Waiter::Task(parked)) = self.waiting.by_ticket.remove(&ticket) {
                 parked.resume(actor, ticket, actor.instant, Ok(Some(value)));
             }
         }
     }
 
-    /// A ticket that an agent-scope pool can now serve, with the value and the time of its push.
-    pub fn next_fed(&mut self) -> Option<(u64, Nanos, Value)> {
-        for number in 0..self.waiting.hungry.len() {
-            while let Some(&ticket) = self.waiting.hungry[number].front() {
+    /// Finds a ticket that an agent-scope pool can now serve, and returns it with the time of the
+    /// push and the value.
+    pub fn serve_next_waiter(&mut self) -> Option<(u64, Nanos, Value)> {
+        for number in 0..self.waiting.pool_waiters.len() {
+            while let Some(&ticket) = self.waiting.pool_waiters[number].front() {
                 let found = self.waiting.wants(ticket).map(|(_, remove)| {
                     let pool = self.workspace.agent_pools[number].lock();
                     let spec = &self.workspace.pools[number];
@@ -112,7 +119,7 @@ impl Stage {
                 if let Some(None) = found {
                     break;
                 }
-                self.waiting.hungry[number].pop_front();
+                self.waiting.pool_waiters[number].pop_front();
                 if let Some((time, value)) = found.flatten() {
                     return Some((ticket, time, value));
                 }
@@ -122,33 +129,34 @@ impl Stage {
     }
 
     /// Returns to their pools the values that were popped for a draw that did not use them.
-    pub fn give_back(&mut self, actor: &mut Actor, now: Nanos, journal: &mut Journal) {
+    pub fn return_unused(&mut self, actor: &mut Actor, now: Nanos, journal: &mut Journal) {
         for (pool, value) in journal.unused() {
             let task = &mut Task { now, ..Task::default() };
-            // There was room for it a moment ago; a pool that is past its limit now says so itself.
+            // The pool had room for it a moment ago. If it is over its limit now, the next push
+            // reports that.
             let _ = actor.context(None, task, &mut self.workspace).push(pool, value);
         }
     }
 
     /// Cancels what an actor that is ending still had to do.
     pub fn cancel_tasks(&mut self, actor: &mut Actor) {
-        let Some(mut agenda) = actor.agenda.take() else { return };
-        agenda.hungry.clear();
-        agenda.replies = 0;
+        let Some(mut tasks) = actor.tasks.take() else { return };
+        tasks.pool_waiters.clear();
+        tasks.replies = 0;
         let mut starved = false;
-        for ticket in std::mem::take(&mut agenda.tickets) {
-            if let Some(Claim::Task(parked)) = self.waiting.claims.remove(&ticket) {
-                starved |= matches!(parked.reason, Reason::Value(_, Need::Pooled { .. }));
-                agenda.add(0, parked.task);
+        for ticket in std::mem::take(&mut tasks.tickets) {
+            if let Some(Waiter::Task(parked)) = self.waiting.by_ticket.remove(&ticket) {
+                starved |= matches!(parked.reason, WaitReason::Value(_, Need::Pooled { .. }));
+                tasks.add(0, parked.task);
             }
         }
-        self.tally.starved += u64::from(starved && actor.role != Role::Shadow);
-        while let Some(mut task) = agenda.pop() {
+        self.tally.starved += u64::from(starved && actor.role != ActorRole::Shadow);
+        while let Some(mut task) = tasks.pop() {
             if let Some(retry) = &mut task.retry {
-                self.give_back(actor, task.now, &mut retry.journal);
+                self.return_unused(actor, task.now, &mut retry.journal);
             }
             self.retire(task);
         }
-        actor.agenda = Some(agenda);
+        actor.tasks = Some(tasks);
     }
 }

@@ -1,39 +1,42 @@
-//! Actions that send: performed on a worker, or timed and handed over on the coordinator.
+//! Actions that send. A worker performs them. The central engine only works out how long they last,
+//! and dispatches them to a worker.
 
 use throng_contentmodels::{Context, Fault, Memory, Nanos, Reads, Value};
 use throng_datafactories::{Awaited, AwaitedRequest, Job, Outputs};
 
-use crate::actor::identity::{Purpose, Role, index_of};
+use crate::actor::identity::{ActorRole, Purpose, index_of};
 use crate::actor::task::Task;
 use crate::executor::stories::is_label;
-use crate::executor::waiting::Reason;
-use crate::executor::{Stage, Turn};
-use crate::sync::messages::{Dispatch, Errand};
+use crate::executor::waiting::WaitReason;
+use crate::executor::{CurrentActor, Executor};
+use crate::sync::messages::{Dispatch, DispatchedAction};
 use crate::{Kind, Op, Plan, Sending};
 
-impl Stage {
-    /// Gives how long the action lasts. That holds even if its content fails, so that a shadow,
-    /// which makes no content, keeps the same time.
+impl Executor {
+    /// Performs an action, and returns how long it lasts. It lasts that long even if its content
+    /// fails, so that a shadow, which makes no content, keeps the same time.
     #[inline]
     pub fn send(
         &mut self,
-        turn: &mut Turn,
+        current: &mut CurrentActor,
         task: &mut Task,
         op: &Op,
         sending: &Sending,
     ) -> Result<Nanos, Fault> {
-        let (ordinal, identity) = (task.ordinal(turn.actor, Purpose::Send), &turn.actor.identity);
-        let job = identity.job(ordinal, task.now, turn.actor.deadline, turn.id);
+        let (ordinal, identity) =
+            (task.ordinal(current.actor, Purpose::Send), &current.actor.identity);
+        let job = identity.job(ordinal, task.now, current.actor.deadline, current.id);
         if !self.muted.is_empty() && self.muted.contains(&identity.entry()) {
-            let mut cx = turn.actor.context(turn.program.net.as_ref(), task, &mut self.workspace);
+            let mut cx =
+                current.actor.context(current.program.net.as_ref(), task, &mut self.workspace);
             return Ok(sending.command.lasts(&job, &mut cx).unwrap_or(0));
         }
-        if matches!(turn.actor.role, Role::Central | Role::Shadow) {
-            return self.send_from_afar(turn, task, sending, &job);
+        if matches!(current.actor.role, ActorRole::Central | ActorRole::Shadow) {
+            return self.send_centrally(current, task, sending, &job);
         }
         let label_start =
-            begins_story(turn.plan, task).then(|| self.outputs.buffer(sending.channel).len());
-        let mut cx = turn.actor.context(turn.program.net.as_ref(), task, &mut self.workspace);
+            begins_story(current.plan, task).then(|| self.outputs.buffer(sending.channel).len());
+        let mut cx = current.actor.context(current.program.net.as_ref(), task, &mut self.workspace);
         let factory = &mut self.factories[sending.factory];
         let made = process(&mut **factory, sending, &job, &mut cx, &mut self.outputs);
         match made {
@@ -42,28 +45,28 @@ impl Stage {
                     self.factories_due.min(factory.next_due().unwrap_or(Nanos::MAX));
                 if let Some(start) = label_start {
                     let item = &self.outputs.buffer(sending.channel)[start..];
-                    self.stories.begin(&turn.actor.identity, task.op, task.now, item);
+                    self.stories.begin(&current.actor.identity, task.op, task.now, item);
                 }
                 self.outputs.check_room().map(|()| lasts)
             }
             Err(fault) if fault.need().is_some() => Err(fault),
             Err(fault) => {
                 let lasts = sending.command.lasts(&job, &mut cx).unwrap_or(0);
-                self.count_unmade(sending.channel);
-                self.note_failure(turn.actor.role, fault, op.span).map(|()| lasts)
+                self.count_failed_item(sending.channel);
+                self.note_failure(current.actor.role, fault, op.span).map(|()| lasts)
             }
         }
     }
 
     /// Follows an action that has a response. Gives what the task is to wait for, if anything.
     #[inline]
-    pub fn await_response(&mut self, task: &mut Task, sending: &Sending) -> Option<Reason> {
+    pub fn await_response(&mut self, task: &mut Task, sending: &Sending) -> Option<WaitReason> {
         let response = sending.response?;
         let reply = match self.outputs.awaited.take() {
             Some(Awaited::Request(request)) => {
                 let ticket = self.waiting.new_ticket();
                 self.requests.push(AwaitedRequest { ticket, ..request });
-                return Some(Reason::Reply { ticket, slot: sending.reply_slot });
+                return Some(WaitReason::Reply { ticket, slot: sending.reply_slot });
             }
             Some(Awaited::Response(value)) => value,
             None => (response.unsent)(),
@@ -72,22 +75,19 @@ impl Stage {
         None
     }
 
-    fn send_from_afar(
+    fn send_centrally(
         &mut self,
-        turn: &mut Turn,
+        current: &mut CurrentActor,
         task: &mut Task,
         sending: &Sending,
         job: &Job,
     ) -> Result<Nanos, Fault> {
-        let (plan, net) = (turn.plan, turn.program.net.as_ref());
+        let (plan, net) = (current.plan, current.program.net.as_ref());
         let stateful = sending.reads.any(Reads::STATE);
-        let story = (turn.actor.role == Role::Central && begins_story(plan, task)).then_some((
-            turn.actor.identity,
-            task.op,
-            task.now,
-        ));
+        let story = (current.actor.role == ActorRole::Central && begins_story(plan, task))
+            .then_some((current.actor.identity, task.op, task.now));
         self.workspace.journaling = stateful;
-        let mut cx = turn.actor.context(net, task, &mut self.workspace);
+        let mut cx = current.actor.context(net, task, &mut self.workspace);
         // Pools and sequences are this actor's, so they are drawn here, and the worker is told
         // what they gave. The bytes that this rehearsal makes are thrown away, except a label's,
         // since only this engine can tell whether its story is cut short.
@@ -118,22 +118,27 @@ impl Stage {
         let counts = if needed(Reads::COUNTS) { counts.to_vec() } else { Vec::new() };
         self.workspace.journaling = false;
         let mut journal = std::mem::take(&mut self.workspace.journal);
-        self.give_back(turn.actor, task.now, &mut journal);
+        self.return_unused(current.actor, task.now, &mut journal);
         journal.rewind();
-        if turn.actor.role == Role::Central {
+        if current.actor.role == ActorRole::Central {
             let locals = task.locals.clone();
-            let errand = Errand { op: task.op - 1, job: *job, variables, locals, counts, journal };
-            self.dispatches.push((None, Dispatch::Action(Box::new(errand))));
+            let action =
+                DispatchedAction { op: task.op - 1, job: *job, variables, locals, counts, journal };
+            self.dispatches.push((None, Dispatch::Action(Box::new(action))));
         }
         Ok(lasts)
     }
 
     /// Performs a central actor's action.
-    pub fn run_errand(&mut self, plan: &Plan, mut errand: Errand) -> Result<(), Fault> {
-        self.workspace.journaling = !errand.journal.is_empty();
-        self.workspace.journal = errand.journal;
-        let seen = (&errand.variables[..], &errand.counts[..], &mut errand.locals);
-        let sent = self.send_without_actor(plan, errand.op, &errand.job, seen);
+    pub fn run_dispatched(
+        &mut self,
+        plan: &Plan,
+        mut action: DispatchedAction,
+    ) -> Result<(), Fault> {
+        self.workspace.journaling = !action.journal.is_empty();
+        self.workspace.journal = action.journal;
+        let seen = (&action.variables[..], &action.counts[..], &mut action.locals);
+        let sent = self.send_without_actor(plan, action.op, &action.job, seen);
         (self.workspace.journaling, self.workspace.journal) = Default::default();
         sent
     }
@@ -174,12 +179,12 @@ impl Stage {
         let made = process(&mut **factory, sending, job, &mut cx, &mut self.outputs);
         self.factories_due = self.factories_due.min(factory.next_due().unwrap_or(Nanos::MAX));
         made.map(drop).or_else(|fault| {
-            self.count_unmade(sending.channel);
-            self.note_failure(Role::Own, fault, op.span)
+            self.count_failed_item(sending.channel);
+            self.note_failure(ActorRole::Local, fault, op.span)
         })
     }
 
-    pub fn count_unmade(&mut self, channel: usize) {
+    pub fn count_failed_item(&mut self, channel: usize) {
         let failed = &mut self.tally.failed;
         failed.resize(failed.len().max(channel + 1), 0);
         failed[channel] += 1;

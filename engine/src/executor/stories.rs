@@ -10,7 +10,7 @@ use throng_contentmodels::Nanos;
 use throng_datafactories::Role;
 
 use crate::actor::Actor;
-use crate::actor::identity::{Birth, Identity};
+use crate::actor::identity::{ActorSpec, Identity};
 use crate::{Kind, Plan, Program};
 
 /// A label whose story still had something to send when the run ended.
@@ -20,16 +20,16 @@ pub struct CutShort {
     pub time: Nanos,
     /// Its line in the labels' channel, with its envelope if that channel is observed.
     pub item: Vec<u8>,
-    /// The story is in a `while` or a net, so it may never have ended.
+    /// Whether the story is in a `while` or a net, so that it might never have ended.
     pub is_open_ended: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Stories {
-    /// By the root and lineage of the actor.
+    /// The stories in progress, by the root and lineage of their actor.
     open: FxHashMap<(u64, u64), Story>,
-    /// By the op that they begin at.
-    courses: FxHashMap<u32, Course>,
+    /// The graphs that have been worked out, by the op that they begin at.
+    graphs: FxHashMap<u32, StoryGraph>,
 }
 
 #[derive(Clone)]
@@ -42,7 +42,7 @@ struct Story {
 }
 
 /// The ways that a story can go.
-struct Course {
+struct StoryGraph {
     /// The steps from which it can still get to send something.
     unfinished: FxHashSet<Step>,
     is_open_ended: bool,
@@ -76,7 +76,7 @@ impl Stories {
     }
 
     /// Makes the children that an actor has just spawned part of its story.
-    pub fn inherit(&mut self, parent: &Identity, children: &[Birth]) {
+    pub fn inherit(&mut self, parent: &Identity, children: &[ActorSpec]) {
         for child in children {
             let Some(story) = self.open.get(&name(parent)) else { return };
             let story = Story { first_op: child.first_op, ..story.clone() };
@@ -91,13 +91,13 @@ impl Stories {
             return;
         };
         let program = &plan.programs[actor.program as usize];
-        let course = (self.courses.entry(story.first_op))
-            .or_insert_with(|| Course::new(plan, program, story.first_op));
-        let is_unfinished = |step| course.unfinished.contains(&step);
+        let graph = (self.graphs.entry(story.first_op))
+            .or_insert_with(|| StoryGraph::new(plan, program, story.first_op));
+        let is_unfinished = |step| graph.unfinished.contains(&step);
         // A task that sleeps just after an op that sends is in the middle of it, as in a call.
-        let has_tasks = actor.agenda.as_ref().is_some_and(|agenda| {
-            !agenda.tickets.is_empty()
-                || agenda.sleeping().any(|task| {
+        let has_tasks = actor.tasks.as_ref().is_some_and(|tasks| {
+            !tasks.tickets.is_empty()
+                || tasks.sleeping().any(|task| {
                     let last = task.op.saturating_sub(1);
                     is_unfinished(Step::Op(task.op))
                         || (sends(plan, last) && is_unfinished(Step::Op(last)))
@@ -108,7 +108,7 @@ impl Stories {
         let has_tokens =
             (0..).zip(counts).any(|(place, count)| *count > 0 && is_unfinished(Step::Place(place)));
         if has_tasks || has_tokens {
-            let (time, is_open_ended) = (story.time, course.is_open_ended);
+            let (time, is_open_ended) = (story.time, graph.is_open_ended);
             cut.extend(story.items.into_iter().map(|item| CutShort { time, item, is_open_ended }));
         }
     }
@@ -119,7 +119,7 @@ pub(crate) fn is_label(plan: &Plan, op: u32) -> bool {
         if plan.channels[plan.sendings[sending].channel].role == Role::Labels)
 }
 
-/// A child is taken to send something.
+/// Whether an op sends something other than a label. A spawned child is assumed to.
 fn sends(plan: &Plan, op: u32) -> bool {
     matches!(plan.ops[op as usize].kind, Kind::Send(_) | Kind::Spawn(_)) && !is_label(plan, op)
 }
@@ -136,7 +136,7 @@ fn next_ops(plan: &Plan, program: &Program, op: u32) -> Vec<u32> {
     }
 }
 
-/// All that can be reached from `first`, each with the ones that lead to it.
+/// Returns every step that can be reached from `first`, each with the steps that lead to it.
 fn walk<T: Copy + Eq + std::hash::Hash>(
     first: impl IntoIterator<Item = T>,
     next: impl Fn(T) -> Vec<T>,
@@ -154,19 +154,19 @@ fn walk<T: Copy + Eq + std::hash::Hash>(
     reached
 }
 
-impl Course {
+impl StoryGraph {
     fn new(plan: &Plan, program: &Program, first_op: u32) -> Self {
         let transitions = program.net.iter().flat_map(|net| &net.transitions).zip(&program.bodies);
-        let (mut takers, mut home) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
+        let (mut takers, mut starting_places) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
         for (transition, body) in transitions {
             let places = transition.arcs.iter().map(|arc| arc.place);
             if walk([*body], |op| next_ops(plan, program, op)).contains_key(&first_op) {
-                home.extend(places.clone());
+                starting_places.extend(places.clone());
             }
             places.for_each(|place| takers.entry(place).or_default().push(Step::Op(*body)));
         }
         let next = |step| match step {
-            Step::Place(place) if home.contains(&place) => Vec::new(),
+            Step::Place(place) if starting_places.contains(&place) => Vec::new(),
             Step::Place(place) => takers.get(&place).cloned().unwrap_or_default(),
             Step::Op(op) if is_label(plan, op) => Vec::new(),
             Step::Op(op) => {

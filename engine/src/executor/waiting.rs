@@ -8,11 +8,12 @@ use throng_contentmodels::{Fault, Nanos, Need, Random, Seed, Site, Value};
 use crate::Plan;
 use crate::actor::Actor;
 use crate::actor::task::Task;
+use crate::sync::messages::RemoteDrawError;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Reason {
+pub(crate) enum WaitReason {
     Value(Site, Need),
-    /// The child has been told this ticket.
+    /// The task awaits a child, which answers this ticket when it ends.
     Child(u64),
     /// The request holds the ticket, and the reply goes in the local slot.
     Reply {
@@ -21,54 +22,55 @@ pub(crate) enum Reason {
     },
 }
 
-/// What a ticket stands for.
-pub(crate) enum Claim {
+/// What waits under a ticket.
+pub(crate) enum Waiter {
     Task(Parked),
-    /// A batch of `count` draws.
-    Stock {
+    /// A prefetch of `count` draws of a remote tree.
+    Prefetch {
         tree: u32,
         count: u32,
     },
     /// A child on an agent, whose end counts towards the end of this load entry.
-    Watch {
+    RemoteChild {
         entry: usize,
     },
 }
 
 pub(crate) struct Parked {
     pub actor: u32,
-    pub turn: u64,
+    pub sequence: u64,
     pub task: Box<Task>,
-    pub reason: Reason,
+    pub reason: WaitReason,
 }
 
 pub(crate) struct Waiting {
-    pub claims: FxHashMap<u64, Claim>,
+    pub by_ticket: FxHashMap<u64, Waiter>,
     tickets: u64,
-    /// For each agent-scope pool, the tickets that wait for it. Some may have lapsed.
-    pub hungry: Vec<VecDeque<u64>>,
-    pub shelves: Vec<Shelf>,
-    /// The load entries of watches that have been set since this was last emptied.
-    pub new_watches: Vec<usize>,
+    /// For each agent-scope pool, the tickets that wait for it. Some may have been cancelled.
+    pub pool_waiters: Vec<VecDeque<u64>>,
+    pub prefetches: Vec<Prefetch>,
+    /// The load entries of the remote children that the engine has not counted yet.
+    pub new_remote_children: Vec<usize>,
     pub random: Random,
 }
 
-/// The state of the stock of one remote tree.
+/// The prefetching of one remote tree: the tickets that wait, the draws requested, and the last
+/// batch's size.
 #[derive(Default)]
-pub(crate) struct Shelf {
-    pub hungry: VecDeque<u64>,
-    pub on_order: u32,
+pub(crate) struct Prefetch {
+    pub waiters: VecDeque<u64>,
+    pub requested: u32,
     pub batch: u32,
 }
 
 impl Waiting {
     pub fn new(plan: &Plan, seed: Seed) -> Self {
         Self {
-            claims: FxHashMap::default(),
+            by_ticket: FxHashMap::default(),
             tickets: 0,
-            hungry: vec![VecDeque::new(); plan.pools.len()],
-            shelves: plan.remotes.iter().map(|_| Shelf::default()).collect(),
-            new_watches: Vec::new(),
+            pool_waiters: vec![VecDeque::new(); plan.pools.len()],
+            prefetches: plan.remotes.iter().map(|_| Prefetch::default()).collect(),
+            new_remote_children: Vec::new(),
             random: seed.stream(),
         }
     }
@@ -78,32 +80,33 @@ impl Waiting {
         self.tickets
     }
 
-    pub fn claim(&mut self, claim: Claim) -> u64 {
+    pub fn register(&mut self, waiter: Waiter) -> u64 {
         let ticket = self.new_ticket();
-        self.claims.insert(ticket, claim);
+        self.by_ticket.insert(ticket, waiter);
         ticket
     }
 
-    pub fn watch(&mut self, entry: usize) -> u64 {
-        self.new_watches.push(entry);
-        self.claim(Claim::Watch { entry })
+    pub fn await_remote_child(&mut self, entry: usize) -> u64 {
+        self.new_remote_children.push(entry);
+        self.register(Waiter::RemoteChild { entry })
     }
 
-    /// Queues a ticket for an agent-scope pool. Lapsed ones leave only from the front, so behind a
-    /// task that waits for long they are swept out once they are the greater part.
+    /// Queues a ticket for an agent-scope pool. Cancelled tickets normally leave from the front.
+    /// They would pile up behind a task that waits for long, so they are swept out once they are
+    /// the majority.
     pub fn queue_for(&mut self, pool: u32, ticket: u64) {
-        let queue = &mut self.hungry[pool as usize];
-        if queue.len() > 2 * self.claims.len() + 1024 {
-            queue.retain(|queued| self.claims.contains_key(queued));
+        let queue = &mut self.pool_waiters[pool as usize];
+        if queue.len() > 2 * self.by_ticket.len() + 1024 {
+            queue.retain(|queued| self.by_ticket.contains_key(queued));
         }
         queue.push_back(ticket);
     }
 
-    /// The pool that a ticket waits for and whether it pops, unless the ticket has lapsed.
+    /// Returns the pool that a ticket waits for and whether it pops, unless it has been cancelled.
     pub fn wants(&self, ticket: u64) -> Option<(u32, bool)> {
-        match self.claims.get(&ticket)? {
-            Claim::Task(Parked {
-                reason: Reason::Value(_, Need::Pooled { pool, remove, .. }),
+        match self.by_ticket.get(&ticket)? {
+            Waiter::Task(Parked {
+                reason: WaitReason::Value(_, Need::Pooled { pool, remove, .. }),
                 ..
             }) => Some((*pool, *remove)),
             _ => None,
@@ -112,23 +115,24 @@ impl Waiting {
 }
 
 impl Parked {
-    /// Puts the task back on its actor's agenda with what it waited for, at `time` or its own.
+    /// Queues the task on its actor again, with what it waited for. It resumes at `time`, or at its
+    /// own time if that is later.
     pub fn resume(
         mut self,
         actor: &mut Actor,
         ticket: u64,
         time: Nanos,
-        answer: Result<Option<Value>, String>,
+        answer: Result<Option<Value>, RemoteDrawError>,
     ) {
         match (self.reason, &mut self.task.retry, answer) {
-            (Reason::Value(site, need), Some(retry), Ok(value)) => {
+            (WaitReason::Value(site, need), Some(retry), Ok(value)) => {
                 retry.journal.answer(site, need, value)
             }
-            (Reason::Value(..), Some(retry), Err(message)) => {
-                retry.failure = Some(Fault::new(message))
+            (WaitReason::Value(..), Some(retry), Err(error)) => {
+                retry.failure = Some(Fault::new(error.to_string()))
             }
-            (Reason::Reply { slot, .. }, _, reply) => {
-                actor.agenda().replies -= 1;
+            (WaitReason::Reply { slot, .. }, _, reply) => {
+                actor.tasks().replies -= 1;
                 if let (Some(slot), Ok(Some(reply))) = (slot, reply) {
                     self.task.bind(slot, reply);
                 }
@@ -136,9 +140,9 @@ impl Parked {
             _ => {}
         }
         self.task.now = self.task.now.max(time);
-        if !matches!(self.reason, Reason::Reply { .. }) {
-            actor.agenda().tickets.remove(&ticket);
+        if !matches!(self.reason, WaitReason::Reply { .. }) {
+            actor.tasks().tickets.remove(&ticket);
         }
-        actor.agenda().add(self.turn, self.task);
+        actor.tasks().add(self.sequence, self.task);
     }
 }

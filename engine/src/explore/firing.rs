@@ -31,7 +31,7 @@ struct Path {
     /// A bit for each local that was not worked out.
     unknown: u64,
     staged: Vec<(usize, Value)>,
-    /// It has already waited for the op at `op`.
+    /// Whether it has already waited at `op`.
     has_waited: bool,
 }
 
@@ -171,7 +171,7 @@ impl Firings<'_> {
         }
     }
 
-    /// Takes the op with one of its outcomes.
+    /// Applies one of the outcomes of the path's current op.
     fn apply(&self, path: &mut Path, outcome: Option<Value>) -> Result<(), Fault> {
         let (at, marking) = (path.op, &mut path.state.marking);
         path.op += 1;

@@ -41,7 +41,8 @@ impl Slice {
         self.live[at]
     }
 
-    /// Takes in the runs of ops that begin at `firsts`, going backwards until nothing changes.
+    /// Adds the runs of ops that begin at `firsts` to the slice, going backwards until nothing
+    /// changes.
     pub fn extend(&mut self, ops: &[Op], firsts: &[u32]) {
         let mut changed = true;
         while std::mem::take(&mut changed) {
@@ -78,7 +79,8 @@ impl Slice {
         self.live[at] |= live | reads.locals;
     }
 
-    /// Takes out of an actor's start what depends on other actors, unless it matters.
+    /// Removes the ops that depend on other actors from an actor's start. It fails if the net's
+    /// state depends on one.
     pub fn skip_pools(&self, ops: &mut [Op], first: u32) -> Result<(), Problem> {
         for at in run(ops, first) {
             let op = &mut ops[at];
@@ -124,7 +126,7 @@ pub(super) fn effects(kind: &Kind) -> Effects {
     }
 }
 
-/// What a tree reads that is no part of a state.
+/// Names something that a tree reads and that is not part of a state, if there is any.
 pub(super) fn undecided(reads: Reads) -> Option<&'static str> {
     let outside = [
         (Reads::STATE, "a pool, a sequence or another agent"),

@@ -1,4 +1,7 @@
-//! One engine's share of a load entry's actors. The shares need no talk to add up to the whole.
+//! One engine's share of a load entry's actors.
+//!
+//! An actor's index fixes both its time and its worker, so the shares add up to the whole without
+//! any messages between workers.
 
 use throng_contentmodels::{Fault, Nanos, Seed, Value};
 use throng_petrinet::NEVER;
@@ -9,25 +12,30 @@ use crate::load::spacing::{BLOCK, Block, Spacing};
 use crate::sync::messages::Ending;
 use crate::{Entry, Load, Roster, Rows};
 
+/// A cursor over the actors of one load entry that this engine starts.
 pub(crate) struct Arrivals {
     pub seed: Seed,
     share: Option<Share>,
-    /// `None` while the entry waits for another to end.
+    /// When the entry begins. It is `None` while the entry waits for another to end.
     pub begin: Option<Nanos>,
     /// No actor arrives from this time on.
     until: Nanos,
-    /// The next actor.
+    /// The time and the index of the next actor.
     pub time: Nanos,
     pub index: u64,
-    /// `time` is no actor's, but the end of a rate, which until then may be changed or inherited.
+    /// Whether `time` is the end of a rate and not an actor. The entry stays open until then, since
+    /// a change of rate or a lost worker may still add actors.
     pub is_spent: bool,
-    /// The bequest that the next actor is part of, and for each the index after its last actor.
-    bequest: usize,
-    passed: Vec<u64>,
+    /// The reassignment that gave this engine the next actor, or zero if it is from its own share.
+    reassignment: usize,
+    /// For each reassignment, the index after the last actor that was started from it.
+    next_unstarted: Vec<u64>,
     /// The Poisson block of the last actor.
-    passed_block: Block,
-    /// Actors that are due earlier start then: a lost worker's counted ones, or those of a change.
+    last_block: Block,
+    /// Actors that are due before this time start at it. That happens to a lost worker's counted
+    /// actors, and after a late change of rate.
     not_before: Nanos,
+    /// Whether a lost worker's counted actors are being started again.
     restarts: bool,
     spacing: Spacing,
     /// A trace's rows, with how many have been read.
@@ -55,9 +63,9 @@ impl Arrivals {
             time: NEVER,
             index: 0,
             is_spent: false,
-            bequest: 0,
-            passed: vec![0],
-            passed_block: Block::default(),
+            reassignment: 0,
+            next_unstarted: vec![0],
+            last_block: Block::default(),
             not_before: 0,
             restarts: false,
             spacing: Spacing::default(),
@@ -88,7 +96,7 @@ impl Arrivals {
         (self.time, self.share) = (NEVER, None);
     }
 
-    /// Passes the end of a rate.
+    /// Closes the entry when the end of its rate is reached.
     pub fn run_out(&mut self) {
         self.last_end = self.last_end.max(self.time);
         self.close();
@@ -98,10 +106,11 @@ impl Arrivals {
         self.rows.as_mut().map(|(rows, _)| rows.row()).transpose()
     }
 
-    /// The seed of the next actor's entry. One that starts again must not repeat its identifiers.
+    /// Returns the seed that the next actor's identity derives from. A restarted actor gets a new
+    /// one, so that it does not repeat the identifiers of its first life.
     #[inline]
     pub fn next_seed(&self) -> Seed {
-        if self.restarts && self.bequest > 0 {
+        if self.restarts && self.reassignment > 0 {
             self.seed.with(self.not_before as u64)
         } else {
             self.seed
@@ -112,20 +121,22 @@ impl Arrivals {
     #[inline]
     pub fn step(&mut self, entry: &Entry) -> Result<(), Fault> {
         let next = self.index + 1;
-        (self.passed[self.bequest], self.passed_block) = (next, self.spacing.in_hand);
+        (self.next_unstarted[self.reassignment], self.last_block) =
+            (next, self.spacing.current_block);
         match self.share.as_ref().and_then(Share::stride) {
             Some(stride) => {
                 let unit = entry.unit();
                 let within = unit > 1 && !next.is_multiple_of(BLOCK);
-                self.visit(entry, if within { next } else { next + (stride - 1) * unit })
+                self.move_to(entry, if within { next } else { next + (stride - 1) * unit })
             }
             None => self.seek(entry, next),
         }
     }
 
-    /// Takes a part of a lost worker's actors from the time `from` on, and gives whether any may
-    /// come. Counted ones that it had started are started again if `restart`.
-    pub fn inherit(
+    /// Takes over this engine's part of a lost worker's actors from the time `from` on, and returns
+    /// whether there may be any. Counted actors that had already started are started again if
+    /// `restart` is set.
+    pub fn take_over(
         &mut self,
         entry: &Entry,
         lost: usize,
@@ -134,22 +145,22 @@ impl Arrivals {
     ) -> Result<bool, Fault> {
         let started =
             matches!(entry.load, Load::Count(_)) && self.begin.is_some_and(|at| at < from);
-        let heirs_from = (restart || !started).then_some(from);
-        if !self.share.as_mut().is_some_and(|share| share.lose(lost, heirs_from)) {
+        let reassigned_from = (restart || !started).then_some(from);
+        if !self.share.as_mut().is_some_and(|share| share.lose(lost, reassigned_from)) {
             return Ok(false);
         }
-        self.passed.push(0);
+        self.next_unstarted.push(0);
         if started && restart {
             (self.restarts, self.not_before) = (true, self.not_before.max(from));
         }
-        if self.begin.is_some() && heirs_from.is_some() {
+        if self.begin.is_some() && reassigned_from.is_some() {
             self.rewind(entry)?;
         }
-        Ok(heirs_from.is_some())
+        Ok(reassigned_from.is_some())
     }
 
-    /// From `at` on, actors come at `scale` times the rate of `entry`, which was `old`. An
-    /// engine that is at `now` already starts those that it has missed then.
+    /// Changes the rate from that of `old` to `scale` times that of `entry`, from `at` on. If the
+    /// engine is already at a later time `now`, the actors that it has missed start then.
     pub fn change_rate(
         &mut self,
         at: Nanos,
@@ -164,29 +175,32 @@ impl Arrivals {
         self.spacing.change(self.begin.map_or(0, |begin| (at - begin).max(0)), before, rate, scale);
         self.not_before = now;
         if self.begin.is_some() && self.share.is_some() {
-            self.visit(entry, self.index)?;
+            self.move_to(entry, self.index)?;
         }
         Ok(())
     }
 
-    /// Finds the next actor anew, since it may lie before the one in hand.
+    /// Searches for the next actor again, since it may now come before the current one.
     fn rewind(&mut self, entry: &Entry) -> Result<(), Fault> {
-        self.spacing.rewind(self.passed_block);
+        self.spacing.rewind(self.last_block);
         if let (Load::Replay(trace), Some(_)) = (&entry.load, &self.share) {
             self.rows = Some((trace.clone().rows(), 0));
         }
-        let passed = self.passed.iter().copied();
-        let first = if self.restarts { passed.min() } else { passed.max() };
+        let next_unstarted = self.next_unstarted.iter().copied();
+        let first = if self.restarts { next_unstarted.min() } else { next_unstarted.max() };
         self.seek(entry, first.unwrap_or_default())
     }
 
-    /// Makes this engine's first actor from `index` on the next.
+    /// Moves to this engine's first actor whose index is `index` or later.
     fn seek(&mut self, entry: &Entry, mut index: u64) -> Result<(), Fault> {
-        while let Some((unit, title)) = self.share.as_ref().map(|s| s.next(index / entry.unit())) {
+        while let Some((unit, ownership)) =
+            self.share.as_ref().map(|s| s.next(index / entry.unit()))
+        {
             index = index.max(unit * entry.unit());
-            self.bequest = title.bequest;
-            self.visit(entry, index)?;
-            let is_new = index >= self.passed[title.bequest] && self.time >= title.from;
+            self.reassignment = ownership.reassignment;
+            self.move_to(entry, index)?;
+            let is_new =
+                index >= self.next_unstarted[ownership.reassignment] && self.time >= ownership.from;
             if is_new || self.is_spent || self.time == NEVER {
                 break;
             }
@@ -195,8 +209,9 @@ impl Arrivals {
         Ok(())
     }
 
+    /// Makes `index` the next actor, and works out its time.
     #[inline]
-    fn visit(&mut self, entry: &Entry, index: u64) -> Result<(), Fault> {
+    fn move_to(&mut self, entry: &Entry, index: u64) -> Result<(), Fault> {
         let offset = match (&entry.load, &mut self.rows) {
             (Load::Rate(rate), _) => self.spacing.time_of(rate, self.seed, index),
             (Load::Count(count), _) if index < *count => 0,
@@ -222,7 +237,8 @@ impl Arrivals {
         self.begin.is_some() && self.time == NEVER && self.alive == 0
     }
 
-    /// `earliest` is the first time at which this engine may still act.
+    /// Returns what this engine knows of the entry's end. `earliest` is the first time at which it
+    /// may still act.
     pub fn ending(&self, earliest: Nanos) -> Ending {
         match self.begin {
             None => Ending::default(),
@@ -233,7 +249,7 @@ impl Arrivals {
 }
 
 impl Entry {
-    /// How many actors are dealt to a worker at a time.
+    /// How many consecutive actors go to the same worker.
     #[inline]
     fn unit(&self) -> u64 {
         if matches!(&self.load, Load::Rate(rate) if rate.poisson) { BLOCK } else { 1 }

@@ -21,7 +21,8 @@ pub enum Change {
 pub struct LoadSetting {
     /// Multiplies a rate as it is written.
     pub scale: f64,
-    /// While off, a rate starts no actors, and any other entry's actors send nothing.
+    /// Whether the entry is on. While it is off, a rate starts no actors, and any other entry's
+    /// actors send nothing.
     pub on: bool,
 }
 
@@ -31,12 +32,13 @@ impl Default for LoadSetting {
     }
 }
 
-pub(crate) struct Steering {
+/// The current setting of each load entry, and the changes that are not yet due.
+pub(crate) struct ChangeQueue {
     pub settings: Vec<LoadSetting>,
     pub pending: VecDeque<(Nanos, Change)>,
 }
 
-impl Steering {
+impl ChangeQueue {
     pub fn new(plan: &Plan) -> Self {
         Self {
             settings: vec![LoadSetting::default(); plan.entries.len()],

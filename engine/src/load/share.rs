@@ -1,90 +1,97 @@
 //! Which of an entry's actors are one worker's, also after other workers have been lost.
 //!
-//! Actors are dealt in units: one, or a block of Poisson arrivals. Every worker hears of losses in
-//! the same order, so all agree on each unit's owner with no further talk.
+//! Actors are assigned in units, which are single actors or blocks of Poisson arrivals. Every
+//! worker learns of losses in the same order, so all agree on each unit's owner without further
+//! messages.
 
 use throng_contentmodels::Nanos;
 
+/// The units that the worker `me` owns. Units go round robin over the `members`.
 pub(crate) struct Share {
     me: usize,
     rank: u64,
     members: Vec<usize>,
-    bequests: Vec<Bequest>,
+    reassignments: Vec<Reassignment>,
 }
 
-/// A lost worker's units, which go to the heirs in turn.
-struct Bequest {
+/// The reassignment of a lost worker's units, round robin over the remaining workers.
+struct Reassignment {
     lost: usize,
-    heirs: Vec<usize>,
-    /// Earlier actors were the lost worker's to start, or fell into the gap.
+    new_owners: Vec<usize>,
+    /// Only actors from this time on are reassigned. Earlier ones were started by the lost worker,
+    /// or never.
     from: Nanos,
 }
 
-/// By what right a unit is this worker's.
+/// How a unit came to be this worker's.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Title {
-    /// Zero for its own, or else the number of the last bequest that the unit was part of, from 1.
-    pub bequest: usize,
+pub(crate) struct Ownership {
+    /// The number, from 1, of the last reassignment that moved the unit. It is zero if none did.
+    pub reassignment: usize,
     pub from: Nanos,
 }
 
 impl Share {
-    /// `None` if `me` is not among the `members`.
+    /// Returns `None` if `me` is not among the `members`.
     pub fn new(me: usize, members: Vec<usize>) -> Option<Self> {
         let rank = members.iter().position(|member| *member == me)? as u64;
-        Some(Self { me, rank, members, bequests: Vec::new() })
+        Some(Self { me, rank, members, reassignments: Vec::new() })
     }
 
-    /// Gives whether the lost worker had a share. With no `from`, nobody takes that over.
+    /// Records the loss of a worker, and returns whether it had a share. Its units are reassigned
+    /// from the time `from` on, or not at all if that is `None`.
     pub fn lose(&mut self, lost: usize, from: Option<Nanos>) -> bool {
-        let gone = |member: &usize| self.bequests.iter().any(|bequest| bequest.lost == *member);
+        let gone = |member: &usize| {
+            self.reassignments.iter().any(|reassignment| reassignment.lost == *member)
+        };
         if !self.members.contains(&lost) || gone(&lost) {
             return false;
         }
-        let heirs =
+        let new_owners =
             self.members.iter().copied().filter(|m| from.is_some() && *m != lost && !gone(m));
-        self.bequests.push(Bequest {
+        self.reassignments.push(Reassignment {
             lost,
-            heirs: heirs.collect(),
+            new_owners: new_owners.collect(),
             from: from.unwrap_or_default(),
         });
         true
     }
 
-    /// This worker's first unit from `unit` on.
+    /// Returns this worker's first unit from `unit` on.
     #[inline]
-    pub fn next(&self, mut unit: u64) -> (u64, Title) {
-        let sharers = self.members.len() as u64;
-        if self.bequests.is_empty() {
-            return (unit + (self.rank + sharers - unit % sharers) % sharers, Title::default());
+    pub fn next(&self, mut unit: u64) -> (u64, Ownership) {
+        let workers = self.members.len() as u64;
+        if self.reassignments.is_empty() {
+            return (unit + (self.rank + workers - unit % workers) % workers, Ownership::default());
         }
         loop {
-            match self.title(unit) {
-                Some(title) => return (unit, title),
+            match self.ownership(unit) {
+                Some(ownership) => return (unit, ownership),
                 None => unit += 1,
             }
         }
     }
 
-    /// How far its next unit is from one of its own, as long as no worker has been lost.
+    /// Returns the distance between this worker's units, which is constant until a worker is lost.
     #[inline]
     pub fn stride(&self) -> Option<u64> {
-        self.bequests.is_empty().then_some(self.members.len() as u64)
+        self.reassignments.is_empty().then_some(self.members.len() as u64)
     }
 
-    fn title(&self, unit: u64) -> Option<Title> {
-        let deal = |turn: u64, among: &[usize]| {
+    fn ownership(&self, unit: u64) -> Option<Ownership> {
+        let assign = |position: u64, among: &[usize]| {
             let count = among.len() as u64;
-            Some((*among.get(turn.checked_rem(count)? as usize)?, turn / count))
+            Some((*among.get(position.checked_rem(count)? as usize)?, position / count))
         };
-        let ((mut owner, mut turn), mut title) = (deal(unit, &self.members)?, Title::default());
-        for (number, bequest) in (1..).zip(&self.bequests) {
-            if owner == bequest.lost {
-                (owner, turn) = deal(turn, &bequest.heirs)?;
-                title = Title { bequest: number, from: bequest.from };
+        let ((mut owner, mut position), mut ownership) =
+            (assign(unit, &self.members)?, Ownership::default());
+        for (number, reassignment) in (1..).zip(&self.reassignments) {
+            if owner == reassignment.lost {
+                (owner, position) = assign(position, &reassignment.new_owners)?;
+                ownership = Ownership { reassignment: number, from: reassignment.from };
             }
         }
-        (owner == self.me).then_some(title)
+        (owner == self.me).then_some(ownership)
     }
 }
 

@@ -5,17 +5,17 @@ use rand_distr::{Exp1, Gamma};
 use throng_contentmodels::{Nanos, Seed};
 use throng_petrinet::{NEVER, Rate};
 
-/// Poisson arrivals come in blocks. Every worker draws each block's length, which is a sum of so
-/// many exponentials, and only its owner draws the arrivals within it.
+/// The number of Poisson arrivals in a block. Every worker draws each block's length, which is the
+/// sum of this many exponentials, but only the block's owner draws the arrivals within it.
 pub(crate) const BLOCK: u64 = 32;
 
-/// Times count from the entry's beginning.
+/// Works out the time of each arrival of a rate, counted from the entry's beginning.
 #[derive(Default)]
 pub(crate) struct Spacing {
-    /// The block in hand, and the one after it.
-    pub in_hand: Block,
+    /// The current block of Poisson arrivals, and the one after it.
+    pub current_block: Block,
     next: Block,
-    /// The expected count at each arrival of the block in hand.
+    /// The expected count at each arrival of the current block.
     counts: Vec<f64>,
     change: Option<RateChange>,
     /// The rate's own time at the entry's beginning, and its count by then.
@@ -30,8 +30,9 @@ pub(crate) struct Block {
     start: f64,
 }
 
-/// From `at` on, the expected count goes on from `count`, `scale` times as fast as the rate's own
-/// goes on from `base`. So a ramp keeps its shape in time.
+/// A change of rate at the time `at`, when the expected count was `count` and the new rate's own
+/// count was `base`. From then on the count grows `scale` times as fast as the new rate's own, so a
+/// ramp keeps its shape in time.
 struct RateChange {
     at: Nanos,
     count: f64,
@@ -40,7 +41,7 @@ struct RateChange {
 }
 
 impl Spacing {
-    /// Tells when the entry begins, from the run's beginning.
+    /// Sets when the entry begins, counted from the start of the run.
     pub fn begin(&mut self, rate: &Rate, at: Nanos) {
         if rate.anchored {
             (self.origin, self.before) = (at, rate.count_at(at));
@@ -81,7 +82,7 @@ impl Spacing {
         self.change.is_some()
     }
 
-    /// Goes back to a block that was in hand earlier.
+    /// Goes back to an earlier block.
     pub fn rewind(&mut self, block: Block) {
         self.next = block;
     }
@@ -100,7 +101,7 @@ impl Spacing {
                     total
                 }));
                 self.counts.iter_mut().for_each(|at| *at = start + length * (*at / total));
-                self.in_hand = self.next;
+                self.current_block = self.next;
             }
             self.next = Block { number: number + 1, start: start + length };
         }

@@ -43,7 +43,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn agrees_with_a_search() {
+    fn the_winner_is_the_earliest_entry() {
         let mut random = Seed::new(1).stream();
         for entries in 1..40 {
             let mut times = Vec::from_iter((0..entries).map(|_| random.random_range(0..20)));

@@ -31,7 +31,7 @@ impl Simulation {
         for (number, kind) in plan.factories.iter().enumerate() {
             let mut sendings = plan.sendings.iter().filter(|sending| sending.factory == number);
             if kind.action == "emit" && !sendings.any(|sending| sending.reads.any(Reads::STATE)) {
-                simulation.engines[0].stage.factories[number] = Box::new(BlankRecords);
+                simulation.engines[0].executor.factories[number] = Box::new(BlankRecords);
             }
         }
         Some(DryRun { planned: vec![0; plan.channels.len()], plan, simulation })

@@ -4,40 +4,44 @@ use throng_contentmodels::Nanos;
 use throng_petrinet::NEVER;
 
 use crate::Plan;
-use crate::sync::messages::{Grant, Status};
+use crate::sync::messages::{Barrier, Status};
 
-pub(crate) struct Link {
-    /// The plan has feedback, so all engines keep within a quantum of each other.
-    pub coupled: bool,
-    /// Some entry waits for another to end.
-    pub gated: bool,
+pub(crate) struct SyncClient {
+    /// Whether the plan has feedback, so that all engines keep within a quantum of each other.
+    pub has_feedback: bool,
+    /// Whether some load entry waits for another to end.
+    pub has_dependent_entries: bool,
     pub central: bool,
-    pub grant: Grant,
-    /// What the conductor allows: events before this time.
+    pub barrier: Barrier,
+    /// The engine may process only events before this time.
     pub bound: Nanos,
-    /// The same, but for the limit on skew.
+    /// What `bound` would be without the limit on skew.
     pub free_bound: Nanos,
     /// The time of the oldest item that waits for a target.
     pub queued_from: Nanos,
     /// The earliest time at which a response may wake an actor.
     pub replies_from: Nanos,
+    /// How many of the barrier's losses have been handled.
     pub losses: usize,
+    /// How many updates have been received.
     pub seen: u64,
+    /// How many dispatches have been started.
     pub consumed: u64,
     pub steps: u64,
-    pub posted: u64,
+    pub messages_sent: u64,
     pub acknowledged: u64,
     pub reported: Option<Status>,
+    /// How many requests for remote draws have been served.
     pub served: u64,
 }
 
-impl Link {
+impl SyncClient {
     pub fn new(plan: &Plan, central: bool) -> Self {
         Self {
-            coupled: plan.has_feedback(),
-            gated: plan.entries.iter().any(|entry| entry.after.is_some()),
+            has_feedback: plan.has_feedback(),
+            has_dependent_entries: plan.entries.iter().any(|entry| entry.after.is_some()),
             central,
-            grant: Grant::first(plan),
+            barrier: Barrier::first(plan),
             bound: 0,
             free_bound: 0,
             queued_from: NEVER,
@@ -46,7 +50,7 @@ impl Link {
             seen: 0,
             consumed: 0,
             steps: 0,
-            posted: 0,
+            messages_sent: 0,
             acknowledged: 0,
             reported: None,
             served: 0,

@@ -1,6 +1,6 @@
-//! What engines and the conductor say to each other.
+//! The messages between engines and the sync server.
 //!
-//! Both ends are one release, which the plan's hash has checked, so these are no stored format.
+//! These are not a stored format. The plan's hash has checked that both ends are the same release.
 
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::units::MILLISECOND;
@@ -9,23 +9,24 @@ use throng_datafactories::Job;
 use throng_petrinet::NEVER;
 
 use crate::Plan;
-use crate::actor::identity::{Address, Birth};
+use crate::actor::identity::{ActorSpec, Address};
 
 /// In a run with feedback, how far any engine may get ahead of the slowest.
 pub(crate) const QUANTUM: Nanos = 50 * MILLISECOND;
 
-/// A worker says how many dispatches it has started once it has started this many more.
+/// A worker reports how many dispatches it has started each time it has started this many more.
 pub(crate) const DISPATCHES_PER_REPORT: u64 = 1024;
 
-/// From an engine to the conductor.
+/// What an engine sends to the sync server.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub(crate) status: Status,
-    pub(crate) mail: Vec<Mail>,
+    pub(crate) messages: Vec<Message>,
     /// From the central engine: work for the agents of each selector.
     pub(crate) dispatches: Vec<(Option<usize>, Dispatch)>,
 }
 
+/// How far an engine has got.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Status {
     /// How many [`Update`] it has read.
@@ -36,13 +37,13 @@ pub(crate) struct Status {
     pub next: Nanos,
     /// Changes whenever an actor has acted.
     pub steps: u64,
-    /// By load entry.
+    /// What it knows of the end of each load entry.
     pub endings: Vec<Ending>,
     /// From the central engine: no dispatch will come for a time before this.
     pub dispatched_until: Nanos,
     /// The counted entries of which some actor has ended.
-    pub dwindling: Vec<usize>,
-    /// Where the plan bounds the skew: its targets have every item from before this time.
+    pub partly_ended: Vec<usize>,
+    /// If the plan limits skew, the time before which its targets have received every item.
     pub sent_until: Nanos,
 }
 
@@ -50,25 +51,25 @@ pub(crate) struct Status {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ending {
     pub not_before: Nanos,
-    /// It ended at exactly that time.
+    /// Whether it ended at exactly that time.
     pub certain: bool,
 }
 
-/// From the conductor to an engine.
+/// What the sync server sends to an engine.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Update {
-    pub(crate) grant: Grant,
-    pub(crate) mail: Vec<Mail>,
+    pub(crate) barrier: Barrier,
+    pub(crate) messages: Vec<Message>,
     pub(crate) dispatches: Vec<Dispatch>,
-    /// How many of the engine's letters the conductor has read.
+    /// How many of the engine's messages the sync server has read.
     pub(crate) acknowledged: u64,
-    /// Nothing more can happen anywhere, so waiting actors wait in vain.
+    /// Whether nothing more can happen anywhere, so that actors that still wait must be ended.
     pub(crate) abandon: bool,
 }
 
-/// How far engines may go.
+/// The clock barrier, which says how far in scenario time engines may go.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Grant {
+pub(crate) struct Barrier {
     /// No actor anywhere will act before this.
     pub floor: Nanos,
     pub dispatched_until: Nanos,
@@ -83,12 +84,14 @@ pub(crate) struct Grant {
 pub(crate) struct Loss {
     pub worker: usize,
     pub from: Nanos,
-    /// As in its last [`Status`]. Nobody knows which of these entries' actors were left.
-    pub dwindling: Vec<usize>,
+    /// The counted entries of which some of its actors had ended. These are not restarted, since
+    /// nobody knows which actors were left.
+    pub partly_ended: Vec<usize>,
 }
 
+/// A use of a cluster pool or a remote tree, or the answer to one. The sync server routes them.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Mail {
+pub(crate) enum Message {
     Push {
         pool: u32,
         time: Nanos,
@@ -108,16 +111,26 @@ pub(crate) enum Mail {
         index: i64,
         from: Address,
     },
-    /// No values for an empty pool, or for a child that has ended.
+    /// The answer to a waiter. It has no values for an empty pool, or for a child that has ended.
     Answer {
         to: Address,
         time: Nanos,
-        values: Result<Vec<Value>, String>,
-        lender: Option<u32>,
+        values: Result<Vec<Value>, RemoteDrawError>,
+        popped_from: Option<u32>,
     },
 }
 
-impl Mail {
+/// Why another agent did not draw a remote tree. The action that asked for it fails with this.
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+pub(crate) enum RemoteDrawError {
+    /// The draw failed there, with this message.
+    #[error("{0}")]
+    Failed(Box<str>),
+    #[error("tree `{tree}` cannot be drawn: an agent `{agent}` is unreachable")]
+    Unreachable { tree: Box<str>, agent: Box<str> },
+}
+
+impl Message {
     pub fn time(&self) -> Nanos {
         let (Self::Push { time, .. }
         | Self::Take { time, .. }
@@ -130,32 +143,32 @@ impl Mail {
 /// Work that a central actor hands to a worker.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Dispatch {
-    Child(Birth),
-    Action(Box<Errand>),
+    Child(ActorSpec),
+    Action(Box<DispatchedAction>),
 }
 
 impl Dispatch {
     pub fn time(&self) -> Nanos {
         match self {
-            Self::Child(birth) => birth.time,
-            Self::Action(errand) => errand.job.order.time,
+            Self::Child(spec) => spec.time,
+            Self::Action(action) => action.job.order.time,
         }
     }
 }
 
 /// One action of a central actor, with all that its trees can see.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Errand {
+pub(crate) struct DispatchedAction {
     pub op: u32,
     pub job: Job,
     pub variables: Vec<Value>,
     pub locals: Vec<Value>,
     pub counts: Vec<i64>,
-    /// What its pools and sequences gave on the coordinator.
+    /// The values that its pools and sequences gave on the coordinator.
     pub journal: Journal,
 }
 
-impl Grant {
+impl Barrier {
     pub fn first(plan: &Plan) -> Self {
         Self {
             floor: if plan.has_feedback() { 0 } else { NEVER },

@@ -1,4 +1,4 @@
-//! The pools that all agents share, which the conductor holds.
+//! The pools that all agents share. The sync server holds them.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,16 +6,17 @@ use std::sync::Arc;
 use throng_contentmodels::{Fault, Nanos, Pool, PoolSpec, Random, Seed, Value};
 
 use crate::actor::identity::Address;
-use crate::sync::messages::Mail;
+use crate::sync::messages::Message;
 
-pub(crate) struct ClusterPools {
+pub(crate) struct PoolServer {
     specs: Arc<[PoolSpec]>,
     pools: Vec<(Pool, VecDeque<Taker>)>,
     random: Random,
-    /// By pool.
+    /// How many values have been evicted from each pool.
     pub evicted: Vec<u64>,
 }
 
+/// A task that has asked a pool for a value.
 #[derive(Clone, Copy)]
 pub(crate) struct Taker {
     pub from: Address,
@@ -23,7 +24,7 @@ pub(crate) struct Taker {
     pub remove: bool,
 }
 
-impl ClusterPools {
+impl PoolServer {
     pub fn new(specs: Arc<[PoolSpec]>, seed: Seed) -> Self {
         let pools = specs.iter().map(|_| Default::default()).collect();
         Self { specs, pools, random: seed.stream(), evicted: Vec::new() }
@@ -35,7 +36,7 @@ impl ClusterPools {
         pool: u32,
         time: Nanos,
         value: Value,
-        answers: &mut Vec<Mail>,
+        answers: &mut Vec<Message>,
     ) -> Result<(), Fault> {
         let number = pool as usize;
         if self.pools[number].0.push(&self.specs[number], time, value)? {
@@ -51,7 +52,7 @@ impl ClusterPools {
     }
 
     /// Answers the taker, unless the pool is empty and it would `wait`.
-    pub fn take(&mut self, pool: u32, taker: Taker, wait: bool, answers: &mut Vec<Mail>) {
+    pub fn take(&mut self, pool: u32, taker: Taker, wait: bool, answers: &mut Vec<Message>) {
         let (values, waiting) = &mut self.pools[pool as usize];
         let (time, values) =
             match values.take(&self.specs[pool as usize], taker.remove, &mut self.random) {
@@ -59,8 +60,8 @@ impl ClusterPools {
                 None if wait => return waiting.push_back(taker),
                 None => (taker.time, Vec::new()),
             };
-        let lender = taker.remove.then_some(pool);
-        answers.push(Mail::Answer { to: taker.from, time, values: Ok(values), lender });
+        let popped_from = taker.remove.then_some(pool);
+        answers.push(Message::Answer { to: taker.from, time, values: Ok(values), popped_from });
     }
 
     pub fn forget_takers(&mut self, gone: impl Fn(usize) -> bool) {

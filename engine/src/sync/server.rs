@@ -1,5 +1,5 @@
-//! The coordinator's part of a run: it routes dispatches and mail, holds the cluster's pools, and
-//! tells engines how far they may go.
+//! The sync server, which runs on the coordinator. It routes dispatches and messages, holds the
+//! cluster's pools, and moves the clock barrier.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,28 +9,34 @@ use throng_contentmodels::{Fault, Nanos, Seed, Value};
 use throng_petrinet::NEVER;
 
 use crate::actor::identity::Address;
-use crate::sync::messages::{DISPATCHES_PER_REPORT, Dispatch, Ending, Grant, Loss, Mail, Status};
-use crate::sync::pool_server::{ClusterPools, Taker};
+use crate::sync::messages::{
+    Barrier, DISPATCHES_PER_REPORT, Dispatch, Ending, Loss, Message, RemoteDrawError, Status,
+};
+use crate::sync::pool_server::{PoolServer, Taker};
 use crate::{Plan, Report, Roster, Tally, Update};
 
 /// Dispatches that one worker may have waiting before the central engine pauses.
 const BACKLOG: u64 = 8 * DISPATCHES_PER_REPORT;
 
+/// Keeps a run's engines in step. The host passes each engine's reports to [`SyncServer::receive`],
+/// and delivers what [`SyncServer::take_updates`] gives.
 pub struct SyncServer {
     plan: Arc<Plan>,
-    coupled: bool,
+    has_feedback: bool,
     /// The load entries that another waits for.
     awaited: Vec<usize>,
     /// The workers, and then the central engine.
     peers: Vec<Peer>,
-    /// The workers that each selector matches, and last all of them, in the order of their turns.
-    rotas: Vec<VecDeque<usize>>,
-    pools: ClusterPools,
-    grant: Grant,
-    /// Who owes each waiting task its answer, and the remote tree that it is for, if any.
-    debts: FxHashMap<Address, (usize, Option<u32>)>,
-    /// Some engine has acted since all were last asked to look at their agent's pools.
-    stirred: bool,
+    /// For each selector, the workers that it matches, with the next to get work in front. The last
+    /// list has all workers.
+    round_robins: Vec<VecDeque<usize>>,
+    pools: PoolServer,
+    barrier: Barrier,
+    /// For each waiter, the worker that must answer it, and the remote tree that it asked for, if
+    /// any.
+    pending_answers: FxHashMap<Address, (usize, Option<u32>)>,
+    /// Whether some engine has acted since all were last asked to check their agent's pools.
+    has_acted: bool,
     abandoned: bool,
 }
 
@@ -39,20 +45,21 @@ struct Peer {
     status: Status,
     lost: bool,
     outbox: Update,
-    /// What it was last told.
-    told: Option<Grant>,
-    must_hear: bool,
-    /// How many orders it has been sent, and those of them that it has not yet read.
+    /// The barrier in the last update that it was sent.
+    last_barrier: Option<Barrier>,
+    needs_update: bool,
+    /// How many updates it has been sent.
     sent: u64,
-    unread: VecDeque<Unread>,
+    /// The updates that it has not yet acknowledged.
+    unread: VecDeque<UnreadUpdate>,
     /// The dispatches that it has been given, and how many of them it is free to start.
-    given: u64,
+    dispatched: u64,
     startable: u64,
 }
 
-struct Unread {
+struct UnreadUpdate {
     number: u64,
-    /// The earliest time that they may make an actor act at.
+    /// The earliest time at which the update may make an actor act.
     earliest: Nanos,
     /// Popped values, which go back if the engine is lost before it has read them.
     leases: Vec<(u32, Nanos, Value)>,
@@ -62,123 +69,132 @@ impl SyncServer {
     pub fn new(plan: Arc<Plan>, roster: &Roster) -> Self {
         let selectors = (0..plan.selectors.len()).map(Some).chain([None]);
         Self {
-            coupled: plan.has_feedback(),
+            has_feedback: plan.has_feedback(),
             awaited: (0..plan.entries.len()).filter(|entry| plan.is_awaited(*entry)).collect(),
             peers: (0..=roster.workers).map(|_| Peer::default()).collect(),
-            rotas: selectors.map(|selector| roster.members(selector).into()).collect(),
-            pools: ClusterPools::new(plan.pools.clone(), Seed::new(plan.seed).with(u64::MAX)),
-            grant: Grant::first(&plan),
-            debts: FxHashMap::default(),
-            stirred: true,
+            round_robins: selectors.map(|selector| roster.members(selector).into()).collect(),
+            pools: PoolServer::new(plan.pools.clone(), Seed::new(plan.seed).with(u64::MAX)),
+            barrier: Barrier::first(&plan),
+            pending_answers: FxHashMap::default(),
+            has_acted: true,
             abandoned: false,
             plan,
         }
     }
 
-    /// An error ends the run.
+    /// Handles a report from the participant `from`. An error ends the run.
     pub fn receive(&mut self, from: usize, report: Report) -> Result<(), Fault> {
-        let (Report { status, mail, dispatches }, central) = (report, self.peers.len() - 1);
+        let (Report { status, messages, dispatches }, central) = (report, self.peers.len() - 1);
         let peer = &mut self.peers[from];
         if peer.lost {
             return Ok(());
         }
-        self.stirred |= status.steps != peer.status.steps;
+        self.has_acted |= status.steps != peer.status.steps;
         peer.unread.retain(|unread| unread.number > status.seen);
-        peer.outbox.acknowledged += mail.len() as u64;
-        peer.must_hear |= !mail.is_empty();
+        peer.outbox.acknowledged += messages.len() as u64;
+        peer.needs_update |= !messages.is_empty();
         let until = status.dispatched_until;
         peer.status = status;
-        if from == central && until > self.grant.dispatched_until {
-            self.grant.dispatched_until = until;
-            self.peers.iter_mut().for_each(|peer| peer.startable = peer.given);
+        if from == central && until > self.barrier.dispatched_until {
+            self.barrier.dispatched_until = until;
+            self.peers.iter_mut().for_each(|peer| peer.startable = peer.dispatched);
         }
         dispatches.into_iter().for_each(|(selector, dispatch)| self.dispatch(selector, dispatch));
-        mail.into_iter().try_for_each(|letter| self.route(letter))
+        messages.into_iter().try_for_each(|message| self.route(message))
     }
 
     fn next_worker(&mut self, selector: Option<usize>) -> Option<usize> {
-        let rota = &mut self.rotas[selector.unwrap_or(self.plan.selectors.len())];
-        let worker = rota.pop_front()?;
-        rota.push_back(worker);
+        let round_robin = &mut self.round_robins[selector.unwrap_or(self.plan.selectors.len())];
+        let worker = round_robin.pop_front()?;
+        round_robin.push_back(worker);
         Some(worker)
     }
 
     fn dispatch(&mut self, selector: Option<usize>, dispatch: Dispatch) {
-        let parent = if let Dispatch::Child(birth) = &dispatch { birth.parent } else { None };
+        let parent = if let Dispatch::Child(spec) = &dispatch { spec.parent } else { None };
         let Some(worker) = self.next_worker(selector) else {
             // The loss of the last such agent has degraded the run already.
-            return parent.into_iter().for_each(|to| self.excuse(to, dispatch.time(), None));
+            return parent
+                .into_iter()
+                .for_each(|to| self.answer_for_lost_worker(to, dispatch.time(), None));
         };
-        self.debts.extend(parent.map(|parent| (parent, (worker, None))));
+        self.pending_answers.extend(parent.map(|parent| (parent, (worker, None))));
         let peer = &mut self.peers[worker];
-        peer.given += 1;
-        peer.startable += u64::from(dispatch.time() < self.grant.dispatched_until);
+        peer.dispatched += 1;
+        peer.startable += u64::from(dispatch.time() < self.barrier.dispatched_until);
         peer.outbox.dispatches.push(dispatch);
     }
 
-    fn route(&mut self, letter: Mail) -> Result<(), Fault> {
+    fn route(&mut self, message: Message) -> Result<(), Fault> {
         let mut answers = Vec::new();
-        match letter {
-            Mail::Push { pool, time, value } => self.pools.push(pool, time, value, &mut answers)?,
-            Mail::Take { pool, time, remove, wait, from } => {
+        match message {
+            Message::Push { pool, time, value } => {
+                self.pools.push(pool, time, value, &mut answers)?
+            }
+            Message::Take { pool, time, remove, wait, from } => {
                 self.pools.take(pool, Taker { from, time, remove }, wait, &mut answers);
             }
-            Mail::Draw { tree, time, from, .. } => {
+            Message::Draw { tree, time, from, .. } => {
                 match self.next_worker(Some(self.plan.remotes[tree as usize].selector)) {
                     Some(worker) => {
-                        self.debts.insert(from, (worker, Some(tree)));
-                        self.peers[worker].outbox.mail.push(letter);
+                        self.pending_answers.insert(from, (worker, Some(tree)));
+                        self.peers[worker].outbox.messages.push(message);
                     }
-                    None => self.excuse(from, time, Some(tree)),
+                    None => self.answer_for_lost_worker(from, time, Some(tree)),
                 }
             }
-            Mail::Answer { to, .. } => {
-                self.debts.remove(&to);
-                answers.push(letter);
+            Message::Answer { to, .. } => {
+                self.pending_answers.remove(&to);
+                answers.push(message);
             }
         }
         for answer in answers {
-            if let Mail::Answer { to, .. } = &answer {
-                self.peers[to.participant].outbox.mail.push(answer);
+            if let Message::Answer { to, .. } = &answer {
+                self.peers[to.participant].outbox.messages.push(answer);
             }
         }
         Ok(())
     }
 
-    /// Answers in the place of an agent that is not there: a child has ended, a draw has failed.
-    fn excuse(&mut self, to: Address, time: Nanos, tree: Option<u32>) {
+    /// Answers on behalf of a worker that is gone. An awaited child counts as ended, and a remote
+    /// draw fails.
+    fn answer_for_lost_worker(&mut self, to: Address, time: Nanos, tree: Option<u32>) {
         let values = match tree.map(|tree| &self.plan.remotes[tree as usize]) {
-            Some(remote) => Err(format!(
-                "tree `{}` cannot be drawn: an agent `{}` is unreachable",
-                remote.name, self.plan.selectors[remote.selector]
-            )),
+            Some(remote) => Err(RemoteDrawError::Unreachable {
+                tree: remote.name.as_str().into(),
+                agent: self.plan.selectors[remote.selector].as_str().into(),
+            }),
             None => Ok(Vec::new()),
         };
-        self.peers[to.participant].outbox.mail.push(Mail::Answer {
+        self.peers[to.participant].outbox.messages.push(Message::Answer {
             to,
             time,
             values,
-            lender: None,
+            popped_from: None,
         });
     }
 
     /// Carries on without a worker, whose actors from the time `from` on go to the others. An error
     /// ends the run.
     pub fn lose(&mut self, worker: usize, from: Nanos) -> Result<(), Fault> {
-        self.rotas.iter_mut().for_each(|rota| rota.retain(|member| *member != worker));
+        self.round_robins
+            .iter_mut()
+            .for_each(|round_robin| round_robin.retain(|member| *member != worker));
         self.pools.forget_takers(|participant| participant == worker);
         let peer =
             std::mem::replace(&mut self.peers[worker], Peer { lost: true, ..Peer::default() });
-        self.grant.losses.push(Loss { worker, from, dwindling: peer.status.dwindling });
-        let owed: Vec<_> = self.debts.extract_if(|_, (debtor, _)| *debtor == worker).collect();
-        owed.into_iter().for_each(|(to, (_, tree))| self.excuse(to, self.grant.floor, tree));
+        self.barrier.losses.push(Loss { worker, from, partly_ended: peer.status.partly_ended });
+        let owed: Vec<_> =
+            self.pending_answers.extract_if(|_, (answerer, _)| *answerer == worker).collect();
+        owed.into_iter()
+            .for_each(|(to, (_, tree))| self.answer_for_lost_worker(to, self.barrier.floor, tree));
         let leases = peer.unread.into_iter().flat_map(|unread| unread.leases);
         leases
-            .chain(leases_in(&peer.outbox.mail))
-            .try_for_each(|(pool, time, value)| self.route(Mail::Push { pool, time, value }))
+            .chain(leases_in(&peer.outbox.messages))
+            .try_for_each(|(pool, time, value)| self.route(Message::Push { pool, time, value }))
     }
 
-    /// Whether the workers have so many dispatches in hand that the central engine should pause.
+    /// Whether the workers have so many dispatches waiting that the central engine should pause.
     pub fn is_ahead(&self) -> bool {
         self.live().any(|peer| peer.startable.saturating_sub(peer.status.consumed) > BACKLOG)
     }
@@ -191,83 +207,89 @@ impl SyncServer {
         Tally { evicted: std::mem::take(&mut self.pools.evicted), ..Tally::default() }
     }
 
-    /// The orders that are to be sent now, each with the participant that it is for.
+    /// Moves the barrier, and returns the updates to send now, each with the participant that it is
+    /// for.
     pub fn take_updates(&mut self) -> Vec<(usize, Update)> {
-        let opened = self.settle_endings();
-        if self.coupled && self.grant.floor != NEVER {
-            self.settle_floor(opened);
+        let opened = self.update_endings();
+        if self.has_feedback && self.barrier.floor != NEVER {
+            self.update_floor(opened);
         }
         if let Some(skew) = self.plan.skew {
             let workers = self.peers[..self.peers.len() - 1].iter().filter(|peer| !peer.lost);
             let slowest = workers.map(|peer| peer.status.sent_until).min().unwrap_or(NEVER);
-            self.grant.horizon = self.grant.horizon.max(slowest.saturating_add(skew));
+            self.barrier.horizon = self.barrier.horizon.max(slowest.saturating_add(skew));
         }
         let mut all = Vec::new();
         for (number, peer) in self.peers.iter_mut().enumerate() {
-            let Update { mail, dispatches, acknowledged, .. } = &peer.outbox;
-            let news = !mail.is_empty()
+            let Update { messages, dispatches, acknowledged, .. } = &peer.outbox;
+            let has_news = !messages.is_empty()
                 || !dispatches.is_empty()
-                || peer.told.as_ref() != Some(&self.grant);
-            if !(news || std::mem::take(&mut peer.must_hear)) {
+                || peer.last_barrier.as_ref() != Some(&self.barrier);
+            if !(has_news || std::mem::take(&mut peer.needs_update)) {
                 continue;
             }
-            peer.must_hear = false;
+            peer.needs_update = false;
             let next = Update { acknowledged: *acknowledged, ..Update::default() };
-            let update =
-                Update { grant: self.grant.clone(), ..std::mem::replace(&mut peer.outbox, next) };
-            peer.told = Some(self.grant.clone());
+            let update = Update {
+                barrier: self.barrier.clone(),
+                ..std::mem::replace(&mut peer.outbox, next)
+            };
+            peer.last_barrier = Some(self.barrier.clone());
             peer.sent += 1;
-            if self.coupled && !peer.lost {
+            if self.has_feedback && !peer.lost {
                 let (earliest, leases) =
-                    (update.earliest().min(opened), leases_in(&update.mail).collect());
-                peer.unread.push_back(Unread { number: peer.sent, earliest, leases });
+                    (update.earliest().min(opened), leases_in(&update.messages).collect());
+                peer.unread.push_back(UnreadUpdate { number: peer.sent, earliest, leases });
             }
             all.extend((!peer.lost).then_some((number, update)));
         }
         all
     }
 
-    /// Gives the earliest time at which an entry has just been let begin.
-    fn settle_endings(&mut self) -> Nanos {
+    /// Combines what the engines know of each awaited entry's end. Returns the earliest end that
+    /// has just become certain, which lets another entry begin.
+    fn update_endings(&mut self) -> Nanos {
         let mut opened = NEVER;
         for &entry in &self.awaited {
-            let known = self.grant.endings[entry];
-            let told = || {
+            let known = self.barrier.endings[entry];
+            let reported = || {
                 self.live().map(|peer| peer.status.endings.get(entry).copied().unwrap_or_default())
             };
             if !known.certain {
                 let not_before =
-                    told().map(|ending| ending.not_before).fold(known.not_before, Nanos::max);
-                let certain = told().all(|ending| ending.certain);
-                self.grant.endings[entry] = Ending { not_before, certain };
+                    reported().map(|ending| ending.not_before).fold(known.not_before, Nanos::max);
+                let certain = reported().all(|ending| ending.certain);
+                self.barrier.endings[entry] = Ending { not_before, certain };
                 opened = opened.min(if certain { not_before } else { NEVER });
             }
         }
         opened
     }
 
-    fn settle_floor(&mut self, opened: Nanos) {
+    /// Raises the floor to the earliest time at which any engine may act. If none ever will, it
+    /// tells them to abandon their waiting actors.
+    fn update_floor(&mut self, opened: Nanos) {
         let earliest = |peer: &Peer| {
             let unread = peer.unread.iter().map(|unread| unread.earliest);
             unread.fold(peer.status.next.min(peer.outbox.earliest()), Nanos::min)
         };
         let floor = self.live().map(earliest).fold(opened, Nanos::min);
         if floor != NEVER {
-            self.grant.floor = self.grant.floor.max(floor);
+            self.barrier.floor = self.barrier.floor.max(floor);
             self.abandoned = false;
             return;
         }
         if self.live().any(|peer| !peer.unread.is_empty()) {
             return;
         }
-        // All is quiet. A push to an agent's pool is seen by its other workers only when they next
-        // look, so they are asked to, until a whole round passes in which nobody acts.
-        self.peers.iter_mut().for_each(|peer| peer.must_hear = true);
-        if std::mem::take(&mut self.stirred) {
+        // No engine has anything to do. But a worker sees a push to its agent's pool only when it
+        // next checks, so all are asked to check, until a whole round passes in which none acts.
+        self.peers.iter_mut().for_each(|peer| peer.needs_update = true);
+        if std::mem::take(&mut self.has_acted) {
             return;
         }
         if std::mem::replace(&mut self.abandoned, true) && self.all_entries_begun() {
-            self.grant.floor = NEVER;
+            self.barrier.floor = NEVER;
         }
         self.pools.forget_takers(|_| true);
         self.peers.iter_mut().for_each(|peer| peer.outbox.abandon = true);
@@ -278,24 +300,24 @@ impl SyncServer {
             .entries
             .iter()
             .filter_map(|entry| entry.after)
-            .all(|before| self.grant.endings[before].certain)
+            .all(|before| self.barrier.endings[before].certain)
     }
 }
 
 impl Update {
     fn earliest(&self) -> Nanos {
-        self.mail
+        self.messages
             .iter()
-            .map(Mail::time)
+            .map(Message::time)
             .chain(self.dispatches.iter().map(Dispatch::time))
             .min()
             .unwrap_or(NEVER)
     }
 }
 
-fn leases_in(mail: &[Mail]) -> impl Iterator<Item = (u32, Nanos, Value)> {
-    mail.iter().filter_map(|letter| match letter {
-        Mail::Answer { time, values: Ok(values), lender: Some(pool), .. } => {
+fn leases_in(messages: &[Message]) -> impl Iterator<Item = (u32, Nanos, Value)> {
+    messages.iter().filter_map(|message| match message {
+        Message::Answer { time, values: Ok(values), popped_from: Some(pool), .. } => {
             Some((*pool, *time, values.first()?.clone()))
         }
         _ => None,
