@@ -4,6 +4,8 @@ pub(crate) mod apply_changes;
 mod lifecycle;
 mod responses;
 pub(crate) mod synchronise;
+#[cfg(test)]
+mod tests;
 mod watermarks;
 
 use std::cmp::Reverse;

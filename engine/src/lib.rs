@@ -20,6 +20,8 @@ mod plan;
 mod simulation;
 mod sync;
 mod tally;
+#[cfg(test)]
+mod test_plans;
 
 pub use engine::Engine;
 pub use executor::stories::CutShort;

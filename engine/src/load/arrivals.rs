@@ -255,3 +255,92 @@ impl Entry {
         if matches!(&self.load, Load::Rate(rate) if rate.poisson) { BLOCK } else { 1 }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use throng_contentmodels::units::SECOND;
+
+    use super::*;
+    use crate::test_plans::{MS, entry, even_rate, poisson_rate, roster};
+
+    fn open(entry: &Entry, worker: usize, workers: usize) -> Arrivals {
+        let mut arrivals = Arrivals::new(entry, Seed::new(1), &roster(workers), worker);
+        arrivals.open(entry, 0, SECOND).unwrap();
+        arrivals
+    }
+
+    /// Returns the index and time of each actor that arrives before `until`.
+    fn start_until(arrivals: &mut Arrivals, entry: &Entry, until: Nanos) -> Vec<(u64, Nanos)> {
+        let mut started = Vec::new();
+        while arrivals.time < until && !arrivals.is_spent {
+            started.push((arrivals.index, arrivals.time));
+            arrivals.step(entry).unwrap();
+        }
+        started
+    }
+
+    fn share_of(entry: &Entry, worker: usize, workers: usize) -> Vec<(u64, Nanos)> {
+        start_until(&mut open(entry, worker, workers), entry, NEVER)
+    }
+
+    #[test]
+    fn the_shares_of_any_number_of_workers_add_up_to_the_actors_of_one() {
+        for load in [Load::Count(1000), even_rate(1000.0), poisson_rate(1000.0)] {
+            let entry = entry(load);
+            let whole = share_of(&entry, 0, 1);
+            assert!((900..1100).contains(&whole.len()), "{}", whole.len());
+            for workers in [2, 3, 7] {
+                let shares = (0..workers).flat_map(|worker| share_of(&entry, worker, workers));
+                let mut all = Vec::from_iter(shares);
+                all.sort();
+                assert_eq!(all, whole, "{workers} workers");
+            }
+        }
+    }
+
+    #[test]
+    fn a_lost_workers_later_arrivals_start_once_and_on_time_elsewhere() {
+        let lost_at = 400 * MS;
+        for load in [even_rate(1000.0), poisson_rate(1000.0)] {
+            let entry = entry(load);
+            let mut all = start_until(&mut open(&entry, 1, 3), &entry, lost_at);
+            for survivor in [0, 2] {
+                let mut arrivals = open(&entry, survivor, 3);
+                all.extend(start_until(&mut arrivals, &entry, lost_at));
+                assert!(arrivals.take_over(&entry, 1, lost_at, true).unwrap());
+                all.extend(start_until(&mut arrivals, &entry, NEVER));
+            }
+            all.sort();
+            assert_eq!(all, share_of(&entry, 0, 1));
+        }
+    }
+
+    #[test]
+    fn a_lost_workers_counted_actors_restart_at_the_loss_with_a_new_seed() {
+        let entry = entry(Load::Count(6));
+        let mut arrivals = open(&entry, 0, 2);
+        assert_eq!(start_until(&mut arrivals, &entry, NEVER), [(0, 0), (2, 0), (4, 0)]);
+        assert!(arrivals.take_over(&entry, 1, MS, true).unwrap());
+        assert_ne!(arrivals.next_seed(), arrivals.seed);
+        assert_eq!(start_until(&mut arrivals, &entry, NEVER), [(1, MS), (3, MS), (5, MS)]);
+    }
+
+    #[test]
+    fn counted_actors_that_may_have_ended_are_not_restarted() {
+        let entry = entry(Load::Count(6));
+        let mut arrivals = open(&entry, 0, 2);
+        start_until(&mut arrivals, &entry, NEVER);
+        assert!(!arrivals.take_over(&entry, 1, MS, false).unwrap());
+        assert_eq!(start_until(&mut arrivals, &entry, NEVER), []);
+    }
+
+    #[test]
+    fn a_change_of_rate_continues_the_indices_at_the_new_spacing() {
+        let entry = entry(even_rate(10.0));
+        let mut arrivals = open(&entry, 0, 1);
+        assert_eq!(start_until(&mut arrivals, &entry, 800 * MS).len(), 8);
+        arrivals.change_rate(800 * MS, 800 * MS, &entry, &entry, 2.0).unwrap();
+        let later = start_until(&mut arrivals, &entry, NEVER);
+        assert_eq!(later, [(8, 800 * MS), (9, 850 * MS), (10, 900 * MS), (11, 950 * MS)]);
+    }
+}

@@ -1,6 +1,9 @@
 //! The sync server, which runs on the coordinator. It routes dispatches and messages, holds the
 //! cluster's pools, and moves the clock barrier.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
