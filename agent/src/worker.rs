@@ -25,7 +25,7 @@ use crate::worker::requests::OpenRequests;
 const NEVER: Nanos = Nanos::MAX;
 /// How soon a worker that waits for room in an output looks again.
 const RETRY: Nanos = MILLISECOND / 5;
-/// Each reply is news to the conductor, which is told at most this often while more are owed.
+/// Each reply is news to the sync server, which is told at most this often while more are owed.
 const REPORT_GAP: Nanos = 2 * MILLISECOND;
 
 pub enum Pace {
@@ -239,14 +239,14 @@ impl Worker {
         if self.progress.stopped {
             return true;
         }
-        if !self.requests.is_empty() && !self.engine.has_mail() {
+        if !self.requests.is_empty() && !self.engine.has_messages() {
             if clock() - self.progress.reported_at < REPORT_GAP {
                 return true;
             }
             self.progress.reported_at = clock();
         }
         self.engine.note_queued(self.queued_from());
-        if self.engine.has_ending_to_tell() && self.routes.is_busy() {
+        if self.engine.has_unreported_ending() && self.routes.is_busy() {
             return false;
         }
         if let Some(report) = self.engine.report(limit) {

@@ -47,7 +47,10 @@ pub(crate) struct Executor {
     /// The memory of all the draws made for other agents, so that a `sequence` continues from one
     /// to the next.
     pub served: Memory,
-    #[expect(clippy::vec_box, reason = "tasks move between here and agendas without being copied")]
+    #[expect(
+        clippy::vec_box,
+        reason = "tasks move between here and task queues without being copied"
+    )]
     spare_tasks: Vec<Box<Task>>,
     /// Local slots for work that has no task.
     pub bound: Vec<Value>,

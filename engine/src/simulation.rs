@@ -17,7 +17,8 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    /// The workers are those of one agent, which answers to every name. No channel may be a store.
+    /// Makes a simulation of one agent, which matches every name and tag. No action may wait for a
+    /// target's response.
     pub fn new(plan: Arc<Plan>, workers: usize) -> Result<Self, Fault> {
         let roster =
             Roster { workers, selected: vec![(0..workers).collect(); plan.selectors.len()] };

@@ -65,7 +65,7 @@ impl OpenRequests {
     /// Wakes the actors that wait for these responses.
     pub fn receive(&mut self, responses: Vec<ActorResponse>, engine: &mut Engine, now: Nanos) {
         self.count -= responses.len();
-        engine.warm_up_for(responses.iter().map(|response| response.ticket));
+        engine.prefetch_tasks(responses.iter().map(|response| response.ticket));
         for ActorResponse { ticket, virtual_time, value } in responses {
             if let Some(time) = virtual_time {
                 self.virtual_times.remove(&(time, ticket));

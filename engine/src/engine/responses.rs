@@ -25,8 +25,8 @@ impl Engine {
         self.answer(ticket, time.max(self.open_from()), Ok(Some(reply)));
     }
 
-    /// Touches the tasks that these replies are for, so that their cache misses overlap.
-    pub fn warm_up_for(&self, tickets: impl Iterator<Item = u64>) {
+    /// Loads the tasks that hold these tickets into the cache, so that their cache misses overlap.
+    pub fn prefetch_tasks(&self, tickets: impl Iterator<Item = u64>) {
         let touch = |ticket| {
             let Waiter::Task(parked) = self.executor.waiting.by_ticket.get(&ticket)? else {
                 return None;

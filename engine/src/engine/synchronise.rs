@@ -82,7 +82,7 @@ impl Engine {
         self.sync.queued_from = from;
     }
 
-    pub fn has_mail(&self) -> bool {
+    pub fn has_messages(&self) -> bool {
         !(self.executor.messages.is_empty() && self.executor.workspace.pushed.is_empty())
     }
 
@@ -255,7 +255,7 @@ impl Engine {
     }
 
     /// Whether an entry that another waits for has ended here, and that has not been reported yet.
-    pub fn has_ending_to_tell(&self) -> bool {
+    pub fn has_unreported_ending(&self) -> bool {
         let is_reported =
             |entry: usize| self.sync.reported.as_ref().is_some_and(|s| s.endings[entry].certain);
         let mut awaited = self.plan.entries.iter().filter_map(|entry| entry.after);

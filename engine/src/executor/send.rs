@@ -58,7 +58,8 @@ impl Executor {
         }
     }
 
-    /// Follows an action that has a response. Gives what the task is to wait for, if anything.
+    /// Runs after an action is sent. If the action has a response, it returns what the task must
+    /// wait for, or binds the response if that is already known.
     #[inline]
     pub fn await_response(&mut self, task: &mut Task, sending: &Sending) -> Option<WaitReason> {
         let response = sending.response?;
@@ -88,8 +89,8 @@ impl Executor {
             .then_some((current.actor.identity, task.op, task.now));
         self.workspace.journaling = stateful;
         let mut cx = current.actor.context(net, task, &mut self.workspace);
-        // Pools and sequences are this actor's, so they are drawn here, and the worker is told
-        // what they gave. The bytes that this rehearsal makes are thrown away, except a label's,
+        // Pools and sequences belong to this actor, so the action is rehearsed here, and the worker
+        // gets their values in a journal. The rehearsal's bytes are thrown away, except a label's,
         // since only this engine can tell whether its story is cut short.
         let rehearsed = (stateful || story.is_some()).then(|| {
             let outputs = &mut Outputs::new(plan.channels.clone(), cx.workspace.seed, plan.start);

@@ -1,4 +1,4 @@
-//! Tasks that wait for a child, a pool's value, a remote draw or a store's reply.
+//! Tasks that wait for a child, a pool's value, a remote draw or a target's response.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,4 @@
-//! The sync server, driven by hand-made reports.
+//! The sync server, driven by reports that the tests make up.
 
 use throng_contentmodels::{PoolOrder, PoolScope, PoolSpec};
 
