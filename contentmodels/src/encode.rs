@@ -98,7 +98,8 @@ fn eight_digits(value: u32) -> u64 {
 /// of the point. `units` is below 10^8, and `decimals` is from 1 to 7.
 #[inline]
 pub(crate) fn decimal(units: u32, decimals: u32, out: &mut Vec<u8>) {
-    let (digits, whole) = (eight_digits(units), 8 - decimals);
+    let digits = eight_digits(units);
+    let whole = 8 - decimals;
     let leading = (digits.trailing_zeros() / 8).min(whole - 1);
     let trailing = (digits.leading_zeros() / 8).min(decimals - 1);
     let text = digits | ASCII_ZEROS;
@@ -165,7 +166,8 @@ pub(crate) fn whole_second(second: i64) -> [u8; 20] {
     // Every second that `Nanos` holds is within jiff's range, and has a four-digit year.
     let instant = jiff::Timestamp::from_second(second).unwrap_or_default();
     let at = jiff::tz::Offset::UTC.to_datetime(instant);
-    let (century, year) = ((at.year() / 100) as i8, (at.year() % 100) as i8);
+    let century = (at.year() / 100) as i8;
+    let year = (at.year() % 100) as i8;
     let mut text = *b"0000-00-00T00:00:00.";
     let parts = [century, year, at.month(), at.day(), at.hour(), at.minute(), at.second()];
     for (place, part) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(parts) {

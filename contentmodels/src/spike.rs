@@ -44,7 +44,8 @@ impl Spike {
     pub fn pieces(&self) -> impl Iterator<Item = (Nanos, f64)> {
         let [t0, t1, t2, t3] = self.times;
         self.delays.iter().flat_map(move |delay| {
-            let (peak, delay) = (delay.map_or(1.0, |_| self.magnitude), delay.unwrap_or(0));
+            let peak = delay.map_or(1.0, |_| self.magnitude);
+            let delay = delay.unwrap_or(0);
             let rest = self.every.map_or(0, |every| every - delay - (t3 - t0));
             [(delay, 1.0), (t1 - t0, peak), (t2 - t1, peak), (t3 - t2, 1.0), (rest, 1.0)]
         })

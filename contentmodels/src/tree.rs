@@ -178,7 +178,8 @@ impl Tree {
     pub fn new(node: impl Node, ty: Type, effects: impl Into<Effects>, span: Span) -> Self {
         let clean =
             matches!(ty, Type::Bool | Type::Int | Type::Float | Type::Duration | Type::Time);
-        let (ty, effects) = (ty.bounded(4096), effects.into());
+        let ty = ty.bounded(4096);
+        let effects = effects.into();
         Self { node: Arc::new(node), constant: None, ty, effects, clean, span }
     }
 
@@ -193,7 +194,8 @@ impl Tree {
     }
 
     pub fn constant(value: Value, span: Span) -> Self {
-        let (mut json, mut text) = (Vec::new(), Vec::new());
+        let mut json = Vec::new();
+        let mut text = Vec::new();
         let nested = matches!(value, Value::List(_) | Value::Record(_));
         // A constant that exceeds the limits on a value, as a table may, is not encoded in advance.
         let tree = if nested && value.clone().within_limits().is_err() {

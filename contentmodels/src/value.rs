@@ -36,7 +36,8 @@ pub struct Nested<T> {
 
 impl<T> Nested<T> {
     fn new(items: Vec<T>, value: impl Fn(&T) -> &Value) -> Self {
-        let (mut bytes, mut depth) = (0, 0);
+        let mut bytes = 0;
+        let mut depth = 0;
         for item in &items {
             let (item_bytes, item_depth) = value(item).extent();
             bytes += item_bytes + 8;

@@ -104,8 +104,10 @@ impl Engine {
         let next_change = self.changes.next_time();
         for _ in 0..EVENTS_PER_CALL {
             let limit = limit.min(self.sync.bound).min(next_change);
-            let (timer, dispatch) = (self.wheel.next_time(), self.next_dispatch());
-            let (others, sends) = (timer.min(dispatch), self.next_send());
+            let timer = self.wheel.next_time();
+            let dispatch = self.next_dispatch();
+            let others = timer.min(dispatch);
+            let sends = self.next_send();
             let actors = others.min(self.next_arrivals.winner().0);
             if actors.min(sends) >= limit {
                 break;
@@ -175,7 +177,8 @@ impl Engine {
     #[inline]
     fn arrive(&mut self, plan: &Plan) -> Result<(), Fault> {
         let (time, number) = self.next_arrivals.winner();
-        let (entry, arrivals) = (&plan.entries[number], &mut self.arrivals[number]);
+        let entry = &plan.entries[number];
+        let arrivals = &mut self.arrivals[number];
         if arrivals.is_spent {
             arrivals.run_out();
             self.next_arrivals.set(number, arrivals.time);

@@ -42,7 +42,8 @@ pub struct Explored {
 impl Subject {
     pub fn explore(&self, mut plan: Plan, max_states: u32) -> Result<Explored, Problem> {
         let entry = &plan.entries[self.entry];
-        let (number, span) = (entry.program, entry.span);
+        let number = entry.program;
+        let span = entry.span;
         let no_net = || Problem::new(span, "this load entry runs no net");
         let program = &plan.programs[number];
         let mut slice =
@@ -97,8 +98,8 @@ impl Subject {
     /// Draws the `with` and the initial tokens as a run does.
     fn first_state(&self, plan: &Plan) -> Result<State, Problem> {
         let entry = &plan.entries[self.entry];
-        let (program, failed) =
-            (&plan.programs[entry.program], |fault| Problem::from_fault(&fault, entry.span));
+        let program = &plan.programs[entry.program];
+        let failed = |fault| Problem::from_fault(&fault, entry.span);
         let roster = Roster { workers: 1, selected: vec![vec![0]; plan.selectors.len()] };
         let host = if matches!(entry.load, Load::Central) { roster.central() } else { 0 };
         let mut executor = Executor::new(plan, host, agent_pools(plan));

@@ -36,7 +36,8 @@ impl Simulation {
     /// Advances every engine once, and returns whether there is more to do. `receive` gets each
     /// worker's batches in order, with their channel.
     pub fn step(&mut self, mut receive: impl FnMut(usize, &Batch)) -> Result<bool, Fault> {
-        let (central, mut reached) = (self.engines.len() - 1, Mark::END);
+        let central = self.engines.len() - 1;
+        let mut reached = Mark::END;
         for (number, engine) in self.engines.iter_mut().enumerate() {
             if number != central || !self.sync_server.is_ahead() {
                 engine.advance(NEVER)?;

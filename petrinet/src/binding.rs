@@ -129,7 +129,8 @@ impl<'a, 'c> Search<'a, 'c> {
 
     /// The index and key that narrow down `bind`, given what is bound already.
     fn lookup(&mut self, bind: usize) -> Option<(usize, u64)> {
-        let (joins, bag) = (&self.rule.joins, self.bag(bind));
+        let joins = &self.rule.joins;
+        let bag = self.bag(bind);
         let usable = |side: &usize| {
             joins[*side].bind == bind && self.chosen[joins[side ^ 1].bind] != UNBOUND
         };
@@ -161,7 +162,8 @@ impl<'a, 'c> Search<'a, 'c> {
         visit: Visit<'_, 'a, 'c>,
     ) -> bool {
         let Some((&bind, rest)) = order.split_first() else { return visit(self) };
-        let (bag, (oldest, too_new)) = (self.bag(bind), ages(bind));
+        let bag = self.bag(bind);
+        let (oldest, too_new) = ages(bind);
         let range = bag.since(oldest).start..bag.since(too_new).start;
         let mut attempt = |this: &mut Self, position| {
             let ended = this.bind(bind, position) && this.walk(rest, ages, visit);
@@ -245,7 +247,8 @@ impl<'a, 'c> Search<'a, 'c> {
     /// Lists every binding that [`Search::choose`] can give, for each choice of the tokens that
     /// have their own timers. Returns `None` if there are more than `limit`.
     pub fn list(&mut self, limit: usize) -> Option<Vec<Binding>> {
-        let (rule, mut all) = (self.rule, Vec::new());
+        let rule = self.rule;
+        let mut all = Vec::new();
         let too_many = self.walk_all(&rule.per, &mut |this| {
             let before = all.len();
             this.walk_all(&rule.fifo, &mut |this| {
@@ -275,7 +278,8 @@ impl<'a, 'c> Search<'a, 'c> {
             }
             self.release(free);
         }
-        let (mut passing, mut kept) = (0u64, None);
+        let mut passing = 0u64;
+        let mut kept = None;
         self.walk_all(free, &mut |this| {
             if this.passes() {
                 passing += 1;

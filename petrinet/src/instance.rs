@@ -139,7 +139,8 @@ impl Instance {
 
     #[inline]
     fn refresh(&mut self, net: &Net, number: usize, cx: &mut Context, faults: &mut Vec<Fault>) {
-        let (transition, rule) = (&net.transitions[number], &net.rules[number]);
+        let transition = &net.transitions[number];
+        let rule = &net.rules[number];
         let (counts, deadlines) = self.cells.split_at_mut(net.places.len());
         let deadline = &mut deadlines[number];
         let mut enabled = rule.needs.iter().all(|(place, needed)| counts[*place] >= *needed)
@@ -154,7 +155,8 @@ impl Instance {
                     cache.forget();
                     timers.recheck_all();
                 }
-                let (cx, guard) = (&mut cx.counting(counts), transition.guard.as_ref());
+                let cx = &mut cx.counting(counts);
+                let guard = transition.guard.as_ref();
                 let chosen = Search::unbound(rule);
                 let mut search = Search { rule, guard, bags, cache, cx, faults, chosen };
                 if !rule.per.is_empty() {
@@ -217,7 +219,8 @@ impl Instance {
         faults: &mut Vec<Fault>,
     ) -> Option<usize> {
         let (counts, deadlines) = self.cells.split_at_mut(net.places.len());
-        let (mut weighted, mut level) = (WeightedChoice::default(), i64::MAX);
+        let mut weighted = WeightedChoice::default();
+        let mut level = i64::MAX;
         for &(number, priority) in &net.immediate {
             if priority < level && weighted.chosen().is_some() {
                 break;

@@ -110,8 +110,10 @@ impl Net {
 
     pub fn new(name: Text, places: Vec<Place>, transitions: Vec<Transition>) -> Self {
         let rules: Vec<_> = transitions.iter().map(|t| Rule::new(t, &places)).collect();
-        let (mut watchers, mut variable_watchers) = (vec![0; places.len()], 0);
-        let (mut immediate, mut timed) = (Vec::new(), Vec::new());
+        let mut watchers = vec![0; places.len()];
+        let mut variable_watchers = 0;
+        let mut immediate = Vec::new();
+        let mut timed = Vec::new();
         for (number, transition) in transitions.iter().enumerate() {
             for place in transition.arcs.iter().map(|arc| &arc.place).chain(&transition.unless) {
                 watchers[*place] |= bit(number);

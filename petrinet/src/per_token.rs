@@ -106,7 +106,8 @@ impl TokenTimers {
 }
 
 fn bind_tuple(search: &mut Search, tuple: &[u64]) -> bool {
-    let (rule, bags) = (search.rule, search.bags);
+    let rule = search.rule;
+    let bags = search.bags;
     rule.per.iter().zip(tuple).all(|(&bind, serial)| {
         bags[rule.binds[bind].place].find(*serial).is_some_and(|at| search.bind(bind, at))
     })

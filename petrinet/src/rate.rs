@@ -192,7 +192,9 @@ impl Rate {
 /// The fraction with the smallest terms that is `x` to within a float's error, so that `1/m` is
 /// 1/60 and not the binary number nearest to it. Found by continued fractions.
 fn simplest_fraction(x: f64) -> (u64, u64) {
-    let (mut before, mut best, mut rest) = ((1, 0), (x as u64, 1), x.fract());
+    let mut before = (1, 0);
+    let mut best = (x as u64, 1);
+    let mut rest = x.fract();
     while (best.0 as f64 / best.1 as f64 - x).abs() > x * 1e-15 && rest > 0.0 {
         let term = (1.0 / rest) as u64;
         rest = (1.0 / rest).fract();

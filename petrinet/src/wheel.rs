@@ -163,7 +163,9 @@ mod tests {
     #[test]
     fn timers_come_out_in_the_order_of_a_binary_heap() {
         let mut random = Seed::new(1).stream();
-        let (mut wheel, mut heap, mut now) = (Wheel::default(), BinaryHeap::new(), 0);
+        let mut wheel = Wheel::default();
+        let mut heap = BinaryHeap::new();
+        let mut now = 0;
         for number in 0..200_000u32 {
             if random.random_range(0..100) < if number < 100_000 { 55 } else { 40 } {
                 let ahead = random.random_range(0..1i64 << 44) >> random.random_range(0..44);

@@ -133,7 +133,8 @@ mod tests {
     #[test]
     fn a_bag_behaves_as_a_plain_list_does() {
         let mut random = Seed::new(1).stream();
-        let (mut bag, mut list) = (Bag::default(), Vec::new());
+        let mut bag = Bag::default();
+        let mut list = Vec::new();
         for step in 0..20_000 {
             let growing = step / 500 % 2 == 0;
             let position = match random.random_range(0..if growing { 8 } else { 4 }) {

@@ -231,7 +231,8 @@ impl<'a> Context<'a> {
 
     pub fn push(&mut self, pool: u32, value: Value) -> Result<(), Fault> {
         let Workspace { pools, agent_pools, pushed, evicted, .. } = &mut *self.workspace;
-        let (spec, time) = (&pools[pool as usize], self.elapsed);
+        let spec = &pools[pool as usize];
+        let time = self.elapsed;
         let full = match spec.scope {
             PoolScope::Actor => self.memory.pool(pool).push(spec, time, value)?,
             PoolScope::Agent => (agent_pools[pool as usize].lock())

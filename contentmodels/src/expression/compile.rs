@@ -99,8 +99,8 @@ impl<'a, 'c> ExprCompiler<'a, 'c> {
             }
             Kind::And(a, b) | Kind::Or(a, b) => {
                 let sides = [self.typed(a, &Type::Bool)?, self.typed(b, &Type::Bool)?];
-                let (effects, short_circuits_on) =
-                    (Effects::of(&sides), matches!(expr.kind, Kind::Or(..)));
+                let effects = Effects::of(&sides);
+                let short_circuits_on = matches!(expr.kind, Kind::Or(..));
                 Ok(Tree::new(Logic { sides, short_circuits_on }, Type::Bool, effects, span))
             }
             Kind::Binary(operator, a, b) => {

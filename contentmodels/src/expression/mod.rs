@@ -18,7 +18,9 @@ pub type Equality = [Tree; 2];
 pub(crate) fn template(compiler: &mut Compiler, syntax: &Syntax) -> Result<Tree, Problem> {
     let text = syntax.name();
     let mut source = ExprCompiler::new(compiler, syntax, functions::compile);
-    let (mut parts, mut literal, mut at) = (Vec::new(), String::new(), 0);
+    let mut parts = Vec::new();
+    let mut literal = String::new();
+    let mut at = 0;
     while let Some(found) = text[at..].find("${") {
         literal += &text[at..at + found];
         at += found + 2;
@@ -56,7 +58,8 @@ impl Compiler<'_> {
             return Ok(Vec::new());
         }
         let mut source = ExprCompiler::new(self, syntax, functions::compile);
-        let (mut terms, mut found) = (vec![source.whole()?], Vec::new());
+        let mut terms = vec![source.whole()?];
+        let mut found = Vec::new();
         while let Some(term) = terms.pop() {
             match term.kind {
                 Kind::And(a, b) => terms.extend([*b, *a]),

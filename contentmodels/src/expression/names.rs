@@ -62,7 +62,8 @@ pub fn field(of: Tree, name: &Text, span: Span) -> Result<Tree, Problem> {
                 .hint("only a record has fields"));
         }
     };
-    let (effects, step) = (of.effects, Step { name: name.clone(), expected });
+    let effects = of.effects;
+    let step = Step { name: name.clone(), expected };
     Ok(match of.node::<Stored>() {
         Some(stored) => {
             let path = [&stored.path[..], &[step]].concat();
@@ -81,7 +82,8 @@ pub fn item(of: Tree, index: Tree, span: Span) -> Result<Tree, Problem> {
         Type::Record(_) => (of, index.expect(&Type::Text)?),
         _ => (of.expect(&Type::list(Type::Any))?, index.expect(&Type::Int)?),
     };
-    let (ty, effects) = (of.ty.item(), of.effects | index.effects);
+    let ty = of.ty.item();
+    let effects = of.effects | index.effects;
     Ok(Tree::new(Item { of, index, span }, ty, effects, span))
 }
 
@@ -173,7 +175,8 @@ impl Node for Item {
             if let (Value::Record(_), Value::Text(name)) = (&of, index) {
                 return of.field(name).ok_or_else(|| no_field(name));
             }
-            let (items, index) = (of.as_list()?, index.as_int()?);
+            let items = of.as_list()?;
+            let index = index.as_int()?;
             usize::try_from(index).ok().and_then(|at| items.get(at)).ok_or_else(|| {
                 Fault::new(format!("index {index} is outside a list of {}", items.len()))
             })

@@ -122,7 +122,8 @@ impl<'a> ExprParser<'a> {
     }
 
     fn binary(&mut self, loosest: u8) -> Result<Expr, ParseError> {
-        let (start, outer) = (self.skip_space(), self.depth);
+        let start = self.skip_space();
+        let outer = self.depth;
         self.descend()?;
         let mut left = if self.eat(alt((word.verify(|w: &str| w == "not"), "!"))).is_some() {
             let operand = self.binary(NOT)?;
@@ -135,7 +136,8 @@ impl<'a> ExprParser<'a> {
         };
         while let Some((symbol, level)) = self.eat(infix.verify(|(_, level)| *level >= loosest)) {
             self.descend()?;
-            let (a, b) = (Box::new(left), Box::new(self.binary(level + 1)?));
+            let a = Box::new(left);
+            let b = Box::new(self.binary(level + 1)?);
             left = self.finish(
                 start,
                 match Operator::spelled(symbol) {
@@ -233,7 +235,9 @@ impl<'a> ExprParser<'a> {
     }
 
     fn string(&mut self, quote: char) -> Result<Value, ParseError> {
-        let (start, mut text, mut chars) = (self.at() - 1, String::new(), self.rest.chars());
+        let start = self.at() - 1;
+        let mut text = String::new();
+        let mut chars = self.rest.chars();
         while let Some(c) = chars.next() {
             match c {
                 _ if c == quote => {

@@ -68,7 +68,8 @@ impl Call<'_, '_, '_> {
         result: Type,
         apply: impl Fn(&[Value]) -> Result<Value, Fault> + Send + Sync + 'static,
     ) -> Result<Tree, Problem> {
-        let (effects, span) = (Effects::of(&arguments), self.span);
+        let effects = Effects::of(&arguments);
+        let span = self.span;
         Ok(Tree::new(Pure { arguments, apply, span }, result, effects, span))
     }
 }

@@ -111,7 +111,8 @@ const OCTETS: [([u8; 4], u8); 256] = {
     let mut octet = 0;
     while octet < 256 {
         let digits = 1 + (octet >= 10) as usize + (octet >= 100) as usize;
-        let (mut place, mut rest) = (digits, octet);
+        let mut place = digits;
+        let mut rest = octet;
         while place > 0 {
             place -= 1;
             table[octet].0[place] = b'0' + (rest % 10) as u8;
@@ -139,7 +140,8 @@ impl Writer for Address {
                 None => cx.random.random::<u128>() & network.host_mask,
             };
             if network.v4 {
-                let (mut text, mut length) = (0u128, 0);
+                let mut text = 0u128;
+                let mut length = 0;
                 for octet in ((network.first | host) as u32).to_le_bytes() {
                     let (digits, width) = OCTETS[usize::from(octet)];
                     text = text << (8 * width) | u128::from(u32::from_le_bytes(digits));

@@ -76,7 +76,8 @@ impl Node for OverItems {
 fn split(call: &mut Call) -> Result<Tree, Problem> {
     let arguments = call.all(&[Type::Text, Type::Text])?;
     call.pure(arguments, Type::list(Type::Text), |arguments| {
-        let (text, separator) = (arguments[0].as_text()?, arguments[1].as_text()?);
+        let text = arguments[0].as_text()?;
+        let separator = arguments[1].as_text()?;
         let parts = text.split(separator).filter(|part| !(separator.is_empty() && part.is_empty()));
         let most = limits::VALUE_BYTES / 8 + 1;
         Value::list(parts.take(most).map(Value::text).collect()).within_limits()

@@ -21,8 +21,8 @@ fn conditional(call: &mut Call) -> Result<Tree, Problem> {
         }
     }
     let parts = call.all(&[Type::Bool])?;
-    let (ty, effects) =
-        (Type::common(parts[1..].iter().map(|p| p.ty.clone())), Effects::of(&parts));
+    let ty = Type::common(parts[1..].iter().map(|p| p.ty.clone()));
+    let effects = Effects::of(&parts);
     Ok(Tree::new(If(parts), ty, effects, call.span))
 }
 

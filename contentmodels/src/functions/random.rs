@@ -133,7 +133,8 @@ fn draw(
 ) -> Result<Tree, Problem> {
     let arguments = call.all(&[])?;
     let has = |ty: Type| arguments[..scaled].iter().any(|argument| argument.ty == ty);
-    let (timed, unknown) = (has(Type::Duration), has(Type::Any));
+    let timed = has(Type::Duration);
+    let unknown = has(Type::Any);
     let checked = arguments.into_iter().enumerate().map(|(position, argument)| {
         argument.expect(if timed && position < scaled { &Type::Duration } else { &Type::Float })
     });
@@ -168,7 +169,8 @@ const POSITIVE: &str = "the scale and the shape must be above zero";
 fn int(arguments: &[Value]) -> Result<Sampler, Fault> {
     let (_, timed) = scales::<2>(arguments)?;
     let bound = if timed { Value::as_duration } else { Value::as_int };
-    let (low, high) = (bound(&arguments[0])?, bound(&arguments[1])?);
+    let low = bound(&arguments[0])?;
+    let high = bound(&arguments[1])?;
     require(low <= high, IN_ORDER)?;
     Ok(Sampler(Shape::Int(low, high), timed))
 }
@@ -193,7 +195,8 @@ fn exponential(arguments: &[Value]) -> Result<Sampler, Fault> {
 
 /// A duration has no logarithm, so one in the place of `mu` is the median.
 fn lognormal(arguments: &[Value]) -> Result<Sampler, Fault> {
-    let (([mu], timed), sigma) = (scales(arguments)?, arguments[1].as_number()?);
+    let ([mu], timed) = scales(arguments)?;
+    let sigma = arguments[1].as_number()?;
     require(sigma >= 0.0, "sigma must not be negative")?;
     require(!timed || mu > 0.0, "the median must be above zero")?;
     Ok(Sampler(

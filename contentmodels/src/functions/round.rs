@@ -33,11 +33,13 @@ fn round(call: &mut Call) -> Result<Tree, Problem> {
     if call.arguments.len() == 1 {
         return to_whole(call, f64::round);
     }
-    let (x, digits) = (quantity(call)?, call.argument(1, &Type::Int)?);
+    let x = quantity(call)?;
+    let digits = call.argument(1, &Type::Int)?;
     let ty = x.ty.clone();
     match digits.as_constant() {
         Some(&Value::Int(digits @ 1..=4)) => {
-            let (effects, scale) = (x.effects, 10f64.powi(digits as i32));
+            let effects = x.effects;
+            let scale = 10f64.powi(digits as i32);
             let node =
                 Decimal { sampler: Continuous::of_tree(&x), x, digits: digits as usize, scale };
             Ok(Tree::new(node, ty, effects, call.span))

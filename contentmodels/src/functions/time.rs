@@ -54,7 +54,8 @@ type OfLocalTime = fn(&ZonedDateTime, &[Value]) -> Result<Value, Fault>;
 /// Compiles a function of local time. The optional time zone comes after the `wanted` arguments.
 fn local(call: &mut Call, wanted: &[Type], ty: Type, apply: OfLocalTime) -> Result<Tree, Problem> {
     let mut arguments = call.all(&[wanted, &[Type::Text]].concat())?;
-    let (effects, span) = (Effects::of(&arguments), call.span);
+    let effects = Effects::of(&arguments);
+    let span = call.span;
     let zone = Prepared::new(arguments.split_off(wanted.len()), zone, span)?;
     if let Some(pattern) = arguments.get(1).and_then(Tree::as_constant) {
         let epoch = Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC);

@@ -97,7 +97,8 @@ impl Table {
     fn gain(&self, word: &Neighbours, class: usize) -> f64 {
         let n_ln_n = |n: i64| n as f64 * (n.max(1) as f64).ln();
         let growth = |n: i64, by: i64| n_ln_n(n + by) - n_ln_n(n);
-        let (mut gain, mut within) = (-2.0 * growth(self.sizes[class], word.count), word.doubled);
+        let mut gain = -2.0 * growth(self.sizes[class], word.count);
+        let mut within = word.doubled;
         let after = word.followers.iter().map(|(other, n)| (other, self.pairs[class][*other], n));
         let before = word.leaders.iter().map(|(other, n)| (other, self.pairs[*other][class], n));
         for (other, pairs, count) in after.chain(before) {

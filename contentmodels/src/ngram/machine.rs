@@ -65,7 +65,8 @@ impl Machine {
         };
         let classes: FxHashMap<_, _> = model.classes.iter().map(|(k, v)| (k, place(v))).collect();
         let states: FxHashMap<_, _> = model.after.iter().map(|(k, v)| (k, place(v))).collect();
-        let (entries, start) = (Vec::with_capacity(first as usize), states[&model.start()]);
+        let entries = Vec::with_capacity(first as usize);
+        let start = states[&model.start()];
         let mut machine =
             Self { entries, long: Vec::new(), start, order: model.order, clean: true };
         let within_classes = model.classes.values().map(|words| (None, words));
@@ -107,7 +108,8 @@ impl Machine {
     #[inline]
     fn draw(&self, state: State, random: &mut Random) -> &Entry {
         let product = u128::from(random.next_u64()) * u128::from(state.len);
-        let (column, height) = (state.first + (product >> 64) as u32, (product >> 32) as u32);
+        let column = state.first + (product >> 64) as u32;
+        let height = (product >> 32) as u32;
         let Entry { own, other, .. } = self.entries[column as usize];
         &self.entries[std::hint::select_unpredictable(height < own, column, other) as usize]
     }
@@ -131,7 +133,9 @@ impl Machine {
         random: &mut Random,
         out: &mut Vec<u8>,
     ) -> Result<(), Fault> {
-        let (begin, mut state, mut words) = (out.len(), self.start, 0);
+        let begin = out.len();
+        let mut state = self.start;
+        let mut words = 0;
         for _ in 0..length.words * TOKENS_PER_WORD + SPARE_TOKENS {
             if words == length.words {
                 break;

@@ -58,7 +58,8 @@ impl Corpus {
 
     pub fn add_sentence(&mut self, sentence: &str) {
         let lowered = self.training.lowercase.then(|| sentence.to_lowercase());
-        let (before, is_dictionary) = (self.stream.len(), self.training.order == 1);
+        let before = self.stream.len();
+        let is_dictionary = self.training.order == 1;
         tokens::split(lowered.as_deref().unwrap_or(sentence), |text, joined| {
             if is_dictionary && !tokens::is_word(text) {
                 return;
@@ -80,14 +81,16 @@ impl Corpus {
 
     /// Builds the model. Returns `None` if no word is left to count.
     pub fn train(mut self) -> Option<Trained> {
-        let (kept, order) = (self.kept_tokens(), self.training.order);
+        let kept = self.kept_tokens();
+        let order = self.training.order;
         let is_kept = |token: &u32| kept[*token as usize];
         let sentences = self.sentences().count();
         self.stream = match order {
             1 => self.stream.iter().copied().filter(is_kept).collect(),
             _ => self.sentences().filter(|s| s.iter().all(is_kept)).flatten().copied().collect(),
         };
-        let (counts, left_out) = (self.token_counts(), sentences - self.sentences().count());
+        let counts = self.token_counts();
+        let left_out = sentences - self.sentences().count();
         let words = self.word_counts(&counts).len();
         let mut model = Model { order, ..Model::default() };
         let seen = (1..counts.len()).filter(|token| counts[*token] > 0);

@@ -11,7 +11,9 @@ pub fn wrap(compiler: &mut Compiler, inner: Tree, syntax: &Syntax) -> Result<Tre
     let mut effects = Effects::of(notes.iter().map(|(_, tree)| tree));
     effects.reads = effects.reads.without(Reads::RANDOM);
     effects |= inner.effects | Reads::NOTES;
-    let (ty, clean, span) = (inner.ty.clone(), inner.clean, inner.span);
+    let ty = inner.ty.clone();
+    let clean = inner.clean;
+    let span = inner.span;
     let node = Annotated { notes, depth: compiler.depth(), inner };
     Ok(Tree::new(node, ty, effects, span).cleanly(clean))
 }

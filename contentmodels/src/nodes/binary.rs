@@ -91,7 +91,8 @@ impl Tree {
             Some(_) => return self,
             None => Type::Any,
         };
-        let (effects, span) = (self.effects, self.span);
+        let effects = self.effects;
+        let span = self.span;
         Self::new(Flattened(self), ty, effects, span)
     }
 }

@@ -124,7 +124,8 @@ fn branch(rule: Rule, own: Effects, options: Vec<Tree>, body: &Syntax) -> Result
         return Err(body.problem("there is nothing to choose from").hint("add an option"));
     }
     let ty = Type::common(options.iter().map(|option| option.ty.clone()));
-    let (clean, span) = (options.iter().all(|option| option.clean), body.span);
+    let clean = options.iter().all(|option| option.clean);
+    let span = body.span;
     let effects = own | Effects::of(&options);
     Ok(Tree::new(Branch { rule, options, span }, ty, effects, span).cleanly(clean))
 }
@@ -153,7 +154,8 @@ fn choice(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
         return branch(Rule::Uniform, Reads::RANDOM.into(), compiler.trees(items)?, body);
     }
     let list = compiler.tree(body)?.expect(&Type::list(Type::Any))?;
-    let (ty, effects) = (list.ty.item(), list.effects | Reads::RANDOM);
+    let ty = list.ty.item();
+    let effects = list.effects | Reads::RANDOM;
     Ok(Tree::new(OfList(list), ty, effects, body.span))
 }
 
@@ -165,7 +167,8 @@ fn weighted(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
             .collect::<Result<_, _>>()?,
         _ => body.entries()?.iter().map(|(value, weight)| (value, weight)).collect(),
     };
-    let (mut options, mut weights) = (Vec::new(), Vec::new());
+    let mut options = Vec::new();
+    let mut weights = Vec::new();
     for (value, weight) in pairs {
         options.push(compiler.tree(value)?);
         weights.push(compiler.weight(weight)?);
@@ -205,7 +208,8 @@ fn sequence(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
 }
 
 fn schedule(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
-    let (mut starts, mut options) = (Vec::new(), Vec::new());
+    let mut starts = Vec::new();
+    let mut options = Vec::new();
     for item in body.items()? {
         let fields = item.fields(SCHEDULE_KEYS)?;
         let from = fields.need("from")?;
@@ -224,7 +228,8 @@ fn schedule(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
 fn select(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let fields = body.fields(SELECT_KEYS)?;
     let picker = compiler.tree(fields.need("value")?)?;
-    let (mut keys, mut options) = (Vec::new(), Vec::new());
+    let mut keys = Vec::new();
+    let mut options = Vec::new();
     for (key, tree) in fields.entries("cases")? {
         keys.push([Syntax::spelled(key.name()), Value::text(key.name())]);
         options.push(compiler.tree(tree)?);

@@ -18,7 +18,8 @@ pub const KEYED: NodeKind = NodeKind {
 
 fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let fields = body.fields(KEYS)?;
-    let (key, written) = (compiler.tree(fields.need("key")?)?, fields.need("of")?);
+    let key = compiler.tree(fields.need("key")?)?;
+    let written = fields.need("of")?;
     let of = compiler.tree(written)?;
     let unstable = of.effects.reads.without(Reads::RANDOM | Reads::SEED | Reads::NOTES);
     if unstable != Reads::NOTHING || of.effects.locals != 0 {
@@ -28,7 +29,8 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     }
     let identity = followed(compiler, written).digest(Seed::default()).short();
     let effects = key.effects | of.effects.reads.without(Reads::RANDOM) | Reads::SEED;
-    let (ty, clean) = (of.ty.clone(), of.clean);
+    let ty = of.ty.clone();
+    let clean = of.clean;
     Ok(Tree::new(Keyed { key, of, identity }, ty, effects, body.span).cleanly(clean))
 }
 

@@ -66,7 +66,8 @@ fn machine(compiler: &mut Compiler, file: &Syntax) -> Result<Arc<Machine>, Probl
 fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let file = if body.scalar().is_some() { body } else { body.fields(KEYS)?.need("model")? };
     let machine = machine(compiler, file)?;
-    let (exactly, at_most) = (body.get("words"), body.get("max_words"));
+    let exactly = body.get("words");
+    let at_most = body.get("max_words");
     if let (Some(_), Some(both)) = (exactly, at_most) {
         return Err(both
             .problem("`words` already says how long the text is")
@@ -91,7 +92,8 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
 
 /// Reads the model that the scenario names at `mention`.
 fn read_model(input: &dyn Input, mention: &Syntax) -> Result<Model, Problem> {
-    let (name, mut bytes) = (input.name(), Vec::new());
+    let name = input.name();
+    let mut bytes = Vec::new();
     let refused = |cause: String| mention.problem(cause).hint("make a model with `throng train`");
     (input.open().map(encoding_rs_io::DecodeReaderBytes::new))
         .and_then(|file| file.take(MODEL_BYTES + 1).read_to_end(&mut bytes))
@@ -113,7 +115,8 @@ fn read_model(input: &dyn Input, mention: &Syntax) -> Result<Model, Problem> {
 
 #[inline]
 fn word_count(words: &Value) -> Result<usize, Fault> {
-    let (words, limit) = (words.as_int()?, limits::ROUNDS);
+    let words = words.as_int()?;
+    let limit = limits::ROUNDS;
     (usize::try_from(words).ok().filter(|words| *words <= limit as usize))
         .ok_or_else(|| Fault::new(format!("a text has 0 to {limit} words, not {words}")))
 }

@@ -48,7 +48,8 @@ impl Number {
             (b'f', 4) => (value.as_number()? as f32).to_bits().into(),
             (b'f', _) => value.as_number()?.to_bits(),
             (kind, width) => {
-                let (int, span) = (value.as_int()?, 1i128 << (8 * width));
+                let int = value.as_int()?;
+                let span = 1i128 << (8 * width);
                 let lowest = if kind == b'i' { -span / 2 } else { 0 };
                 if !(lowest..lowest + span).contains(&int.into()) {
                     return Err(Fault::new(format!("{int} does not fit in `{}`", self.name)));

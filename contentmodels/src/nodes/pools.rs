@@ -39,8 +39,8 @@ fn touches(scope: PoolScope) -> Reads {
 
 fn push(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let fields = body.fields(PUSH_KEYS)?;
-    let (pool, value) =
-        (compiler.pool(fields.need("pool")?)?, compiler.tree(fields.need("value")?)?);
+    let pool = compiler.pool(fields.need("pool")?)?;
+    let value = compiler.tree(fields.need("value")?)?;
     let effects = value.effects | touches(compiler.pools[pool as usize].scope);
     let ty = value.ty.clone();
     Ok(Tree::new(Push { pool, value, site: compiler.site() }, ty, effects, body.span))

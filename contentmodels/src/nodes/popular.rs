@@ -79,7 +79,8 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
         }
     };
     if let Some(file) = fields.get("export") {
-        let (name, keys) = (compiler.text(file)?, keys.clone());
+        let name = compiler.text(file)?;
+        let keys = keys.clone();
         let write = Arc::new(move |out: &mut dyn std::io::Write| keys.table.write_csv(out));
         compiler.export(file, Export { name, identity, write })?;
     }

@@ -17,7 +17,8 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let fields = (body.entries()?.iter())
         .map(|(name, tree)| Ok((Text::new(name.name()), compiler.tree(tree)?)))
         .collect::<Result<Vec<_>, Problem>>()?;
-    let (mut parts, mut text) = (Vec::new(), vec![b'{']);
+    let mut parts = Vec::new();
+    let mut text = vec![b'{'];
     for (name, tree) in &fields {
         encode::json_string(name, &mut text);
         text.push(b':');

@@ -24,10 +24,11 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
             body.fields(KEYS).and_then(|fields| Ok((fields.need("tree")?, fields.get("agent"))))?
         }
     };
-    let (span, name) = (name.span, compiler.text(name)?);
+    let span = name.span;
+    let name = compiler.text(name)?;
     let Some(agent) = agent else { return compiler.named_tree(&name, span) };
-    let (agent, name) =
-        (compiler.text(agent)?, compiler.qualify("tree", &name, span, &compiler.content)?);
+    let agent = compiler.text(agent)?;
+    let name = compiler.qualify("tree", &name, span, &compiler.content)?;
     let known = compiler.remotes.iter().position(|r| r.name == name && r.agent == agent);
     let remote = match known {
         Some(remote) => remote,
@@ -72,7 +73,8 @@ impl WithNotes {
         if !tree.reads(Reads::NOTES) {
             return tree;
         }
-        let (effects, span) = (tree.effects, tree.span);
+        let effects = tree.effects;
+        let span = tree.span;
         Tree::new(Self { tree, depth }, Type::list(Type::Any), effects, span)
     }
 }
@@ -109,7 +111,8 @@ impl Node for Remote {
         let Some(own_depth) = notes_depth else { return Ok(drawn) };
         let [value, notes @ ..] = drawn.as_list()? else { return Ok(Value::Null) };
         for [field, depth, value] in notes.as_chunks::<3>().0 {
-            let (field, depth) = (field.as_int()? as u32, own_depth + depth.as_int()? as u32);
+            let field = field.as_int()? as u32;
+            let depth = own_depth + depth.as_int()? as u32;
             if cx.workspace.wanted >> field & 1 == 1 {
                 cx.add_note(Note { field, depth, value: value.clone() });
             }

@@ -142,7 +142,8 @@ struct Sentence {
 impl Writer for Sentence {
     #[inline]
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        let (start, times) = (out.len(), self.repeat.times(cx)?);
+        let start = out.len();
+        let times = self.repeat.times(cx)?;
         if let ([after], 1..=SHORT_RUN) = (&self.between[..], times)
             && self.repeat.of.write_many(times, *after, cx, out)
         {

@@ -22,8 +22,8 @@ pub const ROWS: NodeKind = NodeKind {
 
 fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let (list, row) = compiler.table(body, KEYS, |input, options| {
-        let (table, mut rows) =
-            (Table::survey(input, options, Some(limits::TABLE_CELLS))?, Vec::new());
+        let table = Table::survey(input, options, Some(limits::TABLE_CELLS))?;
+        let mut rows = Vec::new();
         table.each(|_, row| {
             rows.push(row);
             Ok(())

@@ -49,7 +49,8 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
             .problem(format!("there are over {TEXTS} texts to say"))
             .hint("draw some of them ahead: `say: {text: ..., samples: 100}`"));
     }
-    let (field, mut spoken) = (compiler.annotation("transcript", body)?, FxHashMap::default());
+    let field = compiler.annotation("transcript", body)?;
+    let mut spoken = FxHashMap::default();
     for (value, span) in texts {
         let words = Text::from(value.to_string());
         if words.trim().is_empty() || value == Value::Null || words.len() > TEXT_BYTES {
@@ -59,7 +60,8 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
             .map_err(|cause| body.problem(format!("cannot make speech: {cause}")))?;
         spoken.insert(words, (Value::text(name), [(field, Tree::constant(value, span))]));
     }
-    let (effects, depth) = (text.effects | Reads::NOTES, compiler.depth());
+    let effects = text.effects | Reads::NOTES;
+    let depth = compiler.depth();
     let tree = Tree::new(Say { text, spoken, depth }, Type::Text, effects, body.span);
     compiler.mention(&tree);
     Ok(tree)

@@ -65,7 +65,8 @@ impl Node for List {
 /// Makes a tree that joins the parts into one string.
 pub(crate) fn joined(mut parts: Vec<Tree>, span: Span) -> Tree {
     parts.retain(|part| part.as_constant() != Some(&Value::text("")));
-    let (clean, effects) = (parts.iter().all(|part| part.clean), Effects::of(&parts));
+    let clean = parts.iter().all(|part| part.clean);
+    let effects = Effects::of(&parts);
     Tree::written(Joined(parts), clean, effects, span)
 }
 
@@ -123,7 +124,8 @@ impl Node for Concat {
 fn bind(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let fields = body.fields(LET_KEYS)?;
     compiler.scoped(|compiler| {
-        let (first, mut variables) = (compiler.frame.locals.len(), Vec::new());
+        let first = compiler.frame.locals.len();
+        let mut variables = Vec::new();
         for (name, tree) in fields.entries("vars")? {
             let tree = compiler.tree(tree)?;
             compiler.declare(name.name(), tree.ty.clone());
@@ -131,7 +133,8 @@ fn bind(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
         }
         let inner = compiler.tree(fields.need("in")?)?;
         let effects = (Effects::of(&variables) | inner.effects).binding(first);
-        let (ty, clean) = (inner.ty.clone(), inner.clean);
+        let ty = inner.ty.clone();
+        let clean = inner.clean;
         Ok(Tree::new(Let { first, variables, inner }, ty, effects, body.span).cleanly(clean))
     })
 }

@@ -61,7 +61,8 @@ struct Zipfian {
 
 impl Zipfian {
     fn new(items: f64, zeta: f64) -> Self {
-        let (second, spread) = (1.0 + 0.5f64.powf(THETA), 1.0 - (2.0 / items).powf(1.0 - THETA));
+        let second = 1.0 + 0.5f64.powf(THETA);
+        let spread = 1.0 - (2.0 / items).powf(1.0 - THETA);
         Self { items, zeta, second, spread, eta: 0.0 }.grown(items, zeta)
     }
 
@@ -99,8 +100,11 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let fields = body.fields(KEYS)?;
     let mut whole =
         |key, default| fields.get(key).map_or(Ok(default), |n| compiler.count(n, 1 << 48));
-    let (first, count, spare) = (whole("first", 0)?, whole("count", 0)?, whole("spare", 0)?);
-    let (records, clients) = (whole("records", first + count)?, whole("clients", 1)?);
+    let first = whole("first", 0)?;
+    let count = whole("count", 0)?;
+    let spare = whole("spare", 0)?;
+    let records = whole("records", first + count)?;
+    let clients = whole("clients", 1)?;
     if count == 0 || clients == 0 || records < first + count || spare / 1000 > count {
         return Err(body.problem("there are too few numbers to draw from").hint(
             "`count` and `clients` are at least 1, `records` at least `first` + `count`, and \

@@ -43,7 +43,8 @@ impl AliasTable {
     #[inline]
     pub fn draw(&self, random: &mut Random) -> usize {
         let product = u128::from(random.next_u64()) * self.columns.len() as u128;
-        let (column, height) = ((product >> 64) as usize, (product >> 32) as u32);
+        let column = (product >> 64) as usize;
+        let height = (product >> 32) as u32;
         let (own, other) = self.columns[column];
         std::hint::select_unpredictable(height < own, column, other as usize)
     }

@@ -23,7 +23,8 @@ impl Spike {
     ];
 
     pub fn compile(compiler: &mut Compiler, name: &str, body: &Syntax) -> Result<Self, Problem> {
-        let (fields, mut times) = (body.fields(Self::KEYS)?, [0; 4]);
+        let fields = body.fields(Self::KEYS)?;
+        let mut times = [0; 4];
         for (at, key) in ["t0", "t1", "t2", "t3"].into_iter().enumerate() {
             let written = fields.need(key)?;
             times[at] = compiler.duration(written)?;

@@ -22,7 +22,8 @@ impl Body {
         input: &dyn Input,
         mut visit: impl FnMut(&Row) -> Result<(), Flaw>,
     ) -> Result<(), Flaw> {
-        let (mut cells, mut held) = (Cells::open(input, self.dialect)?, None);
+        let mut cells = Cells::open(input, self.dialect)?;
+        let mut held = None;
         // Each row is held back until it is known not to be the last.
         while let Some(row) = cells.next()? {
             match &mut held {

@@ -98,7 +98,8 @@ impl<'a> Cells<'a> {
     /// Reads the first rows from line `from` on. If a flaw stopped the reading, that is returned
     /// too.
     pub fn sample(mut self, from: u64) -> (Vec<Row>, Option<Flaw>) {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         while rows.len() < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || rows.len() < 4) {
             match self.next() {
                 Ok(Some(row)) if row.line < from => {}
@@ -140,7 +141,8 @@ enum QuoteState {
 impl RowReader<'_> {
     fn fill(&mut self) -> Result<(), Flaw> {
         self.row.set_position(0);
-        let (row, Dialect { separator, quotes }) = (self.row.get_mut(), self.dialect);
+        let row = self.row.get_mut();
+        let Dialect { separator, quotes } = self.dialect;
         row.clear();
         let mut state = QuoteState::Start(0);
         while let Some((number, text)) = self.lines.next()? {

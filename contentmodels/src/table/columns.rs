@@ -214,7 +214,8 @@ pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Te
         );
         return Err(Flaw::at(header.line, message, hint));
     }
-    let (mut names, mut taken) = (Vec::new(), FxHashSet::default());
+    let mut names = Vec::new();
+    let mut taken = FxHashSet::default();
     for at in 0..width {
         let name: Text = match header.cell(at) {
             name if named && !name.is_empty() => name.into(),

@@ -86,7 +86,9 @@ pub fn quote_long_integers(json: &[u8]) -> Cow<'_, [u8]> {
     if !json.split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= LONG_DIGITS) {
         return Cow::Borrowed(json);
     }
-    let (mut quoted, mut copied, mut at) = (Vec::new(), 0, 0);
+    let mut quoted = Vec::new();
+    let mut copied = 0;
+    let mut at = 0;
     let mut in_string = false;
     while let Some(byte) = json.get(at) {
         let mut end = at + 1;

@@ -45,7 +45,8 @@ impl<'a> Table<'a> {
         options: &Options,
         most_cells: Option<u64>,
     ) -> Result<Self, Flaw> {
-        let (mut rows, mut cells) = (0u64, 0);
+        let mut rows = 0u64;
+        let mut cells = 0;
         let mut count = |line, width: usize| {
             rows += 1;
             cells += width.max(1) as u64;

@@ -21,7 +21,8 @@ impl Input for File<'_> {
 }
 
 fn read(name: &str, content: impl AsRef<[u8]>, options: &Options) -> Result<Json, Flaw> {
-    let (file, mut rows) = (File(name, content.as_ref()), Vec::new());
+    let file = File(name, content.as_ref());
+    let mut rows = Vec::new();
     Table::survey(&file, options, Some(1000))?.each(|_, row| {
         rows.push(row);
         Ok(())

@@ -41,7 +41,8 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
     };
     let weighted = top.iter().any(|row| row.line >= first_line && row.width() > 1);
 
-    let (mut entries, mut evidence) = (Vec::new(), Evidence::new(options.decimal));
+    let mut entries = Vec::new();
+    let mut evidence = Evidence::new(options.decimal);
     Body { dialect, first_line, totals: options.totals }.each(input, |row| {
         let flaw =
             |cause: &str| Flaw::at(row.line, format!("{} {cause}", shown(row.cell(0))), LAYOUT);

@@ -109,7 +109,8 @@ impl Identity {
     /// Makes the job for the actor's sending action number `ordinal`.
     #[inline]
     pub fn job(&self, ordinal: u64, time: Nanos, deadline: Nanos, actor: u32) -> Job {
-        let (root, lineage) = (self.root, self.lineage);
+        let root = self.root;
+        let lineage = self.lineage;
         Job {
             order: Order { time, root, lineage, ordinal: ordinal << Order::PART_BITS },
             seed: self.seed_for(Purpose::Send, ordinal),

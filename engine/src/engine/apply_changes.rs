@@ -21,7 +21,8 @@ impl Engine {
             && self.changes.next_time() <= self.next_action().min(self.next_send())
             && let Some((at, change)) = self.changes.pending.pop_front()
         {
-            let (old, before) = (self.plan.clone(), self.changes.settings.clone());
+            let old = self.plan.clone();
+            let before = self.changes.settings.clone();
             let now = at.max(self.open_from()).max(self.latest);
             match change {
                 Change::Load(settings) => self.changes.settings = settings,
@@ -29,7 +30,8 @@ impl Engine {
             }
             self.executor.muted.clear();
             for (number, entry) in self.plan.entries.iter().enumerate() {
-                let (setting, was) = (self.changes.settings[number], &old.entries[number]);
+                let setting = self.changes.settings[number];
+                let was = &old.entries[number];
                 match (&entry.load, &was.load) {
                     (Load::Rate(a), Load::Rate(b)) if a == b && setting == before[number] => {}
                     (Load::Rate(_), _) => {
@@ -53,8 +55,8 @@ impl Engine {
         self.free_slots.iter().for_each(|id| alive[*id as usize] = false);
         for id in (0..).zip(alive).filter_map(|(id, alive)| alive.then_some(id)) {
             let actor = &mut self.actors[id as usize];
-            let (was, program) =
-                (&old.programs[actor.program as usize], &plan.programs[actor.program as usize]);
+            let was = &old.programs[actor.program as usize];
+            let program = &plan.programs[actor.program as usize];
             if let (Some(before), Some(net)) = (&was.net, &program.net)
                 && now < actor.deadline
             {

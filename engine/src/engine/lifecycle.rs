@@ -23,7 +23,8 @@ impl Engine {
     #[inline]
     pub(crate) fn start(&mut self, plan: &Plan, mut spec: ActorSpec) -> Result<(), Fault> {
         let program = &plan.programs[spec.program as usize];
-        let (time, task) = (spec.time, self.executor.new_task(spec.first_op, spec.time));
+        let time = spec.time;
+        let task = self.executor.new_task(spec.first_op, spec.time);
         self.executor.tally.actors +=
             u64::from(!matches!(spec.role, ActorRole::Shadow | ActorRole::RemoteDraw));
         if spec.role.counts_for_entry() {
@@ -65,7 +66,8 @@ impl Engine {
     /// it ends the run at once, before gigabytes are allocated.
     #[cold]
     fn grow_actors(&mut self, plan: &Plan, entry: usize) -> Result<(), Fault> {
-        let (arrivals, entry) = (&self.arrivals[entry], &plan.entries[entry]);
+        let arrivals = &self.arrivals[entry];
+        let entry = &plan.entries[entry];
         if let (Load::Count(count), limits::ACTORS_TO_EXTRAPOLATE.., 1..) =
             (&entry.load, arrivals.alive, arrivals.index)
         {
@@ -180,8 +182,9 @@ impl Engine {
         actor.open = false;
         actor.variables.clear();
         self.free_slots.push(id);
-        let (entry, counts, parent) =
-            (actor.identity.entry(), actor.role.counts_for_entry(), actor.parent.take());
+        let entry = actor.identity.entry();
+        let counts = actor.role.counts_for_entry();
+        let parent = actor.parent.take();
         if counts && actor.depth == 0 {
             self.arrivals[entry].some_have_ended = true;
         }

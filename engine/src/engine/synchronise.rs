@@ -61,7 +61,8 @@ impl Engine {
     fn take_over(&mut self, plan: &Plan) -> Result<(), Fault> {
         while let Some(loss) = self.sync.barrier.losses.get(self.sync.losses) {
             self.sync.losses += 1;
-            let (from, mut any) = (loss.from.max(self.open_from()).max(self.latest), false);
+            let from = loss.from.max(self.open_from()).max(self.latest);
+            let mut any = false;
             for (number, (entry, arrivals)) in
                 plan.entries.iter().zip(&mut self.arrivals).enumerate()
             {
@@ -127,7 +128,8 @@ impl Engine {
         let Some(Waiter::Task(parked)) = self.executor.waiting.by_ticket.remove(&ticket) else {
             return;
         };
-        let (id, time) = (parked.actor, time.max(parked.task.now));
+        let id = parked.actor;
+        let time = time.max(parked.task.now);
         // A child that ends here does so at a time that is still open.
         let time = if self.sync.has_feedback { time.max(self.open_from()) } else { time };
         parked.resume(&mut self.actors[id as usize], ticket, time, answer);
@@ -267,8 +269,8 @@ impl Engine {
     /// for [`Engine::advance`].
     pub fn report(&mut self, limit: Nanos) -> Option<Report> {
         self.executor.send_pushes();
-        let (is_synchronised, next) =
-            (self.sync.has_feedback || self.sync.has_dependent_entries, self.next_action());
+        let is_synchronised = self.sync.has_feedback || self.sync.has_dependent_entries;
+        let next = self.next_action();
         let mut status = Status { consumed: self.sync.consumed, ..Status::default() };
         if is_synchronised {
             status.seen = self.sync.seen;

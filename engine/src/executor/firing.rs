@@ -18,7 +18,8 @@ impl Executor {
         current: &mut CurrentActor,
         first: Option<Box<Task>>,
     ) -> Result<Nanos, Fault> {
-        let (now, program) = (current.actor.instant, current.program);
+        let now = current.actor.instant;
+        let program = current.program;
         if let Some(task) = first {
             self.run(current, task)?;
         }
@@ -83,7 +84,8 @@ impl Executor {
             Flow::Parks(reason) => self.park(current, task, reason),
         }
         if current.actor.tasks().under_way() > limits::UNDER_WAY {
-            let (title, limit) = (&current.program.title, limits::UNDER_WAY);
+            let title = &current.program.title;
+            let limit = limits::UNDER_WAY;
             return Err(Fault::limit(format!(
                 "{title} passed the limit of {limit} firings under way"
             )));

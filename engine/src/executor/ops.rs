@@ -243,7 +243,8 @@ impl Executor {
         let lifetime =
             spawn.lifetime.as_ref().map(|t| self.decide(current, task, |cx| t.delay(cx)));
         let lifetime = lifetime.transpose()?.unwrap_or(Nanos::MAX);
-        let (parent, program) = (&mut *current.actor, &current.plan.programs[spawn.program]);
+        let parent = &mut *current.actor;
+        let program = &current.plan.programs[spawn.program];
         if parent.generation >= limits::GENERATIONS_PER_INSTANT {
             let doing = format!("the spawning of {}", program.title);
             return Err(endless(&doing, parent.generation.into(), "a `wait` or `delay`"));

@@ -20,9 +20,10 @@ impl Executor {
             WaitReason::Child(ticket) | WaitReason::Reply { ticket, .. } => ticket,
             WaitReason::Value(..) => self.waiting.new_ticket(),
         };
-        let (time, index) = (task.now, current.actor.index);
-        let (from, tasks) =
-            (Address { participant: self.participant, ticket }, current.actor.tasks());
+        let time = task.now;
+        let index = current.actor.index;
+        let from = Address { participant: self.participant, ticket };
+        let tasks = current.actor.tasks();
         match reason {
             WaitReason::Value(_, Need::Pooled { pool, remove, wait }) => {
                 match current.plan.pools[pool as usize].scope {

@@ -23,8 +23,8 @@ impl Executor {
         op: &Op,
         sending: &Sending,
     ) -> Result<Nanos, Fault> {
-        let (ordinal, identity) =
-            (task.ordinal(current.actor, Purpose::Send), &current.actor.identity);
+        let ordinal = task.ordinal(current.actor, Purpose::Send);
+        let identity = &current.actor.identity;
         let job = identity.job(ordinal, task.now, current.actor.deadline, current.id);
         if !self.muted.is_empty() && self.muted.contains(&identity.entry()) {
             let mut cx =
@@ -83,7 +83,8 @@ impl Executor {
         sending: &Sending,
         job: &Job,
     ) -> Result<Nanos, Fault> {
-        let (plan, net) = (current.plan, current.program.net.as_ref());
+        let plan = current.plan;
+        let net = current.program.net.as_ref();
         let stateful = sending.reads.any(Reads::STATE);
         let story = (current.actor.role == ActorRole::Central && begins_story(plan, task))
             .then_some((current.actor.identity, task.op, task.now));
@@ -113,7 +114,8 @@ impl Executor {
             // A failure happens again on the worker, and is counted there.
             _ => sending.command.lasts(job, &mut cx).unwrap_or(0),
         };
-        let (variables, counts) = (cx.variables, cx.counts);
+        let variables = cx.variables;
+        let counts = cx.counts;
         let needed = |what| sending.reads.any(what);
         let variables = if needed(Reads::VARIABLES) { variables.to_vec() } else { Vec::new() };
         let counts = if needed(Reads::COUNTS) { counts.to_vec() } else { Vec::new() };

@@ -108,7 +108,8 @@ impl Stories {
         let has_tokens =
             (0..).zip(counts).any(|(place, count)| *count > 0 && is_unfinished(Step::Place(place)));
         if has_tasks || has_tokens {
-            let (time, is_open_ended) = (story.time, graph.is_open_ended);
+            let time = story.time;
+            let is_open_ended = graph.is_open_ended;
             cut.extend(story.items.into_iter().map(|item| CutShort { time, item, is_open_ended }));
         }
     }

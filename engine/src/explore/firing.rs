@@ -81,14 +81,16 @@ impl Firings<'_> {
         let first = self.bodies[transition];
         let start = match progress {
             Progress::Fired(locals) => {
-                let (op, staged) = (first as usize, Vec::new());
+                let op = first as usize;
+                let staged = Vec::new();
                 Path { op, state, locals, unknown: 0, staged, has_waited: false }
             }
             Progress::Resumed(rest) => Path::resume(state, &rest).map_err(|fault| {
                 Halt::Refused(Problem::from_fault(&fault, self.ops[first as usize].span))
             })?,
         };
-        let (mut paths, mut ends) = (vec![start], Vec::new());
+        let mut paths = vec![start];
+        let mut ends = Vec::new();
         for _ in 0..STEPS {
             let Some(mut path) = paths.pop() else { return Ok(ends) };
             let op = &self.ops[path.op];
@@ -120,12 +122,14 @@ impl Firings<'_> {
         path: &mut Path,
         surroundings: &mut Surroundings,
     ) -> Result<Vec<Result<Option<Value>, Fault>>, Problem> {
-        let (op, needed) = (&self.ops[path.op], self.slice.needed[path.op]);
+        let op = &self.ops[path.op];
+        let needed = self.slice.needed[path.op];
         let effects = effects(&op.kind);
         let known =
             effects.locals & path.unknown == 0 && effects.variables & !self.slice.variables == 0;
         let outside = undecided(effects.reads).or((!known).then_some("a value that is not known"));
-        let (variables, counts) = (&path.state.variables, path.state.marking.counts(self.net));
+        let variables = &path.state.variables;
+        let counts = path.state.marking.counts(self.net);
         let mut draw = |tree: &Tree| {
             tree.value(&mut surroundings.context(variables, counts, &mut path.locals))
         };
@@ -173,7 +177,8 @@ impl Firings<'_> {
 
     /// Applies one of the outcomes of the path's current op.
     fn apply(&self, path: &mut Path, outcome: Option<Value>) -> Result<(), Fault> {
-        let (at, marking) = (path.op, &mut path.state.marking);
+        let at = path.op;
+        let marking = &mut path.state.marking;
         path.op += 1;
         match (&self.ops[at].kind, outcome) {
             (Kind::Set { variable, .. }, Some(value)) => path.state.variables[*variable] = value,

@@ -55,7 +55,8 @@ impl Slice {
     }
 
     fn update(&mut self, ops: &[Op], at: usize) {
-        let (kind, next) = (&ops[at].kind, self.live[at + 1]);
+        let kind = &ops[at].kind;
+        let next = self.live[at + 1];
         let end = block_end(ops, at);
         let encloses = self.needed[at + 1..end].contains(&true);
         let (needed, live) = match kind {

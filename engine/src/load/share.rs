@@ -83,8 +83,8 @@ impl Share {
             let count = among.len() as u64;
             Some((*among.get(position.checked_rem(count)? as usize)?, position / count))
         };
-        let ((mut owner, mut position), mut ownership) =
-            (assign(unit, &self.members)?, Ownership::default());
+        let (mut owner, mut position) = assign(unit, &self.members)?;
+        let mut ownership = Ownership::default();
         for (number, reassignment) in (1..).zip(&self.reassignments) {
             if owner == reassignment.lost {
                 (owner, position) = assign(position, &reassignment.new_owners)?;

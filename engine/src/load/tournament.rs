@@ -26,7 +26,8 @@ impl Tournament {
 
     #[inline]
     pub fn set(&mut self, entry: usize, time: Nanos) {
-        let (mut node, mut least) = (self.0.len() / 2 + entry, (time, entry));
+        let mut node = self.0.len() / 2 + entry;
+        let mut least = (time, entry);
         while node > 1 {
             self.0[node] = least;
             (node, least) = (node / 2, least.min(self.0[node ^ 1]));

@@ -87,7 +87,8 @@ impl SyncServer {
 
     /// Handles a report from the participant `from`. An error ends the run.
     pub fn receive(&mut self, from: usize, report: Report) -> Result<(), Fault> {
-        let (Report { status, messages, dispatches }, central) = (report, self.peers.len() - 1);
+        let Report { status, messages, dispatches } = report;
+        let central = self.peers.len() - 1;
         let peer = &mut self.peers[from];
         if peer.lost {
             return Ok(());
@@ -240,8 +241,8 @@ impl SyncServer {
             peer.last_barrier = Some(self.barrier.clone());
             peer.sent += 1;
             if self.has_feedback && !peer.lost {
-                let (earliest, leases) =
-                    (update.earliest().min(opened), leases_in(&update.messages).collect());
+                let earliest = update.earliest().min(opened);
+                let leases = leases_in(&update.messages).collect();
                 peer.unread.push_back(UnreadUpdate { number: peer.sent, earliest, leases });
             }
             all.extend((!peer.lost).then_some((number, update)));

@@ -23,7 +23,8 @@ impl Diagram {
                 LinkKind::Inhibit => ", arrowhead=odot",
                 LinkKind::MayPut => ", style=dashed",
             };
-            let ((from, to), label) = (link.ends(), quoted(&wrap(&link.label)));
+            let (from, to) = link.ends();
+            let label = quoted(&wrap(&link.label));
             out += &format!("  n{from} -> n{to} [label={label}{look}];\n");
         }
         out + "}\n"

@@ -5,8 +5,8 @@ use super::{Diagram, LinkKind, Shape};
 /// Places get even layers and transitions odd ones, so no arc stays within a layer.
 pub(super) fn assign(diagram: &Diagram) -> Vec<usize> {
     let figures = &diagram.figures;
-    let (mut inputs, mut outputs) =
-        (vec![Vec::new(); figures.len()], vec![Vec::new(); figures.len()]);
+    let mut inputs = vec![Vec::new(); figures.len()];
+    let mut outputs = vec![Vec::new(); figures.len()];
     for link in diagram.links.iter().filter(|link| link.kind != LinkKind::Inhibit) {
         let (from, to) = link.ends();
         inputs[to].push(from);

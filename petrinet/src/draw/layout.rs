@@ -70,10 +70,12 @@ impl Layout {
         let mut this = Self { cells: vec![], routes: vec![], bands: vec![], rows: vec![] };
         for (figure, layer) in diagram.figures.iter().zip(layers::assign(diagram)) {
             let lines = figure.lines();
-            let (width, height) = (text_width(&lines), lines.len() as f64 * LINE_HEIGHT);
+            let width = text_width(&lines);
+            let height = lines.len() as f64 * LINE_HEIGHT;
             // An ellipse through the corners of its text is √2 times as large.
             let scale = if figure.is_place() { 1.35 } else { 1.0 };
-            let (half, height) = ((width * scale / 2.0 + 10.0).max(22.0), height * scale + 14.0);
+            let half = (width * scale / 2.0 + 10.0).max(22.0);
+            let height = height * scale + 14.0;
             let row = 2 * layer;
             this.cells.push(Cell {
                 row,
@@ -99,15 +101,18 @@ impl Layout {
     }
 
     fn route(&mut self, (from, to): (usize, usize), mut label: Vec<String>) {
-        let (mut route, last_row) = (vec![from], self.cells[to].row);
-        let (mut previous, down) = (from, last_row > self.cells[from].row);
+        let mut route = vec![from];
+        let last_row = self.cells[to].row;
+        let mut previous = from;
+        let down = last_row > self.cells[from].row;
         while previous != to {
             let row =
                 if down { self.cells[previous].row + 1 } else { self.cells[previous].row - 1 };
             let next = if row == last_row { to } else { self.cells.len() };
             if next != to {
                 let lines = std::mem::take(&mut label);
-                let (right, height) = (text_width(&lines) + 4.0, lines.len() as f64 * LINE_HEIGHT);
+                let right = text_width(&lines) + 4.0;
+                let height = lines.len() as f64 * LINE_HEIGHT;
                 self.cells.push(Cell { row, right, height, lines, ..Cell::default() });
             }
             self.cells[previous].neighbours[usize::from(down)].push(next);
@@ -185,13 +190,15 @@ impl Layout {
     /// Moves a row's cells as near to their neighbours as their order and widths allow. Cells that
     /// would overlap become a block, which goes to the mean of their preferred positions.
     fn align(&mut self, row: usize) {
-        let (mut offsets, mut reach) = (Vec::new(), 0.0);
+        let mut offsets = Vec::new();
+        let mut reach = 0.0;
         let mut blocks: Vec<(f64, usize)> = Vec::new();
         for &cell in &self.rows[row] {
             let offset = reach + self.cells[cell].left;
             reach = offset + self.cells[cell].right + GAP;
             offsets.push(offset);
-            let (mut shift, mut size) = (self.pull(cell, &[0, 1]) - offset, 1);
+            let mut shift = self.pull(cell, &[0, 1]) - offset;
+            let mut size = 1;
             while let Some((before, more)) = blocks.pop_if(|(before, _)| *before > shift) {
                 shift = (shift * size as f64 + before * more as f64) / (size + more) as f64;
                 size += more;

@@ -42,7 +42,10 @@ impl Diagram {
             out += &text(&labelled.lines, labelled.x + 4.0, y, "fill=\"#1a4f8b\"");
         }
         for (number, (figure, cell)) in self.figures.iter().zip(&layout.cells).enumerate() {
-            let (x, y, rx, ry) = (cell.x, middle(&layout, number), cell.left, cell.height / 2.0);
+            let x = cell.x;
+            let y = middle(&layout, number);
+            let rx = cell.left;
+            let ry = cell.height / 2.0;
             let (fill, ink) = match figure.shape {
                 Shape::Place { .. } => ("#eaf2fb", "black"),
                 Shape::Timed => ("white", "black"),
@@ -54,7 +57,10 @@ impl Diagram {
                     "<ellipse data-place=\"{name}\" cx=\"{x:.1}\" cy=\"{y:.1}\" rx=\"{rx:.1}\" ry=\"{ry:.1}\""
                 )
             } else {
-                let (x, y, width, height) = (x - rx, y - ry, 2.0 * rx, 2.0 * ry);
+                let x = x - rx;
+                let y = y - ry;
+                let width = 2.0 * rx;
+                let height = 2.0 * ry;
                 format!(
                     "<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height:.1}\""
                 )
@@ -81,7 +87,8 @@ impl Diagram {
             format!("V{y1:.1}C{x1:.1} {y:.1} {x2:.1} {y:.1} {x2:.1} {y2:.1}")
         };
         let (x, y) = self.port(layout, route[0], route[1]);
-        let (mut path, mut from) = (format!("M{x:.1} {y:.1}"), (x, band(route[0]).1));
+        let mut path = format!("M{x:.1} {y:.1}");
+        let mut from = (x, band(route[0]).1);
         for &cell in &route[1..last] {
             path += &curve(from, (layout.cells[cell].x, band(cell).0));
             from = (layout.cells[cell].x, band(cell).1);
@@ -92,7 +99,8 @@ impl Diagram {
 
     /// Where the arc through `passage` meets a figure. Arcs share a side in the order they come.
     fn port(&self, layout: &Layout, figure: usize, passage: usize) -> (f64, f64) {
-        let (cell, passage) = (&layout.cells[figure], &layout.cells[passage]);
+        let cell = &layout.cells[figure];
+        let passage = &layout.cells[passage];
         let below = passage.row > cell.row;
         let all = &cell.neighbours[usize::from(below)];
         let before = all.iter().filter(|other| layout.cells[**other].x < passage.x).count();

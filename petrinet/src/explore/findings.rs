@@ -112,7 +112,8 @@ impl Folding {
         let mut holdings: Vec<_> = self.places.iter().map(empty).collect();
         for (place, count) in marking.counts(net).iter().enumerate().filter(|p| *p.1 > 0) {
             let (written, colour) = &self.colours[place];
-            let (runs, tokens) = (&mut holdings[*written].tokens, marking.tokens(place));
+            let runs = &mut holdings[*written].tokens;
+            let tokens = marking.tokens(place);
             let tokens: Vec<_> = tokens.collect();
             let equal = tokens.chunk_by(|a, b| a == b);
             runs.extend(equal.map(|run| (Some(run[0].clone()), run.len() as i64)));

@@ -102,11 +102,13 @@ pub fn explore(
 ) -> Result<Findings, Problem> {
     let net = &untimed(net);
     let mut explorer = Explorer { net, finish, surroundings };
-    let (mut store, mut findings) = (StateSet::default(), Findings::new(folding));
+    let mut store = StateSet::default();
+    let mut findings = Findings::new(folding);
     let most_tokens = coloured_tokens(net, first) + MORE_TOKENS;
     store.add(net, first, 0, u32::MAX);
     findings.observe(folding, first.marking.counts(net));
-    let (mut next, mut nearest) = (0, None);
+    let mut next = 0;
+    let mut nearest = None;
     while next < store.len() && findings.limit.is_none() {
         let expanded = explorer.expand(&store.state(net, next), &mut |transition, _, state| {
             findings.fired[folding.modes[transition].0] = true;
@@ -150,7 +152,9 @@ type Visit<'v> = dyn FnMut(usize, Option<&Binding>, State) -> Result<(), Halt> +
 impl Explorer<'_> {
     /// Visits each successor of `state`, and says whether anything can fire.
     fn expand(&mut self, state: &State, visit: &mut Visit) -> Result<bool, Halt> {
-        let (net, mut locals, mut faults) = (self.net, Vec::new(), Vec::new());
+        let net = self.net;
+        let mut locals = Vec::new();
+        let mut faults = Vec::new();
         let mut settled = state.marking.clone();
         let mut cx = self.surroundings.context(&state.variables, &[], &mut locals);
         settled.settle(net, &mut cx, &mut faults);
@@ -187,7 +191,9 @@ impl Explorer<'_> {
     /// Builds the trace that leads to `last`. A state stores only its parent, so each firing is
     /// found again by expanding the parent.
     fn retrace(&mut self, store: &mut StateSet, folding: &Folding, last: u32) -> Deadlock {
-        let (net, mut trace, mut child) = (self.net, Vec::new(), last);
+        let net = self.net;
+        let mut trace = Vec::new();
+        let mut child = last;
         while child != 0 {
             let parent = store.state(net, store.parent(child));
             let mut step = None;

@@ -77,7 +77,8 @@ impl StateSet {
         let under_way =
             (0..read(bytes)).map(|_| (read(bytes) as usize, value(read(bytes)).clone()));
         let under_way = under_way.collect();
-        let (mut marking, mut place) = (Instance::new(net), 0);
+        let mut marking = Instance::new(net);
+        let mut place = 0;
         while !bytes.is_empty() {
             place += read(bytes) as usize;
             let count = read(bytes) as i64;

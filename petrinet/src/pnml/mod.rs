@@ -100,7 +100,9 @@ impl Pnml {
             Some(label) => declarations.sort(label.structure()?)?,
             None => Sort::Dot,
         };
-        let (mut initial, mut count, mut notes) = (Multiset::plain(0), Some(0), Vec::new());
+        let mut initial = Multiset::plain(0);
+        let mut count = Some(0);
+        let mut notes = Vec::new();
         if let Some(label) = element.one_of(&["initialMarking", "hlinitialMarking"])? {
             let mut variables = Vec::new();
             let read =
@@ -126,7 +128,9 @@ impl Pnml {
     ) -> Result<(), Problem> {
         element.allow(&["condition"])?;
         element.allow_attributes(&["id"])?;
-        let (mut variables, mut condition, mut notes) = (Vec::new(), None, Vec::new());
+        let mut variables = Vec::new();
+        let mut condition = None;
+        let mut notes = Vec::new();
         if let Some(label) = element.one_of(&["condition"])? {
             let read = TermReader { declarations, variables: &mut variables }
                 .colour(label.structure()?)?;
@@ -137,7 +141,8 @@ impl Pnml {
             condition = Some(read.term);
         }
         self.diagram.figures.push(Figure { name: name.clone(), shape: Shape::Timed, notes });
-        let (span, arcs) = (element.span, Vec::new());
+        let span = element.span;
+        let arcs = Vec::new();
         self.transitions.push(PnmlTransition { name, span, variables, condition, arcs });
         Ok(())
     }
@@ -161,7 +166,8 @@ impl Pnml {
             }
             _ => return Err(element.problem("must join a place and a transition")),
         };
-        let (sort, transition) = (&self.places[place].sort, &mut self.transitions[number]);
+        let sort = &self.places[place].sort;
+        let transition = &mut self.transitions[number];
         let terms = TermReader { declarations, variables: &mut transition.variables };
         let (term, shown) = match element.one_of(&["inscription", "hlinscription"])? {
             Some(label) => tokens(label, sort, terms).map(|read| (read.term, read.shown))?,
@@ -173,8 +179,8 @@ impl Pnml {
             return Err(element.unsupported("an inhibitor arc with a weight or a colour"));
         }
         transition.arcs.push((kind, place, term));
-        let (transition, label) =
-            (self.places.len() + number, if single { "".into() } else { shown });
+        let transition = self.places.len() + number;
+        let label = if single { "".into() } else { shown };
         self.diagram.links.push(Link { place, transition, kind, label });
         Ok(())
     }

@@ -91,7 +91,8 @@ pub(super) struct Declarations<'x> {
 
 impl<'x> Declarations<'x> {
     pub fn read(labels: &[&'x Element]) -> Result<Self, Problem> {
-        let (mut this, mut declared) = (Self::default(), Vec::new());
+        let mut this = Self::default();
+        let mut declared = Vec::new();
         for label in labels {
             let list = label.structure()?;
             list.allow(&["namedsort", "variabledecl"])?;
@@ -148,7 +149,8 @@ impl<'x> Declarations<'x> {
             "dot" => Ok(Sort::Dot),
             "bool" => Ok(Sort::Bool),
             "finiteintrange" => {
-                let (start, end) = (element.integer("start")?, element.integer("end")?);
+                let start = element.integer("start")?;
+                let end = element.integer("end")?;
                 match end.saturating_sub(start).saturating_add(1) {
                     size @ 1..=COLOURS => Ok(Sort::Range { start, size }),
                     _ => Err(element.problem(format!("must have from 1 to {COLOURS} colours"))),

@@ -92,7 +92,8 @@ impl TermReader<'_> {
             "add" => return self.sum(&operands(element)?, element),
             "subtract" => {
                 let parts = self.each(element, Self::multiset)?;
-                let (sort, shown) = (common_sort(&parts, element)?, join(&parts, ") - ("));
+                let sort = common_sort(&parts, element)?;
+                let shown = join(&parts, ") - (");
                 (Multiset::Difference(bare(parts)), sort, format!("({shown})"))
             }
             "tuple" => tuple(self.each(element, Self::multiset)?, element, Multiset::Product)?,
@@ -106,7 +107,8 @@ impl TermReader<'_> {
 
     fn sum(&mut self, terms: &[&Element], at: &Element) -> Result<ParsedTerm<Multiset>, Problem> {
         let parts = terms.iter().map(|term| self.multiset(term)).collect::<Result<Vec<_>, _>>()?;
-        let (sort, shown) = (common_sort(&parts, at)?, join(&parts, " + "));
+        let sort = common_sort(&parts, at)?;
+        let shown = join(&parts, " + ");
         Ok(ParsedTerm { term: Multiset::Sum(bare(parts)), sort, shown })
     }
 

@@ -186,7 +186,8 @@ impl Unfolder<'_> {
             Multiset::Product(parts) => {
                 counts.insert(0, 1);
                 for (part, size) in parts {
-                    let (heads, tails) = (std::mem::take(&mut counts), self.multiset(part)?);
+                    let heads = std::mem::take(&mut counts);
+                    let tails = self.multiset(part)?;
                     self.spend(10 * heads.len() as i64 * tails.len() as i64 - 10)?;
                     for (head, m) in heads {
                         let tuples =

@@ -30,9 +30,12 @@ pub(super) struct Element {
 pub(super) fn parse(text: &str) -> Result<Element, Problem> {
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
-    let (mut current, mut outer, mut count) = (Element::default(), Vec::new(), 0);
+    let mut current = Element::default();
+    let mut outer = Vec::new();
+    let mut count = 0;
     loop {
-        let (start, event) = (reader.buffer_position() as u32, reader.read_event());
+        let start = reader.buffer_position() as u32;
+        let event = reader.read_event();
         let span = Span { file: 0, start, end: reader.buffer_position() as u32 };
         let malformed = |cause: String| Problem::new(span, format!("malformed XML: {cause}"));
         match event.map_err(|error| malformed(error.to_string()))? {

@@ -40,14 +40,17 @@ impl KeyTable {
             return Self::read(&*input).map_err(|flaw| flaw.of(&*input, file.span));
         }
         let mut share = |key, default| fields.get(key).map_or(Ok(default), |s| compiler.share(s));
-        let (placement, structured) = (share("placement", 0.0)?, share("structured", 1.0)?);
-        let (most, locality) = (share("max_pop", 1.0)?, share("locality", 0.0)?);
+        let placement = share("placement", 0.0)?;
+        let structured = share("structured", 1.0)?;
+        let most = share("max_pop", 1.0)?;
+        let locality = share("locality", 0.0)?;
         let mut count = |key, limit| fields.get(key).map(|n| compiler.count(n, limit)).transpose();
-        let (keys, hot) = (count("keys", limits::POPULAR_KEYS)?, count("hot", HOT_KEYS)?);
+        let keys = count("keys", limits::POPULAR_KEYS)?;
+        let hot = count("hot", HOT_KEYS)?;
         let stores = count("stores", STORES)?.unwrap_or(1).max(1) as u16;
         let seed = count("seed", u64::MAX)?.map_or(compiler.seed, Seed::new).with(u64::MAX - 1);
-        let (baseline, surge) =
-            (forced(compiler, fields, "baseline")?, forced(compiler, fields, "surge")?);
+        let baseline = forced(compiler, fields, "baseline")?;
+        let surge = forced(compiler, fields, "surge")?;
         let keys = keys.map(|keys| keys as usize).or(baseline.as_ref().map(Vec::len)).unwrap_or(0);
         let hot = hot.map_or(has_spike.into(), |hot| hot as usize);
         let longest = [&baseline, &surge].into_iter().flatten().map(Vec::len).fold(hot, usize::max);
@@ -77,7 +80,9 @@ impl KeyTable {
     /// Chooses the hot keys. With probability `locality`, each is the next key on the same store as
     /// the previous one.
     fn choose_hot(&self, count: usize, locality: f64, random: &mut Random) -> BTreeSet<usize> {
-        let (keys, mut chosen, mut last) = (self.baseline.len(), BTreeSet::new(), None);
+        let keys = self.baseline.len();
+        let mut chosen = BTreeSet::new();
+        let mut last = None;
         while chosen.len() < count {
             let beside = last.filter(|_| random.random_bool(locality));
             let from = beside.unwrap_or_else(|| random.random_range(0..keys));
@@ -102,7 +107,8 @@ impl KeyTable {
             return self.listed[key % self.listed.len()];
         }
         let random = &mut self.seed.with(2).with(key as u64).stream();
-        let (spread, is_grouped) = (random.random_range(0..self.stores), random.random::<f64>());
+        let spread = random.random_range(0..self.stores);
+        let is_grouped = random.random::<f64>();
         let store = if is_grouped < self.placement { 0 } else { spread };
         (store, random.random::<f64>() < self.structured)
     }
@@ -121,7 +127,8 @@ impl KeyTable {
     }
 
     fn read(input: &dyn crate::Input) -> Result<Self, Flaw> {
-        let (mut rows, cells) = (Vec::new(), limits::POPULAR_KEYS * COLUMNS.len() as u64);
+        let mut rows = Vec::new();
+        let cells = limits::POPULAR_KEYS * COLUMNS.len() as u64;
         let hint = format!("write a row for each key from 0, under `{}`", COLUMNS.join(","));
         Table::survey(input, &Options::default(), Some(cells))?.each(|line, row| {
             let row = read_row(&row).map_err(|fault| Flaw::at(line, fault.message(), &hint))?;
@@ -190,7 +197,8 @@ fn drawn_baseline(
 
 fn variance(compiler: &mut Compiler, fields: Fields, hot: usize) -> Result<f64, Problem> {
     let Some(written) = fields.get("variance") else { return Ok(0.0) };
-    let (variance, greatest) = (compiler.number(written)?, shares::greatest_variance(hot));
+    let variance = compiler.number(written)?;
+    let greatest = shares::greatest_variance(hot);
     if !(0.0..=greatest).contains(&variance) {
         return Err(written
             .problem(format!("with {hot} hot key(s), the variance is from 0 to {greatest}"))

@@ -12,7 +12,8 @@ const CONCENTRATION: f64 = 0.5;
 /// Breaks a stick by the Pitman-Yor process PY(1/`powerlaw`, 0.5), so that the share at rank k
 /// falls as k^-`powerlaw`. No share is above `most`, and their order is random.
 pub fn pitman_yor(keys: usize, powerlaw: f64, most: f64, random: &mut Random) -> Vec<f64> {
-    let (discount, mut stick) = (1.0 / powerlaw, 1.0);
+    let discount = 1.0 / powerlaw;
+    let mut stick = 1.0;
     let mut shares = Vec::from_iter((1..=keys).map(|rank| {
         let beta = Beta::new(1.0 - discount, CONCENTRATION + rank as f64 * discount);
         let share = stick * beta.map_or(0.0, |beta| random.sample(beta));
@@ -32,7 +33,8 @@ fn cap(shares: &mut [f64], most: f64) {
     shares[..heads].sort_unstable_by(|a, b| b.total_cmp(a));
     // The sum runs from the tail up, since subtracting a large share from the total would lose a
     // small tail to rounding.
-    let (mut rest, mut scale) = (shares[heads + 1..].iter().sum::<f64>(), f64::MAX);
+    let mut rest = shares[heads + 1..].iter().sum::<f64>();
+    let mut scale = f64::MAX;
     for (capped, share) in shares[..=heads].iter().enumerate().rev() {
         rest += share;
         let trial = (1.0 - capped as f64 * most) / rest;

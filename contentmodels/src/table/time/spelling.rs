@@ -100,7 +100,8 @@ fn split(text: &str) -> (&str, &str) {
 /// Nanoseconds after midnight UTC of `9:05`, `9:05:00.25 pm` or `09:05:00 +02:00`.
 fn time_of_day(text: &str) -> Option<Nanos> {
     let end = text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len());
-    let (clock, rest) = (text[..end].replace(',', "."), text[end..].replace('.', ""));
+    let clock = text[..end].replace(',', ".");
+    let rest = text[end..].replace('.', "");
     let (hour, minute, second) = match clock.split(':').collect::<Vec<_>>()[..] {
         // Excel shows a time that has fractions as minutes and seconds.
         [minute, second] if second.contains('.') => ("0", minute, second),
@@ -108,7 +109,9 @@ fn time_of_day(text: &str) -> Option<Nanos> {
         [hour, minute, second] => (hour, minute, second),
         _ => return None,
     };
-    let (mut hour, minute, second) = (digits(hour)?, digits(minute)?, billionths(second)?);
+    let mut hour = digits(hour)?;
+    let minute = digits(minute)?;
+    let second = billionths(second)?;
     let mut zone = rest.trim();
     for (half, hours) in [("am", 0), ("pm", 12)] {
         if let Some(rest) = zone.strip_prefix(half).filter(|_| hour <= 12) {
@@ -140,7 +143,8 @@ fn midnights(date: &str) -> Option<[Option<Nanos>; 2]> {
     let among = |names: &str, word: &str| {
         names.split(' ').position(|name| word.len() >= 3 && name.starts_with(word))
     };
-    let (mut numbers, mut month) = (Vec::new(), None);
+    let mut numbers = Vec::new();
+    let mut month = None;
     for word in date.split(|letter: char| !letter.is_alphanumeric()) {
         if let Some(at) = among(MONTHS, word).filter(|_| month.is_none()) {
             month = Some(at as i64 + 1);

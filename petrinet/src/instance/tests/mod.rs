@@ -25,8 +25,10 @@ struct Pair {
 
 impl Pair {
     fn new(rules: Vec<Rule>, seed: u64) -> Self {
-        let (net, due) = (model::net(&rules), vec![None; rules.len()]);
-        let (instance, surroundings) = (Instance::new(&net), Surroundings::new(seed, 0));
+        let net = model::net(&rules);
+        let due = vec![None; rules.len()];
+        let instance = Instance::new(&net);
+        let surroundings = Surroundings::new(seed, 0);
         let model = Marking::default();
         Self { rules, net, instance, model, due, surroundings, now: 0, tokens_made: 0 }
     }
@@ -35,8 +37,9 @@ impl Pair {
         &mut self,
         act: impl FnOnce(&mut Instance, &Net, &mut Context, &mut Vec<Fault>) -> T,
     ) -> T {
-        let (variables, mut locals, mut faults) =
-            ([Value::Int(self.model.variable)], vec![], vec![]);
+        let variables = [Value::Int(self.model.variable)];
+        let mut locals = vec![];
+        let mut faults = vec![];
         let mut cx = self.surroundings.context(&variables, &[], &mut locals);
         cx.elapsed = self.now;
         let outcome = act(&mut self.instance, &self.net, &mut cx, &mut faults);
@@ -85,7 +88,8 @@ impl Pair {
             fired.map_or(allowed.is_empty(), |n| allowed.contains(&n)),
             "{fired:?} of {allowed:?}"
         );
-        let (number, binding) = (fired?, integers(&bound));
+        let number = fired?;
+        let binding = integers(&bound);
         let rule = &self.rules[number];
         assert!(self.model.bindings(rule).contains(&binding), "{binding:?} for {rule:?}");
         self.model.take(rule, &binding);
@@ -153,7 +157,8 @@ fn random_nets_fire_as_the_naive_model_does() {
 /// Each count must be within five standard deviations of its binomial mean.
 fn assert_shares(counts: &[u32], weights: &[f64]) {
     assert_eq!(counts.len(), weights.len());
-    let (draws, total) = (f64::from(counts.iter().sum::<u32>()), weights.iter().sum::<f64>());
+    let draws = f64::from(counts.iter().sum::<u32>());
+    let total = weights.iter().sum::<f64>();
     for (count, share) in counts.iter().zip(weights.iter().map(|weight| weight / total)) {
         let deviation = (draws * share * (1.0 - share)).sqrt();
         assert!((f64::from(*count) - draws * share).abs() <= 5.0 * deviation, "{counts:?}");

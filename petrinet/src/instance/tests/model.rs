@@ -63,7 +63,9 @@ pub struct Rule {
 
 impl Rule {
     pub fn immediate(arcs: &[(usize, bool)], guard: Guard) -> Self {
-        let (arcs, plain, unless) = (arcs.to_vec(), (0, true), Vec::new());
+        let arcs = arcs.to_vec();
+        let plain = (0, true);
+        let unless = Vec::new();
         Self { arcs, plain, unless, guard, priority: 0, weight: 1, delay: None }
     }
 
@@ -85,7 +87,8 @@ impl Rule {
     }
 
     fn transition(&self) -> Transition {
-        let (guard, span) = (self.guard, Span::default());
+        let guard = self.guard;
+        let span = Span::default();
         let bound = self.arcs.iter().enumerate();
         let mut arcs: Vec<_> = bound
             .map(|(n, &(place, takes))| Arc { place, weight: 1, takes, slot: Some(n) })
@@ -100,7 +103,8 @@ impl Rule {
                 _ => Effects::default(),
             };
         let test = tree(effects, move |cx| {
-            let (a, b) = (cx.locals[0].as_int()?, cx.locals[1].as_int()?);
+            let a = cx.locals[0].as_int()?;
+            let b = cx.locals[1].as_int()?;
             Ok(Value::Bool(guard.holds(a, b, cx.counts[0], cx.variables[0].as_int()?)))
         });
         let key = |slot: usize| {
