@@ -16,7 +16,9 @@ use super::settings::Settings;
 /// The longest gap between two sendings of a request other than INVITE.
 const T2: Duration = Duration::from_secs(4);
 const PACKET_TIME: Duration = Duration::from_millis(20);
-/// Ten years, which any clock can add.
+/// How many forks of one call may have an early answer kept.
+const EARLY_ANSWERS: usize = 8;
+/// Longer durations are cut to these ten years, so that adding one to an `Instant` cannot overflow.
 const LONGEST: i64 = 3650 * 86_400 * 1_000_000_000;
 
 /// The sockets that calls share.
@@ -49,7 +51,10 @@ pub struct Call {
     site: Site,
     request: Request,
     dialog: Dialog,
+    /// The other end of the dialog, once the call has been answered.
     remote: Option<Remote>,
+    /// The SDP answers that came in provisional responses, by the tag of the fork that sent each.
+    early_answers: Vec<(Option<String>, String)>,
     pub stage: Stage,
     /// When the stage ends, unless a message comes first.
     expires: Instant,
@@ -105,6 +110,7 @@ impl Call {
             began: now,
             bytes: 0,
             remote: None,
+            early_answers: Vec::new(),
             repeat: None,
             talk: None,
             decided: None,
@@ -196,6 +202,9 @@ impl Call {
         let refused = |method| {
             Failure::Refused(method, code, message::printable(phrase).chars().take(60).collect())
         };
+        if message.method() == "INVITE" && code < 200 && self.decided.is_none() {
+            self.keep_early_answer(message);
+        }
         match (message.method(), code, self.stage) {
             ("INVITE", ..200, Stage::Calling) => {
                 (self.stage, self.repeat) = (Stage::Ringing, None);
@@ -227,7 +236,20 @@ impl Call {
         }
     }
 
-    /// Each 2xx is acknowledged. One that is late, or from a second fork, is hung up on.
+    /// A peer may put its SDP answer in a provisional response, such as 183, and not repeat it.
+    fn keep_early_answer(&mut self, response: &Message) {
+        if response.body.trim().is_empty() {
+            return;
+        }
+        let tag = message::tag(response.header("To")).map(String::from);
+        self.early_answers.retain(|(known, _)| *known != tag);
+        if self.early_answers.len() < EARLY_ANSWERS {
+            self.early_answers.push((tag, response.body.into()));
+        }
+    }
+
+    /// Acknowledges a 2xx response. If it is late, or comes from a second fork, its dialog is
+    /// ended at once with a BYE.
     fn accept(&mut self, answer: &Message, now: Instant, line: &mut dyn Line) {
         let remote = self.dialog.remote(answer);
         self.send(&self.dialog.ack(&remote), line);
@@ -241,7 +263,13 @@ impl Call {
         self.expires = self.leaves.min(now + span(length));
         (self.stage, self.repeat) = (Stage::Talking, None);
         (self.remote, self.decided) = (Some(remote), Some(now));
-        if let Err(failure) = self.start_talking(answer.body, now) {
+        let early_answers = std::mem::take(&mut self.early_answers);
+        let tag = message::tag(answer.header("To"));
+        let description = match early_answers.iter().find(|(known, _)| known.as_deref() == tag) {
+            Some((_, early)) if answer.body.trim().is_empty() => early,
+            _ => answer.body,
+        };
+        if let Err(failure) = self.start_talking(description, now) {
             self.fail(failure);
             self.expires = now;
         }

@@ -1,16 +1,17 @@
-//! What a peer's session description says of its first audio stream (RFC 3264 section 6).
+//! Reads the first audio stream of a peer's SDP answer (RFC 3264 section 6).
 
 use std::net::SocketAddr;
 
 use super::failure::Failure;
 
 pub struct Answer {
-    /// `None` if the peer wants no packets.
+    /// Where RTP is to be sent, or `None` if the peer wants none.
     pub to: Option<SocketAddr>,
-    /// Its payload type for key presses.
+    /// The peer's payload type for DTMF key presses, if it takes them.
     pub event_type: Option<u8>,
 }
 
+/// Fails unless the stream accepts the `payload_type` that was offered.
 pub fn read(description: &str, payload_type: u8) -> Result<Answer, Failure> {
     let mut sections = description.split("\nm=");
     let session = sections.next().unwrap_or_default();
@@ -34,6 +35,9 @@ pub fn read(description: &str, payload_type: u8) -> Result<Answer, Failure> {
     let event_type = lines().find_map(|line| {
         let (number, encoding) = line.strip_prefix("a=rtpmap:")?.split_once(' ')?;
         let number = number.parse().ok().filter(|number| *number < 128);
+        // The number of channels may follow the clock rate (RFC 8866 section 6.6).
+        let encoding = encoding.trim_start();
+        let encoding = encoding.strip_suffix("/1").unwrap_or(encoding);
         number.filter(|_| encoding.eq_ignore_ascii_case("telephone-event/8000"))
     });
     let to = (receives != Some(false) && !at.ip().is_unspecified()).then_some(at);
@@ -43,6 +47,17 @@ pub fn read(description: &str, payload_type: u8) -> Result<Answer, Failure> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn telephone_events_are_found_with_or_without_a_channel_count() {
+        let event_type = |encoding| {
+            let head = "v=0\r\nc=IN IP4 198.18.0.1\r\nm=audio 4000 RTP/AVP 0 96\r\n";
+            read(&format!("{head}a=rtpmap:96 {encoding}\r\n"), 0).unwrap().event_type
+        };
+        assert_eq!(event_type("telephone-event/8000"), Some(96));
+        assert_eq!(event_type("telephone-event/8000/1"), Some(96));
+        assert_eq!(event_type("telephone-event/48000/1"), None);
+    }
 
     #[test]
     fn the_audio_stream_says_where_and_whether_to_send() {

@@ -154,3 +154,17 @@ fn only_the_peers_own_bye_ends_a_call() {
     assert_eq!(statuses, ["481", "488", "200", "200"]);
     assert!(trial.end().1.is_none() && trial.sent("BYE").is_empty());
 }
+
+#[test]
+fn an_sdp_answer_that_comes_only_in_the_183_is_used() {
+    for (answering_fork, failure) in [("x", None), ("y", Some(Failure::NoMedia))] {
+        let mut trial = Trial::new(Outcome::Answered);
+        trial.respond(50, 100, "INVITE", "z");
+        trial.respond(100, 183, "INVITE", "x");
+        let head = format!("SIP/2.0 200 OK\r\nTo: <sip:b>;tag={answering_fork}\r\n");
+        trial.hear(200, &(head + "CSeq: 1 INVITE\r\nContent-Length: 0\r\n\r\n"));
+        trial.run_until(10_200);
+        assert_eq!(trial.times("BYE")[0], if failure.is_none() { 10_200 } else { 200 });
+        assert_eq!(trial.call.failure, failure);
+    }
+}
