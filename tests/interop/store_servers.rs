@@ -56,11 +56,22 @@ impl Server {
 
     /// `folder` may hold `our-server.pem` and its key, which turn TLS on.
     pub fn postgres(folder: Folder) -> Self {
+        Self::postgres_with(folder, "", "")
+    }
+
+    /// A server whose messages, and the names of their severities, are in German.
+    pub fn german_postgres(folder: Folder) -> Self {
+        output_of(&mut command(&folder, "localedef -i de_DE -f UTF-8 ./de_DE.UTF-8"));
+        let environment = format!("LOCPATH={}", folder.path("").display());
+        Self::postgres_with(folder, &environment, "-c lc_messages=de_DE.UTF-8")
+    }
+
+    fn postgres_with(folder: Folder, environment: &str, more_settings: &str) -> Self {
         let (port, programs) =
             (free_port(), std::fs::read_dir("/usr/lib/postgresql").unwrap().next());
         let mut run = format!("{}/bin", programs.unwrap().unwrap().path().display());
         folder.write("password", "sesame");
-        let mut settings = format!("-p {port} -h 127.0.0.1 -k . -F");
+        let mut settings = format!("-p {port} -h 127.0.0.1 -k . -F {more_settings}");
         if folder.path("our-server.key").exists() {
             std::fs::set_permissions(
                 folder.path("our-server.key"),
@@ -77,9 +88,16 @@ impl Server {
             &folder,
             &format!("{run}/initdb -N -E UTF8 -U postgres -A scram-sha-256 --pwfile=password data"),
         ));
-        let mut server =
-            Self::launch(folder, "postgres", port, &format!("{run}/postgres -D data {settings}"));
-        server.process.wait_for("ready to accept connections");
+        let mut server = Self::launch(
+            folder,
+            "postgres",
+            port,
+            &format!("env {environment} {run}/postgres -D data {settings}"),
+        );
+        wait_until("the server accepts connections", || {
+            let probe = format!("pg_isready -q -h 127.0.0.1 -p {port}");
+            command(&server.folder, &probe).status().unwrap().success()
+        });
         server.url = format!("postgres://postgres:sesame@127.0.0.1:{port}/postgres");
         server
     }

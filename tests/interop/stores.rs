@@ -250,6 +250,20 @@ fn postgres_scans_are_checked_unless_a_language_orders_the_keys() {
 }
 
 #[test]
+fn postgres_refusals_are_recognised_in_any_language() {
+    let server = Server::german_postgres(Folder::new());
+    server
+        .postgres_says("CREATE TABLE picky (key TEXT PRIMARY KEY CHECK (key = 'a'), value BYTEA)");
+    let output = format!("to: '{}', options: {{ table: picky }}", server.url);
+    let write = "- storage: { output: db, op: write, key: b }";
+    let folder = Folder::with_scenario(&scenario(&output, 1, write));
+    let ended = folder.throng("run scenario.yaml --fast --out out");
+    ended.expect(1).says("refused").says("verletzt Check-Constraint");
+    let counts = crate::support::Counts::of(&folder.json("out/summary.json"), "db");
+    assert_eq!((counts.failed, counts.unknown), (1, 0));
+}
+
+#[test]
 fn postgres() {
     let folder = Folder::new();
     issue(&folder, "our", "127.0.0.1");

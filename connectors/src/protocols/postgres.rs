@@ -14,7 +14,7 @@ use throng_datafactories::storage::{Layout, Op, Request, Status};
 use tokio::sync::Mutex;
 use tokio::task::AbortHandle;
 use tokio_postgres::config::SslMode;
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::{FromSql, ToSql, Type};
 use tokio_postgres::{Config, Error, NoTls, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -128,9 +128,13 @@ impl<'a> FromSql<'a> for Cell<'a> {
     }
 }
 
+/// An error of severity `ERROR` refuses one statement, whereas `FATAL` and `PANIC` end the session.
+/// `severity()` is in the language of the server's `lc_messages`, so the parsed form is used.
 fn failure(error: Error) -> TargetError {
     match error.as_db_error() {
-        Some(answer) if answer.severity() == "ERROR" => refusal(answer.message()),
+        Some(answer) if answer.parsed_severity() == Some(Severity::Error) => {
+            refusal(answer.message())
+        }
         _ => broken(root_cause(&error)),
     }
 }
