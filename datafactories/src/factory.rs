@@ -78,6 +78,8 @@ pub struct Job {
     pub seed: Seed,
     /// A small number that differs between nearby jobs, for ports and the like.
     pub serial: u32,
+    /// Zero for an actor of a load entry, and 1, 2 and so on for the children of such an actor.
+    pub child_number: u16,
     /// When the actor must end, and whatever the job leaves open with it.
     pub deadline: Nanos,
     /// A small number that no other living actor of the worker has.

@@ -30,6 +30,7 @@ impl Identity {
             seed: entry_seed.with(index),
             root: (entry as u64) << INDEX_BITS | index,
             lineage: 0,
+            child_number: 0,
             serial: (entry as u32).wrapping_mul(0x3c6e_f372).wrapping_add(index as u32),
         }
     }
@@ -42,7 +43,10 @@ impl Identity {
     pub fn child(&self, ordinal: u64) -> Self {
         let seed = self.seed_for(Purpose::Spawn, ordinal);
         let serial = (self.seed.short() as u32).wrapping_add(ordinal as u32);
-        Self { seed, root: self.root, lineage: seed.short() | 1, serial }
+        // The multiplier scatters later generations, whose numbers may coincide.
+        let child_number =
+            self.child_number.wrapping_mul(0x9e35).wrapping_add((ordinal + 1) as u16);
+        Self { seed, root: self.root, lineage: seed.short() | 1, serial, child_number }
     }
 
     /// Distinct for a million neighbouring actors and the first 255 actions of each, and for the
@@ -60,6 +64,7 @@ impl Identity {
             order: Order { time, root, lineage, ordinal: ordinal << Order::PART_BITS },
             seed: self.seed_for(Purpose::Send, ordinal),
             serial: self.serial_of(ordinal),
+            child_number: self.child_number,
             deadline,
             actor,
         }

@@ -167,6 +167,7 @@ pub(crate) struct Identity {
     pub root: u64,
     pub lineage: u64,
     pub serial: u32,
+    pub child_number: u16,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,13 +7,16 @@ params:
   chat_protocol: xmpp
   chat_room: null
   chat_first: 0
+  # Load entries that share these nets are given values for these two, so that no user is in both.
+  chat_pair_offset: 0
+  chat_pair_step: 1
   chat_think: 15s
   chat_interrupt: 2m
   chat_start: 1s
   chat_keystroke: 200ms
   chat_clear: 0.1
 content:
-  # The user with this `number`: actor i has 2i and 2i + 1, counted from `chat_first`.
+  # The user with this `number`: pair i has 2i and 2i + 1, counted from `chat_first`.
   user: { record: { name: "user${number}", ip: '${ip("198.18.0.0/15", number + 1)}' } }
   # What `user` writes to `peer`.
   message: { ref: english.message }
@@ -28,8 +31,8 @@ nets:
       login: &login
         take: new
         let:
-          a: { let: { vars: { number: "${chat_first + 2 * index}" }, in: { ref: user } } }
-          b: { let: { vars: { number: "${chat_first + 2 * index + 1}" }, in: { ref: user } } }
+          a: { let: { vars: { number: "${chat_first + 2 * (chat_pair_offset + chat_pair_step * index)}" }, in: { ref: user } } }
+          b: { let: { vars: { number: "${chat_first + 2 * (chat_pair_offset + chat_pair_step * index) + 1}" }, in: { ref: user } } }
           sides:
             list:
               - { record: { user: "${a}", peer: "${b}" } }

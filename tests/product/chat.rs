@@ -238,3 +238,37 @@ fn a_coupled_pair_wait_for_each_other_and_an_independent_one_do_not() {
         );
     }
 }
+
+#[test]
+fn the_connections_of_children_have_distinct_ports() {
+    let login = format!("{{ chat: {{ output: chat, op: login, {ANN} }} }}");
+    for (parents, children) in [(1, 500), (500, 1), (25, 20)] {
+        let spawning =
+            format!("{{ each: {children}, as: n, do: [{{ spawn: {{ do: [{login}] }} }}] }}");
+        let folder =
+            scenario("op", &format!("load:\n  all: {{ count: {parents}, do: [{spawning}] }}"));
+        folder.run("");
+        assert_eq!(lifetimes(&folder).len(), 500);
+    }
+}
+
+#[test]
+fn entries_of_the_built_in_conversations_have_distinct_users() {
+    let folder = scenario(
+        "op, user",
+        "duration: 1s\ninclude: ['builtin:conversations']\nload:
+          slow: { rate: 2/s, net: conversations.coupled }
+          one: { count: 5, net: conversations.coupled }
+          two: { count: 5, net: conversations.independent }
+          also: { rate: 2/s, net: conversations.coupled }
+          own: { count: 1, net: conversations.coupled, with: { chat_first: 100 } }",
+    );
+    folder.run("");
+    let lines = folder.lines("out/truth.jsonl");
+    let logins = lines.iter().filter(|line| line["op"] == "login");
+    // A user's number also gives its address.
+    let mut users =
+        Vec::from_iter(logins.map(|line| text_of(&line["user"])[4..].parse::<u32>().unwrap()));
+    users.sort_unstable();
+    assert_eq!(users, Vec::from_iter((0..28).chain([100, 101])));
+}

@@ -8,9 +8,9 @@ use throng_contentmodels::{Fault, Seed, Text};
 
 use super::command::{Protocol, Terms};
 use super::tap::FIRST_ORDINAL;
-use crate::Order;
 use crate::wire::ip::Host;
 use crate::wire::{irc, tcp, xmpp};
+use crate::{Job, Order};
 
 const DOMAIN: &str = "chat.example";
 const SERVER_V4: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
@@ -18,6 +18,8 @@ const SERVER_V6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 0xf
 /// Of all strides through the 32,768 ports, this keeps an actor's connections furthest from each
 /// other, and so from those of the next actors, however many there are.
 const PORT_STRIDE: u64 = 7_423;
+/// This stride does the same for the children of an actor.
+const CHILD_PORT_STRIDE: u64 = 13_877;
 
 #[derive(Clone)]
 pub struct Server {
@@ -71,15 +73,17 @@ pub struct Opening<'a> {
 }
 
 impl User {
-    pub fn new(opening: Opening, actor: &Order, seed: Seed) -> Result<Self, Fault> {
+    pub fn new(opening: Opening, job: &Job) -> Result<Self, Fault> {
         let Opening { party: (name, host), channel, protocol, server, contacts, .. } = opening;
         contacts.iter().chain([name]).try_for_each(|name| protocol.check_name(name))?;
         let usual_ip = if host.ip.is_ipv4() { IpAddr::from(SERVER_V4) } else { SERVER_V6.into() };
         let usual_port = if protocol == Protocol::Irc { irc::PORT } else { xmpp::PORT };
         // The low bits of `root` are the actor's index, and the others its load entry.
-        let base = Seed::new(actor.root >> 32).with(actor.lineage).short().wrapping_add(actor.root);
-        let port = base.wrapping_add(opening.ordinal * PORT_STRIDE) as u16 | 0x8000;
-        let random = seed.with(opening.ordinal).short();
+        let base = Seed::new(job.order.root >> 32).with(0).short().wrapping_add(job.order.root);
+        let offset =
+            opening.ordinal * PORT_STRIDE + u64::from(job.child_number) * CHILD_PORT_STRIDE;
+        let port = base.wrapping_add(offset) as u16 | 0x8000;
+        let random = job.seed.with(opening.ordinal).short();
         let first =
             opening.initial_sequence.map_or([random as u32, (random >> 32) as u32], |n| [n; 2]);
         let ports = [port, server.port.unwrap_or(usual_port)];
@@ -199,6 +203,22 @@ impl Circle {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_ports_of_children_are_distinct_up_to_the_stated_limit() {
+        for family in (2..60).chain((60..=2400).step_by(117)) {
+            for each in (1..=2400 / family).filter(|each| *each < 30 || each % 37 == 0) {
+                let mut taken = vec![false; 1 << 15];
+                for n in 0..2400 / (family * each) * family * each {
+                    let (actor, child, ordinal) = (n / each / family, n / each % family, n % each);
+                    let port =
+                        actor + child * super::CHILD_PORT_STRIDE + ordinal * super::PORT_STRIDE;
+                    let was_taken = std::mem::replace(&mut taken[port as usize % (1 << 15)], true);
+                    assert!(!was_taken, "families of {family}, with {each} connections each");
+                }
+            }
+        }
+    }
+
     #[test]
     fn ports_are_distinct_up_to_the_stated_limit() {
         for each in (1..200).chain((200..=10_000).step_by(59)) {

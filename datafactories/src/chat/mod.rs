@@ -170,7 +170,7 @@ impl Chats {
                 initial_sequence: terms.initial_sequence,
             };
             before += 1;
-            User::new(opening, &job.order, job.seed)
+            User::new(opening, job)
         };
         let known = || terms.peer.iter().map(|(name, _)| name.clone()).collect();
         let first =

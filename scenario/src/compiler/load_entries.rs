@@ -1,6 +1,8 @@
 //! The entries under `load`.
 
-use throng_contentmodels::{Fields, Frame, Key, Problem, Reads, Span, Syntax, Takes};
+use throng_contentmodels::{
+    Fields, Frame, Key, Problem, Reads, Span, Syntax, Takes, Tree, Type, Value,
+};
 use throng_engine::{Entry, Kind, Load, limits};
 
 use crate::compiler::builder::Builder;
@@ -36,8 +38,9 @@ pub fn compile(
             .hint(format!("the limit is {}", limits::ENTRIES)));
     }
     let names: Vec<&str> = entries.iter().map(|(name, _)| name.name()).collect();
-    for (name, body) in entries {
-        let entry = entry(builder, name, body, &names)?;
+    let pair_numbers = share_out_pairs(builder, entries);
+    for ((name, body), pairs) in entries.iter().zip(pair_numbers) {
+        let entry = entry(builder, name, body, &names, pairs)?;
         builder.plan.entries.push(entry);
     }
     let plan = &builder.plan;
@@ -57,11 +60,50 @@ pub fn compile(
     Ok(plan.entries.iter().find(endless).map(|entry| entry.span))
 }
 
+/// Which pairs of chat users an entry has: its actor number `index` is pair `offset + step * index`.
+#[derive(Clone, Copy)]
+struct PairNumbers {
+    offset: i64,
+    step: i64,
+}
+
+/// Gives distinct users to the entries that run the built-in conversations, if there are several.
+/// Those with a `count` get consecutive ranges, and the others take turns at the numbers after
+/// those. An entry that sets its own `chat_first` is left alone.
+fn share_out_pairs(
+    builder: &mut Builder,
+    entries: &[(Syntax, Syntax)],
+) -> Vec<Option<PairNumbers>> {
+    let compiler = &mut builder.compiler;
+    compiler.frame = Frame::default();
+    // A mistake in an entry is reported later, when the entry is compiled.
+    let sharing = entries.iter().enumerate().filter_map(|(position, (_, body))| {
+        let net = compiler.text(body.get("net")?).ok()?;
+        let has_own_range = body.get("with").is_some_and(|with| with.get("chat_first").is_some());
+        let count = body.get("count").and_then(|n| compiler.count(n, 1 << limits::INDEX_BITS).ok());
+        (net.starts_with("conversations.") && !has_own_range).then_some((position, count))
+    });
+    let mut sharing = Vec::from_iter(sharing);
+    let mut numbers = vec![None; entries.len()];
+    if sharing.len() > 1 {
+        sharing.sort_by_key(|(_, count)| count.is_none());
+        let uncounted = sharing.iter().filter(|(_, count)| count.is_none()).count() as i64;
+        let mut offset = 0;
+        for (position, count) in sharing {
+            let step = if count.is_some() { 1 } else { uncounted };
+            numbers[position] = Some(PairNumbers { offset, step });
+            offset += count.unwrap_or(1) as i64;
+        }
+    }
+    numbers
+}
+
 fn entry(
     builder: &mut Builder,
     name: &Syntax,
     body: &Syntax,
     names: &[&str],
+    pairs: Option<PairNumbers>,
 ) -> Result<Entry, Problem> {
     let fields = body.fields(KEYS)?;
     builder.compiler.frame = Frame::default();
@@ -93,6 +135,14 @@ fn entry(
     };
 
     let first_op = builder.here();
+    let numbering = pairs.map(|p| [("chat_pair_offset", p.offset), ("chat_pair_step", p.step)]);
+    for (variable_name, number) in numbering.into_iter().flatten() {
+        let variables = &mut builder.compiler.frame.variables;
+        let variable = variables.len();
+        variables.push((variable_name.into(), Type::Int));
+        let value = Tree::constant(Value::Int(number), name.span);
+        builder.op_of(value, |value| Kind::Set { variable, value });
+    }
     for (name, value) in fields.entries("with")? {
         let value = builder.compiler.tree(value)?;
         let variables = &mut builder.compiler.frame.variables;
