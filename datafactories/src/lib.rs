@@ -20,7 +20,9 @@ pub mod wire;
 
 pub use chat::live as live_chat;
 pub use factory::{Command, Factory, FactoryKind, Job};
-pub use outputs::envelope::{Condition, Envelope, KeyFrom, Picks, Watch, close as close_envelope};
+pub use outputs::envelope::{
+    Condition, Envelope, KeyFrom, Picks, Watch, close as close_envelope, message_key_text,
+};
 pub use outputs::{
     Batch, Carriage, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload,
     Role, Truth, number_truth,

@@ -41,6 +41,7 @@ mod portal;
 mod queueing;
 mod releases;
 mod replay;
+mod schema_cases;
 mod schemas;
 mod score;
 mod secrets;

@@ -191,6 +191,7 @@ fn result(
             wanted,
         })
     }
+    let record = &*observer.sent_types.normalise(record);
     // People put spaces around the cells of CSV. They count only in the values that are compared.
     let is_csv = matches!(observer.reading, Reading::Csv(_));
     let text_of =
@@ -205,7 +206,7 @@ fn result(
         }
         (Some(path), ..) => field(record, path, "a key", |value| Some(text_of(value)))?,
         _ if observer.window.is_some() => Text::default(),
-        (None, Some(key), _) => Text::new(String::from_utf8_lossy(key)),
+        (None, Some(key), _) => throng_datafactories::message_key_text(key),
         (None, None, Value::Text(line)) => line.clone(),
         (None, None, _) => {
             return Err(DecodeError::NoKey);

@@ -74,18 +74,17 @@ impl Registry {
     pub fn schema(&self, id: u32) -> Result<Schema, TargetError> {
         let (found, mut files) =
             (self.call(&["schemas", "ids", &id.to_string()], None)?, Vec::new());
-        let schema = match found["schemaType"].as_str().unwrap_or("AVRO") {
-            "AVRO" => Schema::avro(found["schema"].as_str().unwrap_or_default()),
-            "PROTOBUF" => {
-                self.collect(format!("schema-{id}.proto"), &found, &mut files)?;
-                files.reverse();
-                Schema::protobuf(files, None)
-            }
-            other => Err(format!("its type is {other}")),
-        };
-        schema.map_err(|cause| {
+        self.collect(format!("schema-{id}"), &found, &mut files)?;
+        files.reverse();
+        let unusable = |cause: String| {
             self.refusal(&format!("has a schema {id} that cannot be used: {cause}"))
-        })
+        };
+        let schema = match found["schemaType"].as_str().unwrap_or("AVRO") {
+            "AVRO" => Schema::avro_with_references(files),
+            "PROTOBUF" => Schema::protobuf(files, None),
+            other => return Err(unusable(format!("its type is {other}"))),
+        };
+        schema.map_err(|error| unusable(error.to_string()))
     }
 
     /// Adds a file, and then those that it refers to.
@@ -96,8 +95,10 @@ impl Registry {
         files: &mut Vec<SourceFile>,
     ) -> Result<(), TargetError> {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        files.push(SourceFile { name, text: text(&found["schema"]), imports: Vec::new() });
-        for reference in found["references"].as_array().into_iter().flatten() {
+        let references = found["references"].as_array().into_iter().flatten();
+        let imports = references.clone().map(|reference| text(&reference["name"])).collect();
+        files.push(SourceFile { name, text: text(&found["schema"]), imports });
+        for reference in references {
             let [name, subject, version] =
                 ["name", "subject", "version"].map(|key| text(&reference[key]));
             if files.len() > REFERENCES {

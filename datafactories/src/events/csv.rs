@@ -151,6 +151,26 @@ fn json_to_text(start: usize, out: &mut Vec<u8>) {
     out.truncate(written);
 }
 
+/// A row as its reader sees it under `escape_formulas`, with a quote before each formula.
+pub fn with_formulas_escaped(row: &Value) -> Value {
+    let escaped = |cell: &Value| {
+        let mut text = vec![b'\''];
+        encode::text(cell, &mut text);
+        if is_formula(&text[1..]) {
+            Value::text(String::from_utf8_lossy(&text))
+        } else {
+            cell.clone()
+        }
+    };
+    match row {
+        Value::Record(fields) => {
+            Value::record(fields.iter().map(|(name, cell)| (name.clone(), escaped(cell))).collect())
+        }
+        Value::List(cells) => Value::list(cells.iter().map(escaped).collect()),
+        cell => escaped(cell),
+    }
+}
+
 /// Whether a spreadsheet might compute the cell. A negative number is just a number.
 fn is_formula(cell: &[u8]) -> bool {
     let is_number =

@@ -48,6 +48,8 @@ struct Emit {
     watches: Vec<Watch>,
     /// The fields that observers need.
     needed: Vec<FieldPath>,
+    /// Whether the encoding may change one of those fields, as by rounding it.
+    alters_needed: bool,
 }
 
 fn compile(
@@ -82,8 +84,16 @@ fn compile(
         (Format::Text, _) => Encoding::Text,
         _ => Encoding::Bytes,
     };
+    let needed = watched::check(&spec.watches, &value, key.is_some())?;
+    let alters_needed = needed.iter().any(|path| match &encoding {
+        Encoding::Schema(encoder) => !(path.find_type(&value.ty))
+            .is_some_and(|ty| encoder.schema.outline.carries_exactly(path, &ty)),
+        Encoding::Csv(_, cells) => cells.escape_formulas,
+        _ => false,
+    });
     Ok(Box::new(Emit {
-        needed: watched::check(&spec.watches, &value, key.is_some())?,
+        needed,
+        alters_needed,
         ends_line: spec.format.unwrap_or_default().is_text() && spec.carriage != Carriage::Messages,
         is_enveloped: spec.is_enveloped(),
         watches: spec.watches.clone(),
@@ -144,7 +154,8 @@ impl Emit {
         Ok(())
     }
 
-    /// The slower way, by which the record is also at hand as a value.
+    /// Draws the record as a value before it writes it, which is slower. The result has the fields
+    /// that observers need, as the written bytes carry them.
     fn write_drawn(
         &self,
         schema_id: u32,
@@ -152,6 +163,7 @@ impl Emit {
         out: &mut Vec<u8>,
     ) -> Result<Value, Fault> {
         let record = self.value.value(cx)?;
+        let start = out.len();
         match &self.encoding {
             Encoding::Json => encode::json(&record, out),
             Encoding::Csv(layout, cells) => {
@@ -163,7 +175,23 @@ impl Emit {
                 encoder.write(&record, schema_id, out).map_err(|f| f.at(self.value.span))?
             }
         }
-        Ok(record)
+        Ok(if self.alters_needed { self.as_sent(record, &out[start..]) } else { record })
+    }
+
+    /// The needed fields of the record that was `drawn`, as a reader of `bytes` gets them.
+    fn as_sent(&self, drawn: Value, bytes: &[u8]) -> Value {
+        let sent = match &self.encoding {
+            Encoding::Schema(encoder) => encoder.read_back(bytes),
+            Encoding::Csv(..) => Some(csv::with_formulas_escaped(&drawn)),
+            _ => None,
+        };
+        let Some(sent) = sent else { return drawn };
+        // A path that names a branch of a union is found only in the record that was drawn.
+        let fields = self.needed.iter().filter_map(|path| {
+            let value = path.find_nullable(&sent).or_else(|| path.find(&drawn))?;
+            Some((path.0.clone(), value.clone()))
+        });
+        Value::record(fields.collect())
     }
 
     fn write_envelope(

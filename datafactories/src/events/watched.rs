@@ -4,7 +4,7 @@ use throng_contentmodels::{
     Context, Fault, FieldPath, Nanos, Problem, Text, Tree, Type, Value, encode, units,
 };
 
-use crate::outputs::envelope::add_expectation;
+use crate::outputs::envelope::{add_expectation, message_key_text};
 use crate::{KeyFrom, Picks, Watch};
 
 /// Checks that an `emit` has what the observers pick, and gives the fields that they need.
@@ -79,8 +79,16 @@ pub fn write(
     };
     for watch in watches {
         let Picks::Records { key, amount, time, fields } = &watch.picks else { continue };
+        let message_key;
         let key = match key {
             KeyFrom::Nowhere => &Value::Null,
+            // This observer matches by the message's key, of which it sees only the bytes.
+            KeyFrom::FieldOrKey(None) if matches!(own_key, Value::Bytes(_) | Value::Float(_)) => {
+                let mut bytes = Vec::new();
+                encode::raw(own_key, &mut bytes);
+                message_key = Value::Text(message_key_text(&bytes));
+                &message_key
+            }
             KeyFrom::Field(path) => path.find(record).ok_or_else(|| lacks(path, "a key"))?,
             KeyFrom::FieldOrKey(path) => {
                 path.as_ref().and_then(|p| p.find(record)).unwrap_or(own_key)

@@ -3,6 +3,7 @@
 //!
 //! The record is followed by parts, each a tag, a length and its bytes, and then by a tail.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use throng_contentmodels::{FieldPath, Nanos, Text};
 
 /// The record's time, whether it is a planted copy or damaged, and the length of the parts.
@@ -55,12 +56,29 @@ pub enum KeyFrom {
     FieldOrKey(Option<FieldPath>),
 }
 
+impl KeyFrom {
+    /// The field of the sent record that the key is looked for in.
+    pub fn path(&self) -> Option<&FieldPath> {
+        match self {
+            Self::Nowhere => None,
+            Self::Field(path) => Some(path),
+            Self::FieldOrKey(path) => path.as_ref(),
+        }
+    }
+}
+
 pub struct Expectation<'a> {
     pub observer: u16,
     pub time: Nanos,
     pub key: &'a [u8],
     /// The compared fields as a JSON array, or the amount that a window sums, or nothing.
     pub values: &'a [u8],
+}
+
+/// The text by which a message's key is matched: the key itself if it is UTF-8, and otherwise its
+/// Base64, which is how bytes are spelled in a record too.
+pub fn message_key_text(key: &[u8]) -> Text {
+    str::from_utf8(key).map_or_else(|_| BASE64_STANDARD.encode(key).into(), Text::new)
 }
 
 /// Appends one part, whose bytes `write` appends.

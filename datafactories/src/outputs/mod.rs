@@ -1,6 +1,7 @@
 //! A worker's output buffers, where items meet their faults and get their truth lines.
 
 mod batch;
+mod carriage;
 pub(crate) mod envelope;
 mod faults;
 mod spec;
@@ -12,7 +13,8 @@ use std::sync::Arc;
 use throng_contentmodels::{Fault, Nanos, Note, Seed, Workspace};
 
 pub use self::batch::{Batch, Item, Mark, Order};
-pub use self::spec::{Carriage, ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
+pub use self::carriage::Carriage;
+pub use self::spec::{ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
 pub(crate) use self::truth::RtpLabel;
 pub use self::truth::number_truth;
 use crate::Awaited;

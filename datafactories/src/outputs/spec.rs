@@ -2,6 +2,7 @@
 
 use throng_contentmodels::{Compiler, Problem, Syntax, Text, Tree};
 
+use super::carriage::Carriage;
 use crate::Watch;
 use crate::events::CsvCells;
 use crate::schemas::Encoder;
@@ -40,15 +41,6 @@ pub struct ChannelSpec {
     /// What the registry calls its schema. The agent fills it in before the start.
     pub schema_id: u32,
     pub watches: Vec<Watch>,
-}
-
-/// How a target carries records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Carriage {
-    Stream,
-    Datagrams,
-    /// Each with its key and headers, and with no newline.
-    Messages,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,30 +1,32 @@
-//! Avro's binary encoding back into values.
+//! Reads Avro's binary encoding back into values.
+//!
+//! `apache-avro` can read it too, but only into its own value type, which would be copied again for
+//! each record. Its limit on allocation is also one setting for the whole process, whereas an
+//! observer must bound the work that each damaged record can cause.
 
-use prost::encoding::decode_varint;
 use throng_contentmodels::{Text, Value, limits};
 
-use super::{Outline, Shape};
+use super::decimal;
+use super::error::DecodeError;
+use super::outline::{Outline, Shape};
+use super::varint::read_long;
 
-pub fn read(outline: &Outline, bytes: &[u8]) -> Result<Value, String> {
+pub fn read(outline: &Outline, bytes: &[u8]) -> Result<Value, DecodeError> {
     let mut reader = Reader { outline, rest: bytes, budget: limits::ROUNDS };
     let value = reader.value(outline.root, 0).filter(|_| reader.rest.is_empty());
-    value.ok_or_else(|| "it is not Avro of that schema".into())
-}
-
-pub(super) fn long(rest: &mut &[u8]) -> Option<i64> {
-    decode_varint(rest).ok().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    value.ok_or(DecodeError::Avro)
 }
 
 struct Reader<'a> {
     outline: &'a Outline,
     rest: &'a [u8],
-    /// A few bytes can claim any number of nulls.
+    /// How many more values may be read. Without it, a few bytes could claim any number of nulls.
     budget: u32,
 }
 
 impl<'a> Reader<'a> {
     fn long(&mut self) -> Option<i64> {
-        long(&mut self.rest)
+        read_long(&mut self.rest)
     }
 
     fn bytes(&mut self, size: Option<usize>) -> Option<&'a [u8]> {
@@ -42,7 +44,7 @@ impl<'a> Reader<'a> {
             let count = self.long()?;
             match count {
                 0 => return Some(items),
-                // Its size in bytes follows.
+                // A negative count is followed by the block's size in bytes.
                 ..0 => drop(self.long()?),
                 _ => {}
             }
@@ -71,19 +73,16 @@ impl<'a> Reader<'a> {
                 Value::text(apache_avro::Uuid::from_slice(bytes).ok()?.to_string())
             }
             Shape::Bytes(size) => Value::Bytes(self.bytes(*size)?.into()),
-            Shape::Decimal { scale, size, .. } => {
-                let bytes = self.bytes(*size)?;
-                let sign = -i128::from(bytes.first().is_some_and(|byte| *byte >= 0x80));
-                let units = bytes
-                    .iter()
-                    .try_fold(sign, |n, b| Some(n.checked_mul(256)? + i128::from(*b)))?;
-                match i64::try_from(units) {
-                    Ok(whole) if *scale == 0 => Value::Int(whole),
-                    _ => Value::Float(format!("{units}e-{scale}").parse().ok()?),
-                }
+            Shape::Decimal { scale, size, .. } => decimal::decode(self.bytes(*size)?, *scale)?,
+            // A count that is too large for nanoseconds stays a count, so that it stays distinct.
+            Shape::Time(unit) => {
+                let count = self.long()?;
+                count.checked_mul(*unit).map_or(Value::Int(count), Value::Time)
             }
-            Shape::Time(unit) => Value::Time(self.long()?.saturating_mul(*unit)),
-            Shape::Duration(unit) => Value::Duration(self.long()?.saturating_mul(*unit)),
+            Shape::Duration(unit) => {
+                let count = self.long()?;
+                count.checked_mul(*unit).map_or(Value::Int(count), Value::Duration)
+            }
             Shape::Enum(symbols) => Value::Text(symbols.get(self.long()? as usize)?.clone()),
             Shape::List(item) => Value::list(self.blocks(|this| this.value(*item, depth + 1))?),
             Shape::Map(item) => Value::record(

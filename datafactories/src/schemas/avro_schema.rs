@@ -1,38 +1,78 @@
-//! An Avro schema's text as an outline.
+//! Parses an Avro schema, and lowers it to an outline.
 
 use std::collections::HashMap;
 
 use apache_avro::Schema;
 use apache_avro::schema::{InnerDecimalSchema, Name, RecordField, UuidSchema};
-use throng_contentmodels::units::{MILLISECOND, SECOND};
-use throng_contentmodels::{Text, Value};
+use serde_json::{Value as Json, json};
+use throng_contentmodels::Text;
+use throng_contentmodels::units::MILLISECOND;
 
-use super::{Field, Outline, Shape};
+use super::error::SchemaError;
+use super::outline::{DAY, Field, Outline, Shape};
+use super::source_file::SourceFile;
+use super::{avro_default, decimal};
 
-/// What an `i128` holds.
-const DECIMAL_DIGITS: usize = 38;
-
-pub fn outline(text: &str) -> Result<Outline, String> {
-    let json: serde_json::Value =
-        serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
-    let schema = Schema::parse(json).map_err(|error| error.to_string())?;
+/// Lowers the last of `files`, which may use the types that the others define.
+pub fn outline(files: &[SourceFile]) -> Result<Outline, SchemaError> {
     let mut lowering = Lowering::default();
-    lowering.outline.root = lowering.add(&schema)?;
+    if let [only] = files {
+        lowering.outline.root = lowering.add(&Schema::parse(serde_json::from_str(&only.text)?)?)?;
+    } else {
+        // As the fields of one record, each file sees the types of those before it.
+        let mut fields = Vec::new();
+        for position in in_order_of_use(files) {
+            let schema: Json = serde_json::from_str(&files[position].text)?;
+            fields.push(json!({ "name": format!("file{position}"), "type": schema }));
+        }
+        let all = json!({ "type": "record", "name": "ThrongSchemaFiles", "fields": fields });
+        if let Schema::Record(all) = Schema::parse(all)? {
+            for field in &all.fields {
+                lowering.outline.root = lowering.add(&field.schema)?;
+            }
+        }
+    }
+    avro_default::fill_in(&mut lowering.outline, &lowering.defaults);
     Ok(lowering.outline)
+}
+
+/// The positions of the last file and of all that it needs, each after those that it imports.
+fn in_order_of_use(files: &[SourceFile]) -> Vec<usize> {
+    fn visit(files: &[SourceFile], position: usize, seen: &mut [bool], order: &mut Vec<usize>) {
+        if std::mem::replace(&mut seen[position], true) {
+            return;
+        }
+        for import in &files[position].imports {
+            if let Some(imported) = files.iter().position(|file| file.name == *import) {
+                visit(files, imported, seen, order);
+            }
+        }
+        order.push(position);
+    }
+    let mut order = Vec::new();
+    if let Some(last) = files.len().checked_sub(1) {
+        visit(files, last, &mut vec![false; files.len()], &mut order);
+    }
+    order
 }
 
 #[derive(Default)]
 struct Lowering {
     outline: Outline,
     named: HashMap<Name, usize>,
+    defaults: avro_default::Declared,
 }
 
 impl Lowering {
-    fn add(&mut self, schema: &Schema) -> Result<usize, String> {
+    fn add(&mut self, schema: &Schema) -> Result<usize, SchemaError> {
         if let Schema::Ref { name } = schema {
-            return self.named.get(name).copied().ok_or_else(|| format!("`{name}` is not defined"));
+            return self
+                .named
+                .get(name)
+                .copied()
+                .ok_or_else(|| SchemaError::UndefinedName(name.to_string()));
         }
-        // Its place is taken first, since its fields may name it.
+        // The type gets its position before it is lowered, since its own fields may refer to it.
         let place = self.outline.add(Shape::Null);
         self.named.extend(schema.name().map(|name| (name.clone(), place)));
         self.outline.shapes[place] = match schema {
@@ -46,8 +86,8 @@ impl Lowering {
             Schema::String => Shape::Text,
             Schema::Bytes | Schema::BigDecimal => Shape::Bytes(None),
             Schema::Fixed(fixed) | Schema::Duration(fixed) => Shape::Bytes(Some(fixed.size)),
-            Schema::Decimal(decimal) if decimal.precision.get() > DECIMAL_DIGITS => {
-                return Err(format!("a decimal has over the limit of {DECIMAL_DIGITS} digits"));
+            Schema::Decimal(decimal) if decimal.precision.get() > decimal::MAX_DIGITS => {
+                return Err(SchemaError::DecimalTooLong { limit: decimal::MAX_DIGITS });
             }
             Schema::Decimal(decimal) => Shape::Decimal {
                 precision: decimal.precision.get() as u32,
@@ -61,7 +101,7 @@ impl Lowering {
             Schema::Uuid(UuidSchema::String) => Shape::Uuid(None),
             Schema::Uuid(UuidSchema::Bytes) => Shape::Uuid(Some(Shape::Bytes(None).into())),
             Schema::Uuid(UuidSchema::Fixed(_)) => Shape::Uuid(Some(Shape::Bytes(Some(16)).into())),
-            Schema::Date => Shape::Time(86_400 * SECOND),
+            Schema::Date => Shape::Time(DAY),
             Schema::TimestampMillis | Schema::LocalTimestampMillis => Shape::Time(MILLISECOND),
             Schema::TimestampMicros | Schema::LocalTimestampMicros => Shape::Time(1000),
             Schema::TimestampNanos | Schema::LocalTimestampNanos => Shape::Time(1),
@@ -70,35 +110,36 @@ impl Lowering {
             Schema::Enum(choice) => Shape::Enum(choice.symbols.iter().map(Text::new).collect()),
             Schema::Array(array) => Shape::List(self.add(&array.items)?),
             Schema::Map(map) => Shape::Map(self.add(&map.types)?),
-            Schema::Union(union) => Shape::Union(
-                union.variants().iter().map(|v| self.add(v)).collect::<Result<_, _>>()?,
-            ),
+            Schema::Union(union) => {
+                let mut branches = Vec::new();
+                for variant in union.variants() {
+                    let branch = self.add(variant)?;
+                    self.outline.type_names.insert(branch, type_name(variant));
+                    branches.push(branch);
+                }
+                Shape::Union(branches)
+            }
             Schema::Record(record) => {
-                let fields = record.fields.iter().map(|field| self.field(field));
+                let fields = record.fields.iter().enumerate();
+                let fields = fields.map(|(position, field)| self.field((place, position), field));
                 Shape::Record(record.name.name().into(), fields.collect::<Result<_, _>>()?)
             }
         };
         Ok(place)
     }
 
-    fn field(&mut self, field: &RecordField) -> Result<Field, String> {
+    fn field(&mut self, key: (usize, usize), field: &RecordField) -> Result<Field, SchemaError> {
         let shape = self.add(&field.schema)?;
-        let shapes = &self.outline.shapes;
-        let branches =
-            if let Shape::Union(branches) = &shapes[shape] { &branches[..] } else { &[shape] };
-        let default = match (
-            field.default.clone().map(Value::from_json),
-            branches.first().map(|b| &shapes[*b]),
-        ) {
-            // The default of bytes is text, with a character for each.
-            (Some(Value::Text(text)), Some(Shape::Bytes(_) | Shape::Decimal { .. })) => {
-                Some(Value::Bytes(text.chars().map(|c| c as u8).collect()))
-            }
-            (None, _) => {
-                branches.iter().any(|b| matches!(shapes[*b], Shape::Null)).then_some(Value::Null)
-            }
-            (default, _) => default,
-        };
-        Ok(Field { name: Text::new(&field.name), shape, default, is_alternative: false })
+        self.defaults.extend(field.default.clone().map(|default| (key, default)));
+        Ok(Field { name: Text::new(&field.name), shape, default: None, is_alternative: false })
     }
+}
+
+/// The name of a type in Avro's JSON encoding of unions. A logical type goes by its underlying one.
+fn type_name(schema: &Schema) -> String {
+    if let Some(name) = schema.name() {
+        return name.to_string();
+    }
+    let json = serde_json::to_value(schema).unwrap_or_default();
+    json.as_str().or(json["type"].as_str()).unwrap_or_default().into()
 }

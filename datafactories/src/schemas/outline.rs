@@ -1,11 +1,14 @@
-//! What a schema of any kind asks of a record, and the check of a tree against that.
+//! The structure that an Avro or Protobuf schema requires of a record, in one form for both.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use throng_contentmodels::{Nanos, Problem, Span, Text, Tree, Type, Value};
+use throng_contentmodels::units::SECOND;
+use throng_contentmodels::{FieldPath, Nanos, Text, Type};
 
-use super::avro;
+/// The unit of Avro's `date`.
+pub(super) const DAY: Nanos = 86_400 * SECOND;
 
 /// Shapes refer to each other by position, since a record may hold itself.
 #[derive(Default)]
@@ -14,6 +17,8 @@ pub struct Outline {
     pub root: usize,
     /// What Protobuf says of some shapes besides their form, for drafting values that suit them.
     pub hints: Vec<(usize, Hint)>,
+    /// Avro's name for each shape, by which a value can choose a branch of a union.
+    pub(super) type_names: HashMap<usize, String>,
 }
 
 pub enum Hint {
@@ -35,17 +40,19 @@ pub enum Shape {
         is_double: bool,
     },
     Text,
-    /// Each with its size, if that is fixed.
+    /// Bytes, with their number if the schema fixes it.
     Bytes(Option<usize>),
     Decimal {
         precision: u32,
         scale: u32,
         size: Option<usize>,
     },
-    /// As text, or else as bytes of this shape.
+    /// A UUID is written as text, unless it has a binary shape.
     Uuid(Option<Box<Shape>>),
-    /// Each is a count of this unit.
+    /// A time, written as a count of this unit since the Unix epoch.
     Time(Nanos),
+    /// A count of this unit. In nanoseconds it is Protobuf's duration, and otherwise Avro's time
+    /// of day.
     Duration(Nanos),
     Enum(Vec<Text>),
     List(usize),
@@ -58,9 +65,9 @@ pub enum Shape {
 pub struct Field {
     pub name: Text,
     pub shape: usize,
-    /// What stands in for it if it is left out.
-    pub default: Option<Value>,
-    /// It is one of several of which a record has one, and not the first.
+    /// The Avro encoding of the value that it has if a record leaves it out.
+    pub(super) default: Option<Vec<u8>>,
+    /// Whether it belongs to a Protobuf `oneof`, and is not the first field of it.
     pub is_alternative: bool,
 }
 
@@ -68,7 +75,16 @@ impl Shape {
     pub const INT: Self = Self::Int(i32::MIN as i64..=i32::MAX as i64);
     pub const LONG: Self = Self::Int(i64::MIN..=i64::MAX);
 
-    /// Whether some value of this type may do. One that `is_natural` needs no conversion.
+    /// The counts of its unit that a time or a duration may have.
+    pub(super) fn count_range(&self) -> RangeInclusive<i64> {
+        match self {
+            Self::Time(DAY) => i32::MIN.into()..=i32::MAX.into(),
+            Self::Duration(unit @ 2..) => 0..=DAY / unit - 1,
+            _ => i64::MIN..=i64::MAX,
+        }
+    }
+
+    /// Whether some value of type `ty` fits. If `is_natural`, it must fit without conversion.
     pub(super) fn takes(&self, ty: &Type, is_natural: bool) -> bool {
         match (self, ty) {
             (_, Type::Any)
@@ -110,7 +126,9 @@ impl fmt::Display for Shape {
                 )
             }
             Self::Uuid(_) => f.write_str("a UUID"),
+            Self::Time(DAY) => f.write_str("a time, or a 32-bit count of days"),
             Self::Time(_) => f.write_str("a time"),
+            Self::Duration(2..) => f.write_str("a time of day, which is a duration under 24h"),
             Self::Duration(_) => f.write_str("a duration"),
             Self::Enum(symbols) => write!(f, "one of {}", symbols.join(", ")),
             Self::List(_) => f.write_str("a list"),
@@ -126,86 +144,43 @@ impl Outline {
         self.shapes.len() - 1
     }
 
-    /// Refuses a tree whose types, fields or fixed values cannot fit. The rest shows when it is drawn.
-    pub(crate) fn check(&self, tree: &Tree) -> Result<(), Problem> {
-        self.check_part(self.root, &tree.ty, Some(tree), tree.span)
+    /// If `name` is that of one of a union's `branches`, gives the branch's number and shape. A
+    /// named type goes by its full name, or by its name without the namespace.
+    pub(super) fn branch_named(&self, branches: &[usize], name: &str) -> Option<(i64, usize)> {
+        let named = || {
+            let numbered = (0..).zip(branches.iter().copied());
+            numbered.filter_map(|branch| Some((branch, self.type_names.get(&branch.1)?)))
+        };
+        let found = (named().find(|(_, full)| *full == name))
+            .or_else(|| named().find(|(_, full)| full.rsplit('.').next() == Some(name)));
+        found.map(|(branch, _)| branch)
     }
 
-    fn check_part(
-        &self,
-        shape: usize,
-        ty: &Type,
-        tree: Option<&Tree>,
-        span: Span,
-    ) -> Result<(), Problem> {
-        let (tree, span) = (tree.map(Tree::unannotated), tree.map_or(span, |tree| tree.span));
-        if let Some(outcomes) = tree.and_then(Tree::outcomes) {
-            // Every shape can be written as Avro, so that is the test of a value.
-            return outcomes.iter().try_for_each(|(value, span)| {
-                avro::write(self, shape, value, &mut Vec::new())
-                    .map_err(|misfit| Problem::new(*span, misfit.to_string()))
-            });
-        }
-        match (&self.shapes[shape], ty) {
-            (Shape::Union(branches), _) => {
-                let fitting =
-                    Vec::from_iter(branches.iter().filter(|b| self.shapes[**b].takes(ty, false)));
-                match fitting[..] {
-                    [only] => self.check_part(*only, ty, tree, span),
-                    [] => {
-                        let names =
-                            Vec::from_iter(branches.iter().map(|b| self.shapes[*b].to_string()));
-                        Err(Problem::new(
-                            span,
-                            format!("the schema wants {}, not {ty}", names.join(" or ")),
-                        ))
-                    }
-                    _ => Ok(()),
-                }
+    /// The shape of the field at `path`, if records, lists, maps and nullable types lead to it.
+    pub(super) fn shape_at(&self, path: &FieldPath) -> Option<&Shape> {
+        let without_null = |shape: usize| match &self.shapes[shape] {
+            Shape::Union(branches) => {
+                let shapes = branches.iter().map(|branch| &self.shapes[*branch]);
+                let mut others = shapes.filter(|shape| !matches!(shape, Shape::Null));
+                others.next().filter(|_| others.next().is_none())
             }
-            (Shape::Record(_, wanted), Type::Record(given)) => {
-                let written = tree.and_then(Tree::fields).unwrap_or_default();
-                for (name, ty) in given.iter() {
-                    let tree =
-                        written.iter().find(|(field, _)| field == name).map(|(_, tree)| tree);
-                    let unknown = || {
-                        let span = tree.map_or(span, |tree| tree.span);
-                        Problem::unknown(
-                            span,
-                            "field of the schema",
-                            name,
-                            wanted.iter().map(|f| &f.name),
-                        )
-                    };
-                    let field =
-                        wanted.iter().find(|field| field.name == *name).ok_or_else(unknown)?;
-                    self.check_part(field.shape, ty, tree, span)?;
-                }
-                let is_absent = |field: &&Field| {
-                    field.default.is_none() && given.iter().all(|(n, _)| *n != field.name)
-                };
-                wanted.iter().find(is_absent).map_or(Ok(()), |field| {
-                    let message = format!(
-                        "the schema's field `{}` is missing, and has no default",
-                        field.name
-                    );
-                    Err(Problem::new(span, message)
-                        .hint(format!("give it {}", self.shapes[field.shape])))
-                })
-            }
-            (Shape::List(item), Type::List(ty)) => self.check_part(*item, ty, None, span),
-            (Shape::Map(item), Type::Record(given)) => {
-                given.iter().try_for_each(|(_, ty)| self.check_part(*item, ty, None, span))
-            }
-            (shape, _) if shape.takes(ty, false) => Ok(()),
-            (shape, _) => {
-                let problem = Problem::new(span, format!("the schema wants {shape}, not {ty}"));
-                Err(match (shape, ty) {
-                    (Shape::Int(_), Type::Float) => problem.hint("`floor(x)` gives an integer"),
-                    (Shape::Text, _) => problem.hint("`{concat: [...]}` gives a string"),
-                    _ => problem,
-                })
-            }
-        }
+            shape => Some(shape),
+        };
+        path.0.split('.').try_fold(without_null(self.root)?, |shape, name| match shape {
+            Shape::Record(_, fields) => without_null(fields.iter().find(|f| f.name == name)?.shape),
+            Shape::List(item) | Shape::Map(item) => without_null(*item),
+            _ => None,
+        })
+    }
+
+    /// Whether every value of type `ty` in the field at `path` is read back just as it was drawn.
+    pub(crate) fn carries_exactly(&self, path: &FieldPath, ty: &Type) -> bool {
+        matches!(
+            (self.shape_at(path), ty),
+            (Some(Shape::Text | Shape::Enum(_) | Shape::Uuid(None)), Type::Text)
+                | (Some(Shape::Int(_)), Type::Int)
+                | (Some(Shape::Bool), Type::Bool)
+                | (Some(Shape::Float { is_double: true }), Type::Float)
+        )
     }
 }

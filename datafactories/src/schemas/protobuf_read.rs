@@ -1,24 +1,32 @@
-//! Protobuf messages back into values.
+//! Reads Protobuf messages back into values.
 
 use prost_reflect::{DynamicMessage, Kind, MessageDescriptor, ReflectMessage, Value as Proto};
 use throng_contentmodels::units::SECOND;
 use throng_contentmodels::{Text, Value};
 
-use super::avro_read::long;
-use super::protobuf_schema::{Plain, plain};
+use super::error::DecodeError;
+use super::protobuf_editions::has_presence;
+use super::protobuf_schema::{WellKnown, well_known};
+use super::varint::read_long;
 
-pub fn read(message: &MessageDescriptor, bytes: &[u8]) -> Result<Value, String> {
-    let decoded = DynamicMessage::decode(message.clone(), bytes);
-    decoded.map(|message| record(&message)).map_err(|error| error.to_string())
+pub fn read(message: &MessageDescriptor, bytes: &[u8]) -> Result<Value, DecodeError> {
+    Ok(record(&DynamicMessage::decode(message.clone(), bytes)?))
 }
 
-/// Takes the positions that Confluent's wire format has after the id, in the file of `any`.
+/// Takes the message indexes of Confluent's wire format from `bytes`, and finds that message in the
+/// file that defines `any`. The entry types of maps do not count.
 pub fn indexed_message(any: &MessageDescriptor, bytes: &mut &[u8]) -> Option<MessageDescriptor> {
-    let count = long(bytes)?;
-    let mut message =
-        any.parent_file().messages().nth(if count == 0 { 0 } else { long(bytes)? as usize })?;
+    let count = read_long(bytes)?;
+    let mut message = any.parent_file().messages().nth(if count == 0 {
+        0
+    } else {
+        read_long(bytes)? as usize
+    })?;
     for _ in 1..count {
-        let child = message.child_messages().nth(long(bytes)? as usize)?;
+        let child = message
+            .child_messages()
+            .filter(|m| !m.is_map_entry())
+            .nth(read_long(bytes)? as usize)?;
         message = child;
     }
     Some(message)
@@ -31,14 +39,13 @@ fn record(message: &DynamicMessage) -> Value {
         let rest = message.get_field_by_number(2).and_then(|v| v.as_i32()).unwrap_or(0);
         seconds.saturating_mul(SECOND).saturating_add(rest.into())
     };
-    match plain(&descriptor) {
-        Some(Plain::Timestamp) => Value::Time(nanos()),
-        Some(Plain::Duration) => Value::Duration(nanos()),
-        Some(Plain::Wrapper(field)) => value(&message.get_field(&field), &field.kind()),
+    match well_known(&descriptor) {
+        Some(WellKnown::Timestamp) => Value::Time(nanos()),
+        Some(WellKnown::Duration) => Value::Duration(nanos()),
+        Some(WellKnown::Wrapper(field)) => value(&message.get_field(&field), &field.kind()),
         None => {
             // A zero is not sent, yet it is the field's value.
-            let fields =
-                descriptor.fields().filter(|f| !f.supports_presence() || message.has_field(f));
+            let fields = descriptor.fields().filter(|f| !has_presence(f) || message.has_field(f));
             let fields =
                 fields.map(|f| (Text::new(f.name()), value(&message.get_field(&f), &f.kind())));
             Value::record(fields.collect())

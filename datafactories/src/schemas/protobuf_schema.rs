@@ -1,56 +1,53 @@
-//! `.proto` files compiled, and a message as an outline.
+//! Compiles `.proto` files, and lowers a message to an outline.
 
 use std::collections::HashMap;
 
 use prost_reflect::{Cardinality, FieldDescriptor, Kind, MessageDescriptor};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
-use throng_contentmodels::{Problem, Text, Value};
+use throng_contentmodels::{Problem, Text};
 
-use super::{Field, Hint, Outline, Shape};
+use super::error::SchemaError;
+use super::outline::{Field, Hint, Outline, Shape};
+use super::source_file::SourceFile;
+use super::{protobuf_common, protobuf_editions};
 
-#[derive(Clone)]
-pub struct SourceFile {
-    /// As it is imported.
-    pub name: String,
-    pub text: String,
-    /// Without Google's well-known files, which every compiler has.
-    pub imports: Vec<String>,
-}
-
-/// Its `Debug` form has the file, line and column.
-fn describe(error: protox::Error) -> String {
-    format!("{error:?}")
-}
-
-pub fn imports_of(name: &str, text: &str) -> Result<Vec<String>, String> {
-    let mut imports =
-        File::from_source(name, text).map_err(describe)?.file_descriptor_proto().dependency.clone();
+/// The files that a `.proto` file imports, except Google's well-known ones.
+pub fn imports_of(name: &str, text: &str) -> Result<Vec<String>, SchemaError> {
+    let file = protobuf_editions::parse(name, text)?;
+    let mut imports = file.file_descriptor_proto().dependency.clone();
     imports.retain(|import| GoogleFileResolver::new().open_file(import).is_err());
     Ok(imports)
 }
 
-struct Given(Vec<SourceFile>);
+/// Whether Throng has its own copy of this import, which it uses if the schema comes with none.
+pub fn is_built_in(import: &str) -> bool {
+    protobuf_common::source(import).is_some()
+}
 
-impl FileResolver for Given {
+/// Finds a file among the schema's own, and then among those that registries have built in.
+struct Resolver(Vec<SourceFile>);
+
+impl FileResolver for Resolver {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
-        let file = self.0.iter().find(|file| file.name == name);
-        File::from_source(name, &file.ok_or_else(|| protox::Error::file_not_found(name))?.text)
+        let own = self.0.iter().find(|file| file.name == name).map(|file| file.text.clone());
+        let text = own.or_else(|| protobuf_common::source(name));
+        protobuf_editions::parse(name, &text.ok_or_else(|| protox::Error::file_not_found(name))?)
     }
 }
 
-pub fn compile(files: &[SourceFile], wanted: Option<&str>) -> Result<MessageDescriptor, String> {
+pub fn compile(
+    files: &[SourceFile],
+    wanted: Option<&str>,
+) -> Result<MessageDescriptor, SchemaError> {
     let main = files.last().map_or("", |file| &file.name);
     let mut resolver = ChainFileResolver::new();
-    resolver.add(Given(files.to_vec()));
+    resolver.add(Resolver(files.to_vec()));
     resolver.add(GoogleFileResolver::new());
-    let pool = protox::Compiler::with_file_resolver(resolver)
-        .open_file(main)
-        .map_err(describe)?
-        .descriptor_pool();
+    let pool = protox::Compiler::with_file_resolver(resolver).open_file(main)?.descriptor_pool();
     let own =
         || pool.all_messages().filter(|m| m.parent_file().name() == main && !m.is_map_entry());
     let Some(wanted) = wanted else {
-        return own().find(|m| m.parent_message().is_none()).ok_or("it defines no message".into());
+        return own().find(|m| m.parent_message().is_none()).ok_or(SchemaError::NoMessage);
     };
     let found =
         own().find(|m| m.full_name() == wanted).or_else(|| own().find(|m| m.name() == wanted));
@@ -61,24 +58,27 @@ pub fn compile(files: &[SourceFile], wanted: Option<&str>) -> Result<MessageDesc
             wanted,
             own().map(|m| m.name().to_owned()),
         );
-        format!("{}; {}", problem.message, problem.hint.unwrap_or_default())
+        SchemaError::UnknownMessage {
+            problem: problem.message.to_string(),
+            hint: problem.hint.unwrap_or_default(),
+        }
     })
 }
 
 /// A well-known message that stands for a plain value.
-pub(super) enum Plain {
+pub(super) enum WellKnown {
     Timestamp,
     Duration,
-    /// With its one field.
+    /// A wrapper such as `StringValue`, with its one field.
     Wrapper(FieldDescriptor),
 }
 
-pub(super) fn plain(message: &MessageDescriptor) -> Option<Plain> {
+pub(super) fn well_known(message: &MessageDescriptor) -> Option<WellKnown> {
     match message.full_name().strip_prefix("google.protobuf.")? {
-        "Timestamp" => Some(Plain::Timestamp),
-        "Duration" => Some(Plain::Duration),
+        "Timestamp" => Some(WellKnown::Timestamp),
+        "Duration" => Some(WellKnown::Duration),
         _ if message.parent_file().name().ends_with("wrappers.proto") => {
-            message.get_field(1).map(Plain::Wrapper)
+            message.get_field(1).map(WellKnown::Wrapper)
         }
         _ => None,
     }
@@ -97,10 +97,10 @@ pub(super) fn scalar_shape(kind: &Kind) -> Shape {
         Kind::Enum(choice) => {
             Shape::Enum(choice.values().map(|value| Text::new(value.name())).collect())
         }
-        Kind::Message(message) => match plain(message) {
-            Some(Plain::Timestamp) => Shape::Time(1),
-            Some(Plain::Duration) => Shape::Duration(1),
-            Some(Plain::Wrapper(field)) => scalar_shape(&field.kind()),
+        Kind::Message(message) => match well_known(message) {
+            Some(WellKnown::Timestamp) => Shape::Time(1),
+            Some(WellKnown::Duration) => Shape::Duration(1),
+            Some(WellKnown::Wrapper(field)) => scalar_shape(&field.kind()),
             None => Shape::Record(message.name().into(), Vec::new()),
         },
     }
@@ -138,7 +138,7 @@ struct Lowering {
 impl Lowering {
     fn place_of(&mut self, kind: Kind) -> usize {
         match kind {
-            Kind::Message(message) if plain(&message).is_none() => {
+            Kind::Message(message) if well_known(&message).is_none() => {
                 *self.named.entry(message.full_name().into()).or_insert_with(|| {
                     let place = self.outline.add(Shape::Null);
                     self.unfilled.push((place, message));
@@ -165,7 +165,8 @@ impl Lowering {
             }
             kind => self.place_of(kind),
         };
-        let default = (field.cardinality() != Cardinality::Required).then_some(Value::Null);
+        // A field that may be left out is a union whose first branch is null, which encodes as 0.
+        let default = (field.cardinality() != Cardinality::Required).then(|| vec![0]);
         if default.is_some() {
             let null = self.outline.add(Shape::Null);
             shape = self.outline.add(Shape::Union(vec![null, shape]));

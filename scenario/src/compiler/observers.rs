@@ -12,7 +12,7 @@ use throng_connectors::{Registry, Target};
 use throng_contentmodels::{
     Compiler, FieldPath, Fields, Key, Nanos, Problem, Span, Syntax, Takes, Text, units,
 };
-use throng_datafactories::schemas::Schema;
+use throng_datafactories::schemas::{Schema, SentTypes};
 use throng_datafactories::{Carriage, Format, KeyFrom, Picks, Role, Watch};
 
 use crate::compiler::builder::Builder;
@@ -75,6 +75,8 @@ pub struct Observer {
     pub key: Option<FieldPath>,
     /// The result's fields whose values are compared with the sent record's.
     pub fields: Vec<FieldPath>,
+    /// How the output's schema has typed the key and those fields.
+    pub sent_types: SentTypes,
     pub window: Option<WindowFields>,
     pub(crate) secrets: Vec<String>,
     pub(crate) span: Span,
@@ -161,7 +163,7 @@ pub fn declare(
         };
         let CompiledCheck { check, sent, result_fields, window } =
             compile_check(compiler, &declaration)?;
-        let observer = Observer {
+        let mut observer = Observer {
             name: name.name().into(),
             secrets,
             check,
@@ -171,6 +173,7 @@ pub fn declare(
             reading,
             key,
             fields: result_fields,
+            sent_types: SentTypes::default(),
             window,
             selector: agent.map(|name| builder.selector(name)),
             source,
@@ -178,6 +181,7 @@ pub fn declare(
             span,
         };
         watch(builder, number, observer.key.as_ref(), sent, (declaration.expect, written.span))?;
+        observer.sent_types = sent_types(builder, number, &observer).unwrap_or_default();
         let has_own_key =
             observer.source.has_message_keys() || matches!(observer.reading, Reading::Text);
         if observer.key.is_none() && observer.window.is_none() && !has_own_key {
@@ -188,6 +192,16 @@ pub fn declare(
         declared.push(observer);
     }
     Ok(declared)
+}
+
+/// The types of the key and the compared fields, if the observed output has a schema.
+fn sent_types(builder: &Builder, number: u16, observer: &Observer) -> Option<SentTypes> {
+    builder.channels.specs.iter().find_map(|channel| {
+        let watch = channel.watches.iter().find(|watch| watch.observer == number)?;
+        let Picks::Records { key, fields, .. } = &watch.picks else { return None };
+        let pairs = observer.key.iter().zip(key.path()).chain(observer.fields.iter().zip(fields));
+        Some(SentTypes::new(&channel.encoder.as_ref()?.schema, pairs))
+    })
 }
 
 /// Reads the format of the results, and adds a schema registry's secrets to `secrets`.

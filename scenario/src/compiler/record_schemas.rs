@@ -5,7 +5,7 @@ use std::sync::Arc;
 use throng_connectors::Registry;
 use throng_contentmodels::{Compiler, Fields, Input, Key, Problem, Syntax, Takes};
 use throng_datafactories::Format;
-use throng_datafactories::schemas::{Schema, SourceFile, imports_of};
+use throng_datafactories::schemas::{Schema, SourceFile, imports_of, is_built_in};
 
 use crate::compiler::connector_options;
 use crate::compiler::connector_options::{OPTIONS, refusal};
@@ -105,12 +105,12 @@ pub fn load(
 ) -> Result<Schema, String> {
     let text = read(path)?;
     if is_avro {
-        return Schema::avro(&text);
+        return Schema::avro(&text).map_err(|error| error.to_string());
     }
     let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
     let (mut files, mut seen) = (Vec::new(), vec![name.to_owned()]);
     add_with_imports(name, text, folder, read, &mut seen, &mut files)?;
-    Schema::protobuf(files, message)
+    Schema::protobuf(files, message).map_err(|error| error.to_string())
 }
 
 /// An import is looked for from the main file's folder, and then from each folder above that the
@@ -123,7 +123,7 @@ fn add_with_imports(
     seen: &mut Vec<String>,
     files: &mut Vec<SourceFile>,
 ) -> Result<(), String> {
-    let imports = imports_of(name, &text)?;
+    let imports = imports_of(name, &text).map_err(|error| error.to_string())?;
     for import in &imports {
         if seen.len() > IMPORTS {
             return Err(format!("it imports over the limit of {IMPORTS} files"));
@@ -133,6 +133,9 @@ fn add_with_imports(
         seen.push(import.clone());
         let mut roots = folder.rmatch_indices('/').map(|(at, _)| &folder[..=at]).chain([""]);
         let found = roots.find_map(|root| read(&format!("{root}{import}")).ok());
+        if found.is_none() && is_built_in(import) {
+            continue;
+        }
         let text = found.ok_or_else(|| {
             format!("`{name}` imports `{import}`, which is not in its folder or one above")
         })?;
