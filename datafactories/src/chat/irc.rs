@@ -1,8 +1,8 @@
 //! What users and an IRC server say to each other at each event.
 
-use super::Event;
 use super::circle::User;
 use super::command::Op;
+use super::event::Event;
 use super::tap::Tap;
 use crate::wire::irc::{self, Target};
 use crate::wire::put;

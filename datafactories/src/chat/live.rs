@@ -4,8 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Event;
 pub use super::command::{Op, Protocol, is_domain};
+use super::event::Event;
 use super::tap::Tap;
 use crate::wire::tcp::Frames;
 

@@ -3,6 +3,7 @@
 
 mod circle;
 mod command;
+mod event;
 mod irc;
 pub mod live;
 mod tap;
@@ -13,6 +14,7 @@ use throng_contentmodels::{Context, Fault, Nanos, Note, Text};
 
 use self::circle::{Circle, Opening, Server, User};
 use self::command::{Chat, Op, Protocol, Terms};
+use self::event::{Event, Scratch};
 use self::tap::Tap;
 use crate::{Command, Factory, FactoryKind, Job, Outputs, Payload, wire};
 
@@ -51,28 +53,6 @@ struct Writer {
     scratch: Scratch,
 }
 
-#[derive(Default)]
-struct Scratch {
-    /// One write to a connection.
-    bytes: Vec<u8>,
-    escaped: Vec<u8>,
-}
-
-/// One thing that one user does.
-#[derive(Clone, Copy)]
-struct Event<'a> {
-    op: Op,
-    circle: &'a Circle,
-    user: &'a User,
-    peer: Option<&'a User>,
-    room: Option<&'a str>,
-    /// The seats of those in that room, the user among them.
-    members: &'a [usize],
-    text: Option<&'a str>,
-    /// The whole circle is leaving, so nobody is told.
-    last: bool,
-}
-
 /// An [`Event`] by seats.
 #[derive(Clone, Copy)]
 struct Step<'a> {
@@ -87,15 +67,6 @@ struct Step<'a> {
 impl Step<'_> {
     fn new(op: Op, user: usize) -> Self {
         Self { op, user, peer: None, room: None, text: None, last: false }
-    }
-}
-
-impl Event<'_> {
-    /// Those that a message is for. A room wins over a peer.
-    fn recipients(&self) -> impl Iterator<Item = &User> {
-        let members = self.members.iter().map(|seat| self.circle.user(*seat));
-        let others = members.filter(|member| member.serial != self.user.serial);
-        others.chain(self.peer.filter(|_| self.room.is_none()))
     }
 }
 
@@ -116,7 +87,7 @@ impl Writer {
         };
         let (channel, wanted) = (user.channel, outputs.wanted(user.channel));
         if wanted != 0 {
-            self.fields.note(wanted, &event, &mut self.notes);
+            self.fields.note(wanted, event.facts(), &mut self.notes);
         }
         let is_live = outputs.spec(channel).payload == Some(Payload::Chat);
         let tap = &mut Tap { outputs, channel, order: &mut order, notes: Some(&self.notes) };

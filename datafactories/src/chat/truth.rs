@@ -2,8 +2,6 @@
 
 use throng_contentmodels::{Compiler, Note, Problem, Syntax, Value};
 
-use super::Event;
-
 const NAMES: [&str; 6] = ["op", "protocol", "user", "peer", "room", "text"];
 
 /// The annotation number of each of [`NAMES`].
@@ -16,16 +14,7 @@ impl Fields {
     }
 
     /// Adds the `wanted` ones after any annotation of the same name, which therefore wins.
-    pub fn note(&self, wanted: u128, event: &Event, notes: &mut Vec<Note>) {
-        let Event { op, user, peer, room, text, .. } = *event;
-        let facts = [
-            Some(op.name()),
-            Some(user.protocol.name()),
-            Some(&*user.name),
-            peer.map(|peer| &*peer.name),
-            room,
-            text,
-        ];
+    pub fn note(&self, wanted: u128, facts: [Option<&str>; NAMES.len()], notes: &mut Vec<Note>) {
         for (&field, fact) in self.0.iter().zip(facts) {
             if let Some(fact) = fact.filter(|_| wanted >> field & 1 == 1) {
                 notes.push(Note { field, depth: 0, value: Value::text(fact) });

@@ -4,8 +4,8 @@ use throng_contentmodels::Seed;
 
 use super::circle::User;
 use super::command::Op;
+use super::event::{Event, Scratch};
 use super::tap::Tap;
-use super::{Event, Scratch};
 use crate::Order;
 use crate::wire::tcp::Side::{self, Client, Server};
 use crate::wire::xmpp::{self, Content, Message};

@@ -6,17 +6,8 @@ use rand::RngExt;
 use throng_contentmodels::{Context, Nanos, Note, Random, Seed};
 
 use super::envelope::{Condition, Envelope, mark};
-use super::truth::{Line, RtpLabel};
+use super::truth_line::{Fate, Line, RtpLabel};
 use super::{Carriage, Faults, Format, Order, Outputs, Payload};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
-    Sound,
-    Late,
-    Duplicate,
-    Drop,
-    Corrupt,
-}
 
 impl Faults {
     fn fate(&self, random: &mut Random) -> Fate {

@@ -6,6 +6,7 @@ pub(crate) mod envelope;
 mod faults;
 mod spec;
 mod truth;
+mod truth_line;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,8 +16,8 @@ use throng_contentmodels::{Fault, Nanos, Note, Seed, Workspace};
 pub use self::batch::{Batch, Item, Mark, Order};
 pub use self::carriage::Carriage;
 pub use self::spec::{ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
-pub(crate) use self::truth::RtpLabel;
 pub use self::truth::number_truth;
+pub(crate) use self::truth_line::RtpLabel;
 use crate::Awaited;
 use crate::storage::Op;
 

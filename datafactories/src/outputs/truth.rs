@@ -4,9 +4,9 @@
 //! order as its record, so the merged truth can be numbered by counting. Until then each line
 //! begins with a flag in place of `{"seq":N,`.
 
-use throng_contentmodels::{Nanos, Note, Seed, encode};
+use throng_contentmodels::encode;
 
-use super::faults::Fate;
+use super::truth_line::{Fate, Line};
 use super::{Carriage, Order, Outputs, Role, envelope};
 
 /// The record is in the output.
@@ -15,24 +15,6 @@ const PRESENT: u8 = b'#';
 const ABSENT: u8 = b'-';
 /// A frame is in the output, and has no line.
 const UNTOLD: u8 = b'+';
-
-#[derive(Clone, Copy)]
-pub(super) struct Line<'a> {
-    pub id: Seed,
-    /// The record's own time, which a late record is sent after.
-    pub time: Nanos,
-    pub order: Order,
-    pub fate: Fate,
-    pub notes: Option<&'a [Note]>,
-    pub packet: Option<RtpLabel>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct RtpLabel {
-    pub ssrc: u32,
-    pub sequence: u16,
-    pub lost: bool,
-}
 
 /// Appends the finished line for the next merged item of a numbered truth channel, if it has one.
 pub fn number_truth(item: &[u8], next_seq: &mut i64, out: &mut Vec<u8>) {

@@ -10,7 +10,7 @@ use throng_contentmodels::{
 use super::addresses::{self, Rewrite};
 use super::file::File;
 use super::remarks::Refusal;
-use super::tape::{Backwards, Handling, Snapped, Tape};
+use super::tape::{Backwards, Handling, Snapped, Tape, scaled};
 use crate::party::check_constant;
 use crate::{Channels, Command, Job, Payload};
 
@@ -127,6 +127,6 @@ impl Command for Play {
     }
 
     fn lasts(&self, job: &Job, cx: &mut Context) -> Result<Nanos, Fault> {
-        self.speed(job, cx).map(|speed| super::scaled(self.tape.length(), speed))
+        self.speed(job, cx).map(|speed| scaled(self.tape.length(), speed))
     }
 }

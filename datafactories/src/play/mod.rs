@@ -22,7 +22,7 @@ use throng_contentmodels::{Context, Fault, Nanos, Note};
 
 use self::addresses::Addresses;
 use self::command::Play;
-use self::tape::Tape;
+use self::tape::{Tape, scaled};
 use crate::{Command, Factory, FactoryKind, Job, Order, Outputs};
 
 pub const PLAY: FactoryKind = FactoryKind {
@@ -55,13 +55,6 @@ struct Playing {
     order: Order,
     deadline: Nanos,
     channel: usize,
-}
-
-/// `offset` into the capture, at this speed.
-#[inline]
-fn scaled(offset: Nanos, speed: f64) -> Nanos {
-    // A float has too few digits for the nanoseconds of a capture that lasts months.
-    if speed == 1.0 { offset } else { (offset as f64 / speed).round() as Nanos }
 }
 
 impl Playing {

@@ -158,6 +158,13 @@ fn read_packet(frame: &[u8]) -> Option<Packet> {
     [IPV4, IPV6].contains(&kind).then(|| Packet::read(frame, start, kind == IPV6))?
 }
 
+/// How long it takes to play `offset` of a capture at this speed.
+#[inline]
+pub fn scaled(offset: Nanos, speed: f64) -> Nanos {
+    // A float has too few digits for the nanoseconds of a capture that lasts months.
+    if speed == 1.0 { offset } else { (offset as f64 / speed).round() as Nanos }
+}
+
 /// Makes up the `missing` bytes of a snapped frame. Gives whether there were any.
 fn pad(frame: &mut Vec<u8>, missing: usize, handling: Handling) -> Result<bool, Refusal> {
     if missing == 0 {

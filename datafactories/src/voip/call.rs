@@ -5,22 +5,16 @@ use std::net::SocketAddr;
 use rand::RngExt;
 use throng_contentmodels::{Context, Fault, Nanos, Workspace};
 
-use super::audio::{PACKET_SAMPLES, PACKET_TIME, Track};
+use super::audio::{PACKET_SAMPLES, PACKET_TIME};
 use super::command::Dial;
 use super::media::Media;
 use super::reports::Reports;
 use super::signalling::{Outcome, Signalling};
+use super::stream::{DECISION, END, MEDIA, SET_UP, Voice};
 use super::terms::{Side, Terms};
 use crate::wire::sip::{self, Dialog, Message};
 use crate::wire::{rtp, udp};
 use crate::{Job, Order, Outputs};
-
-/// The parts of a call's order. Frames of one instant go in this sequence.
-const SET_UP: u8 = 0;
-const DECISION: u8 = 8;
-pub const MEDIA: u8 = 16;
-pub const REPORTS: u8 = 112;
-const END: u8 = 120;
 
 /// What each packet needs. The rest is boxed, to keep this in few cache lines.
 pub struct Call {
@@ -29,15 +23,6 @@ pub struct Call {
     order: Order,
     stage: Stage,
     rest: Box<Rest>,
-}
-
-/// One party's stream.
-pub struct Voice {
-    pub stream: rtp::Stream,
-    pub track: Track,
-    pub channel: u32,
-    /// The next packet of the track, in a plain call.
-    position: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

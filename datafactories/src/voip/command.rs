@@ -12,7 +12,7 @@ use super::direction::{ANNOTATE, AUDIO, DELAY, DTMF, Direction, LOSS, OUTPUT, RT
 use super::facts::BuiltIn;
 use super::signalling::Outcome;
 use crate::party::{self, Party};
-use crate::{Channels, Command, Job};
+use crate::{Channels, Command, Job, Payload};
 
 /// Keeps every SIP message within one frame, even with each byte escaped.
 const NAME_BYTES: usize = 64;
@@ -99,7 +99,7 @@ pub fn compile(
         Ok::<_, Problem>((channel, party, own))
     };
     let (caller, callee) = (side("caller")?, side("callee")?);
-    super::live::check(compiler, fields, channels, [caller.0, callee.0])?;
+    check_live(compiler, fields, channels, [caller.0, callee.0])?;
     Ok(Box::new(Dial {
         channels: [caller.0, callee.0],
         parties: [caller.1, callee.1],
@@ -114,6 +114,32 @@ pub fn compile(
         id,
         rtcp,
     }))
+}
+
+/// Refuses a call that is only half live, and warns of what a live one leaves out.
+fn check_live(
+    compiler: &mut Compiler,
+    fields: Fields,
+    channels: &Channels,
+    used: [usize; 2],
+) -> Result<(), Problem> {
+    let Some(live) = used.iter().find(|n| channels.specs[**n].payload == Some(Payload::Calls))
+    else {
+        return Ok(());
+    };
+    let (name, caller) = (&channels.specs[*live].name, fields.need("caller")?);
+    if used[0] != used[1] {
+        return Err(caller
+            .problem(format!("output `{name}` is a SIP peer, so it takes the whole call"))
+            .hint("give both parties that output"));
+    }
+    for key in ["delay", "rtcp"] {
+        let warning = format!("output `{name}` is a SIP peer, so a call's `{key}` has no effect");
+        if fields.get(key).or(caller.get(key)).is_some() && !compiler.warnings.contains(&warning) {
+            compiler.warnings.push(warning);
+        }
+    }
+    Ok(())
 }
 
 /// All that a setting may be, if that is known. Refuses a value that `read` would.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::units::show;
-use throng_contentmodels::{Compiler, Context, Fields, Nanos, Problem, Random, Seed};
+use throng_contentmodels::{Context, Nanos, Random, Seed};
 
 use super::audio::{PACKET_SAMPLES, Packet, Track};
 use super::command::Dial;
@@ -16,7 +16,7 @@ use super::dtmf::Presses;
 use super::impair::Loss;
 pub use super::signalling::Outcome;
 use super::terms::{Side, Terms};
-use crate::{Channels, Job, Outputs, Payload};
+use crate::{Job, Outputs};
 
 /// The tracks that requests have named, by address, which a weak reference keeps from being reused.
 /// The plan owns them.
@@ -138,32 +138,6 @@ impl Speaker {
         out.extend_from_slice(payload);
         !self.loss.as_mut().is_some_and(|loss| loss.takes_next(&mut self.random))
     }
-}
-
-/// Refuses a call that is only half live, and warns of what a live one leaves out.
-pub(super) fn check(
-    compiler: &mut Compiler,
-    fields: Fields,
-    channels: &Channels,
-    used: [usize; 2],
-) -> Result<(), Problem> {
-    let Some(live) = used.iter().find(|n| channels.specs[**n].payload == Some(Payload::Calls))
-    else {
-        return Ok(());
-    };
-    let (name, caller) = (&channels.specs[*live].name, fields.need("caller")?);
-    if used[0] != used[1] {
-        return Err(caller
-            .problem(format!("output `{name}` is a SIP peer, so it takes the whole call"))
-            .hint("give both parties that output"));
-    }
-    for key in ["delay", "rtcp"] {
-        let warning = format!("output `{name}` is a SIP peer, so a call's `{key}` has no effect");
-        if fields.get(key).or(caller.get(key)).is_some() && !compiler.warnings.contains(&warning) {
-            compiler.warnings.push(warning);
-        }
-    }
-    Ok(())
 }
 
 pub(super) fn place(dial: &Dial, terms: Terms, job: &Job, cx: &Context, outputs: &mut Outputs) {

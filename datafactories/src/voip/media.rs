@@ -9,10 +9,10 @@ use std::collections::BinaryHeap;
 use throng_contentmodels::{Nanos, Note, Random, Seed, Workspace};
 
 use super::audio::{Codec, PACKET_SAMPLES, PACKET_TIME};
-use super::call::{MEDIA, REPORTS, Voice};
 use super::dtmf::Presses;
 use super::impair::{Delay, Loss};
 use super::reports::{Counts, Reports};
+use super::stream::{MEDIA, REPORTS, Voice};
 use super::terms::Side;
 use crate::outputs::RtpLabel;
 use crate::wire::{checksum, sdp};

@@ -5,6 +5,7 @@ mod call;
 mod command;
 mod corpus;
 mod direction;
+mod draw;
 mod dtmf;
 mod facts;
 mod impair;
@@ -13,6 +14,7 @@ mod media;
 mod reports;
 mod resample;
 mod signalling;
+mod stream;
 mod terms;
 mod wav;
 

@@ -1,0 +1,48 @@
+//! One thing that one user does, as the writers of each protocol see it.
+
+use super::circle::{Circle, User};
+use super::command::Op;
+
+/// Buffers that are reused from one event to the next.
+#[derive(Default)]
+pub struct Scratch {
+    /// One write to a connection.
+    pub bytes: Vec<u8>,
+    pub escaped: Vec<u8>,
+}
+
+/// One thing that one user does.
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    pub op: Op,
+    pub circle: &'a Circle,
+    pub user: &'a User,
+    pub peer: Option<&'a User>,
+    pub room: Option<&'a str>,
+    /// The seats of those in that room, the user among them.
+    pub members: &'a [usize],
+    pub text: Option<&'a str>,
+    /// The whole circle is leaving, so nobody is told.
+    pub last: bool,
+}
+
+impl Event<'_> {
+    /// The values of the built-in fields of its truth line, in the order of their names.
+    pub fn facts(&self) -> [Option<&str>; 6] {
+        [
+            Some(self.op.name()),
+            Some(self.user.protocol.name()),
+            Some(&*self.user.name),
+            self.peer.map(|peer| &*peer.name),
+            self.room,
+            self.text,
+        ]
+    }
+
+    /// Those that a message is for. A room wins over a peer.
+    pub fn recipients(&self) -> impl Iterator<Item = &User> {
+        let members = self.members.iter().map(|seat| self.circle.user(*seat));
+        let others = members.filter(|member| member.serial != self.user.serial);
+        others.chain(self.peer.filter(|_| self.room.is_none()))
+    }
+}

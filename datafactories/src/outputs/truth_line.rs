@@ -1,0 +1,34 @@
+//! What the truth channel is to say about one item.
+
+use throng_contentmodels::{Nanos, Note, Seed};
+
+use super::batch::Order;
+
+/// The injected fault that an item meets, if any.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Sound,
+    Late,
+    Duplicate,
+    Drop,
+    Corrupt,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub id: Seed,
+    /// The record's own time, which a late record is sent after.
+    pub time: Nanos,
+    pub order: Order,
+    pub fate: Fate,
+    pub notes: Option<&'a [Note]>,
+    pub packet: Option<RtpLabel>,
+}
+
+/// Identifies an RTP packet in its truth line.
+#[derive(Clone, Copy)]
+pub(crate) struct RtpLabel {
+    pub ssrc: u32,
+    pub sequence: u16,
+    pub lost: bool,
+}
