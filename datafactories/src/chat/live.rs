@@ -4,9 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Event;
 pub use super::command::{Op, Protocol, is_domain};
-use super::tap::Tap;
+use super::event::Event;
+use super::item_writer::ItemWriter;
 use crate::wire::tcp::Frames;
 
 /// One thing for a user's connection to do. Its names and text have been checked.
@@ -18,7 +18,7 @@ pub struct Request {
     pub connection: u64,
     pub user: String,
     pub domain: String,
-    /// For a login.
+    /// The user's contact list, which only a login has.
     pub contacts: Vec<String>,
     /// The peer's name, or the room's.
     pub target: String,
@@ -42,7 +42,7 @@ impl Request {
     }
 }
 
-pub(super) fn write(event: &Event, recipients: Vec<u64>, tap: &mut Tap) {
+pub(super) fn write(event: &Event, recipients: Vec<u64>, items: &mut ItemWriter) {
     let Event { op, user, peer, room, text, .. } = *event;
     let contacts = user.contacts.iter().filter(|_| op == Op::Login);
     let request = Request {
@@ -57,5 +57,5 @@ pub(super) fn write(event: &Event, recipients: Vec<u64>, tap: &mut Tap) {
         recipients,
         text: text.unwrap_or_default().into(),
     };
-    tap.add(|out| _ = postcard::to_io(&request, out).expect("a vector takes any bytes"));
+    items.add(|out| _ = postcard::to_io(&request, out).expect("a vector takes any bytes"));
 }

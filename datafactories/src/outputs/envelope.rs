@@ -3,9 +3,11 @@
 //!
 //! The record is followed by parts, each a tag, a length and its bytes, and then by a tail.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use throng_contentmodels::{FieldPath, Nanos, Text};
 
-/// The record's time, whether it is a planted copy or damaged, and the length of the parts.
+/// The size of the tail, which holds the record's time, its [`Condition`] and the length of the
+/// parts.
 const TAIL: usize = 8 + 1 + 4;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +32,7 @@ pub enum Condition {
 pub struct Watch {
     pub observer: u16,
     pub picks: Picks,
-    /// Where the observer names it.
+    /// The place in the scenario at which the observer names this channel.
     pub span: throng_contentmodels::Span,
 }
 
@@ -55,12 +57,29 @@ pub enum KeyFrom {
     FieldOrKey(Option<FieldPath>),
 }
 
+impl KeyFrom {
+    /// The field of the sent record that the key is looked for in.
+    pub fn path(&self) -> Option<&FieldPath> {
+        match self {
+            Self::Nowhere => None,
+            Self::Field(path) => Some(path),
+            Self::FieldOrKey(path) => path.as_ref(),
+        }
+    }
+}
+
 pub struct Expectation<'a> {
     pub observer: u16,
     pub time: Nanos,
     pub key: &'a [u8],
     /// The compared fields as a JSON array, or the amount that a window sums, or nothing.
     pub values: &'a [u8],
+}
+
+/// The text by which a message's key is matched: the key itself if it is UTF-8, and otherwise its
+/// Base64, which is how bytes are spelled in a record too.
+pub fn message_key_text(key: &[u8]) -> Text {
+    str::from_utf8(key).map_or_else(|_| BASE64_STANDARD.encode(key).into(), Text::new)
 }
 
 /// Appends one part, whose bytes `write` appends.
@@ -112,14 +131,14 @@ pub(super) fn mark(bytes: &mut [u8], condition: Condition) {
 
 pub struct Envelope<'a> {
     pub record: &'a [u8],
-    /// From the Unix epoch. A late record is sent after it.
+    /// The record's own time since the Unix epoch. A late record is sent after that time.
     pub time: Nanos,
     pub condition: Condition,
     parts: &'a [u8],
 }
 
 impl<'a> Envelope<'a> {
-    /// `item` is of a channel that [is enveloped](crate::ChannelSpec::is_enveloped).
+    /// Splits an item of a channel that [is enveloped](crate::ChannelSpec::is_enveloped).
     #[inline]
     pub fn open(item: &'a [u8]) -> Self {
         let (rest, tail) = item.split_last_chunk::<TAIL>().unwrap_or((item, &[0; TAIL]));

@@ -9,14 +9,14 @@ use throng_contentmodels::{
 use super::audio::{self, Codec, PACKET_TIME};
 use super::corpus::Corpus;
 use super::direction::{ANNOTATE, AUDIO, DELAY, DTMF, Direction, LOSS, OUTPUT, RTP};
-use super::facts::BuiltIn;
+use super::facts::BuiltInFields;
 use super::signalling::Outcome;
 use crate::party::{self, Party};
-use crate::{Channels, Command, Job};
+use crate::{Channels, Command, Job, Payload};
 
-/// Keeps every SIP message within one frame, even with each byte escaped.
+/// Names are this short so that every SIP message fits in one frame, even with each byte escaped.
 const NAME_BYTES: usize = 64;
-/// The least that RFC 3550 recommends, in section 6.2.
+/// The shortest interval between RTCP reports that RFC 3550 recommends, in section 6.2.
 const REPORT_INTERVAL: Nanos = 5 * SECOND;
 
 const PARTY_KEYS: &[Key] = &[
@@ -53,15 +53,15 @@ pub const KEYS: &[Key] = &[
     ANNOTATE,
 ];
 
-/// Pairs hold the caller's, then the callee's.
-pub struct Dial {
+/// A compiled `call` action. Each array of two holds the caller's value and then the callee's.
+pub struct CallCommand {
     /// Where each party's media goes. Both get the SIP.
     pub channels: [usize; 2],
     pub parties: [Party; 2],
-    /// What stands on the call, and inside each party.
+    /// The media settings that are written on the call itself. `own` has those inside each party.
     pub shared: Direction,
     pub own: [Direction; 2],
-    /// What the `audio` of a party that is drawn as a record may name.
+    /// The recordings that a party may name in its `audio` field, if it is drawn as a record.
     pub corpus: Corpus,
     pub length: Option<Tree>,
     pub ring: Option<Tree>,
@@ -69,7 +69,7 @@ pub struct Dial {
     pub codec: Option<Tree>,
     pub id: Option<Tree>,
     pub rtcp: Option<Tree>,
-    pub facts: BuiltIn,
+    pub facts: BuiltInFields,
 }
 
 pub fn compile(
@@ -99,13 +99,13 @@ pub fn compile(
         Ok::<_, Problem>((channel, party, own))
     };
     let (caller, callee) = (side("caller")?, side("callee")?);
-    super::live::check(compiler, fields, channels, [caller.0, callee.0])?;
-    Ok(Box::new(Dial {
+    check_live(compiler, fields, channels, [caller.0, callee.0])?;
+    Ok(Box::new(CallCommand {
         channels: [caller.0, callee.0],
         parties: [caller.1, callee.1],
         own: [caller.2, callee.2],
         corpus: Corpus::default(),
-        facts: BuiltIn::declare(compiler, fields.need("caller")?)?,
+        facts: BuiltInFields::declare(compiler, fields.need("caller")?)?,
         codec: chosen_codec,
         shared,
         length,
@@ -116,7 +116,33 @@ pub fn compile(
     }))
 }
 
-/// All that a setting may be, if that is known. Refuses a value that `read` would.
+/// Refuses a call that is only half live, and warns of what a live one leaves out.
+fn check_live(
+    compiler: &mut Compiler,
+    fields: Fields,
+    channels: &Channels,
+    used: [usize; 2],
+) -> Result<(), Problem> {
+    let Some(live) = used.iter().find(|n| channels.specs[**n].payload == Some(Payload::Calls))
+    else {
+        return Ok(());
+    };
+    let (name, caller) = (&channels.specs[*live].name, fields.need("caller")?);
+    if used[0] != used[1] {
+        return Err(caller
+            .problem(format!("output `{name}` is a SIP peer, so it takes the whole call"))
+            .hint("give both parties that output"));
+    }
+    for key in ["delay", "rtcp"] {
+        let warning = format!("output `{name}` is a SIP peer, so a call's `{key}` has no effect");
+        if fields.get(key).or(caller.get(key)).is_some() && !compiler.warnings.contains(&warning) {
+            compiler.warnings.push(warning);
+        }
+    }
+    Ok(())
+}
+
+/// Every value that a setting can have, if the tree can list them. It fails if `read` refuses one.
 fn possible<T>(
     tree: &Option<Tree>,
     read: fn(&Value) -> Result<T, Fault>,
@@ -147,7 +173,7 @@ pub fn report_interval(value: &Value) -> Result<Option<Nanos>, Fault> {
     }
 }
 
-impl Command for Dial {
+impl Command for CallCommand {
     fn channel(&self) -> usize {
         self.channels[0]
     }
@@ -177,7 +203,7 @@ impl Command for Dial {
     }
 
     fn lasts(&self, job: &Job, cx: &mut Context) -> Result<Nanos, Fault> {
-        let cast = self.length.is_none().then(|| self.cast(job, cx)).transpose()?;
-        Ok(self.timing(cast.as_ref(), job, cx)?.lasts())
+        let parties = self.length.is_none().then(|| self.draw_parties(job, cx)).transpose()?;
+        Ok(self.timing(parties.as_ref(), job, cx)?.lasts())
     }
 }

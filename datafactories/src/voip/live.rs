@@ -8,15 +8,15 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::units::show;
-use throng_contentmodels::{Compiler, Context, Fields, Nanos, Problem, Random, Seed};
+use throng_contentmodels::{Context, Nanos, Random, Seed};
 
 use super::audio::{PACKET_SAMPLES, Packet, Track};
-use super::command::Dial;
+use super::command::CallCommand;
 use super::dtmf::Presses;
 use super::impair::Loss;
+use super::params::{CallParams, Side};
 pub use super::signalling::Outcome;
-use super::terms::{Side, Terms};
-use crate::{Channels, Job, Outputs, Payload};
+use crate::{Job, Outputs};
 
 /// The tracks that requests have named, by address, which a weak reference keeps from being reused.
 /// The plan owns them.
@@ -41,11 +41,11 @@ fn register(track: &Track) -> usize {
 /// One call to place.
 #[derive(Serialize, Deserialize)]
 pub struct Request {
-    /// The caller's and the callee's, not yet escaped.
+    /// The SIP users of the caller and the callee, not yet escaped.
     pub users: [String; 2],
     pub call_id: String,
     pub nonce: u64,
-    /// What the scenario expects of it.
+    /// The outcome that the scenario expects.
     pub outcome: Outcome,
     /// How long it rings if it is to be cancelled, and how long they talk after an answer.
     pub ring: Nanos,
@@ -83,7 +83,8 @@ impl Voice {
         self.presses.is_some()
     }
 
-    /// The payload types are those of its sound, and of its key presses.
+    /// Starts the caller's RTP stream, with the payload types that were agreed for sound and for
+    /// key presses. It gives `None` if the audio has been unloaded.
     pub fn speaker(
         &self,
         length: Nanos,
@@ -140,38 +141,18 @@ impl Speaker {
     }
 }
 
-/// Refuses a call that is only half live, and warns of what a live one leaves out.
-pub(super) fn check(
-    compiler: &mut Compiler,
-    fields: Fields,
-    channels: &Channels,
-    used: [usize; 2],
-) -> Result<(), Problem> {
-    let Some(live) = used.iter().find(|n| channels.specs[**n].payload == Some(Payload::Calls))
-    else {
-        return Ok(());
-    };
-    let (name, caller) = (&channels.specs[*live].name, fields.need("caller")?);
-    if used[0] != used[1] {
-        return Err(caller
-            .problem(format!("output `{name}` is a SIP peer, so it takes the whole call"))
-            .hint("give both parties that output"));
-    }
-    for key in ["delay", "rtcp"] {
-        let warning = format!("output `{name}` is a SIP peer, so a call's `{key}` has no effect");
-        if fields.get(key).or(caller.get(key)).is_some() && !compiler.warnings.contains(&warning) {
-            compiler.warnings.push(warning);
-        }
-    }
-    Ok(())
-}
-
-pub(super) fn place(dial: &Dial, terms: Terms, job: &Job, cx: &Context, outputs: &mut Outputs) {
+pub(super) fn place(
+    action: &CallCommand,
+    params: CallParams,
+    job: &Job,
+    cx: &Context,
+    outputs: &mut Outputs,
+) {
     // A peer remembers calls for a while, so a run must not repeat those of the last.
     let nonce: u64 = job.seed.with(cx.workspace.start as u64).stream().random();
-    let call_id = terms.id.as_ref().map_or_else(|| format!("{nonce:016x}"), ToString::to_string);
-    let facts = dial.facts.facts(&terms, &call_id, true, cx.workspace.wanted);
-    let Terms { sides: [caller, callee], timing, codec, .. } = terms;
+    let call_id = params.id.as_ref().map_or_else(|| format!("{nonce:016x}"), ToString::to_string);
+    let facts = action.facts.facts(&params, &call_id, true, cx.workspace.wanted);
+    let CallParams { sides: [caller, callee], timing, codec, .. } = params;
     let track = register(&caller.track);
     let Side { loss, presses, first, .. } = caller;
     let request = Request {
@@ -186,8 +167,8 @@ pub(super) fn place(dial: &Dial, terms: Terms, job: &Job, cx: &Context, outputs:
         call_id,
         nonce,
     };
-    let out = outputs.buffer(dial.channels[0]);
+    let out = outputs.buffer(action.channels[0]);
     let start = out.len();
     postcard::to_io(&request, out).expect("a vector takes any bytes");
-    outputs.commit(dial.channels[0], start, job.order, Some(&facts.notes[0]));
+    outputs.commit(action.channels[0], start, job.order, Some(&facts.notes[0]));
 }

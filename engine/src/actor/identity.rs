@@ -65,6 +65,8 @@ pub(crate) struct Identity {
     pub root: u64,
     pub lineage: u64,
     pub serial: u32,
+    /// Tells the children of one root actor apart, for ports and the like. It is 0 for the root.
+    pub child_number: u16,
 }
 
 /// The streams that derive from an actor's seed, besides the one that its control flow uses.
@@ -84,6 +86,7 @@ impl Identity {
             seed: entry_seed.with(index),
             root: (entry as u64) << INDEX_BITS | index,
             lineage: 0,
+            child_number: 0,
             serial: (entry as u32).wrapping_mul(0x3c6e_f372).wrapping_add(index as u32),
         }
     }
@@ -96,7 +99,9 @@ impl Identity {
     pub fn child(&self, ordinal: u64) -> Self {
         let seed = self.seed_for(Purpose::Spawn, ordinal);
         let serial = (self.seed.short() as u32).wrapping_add(ordinal as u32);
-        Self { seed, root: self.root, lineage: seed.short() | 1, serial }
+        // The multiplier scatters later generations, whose numbers may coincide.
+        let child_number = self.child_number.wrapping_mul(0x9e35).wrapping_add((ordinal + 1) as u16);
+        Self { seed, root: self.root, lineage: seed.short() | 1, serial, child_number }
     }
 
     /// Returns an action's serial number. It is distinct for the first 255 actions of each of a
@@ -115,6 +120,7 @@ impl Identity {
             order: Order { time, root, lineage, ordinal: ordinal << Order::PART_BITS },
             seed: self.seed_for(Purpose::Send, ordinal),
             serial: self.serial_of(ordinal),
+            child_number: self.child_number,
             deadline,
             actor,
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use throng_connectors::Registry;
 use throng_contentmodels::{Compiler, Fields, Key, Problem, Syntax, Takes};
 use throng_datafactories::Format;
-use throng_datafactories::schemas::{Schema, SourceFile, imports_of};
+use throng_datafactories::schemas::{Schema, SourceFile, imports_of, is_built_in};
 
 use crate::compiler::connector_options::{self, OPTIONS, refusal};
 use crate::secrets;
@@ -156,6 +156,9 @@ fn add_with_imports(
         seen.push(import.clone());
         let mut roots = folder.rmatch_indices('/').map(|(at, _)| &folder[..=at]).chain([""]);
         let found = roots.find_map(|root| read(&format!("{root}{import}")).ok());
+        if found.is_none() && is_built_in(import) {
+            continue;
+        }
         let text = found.ok_or_else(|| SchemaError::MissingImport {
             file: name.into(),
             import: import.clone(),

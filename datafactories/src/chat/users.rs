@@ -6,39 +6,41 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use rustc_hash::FxHashMap;
 use throng_contentmodels::{Fault, Seed, Text};
 
-use super::command::{Protocol, Terms};
-use super::tap::FIRST_ORDINAL;
-use crate::Order;
+use super::command::{ChatParams, Protocol};
+use super::item_writer::FIRST_ORDINAL;
 use crate::wire::ip::Host;
 use crate::wire::{irc, tcp, xmpp};
+use crate::{Job, Order};
 
 const DOMAIN: &str = "chat.example";
 const SERVER_V4: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
 const SERVER_V6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 0xfffe);
-/// Of all strides through the 32,768 ports, this keeps an actor's connections furthest from each
-/// other, and so from those of the next actors, however many there are.
+/// The distance between the ports of one actor's connections. Consecutive actors have consecutive
+/// ports, and of all strides this one leaves the most room before any two collide.
 const PORT_STRIDE: u64 = 7_423;
+/// This stride does the same for the children of an actor.
+const CHILD_PORT_STRIDE: u64 = 13_877;
 
 #[derive(Clone)]
 pub struct Server {
     pub domain: Text,
-    /// By default it depends on the user's family of addresses.
+    /// If none is given, the server has a fixed address of the same family as the user's.
     host: Option<Host>,
     port: Option<u16>,
 }
 
 impl Server {
-    /// The one that `terms` name, with what they leave out taken from `usual`.
-    pub fn of(terms: &Terms, usual: Option<&Self>) -> Self {
+    /// The server that `params` name. Whatever they leave out is taken from `usual`.
+    pub fn of(params: &ChatParams, usual: Option<&Self>) -> Self {
         let mut server = usual.cloned().unwrap_or(Self {
             domain: Text::new_static(DOMAIN),
             host: None,
             port: None,
         });
-        if let Some((domain, host)) = &terms.server {
+        if let Some((domain, host)) = &params.server {
             (server.domain, server.host) = (domain.clone(), Some(*host));
         }
-        Self { port: terms.port.or(server.port), ..server }
+        Self { port: params.port.or(server.port), ..server }
     }
 }
 
@@ -51,37 +53,41 @@ pub struct User {
     pub rooms: Vec<Text>,
     /// Its address as others see it: a full JID, or the source of an IRC line.
     pub address: String,
-    /// Tells it from all other connections of the worker.
+    /// A number that no other connection of the worker has.
     pub serial: u64,
-    /// An event writes to several users' connections while it reads their names.
+    /// This is a `RefCell` because an event writes to several users' connections while it reads
+    /// their names.
     pub tcp: RefCell<tcp::Connection>,
 }
 
 /// A connection that an action opens.
-pub struct Opening<'a> {
+pub struct NewConnection<'a> {
     pub party: &'a (Text, Host),
     pub channel: usize,
     pub protocol: Protocol,
     pub server: Server,
     pub contacts: Vec<Text>,
-    /// How many the actor has opened before, and how many the worker has.
+    /// How many connections the actor has opened before this one. `serial` counts the worker's.
     pub ordinal: u64,
     pub serial: u64,
     pub initial_sequence: Option<u32>,
 }
 
 impl User {
-    pub fn new(opening: Opening, actor: &Order, seed: Seed) -> Result<Self, Fault> {
-        let Opening { party: (name, host), channel, protocol, server, contacts, .. } = opening;
+    pub fn new(connection: NewConnection, job: &Job) -> Result<Self, Fault> {
+        let NewConnection { party: (name, host), channel, protocol, server, contacts, .. } =
+            connection;
         contacts.iter().chain([name]).try_for_each(|name| protocol.check_name(name))?;
         let usual_ip = if host.ip.is_ipv4() { IpAddr::from(SERVER_V4) } else { SERVER_V6.into() };
         let usual_port = if protocol == Protocol::Irc { irc::PORT } else { xmpp::PORT };
         // The low bits of `root` are the actor's index, and the others its load entry.
-        let base = Seed::new(actor.root >> 32).with(actor.lineage).short().wrapping_add(actor.root);
-        let port = base.wrapping_add(opening.ordinal * PORT_STRIDE) as u16 | 0x8000;
-        let random = seed.with(opening.ordinal).short();
+        let base = Seed::new(job.order.root >> 32).with(0).short().wrapping_add(job.order.root);
+        let offset =
+            connection.ordinal * PORT_STRIDE + u64::from(job.child_number) * CHILD_PORT_STRIDE;
+        let port = base.wrapping_add(offset) as u16 | 0x8000;
+        let random = job.seed.with(connection.ordinal).short();
         let first =
-            opening.initial_sequence.map_or([random as u32, (random >> 32) as u32], |n| [n; 2]);
+            connection.initial_sequence.map_or([random as u32, (random >> 32) as u32], |n| [n; 2]);
         let ports = [port, server.port.unwrap_or(usual_port)];
         let tcp = tcp::Connection::new(host, &server.host.unwrap_or(usual_ip.into()), ports, first)
             .ok_or_else(|| {
@@ -91,7 +97,7 @@ impl User {
             Protocol::Xmpp => [name, "@", &server.domain, "/desk"].concat(),
             Protocol::Irc => host.ip.to_string(),
         };
-        let (name, rooms, serial, tcp) = (name.clone(), Vec::new(), opening.serial, tcp.into());
+        let (name, rooms, serial, tcp) = (name.clone(), Vec::new(), connection.serial, tcp.into());
         Ok(Self { name, channel, protocol, server, contacts, rooms, address, serial, tcp })
     }
 
@@ -103,10 +109,10 @@ impl User {
 
 type RoomKey = (usize, Protocol, Text, Text);
 
-/// A user is known by its seat: its position in `seats`.
+/// The users that one actor has logged in. Each is identified by its position in `slots`.
 #[derive(Default)]
-pub struct Circle {
-    seats: Vec<Option<User>>,
+pub struct ActorUsers {
+    slots: Vec<Option<User>>,
     vacant: Vec<usize>,
     by_name: FxHashMap<(usize, Text), usize>,
     /// The members of each room, oldest first.
@@ -114,12 +120,12 @@ pub struct Circle {
     /// How many connections it has opened, and how many stanzas have had an id.
     pub opened: u64,
     pub stanzas: u64,
-    /// Of the actor's next item.
+    /// The order of the actor's next item.
     pub order: Order,
 }
 
-impl Circle {
-    /// Makes it the circle of the actor whose action has this `order`.
+impl ActorUsers {
+    /// Prepares for an action of the actor, which has this `order`.
     #[inline]
     pub fn enter(&mut self, order: Order) {
         if self.order.ordinal == 0 {
@@ -129,9 +135,9 @@ impl Circle {
         self.order.time = self.order.time.max(order.time);
     }
 
-    /// Leaves it ready for another actor.
+    /// Forgets every user, so that another actor can reuse the memory.
     pub fn clear(&mut self) {
-        self.seats.clear();
+        self.slots.clear();
         self.vacant.clear();
         self.by_name.clear();
         self.rooms.clear();
@@ -144,12 +150,12 @@ impl Circle {
     }
 
     #[inline]
-    pub fn user(&self, seat: usize) -> &User {
-        self.seats[seat].as_ref().expect("a seat is forgotten when its user leaves")
+    pub fn user(&self, slot: usize) -> &User {
+        self.slots[slot].as_ref().expect("a seat is forgotten when its user leaves")
     }
 
-    pub fn taken_seats(&self) -> impl Iterator<Item = usize> {
-        (0..self.seats.len()).filter(|seat| self.seats[*seat].is_some())
+    pub fn occupied_slots(&self) -> impl Iterator<Item = usize> {
+        (0..self.slots.len()).filter(|slot| self.slots[*slot].is_some())
     }
 
     /// The contact of `user` with this name, if it is logged in here.
@@ -164,41 +170,57 @@ impl Circle {
     }
 
     pub fn add(&mut self, user: User) -> usize {
-        let seat = self.vacant.pop().unwrap_or(self.seats.len());
-        self.by_name.insert((user.channel, user.name.clone()), seat);
-        self.seats.resize_with(self.seats.len().max(seat + 1), || None);
-        self.seats[seat] = Some(user);
+        let slot = self.vacant.pop().unwrap_or(self.slots.len());
+        self.by_name.insert((user.channel, user.name.clone()), slot);
+        self.slots.resize_with(self.slots.len().max(slot + 1), || None);
+        self.slots[slot] = Some(user);
         self.opened += 1;
-        seat
+        slot
     }
 
     /// Gives false if the user was in the room already.
     #[inline]
-    pub fn join(&mut self, seat: usize, room: &Text) -> bool {
-        let Some(user) = self.seats[seat].as_mut().filter(|user| !user.rooms.contains(room)) else {
+    pub fn join(&mut self, slot: usize, room: &Text) -> bool {
+        let Some(user) = self.slots[slot].as_mut().filter(|user| !user.rooms.contains(room)) else {
             return false;
         };
         user.rooms.push(room.clone());
-        self.rooms.entry(user.room_key(room)).or_default().push(seat);
+        self.rooms.entry(user.room_key(room)).or_default().push(slot);
         true
     }
 
-    pub fn remove(&mut self, seat: usize) {
-        let Some(user) = self.seats[seat].take() else { return };
+    pub fn remove(&mut self, slot: usize) {
+        let Some(user) = self.slots[slot].take() else { return };
         for key in user.rooms.iter().map(|room| user.room_key(room)) {
             let members = self.rooms.entry(key.clone()).or_default();
-            members.retain(|member| *member != seat);
+            members.retain(|member| *member != slot);
             if members.is_empty() {
                 self.rooms.remove(&key);
             }
         }
         self.by_name.remove(&(user.channel, user.name));
-        self.vacant.push(seat);
+        self.vacant.push(slot);
     }
 }
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_ports_of_children_are_distinct_up_to_the_stated_limit() {
+        for family in (2..60).chain((60..=2400).step_by(117)) {
+            for each in (1..=2400 / family).filter(|each| *each < 30 || each % 37 == 0) {
+                let mut taken = vec![false; 1 << 15];
+                for n in 0..2400 / (family * each) * family * each {
+                    let (actor, child, ordinal) = (n / each / family, n / each % family, n % each);
+                    let port =
+                        actor + child * super::CHILD_PORT_STRIDE + ordinal * super::PORT_STRIDE;
+                    let was_taken = std::mem::replace(&mut taken[port as usize % (1 << 15)], true);
+                    assert!(!was_taken, "families of {family}, with {each} connections each");
+                }
+            }
+        }
+    }
+
     #[test]
     fn ports_are_distinct_up_to_the_stated_limit() {
         for each in (1..200).chain((200..=10_000).step_by(59)) {
