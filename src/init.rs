@@ -64,10 +64,22 @@ impl Init {
                 problem.hint.unwrap_or_default()
             )));
         };
-        let files: Vec<_> =
-            [(file, content)].into_iter().chain(builtin::companions(name)).collect();
+        let scenario = starting_now(&String::from_utf8_lossy(content));
+        let mut files: Vec<(&str, &[u8])> = builtin::companions(name).collect();
+        files.insert(0, (file, scenario.as_bytes()));
         write_all(&files)
     }
+}
+
+/// Comments out an example's fixed `start`, since a broker may delete records that old at once.
+fn starting_now(example: &str) -> String {
+    let lines = example.split_inclusive('\n').map(|line| match line.strip_prefix("start: ") {
+        Some(time) => {
+            format!("# start: {}  # Fix this to get the same times in every run.\n", time.trim())
+        }
+        None => line.into(),
+    });
+    lines.collect()
 }
 
 /// The first is the scenario.

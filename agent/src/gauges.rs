@@ -62,6 +62,7 @@ pub fn collect(all: &[Gauges]) -> Metrics {
         unsent: meter.counts.unsent,
         unknown: meter.counts.unknown,
         refused: meter.refused,
+        duplicates: meter.duplicates,
         bytes: meter.counts.bytes,
         response: meter.response.encode().into(),
         service: meter.service.encode().into(),

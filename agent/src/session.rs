@@ -16,8 +16,8 @@ use std::time::Duration;
 use throng_connectors::crash::Crashes;
 use throng_proto::from_agent::Message;
 use throng_proto::{
-    Abort, HEARTBEAT, Hello, LEASE, Metrics, Pong, Prepared, RELEASE, ToAgent, clock, pack,
-    to_agent,
+    Abort, HEARTBEAT, Hello, LEASE, Metrics, Pong, Prepared, RELEASE, Refusal, ToAgent, clock,
+    pack, to_agent,
 };
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -112,7 +112,7 @@ struct Agent {
     inputs: Arc<Inputs>,
     uplink: Uplink,
     lease: Duration,
-    preparing: JoinSet<Result<Ready, String>>,
+    preparing: JoinSet<Result<Ready, Refusal>>,
     ready: Option<Ready>,
     running: Option<Running>,
     watching: Option<Watching>,
@@ -187,7 +187,7 @@ impl Agent {
                     }
                 }
                 Some(prepared) = self.preparing.join_next() => {
-                    self.prepared(prepared.unwrap_or_else(|crash| Err(crash.to_string())));
+                    self.prepared(prepared.unwrap_or_else(|crash| Err(crash.to_string().into())));
                 }
                 finished = Running::finish(self.running.as_mut()) => match finished {
                     Ok(()) => {
@@ -256,14 +256,14 @@ impl Agent {
         }
     }
 
-    fn prepared(&mut self, outcome: Result<Ready, String>) {
+    fn prepared(&mut self, outcome: Result<Ready, Refusal>) {
         let prepared = match outcome {
             Ok(ready) => {
                 Prepared { plan_hash: self.ready.insert(ready).hash.clone(), ..Prepared::default() }
             }
-            Err(refusal) => {
+            Err(Refusal { cause: refusal, is_bad_input }) => {
                 tracing::info!(run = self.uplink.run, refusal, "refused a run");
-                Prepared { refusal, ..Prepared::default() }
+                Prepared { refusal, is_bad_input, ..Prepared::default() }
             }
         };
         self.uplink.send(Message::Prepared(prepared));

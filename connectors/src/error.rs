@@ -31,6 +31,7 @@ pub struct TargetError {
     remedy: String,
     kind: Cow<'static, str>,
     is_timeout: bool,
+    is_bad_input: bool,
     pub fate: Fate,
 }
 
@@ -54,6 +55,7 @@ impl TargetError {
             remedy: remedy.into(),
             kind: "error".into(),
             is_timeout: false,
+            is_bad_input: false,
             fate: Fate::Failed,
         }
     }
@@ -70,6 +72,16 @@ impl TargetError {
 
     pub fn is_timeout(&self) -> bool {
         self.is_timeout
+    }
+
+    /// Marks it as a mistake in the scenario that only the target could reveal, so that a run that
+    /// meets it while connecting is refused and not aborted.
+    pub fn of_bad_input(self) -> Self {
+        Self { is_bad_input: true, ..self }
+    }
+
+    pub fn is_bad_input(&self) -> bool {
+        self.is_bad_input
     }
 
     pub fn cause(&self) -> &str {

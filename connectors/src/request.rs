@@ -72,6 +72,8 @@ pub struct Response {
     pub error: Option<Arc<TargetError>>,
     /// It failed, but the target may have acted on it, so its result is no mistake.
     pub may_have_arrived: bool,
+    /// The target acknowledged it as a repeat of an earlier one, and did not store it.
+    pub is_duplicate: bool,
     /// The bytes that were moved. By default it is the size of the item's record.
     pub bytes: Option<u64>,
     /// What an actor that waits for it binds.

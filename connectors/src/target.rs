@@ -31,6 +31,8 @@ pub struct ClientSetup<'a> {
     pub content: &'a Content,
     pub options: &'a [(String, String)],
     pub channel: &'a ChannelSpec,
+    /// About when the run begins, in scenario time from the Unix epoch.
+    pub start: throng_contentmodels::Nanos,
     /// Present if the target is a store whose reads are checked.
     pub read_back: Option<ReadBackOptions>,
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicI64;
 
 use throng_contentmodels::{Nanos, Text};
 use throng_engine::Roster;
-use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
+use throng_proto::{Hello, Prepare, Refusal, clock, from_agent, pack, to_agent};
 use throng_scenario::{Destination, Scenario};
 
 use crate::roster::{Agent, Event};
@@ -105,7 +105,7 @@ impl Coordinator {
         scenario: &Scenario,
         members: &mut [Member],
         roster: &Roster,
-    ) -> Result<(), String> {
+    ) -> Result<(), Refusal> {
         for (name, id) in &scenario.recipe.files {
             self.shared.files.insert((run.into(), id.hash.clone()), scenario.places[name].clone());
         }
@@ -136,7 +136,9 @@ impl Coordinator {
                     (seat_of(&from), message)
                 }
                 Some(Event::Lost(hello, how)) if seat_of(&hello).is_some() => {
-                    return Err(format!("agent `{}` was lost before the start: {how}", hello.name));
+                    return Err(
+                        format!("agent `{}` was lost before the start: {how}", hello.name).into()
+                    );
                 }
                 _ => continue,
             };
@@ -145,12 +147,13 @@ impl Coordinator {
             match (message, &mut awaited[seat]) {
                 (from_agent::Message::Prepared(prepared), pongs @ None) => {
                     if !prepared.refusal.is_empty() {
-                        return Err(format!("{} (on agent `{name}`)", prepared.refusal));
+                        let cause = format!("{} (on agent `{name}`)", prepared.refusal);
+                        return Err(Refusal { cause, is_bad_input: prepared.is_bad_input });
                     }
                     if prepared.plan_hash != hash {
                         return Err(format!(
                             "agent `{name}` made another plan of the scenario; did an input file change?"
-                        ));
+                        ).into());
                     }
                     *pongs = Some(PINGS);
                     member.agent.ping(0);

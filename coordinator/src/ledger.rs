@@ -81,6 +81,7 @@ impl Ledger {
             let Some(total) = self.totals.meters.get_mut(number) else { continue };
             counts[number] = Counts { planned, sent, failed, unsent, unknown, bytes };
             total.refused += channel.refused;
+            total.duplicates += channel.duplicates;
             let mut add = |name: &str, total: &mut Times, encoded: &[u8]| {
                 total.add_encoded(encoded);
                 histograms

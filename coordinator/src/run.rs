@@ -95,9 +95,16 @@ impl Coordinator {
         }
         let prepared = tokio::select! {
             prepared = self.prepare(options, &scenario, &mut members, &roster) => prepared,
-            cause = &mut interrupt => Err(cause),
+            cause = &mut interrupt => Err(cause.into()),
         };
         self.shared.files.retain(|(run, _), _| run != id);
+        let prepared = match prepared {
+            Err(refusal) if refusal.is_bad_input => {
+                stop(&members);
+                return Err(RunError::Refused(refusal.cause));
+            }
+            prepared => prepared.map_err(|refusal| refusal.cause),
+        };
         // Only now, so that a target that is down costs the user no file of an earlier run.
         let writers = prepared.is_ok().then(|| {
             for (path, _) in &files {

@@ -165,6 +165,9 @@ pub struct Output {
     /// Of the items that the target had to answer, those that failed, by kind.
     #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub failures: std::collections::BTreeMap<String, u64>,
+    /// Those of the sent items that the target dropped as repeats of earlier ones, if there are any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duplicates: Option<u64>,
     /// The items that had each of HTTP's statuses.
     #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub statuses: std::collections::BTreeMap<String, u64>,
@@ -269,6 +272,7 @@ pub(crate) fn output(meter: &Meter) -> Output {
         lag,
         timers: meter.timers.iter().map(|(name, timer)| (name.clone(), times(timer))).collect(),
         failures: meter.failures.clone(),
+        duplicates: (meter.duplicates > 0).then_some(meter.duplicates),
         statuses: meter.statuses.iter().map(|(status, n)| (status.to_string(), *n)).collect(),
         commands,
         via: meter.via.iter().cloned().collect(),

@@ -85,3 +85,17 @@ impl From<to_agent::Message> for ToAgent {
         Self { message: Some(message) }
     }
 }
+
+/// Why an agent cannot take part in a run.
+#[derive(Debug)]
+pub struct Refusal {
+    pub cause: String,
+    /// The cause is a mistake in the scenario, and not a fault of a target or an agent.
+    pub is_bad_input: bool,
+}
+
+impl From<String> for Refusal {
+    fn from(cause: String) -> Self {
+        Self { cause, is_bad_input: false }
+    }
+}

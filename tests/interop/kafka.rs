@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rustix::process::Signal;
 use serde_json::Value;
@@ -9,13 +10,19 @@ use serde_json::Value;
 use crate::kafka_broker::Kafka;
 use crate::support::pki::issue;
 use crate::support::running::{Running, wait_until};
-use crate::support::{Counts, Folder, figures, free_port, seconds_of};
+use crate::support::{Counts, Ended, Folder, figures, free_port, seconds_of};
 
 fn orders(url: &str, options: &str, more: &str) -> String {
     format!(
         "version: 1\nduration: 2s\noutputs: {{ out: {{ to: '{url}', options: {{ {options} }} }} }}\n\
          load: {{ all: {{ rate: 1000/s, do: [emit: {{ output: out, key: 'k${{index % 50}}', headers: {{ n: '${{index}}', b: x }},\n  \
            value: {{ record: {{ n: '${{index}}', at: '${{now}}' }} }} }}] }} }}\n{more}"
+    )
+}
+
+fn observing(url: &str, within: &str) -> String {
+    format!(
+        "observe: {{ back: {{ from: '{url}', expect: {{ output: out }}, key: n, within: {within} }} }}"
     )
 }
 
@@ -83,7 +90,7 @@ fn every_record_arrives_whole_in_every_compression(kafka: &Kafka) {
     );
 }
 
-fn s5_times_older_than_the_topic_keeps_are_warned_of(kafka: &Kafka) {
+fn times_older_than_the_topic_keeps_are_refused(kafka: &Kafka) {
     let url = format!("{}/weekly", kafka.url);
     let run = |options| {
         Folder::with_scenario(&orders(&url, options, "start: now - 30d"))
@@ -96,16 +103,22 @@ fn s5_times_older_than_the_topic_keeps_are_warned_of(kafka: &Kafka) {
             .stderr
             .contains("warning")
     );
-    run("").expect(0).says("stamped 30.0 days back, and the topic keeps 7.0");
-    let stamps = lines(kafka.consume("weekly", 2, &["print.timestamp=true"]));
+    let refused = run("").expect(2).says("stamped 30.0 days back").says("keeps 7.0");
+    refused.says("timestamp: send").says("start: now");
+    let folder = Folder::new();
+    folder.throng("init").expect(0);
+    folder.throng(&format!("run orders.yaml --fast --duration 1ms --to orders={url}")).expect(0);
+    let six_days_ago = Folder::with_scenario(&orders(&url, "", "start: now - 6d"));
+    six_days_ago.run("--duration 1ms");
+    let stamps = lines(kafka.consume("weekly", 3, &["print.timestamp=true"]));
     let days = |line: &Vec<String>| {
         (jiff::Timestamp::now().as_millisecond() - line[0][11..].parse::<i64>().unwrap())
             / 86_400_000
     };
-    assert_eq!(Vec::from_iter(stamps.iter().map(days)), [0, 30]);
+    assert_eq!(Vec::from_iter(stamps.iter().map(days)), [0, 0, 6]);
 }
 
-fn an_observer_sees_only_committed_records(kafka: &Kafka) {
+fn an_observer_sees_only_what_is_written_and_committed_during_the_run(kafka: &Kafka) {
     let observe = format!(
         "observe: {{ back: {{ from: '{}/results', options: {{ create: true }}, expect: {{ output: out }}, key: n, within: 8s }} }}",
         kafka.url
@@ -117,12 +130,19 @@ fn an_observer_sees_only_committed_records(kafka: &Kafka) {
         .set("transactional.id", "job")
         .create()
         .unwrap();
-    let patience = Duration::from_secs(30);
-    producer.init_transactions(patience).unwrap();
+    let timeout = Duration::from_secs(30);
+    producer.init_transactions(timeout).unwrap();
+    // This transaction is open before the run, and commits during it.
+    Folder::with_scenario(&orders(&format!("{}/results", kafka.url), "create: true", ""))
+        .run("--duration 0s");
+    producer.begin_transaction().unwrap();
+    producer.send(BaseRecord::<(), _>::to("results").payload("{\"n\":100}")).unwrap();
+    producer.flush(timeout).unwrap();
     let mut run = Running::start(&folder, "run scenario.yaml --fast --duration 10ms --out out");
     wait_until("all is sent", || {
         folder.path("out/sent.jsonl").metadata().is_ok_and(|file| file.len() > 400)
     });
+    producer.commit_transaction(timeout).unwrap();
     for (numbers, commits) in [(0..4, true), (4..7, false), (7..10, true)] {
         producer.begin_transaction().unwrap();
         numbers.for_each(|n| {
@@ -130,11 +150,11 @@ fn an_observer_sees_only_committed_records(kafka: &Kafka) {
                 .send(BaseRecord::<(), _>::to("results").payload(&format!("{{\"n\":{n}}}")))
                 .unwrap()
         });
-        producer.flush(patience).unwrap();
+        producer.flush(timeout).unwrap();
         if commits {
-            producer.commit_transaction(patience)
+            producer.commit_transaction(timeout)
         } else {
-            producer.abort_transaction(patience)
+            producer.abort_transaction(timeout)
         }
         .unwrap();
     }
@@ -145,17 +165,45 @@ fn an_observer_sees_only_committed_records(kafka: &Kafka) {
     );
 }
 
+fn an_observer_reads_partitions_that_are_added_during_the_run(kafka: &Kafka) {
+    let url = format!("{}/growing", kafka.url);
+    let options = "create.partitions: 1, topic.metadata.refresh.interval.ms: 200";
+    let folder = Folder::with_scenario(&orders(&url, options, &observing(&url, "5s")));
+    let mut run = Running::start(&folder, "run scenario.yaml --duration 6s --out out --threads 1");
+    wait_until("records arrive", || kafka.end_of("growing", 0) > 0);
+    let admin: AdminClient<_> =
+        rdkafka::ClientConfig::new().set("bootstrap.servers", &kafka.address).create().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let partitions = [NewPartitions::new("growing", 4)];
+    let grown = runtime.block_on(admin.create_partitions(&partitions, &AdminOptions::new()));
+    assert!(grown.unwrap()[0].is_ok());
+    run.wait();
+    let summary = folder.json("out/summary.json");
+    assert!(kafka.end_of("growing", 3) > 0);
+    let sent = Counts::of(&summary, "out").sent;
+    assert_eq!(figures(&summary, "back", ["matched", "lost", "unexpected"]), [sent, 0, 0]);
+}
+
+fn tiny_records_fit_a_topic_with_a_limit_of_100_kb(kafka: &Kafka) {
+    let options = "create.partitions: 1, create.max.message.bytes: 100000, linger.ms: 200";
+    let folder = Folder::with_scenario(&orders(&format!("{}/small", kafka.url), options, ""));
+    assert_eq!(Counts::of(&folder.run("--duration 50s"), "out").sent, 50_000);
+    assert_eq!(kafka.end_of("small", 0), 50_000);
+}
+
 /// They share a broker, which takes long to start.
 #[test]
 fn records_keys_headers_times_and_transactions() {
     let kafka = Kafka::plain();
     every_record_arrives_whole_in_every_compression(&kafka);
-    s5_times_older_than_the_topic_keeps_are_warned_of(&kafka);
-    an_observer_sees_only_committed_records(&kafka);
+    times_older_than_the_topic_keeps_are_refused(&kafka);
+    an_observer_sees_only_what_is_written_and_committed_during_the_run(&kafka);
+    an_observer_reads_partitions_that_are_added_during_the_run(&kafka);
+    tiny_records_fit_a_topic_with_a_limit_of_100_kb(&kafka);
 }
 
 #[test]
-fn sasl_over_tls() {
+fn sasl_works_over_tls_with_given_or_system_ca_certificates() {
     let (folder, port) = (Folder::new(), free_port());
     issue(&folder, "our", "127.0.0.1");
     issue(&folder, "other", "127.0.0.1");
@@ -204,6 +252,16 @@ fn sasl_over_tls() {
         run(mechanism, "op3n-sesame", "our").expect(0).says("2,000 matched");
     }
     assert_eq!(kafka.held("secured"), 4000);
+
+    // In a mount namespace of its own, our authority stands in for the system's CA certificates.
+    let scenario = folder.text("scenario.yaml").replace(", ssl.ca.location: our-ca.pem", "");
+    folder.write("scenario.yaml", scenario);
+    folder.write("certs/ca-certificates.crt", folder.text("our-ca.pem"));
+    let script = "mount --bind certs /etc/ssl/certs && exec \"$0\" run scenario.yaml --fast";
+    let mut command = std::process::Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_throng")]);
+    command.current_dir(folder.path("")).env_remove("SSL_CERT_FILE").env_remove("SSL_CERT_DIR");
+    Ended::from(command.output().unwrap()).expect(0).says("2,000 matched");
     assert!(!String::from_utf8_lossy(&folder.bytes("runs/warehouse.sqlite")).contains("sesame"));
 }
 
@@ -216,11 +274,15 @@ fn the_counts_agree_with_the_topic_when_the_broker_is_killed_and_restarted() {
         "",
     ));
     folder.run("--duration 0s");
+    let observer = observing(&format!("{}/steady", kafka.url), "60s");
+    folder.write("scenario.yaml", folder.text("scenario.yaml") + &observer);
     let mut run = Running::start(&folder, "run scenario.yaml --duration 20s --out out --agents 2");
     wait_until("records arrive", || kafka.held("steady") > 0);
     kafka.process.signal(Signal::KILL);
     kafka.restart();
-    run.wait();
+    // The run waits out its `within`, which is longer than `wait` allows.
+    run.child.wait().unwrap();
+    let ended = run.wait();
     let summary = folder.json("out/summary.json");
     let counts = Counts::of(&summary, "out");
     assert!(
@@ -235,4 +297,6 @@ fn the_counts_agree_with_the_topic_when_the_broker_is_killed_and_restarted() {
     let distinct =
         std::collections::BTreeSet::from_iter(lines(kafka.consume("steady", counts.sent, &[])));
     assert_eq!(distinct.len() as u64, counts.sent);
+    assert_eq!(figures(&summary, "back", ["matched", "unexpected"]), [counts.sent, 0]);
+    ended.expect(0).says("warning: observer `back`: in an outage of");
 }

@@ -82,6 +82,16 @@ impl Kafka {
         )
     }
 
+    /// The end offset of a partition, or zero if it does not exist. It is quicker than `held`.
+    pub fn end_of(&self, topic: &str, partition: i32) -> i64 {
+        let client: rdkafka::consumer::BaseConsumer =
+            rdkafka::ClientConfig::new().set("bootstrap.servers", &self.address).create().unwrap();
+        let timeout = std::time::Duration::from_secs(2);
+        let ends =
+            rdkafka::consumer::Consumer::fetch_watermarks(&client, topic, partition, timeout);
+        ends.map_or(0, |(_, end)| end)
+    }
+
     /// How many records the topic holds.
     pub fn held(&self, topic: &str) -> u64 {
         let tool = [

@@ -99,3 +99,79 @@ fn the_counts_agree_with_the_stream_when_the_server_is_restarted() {
     assert!(counts.failed > 100 && counts.sent > 2000, "{counts:?}");
     assert!((counts.sent..=counts.sent + counts.unknown).contains(&nats.stored()), "{counts:?}");
 }
+
+#[test]
+fn one_user_may_only_publish_and_another_only_subscribe_to_everything() {
+    let folder = Folder::new();
+    let nats = Nats::start(
+        &folder,
+        "authorization { users: [\n\
+         { user: writer, password: a, permissions: { publish: 'shop.>', subscribe: { deny: '>' } } },\n\
+         { user: reader, password: b, permissions: { publish: { deny: '>' }, subscribe: '>' } } ] }",
+    );
+    nats.scenario(&folder, "writer:a@", "", "");
+    let scenario = folder.text("scenario.yaml").replace("shop.*", ">");
+    folder.write(
+        "scenario.yaml",
+        scenario.replace("from: 'nats://writer:a", "from: 'nats://reader:b"),
+    );
+    let summary = folder.run("");
+    assert_eq!(Counts::of(&summary, "out").sent, 5000);
+    assert_eq!(figures(&summary, "back", ["found", "matched"]), [5000, 5000]);
+}
+
+#[test]
+fn a_record_whose_headers_take_it_past_max_payload_fails_alone() {
+    let folder = Folder::new();
+    let nats = Nats::start(&folder, "max_payload: 100");
+    // With `{"n":7}` or `{"n":8}` and the framing of the headers, 76 letters make 100 bytes.
+    let (fits, too_long) = ("x".repeat(76), "x".repeat(77));
+    let header = format!(
+        r#"headers: {{ n: '${{if(index == 7, "{too_long}", if(index == 8, "{fits}", "a"))}}' }}"#
+    );
+    nats.scenario(&folder, "", "", "");
+    folder.write(
+        "scenario.yaml",
+        folder.text("scenario.yaml").replace("headers: { n: '${index}' }", &header),
+    );
+    folder.throng("run scenario.yaml --fast --out out").expect(3).says("1 failed: too large");
+    let counts = Counts::of(&folder.json("out/summary.json"), "out");
+    assert_eq!((counts.sent, counts.failed), (4999, 1));
+}
+
+#[test]
+fn records_that_a_stream_drops_as_duplicates_are_counted_apart() {
+    let folder = Folder::new();
+    let nats = Nats::start(&folder, "");
+    folder.write("scenario.yaml", format!(
+        "version: 1\noutputs: {{ out: {{ to: 'nats://127.0.0.1:{}/orders', options: {{ create: ORDERS }} }} }}\n\
+         load: {{ all: {{ count: 100, do: [emit: {{ output: out, headers: {{ Nats-Msg-Id: '${{index % 60}}' }}, value: 1 }}] }} }}",
+        nats.port
+    ));
+    folder
+        .throng("run scenario.yaml --fast --out out")
+        .expect(0)
+        .says("warning")
+        .says("Nats-Msg-Id");
+    let summary = folder.json("out/summary.json");
+    assert_eq!((&summary["outputs"]["out"]["duplicates"], nats.stored()), (&40.into(), 60));
+}
+
+#[test]
+fn an_observer_whose_server_has_stopped_degrades_the_run() {
+    let folder = Folder::new();
+    let nats = Nats::start(&folder, "");
+    folder.write("scenario.yaml", format!(
+        "version: 1\noutputs: {{ out: {{ to: 'file:sent' }} }}\n\
+         load: {{ all: {{ count: 1, do: [emit: {{ output: out, value: {{ record: {{ n: 1 }} }} }}] }} }}\n\
+         observe: {{ back: {{ from: 'nats://127.0.0.1:{}/results', expect: {{ output: out }}, key: n, within: 4s }} }}",
+        nats.port
+    ));
+    folder.throng("run scenario.yaml --fast").expect(1).says("FAILED back.lost == 0 (1)");
+    let mut run = Running::start(&folder, "run scenario.yaml --fast --out out");
+    wait_until("all is sent", || {
+        folder.path("out/sent").metadata().is_ok_and(|file| file.len() > 0)
+    });
+    nats.process.signal(rustix::process::Signal::STOP);
+    run.wait().expect(3).says("observer `back`: for the last");
+}

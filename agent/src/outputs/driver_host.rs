@@ -57,7 +57,9 @@ impl Host for DriverHost {
                 completions.iter().filter(|one| one.was_started)
             {
                 let doubtful = |fate| if response.may_have_arrived { Fate::Unknown } else { fate };
-                pending.settle(request.ticket, fate(response).map(doubtful));
+                // A duplicate was not stored, so no result is expected of it.
+                let dropped = response.is_duplicate.then_some(Fate::Refused);
+                pending.settle(request.ticket, fate(response).map(doubtful).or(dropped));
             }
         }
         let mut responses = Vec::new();

@@ -1,11 +1,14 @@
 //! Connecting to all that a scenario names, once the agent's owner is seen to allow it.
 
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use throng_connectors::{
     ClientSetup, Driver, ReadBackOptions, Route, Sink, Source, TargetError, crash,
 };
+use throng_contentmodels::Nanos;
 use throng_datafactories::ChannelSpec;
+use throng_proto::Refusal;
 use throng_scenario::{Destination, Observer, Reading, Scenario};
 
 use crate::Allowance;
@@ -74,19 +77,23 @@ pub enum Connection {
 }
 
 /// By channel. The coordinator opens those that are `None`, unless they are discarded.
-pub fn open_outputs(scenario: &Scenario, folder: &Path) -> Result<Vec<Option<Connection>>, String> {
+pub fn open_outputs(
+    scenario: &Scenario,
+    folder: &Path,
+) -> Result<Vec<Option<Connection>>, Refusal> {
+    let start = scenario.start.given(UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as Nanos);
     let open = |(destination, channel): (&Destination, &ChannelSpec)| {
         let name = format!("output `{}`", channel.name);
-        let connect = || connect(destination, channel, folder);
+        let connect = || connect(destination, channel, folder, start);
         match destination.route {
             Route::Discarded | Route::Gathered => Ok(None),
-            Route::Network => crash::named(name.clone(), connect)
-                .map(Some)
-                .map_err(|error| format!("{name}: {error}")),
+            Route::Network => crash::named(name.clone(), connect).map(Some).map_err(|error| {
+                Refusal { cause: format!("{name}: {error}"), is_bad_input: error.is_bad_input() }
+            }),
             // A store's errors do not name its address themselves.
             Route::Store => crash::named(format!("store `{}`", channel.name), connect)
                 .map(Some)
-                .map_err(|error| format!("{name}: {}: {error}", destination.target)),
+                .map_err(|error| format!("{name}: {}: {error}", destination.target).into()),
         }
     };
     scenario.destinations.iter().zip(scenario.plan.channels.iter()).map(open).collect()
@@ -96,11 +103,12 @@ fn connect(
     destination: &Destination,
     channel: &ChannelSpec,
     folder: &Path,
+    start: Nanos,
 ) -> Result<Connection, TargetError> {
     let Destination { target, content, options, verify, .. } = destination;
     let read_back =
         verify.map(|verify| ReadBackOptions { most_keys: verify.audit, evicts: verify.evicts });
-    match target.connect(&ClientSetup { folder, content, options, channel, read_back })? {
+    match target.connect(&ClientSetup { folder, content, options, channel, start, read_back })? {
         Some(driver) => Ok(Connection::Driver(driver)),
         None => destination.open(folder).map(Connection::Sink),
     }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use throng_connectors::crash::Crashes;
 use throng_connectors::{Route, Source};
 use throng_engine::{Engine, Roster, agent_pools};
-use throng_proto::{Prepare, Start, Timeline, Upload, unpack};
+use throng_proto::{Prepare, Refusal, Start, Timeline, Upload, unpack};
 use throng_scenario::{Recipe, Scenario};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -61,7 +61,7 @@ pub async fn prepare(
     inputs: Arc<Inputs>,
     crashes: Crashes,
     order: Prepare,
-) -> Result<Ready, String> {
+) -> Result<Ready, Refusal> {
     let (recipe, roster): (Recipe, Roster) = (unpack(&order.recipe)?, unpack(&order.roster)?);
     let files = inputs.fetch(&settings, &order.run, &recipe).await;
     let (files, own) = (
@@ -92,7 +92,9 @@ pub async fn prepare(
         let first_worker = order.first_worker as usize;
         let opened =
             crashes.watch(|| open_all(&mut scenario, &own, &own_roster, first_worker, folder));
-        Ok::<_, String>((opened.map_err(|cause| secrets.redact(&cause))?, scenario))
+        let redacted =
+            |refusal: Refusal| Refusal { cause: secrets.redact(&refusal.cause), ..refusal };
+        Ok::<_, Refusal>((opened.map_err(redacted)?, scenario))
     });
     let ((mut seats, sources), scenario) = opening.await.map_err(|error| error.to_string())??;
     let mut deliveries = JoinSet::new();
@@ -130,11 +132,11 @@ fn open_all(
     roster: &Roster,
     first_worker: usize,
     folder: &Path,
-) -> Result<Opened, String> {
+) -> Result<Opened, Refusal> {
     check_outputs(scenario, &settings.allowed)?;
     register_schemas(scenario)?;
     let seat = |_| Ok(Seat { connections: open_outputs(scenario, folder)?, uploads: None });
-    let seats = (0..settings.threads).map(seat).collect::<Result<_, String>>()?;
+    let seats = (0..settings.threads).map(seat).collect::<Result<_, Refusal>>()?;
     let sources = scenario.observers.iter().map(|observer| {
         let reads_here = roster.reader(observer.selector) == Some(first_worker);
         reads_here

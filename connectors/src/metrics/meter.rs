@@ -47,6 +47,8 @@ pub struct Meter {
     /// Those of the failed items that the target refused in its own words. The others could not be
     /// made, or could not be brought to it.
     pub refused: u64,
+    /// Those of the sent items that the target dropped as repeats of earlier ones.
+    pub duplicates: u64,
     /// From when an item was meant to be sent until the target had it.
     pub response: Times,
     /// From when the sending began until then.
@@ -115,6 +117,7 @@ impl Meter {
             _ => request.envelope().record.len() as u64,
         };
         self.counts.sent += 1;
+        self.duplicates += u64::from(response.is_duplicate);
         self.counts.bytes += response.bytes.unwrap_or_else(record_size);
         self.service.record(service, 1);
         if let Some(from_due) = from_due {
@@ -172,6 +175,7 @@ impl Meter {
     pub fn add(&mut self, other: &Self) {
         self.counts += other.counts;
         self.refused += other.refused;
+        self.duplicates += other.duplicates;
         self.response.add(&other.response);
         self.service.add(&other.service);
         self.lag.add(&other.lag);

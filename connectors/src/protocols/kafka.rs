@@ -1,18 +1,18 @@
 //! `kafka://HOST:PORT/TOPIC`, through librdkafka.
 
 mod client;
-mod settings;
+mod options;
 mod source;
 mod topic;
 
 use std::fmt;
 
-use self::settings::Settings;
+use self::options::KafkaOptions;
 use crate::net::address::Broker;
 use crate::target::Connector;
 use crate::{BadTarget, ClientSetup, Driver, Source, Target, TargetError};
 
-const TOPIC_BYTES: usize = 249;
+const MAX_TOPIC_BYTES: usize = 249;
 
 pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     let broker = Broker::parse("kafka://localhost:9092/TOPIC", rest)?;
@@ -20,9 +20,9 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     if broker.credentials.is_some() {
         let hint = "give them as the options `sasl.username` and `sasl.password`";
         Err(BadTarget::new("a `kafka:` address has no user or password", hint))
-    } else if broker.name.len() > TOPIC_BYTES || !broker.name.chars().all(is_legal) {
+    } else if broker.name.len() > MAX_TOPIC_BYTES || !broker.name.chars().all(is_legal) {
         let hint = format!(
-            "a topic has up to {TOPIC_BYTES} letters, digits, `.`, `_` and `-`; settings go in `options`"
+            "a topic has up to {MAX_TOPIC_BYTES} letters, digits, `.`, `_` and `-`; settings go in `options`"
         );
         Err(BadTarget::new("this `kafka:` address does not end with a topic", hint))
     } else {
@@ -44,15 +44,16 @@ impl Connector for Kafka {
     }
 
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
-        Settings::of_producer(&self.0, options).map(drop)
+        KafkaOptions::for_producer(&self.0, options).map(drop)
     }
 
     fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
-        client::connect(&self.0, Settings::of_producer(&self.0, setup.options)?).map(Some)
+        client::connect(&self.0, KafkaOptions::for_producer(&self.0, setup.options)?, setup.start)
+            .map(Some)
     }
 
     fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
-        Settings::of_consumer(&self.0, options).map(drop)
+        KafkaOptions::for_consumer(&self.0, options).map(drop)
     }
 
     fn has_message_keys(&self) -> bool {
@@ -60,6 +61,6 @@ impl Connector for Kafka {
     }
 
     fn listen(&self, options: &[(String, String)]) -> Result<Box<dyn Source>, TargetError> {
-        source::open(&self.0, &Settings::of_consumer(&self.0, options)?)
+        source::open(&self.0, &KafkaOptions::for_consumer(&self.0, options)?)
     }
 }

@@ -1,15 +1,16 @@
 //! `nats://HOST:PORT/SUBJECT`, with or without JetStream.
 
-mod client;
 mod connection;
+mod jetstream;
+mod publisher;
+mod record;
 mod source;
 
 use std::fmt;
+use std::time::Duration;
 
-use async_nats::{Client, ConnectOptions, Event, RequestErrorKind};
-use tokio::sync::watch;
-
-use self::connection::{Access, CONNECT_TIMEOUT};
+use self::connection::Access;
+use self::jetstream::JetStreamOptions;
 use crate::net::address::Broker;
 use crate::options::Options;
 use crate::target::Connector;
@@ -26,69 +27,27 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
     Ok(Target::new(Nats(broker)))
 }
 
-#[derive(Clone)]
 struct Nats(Broker);
 
-/// A connection, and the latest thing that has gone wrong with it.
-struct Line {
-    client: Client,
-    trouble: watch::Receiver<String>,
+struct OutputOptions {
+    access: Access,
+    timeout: Duration,
+    jetstream: Option<JetStreamOptions>,
 }
 
-impl Nats {
-    fn error(&self, cause: impl fmt::Display) -> TargetError {
-        TargetError::new(
-            format!("{self}: {cause}"),
-            "check the address and the credentials, and look in the server's log",
-        )
-    }
-
-    async fn connect(&self, access: &Access) -> Result<Line, TargetError> {
-        let (troubles, trouble) = watch::channel(String::new());
-        let note = move |event| {
-            if matches!(event, Event::Disconnected | Event::SlowConsumer(_) | Event::ServerError(_))
-            {
-                troubles.send_replace(event.to_string());
-            }
-            std::future::ready(())
+impl OutputOptions {
+    fn read(given: &[(String, String)]) -> Result<Self, BadTarget> {
+        let mut options = Options::new(given);
+        let access = Access::read(&mut options)?;
+        let create = options.text("create").map(String::from);
+        let jetstream = if options.flag("jetstream")? || create.is_some() {
+            let in_flight = options.count("in_flight", 1..=100_000)?.unwrap_or(1000);
+            Some(JetStreamOptions { create, in_flight })
+        } else {
+            None
         };
-        let mut options = ConnectOptions::new()
-            .name("throng")
-            .connection_timeout(CONNECT_TIMEOUT)
-            .request_timeout(None)
-            // Others would be past an agent's list of targets.
-            .ignore_discovered_servers()
-            .event_callback(note);
-        if let Some(tls) = &access.tls {
-            options = options.require_tls(true).tls_client_config(tls.config()?);
-        }
-        if let Some((user, password)) = self.0.credentials.clone() {
-            options = options.user_and_password(user, password);
-        }
-        if let Some(token) = access.token.clone() {
-            options = options.token(token);
-        }
-        let client = options.connect(&self.0.servers).await;
-        Ok(Line {
-            client: client.map_err(|error| self.error(format!("cannot connect: {error}")))?,
-            trouble,
-        })
-    }
-}
-
-impl Line {
-    /// Waits until the server has dealt with all that was sent before. It answers a request that
-    /// nobody hears, and the library's `flush` waits only for the socket.
-    async fn round_trip(&self) -> Result<(), String> {
-        let mut trouble = self.trouble.clone();
-        tokio::select! {
-            biased;
-            Ok(()) = async { trouble.mark_unchanged(); trouble.changed().await } => Err(self.trouble.borrow().clone()),
-            answer = self.client.request(self.client.new_inbox(), Default::default()) => match answer {
-                Err(error) if error.kind() != RequestErrorKind::NoResponders => Err(error.to_string()),
-                _ => Ok(()),
-            },
-        }
+        let timeout = options.duration("timeout", Duration::from_secs(10))?;
+        options.finish().map(|()| Self { access, timeout, jetstream })
     }
 }
 
@@ -107,11 +66,16 @@ impl Connector for Nats {
         if self.0.name.split('.').any(|part| matches!(part, "*" | ">")) {
             return Err(BadTarget::new("nothing can be sent to a wildcard", "write one subject"));
         }
-        client::Settings::read(options).map(drop)
+        OutputOptions::read(options).map(drop)
     }
 
     fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
-        client::connect(self, client::Settings::read(setup.options)?).map(Some)
+        let OutputOptions { access, timeout, jetstream } = OutputOptions::read(setup.options)?;
+        let driver = match jetstream {
+            Some(options) => jetstream::connect(self.0.clone(), access, timeout, options),
+            None => publisher::connect(self.0.clone(), access, timeout),
+        };
+        driver.map(Some)
     }
 
     fn check_source(&self, options: &[(String, String)]) -> Result<(), BadTarget> {

@@ -1,4 +1,4 @@
-//! A client of Confluent's schema registry API. Its calls block.
+//! A blocking client of Confluent's schema registry API.
 
 use std::time::Duration;
 
@@ -13,8 +13,8 @@ use crate::runtime::runtime;
 use crate::{BadTarget, Fate, TargetError};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-const ANSWER_BYTES: usize = 16 << 20;
-const REFERENCES: usize = 256;
+const MAX_ANSWER_BYTES: usize = 16 << 20;
+const MAX_REFERENCES: usize = 256;
 /// The API's `error_code` for an id that the registry does not have.
 const SCHEMA_NOT_FOUND: u32 = 40403;
 
@@ -35,16 +35,17 @@ impl Registry {
         self.web.endpoint.to_string()
     }
 
-    /// The schema's id under `subject`. Unless it may `register`, the schema must be there already.
+    /// Gives the schema's id under `subject`. If `register` is false, it must be there already.
     pub fn id_of(
         &self,
         schema: &Schema,
         subject: &str,
         register: bool,
     ) -> Result<u32, TargetError> {
-        let (mut versions, mut id) = (Vec::<(&str, Value)>::new(), Value::Null);
+        let mut versions = Vec::<(&str, Value)>::new();
+        let mut id = Value::Null;
         for (place, file) in schema.files.iter().enumerate() {
-            // An imported file is its own subject, by the name that it is imported as.
+            // An imported file is registered under the name by which it is imported.
             let is_import = place + 1 < schema.files.len();
             let subject = if is_import { &file.name } else { subject };
             let mut body = json!({ "schema": file.text });
@@ -70,7 +71,7 @@ impl Registry {
         id.as_u64().and_then(|id| id.try_into().ok()).ok_or_else(|| self.refusal("gave no id"))
     }
 
-    /// An id that it does not know is [`Fate::Refused`].
+    /// Fetches a schema. The error for an id that the registry does not have is [`Fate::Refused`].
     pub fn schema(&self, id: u32) -> Result<Schema, TargetError> {
         let (found, mut files) =
             (self.call(&["schemas", "ids", &id.to_string()], None)?, Vec::new());
@@ -100,9 +101,9 @@ impl Registry {
         for reference in found["references"].as_array().into_iter().flatten() {
             let [name, subject, version] =
                 ["name", "subject", "version"].map(|key| text(&reference[key]));
-            if files.len() > REFERENCES {
+            if files.len() > MAX_REFERENCES {
                 return Err(
-                    self.refusal(&format!("has a schema with over {REFERENCES} references"))
+                    self.refusal(&format!("has a schema with over {MAX_REFERENCES} references"))
                 );
             } else if files.iter().all(|file| file.name != name) {
                 self.collect(
@@ -122,9 +123,10 @@ impl Registry {
         )
     }
 
-    /// A `POST` if there is a body.
+    /// Sends a POST if there is a body, and otherwise a GET.
     fn call(&self, path: &[&str], body: Option<&Value>) -> Result<Value, TargetError> {
-        let (mut url, client) = (self.web.url.clone(), self.web.client(&self.tls)?);
+        let client = self.web.client(&self.tls)?;
+        let mut url = self.web.url.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
         }
@@ -136,8 +138,11 @@ impl Registry {
             None => client.get(url),
         };
         let answered = runtime()?.block_on(async {
-            let (mut response, mut bytes) = (request.timeout(TIMEOUT).send().await?, Vec::new());
-            while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() < ANSWER_BYTES) {
+            let mut response = request.timeout(TIMEOUT).send().await?;
+            let mut bytes = Vec::new();
+            while let Some(chunk) =
+                response.chunk().await?.filter(|_| bytes.len() < MAX_ANSWER_BYTES)
+            {
                 bytes.extend_from_slice(&chunk);
             }
             Ok((

@@ -2,7 +2,7 @@
 //!
 //! librdkafka batches records and times them out itself, and reports each on a thread of its own.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -14,8 +14,8 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::MILLISECOND;
 use tokio::sync::Notify;
 
-use super::settings::Settings;
-use super::topic::{self, Complaint, PATIENCE};
+use super::options::KafkaOptions;
+use super::topic::{self, LastError};
 use crate::crash::Owner;
 use crate::driver::{Context, InFlight, Slot};
 use crate::net::address::Broker;
@@ -28,30 +28,34 @@ const GRACE: Duration = Duration::from_secs(2);
 const GATHERING: Duration = Duration::from_millis(1);
 /// The library's own queue, which its options size, is the real limit on records in flight.
 const MOST_IN_FLIGHT: usize = 10_000_000;
-const DAY: f64 = 86_400.0;
+/// librdkafka's default for `batch.size`.
+const DEFAULT_BATCH_BYTES: usize = 1_000_000;
+const SECONDS_IN_DAY: f64 = 86_400.0;
 
-pub fn connect(broker: &Broker, settings: Settings) -> Result<Driver, TargetError> {
-    let reports = Reports {
-        broker: broker.clone(),
-        delivered: Mutex::default(),
-        arrival: Notify::new(),
-        complaint: Complaint::default(),
-        owner: Owner::current(),
-    };
-    let producer: ThreadedProducer<Reports> = settings
-        .config
-        .create_with_context(reports)
-        .map_err(|error| topic::unusable(broker, error))?;
-    topic::partitions(broker, &settings, || {
-        let metadata = producer.client().fetch_metadata(Some(&broker.name), PATIENCE);
-        metadata.map_err(|error| producer.context().complaint.last().unwrap_or(error.to_string()))
-    })?;
-    let retention =
-        settings.stamps_event_time.then(|| topic::retention(broker, &settings)).flatten();
+/// `start` is the scenario time at which the run begins, from the Unix epoch.
+pub fn connect(
+    broker: &Broker,
+    mut options: KafkaOptions,
+    start: Nanos,
+) -> Result<Driver, TargetError> {
+    let mut producer = open_producer(broker, &options)?;
+    let topic = topic::describe(broker, &options).unwrap_or_default();
+    if let Some(retention) = topic.retention.filter(|_| options.stamps_event_time) {
+        check_retention(broker, start, retention)?;
+    }
+    // A broker applies its limit to a whole batch, however small the records in it are.
+    let batch_bytes = options.config.get("batch.size").and_then(|text| text.parse().ok());
+    if let Some(limit) = topic.max_message_bytes
+        && limit < batch_bytes.unwrap_or(DEFAULT_BATCH_BYTES)
+    {
+        // The margin is for data that compression makes larger.
+        options.config.set("batch.size", (limit - limit / 20).max(1).to_string());
+        producer = open_producer(broker, &options)?;
+    }
     // To the library, a time-out of zero means none.
-    let millis = settings.config.get("delivery.timeout.ms").and_then(|text| text.parse().ok());
+    let millis = options.config.get("delivery.timeout.ms").and_then(|text| text.parse().ok());
     let timeout = Duration::from_millis(millis.filter(|millis| *millis > 0).unwrap_or(3_600_000));
-    let Settings { stamps_event_time, is_unacknowledged, .. } = settings;
+    let KafkaOptions { stamps_event_time, is_unacknowledged, .. } = options;
     Driver::connect(broker.to_string(), move |context| async move {
         Ok(KafkaClient {
             producer,
@@ -59,11 +63,44 @@ pub fn connect(broker: &Broker, settings: Settings) -> Result<Driver, TargetErro
             timeout,
             stamps_event_time,
             is_unacknowledged,
-            retention: Cell::new(retention),
-            checks_age: Cell::new(true),
             spare: RefCell::default(),
         })
     })
+}
+
+/// Returns once the topic exists and its partitions have leaders.
+fn open_producer(
+    broker: &Broker,
+    options: &KafkaOptions,
+) -> Result<ThreadedProducer<Reports>, TargetError> {
+    let reports = Reports {
+        broker: broker.clone(),
+        delivered: Mutex::default(),
+        arrival: Notify::new(),
+        last_error: LastError::default(),
+        owner: Owner::current(),
+    };
+    let producer: ThreadedProducer<Reports> = options
+        .config
+        .create_with_context(reports)
+        .map_err(|error| topic::unusable(broker, error))?;
+    topic::partitions(broker, options, producer.client(), || producer.context().last_error.get())?;
+    Ok(producer)
+}
+
+/// Refuses records so old that the broker could delete them before the pipeline has read them.
+fn check_retention(broker: &Broker, start: Nanos, retention: Duration) -> Result<(), TargetError> {
+    let start = SystemTime::UNIX_EPOCH + Duration::from_nanos(start.max(0) as u64);
+    let age = start.elapsed().unwrap_or_default();
+    if age <= retention {
+        return Ok(());
+    }
+    let [age, retention] = [age, retention].map(|time| time.as_secs_f64() / SECONDS_IN_DAY);
+    let cause = format!(
+        "its records would be stamped {age:.1} days back, and {broker} keeps {retention:.1}, so the broker could delete them at once"
+    );
+    let remedy = "write `start: now`, or give the output `options: {timestamp: send}`, or raise the topic's `retention.ms`";
+    Err(TargetError::new(cause, remedy).of_bad_input())
 }
 
 struct Delivered {
@@ -78,7 +115,7 @@ struct Reports {
     delivered: Mutex<Vec<Delivered>>,
     /// Notified when `delivered` stops being empty.
     arrival: Notify,
-    complaint: Complaint,
+    last_error: LastError,
     /// A panic on the library's thread is reported under this owner.
     owner: Owner,
 }
@@ -106,16 +143,17 @@ impl Reports {
                 Fate::Refused,
                 "the topic refuses times so far from its clock; add `options: {timestamp: send}`",
             ),
-            Code::MessageSizeTooLarge => {
-                (Fate::Refused, "raise `message.max.bytes`, here and on the broker")
-            }
+            Code::MessageSizeTooLarge => (
+                Fate::Refused,
+                "raise `message.max.bytes`, here and on the broker; if the records are small, lower `batch.size`",
+            ),
             // The protocol's own codes are positive, and the library's are negative.
             _ if code as i32 > 0 => (Fate::Refused, "look in the broker's log"),
             _ => (Fate::Failed, "look in the broker's log"),
         };
         let detail = self
-            .complaint
-            .last()
+            .last_error
+            .get()
             .filter(|_| fate == Fate::Unknown)
             .map(|last| format!(" ({last})"));
         let cause = format!(
@@ -131,7 +169,7 @@ impl Reports {
 
 impl ClientContext for Reports {
     fn error(&self, error: KafkaError, reason: &str) {
-        self.complaint.error(error, reason);
+        self.last_error.error(error, reason);
     }
 }
 
@@ -156,28 +194,8 @@ struct KafkaClient {
     timeout: Duration,
     stamps_event_time: bool,
     is_unacknowledged: bool,
-    /// How long the topic keeps records, until the user has been warned that they are older.
-    retention: Cell<Option<Duration>>,
-    /// Whether the age of the next record is to be looked at.
-    checks_age: Cell<bool>,
     /// An empty list, which takes turns with the one that the library's thread fills.
     spare: RefCell<Vec<Delivered>>,
-}
-
-impl KafkaClient {
-    fn check_age(&self, time: Nanos) {
-        let made = SystemTime::UNIX_EPOCH + Duration::from_nanos(time.max(0) as u64);
-        let age = made.elapsed().unwrap_or_default();
-        if let Some(kept) = self.retention.get().filter(|kept| age > *kept) {
-            self.retention.set(None);
-            self.context.warn(format!(
-                "records are stamped {:.1} days back, and the topic keeps {:.1}, so the broker may delete them at any time; \
-                 add `options: {{timestamp: send}}`, or raise its `retention.ms`",
-                age.as_secs_f64() / DAY,
-                kept.as_secs_f64() / DAY
-            ));
-        }
-    }
 }
 
 impl Client for KafkaClient {
@@ -194,9 +212,6 @@ impl Client for KafkaClient {
     fn start(&self, slot: Slot, request: &Request) -> Start {
         let reports = self.producer.context();
         let envelope = request.envelope();
-        if self.checks_age.replace(false) {
-            self.check_age(envelope.time);
-        }
         let mut record =
             BaseRecord::<[u8], [u8], _>::with_opaque_to(&reports.broker.name, slot.tag);
         (record.payload, record.key) = (Some(envelope.record), envelope.key());
@@ -245,10 +260,6 @@ impl Client for KafkaClient {
         if self.is_unacknowledged {
             self.context.warn("with `acks: 0`, `sent` means only that a record has left".into());
         }
-    }
-
-    fn on_tick(&self, _: Option<Nanos>) {
-        self.checks_age.set(true);
     }
 
     /// The library then says of each record whether it had left its queue.

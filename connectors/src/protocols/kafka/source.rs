@@ -12,8 +12,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
 
-use super::settings::Settings;
-use super::topic::{self, Complaint, PATIENCE};
+use super::options::KafkaOptions;
+use super::topic::{self, LastError, REQUEST_TIMEOUT};
 use crate::crash;
 use crate::error::TargetError;
 use crate::net::address::Broker;
@@ -36,22 +36,20 @@ const HARMLESS: &[Code] = &[
     Code::NotCoordinator,
 ];
 
-type KafkaConsumer = BaseConsumer<Complaint>;
+type KafkaConsumer = BaseConsumer<LastError>;
 
-impl ConsumerContext for Complaint {}
+impl ConsumerContext for LastError {}
 
-pub fn open(broker: &Broker, settings: &Settings) -> Result<Box<dyn Source>, TargetError> {
+pub fn open(broker: &Broker, options: &KafkaOptions) -> Result<Box<dyn Source>, TargetError> {
     let unusable = |error| topic::unusable(broker, error);
     let consumer: KafkaConsumer =
-        settings.config.create_with_context(Complaint::default()).map_err(unusable)?;
-    let partitions = topic::partitions(broker, settings, || {
-        consumer.fetch_metadata(Some(&broker.name), PATIENCE).map_err(|error| {
-            // The library reports its errors only during a poll.
-            (0..16).for_each(|_| drop(consumer.poll(Duration::ZERO)));
-            consumer.context().last().unwrap_or(error.to_string())
-        })
+        options.config.create_with_context(LastError::default()).map_err(unusable)?;
+    let partitions = topic::partitions(broker, options, consumer.client(), || {
+        // The library reports its errors only during a poll.
+        (0..16).for_each(|_| drop(consumer.poll(Duration::ZERO)));
+        consumer.context().get()
     })?;
-    let ends = starting_offsets(settings, &broker.name, &partitions).map_err(unusable)?;
+    let ends = starting_offsets(options, &broker.name, &partitions).map_err(unusable)?;
     consumer.assign(&ends).map_err(unusable)?;
 
     let consumer = Arc::new(consumer);
@@ -67,20 +65,20 @@ pub fn open(broker: &Broker, settings: &Settings) -> Result<Box<dyn Source>, Tar
 /// Finds the end of each partition now. Given `Offset::End`, the library would look for it only
 /// later, and miss what came between.
 fn starting_offsets(
-    settings: &Settings,
+    options: &KafkaOptions,
     topic: &str,
     partitions: &[i32],
 ) -> KafkaResult<TopicPartitionList> {
     // For a reader of committed records, a partition ends where its oldest open transaction
     // begins. What that transaction has written so far is not a result of this run.
-    let mut config = settings.config.clone();
+    let mut config = options.config.clone();
     config.set("isolation.level", "read_uncommitted").remove("group.id");
-    let consumer: KafkaConsumer = config.create_with_context(Complaint::default())?;
+    let consumer: KafkaConsumer = config.create_with_context(LastError::default())?;
     let began = Instant::now();
     loop {
         match end_offsets(&consumer, topic, partitions) {
             // The leader of a new partition may not yet know that it leads it.
-            Err(_) if began.elapsed() < PATIENCE => std::thread::sleep(POLL_TIMEOUT),
+            Err(_) if began.elapsed() < REQUEST_TIMEOUT => std::thread::sleep(POLL_TIMEOUT),
             found => return found,
         }
     }
@@ -99,7 +97,8 @@ fn end_offsets(
     topic: &str,
     partitions: &[i32],
 ) -> KafkaResult<TopicPartitionList> {
-    let ends = consumer.offsets_for_times(at_offset(topic, partitions, Offset::End)?, PATIENCE)?;
+    let ends =
+        consumer.offsets_for_times(at_offset(topic, partitions, Offset::End)?, REQUEST_TIMEOUT)?;
     ends.elements().iter().try_for_each(|end| end.error())?;
     Ok(ends)
 }
@@ -127,7 +126,7 @@ impl Probe {
     }
 
     fn assign_new_partitions(&mut self, consumer: &KafkaConsumer) -> KafkaResult<()> {
-        let metadata = consumer.fetch_metadata(Some(&self.topic), PATIENCE)?;
+        let metadata = consumer.fetch_metadata(Some(&self.topic), REQUEST_TIMEOUT)?;
         let count = metadata.topics().first().map_or(0, |topic| topic.partitions().len());
         // Partitions are numbered from zero, and a topic never loses one.
         let added = Vec::from_iter(self.partitions.len() as i32..count as i32);

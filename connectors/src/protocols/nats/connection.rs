@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
+use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -118,6 +119,8 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 pub struct Connection {
     stream: Box<dyn Stream>,
     received: BytesMut,
+    /// The most bytes that the server takes in one message, with its headers.
+    pub max_payload: usize,
 }
 
 impl Connection {
@@ -145,7 +148,8 @@ impl Connection {
     ) -> Result<Self, ConnectionError> {
         let socket = TcpStream::connect(server).await?;
         socket.set_nodelay(true)?;
-        let mut connection = Self { stream: Box::new(socket), received: BytesMut::new() };
+        let mut connection =
+            Self { stream: Box::new(socket), received: BytesMut::new(), max_payload: 0 };
         let ServerOp::Info(info) = connection.read().await? else {
             return Err(ConnectionError::Malformed);
         };
@@ -157,8 +161,10 @@ impl Connection {
             let host = server.rsplit_once(':').map_or(server, |(host, _)| host);
             let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned());
             let stream = connector.connect(name.map_err(io::Error::other)?, connection.stream);
-            connection = Self { stream: Box::new(stream.await?), received: BytesMut::new() };
+            connection = Self { stream: Box::new(stream.await?), ..connection };
         }
+        connection.max_payload =
+            info["max_payload"].as_u64().ok_or(ConnectionError::Malformed)? as usize;
         let (user, password) = broker.credentials.clone().unzip();
         let greeting = json!({
             "name": "throng", "lang": "rust", "version": env!("CARGO_PKG_VERSION"),
@@ -191,6 +197,18 @@ impl Connection {
     /// Answers the server's own PING, without which it would close the connection.
     pub async fn pong(&mut self) -> Result<(), ConnectionError> {
         self.write(b"PONG\r\n").await
+    }
+
+    /// Handles what the server sent while the connection was idle, and fails if it has been closed.
+    pub async fn check_alive(&mut self) -> Result<(), ConnectionError> {
+        while let Some(op) = self.read().now_or_never() {
+            match op? {
+                ServerOp::Ping => self.pong().await?,
+                ServerOp::Error(text) => return Err(ConnectionError::Refused(text)),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Waits for the answer to a PING, and drops any message that comes before it.

@@ -1,4 +1,4 @@
-//! A Kafka output's or observer's `options`: a few of our own, and the rest for librdkafka.
+//! The `options` of a Kafka output or observer. A few are our own, and the rest go to librdkafka.
 
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
@@ -9,7 +9,7 @@ use crate::net::address::Broker;
 use crate::options::Options;
 
 const PRODUCER: &[(&str, &str)] = &[
-    // librdkafka's own would send a key elsewhere than Java's client does.
+    // librdkafka's default would put a key in another partition than Java's client does.
     ("partitioner", "murmur2_random"),
     ("delivery.timeout.ms", "30000"),
     ("queue.buffering.max.kbytes", "65536"),
@@ -24,13 +24,13 @@ const CONSUMER: &[(&str, &str)] = &[
     // After any other reset, records would be skipped or read twice, and the pipeline blamed.
     ("auto.offset.reset", "error"),
     ("fetch.error.backoff.ms", "100"),
-    // By default a full queue costs a second, which would be taken for the pipeline's.
+    // By default, fetching pauses for a second when the queue is full, which would add to latencies.
     ("fetch.queue.backoff.ms", "5"),
     ("fetch.wait.max.ms", "100"),
 ];
 
-/// The beginnings of options that would load code, run a command, read an agent's files, go
-/// elsewhere than the URL says, or falsify the counts.
+/// The prefixes of options that would load code, run a command, read an agent's files, connect to
+/// other brokers than the URL names, or falsify the counts.
 const REFUSED: &[&str] = &[
     "bootstrap.servers",
     "delivery.report.",
@@ -47,33 +47,34 @@ const REFUSED: &[&str] = &[
     "transactional.",
 ];
 
-pub struct Settings {
+pub struct KafkaOptions {
     pub config: ClientConfig,
-    pub create: Option<NewTopic>,
+    pub create: Option<CreateOptions>,
+    /// Whether a record's timestamp is its scenario time, and not the time of sending.
     pub stamps_event_time: bool,
-    /// The broker answers nothing.
+    /// With `acks: 0`, the broker acknowledges nothing.
     pub is_unacknowledged: bool,
 }
 
-/// With -1, the broker chooses.
-pub struct NewTopic {
+/// How to make a missing topic. A count of -1 leaves the choice to the broker.
+pub struct CreateOptions {
     pub partitions: i32,
     pub replicas: i32,
     pub config: Vec<(String, String)>,
 }
 
-impl Settings {
-    pub fn of_producer(broker: &Broker, given: &[(String, String)]) -> Result<Self, BadTarget> {
+impl KafkaOptions {
+    pub fn for_producer(broker: &Broker, given: &[(String, String)]) -> Result<Self, BadTarget> {
         let mut options = Options::new(given);
         let stamps_event_time = options.word("timestamp", &["event", "send"])? == "event";
-        let mut settings = Self::read(broker, options, PRODUCER)?;
+        let mut parsed = Self::read(broker, options, PRODUCER)?;
         let acks =
-            ["acks", "request.required.acks"].iter().find_map(|name| settings.config.get(name));
-        let (is_safe, is_unacknowledged) =
-            (matches!(acks, None | Some("all" | "-1")), acks == Some("0"));
-        match settings.config.get("enable.idempotence") {
-            None => drop(settings.config.set("enable.idempotence", is_safe.to_string())),
-            Some("true") if !is_safe => {
+            ["acks", "request.required.acks"].iter().find_map(|name| parsed.config.get(name));
+        let waits_for_all = matches!(acks, None | Some("all" | "-1"));
+        let is_unacknowledged = acks == Some("0");
+        match parsed.config.get("enable.idempotence") {
+            None => drop(parsed.config.set("enable.idempotence", waits_for_all.to_string())),
+            Some("true") if !waits_for_all => {
                 return Err(BadTarget::new(
                     "`enable.idempotence` needs `acks: all`",
                     "remove one of them",
@@ -81,21 +82,21 @@ impl Settings {
             }
             Some(_) => {}
         }
-        if settings.config.get("enable.idempotence") == Some("false") {
+        if parsed.config.get("enable.idempotence") == Some("false") {
             // A record whose acknowledgement was lost would be in the topic twice, and counted once.
             let retries = ["retries", "message.send.max.retries"];
-            if retries.iter().any(|name| settings.config.get(name).is_some_and(|n| n != "0")) {
+            if retries.iter().any(|name| parsed.config.get(name).is_some_and(|n| n != "0")) {
                 return Err(BadTarget::new(
                     "without idempotence, `retries` could write a record twice",
                     "remove it, or use `acks: all`; to send duplicates, give the output `faults`",
                 ));
             }
-            settings.config.set("retries", "0");
+            parsed.config.set("retries", "0");
         }
-        Ok(Self { stamps_event_time, is_unacknowledged, ..settings })
+        Ok(Self { stamps_event_time, is_unacknowledged, ..parsed })
     }
 
-    pub fn of_consumer(broker: &Broker, given: &[(String, String)]) -> Result<Self, BadTarget> {
+    pub fn for_consumer(broker: &Broker, given: &[(String, String)]) -> Result<Self, BadTarget> {
         Self::read(broker, Options::new(given), CONSUMER)
     }
 
@@ -106,13 +107,14 @@ impl Settings {
     ) -> Result<Self, BadTarget> {
         let mut count =
             |name| Ok(options.count(name, 1..=100_000)?.map_or(-1, |count| count as i32));
-        let (partitions, replicas) = (count("create.partitions")?, count("create.replicas")?);
+        let partitions = count("create.partitions")?;
+        let replicas = count("create.replicas")?;
         let config = Vec::from_iter(
             options.prefixed("create.").into_iter().map(|(n, v)| (n.into(), v.into())),
         );
         let is_wanted =
             options.flag("create")? || partitions.max(replicas) > 0 || !config.is_empty();
-        let create = is_wanted.then_some(NewTopic { partitions, replicas, config });
+        let create = is_wanted.then_some(CreateOptions { partitions, replicas, config });
 
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", broker.servers.join(",")).set("client.id", "throng");
