@@ -14,7 +14,7 @@ pub struct Kafka {
     pub url: String,
     pub address: String,
     arguments: Vec<String>,
-    folder: Folder,
+    pub folder: Folder,
 }
 
 impl Kafka {

@@ -10,6 +10,7 @@ mod chat_servers;
 mod clickhouse;
 mod cluster_hosts;
 mod cluster_network;
+mod compliance;
 mod deploy;
 mod experiments;
 mod flink;

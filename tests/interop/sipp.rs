@@ -55,12 +55,12 @@ impl Drop for Sipp {
     }
 }
 
-fn receive(method: &str) -> String {
+pub fn receive(method: &str) -> String {
     format!("<recv request=\"{method}\"/>")
 }
 
 /// The response to the last request, or with a `sequence` to an earlier one.
-fn respond(status: &str, sequence: &str, body: &str) -> String {
+pub fn respond(status: &str, sequence: &str, body: &str) -> String {
     let sequence = if sequence.is_empty() { "[last_CSeq:]" } else { sequence };
     format!(
         "<send><![CDATA[\nSIP/2.0 {status}\n[last_Via:]\n[last_From:]\n[last_To:];tag=p[call_number]\n\

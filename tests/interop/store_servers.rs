@@ -14,6 +14,8 @@ pub struct Server {
     pub port: u16,
     pub url: String,
     pub folder: Folder,
+    /// The command that starts it.
+    line: String,
 }
 
 /// A program and its arguments, which are split at white space.
@@ -32,20 +34,32 @@ pub fn class_path(profile: &str) -> String {
     .unwrap()
 }
 
+/// The program's log goes to a file, since nobody reads its standard output.
+fn spawn(folder: &Folder, port: u16, line: &str) -> Running {
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", "exec \"$@\" >&2", "sh"])
+        .args(line.split_whitespace())
+        .current_dir(folder.path(""));
+    let mut process = Running::spawn(shell, folder.path("server.log"));
+    wait_until("the server listens", || {
+        assert!(process.child.try_wait().unwrap().is_none(), "{}", process.log());
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
+    process
+}
+
 impl Server {
-    /// The program's log goes to a file, since nobody reads its standard output.
     pub fn launch(folder: Folder, scheme: &str, port: u16, line: &str) -> Self {
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", "exec \"$@\" >&2", "sh"])
-            .args(line.split_whitespace())
-            .current_dir(folder.path(""));
-        let mut process = Running::spawn(shell, folder.path("server.log"));
-        wait_until("the server listens", || {
-            assert!(process.child.try_wait().unwrap().is_none(), "{}", process.log());
-            TcpStream::connect(("127.0.0.1", port)).is_ok()
-        });
-        Self { process, port, url: format!("{scheme}://127.0.0.1:{port}"), folder }
+        let process = spawn(&folder, port, line);
+        let url = format!("{scheme}://127.0.0.1:{port}");
+        Self { process, port, url, folder, line: line.into() }
+    }
+
+    /// Waits until it has ended, and starts it again with the same port and data.
+    pub fn restart(&mut self) {
+        self.process.wait();
+        self.process = spawn(&self.folder, self.port, &self.line);
     }
 
     /// It has no persistence.
@@ -96,11 +110,12 @@ impl Server {
         )
     }
 
-    pub fn cassandra() -> Self {
+    /// `commit_log` has the settings that say when the commit log is written.
+    pub fn cassandra(commit_log: &str) -> Self {
         let (folder, [port, storage]) = (Folder::new(), [(); 2].map(|()| free_port()));
         folder.write("cassandra.yaml", format!(
             "partitioner: org.apache.cassandra.dht.Murmur3Partitioner\nendpoint_snitch: SimpleSnitch\nnum_tokens: 1\n\
-             commitlog_sync: periodic\ncommitlog_sync_period: 10s\nlisten_address: 127.0.0.1\nrpc_address: 127.0.0.1\n\
+             {commit_log}\nlisten_address: 127.0.0.1\nrpc_address: 127.0.0.1\n\
              storage_port: {storage}\nnative_transport_port: {port}\nwrite_request_timeout: 10s\nread_request_timeout: 10s\n\
              seed_provider: [{{ class_name: org.apache.cassandra.locator.SimpleSeedProvider, parameters: [{{ seeds: '127.0.0.1:{storage}' }}] }}]\n"
         ));
@@ -120,10 +135,10 @@ impl Server {
         Self::launch(folder, "cassandra", port, &line)
     }
 
-    /// SeaweedFS, with the bucket `bucket` and the key `ann`, whose secret is `sesame`.
+    /// SeaweedFS, with the bucket `bucket` and the keys `ann` and `reader`, whose secret is `sesame`.
     pub fn s3() -> Self {
         let (folder, port) = (Folder::new(), free_port());
-        folder.write("s3.json", r#"{"identities": [{"name": "ann", "credentials": [{"accessKey": "ann", "secretKey": "sesame"}], "actions": ["Admin", "Read", "Write", "List"]}]}"#);
+        folder.write("s3.json", r#"{"identities": [{"name": "ann", "credentials": [{"accessKey": "ann", "secretKey": "sesame"}], "actions": ["Admin", "Read", "Write", "List"]}, {"name": "reader", "credentials": [{"accessKey": "reader", "secretKey": "sesame"}], "actions": ["Read", "List"]}]}"#);
         let [master, master_grpc] = [(); 2].map(|()| free_port());
         let others =
             ["volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"];

@@ -317,7 +317,7 @@ fn mongodb_over_tls() {
 
 #[test]
 fn cassandra() {
-    let server = Server::cassandra();
+    let server = Server::cassandra("commitlog_sync: periodic\ncommitlog_sync_period: 10s");
     run_workloads(&server.url, &server.url);
     exercise(&Folder::new(), &format!("to: '{}'", server.url));
     keep_foreign_values(&format!("to: '{}', options: {{ table: shared }}", server.url));
