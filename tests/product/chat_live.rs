@@ -100,9 +100,10 @@ fn each_failure_is_counted_and_named_and_the_password_is_kept() {
         .says("connection lost: the server dropped `cat`")
         .says("login refused: the server turned `banned` away: 464 :*** is wrong")
         .says("no answer: the irc login of `ignored` took over 3 s");
-    // Five messages, two logins, and the logouts of those two and of `cat`.
+    // Five messages, two logins, and the logouts of those two and of `cat`. Of those, the server may have
+    // acted on the lost message, the one that met the crash, and the ignored login.
     let counts = Counts::of(&folder.json("out/summary.json"), "chat");
-    assert_eq!((counts.planned, counts.failed, counts.sent), (26, 10, 16));
+    assert_eq!((counts.planned, counts.failed, counts.unknown, counts.sent), (26, 7, 3, 16));
     let mut written = vec![ended.stderr.into_bytes()];
     let mut folders = vec![folder.path("")];
     while let Some(next) = folders.pop() {

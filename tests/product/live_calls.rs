@@ -82,8 +82,10 @@ fn rtp_goes_to_another_address_only_if_allowed() {
 fn failures(folder: &Folder, status: i32, said: &str) -> Value {
     folder.throng("run scenario.yaml --fast --out out").expect(status).says(said);
     let summary = folder.json("out/summary.json");
-    assert_eq!(Counts::of(&summary, "pbx").unknown, 0);
-    summary["outputs"]["pbx"]["failures"].clone()
+    let failures = summary["outputs"]["pbx"]["failures"].clone();
+    let unanswered = failures["INVITE timeout"].as_u64().unwrap_or(0);
+    assert_eq!(Counts::of(&summary, "pbx").unknown, unanswered);
+    failures
 }
 
 #[test]
@@ -131,14 +133,16 @@ fn each_live_call_that_gets_no_response_has_a_truth_line_on_every_worker() {
 }
 
 #[test]
-fn a_peer_that_is_silent_or_takes_nothing_fails_every_call() {
+fn calls_to_a_silent_peer_are_unknown_and_those_to_a_closed_port_have_failed() {
     let (peer, port) = socket("127.0.0.1");
     let folder = calling(port, "t1: 5ms", 4, "length: 1h");
     assert_eq!(failures(&folder, 3, "did not answer INVITE"), json!({"INVITE timeout": 4}));
+    assert_eq!(Counts::of(&folder.json("out/summary.json"), "pbx").unknown, 4);
     assert!(waiting(&peer).len() > 4);
     // The port stays the test's own, but now refuses everyone else.
     peer.connect(peer.local_addr().unwrap()).unwrap();
     assert_eq!(failures(&folder, 3, "cannot be reached"), json!({"unreachable": 4}));
+    assert_eq!(Counts::of(&folder.json("out/summary.json"), "pbx").failed, 4);
 }
 
 #[test]

@@ -26,8 +26,10 @@ pub fn login_refused(user: &str, reason: &str) -> TargetError {
         .with(Fate::Refused)
 }
 
+/// The server may have acted on what was under way, so its fate is unknown.
 pub fn connection_lost(user: &str, reason: &str) -> TargetError {
     named("connection lost", format!("the server dropped `{user}`: {reason}"), "look in its log")
+        .with(Fate::Unknown)
 }
 
 pub fn refused(request: &Request, reason: &str) -> TargetError {
@@ -36,6 +38,7 @@ pub fn refused(request: &Request, reason: &str) -> TargetError {
     named(kind, detail, "check what the server lets its users do").with(Fate::Refused)
 }
 
+/// The server may still act on the request, so its fate is unknown.
 pub fn timed_out(request: &Request, timeout: Duration) -> TargetError {
     let (Request { op, user, target, .. }, time) =
         (request, units::show(timeout.as_nanos() as i64));
@@ -43,9 +46,10 @@ pub fn timed_out(request: &Request, timeout: Duration) -> TargetError {
     if matches!(op, Op::Login | Op::Join | Op::Logout) {
         let detail =
             format!("the {} {} of `{user}` took over {time}", request.protocol.name(), op.name());
-        return named("no answer", detail, remedy);
+        return named("no answer", detail, remedy).with(Fate::Unknown);
     }
     named("message lost", format!("one from `{user}` did not reach `{target}` in {time}"), remedy)
+        .with(Fate::Unknown)
 }
 
 pub fn never_logged_in(request: &Request) -> TargetError {

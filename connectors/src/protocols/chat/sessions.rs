@@ -19,8 +19,8 @@ use super::failure;
 use super::irc::Irc;
 use super::settings::ChatOptions;
 use super::xmpp::Xmpp;
-use crate::TargetError;
 use crate::net::wait::WAKE_INTERVAL;
+use crate::{Fate, TargetError};
 
 /// A request that has ended.
 pub struct Settled {
@@ -250,12 +250,25 @@ impl Sessions {
                 let again = |(_, ticket)| (Instant::now() + WAKE_INTERVAL, ticket);
                 self.retries.extend(find(&client.asked, &subject).map(again));
             }
-            Event::Ended(reason) => self.broke(connection, &io::Error::other(reason)),
+            Event::Ended(reason) => {
+                self.closed(connection, &io::Error::other(reason), failure::login_refused);
+            }
         }
     }
 
-    /// The server has ended a connection, which is what a logout waits for.
+    /// A connection has ended without a word from the server, which has therefore refused nothing.
     fn broke(&mut self, connection: u64, cause: &io::Error) {
+        self.closed(connection, cause, failure::connection_lost);
+    }
+
+    /// A connection has ended, which is what a logout waits for. `login_error` makes the error of a
+    /// login that was under way, from the user and the reason.
+    fn closed(
+        &mut self,
+        connection: u64,
+        cause: &io::Error,
+        login_error: fn(&str, &str) -> TargetError,
+    ) {
         let Some(client) = self.clients.get(&connection).filter(|c| c.failure.is_none()) else {
             return;
         };
@@ -267,7 +280,7 @@ impl Sessions {
         let error = match (under_way(Op::Login), under_way(Op::Logout)) {
             (_, Some(logout)) => return self.settle(logout, Ok(())),
             _ if cause.kind() == ErrorKind::ConnectionRefused => failure::unreachable(user, cause),
-            (Some(_), _) => failure::login_refused(user, &reason),
+            (Some(_), _) => login_error(user, &reason),
             _ => failure::connection_lost(user, &reason),
         };
         self.end(connection, error);
@@ -319,8 +332,13 @@ impl Sessions {
             Op::Send if !request.recipients.is_empty() => Some("delivery"),
             _ => None,
         };
+        // A request that was never written shares its connection's error, but cannot have arrived.
+        let result = outcome.map_err(|error| match (error.fate, began) {
+            (Fate::Unknown, None) => error.with(Fate::Failed),
+            _ => error,
+        });
         let began = began.unwrap_or(ended);
-        self.settled.push(Settled { tag, began, ended, timer, bytes, result: outcome });
+        self.settled.push(Settled { tag, began, ended, timer, bytes, result });
     }
 }
 

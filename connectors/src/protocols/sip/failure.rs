@@ -1,4 +1,4 @@
-//! Why a call counts as failed.
+//! Why a call does not count as sent.
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr};
@@ -76,6 +76,8 @@ impl Failure {
         };
         let fate = match self {
             Self::Refused(..) | Self::NoMedia | Self::NoCodec | Self::NoEvents => Fate::Refused,
+            // Only the answer may have been lost, so the peer may have had the whole call.
+            Self::Silence(_) | Self::Stopped => Fate::Unknown,
             _ => Fate::Failed,
         };
         TargetError::new(format!("sip://{peer} {cause}"), remedy).of_kind(name).with(fate)

@@ -14,8 +14,8 @@ use super::dialog;
 use super::failure::Failure;
 use super::message::Message;
 use super::settings::Settings;
-use crate::TargetError;
 use crate::net::wait::WAKE_INTERVAL;
+use crate::{Fate, TargetError};
 
 /// Past this many, calls that end are forgotten at once.
 const MOST_REMEMBERED: usize = 200_000;
@@ -178,7 +178,7 @@ impl UserAgent {
 
     pub fn place(&mut self, tag: usize, request: Request) -> Result<(), TargetError> {
         if self.give_up_at.is_some() {
-            return Err(Failure::Stopped.explain(self.site.peer));
+            return Err(Failure::Stopped.explain(self.site.peer).with(Fate::Unsent));
         }
         let now = Instant::now();
         // The map's hasher is seeded at random, so no two runs have the same tags and branches.
