@@ -12,8 +12,8 @@ use throng_warehouse::Sample;
 
 use crate::gaps::Gaps;
 use crate::gather::Written;
-use crate::launch::Member;
 use crate::ledger::{Entry, Ledger, Readings};
+use crate::member::Member;
 use crate::observed::Observed;
 use crate::remarks::Remarks;
 use crate::summary::{self, Summary};
@@ -123,7 +123,8 @@ impl Books {
     }
 
     pub fn summarise(&mut self, facts: &Facts) -> Summary {
-        let gaps = self.gaps.explain(facts.plan, facts.members, &self.ledger.agents, !self.aborted);
+        let reached = Vec::from_iter(self.ledger.agents.iter().map(|account| account.reached));
+        let gaps = self.gaps.explain(facts.plan, facts.members, &reached, !self.aborted);
         let (gaps, reasons): (Vec<_>, Vec<_>) = gaps.into_iter().unzip();
         self.reasons.all.extend(reasons);
         let (Facts { plan, sources, .. }, totals) = (facts, &self.ledger.totals);

@@ -12,16 +12,17 @@ use throng_proto::{
     Agents, Chunk, FileRequest, Hashes, JoinedAgent, Nothing, RELEASE, Run, RunName, Runs,
     RunsRequest, Steered, Steering, Submission, chunks, control_server,
 };
-use throng_scenario::{Recipe, Scenario, Sources};
+use throng_scenario::{Recipe, Scenario};
 use throng_warehouse::StoredRun;
 use tokio::sync::oneshot;
 use tokio_stream::wrappers::{ReceiverStream, WatchStream};
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::change::{ChangeError, Steer, Wish};
 use crate::queue::{Job, Queue};
 use crate::roster::{Event, Shared};
-use crate::steering::{FIXED, Steer, Wish};
+use crate::steerable::{Steerable, connections};
 
 const LISTED_RUNS: u32 = 50;
 
@@ -30,45 +31,6 @@ type Reply<T> = Result<Response<T>, Status>;
 pub(crate) struct Control {
     pub queue: Arc<Queue>,
     pub shared: Arc<Shared>,
-}
-
-/// What it takes to compile a run's scenario again with other params.
-pub(crate) struct Steerable {
-    recipe: Recipe,
-    connections: Vec<Connection>,
-    credentials: Vec<String>,
-    switches: Vec<String>,
-    entries: Vec<String>,
-    sources: Sources,
-}
-
-impl Steerable {
-    pub fn of(scenario: &Scenario) -> Self {
-        Self {
-            recipe: scenario.recipe.clone(),
-            connections: connections(scenario),
-            credentials: scenario.credentials(),
-            switches: (scenario.params.iter())
-                .filter(|(_, value)| value.as_bool().is_ok())
-                .map(|(name, _)| name.to_string())
-                .collect(),
-            entries: scenario.plan.entries.iter().map(|entry| entry.name.to_string()).collect(),
-            sources: scenario.sources.clone(),
-        }
-    }
-}
-
-/// An output's or observer's URL and options, with the latter's `within`.
-type Connection = (String, Vec<(String, String)>, Option<i64>);
-
-fn connections(scenario: &Scenario) -> Vec<Connection> {
-    let outputs =
-        scenario.destinations.iter().map(|to| (to.target.to_string(), to.options.clone(), None));
-    let observers = scenario
-        .observers
-        .iter()
-        .map(|o| (o.source.to_string(), o.options.clone(), Some(o.within)));
-    outputs.chain(observers).collect()
 }
 
 fn invalid(cause: impl ToString) -> Status {
@@ -152,7 +114,7 @@ impl Control {
         recipe.overrides.set.extend(values);
         let scenario = compile(recipe, self.places(&run.recipe)?).await?;
         if connections(&scenario) != run.connections || scenario.credentials() != run.credentials {
-            return Err(invalid(FIXED));
+            return Err(invalid(ChangeError::Fixed));
         }
         run.sources.add_secrets_of(&scenario.sources);
         Ok(Box::new(scenario))
@@ -246,7 +208,7 @@ impl control_server::Control for Control {
         Ok(self
             .queue
             .submit(scenario, !fast, agents as usize, wait)
-            .map_err(Status::unavailable)?
+            .map_err(|error| Status::unavailable(error.to_string()))?
             .into())
     }
 

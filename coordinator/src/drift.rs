@@ -7,7 +7,7 @@ use throng_analysis::Observations;
 use throng_contentmodels::Nanos;
 use throng_proto::clock;
 
-use crate::launch::Member;
+use crate::member::Member;
 use crate::roster::Agent;
 
 pub(crate) struct Drift {

@@ -5,8 +5,7 @@ use throng_contentmodels::units::{seconds, show};
 use throng_engine::{Load, Plan};
 
 use crate::gather::Gathered;
-use crate::launch::Member;
-use crate::ledger::Account;
+use crate::member::Member;
 use crate::summary;
 
 #[derive(Default)]
@@ -86,12 +85,13 @@ impl Gaps {
         marks.iter().copied().min().unwrap_or(Nanos::MAX)
     }
 
-    /// Each gap with its reason. `is_whole` says that the run was not cut short.
+    /// Returns each gap with its reason. `reached` has the scenario time that each member last
+    /// reported, and `is_whole` says that the run was not cut short.
     pub fn explain(
         &self,
         plan: &Plan,
         members: &[Member],
-        accounts: &[Account],
+        reached: &[Nanos],
         is_whole: bool,
     ) -> Vec<(summary::Gap, String)> {
         let mut ends = vec![Nanos::MAX; self.losses.len()];
@@ -111,7 +111,7 @@ impl Gaps {
         };
         let lost = self.losses.iter().zip(ends).map(|(loss, to)| {
             let member = &members[loss.seat];
-            let from = accounts[loss.seat].reached.min(self.gathered_until(member));
+            let from = reached[loss.seat].min(self.gathered_until(member));
             gap(member, &format!("was lost ({})", loss.how), from, to)
         });
         let cut_off = members.iter().enumerate().filter_map(|(seat, member)| {

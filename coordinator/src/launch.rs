@@ -1,45 +1,20 @@
 //! Getting agents ready for a run: their seats, their plans and their clocks.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
 
 use throng_contentmodels::{Nanos, Text};
 use throng_engine::Roster;
 use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
 use throng_scenario::{Destination, Scenario};
 
-use crate::roster::{Agent, Event};
+use crate::member::{Member, seats};
+use crate::roster::Event;
+use crate::run::LaunchError;
 use crate::{Coordinator, RunOptions};
 
 /// Of so many round trips, the quickest tells the clocks' offset best.
 const PINGS: u32 = 3;
-
-/// An agent's part in one run.
-pub(crate) struct Member {
-    pub agent: Agent,
-    pub workers: std::ops::Range<usize>,
-    /// Its clock less the coordinator's, to within half of `round_trip`.
-    pub offset: Nanos,
-    pub round_trip: Nanos,
-    /// The latest time in its uploads.
-    pub delivered: Arc<AtomicI64>,
-    pub finished: bool,
-    /// Until this reading of the clock, the run does not end without its last counts.
-    pub awaited_until: Nanos,
-}
-
-impl Member {
-    pub fn name(&self) -> &str {
-        &self.agent.hello.name
-    }
-}
-
-/// Each member's seat, by name.
-pub(crate) fn seats(members: &[Member]) -> HashMap<String, usize> {
-    members.iter().enumerate().map(|(seat, member)| (member.name().into(), seat)).collect()
-}
 
 /// Whether each agent has a store of its own behind this output: `memory:`, or on a cluster a
 /// relative `dir:`.
@@ -50,17 +25,14 @@ pub(crate) fn is_per_agent(scenario: &Scenario, output: &Destination) -> bool {
 
 /// Refuses a run in which one agent would look for keys in its own store that another agent wrote
 /// to another, since the store would be blamed for not having them.
-pub(crate) fn check_stores(scenario: &Scenario, members: &[Member]) -> Result<(), String> {
+pub(crate) fn check_stores(scenario: &Scenario, members: &[Member]) -> Result<(), LaunchError> {
     for (output, channel) in scenario.destinations.iter().zip(&*scenario.plan.channels) {
         if members.len() > 1 && channel.layout.is_looked_up && is_per_agent(scenario, output) {
-            return Err(format!(
-                "output `{}`: each of the {} agents would have a `{}` of its own, and find no key \
-                 that another wrote; run on one agent, or use a store that all agents share, such \
-                 as `redis://` or a `dir:` with an absolute path",
-                channel.name,
-                members.len(),
-                output.target
-            ));
+            return Err(LaunchError::StoreNotShared {
+                output: channel.name.to_string(),
+                agents: members.len(),
+                target: output.target.to_string(),
+            });
         }
     }
     Ok(())
@@ -68,7 +40,7 @@ pub(crate) fn check_stores(scenario: &Scenario, members: &[Member]) -> Result<()
 
 impl Coordinator {
     /// Seats every agent that has joined, in order of name. Fails if a selector matches none.
-    pub(crate) fn seat(&self, selectors: &[Text]) -> Result<(Vec<Member>, Roster), String> {
+    pub(crate) fn seat(&self, selectors: &[Text]) -> Result<(Vec<Member>, Roster), LaunchError> {
         let (mut members, mut roster) = (Vec::new(), Roster::default());
         for agent in self.shared.joined() {
             let workers = roster.workers..roster.workers + agent.hello.workers as usize;
@@ -84,7 +56,7 @@ impl Coordinator {
             });
         }
         if members.is_empty() {
-            return Err("no agent has joined".into());
+            return Err(LaunchError::NoAgents);
         }
         for selector in selectors {
             let matches = |member: &&Member| member.agent.answers_to(selector);
@@ -92,7 +64,7 @@ impl Coordinator {
                 members.iter().filter(matches).flat_map(|member| member.workers.clone()).collect(),
             );
             if roster.selected.last().is_some_and(Vec::is_empty) {
-                return Err(format!("no agent has the name or tag `{selector}`"));
+                return Err(LaunchError::NoSuchAgent(selector.to_string()));
             }
         }
         Ok((members, roster))
@@ -105,7 +77,7 @@ impl Coordinator {
         scenario: &Scenario,
         members: &mut [Member],
         roster: &Roster,
-    ) -> Result<(), String> {
+    ) -> Result<(), LaunchError> {
         for (name, id) in &scenario.recipe.files {
             self.shared.files.insert((run.into(), id.hash.clone()), scenario.places[name].clone());
         }
@@ -136,7 +108,7 @@ impl Coordinator {
                     (seat_of(&from), message)
                 }
                 Some(Event::Lost(hello, how)) if seat_of(&hello).is_some() => {
-                    return Err(format!("agent `{}` was lost before the start: {how}", hello.name));
+                    return Err(LaunchError::AgentLost { agent: hello.name.clone(), cause: how });
                 }
                 _ => continue,
             };
@@ -145,12 +117,13 @@ impl Coordinator {
             match (message, &mut awaited[seat]) {
                 (from_agent::Message::Prepared(prepared), pongs @ None) => {
                     if !prepared.refusal.is_empty() {
-                        return Err(format!("{} (on agent `{name}`)", prepared.refusal));
+                        return Err(LaunchError::AgentRefused {
+                            agent: name,
+                            cause: prepared.refusal,
+                        });
                     }
                     if prepared.plan_hash != hash {
-                        return Err(format!(
-                            "agent `{name}` made another plan of the scenario; did an input file change?"
-                        ));
+                        return Err(LaunchError::PlansDiffer(name));
                     }
                     *pongs = Some(PINGS);
                     member.agent.ping(0);

@@ -4,13 +4,18 @@
 mod admission;
 mod books;
 mod central;
+mod change;
+mod check_error;
 mod control;
 mod cut_short;
 mod drift;
 mod gaps;
 mod gather;
+mod latest;
 mod launch;
 mod ledger;
+mod lock;
+mod member;
 mod metrics;
 mod observed;
 mod queue;
@@ -21,6 +26,9 @@ mod run;
 mod scoring;
 mod sent_values;
 mod server;
+mod service;
+mod spawn;
+mod steerable;
 mod steering;
 mod summary;
 mod threads;
@@ -31,12 +39,10 @@ mod verified;
 mod verifying;
 
 pub use control::listed;
-pub use queue::Queue;
-pub use run::{
-    Draft, ProtectedFiles, REPORT_FILE, RunError, RunFolder, RunOptions, STDOUT_FILE, SUMMARY_FILE,
-};
-pub use server::{Coordinator, Options, Tls};
-pub use summary::{CUT_SHORT_FILE, Status, Summary, Times, times};
+pub use queue::{Queue, QueueError};
+pub use run::{Draft, ProtectedFiles, RunError, RunFolder, RunOptions, STDOUT_FILE};
+pub use server::{Coordinator, ListenError, Options, Tls};
+pub use summary::{CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE, Status, Summary, Times, times};
 pub use underway::Progress;
 
 pub fn new_run_id() -> String {

@@ -15,12 +15,12 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use throng_connectors::{Counts, Times};
-use throng_datafactories::Role;
-use throng_engine::Plan;
+use throng_warehouse::WarehouseError;
 
-use crate::books::{Books, SharedBooks};
-use crate::launch::Member;
-use crate::queue::{Queue, locked};
+use crate::books::Books;
+use crate::latest::{Latest, SharedLatestRun};
+use crate::lock::locked;
+use crate::queue::Queue;
 use crate::roster::Shared;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -49,34 +49,16 @@ const BUCKETS: [f64; 19] = [
     f64::INFINITY,
 ];
 
-/// The run that started last. It stays after its end, so that its final counts are scraped too.
-#[derive(Clone)]
-pub(crate) struct Latest {
-    run: String,
-    /// Each with its channel.
-    outputs: Vec<(usize, String)>,
-    agents: Vec<String>,
-    books: SharedBooks,
-}
-
-impl Latest {
-    pub fn new(run: &str, plan: &Plan, members: &[Member], books: &SharedBooks) -> Self {
-        let outputs = plan.channels.iter().enumerate().filter(|(_, c)| c.role == Role::Output);
-        Self {
-            run: run.into(),
-            outputs: outputs.map(|(number, channel)| (number, channel.name.to_string())).collect(),
-            agents: members.iter().map(|member| member.name().into()).collect(),
-            books: books.clone(),
-        }
-    }
-}
-
-pub(crate) async fn scrape(queue: Arc<Queue>, shared: Arc<Shared>) -> Response {
+pub(crate) async fn scrape(
+    queue: Arc<Queue>,
+    shared: Arc<Shared>,
+    latest: SharedLatestRun,
+) -> Response {
     // Off the thread that keeps the agents' leases.
     let page = tokio::task::spawn_blocking(move || {
         let mut families = Families::default();
-        families.add_service(&queue, &shared)?;
-        let latest = locked(&shared.latest).clone();
+        families.add_service(&queue, &shared).map_err(|error| error.to_string())?;
+        let latest = locked(&latest).clone();
         latest.iter().for_each(|latest| families.add_run(latest, &latest.books.lock()));
         let (mut registry, mut page) = (Registry::with_prefix("throng"), String::new());
         registry.register_collector(Box::new(families));
@@ -109,11 +91,11 @@ impl Families {
         self.0.entry(family).or_default().push((labels, Box::new(metric)));
     }
 
-    fn add_service(&mut self, queue: &Queue, shared: &Shared) -> Result<(), String> {
+    fn add_service(&mut self, queue: &Queue, shared: &Shared) -> Result<(), WarehouseError> {
         let workers: u32 = shared.agents.iter().map(|agent| agent.hello.workers).sum();
         self.add(("agents", "Agents that have joined."), &[], ConstGauge::new(shared.agents.len()));
         self.add(("workers", "Workers of those agents."), &[], ConstGauge::new(workers));
-        let ended = queue.stored(|store| store.ended_by_status()).map_err(|e| e.to_string())?;
+        let ended = queue.stored(|store| store.ended_by_status())?;
         let jobs = queue.jobs();
         let having = |status| jobs.iter().filter(|job| job.state.borrow().status == status).count();
         let length = ConstGauge::new(having("queued") + having("waiting"));

@@ -18,8 +18,7 @@ use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Request, Response, Status, Streaming};
 
 pub(crate) use self::clock_offset::ClockOffset;
-use crate::metrics::Latest;
-use crate::steering::Steer;
+use crate::change::Steer;
 
 const AGENTS: usize = 10_000;
 const WORKERS: u32 = 256;
@@ -33,7 +32,6 @@ pub(crate) struct Shared {
     pub files: DashMap<(String, String), PathBuf>,
     /// Where each worker's uploads go, by run and worker, until its stream has opened.
     pub inlets: DashMap<(String, u32), Inlet>,
-    pub latest: Mutex<Option<Latest>>,
     /// Its length is bounded by the protocol: agents pause when their letters go unread.
     pub events: mpsc::UnboundedSender<Event>,
 }

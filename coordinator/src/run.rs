@@ -1,13 +1,14 @@
 //! One run from end to end: prepare, start together, follow, and write the verdict.
 
 mod ending;
+mod error;
 mod folder;
+mod options;
 mod protected;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -18,52 +19,31 @@ use throng_datafactories::Role;
 use throng_engine::{Entry, Load};
 use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
 use throng_scenario::Scenario;
-use throng_warehouse::{NewRun, Node, Place, WarehouseError, Workload};
+use throng_warehouse::{NewRun, Node, Workload};
 
-pub use self::folder::{Draft, REPORT_FILE, RunFolder, SUMMARY_FILE};
+pub(crate) use self::error::LaunchError;
+pub use self::error::RunError;
+pub use self::folder::{Draft, RunFolder};
+pub use self::options::RunOptions;
 pub use self::protected::ProtectedFiles;
 use crate::books::{Facts, SharedBooks};
 use crate::gather::Writer;
-use crate::launch::{Member, check_stores, seats};
-use crate::metrics::Latest;
-use crate::queue::locked;
+use crate::latest::Latest;
+use crate::launch::check_stores;
+use crate::lock::locked;
+use crate::member::{Member, seats};
 use crate::recorder::Recorder;
 use crate::scoring::Scoring;
 use crate::steering::Helm;
 use crate::underway::{Progress, Underway};
 use crate::verifying::Verifying;
-use crate::{CUT_SHORT_FILE, Coordinator, Summary, wall_clock};
+use crate::{CUT_SHORT_FILE, Coordinator, REPORT_FILE, SUMMARY_FILE, Summary, wall_clock};
 
 /// A paced run starts this long after the order is given, besides the time that takes to arrive.
 const RUN_UP: Nanos = 100 * MILLISECOND;
 
 /// A submitted run's standard output goes to files whose names begin so.
 pub const STDOUT_FILE: &str = ".stdout-";
-
-pub struct RunOptions {
-    pub id: String,
-    pub out: PathBuf,
-    pub warehouse: Place,
-    /// The name of the experiment that it is part of.
-    pub experiment: Option<String>,
-    pub paced: bool,
-    /// It came from a client, whose standard output this process does not have. Its queue holds
-    /// its lock in the warehouse.
-    pub submitted: bool,
-}
-
-/// Why a run has no summary.
-#[derive(Debug, thiserror::Error)]
-pub enum RunError {
-    #[error("{0}")]
-    Refused(String),
-    #[error("{0}")]
-    Warehouse(#[from] WarehouseError),
-    #[error("cannot write `{0}`: {1}; choose another folder with `--out`")]
-    Out(PathBuf, std::io::Error),
-    #[error("another run is writing to `{0}`; wait for its end, or choose another `--out`")]
-    InUse(PathBuf),
-}
 
 impl Coordinator {
     /// Runs the scenario on every agent that has joined. `interrupt` ends it early and in order.
@@ -78,7 +58,7 @@ impl Coordinator {
         let (mut members, roster) = self
             .seat(&scenario.plan.selectors)
             .and_then(|seated| check_stores(&scenario, &seated.0).map(|()| seated))
-            .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause)))?;
+            .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause.to_string())))?;
         let mut warehouse = options.warehouse.open()?;
         let _under_way = (!options.submitted).then(|| warehouse.lock_run(id)).transpose()?;
         let mut folder = RunFolder::claim(out)?;
@@ -94,7 +74,9 @@ impl Coordinator {
             folder.remove(REPORT_FILE)?;
         }
         let prepared = tokio::select! {
-            prepared = self.prepare(options, &scenario, &mut members, &roster) => prepared,
+            prepared = self.prepare(options, &scenario, &mut members, &roster) => {
+                prepared.map_err(|error| error.to_string())
+            }
             cause = &mut interrupt => Err(cause),
         };
         self.shared.files.retain(|(run, _), _| run != id);
@@ -151,7 +133,7 @@ impl Coordinator {
             (Arc::new(plan), Recorder::start(warehouse, id.clone(), members.len()));
         recorder.record_start(wall, start);
         let books = SharedBooks::new(&plan, &members, &observers);
-        *locked(&self.shared.latest) = Some(Latest::new(id, &plan, &members, &books));
+        *locked(&self.latest_run) = Some(Latest::new(id, &plan, &members, &books));
 
         let ended = match prepared {
             Ok(()) => {

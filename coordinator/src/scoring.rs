@@ -16,9 +16,10 @@ use throng_proto::{Timeline, unpack};
 use throng_scenario::{Observer, Reading};
 
 use crate::books::SharedBooks;
+use crate::check_error::CheckError;
 use crate::cut_short;
 use crate::drift::Drift;
-use crate::launch::Member;
+use crate::member::Member;
 use crate::sent_values::SentValues;
 
 /// How often it decides what it can.
@@ -32,7 +33,7 @@ const WINDOW_WAIT: Nanos = 60 * SECOND;
 /// Lines in one observer's file.
 const MISTAKES: usize = 100_000;
 
-pub(crate) enum News {
+pub(crate) enum ScoringInput {
     /// From the member at this seat.
     Observations(usize, Bytes),
     Lost(usize),
@@ -120,20 +121,22 @@ impl Scoring {
     /// Runs until each observer has waited out its `within`, or it is told to stop. An error ends the run.
     pub fn run(
         mut self,
-        news: &Receiver<News>,
+        news: &Receiver<ScoringInput>,
         timeline: &Timeline,
         books: &SharedBooks,
-    ) -> Result<(), String> {
+    ) -> Result<(), CheckError> {
         while self.desks.iter().any(|desk| desk.is_open) {
             let (deadline, mut is_stopped) = (Instant::now() + ROUND, false);
             while let Some(news) = news
                 .recv_deadline(deadline)
-                .map_or_else(|e| e.is_disconnected().then_some(News::Stop), Some)
+                .map_or_else(|e| e.is_disconnected().then_some(ScoringInput::Stop), Some)
             {
                 match news {
-                    News::Observations(seat, bytes) => self.hear(seat, unpack(&bytes)?, books),
-                    News::Lost(seat) => self.lose(seat, books),
-                    News::Stop => is_stopped = true,
+                    ScoringInput::Observations(seat, bytes) => {
+                        self.hear(seat, unpack(&bytes).map_err(CheckError::BadMessage)?, books)
+                    }
+                    ScoringInput::Lost(seat) => self.lose(seat, books),
+                    ScoringInput::Stop => is_stopped = true,
                 }
                 // A channel gives what it has even after the deadline.
                 if is_stopped || Instant::now() > deadline {
@@ -144,9 +147,7 @@ impl Scoring {
             self.allow_for_clocks(books);
             self.decide(timeline, books)?;
             if news.len() > BACKLOG * self.expected_until.len() {
-                return Err(
-                    "the scorer has fallen 30 s behind; lower the rate, or observe less".into()
-                );
+                return Err(CheckError::ScorerBehind);
             }
             if is_stopped {
                 self.desks.iter_mut().filter(|desk| desk.is_open).for_each(Desk::abandon);
@@ -227,7 +228,7 @@ impl Scoring {
         }
     }
 
-    fn decide(&mut self, timeline: &Timeline, books: &SharedBooks) -> Result<(), String> {
+    fn decide(&mut self, timeline: &Timeline, books: &SharedBooks) -> Result<(), CheckError> {
         let expected_until = self.expected_until.iter().copied().min().unwrap_or(Nanos::MAX);
         self.sent_at = self.sent_at.or((expected_until == Nanos::MAX).then(|| timeline.elapsed()));
         for (number, desk) in self.desks.iter_mut().enumerate() {
@@ -266,13 +267,9 @@ impl Scoring {
                 .and_then(|()| desk.mistakes.flush());
             desk.listed = MISTAKES.min(desk.listed + judgements.mistakes.len());
             books.lock().observed[number].add(&judgements);
-            written.map_err(|error| {
-                format!("observer `{name}`: cannot write its mistakes: {error}")
-            })?;
+            written.map_err(|error| CheckError::WriteMistakes(name.clone(), error))?;
             if scorer.held() > HELD {
-                return Err(format!(
-                    "observer `{name}` passed the limit of {HELD} records held; shorten its `within`"
-                ));
+                return Err(CheckError::TooManyHeld { observer: name.clone(), limit: HELD });
             }
         }
         Ok(())

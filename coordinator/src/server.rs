@@ -23,6 +23,7 @@ use tonic::service::Routes;
 use tonic::transport::server::{Connected, Server, TcpIncoming};
 
 use crate::admission::{admit, unknown};
+use crate::latest::SharedLatestRun;
 use crate::roster::{Event, Service, Shared};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -52,11 +53,21 @@ pub struct Tls {
     pub client_authorities: Option<Vec<u8>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ListenError {
+    #[error("TLS cannot be set up: {0}")]
+    Tls(Box<dyn std::error::Error>),
+    #[error("cannot listen on {0}: {1}")]
+    Bind(SocketAddr, io::Error),
+}
+
+/// The server that agents join, and that runs scenarios on them.
 pub struct Coordinator {
     pub(crate) shared: Arc<Shared>,
     pub(crate) events: mpsc::UnboundedReceiver<Event>,
     pub(crate) options: Options,
     pub(crate) routes: Routes,
+    pub(crate) latest_run: SharedLatestRun,
     servers: tokio::task::JoinSet<()>,
     /// A socket's file, to be removed at the end.
     socket_file: Option<String>,
@@ -64,19 +75,25 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn new(options: Options) -> Self {
-        let ((sender, events), (agents, files, inlets, latest)) =
-            (mpsc::unbounded_channel(), Default::default());
+        let (sender, events) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
-            agents,
+            agents: Default::default(),
             lease: options.lease,
-            files,
-            inlets,
-            latest,
+            files: Default::default(),
+            inlets: Default::default(),
             events: sender,
         });
         let service = CoordinatorServer::new(Service(shared.clone()));
         let routes = Routes::new(service.max_decoding_message_size(MESSAGE_BYTES));
-        Self { shared, events, options, routes, servers: Default::default(), socket_file: None }
+        Self {
+            shared,
+            events,
+            options,
+            routes,
+            latest_run: Default::default(),
+            servers: Default::default(),
+            socket_file: None,
+        }
     }
 
     /// Adds gRPC's standard health and reflection services.
@@ -106,12 +123,13 @@ impl Coordinator {
     }
 
     /// Gives the address, whose port is chosen if it was zero.
-    pub fn listen(&mut self, address: SocketAddr, tls: Option<&Tls>) -> Result<SocketAddr, String> {
-        let acceptor = tls
-            .map(acceptor)
-            .transpose()
-            .map_err(|cause| format!("TLS cannot be set up: {cause}"))?;
-        let cannot = |error| format!("cannot listen on {address}: {error}");
+    pub fn listen(
+        &mut self,
+        address: SocketAddr,
+        tls: Option<&Tls>,
+    ) -> Result<SocketAddr, ListenError> {
+        let acceptor = tls.map(acceptor).transpose().map_err(ListenError::Tls)?;
+        let cannot = |error| ListenError::Bind(address, error);
         let incoming = TcpIncoming::bind(address).map_err(cannot)?.with_nodelay(Some(true));
         let address = incoming.local_addr().map_err(cannot)?;
         // An error, such as too many open files, would otherwise be met again at once.

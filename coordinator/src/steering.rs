@@ -6,35 +6,15 @@ use throng_contentmodels::units::MILLISECOND;
 use throng_contentmodels::{Nanos, Problem};
 use throng_engine::{Change, Load, LoadSetting, Plan};
 use throng_proto::{Amend, Pause, Resume, Timeline, amend, pack, to_agent};
-use throng_scenario::Scenario;
-use tokio::sync::oneshot;
 
-use crate::launch::Member;
+use crate::change::{ChangeError, Wish};
+use crate::member::Member;
 
 /// How far ahead of the wall clock a change takes effect: after all that central nets have
 /// dispatched, and late enough for every agent to hear of it first.
 const NOTICE: Nanos = 400 * MILLISECOND;
 const PAUSE_NOTICE: Nanos = 50 * MILLISECOND;
 const SCALES: std::ops::RangeInclusive<f64> = 0.0..=1e6;
-
-pub(crate) struct Steer {
-    pub run: String,
-    pub wish: Wish,
-    /// As it is stored.
-    pub text: String,
-    /// The scenario time at which it takes effect, or why it does not.
-    pub reply: oneshot::Sender<Result<Nanos, String>>,
-}
-
-pub(crate) enum Wish {
-    Pause,
-    Resume,
-    /// Of one entry, or of all that have a rate.
-    Scale(Option<String>, f64),
-    Switch(String, bool),
-    /// The scenario with other params.
-    Params(Box<Scenario>),
-}
 
 pub(crate) struct Helm {
     pub plan: Arc<Plan>,
@@ -55,10 +35,10 @@ impl Helm {
         &mut self,
         wish: Wish,
         members: &[Member],
-    ) -> Result<(Nanos, Option<Change>), String> {
+    ) -> Result<(Nanos, Option<Change>), ChangeError> {
         let (change, amendment) = match (wish, self.timeline.hold()) {
-            (Wish::Pause, Some(_)) => return Err("the run is paused already".into()),
-            (Wish::Resume, None) => return Err("the run is not paused".into()),
+            (Wish::Pause, Some(_)) => return Err(ChangeError::AlreadyPaused),
+            (Wish::Resume, None) => return Err(ChangeError::NotPaused),
             (Wish::Pause, None) => {
                 let at = self.soon(members, PAUSE_NOTICE);
                 self.timeline.pause(at);
@@ -76,13 +56,10 @@ impl Helm {
                 return Ok((at, None));
             }
             _ if !self.paced => {
-                return Err(
-                    "a `--fast` run has no common present to change at; it can only be paused"
-                        .into(),
-                );
+                return Err(ChangeError::NotPaced);
             }
             (Wish::Params(scenario), _) if !self.plan.has_the_shape_of(&scenario.plan) => {
-                return Err(FIXED.into());
+                return Err(ChangeError::Fixed);
             }
             (Wish::Params(scenario), _) => {
                 let plan = Arc::new(Plan { start: self.plan.start, ..scenario.plan });
@@ -108,15 +85,18 @@ impl Helm {
         (Change::Load(self.settings.clone()), amend::Change::Settings(pack(&self.settings)))
     }
 
-    fn entry(&self, name: &str) -> Result<usize, String> {
+    fn entry(&self, name: &str) -> Result<usize, ChangeError> {
         let names = || self.plan.entries.iter().map(|entry| &entry.name);
         names().position(|known| known == name).ok_or_else(|| {
             let problem = Problem::unknown(Default::default(), "load entry", name, names());
-            format!("{}; {}", problem.message, problem.hint.unwrap_or_default())
+            ChangeError::UnknownEntry {
+                message: problem.message,
+                hint: problem.hint.unwrap_or_default(),
+            }
         })
     }
 
-    fn scale(&mut self, name: Option<&str>, factor: f64) -> Result<(), String> {
+    fn scale(&mut self, name: Option<&str>, factor: f64) -> Result<(), ChangeError> {
         let chosen = name.map(|name| self.entry(name)).transpose()?;
         let is_scaled = |entry: &usize| {
             matches!(self.plan.entries[*entry].load, Load::Rate(_))
@@ -124,17 +104,11 @@ impl Helm {
         };
         let entries: Vec<_> = (0..self.settings.len()).filter(is_scaled).collect();
         if !SCALES.contains(&factor) {
-            return Err(format!("a factor is from 0 to {}", SCALES.end()));
+            return Err(ChangeError::FactorOutOfRange { most: *SCALES.end() });
         } else if entries.is_empty() {
-            return Err(
-                "only a load entry with a `rate` can be scaled; for a net, `set` one of its params"
-                    .into(),
-            );
+            return Err(ChangeError::NothingToScale);
         }
         entries.into_iter().for_each(|entry| self.settings[entry].scale = factor);
         Ok(())
     }
 }
-
-pub(crate) const FIXED: &str = "that would change what is fixed when a run starts: its outputs, observers, \
-    pools, duration, counts of actors or initial tokens, or when entries begin and end";

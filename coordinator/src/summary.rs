@@ -7,6 +7,9 @@ use throng_contentmodels::units::SECOND;
 
 pub const VERSION: u32 = 1;
 
+pub const SUMMARY_FILE: &str = "summary.json";
+pub const REPORT_FILE: &str = "report.html";
+
 /// Beside `labels.jsonl`, the labels whose stories the end of the run cut short, if there are any.
 pub const CUT_SHORT_FILE: &str = "labels.cut_short.jsonl";
 

@@ -14,13 +14,14 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::books::SharedBooks;
 use crate::central::Input;
-use crate::launch::Member;
+use crate::change::Steer;
+use crate::member::Member;
 use crate::recorder::Recorder;
 use crate::roster::{Event, Shared};
-use crate::scoring::News;
-use crate::steering::{Helm, Steer};
+use crate::scoring::ScoringInput;
+use crate::steering::Helm;
 use crate::threads::Threads;
-use crate::verifying;
+use crate::verifying::VerifyingInput;
 
 /// Whatever has still not ended this long after a run is stopped is given up.
 const STOP_GRACE: Nanos = 15 * SECOND;
@@ -123,7 +124,7 @@ impl Underway<'_> {
                 // A worker that failed to start never opened its stream.
                 shared.inlets.retain(|(run, _), _| run != self.run);
                 self.threads.tell_central(Input::Stop);
-                self.threads.tell_verifying(verifying::News::End);
+                self.threads.tell_verifying(VerifyingInput::End);
             }
         }
         shared.inlets.retain(|(run, _), _| run != self.run);
@@ -175,8 +176,8 @@ impl Underway<'_> {
             Event::Lost(hello, how) => {
                 let seat = *self.seats.get(&hello.name)?;
                 if Arc::ptr_eq(&self.members[seat].agent.hello, &hello) {
-                    self.threads.tell_scoring(News::Lost(seat));
-                    self.threads.tell_verifying(verifying::News::Lost(seat));
+                    self.threads.tell_scoring(ScoringInput::Lost(seat));
+                    self.threads.tell_verifying(VerifyingInput::Lost(seat));
                     (!self.members[seat].finished).then(|| self.lose(seat, how));
                 }
             }
@@ -206,10 +207,10 @@ impl Underway<'_> {
                 self.threads.tell_central(Input::Report(relay));
             }
             from_agent::Message::Observations(bytes) => {
-                self.threads.tell_scoring(News::Observations(seat, bytes))
+                self.threads.tell_scoring(ScoringInput::Observations(seat, bytes))
             }
             from_agent::Message::History(bytes) => {
-                self.threads.tell_verifying(verifying::News::History(bytes))
+                self.threads.tell_verifying(VerifyingInput::History(bytes))
             }
             from_agent::Message::Metrics(metrics) => {
                 let mut books = self.books.lock();

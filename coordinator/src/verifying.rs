@@ -15,13 +15,14 @@ use throng_scenario::Scenario;
 
 use self::store_check::{AgentClock, StoreCheck};
 use crate::books::SharedBooks;
-use crate::launch::Member;
+use crate::check_error::CheckError;
+use crate::member::Member;
 use crate::roster::Agent;
 
 /// Messages for each worker that may wait to be read.
 const BACKLOG: usize = 1000;
 
-pub(crate) enum News {
+pub(crate) enum VerifyingInput {
     History(Bytes),
     /// The member at this seat.
     Lost(usize),
@@ -66,10 +67,10 @@ impl Verifying {
     /// `start` is the wall time of the run's beginning. An error ends the run.
     pub fn run(
         mut self,
-        news: &Receiver<News>,
+        news: &Receiver<VerifyingInput>,
         start: Nanos,
         books: &SharedBooks,
-    ) -> Result<(), String> {
+    ) -> Result<(), CheckError> {
         let begins = clock() + (start - crate::wall_clock());
         let mut read_back = FinalReadBack::AwaitsLoad;
         loop {
@@ -78,12 +79,14 @@ impl Verifying {
                 _ => news.recv().map_err(RecvTimeoutError::from),
             };
             match next {
-                Ok(News::History(bytes)) => self.add(unpack(&bytes)?, begins, books),
-                Ok(News::Lost(seat)) => {
+                Ok(VerifyingInput::History(bytes)) => {
+                    self.add(unpack(&bytes).map_err(CheckError::BadMessage)?, begins, books)
+                }
+                Ok(VerifyingInput::Lost(seat)) => {
                     let name = &self.agents[seat].0.hello.name;
                     self.checks.iter_mut().for_each(|check| check.lose_agent(seat, name));
                 }
-                Ok(News::End) | Err(RecvTimeoutError::Disconnected) => break,
+                Ok(VerifyingInput::End) | Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {
                     read_back = FinalReadBack::HasBegun;
                     for (agent, _) in &self.agents {

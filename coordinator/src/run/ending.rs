@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use throng_warehouse::Reader;
 
 use super::RunError;
-use super::folder::{Draft, REPORT_FILE, RunFolder, SUMMARY_FILE};
+use super::folder::{Draft, RunFolder};
 use crate::recorder::Recorder;
-use crate::{CUT_SHORT_FILE, Status, Summary};
+use crate::{CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE, Status, Summary};
 
 /// A failure to write either the summary or the warehouse changes the verdict that the other gets.
 /// So the summary is written under another name, and is published only after the warehouse is.

@@ -11,9 +11,6 @@ use tempfile::TempPath;
 use super::RunError;
 use super::protected::FileIdentity;
 
-pub const SUMMARY_FILE: &str = "summary.json";
-pub const REPORT_FILE: &str = "report.html";
-
 /// Holds locks on the folder and on the run's files. They end with it, or with the process.
 pub struct RunFolder {
     path: PathBuf,

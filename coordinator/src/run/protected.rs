@@ -7,8 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use throng_scenario::{Scenario, Sources, builtin};
 use throng_warehouse::Place;
 
-use super::folder::{REPORT_FILE, SUMMARY_FILE};
-use crate::CUT_SHORT_FILE;
+use crate::{CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE};
 
 /// As many as Linux follows in one path.
 const MOST_LINKS: u32 = 40;

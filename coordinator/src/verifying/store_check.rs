@@ -11,6 +11,7 @@ use throng_contentmodels::{Nanos, Text, encode};
 use throng_scenario::{Scenario, Verify};
 
 use crate::books::SharedBooks;
+use crate::check_error::CheckError;
 use crate::launch::is_per_agent;
 use crate::roster::ClockOffset;
 
@@ -178,20 +179,19 @@ impl StoreCheck {
     }
 
     /// Judges all that every worker has told. `start` is the wall time of the run's beginning.
-    pub fn judge(&mut self, start: Nanos, books: &SharedBooks) -> Result<(), String> {
+    pub fn judge(&mut self, start: Nanos, books: &SharedBooks) -> Result<(), CheckError> {
         let until = self.workers.iter().map(|worker| worker.told_until).min().unwrap_or(Nanos::MAX);
         if std::mem::replace(&mut self.judged_until, until) == until {
             return Ok(());
         }
         self.verifiers.iter_mut().for_each(|verifier| verifier.advance(until));
         self.enter_totals(books);
-        self.list_wrong_reads(start).map_err(|error| {
-            format!("output `{}`: cannot write its wrong reads: {error}", self.name)
-        })
+        self.list_wrong_reads(start)
+            .map_err(|error| CheckError::WriteWrongReads(self.name.to_string(), error))
     }
 
     /// Judges what is left, and degrades the run for whatever could not be checked.
-    pub fn finish(mut self, start: Nanos, books: &SharedBooks) -> Result<(), String> {
+    pub fn finish(mut self, start: Nanos, books: &SharedBooks) -> Result<(), CheckError> {
         self.close_workers(|_| true, "a worker was stopped");
         self.judge(start, books)?;
         if self.verify.audit > 0 {

@@ -1,0 +1,16 @@
+//! Why a check could not go on. Each of these aborts the run.
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CheckError {
+    /// An agent's message could not be decoded.
+    #[error("{0}")]
+    BadMessage(String),
+    #[error("the scorer has fallen 30 s behind; lower the rate, or observe less")]
+    ScorerBehind,
+    #[error("observer `{observer}` passed the limit of {limit} records held; shorten its `within`")]
+    TooManyHeld { observer: String, limit: usize },
+    #[error("observer `{0}`: cannot write its mistakes: {1}")]
+    WriteMistakes(String, std::io::Error),
+    #[error("output `{0}`: cannot write its wrong reads: {1}")]
+    WriteWrongReads(String, std::io::Error),
+}

@@ -1,0 +1,36 @@
+//! An agent that takes part in a run.
+//!
+//! The members of a run are listed in order of name, and a member's index in that list is its *seat*.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+
+use throng_contentmodels::Nanos;
+
+use crate::roster::Agent;
+
+/// An agent's part in one run.
+pub(crate) struct Member {
+    pub agent: Agent,
+    pub workers: std::ops::Range<usize>,
+    /// Its clock less the coordinator's, to within half of `round_trip`.
+    pub offset: Nanos,
+    pub round_trip: Nanos,
+    /// The latest time in its uploads.
+    pub delivered: Arc<AtomicI64>,
+    pub finished: bool,
+    /// Until this reading of the clock, the run does not end without its last counts.
+    pub awaited_until: Nanos,
+}
+
+impl Member {
+    pub fn name(&self) -> &str {
+        &self.agent.hello.name
+    }
+}
+
+/// Each member's seat, by name.
+pub(crate) fn seats(members: &[Member]) -> HashMap<String, usize> {
+    members.iter().enumerate().map(|(seat, member)| (member.name().into(), seat)).collect()
+}

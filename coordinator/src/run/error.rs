@@ -1,0 +1,39 @@
+//! Why a run could not start, or has no summary.
+
+use std::path::PathBuf;
+
+use throng_warehouse::WarehouseError;
+
+/// Why a run has no summary.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Warehouse(#[from] WarehouseError),
+    #[error("cannot write `{0}`: {1}; choose another folder with `--out`")]
+    Out(PathBuf, std::io::Error),
+    #[error("another run is writing to `{0}`; wait for its end, or choose another `--out`")]
+    InUse(PathBuf),
+}
+
+/// Why the agents could not be made ready. The text may hold secrets, so redact it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LaunchError {
+    #[error("no agent has joined")]
+    NoAgents,
+    #[error("no agent has the name or tag `{0}`")]
+    NoSuchAgent(String),
+    #[error(
+        "output `{output}`: each of the {agents} agents would have a `{target}` of its own, and \
+         find no key that another wrote; run on one agent, or use a store that all agents share, \
+         such as `redis://` or a `dir:` with an absolute path"
+    )]
+    StoreNotShared { output: String, agents: usize, target: String },
+    #[error("agent `{agent}` was lost before the start: {cause}")]
+    AgentLost { agent: String, cause: String },
+    #[error("{cause} (on agent `{agent}`)")]
+    AgentRefused { agent: String, cause: String },
+    #[error("agent `{0}` made another plan of the scenario; did an input file change?")]
+    PlansDiffer(String),
+}

@@ -1,0 +1,17 @@
+//! How a run is to be carried out, besides what its scenario says.
+
+use std::path::PathBuf;
+
+use throng_warehouse::Place;
+
+pub struct RunOptions {
+    pub id: String,
+    pub out: PathBuf,
+    pub warehouse: Place,
+    /// The name of the experiment that it is part of.
+    pub experiment: Option<String>,
+    pub paced: bool,
+    /// It came from a client, whose standard output this process does not have. Its queue holds
+    /// its lock in the warehouse.
+    pub submitted: bool,
+}

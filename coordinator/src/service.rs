@@ -1,0 +1,127 @@
+//! The long-lived service: it takes runs from clients, queues them, and carries them out in turn.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use throng_contentmodels::Text;
+use throng_proto::REQUEST_BYTES;
+use throng_proto::control_server::ControlServer;
+
+use crate::control::Control;
+use crate::lock::locked;
+use crate::metrics::scrape;
+use crate::queue::{Job, Queue};
+use crate::{Coordinator, wall_clock};
+
+impl Coordinator {
+    /// Adds the routes of a long-lived service. This comes before any listening.
+    pub fn offer(&mut self, queue: &Arc<Queue>) -> Result<(), tonic_reflection::server::Error> {
+        let control = || Control { queue: queue.clone(), shared: self.shared.clone() };
+        let portal =
+            throng_portal::routes(control(), queue.place.clone(), self.options.token.is_some());
+        let control = ControlServer::new(control());
+        self.routes = std::mem::take(&mut self.routes)
+            .add_service(control.max_decoding_message_size(REQUEST_BYTES));
+        let queue = queue.clone();
+        let shared = self.shared.clone();
+        let latest_run = self.latest_run.clone();
+        let metrics = axum::routing::get(move || scrape(queue, shared, latest_run));
+        self.routes = std::mem::take(&mut self.routes)
+            .into_axum_router()
+            .route("/metrics", metrics)
+            .merge(portal)
+            .into();
+        self.describe_itself()
+    }
+
+    /// Runs what is submitted until `shutdown`, which ends a run that is under way in order.
+    pub async fn work_through(&mut self, queue: &Queue, shutdown: impl Future<Output = ()>) {
+        const CLOSING: &str = "the coordinator was shut down";
+        let (mut shutdown, mut is_open) = (pin!(shutdown), true);
+        while is_open {
+            let Some(job) = locked(&queue.jobs).front().cloned() else {
+                tokio::select! {
+                    () = queue.arrival.notified() => {}
+                    _ = self.events.recv() => {}
+                    () = &mut shutdown => is_open = false,
+                }
+                continue;
+            };
+            let interrupt = async {
+                tokio::select! {
+                    () = job.stop.notified() => "stopped on request".into(),
+                    () = &mut shutdown => {
+                        is_open = false;
+                        CLOSING.into()
+                    }
+                }
+            };
+            self.take_turn(queue, &job, interrupt).await;
+            if locked(&queue.jobs).is_empty() {
+                queue.files.remove_unused();
+            }
+        }
+        queue.jobs().iter().for_each(|job| queue.stop(job, CLOSING));
+    }
+
+    async fn take_turn(
+        &mut self,
+        queue: &Queue,
+        job: &Job,
+        interrupt: impl Future<Output = String>,
+    ) {
+        let mut interrupt = pin!(interrupt);
+        let selectors =
+            locked(&job.scenario).as_ref().map(|scenario| scenario.plan.selectors.clone());
+        let gathered = tokio::select! {
+            gathered = self.gather_agents(job, selectors.as_deref().unwrap_or_default()) => gathered,
+            cause = &mut interrupt => Err(cause),
+        };
+        if let Err(cause) = gathered {
+            return queue.stop(job, &cause);
+        }
+        let Some(scenario) = locked(&job.scenario).take() else { return };
+        tracing::info!(run = job.options.id, agents = self.shared.agents.len(), "a run begins");
+        job.state.send_modify(|run| {
+            (run.status, run.awaits, run.started) = ("running".into(), String::new(), wall_clock())
+        });
+        let show = |progress: crate::Progress| job.state.send_modify(|run| progress.update(run));
+        match self.run(scenario, &job.options, interrupt, show).await {
+            Ok(summary) => {
+                let stored = queue.stored(|warehouse| warehouse.run(&summary.run)).ok().flatten();
+                if stored.is_some_and(|run| run.summary_json.is_none()) {
+                    queue.store_end(job, &summary);
+                }
+                queue.finish(job, &summary)
+            }
+            Err(error) => queue.refuse(job, &error.to_string()),
+        }
+    }
+
+    async fn gather_agents(&mut self, job: &Job, selectors: &[Text]) -> Result<(), String> {
+        let mut timeout = pin!(tokio::time::sleep(job.wait));
+        loop {
+            let (agents, wanted) = (&self.shared.agents, job.agents.max(1));
+            let awaits = match selectors
+                .iter()
+                .find(|name| !agents.iter().any(|agent| agent.answers_to(name)))
+            {
+                _ if agents.len() < wanted => {
+                    format!("{wanted} agent(s), of which {} have joined", agents.len())
+                }
+                Some(selector) => {
+                    job.sources.redact(&format!("an agent with the name or tag `{selector}`"))
+                }
+                None => return Ok(()),
+            };
+            job.state.send_if_modified(|run| {
+                run.status = "waiting".into();
+                std::mem::replace(&mut run.awaits, awaits.clone()) != awaits
+            });
+            tokio::select! {
+                () = &mut timeout => return Err(format!("it waited {} s in vain for {awaits}", job.wait.as_secs())),
+                _ = self.events.recv() => {}
+            }
+        }
+    }
+}
