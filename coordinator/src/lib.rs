@@ -1,49 +1,28 @@
 //! The coordinator: who runs what, when, and how it went. Internal to Throng: no stable API.
+//!
+//! - `cluster` keeps track of the agents that have joined through `server`.
+//! - `run` carries out one run, from preparing the agents to storing its end.
+//! - `checks` compares what came back with what was sent.
+//! - `results` adds up the counts and decides the verdict.
+//! - `service` queues the runs that clients submit.
 #![doc(hidden)]
 
-mod admission;
-mod books;
-mod central;
-mod change;
-mod check_error;
-mod control;
-mod cut_short;
-mod drift;
-mod gaps;
-mod gather;
-mod latest;
-mod launch;
-mod ledger;
+mod checks;
+mod cluster;
 mod lock;
-mod member;
-mod metrics;
-mod observed;
-mod queue;
-mod recorder;
-mod remarks;
-mod roster;
+mod results;
 mod run;
-mod scoring;
-mod sent_values;
 mod server;
 mod service;
-mod spawn;
-mod steerable;
-mod steering;
-mod summary;
-mod threads;
-mod underway;
-mod usage;
-mod verdict;
-mod verified;
-mod verifying;
 
-pub use control::listed;
-pub use queue::{Queue, QueueError};
+pub use results::summary::{
+    CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE, Status, Summary, Times, times,
+};
+pub use run::active::Progress;
 pub use run::{Draft, ProtectedFiles, RunError, RunFolder, RunOptions, STDOUT_FILE};
 pub use server::{Coordinator, ListenError, Options, Tls};
-pub use summary::{CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE, Status, Summary, Times, times};
-pub use underway::Progress;
+pub use service::api::listed;
+pub use service::queue::{Queue, QueueError};
 
 pub fn new_run_id() -> String {
     format!(

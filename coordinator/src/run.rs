@@ -1,10 +1,17 @@
 //! One run from end to end: prepare, start together, follow, and write the verdict.
 
+pub(crate) mod active;
+pub(crate) mod central;
+pub(crate) mod control;
 mod ending;
 mod error;
 mod folder;
+pub(crate) mod launch;
+pub(crate) mod merge;
 mod options;
 mod protected;
+pub(crate) mod spawn;
+pub(crate) mod threads;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -26,17 +33,17 @@ pub use self::error::RunError;
 pub use self::folder::{Draft, RunFolder};
 pub use self::options::RunOptions;
 pub use self::protected::ProtectedFiles;
-use crate::books::{Facts, SharedBooks};
-use crate::gather::Writer;
-use crate::latest::Latest;
-use crate::launch::check_stores;
+use crate::checks::scoring::Scoring;
+use crate::checks::verifying::Verifying;
+use crate::cluster::member::{Member, seats};
 use crate::lock::locked;
-use crate::member::{Member, seats};
-use crate::recorder::Recorder;
-use crate::scoring::Scoring;
-use crate::steering::Helm;
-use crate::underway::{Progress, Underway};
-use crate::verifying::Verifying;
+use crate::results::latest::Latest;
+use crate::results::recorder::Recorder;
+use crate::results::state::{Facts, SharedBooks};
+use crate::run::active::{Progress, Underway};
+use crate::run::control::Helm;
+use crate::run::launch::check_stores;
+use crate::run::merge::Writer;
 use crate::{CUT_SHORT_FILE, Coordinator, REPORT_FILE, SUMMARY_FILE, Summary, wall_clock};
 
 /// A paced run starts this long after the order is given, besides the time that takes to arrive.

@@ -22,9 +22,9 @@ use tokio_stream::{Stream, StreamExt};
 use tonic::service::Routes;
 use tonic::transport::server::{Connected, Server, TcpIncoming};
 
-use crate::admission::{admit, unknown};
-use crate::latest::SharedLatestRun;
-use crate::roster::{Event, Service, Shared};
+use crate::cluster::admission::{admit, unknown};
+use crate::cluster::roster::{Event, Service, Shared};
+use crate::results::latest::SharedLatestRun;
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
 /// Frees what a client held whose host has vanished.

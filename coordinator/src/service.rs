@@ -1,5 +1,10 @@
 //! The long-lived service: it takes runs from clients, queues them, and carries them out in turn.
 
+pub(crate) mod api;
+pub(crate) mod metrics;
+pub(crate) mod queue;
+pub(crate) mod steerable;
+
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -7,10 +12,10 @@ use throng_contentmodels::Text;
 use throng_proto::REQUEST_BYTES;
 use throng_proto::control_server::ControlServer;
 
-use crate::control::Control;
 use crate::lock::locked;
-use crate::metrics::scrape;
-use crate::queue::{Job, Queue};
+use crate::service::api::Control;
+use crate::service::metrics::scrape;
+use crate::service::queue::{Job, Queue};
 use crate::{Coordinator, wall_clock};
 
 impl Coordinator {

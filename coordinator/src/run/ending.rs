@@ -7,7 +7,7 @@ use throng_warehouse::Reader;
 
 use super::RunError;
 use super::folder::{Draft, RunFolder};
-use crate::recorder::Recorder;
+use crate::results::recorder::Recorder;
 use crate::{CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE, Status, Summary};
 
 /// A failure to write either the summary or the warehouse changes the verdict that the other gets.

@@ -4,9 +4,9 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{seconds, show};
 use throng_engine::{Load, Plan};
 
-use crate::gather::Gathered;
-use crate::member::Member;
-use crate::summary;
+use crate::cluster::member::Member;
+use crate::results::summary;
+use crate::run::merge::Gathered;
 
 #[derive(Default)]
 pub(crate) struct Gaps {

@@ -17,11 +17,11 @@ use prometheus_client::registry::Registry;
 use throng_connectors::{Counts, Times};
 use throng_warehouse::WarehouseError;
 
-use crate::books::Books;
-use crate::latest::{Latest, SharedLatestRun};
+use crate::cluster::roster::Shared;
 use crate::lock::locked;
-use crate::queue::Queue;
-use crate::roster::Shared;
+use crate::results::latest::{Latest, SharedLatestRun};
+use crate::results::state::Books;
+use crate::service::queue::Queue;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const UNFINISHED: [&str; 4] = ["queued", "waiting", "running", "paused"];

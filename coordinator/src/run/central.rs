@@ -9,7 +9,7 @@ use throng_engine::{Change, Engine, Plan, Roster, SyncServer, Tally, agent_pools
 use throng_proto::{Relay, Timeline, pack, to_agent, unpack};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::roster::Agent;
+use crate::cluster::roster::Agent;
 
 /// How far ahead of the wall clock dispatches are made. With feedback it is short, because an
 /// answer cannot resume a task at a time that has been dispatched already.

@@ -5,7 +5,7 @@ use throng_connectors::Counts;
 
 use super::evidence::{CheckOutcome, Evidence};
 use super::mistakes::counted_by;
-use crate::summary;
+use crate::results::summary;
 
 /// What was asked for and could not be checked. Each of these degrades the run.
 pub(super) fn shortfalls(evidence: &Evidence, is_judged: &dyn Fn(&str) -> bool) -> Vec<String> {

@@ -4,7 +4,7 @@ use throng_datafactories::{ChannelSpec, Role};
 use throng_scenario::Comparison;
 
 use super::*;
-use crate::ledger::Readings;
+use crate::results::ledger::Readings;
 
 /// A run with one output of 100 items, and one check of a kind that the verdict has never seen.
 #[derive(Default)]

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use throng_datafactories::Role;
 use throng_engine::Plan;
 
-use crate::books::SharedBooks;
-use crate::member::Member;
+use crate::cluster::member::Member;
+use crate::results::state::SharedBooks;
 
 /// Holds nothing until the first run has started.
 pub(crate) type SharedLatestRun = Arc<Mutex<Option<Latest>>>;

@@ -15,12 +15,12 @@ use throng_engine::Roster;
 use throng_proto::{Timeline, unpack};
 use throng_scenario::{Observer, Reading};
 
-use crate::books::SharedBooks;
-use crate::check_error::CheckError;
-use crate::cut_short;
-use crate::drift::Drift;
-use crate::member::Member;
-use crate::sent_values::SentValues;
+use crate::checks::drift::Drift;
+use crate::checks::error::CheckError;
+use crate::checks::sent_values::SentValues;
+use crate::cluster::member::Member;
+use crate::results::cut_short;
+use crate::results::state::SharedBooks;
 
 /// How often it decides what it can.
 const ROUND: Duration = Duration::from_millis(100);

@@ -7,8 +7,8 @@ use throng_analysis::Observations;
 use throng_contentmodels::Nanos;
 use throng_proto::clock;
 
-use crate::member::Member;
-use crate::roster::Agent;
+use crate::cluster::member::Member;
+use crate::cluster::roster::Agent;
 
 pub(crate) struct Drift {
     agent: Agent,

@@ -7,8 +7,8 @@ use throng_contentmodels::{Nanos, Problem};
 use throng_engine::{Change, Load, LoadSetting, Plan};
 use throng_proto::{Amend, Pause, Resume, Timeline, amend, pack, to_agent};
 
-use crate::change::{ChangeError, Wish};
-use crate::member::Member;
+use crate::cluster::change::{ChangeError, Wish};
+use crate::cluster::member::Member;
 
 /// How far ahead of the wall clock a change takes effect: after all that central nets have
 /// dispatched, and late enough for every agent to hear of it first.

@@ -14,10 +14,10 @@ use throng_proto::{LoadEnded, clock, to_agent, unpack};
 use throng_scenario::Scenario;
 
 use self::store_check::{AgentClock, StoreCheck};
-use crate::books::SharedBooks;
-use crate::check_error::CheckError;
-use crate::member::Member;
-use crate::roster::Agent;
+use crate::checks::error::CheckError;
+use crate::cluster::member::Member;
+use crate::cluster::roster::Agent;
+use crate::results::state::SharedBooks;
 
 /// Messages for each worker that may wait to be read.
 const BACKLOG: usize = 1000;

@@ -13,7 +13,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::lock::locked;
 use crate::run::{RunFolder, new_run};
-use crate::steerable::Steerable;
+use crate::service::steerable::Steerable;
 use crate::{RunOptions, SUMMARY_FILE, Summary, wall_clock};
 
 const QUEUED_RUNS: usize = 100;

@@ -8,9 +8,9 @@ use throng_proto::clock;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::central::Input;
-use crate::scoring::ScoringInput;
-use crate::verifying::VerifyingInput;
+use crate::checks::scoring::ScoringInput;
+use crate::checks::verifying::VerifyingInput;
+use crate::run::central::Input;
 
 #[derive(Default)]
 pub(crate) struct Threads {

@@ -10,15 +10,16 @@ use throng_proto::RELEASE;
 use throng_scenario::{Measure, Observer, Sources, Threshold};
 use throng_warehouse::Sample;
 
-use crate::gaps::Gaps;
-use crate::gather::Written;
-use crate::ledger::{Entry, Ledger, Readings};
-use crate::member::Member;
-use crate::observed::Observed;
-use crate::remarks::Remarks;
-use crate::summary::{self, Summary};
-use crate::verified::Verified;
-use crate::{cut_short, verdict};
+use crate::cluster::member::Member;
+use crate::results::gaps::Gaps;
+use crate::results::ledger::{Entry, Ledger, Readings};
+use crate::results::observed::Observed;
+use crate::results::remarks::Remarks;
+use crate::results::summary;
+use crate::results::summary::Summary;
+use crate::results::verified::Verified;
+use crate::results::{cut_short, verdict};
+use crate::run::merge::Written;
 
 pub(crate) struct Books {
     pub ledger: Ledger,
@@ -159,12 +160,13 @@ impl Books {
         tally.evicted.resize(plan.pools.len(), 0);
         let starved =
             format!("{} actor(s) ended while waiting for a value from a pool", tally.starved);
-        let agent = |(member, account): (&Member, &crate::ledger::Account)| summary::Agent {
-            name: member.name().into(),
-            sent: account.sent,
-            firings: account.firings,
-            actors: account.actors,
-        };
+        let agent =
+            |(member, account): (&Member, &crate::results::ledger::Account)| summary::Agent {
+                name: member.name().into(),
+                sent: account.sent,
+                firings: account.firings,
+                actors: account.actors,
+            };
         let error = |failure: &throng_engine::Failure| summary::ActionError {
             at: sources.place(failure.span),
             message: sources.redact(&failure.message),

@@ -4,7 +4,7 @@ use throng_analysis::{Outage, Report};
 use throng_connectors::{Meter, Times};
 use throng_datafactories::{ChannelSpec, Role};
 
-use crate::ledger::Readings;
+use crate::results::ledger::Readings;
 
 pub(crate) struct Evidence<'a> {
     pub channels: &'a [ChannelSpec],

@@ -12,16 +12,16 @@ use throng_engine::{Plan, Simulation};
 use throng_proto::{HEARTBEAT, Hello, Run, Stop, clock, from_agent, to_agent};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::books::SharedBooks;
-use crate::central::Input;
-use crate::change::Steer;
-use crate::member::Member;
-use crate::recorder::Recorder;
-use crate::roster::{Event, Shared};
-use crate::scoring::ScoringInput;
-use crate::steering::Helm;
-use crate::threads::Threads;
-use crate::verifying::VerifyingInput;
+use crate::checks::scoring::ScoringInput;
+use crate::checks::verifying::VerifyingInput;
+use crate::cluster::change::Steer;
+use crate::cluster::member::Member;
+use crate::cluster::roster::{Event, Shared};
+use crate::results::recorder::Recorder;
+use crate::results::state::SharedBooks;
+use crate::run::central::Input;
+use crate::run::control::Helm;
+use crate::run::threads::Threads;
 
 /// Whatever has still not ended this long after a run is stopped is given up.
 const STOP_GRACE: Nanos = 15 * SECOND;

@@ -8,8 +8,8 @@ use throng_engine::Roster;
 use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
 use throng_scenario::{Destination, Scenario};
 
-use crate::member::{Member, seats};
-use crate::roster::Event;
+use crate::cluster::member::{Member, seats};
+use crate::cluster::roster::Event;
 use crate::run::LaunchError;
 use crate::{Coordinator, RunOptions};
 

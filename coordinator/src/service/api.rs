@@ -19,10 +19,10 @@ use tokio_stream::wrappers::{ReceiverStream, WatchStream};
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::change::{ChangeError, Steer, Wish};
-use crate::queue::{Job, Queue};
-use crate::roster::{Event, Shared};
-use crate::steerable::{Steerable, connections};
+use crate::cluster::change::{ChangeError, Steer, Wish};
+use crate::cluster::roster::{Event, Shared};
+use crate::service::queue::{Job, Queue};
+use crate::service::steerable::{Steerable, connections};
 
 const LISTED_RUNS: u32 = 50;
 

@@ -18,7 +18,7 @@ use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Request, Response, Status, Streaming};
 
 pub(crate) use self::clock_offset::ClockOffset;
-use crate::change::Steer;
+use crate::cluster::change::Steer;
 
 const AGENTS: usize = 10_000;
 const WORKERS: u32 = 256;

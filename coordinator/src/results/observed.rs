@@ -9,8 +9,8 @@ use throng_contentmodels::units::seconds;
 use throng_scenario::Observer;
 use throng_warehouse::{Histogram, Sample};
 
-use crate::summary;
-use crate::verdict::{CheckOutcome, ReaderHealth};
+use crate::results::summary;
+use crate::results::verdict::{CheckOutcome, ReaderHealth};
 
 pub(crate) struct Observed {
     pub name: String,

@@ -7,14 +7,14 @@ use throng_engine::Roster;
 use throng_scenario::Sources;
 use tokio::sync::mpsc;
 
-use crate::books::SharedBooks;
-use crate::central::Central;
-use crate::check_error::CheckError;
-use crate::gather::{Gather, Source, Writer};
-use crate::roster::{Event, Inlet, Shared};
-use crate::scoring::Scoring;
-use crate::underway::Underway;
-use crate::verifying::Verifying;
+use crate::checks::error::CheckError;
+use crate::checks::scoring::Scoring;
+use crate::checks::verifying::Verifying;
+use crate::cluster::roster::{Event, Inlet, Shared};
+use crate::results::state::SharedBooks;
+use crate::run::active::Underway;
+use crate::run::central::Central;
+use crate::run::merge::{Gather, Source, Writer};
 
 /// Once a run is stopped, a blocked write is given up after this.
 const WRITE_GRACE: Nanos = 2 * SECOND;

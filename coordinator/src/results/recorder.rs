@@ -11,7 +11,7 @@ use throng_engine::Plan;
 use throng_warehouse::{Histogram, Report, Sample, Warehouse, WarehouseError};
 
 use crate::Summary;
-use crate::ledger::Entry;
+use crate::results::ledger::Entry;
 
 /// Reports are held back this long for each agent, and then stored together. Every series has its
 /// own page, which a transaction writes whole however little it adds.
@@ -212,7 +212,7 @@ impl Recorder {
                 value,
             }));
         }
-        samples.extend(entry.usage.iter().flat_map(crate::usage::samples));
+        samples.extend(entry.usage.iter().flat_map(crate::results::usage::samples));
         let histogram = |(channel, metric, encoded): (usize, _, _)| {
             let (channel, resource) = (&plan.channels[channel], "output");
             let instance = (channel.role == Role::Output).then(|| channel.name.to_string())?;

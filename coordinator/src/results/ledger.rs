@@ -6,8 +6,8 @@ use throng_engine::Tally;
 use throng_proto::{Metrics, Usage, unpack};
 use throng_warehouse::{Histogram, Sample};
 
-use crate::gaps::Gaps;
-use crate::usage::Used;
+use crate::results::gaps::Gaps;
+use crate::results::usage::Used;
 
 /// What the coordinator has counted in one interval, or all hosts have in the whole run.
 #[derive(Clone, Default)]

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicI64;
 
 use throng_contentmodels::Nanos;
 
-use crate::roster::Agent;
+use crate::cluster::roster::Agent;
 
 /// An agent's part in one run.
 pub(crate) struct Member {

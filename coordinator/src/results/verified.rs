@@ -2,7 +2,7 @@
 
 use throng_analysis::Verification;
 
-use crate::verdict::{CheckOutcome, ReaderHealth};
+use crate::results::verdict::{CheckOutcome, ReaderHealth};
 
 #[derive(Default)]
 pub(crate) struct Verified {

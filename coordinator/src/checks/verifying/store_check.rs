@@ -10,10 +10,10 @@ use throng_analysis::{AccessKind, History, Verifier};
 use throng_contentmodels::{Nanos, Text, encode};
 use throng_scenario::{Scenario, Verify};
 
-use crate::books::SharedBooks;
-use crate::check_error::CheckError;
-use crate::launch::is_per_agent;
-use crate::roster::ClockOffset;
+use crate::checks::error::CheckError;
+use crate::cluster::roster::ClockOffset;
+use crate::results::state::SharedBooks;
+use crate::run::launch::is_per_agent;
 
 /// Fields that one output's verifier follows, unless `audit` asks for more.
 const REGISTERS: usize = 10_000_000;

@@ -21,7 +21,7 @@ pub(crate) use self::evidence::{CheckOutcome, Evidence, ReaderHealth};
 use self::figures::Measurement;
 pub(crate) use self::figures::measure;
 use self::mistakes::Mistakes;
-use crate::summary::{Coverage, Outcome, Status};
+use crate::results::summary::{Coverage, Outcome, Status};
 
 pub(crate) struct Verdict {
     pub status: Status,
