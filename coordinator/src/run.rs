@@ -37,11 +37,11 @@ use crate::checks::scoring::Scoring;
 use crate::checks::verifying::Verifying;
 use crate::cluster::member::{Member, seats};
 use crate::lock::locked;
-use crate::results::latest::Latest;
+use crate::results::latest::LatestRun;
 use crate::results::recorder::Recorder;
-use crate::results::state::{Facts, SharedBooks};
-use crate::run::active::{Progress, Underway};
-use crate::run::control::Helm;
+use crate::results::state::{RunFacts, SharedRunState};
+use crate::run::active::{ActiveRun, Progress};
+use crate::run::control::RunControl;
 use crate::run::launch::check_stores;
 use crate::run::merge::Writer;
 use crate::{CUT_SHORT_FILE, Coordinator, REPORT_FILE, SUMMARY_FILE, Summary, wall_clock};
@@ -53,7 +53,7 @@ const RUN_UP: Nanos = 100 * MILLISECOND;
 pub const STDOUT_FILE: &str = ".stdout-";
 
 impl Coordinator {
-    /// Runs the scenario on every agent that has joined. `interrupt` ends it early and in order.
+    /// Runs the scenario on every agent that has joined. `interrupt` ends it early and gracefully.
     pub async fn run(
         &mut self,
         scenario: Scenario,
@@ -139,8 +139,8 @@ impl Coordinator {
         let (plan, recorder) =
             (Arc::new(plan), Recorder::start(warehouse, id.clone(), members.len()));
         recorder.record_start(wall, start);
-        let books = SharedBooks::new(&plan, &members, &observers);
-        *locked(&self.latest_run) = Some(Latest::new(id, &plan, &members, &books));
+        let state = SharedRunState::new(&plan, &members, &observers);
+        *locked(&self.latest_run) = Some(LatestRun::new(id, &plan, &members, &state));
 
         let ended = match prepared {
             Ok(()) => {
@@ -149,37 +149,30 @@ impl Coordinator {
                     Timeline::new(start, begins - lead),
                     vec![Default::default(); plan.entries.len()],
                 );
-                let mut underway = Underway {
+                let mut active = ActiveRun {
                     run: id,
-                    helm: Helm { plan: plan.clone(), timeline, paced: *paced, settings },
+                    control: RunControl { plan: plan.clone(), timeline, paced: *paced, settings },
                     seats: seats(&members),
                     members: &mut members,
-                    books: &books,
+                    state: &state,
                     recorder: &recorder,
                     threads: Default::default(),
                 };
-                underway.start_gathering(&self.shared, writers.unwrap_or_default());
-                scoring
-                    .into_iter()
-                    .for_each(|scoring| underway.start_scoring(&self.shared, scoring));
+                active.start_merging(&self.shared, writers.unwrap_or_default());
+                scoring.into_iter().for_each(|scoring| active.start_scoring(&self.shared, scoring));
                 verifying
                     .into_iter()
-                    .for_each(|one| underway.start_verifying(&self.shared, one, wall));
-                for member in &*underway.members {
+                    .for_each(|one| active.start_verifying(&self.shared, one, wall));
+                for member in &*active.members {
                     let agent_clock = begins + member.offset;
                     let order = Start { agent_clock, scenario_start: start, paced: *paced, lead };
-                    member.agent.tell(to_agent::Message::Start(order));
+                    member.agent.send(to_agent::Message::Start(order));
                 }
-                underway.start_conducting(
-                    &self.shared,
-                    &roster,
-                    sources.clone(),
-                    self.options.inline,
-                );
-                underway.follow(&self.shared, &mut self.events, interrupt, show).await
+                active.start_central(&self.shared, &roster, sources.clone(), self.options.inline);
+                active.follow(&self.shared, &mut self.events, interrupt, show).await
             }
             Err(cause) => {
-                books.lock().abort(cause);
+                state.lock().abort(cause);
                 clock()
             }
         };
@@ -187,8 +180,8 @@ impl Coordinator {
         stop(&members);
 
         // Reading back what was written is no part of the load.
-        let wall_seconds = seconds(books.lock().load_ended.unwrap_or(ended - begins).max(1));
-        let facts = Facts {
+        let wall_seconds = seconds(state.lock().load_ended.unwrap_or(ended - begins).max(1));
+        let facts = RunFacts {
             run: id,
             name: &name,
             plan: &plan,
@@ -199,7 +192,7 @@ impl Coordinator {
             paced: *paced,
             wall_seconds,
         };
-        let mut summary = books.lock().summarise(&facts);
+        let mut summary = state.lock().summarise(&facts);
         summary.warnings.extend(warnings.iter().map(|warning| sources.redact(warning)));
         let file = options.warehouse.file().to_owned();
         // Storing may wait for the warehouse, and the agents' heartbeats must go on meanwhile.
@@ -230,7 +223,7 @@ impl Coordinator {
 }
 
 fn stop(members: &[Member]) {
-    members.iter().for_each(|member| member.agent.tell(to_agent::Message::Stop(Stop {})));
+    members.iter().for_each(|member| member.agent.send(to_agent::Message::Stop(Stop {})));
 }
 
 fn open_writers(

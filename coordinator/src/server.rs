@@ -45,7 +45,7 @@ impl Default for Options {
     }
 }
 
-/// Each is PEM.
+/// The server's TLS files, each in PEM.
 pub struct Tls {
     pub certificates: Vec<u8>,
     pub key: Vec<u8>,
@@ -80,7 +80,7 @@ impl Coordinator {
             agents: Default::default(),
             lease: options.lease,
             files: Default::default(),
-            inlets: Default::default(),
+            upload_routes: Default::default(),
             events: sender,
         });
         let service = CoordinatorServer::new(Service(shared.clone()));
@@ -182,7 +182,9 @@ impl Coordinator {
 
     pub fn local_uploads(&self) -> LocalUploads {
         let shared = self.shared.clone();
-        Arc::new(move |run, worker| Some(shared.inlets.remove(&(run.into(), worker))?.1.uploads))
+        Arc::new(move |run, worker| {
+            Some(shared.upload_routes.remove(&(run.into(), worker))?.1.uploads)
+        })
     }
 
     pub async fn wait_for_agents(&mut self, count: usize) {
@@ -195,7 +197,7 @@ impl Coordinator {
     pub fn dismiss_agents(&mut self) {
         self.servers.abort_all();
         self.shared.agents.iter().for_each(|agent| agent.dismiss());
-        self.shared.inlets.clear();
+        self.shared.upload_routes.clear();
     }
 }
 

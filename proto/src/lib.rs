@@ -15,7 +15,7 @@ use tokio_stream::wrappers::ReceiverStream;
 
 tonic::include_proto!("throng.v1");
 
-/// For gRPC reflection.
+/// The descriptors of both services, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -27,7 +27,7 @@ pub const SLOW_FILES: &str =
 /// How often each side speaks, and the default silence that it takes for the other's death.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 pub const LEASE: Duration = Duration::from_secs(10);
-/// Above the most that a worker may hold, which it may have to send at once.
+/// The limit on an agent's message. It exceeds the most that a worker may have to send at once.
 pub const MESSAGE_BYTES: usize = 1 << 30;
 /// The most in a client's message, such as a submission with its scenario files.
 pub const REQUEST_BYTES: usize = 32 << 20;
@@ -35,7 +35,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 /// HTTP/2's own 64 KiB would stall a stream of batches at every one.
 pub const WINDOW_BYTES: u32 = 1 << 20;
 
-/// Gives a worker in the coordinator's own process the far end of `Deliver`, by run and number.
+/// Gives a worker in the coordinator's own process a channel to use in place of `Deliver`, by its
+/// run and its number.
 /// Encoding uploads and copying them through a socket costs three times what making them does.
 pub type LocalUploads =
     Arc<dyn Fn(&str, u32) -> Option<tokio::sync::mpsc::Sender<Upload>> + Send + Sync>;

@@ -19,7 +19,7 @@ pub struct Expected {
     /// The fields to compare as a JSON array, or the number that it adds to its window's sum.
     /// Empty if there is neither.
     pub values: Text,
-    /// The worker that sent it, and how many that had sent before.
+    /// The worker that sent it, and how many items that worker had sent before.
     pub sender: u32,
     pub sequence: u64,
 }
@@ -28,7 +28,7 @@ pub struct Expected {
 pub struct Found {
     pub at: Nanos,
     pub key: Text,
-    /// Order holds only within one of these.
+    /// Results are expected in order only within one partition.
     pub partition: i32,
     /// The fields to compare, as a JSON array. Empty if only keys are compared.
     pub values: Text,

@@ -16,7 +16,7 @@ pub(crate) struct Drift {
     first_offset: Nanos,
     first_error: Nanos,
     /// The agent has told of all expectations, and of all results, from before these times.
-    told_until: Watermarks,
+    reported_until: Watermarks,
 }
 
 struct Watermarks {
@@ -31,7 +31,7 @@ impl Drift {
             agent: member.agent.clone(),
             first_offset: member.offset,
             first_error: member.round_trip / 2,
-            told_until: Watermarks { expected: Nanos::MIN, found: vec![Nanos::MIN; observers] },
+            reported_until: Watermarks { expected: Nanos::MIN, found: vec![Nanos::MIN; observers] },
         }
     }
 
@@ -42,7 +42,7 @@ impl Drift {
 
     pub fn correct(&mut self, observations: &mut Observations) {
         let gained = self.agent.clock_offset().map_or(0, |known| known.offset - self.first_offset);
-        self.told_until.shift(observations, gained);
+        self.reported_until.shift(observations, gained);
     }
 }
 

@@ -17,14 +17,14 @@ use self::store_check::{AgentClock, StoreCheck};
 use crate::checks::error::CheckError;
 use crate::cluster::member::Member;
 use crate::cluster::roster::Agent;
-use crate::results::state::SharedBooks;
+use crate::results::state::SharedRunState;
 
 /// Messages for each worker that may wait to be read.
 const BACKLOG: usize = 1000;
 
 pub(crate) enum VerifyingInput {
     History(Bytes),
-    /// The member at this seat.
+    /// The member at this seat was lost.
     Lost(usize),
     End,
 }
@@ -47,7 +47,7 @@ enum FinalReadBack {
 }
 
 impl Verifying {
-    /// `None` if the scenario verifies no store.
+    /// Returns `None` if the scenario verifies no store.
     pub fn new(
         scenario: &Scenario,
         members: &[Member],
@@ -67,20 +67,20 @@ impl Verifying {
     /// `start` is the wall time of the run's beginning. An error ends the run.
     pub fn run(
         mut self,
-        news: &Receiver<VerifyingInput>,
+        inputs: &Receiver<VerifyingInput>,
         start: Nanos,
-        books: &SharedBooks,
+        state: &SharedRunState,
     ) -> Result<(), CheckError> {
         let begins = clock() + (start - crate::wall_clock());
         let mut read_back = FinalReadBack::AwaitsLoad;
         loop {
             let next = match read_back {
-                FinalReadBack::BeginsAt(time) => news.recv_deadline(time),
-                _ => news.recv().map_err(RecvTimeoutError::from),
+                FinalReadBack::BeginsAt(time) => inputs.recv_deadline(time),
+                _ => inputs.recv().map_err(RecvTimeoutError::from),
             };
             match next {
                 Ok(VerifyingInput::History(bytes)) => {
-                    self.add(unpack(&bytes).map_err(CheckError::BadMessage)?, begins, books)
+                    self.add(unpack(&bytes).map_err(CheckError::BadMessage)?, begins, state)
                 }
                 Ok(VerifyingInput::Lost(seat)) => {
                     let name = &self.agents[seat].0.hello.name;
@@ -90,15 +90,15 @@ impl Verifying {
                 Err(RecvTimeoutError::Timeout) => {
                     read_back = FinalReadBack::HasBegun;
                     for (agent, _) in &self.agents {
-                        agent.tell(to_agent::Message::LoadEnded(LoadEnded {}));
+                        agent.send(to_agent::Message::LoadEnded(LoadEnded {}));
                     }
                 }
             }
             for check in &mut self.checks {
-                if news.len() > BACKLOG * self.seats.len() {
+                if inputs.len() > BACKLOG * self.seats.len() {
                     check.stop("the verifier fell too far behind (lower the rate)");
                 }
-                check.judge(start, books)?;
+                check.judge(start, state)?;
             }
             if read_back == FinalReadBack::AwaitsLoad
                 && self.checks.iter().all(StoreCheck::has_load_ended)
@@ -106,7 +106,7 @@ impl Verifying {
                 read_back = FinalReadBack::BeginsAt(Instant::now() + self.settling_time(begins));
             }
         }
-        self.checks.into_iter().try_for_each(|check| check.finish(start, books))
+        self.checks.into_iter().try_for_each(|check| check.finish(start, state))
     }
 
     /// `begins` is the coordinator's clock at the run's beginning.
@@ -126,11 +126,11 @@ impl Verifying {
         Duration::from_nanos(lag.saturating_add(4 * error + MILLISECOND) as u64)
     }
 
-    fn add(&mut self, history: History, begins: Nanos, books: &SharedBooks) {
+    fn add(&mut self, history: History, begins: Nanos, state: &SharedRunState) {
         let Some(&seat) = self.seats.get(history.worker) else { return };
         let clock = self.agent_clock(seat, begins);
         {
-            let load_ended = &mut books.lock().load_ended;
+            let load_ended = &mut state.lock().load_ended;
             *load_ended = history.load_ended.max(*load_ended);
         }
         if let Some(check) = self.checks.iter_mut().find(|check| check.channel == history.channel) {

@@ -4,22 +4,22 @@ use throng_contentmodels::Nanos;
 use throng_scenario::Scenario;
 use tokio::sync::oneshot;
 
-pub(crate) struct Steer {
+pub(crate) struct ChangeRequest {
     pub run: String,
-    pub wish: Wish,
-    /// As it is stored.
+    pub requested: RunChange,
+    /// The change in words, as the warehouse stores it.
     pub text: String,
     /// The scenario time at which it takes effect, or why it does not.
     pub reply: oneshot::Sender<Result<Nanos, ChangeError>>,
 }
 
-pub(crate) enum Wish {
+pub(crate) enum RunChange {
     Pause,
     Resume,
-    /// Of one entry, or of all that have a rate.
+    /// Multiplies the rate of one load entry, or of all that have a rate.
     Scale(Option<String>, f64),
     Switch(String, bool),
-    /// The scenario with other params.
+    /// Swaps in the scenario as compiled with other params.
     Params(Box<Scenario>),
 }
 

@@ -30,7 +30,7 @@ impl Member {
     }
 }
 
-/// Each member's seat, by name.
+/// Returns each member's seat, by name.
 pub(crate) fn seats(members: &[Member]) -> HashMap<String, usize> {
     members.iter().enumerate().map(|(seat, member)| (member.name().into(), seat)).collect()
 }

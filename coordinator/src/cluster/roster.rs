@@ -18,7 +18,7 @@ use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Request, Response, Status, Streaming};
 
 pub(crate) use self::clock_offset::ClockOffset;
-use crate::cluster::change::Steer;
+use crate::cluster::change::ChangeRequest;
 
 const AGENTS: usize = 10_000;
 const WORKERS: u32 = 256;
@@ -31,8 +31,8 @@ pub(crate) struct Shared {
     /// The input files that agents may fetch, by run and hash.
     pub files: DashMap<(String, String), PathBuf>,
     /// Where each worker's uploads go, by run and worker, until its stream has opened.
-    pub inlets: DashMap<(String, u32), Inlet>,
-    /// Its length is bounded by the protocol: agents pause when their letters go unread.
+    pub upload_routes: DashMap<(String, u32), UploadRoute>,
+    /// The protocol bounds this queue, because agents pause when their reports go unanswered.
     pub events: mpsc::UnboundedSender<Event>,
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct Shared {
 #[derive(Clone)]
 pub(crate) struct Agent {
     pub hello: Arc<Hello>,
-    /// Wall time.
+    /// The wall time at which it joined.
     pub joined: i64,
     lease: Duration,
     downlink: mpsc::UnboundedSender<Result<ToAgent, Status>>,
@@ -49,7 +49,7 @@ pub(crate) struct Agent {
     clock_offset: Arc<Mutex<Option<ClockOffset>>>,
 }
 
-pub(crate) struct Inlet {
+pub(crate) struct UploadRoute {
     pub uploads: mpsc::Sender<Upload>,
     pub from: Agent,
     /// The agent has delivered nothing from after this time.
@@ -63,25 +63,25 @@ pub(crate) enum Event {
         run: String,
         message: from_agent::Message,
     },
-    /// With how it was lost.
+    /// An agent was lost, and the text says how.
     Lost(Arc<Hello>, String),
-    /// From the coordinator's own threads.
+    /// One of the coordinator's own threads has ended the run.
     Abort {
         run: String,
         cause: String,
     },
-    Steer(Box<Steer>),
+    Change(Box<ChangeRequest>),
 }
 
 impl Agent {
-    pub fn tell(&self, message: to_agent::Message) {
+    pub fn send(&self, message: to_agent::Message) {
         // Its loss is announced by the task that listens to it.
         let _ = self.downlink.send(Ok(message.into()));
     }
 
     pub fn ping(&self, acknowledged: u64) {
         let lease = self.lease.as_nanos() as i64;
-        self.tell(to_agent::Message::Ping(Ping {
+        self.send(to_agent::Message::Ping(Ping {
             coordinator_clock: clock(),
             lease,
             acknowledged,
@@ -113,7 +113,7 @@ impl Agent {
 }
 
 impl Shared {
-    /// In order of name, with `agent-9` before `agent-10`.
+    /// Returns the agents in order of name, with `agent-9` before `agent-10`.
     pub fn joined(&self) -> Vec<Agent> {
         let mut agents: Vec<Agent> = self.agents.iter().map(|agent| agent.clone()).collect();
         agents.sort_by_cached_key(|agent| (agent.hello.name.len(), agent.hello.name.clone()));
@@ -143,7 +143,7 @@ impl Shared {
             Entry::Vacant(seat) => drop(seat.insert(agent.clone())),
             Entry::Occupied(mut seat) => {
                 let sitting = &seat.get().hello;
-                // Another process has to wait until the sitting one's lease has run out.
+                // Another process has to wait until the present one's lease has run out.
                 if sitting.incarnation != *incarnation || sitting.attempt >= *attempt {
                     return Err(Status::already_exists(format!(
                         "an agent is called `{name}` already"
@@ -195,7 +195,7 @@ impl coordinator_server::Coordinator for Service {
             let (how, hello) = (listen(&shared, &agent, uplink).await, &agent.hello);
             tracing::info!(agent = hello.name, how, "an agent has left");
             shared.agents.remove_if(&hello.name, |_, sitting| Arc::ptr_eq(&sitting.hello, hello));
-            shared.inlets.retain(|_, inlet| !Arc::ptr_eq(&inlet.from.hello, hello));
+            shared.upload_routes.retain(|_, route| !Arc::ptr_eq(&route.from.hello, hello));
             if !agent.gone.send_replace(true) {
                 let _ = agent
                     .downlink
@@ -222,8 +222,8 @@ impl coordinator_server::Coordinator for Service {
     ) -> Result<Response<Receipt>, Status> {
         let mut stream = request.into_inner();
         let Some(first) = stream.message().await? else { return Ok(Response::new(Receipt {})) };
-        let claimed = self.0.inlets.remove(&(first.run.clone(), first.worker));
-        let (_, Inlet { uploads, from, delivered }) =
+        let claimed = self.0.upload_routes.remove(&(first.run.clone(), first.worker));
+        let (_, UploadRoute { uploads, from, delivered }) =
             claimed.ok_or_else(|| Status::not_found("no such worker is expected"))?;
         let mut next = Some(first);
         while let Some(upload) = next {

@@ -6,13 +6,13 @@ use throng_engine::{Load, Plan};
 
 use crate::cluster::member::Member;
 use crate::results::summary;
-use crate::run::merge::Gathered;
+use crate::run::merge::MergeProgress;
 
 #[derive(Default)]
 pub(crate) struct Gaps {
     losses: Vec<Loss>,
-    /// Empty with no files.
-    pub gathered: Gathered,
+    /// How far the merge of the file outputs got. It is empty if there are none.
+    pub gathered: MergeProgress,
     /// The load or the params were changed under way, so the plan alone does not tell what was due.
     pub is_steered: bool,
 }
@@ -23,7 +23,8 @@ struct Loss {
     /// Whether any other worker has taken over actors, and the latest time at which one heard.
     taken_up: bool,
     heard: Nanos,
-    /// By seat: for how many pairs of its workers and the lost one's it has told of hearing.
+    /// For each seat, how many reassignments it has confirmed. One is due for each pair of one of
+    /// its own workers and one of the lost agent's.
     told: Vec<usize>,
 }
 
@@ -46,7 +47,7 @@ impl Gaps {
         self.gathered.until.iter().any(|until| *until != Nanos::MAX)
     }
 
-    /// Notes what the member at `seat` says of its inheritance, as in a tally.
+    /// Notes the reassignments that the member at `seat` has confirmed in its tally.
     pub fn inherit(&mut self, members: &[Member], seat: usize, news: &[(usize, Nanos, bool)]) {
         for (worker, since, any) in news {
             let is_it = |loss: &&mut Loss| members[loss.seat].workers.contains(worker);
@@ -57,7 +58,8 @@ impl Gaps {
         }
     }
 
-    /// From when on all of the share of loss `number` is made again, if it ever is.
+    /// Returns the time from which the others make all of the share of loss `number`, or the
+    /// greatest time if they never do.
     fn end(&self, number: usize, plan: &Plan, members: &[Member], ends: &[Nanos]) -> Nanos {
         let (loss, lost) = (&self.losses[number], &members[self.losses[number].seat]);
         let shares_with = |heir: &Member| {

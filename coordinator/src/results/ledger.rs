@@ -28,11 +28,11 @@ impl Readings {
 pub(crate) struct Entry {
     /// By channel.
     pub counts: Vec<Counts>,
-    /// Each with its channel and name. None is empty.
+    /// The histograms that have samples, each with its channel and its name.
     pub histograms: Vec<(usize, String, Vec<u8>)>,
     pub tally: Tally,
     pub usage: Option<Usage>,
-    /// The observers', ready to store.
+    /// The figures and latencies of the checks, ready for the warehouse.
     pub scores: (Vec<Sample>, Vec<Histogram>),
 }
 
@@ -203,7 +203,7 @@ mod tests {
     }
 
     #[test]
-    fn c1_percentiles_are_of_the_merged_samples_and_a_repeat_changes_nothing() {
+    fn percentiles_are_of_the_merged_samples_and_a_repeat_changes_nothing() {
         let mut ledger = Ledger::new(vec![true], 2);
         assert!(ledger.add_report(0, &report(9900, MILLISECOND)).is_some());
         assert!(ledger.add_report(1, &report(100, SECOND)).is_some());

@@ -19,10 +19,10 @@ pub(crate) struct Observed {
     pub compared: Vec<String>,
     pub score: Score,
     pub latency: Times,
-    /// What has been added to those since the last report.
+    /// What has been added to `score` and `latency` since they were last stored.
     fresh: (Score, Times),
     pub clock_error: Nanos,
-    /// Why the first unreadable record was.
+    /// Why the first unreadable result could not be read.
     pub flaw: Option<String>,
     /// It could not read its source for some of the run, or read it late.
     pub is_impaired: bool,

@@ -1,4 +1,4 @@
-//! All that is noted of a run while it goes, by the coordinator's threads together.
+//! The state of a run: the counts, scores and reasons that the coordinator's threads share.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,7 +21,7 @@ use crate::results::verified::Verified;
 use crate::results::{cut_short, verdict};
 use crate::run::merge::Written;
 
-pub(crate) struct Books {
+pub(crate) struct RunState {
     pub ledger: Ledger,
     /// What the coordinator's own threads have counted since that was last entered.
     pub own: Readings,
@@ -31,25 +31,25 @@ pub(crate) struct Books {
     aborted: bool,
     warnings: Remarks,
     pub observed: Vec<Observed>,
-    /// By channel.
+    /// What the verification of each store has found, by channel.
     pub verified: BTreeMap<usize, Verified>,
     /// When the last worker that went on to read back its writes had ended, from the beginning.
     pub load_ended: Option<Nanos>,
     /// The scenario time at which `duration` ends the run.
     pub end: Nanos,
     pub gaps: Gaps,
-    /// Each with its scenario time.
+    /// The changes that clients have made, each with its scenario time.
     pub changes: Vec<(Nanos, String)>,
 }
 
 #[derive(Clone)]
-pub(crate) struct SharedBooks(Arc<Mutex<Books>>);
+pub(crate) struct SharedRunState(Arc<Mutex<RunState>>);
 
-impl SharedBooks {
+impl SharedRunState {
     pub fn new(plan: &throng_engine::Plan, members: &[Member], observers: &[Observer]) -> Self {
         let outputs: Vec<bool> =
             plan.channels.iter().map(|channel| channel.role == Role::Output).collect();
-        Self(Arc::new(Mutex::new(Books {
+        Self(Arc::new(Mutex::new(RunState {
             own: Readings::new(outputs.len()),
             owners: (0..)
                 .zip(members)
@@ -68,13 +68,13 @@ impl SharedBooks {
         })))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Books> {
+    pub fn lock(&self) -> MutexGuard<'_, RunState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// What a summary says that does not come from the books.
-pub(crate) struct Facts<'a> {
+/// What a summary says that does not come from the state.
+pub(crate) struct RunFacts<'a> {
     pub run: &'a str,
     pub name: &'a str,
     pub plan: &'a throng_engine::Plan,
@@ -86,7 +86,7 @@ pub(crate) struct Facts<'a> {
     pub wall_seconds: f64,
 }
 
-impl Books {
+impl RunState {
     pub fn degrade(&mut self, reason: String) {
         self.reasons.add(reason);
     }
@@ -123,12 +123,12 @@ impl Books {
         entry
     }
 
-    pub fn summarise(&mut self, facts: &Facts) -> Summary {
+    pub fn summarise(&mut self, facts: &RunFacts) -> Summary {
         let reached = Vec::from_iter(self.ledger.agents.iter().map(|account| account.reached));
         let gaps = self.gaps.explain(facts.plan, facts.members, &reached, !self.aborted);
         let (gaps, reasons): (Vec<_>, Vec<_>) = gaps.into_iter().unzip();
         self.reasons.all.extend(reasons);
-        let (Facts { plan, sources, .. }, totals) = (facts, &self.ledger.totals);
+        let (RunFacts { plan, sources, .. }, totals) = (facts, &self.ledger.totals);
         let channels = |outputs: bool| {
             let channels = plan.channels.iter().enumerate();
             let channels = channels.filter(|(_, spec)| (spec.role == Role::Output) == outputs);

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use throng_proto::Usage;
 use throng_warehouse::Sample;
 
-/// One agent's, from the start of a run.
+/// What one agent has used since the start of a run.
 #[derive(Clone, Default)]
 pub(crate) struct Used {
     pub cpu_seconds: f64,
-    /// At its last report.
+    /// The resident bytes at its last report.
     pub memory: u64,
     /// Bytes sent and received, by interface.
     pub network: BTreeMap<String, [u64; 2]>,

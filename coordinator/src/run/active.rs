@@ -14,13 +14,13 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::checks::scoring::ScoringInput;
 use crate::checks::verifying::VerifyingInput;
-use crate::cluster::change::Steer;
+use crate::cluster::change::ChangeRequest;
 use crate::cluster::member::Member;
 use crate::cluster::roster::{Event, Shared};
 use crate::results::recorder::Recorder;
-use crate::results::state::SharedBooks;
+use crate::results::state::SharedRunState;
 use crate::run::central::Input;
-use crate::run::control::Helm;
+use crate::run::control::RunControl;
 use crate::run::threads::Threads;
 
 /// Whatever has still not ended this long after a run is stopped is given up.
@@ -29,7 +29,7 @@ const STOP_GRACE: Nanos = 15 * SECOND;
 const HANDOVER: Nanos = 250 * MILLISECOND;
 /// A run waits this long for a lost agent to join again, which is more than its longest back-off.
 const RETURN: Nanos = 6 * SECOND;
-/// More than the longest lease.
+/// An agent that is further behind than this is in a backfill. It exceeds the longest lease.
 const CAUGHT_UP: Nanos = 400 * SECOND;
 /// The longest that the coordinator spends on counting what a lost agent would have planned.
 const DRY_RUN: Nanos = 10 * SECOND;
@@ -39,7 +39,7 @@ const DRY_RUN: Nanos = 10 * SECOND;
 pub struct Progress {
     /// Scenario time from the beginning that every agent has reached.
     pub reached: Nanos,
-    /// Of all outputs together.
+    /// The counts of all outputs together.
     pub counts: Counts,
     pub firings: u64,
     pub paused: bool,
@@ -68,18 +68,18 @@ impl From<&Run> for Progress {
     }
 }
 
-pub(crate) struct Underway<'a> {
+pub(crate) struct ActiveRun<'a> {
     pub run: &'a str,
-    pub helm: Helm,
+    pub control: RunControl,
     pub members: &'a mut [Member],
-    /// By name.
+    /// Each member's seat, by name.
     pub seats: HashMap<String, usize>,
-    pub books: &'a SharedBooks,
+    pub state: &'a SharedRunState,
     pub recorder: &'a Recorder,
     pub threads: Threads,
 }
 
-impl Underway<'_> {
+impl ActiveRun<'_> {
     /// Gives the clock's reading when all had been sent and written.
     pub async fn follow(
         mut self,
@@ -105,7 +105,7 @@ impl Underway<'_> {
                     }
                     show_progress(self.progress());
                     if self.threads.since_stop() > Some(STOP_GRACE) {
-                        self.books.lock().abort(format!("the run had not closed {} after it was stopped", show(STOP_GRACE)));
+                        self.state.lock().abort(format!("the run had not closed {} after it was stopped", show(STOP_GRACE)));
                         break;
                     }
                     None
@@ -113,21 +113,21 @@ impl Underway<'_> {
                 Some(event) = events.recv() => self.handle(event),
             };
             if let Some(cause) = abort {
-                self.books.lock().abort(cause);
+                self.state.lock().abort(cause);
                 self.threads.stop();
-                self.helm.timeline.resume_here();
+                self.control.timeline.resume_here();
                 let active = self.members.iter().filter(|member| !member.finished);
-                active.for_each(|member| member.agent.tell(to_agent::Message::Stop(Stop {})));
+                active.for_each(|member| member.agent.send(to_agent::Message::Stop(Stop {})));
             }
             if self.all_finished() {
                 finished_at.get_or_insert_with(clock);
                 // A worker that failed to start never opened its stream.
-                shared.inlets.retain(|(run, _), _| run != self.run);
-                self.threads.tell_central(Input::Stop);
-                self.threads.tell_verifying(VerifyingInput::End);
+                shared.upload_routes.retain(|(run, _), _| run != self.run);
+                self.threads.send_to_central(Input::Stop);
+                self.threads.send_to_verifying(VerifyingInput::End);
             }
         }
-        shared.inlets.retain(|(run, _), _| run != self.run);
+        shared.upload_routes.retain(|(run, _), _| run != self.run);
         self.enter_own(beat / 4 + 1);
         let has_waited =
             self.threads.is_scoring() || self.members.iter().any(|m| m.awaited_until > 0);
@@ -140,14 +140,14 @@ impl Underway<'_> {
     async fn close_ledger(&mut self, number: u64) {
         let is_aborted = self.threads.since_stop().is_some();
         let is_countable = {
-            let gaps = &self.books.lock().gaps;
+            let gaps = &self.state.lock().gaps;
             gaps.has_losses() && !gaps.is_steered && !is_aborted
         };
-        let asked = if is_countable { count_asked(self.helm.plan.clone()).await } else { None };
-        let books = &mut *self.books.lock();
-        let entry = books.ledger.close(&books.gaps, is_aborted, asked.as_deref());
+        let asked = if is_countable { count_asked(self.control.plan.clone()).await } else { None };
+        let state = &mut *self.state.lock();
+        let entry = state.ledger.close(&state.gaps, is_aborted, asked.as_deref());
         if entry.counts.iter().any(|added| *added != Counts::default()) {
-            self.recorder.record(&self.helm.plan, "coordinator", number, entry);
+            self.recorder.record(&self.control.plan, "coordinator", number, entry);
         }
     }
 
@@ -162,8 +162,8 @@ impl Underway<'_> {
     }
 
     fn enter_own(&self, number: u64) {
-        let entry = self.books.lock().enter_own(&self.helm.plan);
-        self.recorder.record(&self.helm.plan, "coordinator", number, entry);
+        let entry = self.state.lock().enter_own(&self.control.plan);
+        self.recorder.record(&self.control.plan, "coordinator", number, entry);
     }
 
     /// Gives the cause, if the event ends the run.
@@ -171,17 +171,19 @@ impl Underway<'_> {
         match event {
             Event::Abort { run, cause } if run == self.run => return Some(cause),
             Event::Message { from, run, message } if run == self.run => {
-                return self.hear(&from, message);
+                return self.handle_message(&from, message);
             }
             Event::Lost(hello, how) => {
                 let seat = *self.seats.get(&hello.name)?;
                 if Arc::ptr_eq(&self.members[seat].agent.hello, &hello) {
-                    self.threads.tell_scoring(ScoringInput::Lost(seat));
-                    self.threads.tell_verifying(VerifyingInput::Lost(seat));
+                    self.threads.send_to_scoring(ScoringInput::Lost(seat));
+                    self.threads.send_to_verifying(VerifyingInput::Lost(seat));
                     (!self.members[seat].finished).then(|| self.lose(seat, how));
                 }
             }
-            Event::Steer(steer) if steer.run == self.run && self.threads.since_stop().is_none() => {
+            Event::Change(steer)
+                if steer.run == self.run && self.threads.since_stop().is_none() =>
+            {
                 self.steer(*steer)
             }
             _ => {}
@@ -189,8 +191,9 @@ impl Underway<'_> {
         None
     }
 
-    fn hear(&mut self, from: &Hello, message: from_agent::Message) -> Option<String> {
-        // By its process, since one that has been lost may join again and hand in its last counts.
+    fn handle_message(&mut self, from: &Hello, message: from_agent::Message) -> Option<String> {
+        // An agent is known by its process and not its connection, because one that was lost may
+        // join again to hand in its last counts.
         let seat = *self.seats.get(&from.name)?;
         let member = &mut self.members[seat];
         if member.agent.hello.incarnation != from.incarnation {
@@ -198,32 +201,32 @@ impl Underway<'_> {
         }
         match message {
             // An agent that has finished sending may still be reading for an observer.
-            from_agent::Message::Abort(abort) if !self.books.lock().gaps.is_lost(seat) => {
+            from_agent::Message::Abort(abort) if !self.state.lock().gaps.is_lost(seat) => {
                 return Some(abort.cause);
             }
             from_agent::Message::Report(relay)
                 if member.workers.contains(&(relay.worker as usize)) =>
             {
-                self.threads.tell_central(Input::Report(relay));
+                self.threads.send_to_central(Input::Report(relay));
             }
             from_agent::Message::Observations(bytes) => {
-                self.threads.tell_scoring(ScoringInput::Observations(seat, bytes))
+                self.threads.send_to_scoring(ScoringInput::Observations(seat, bytes))
             }
             from_agent::Message::History(bytes) => {
-                self.threads.tell_verifying(VerifyingInput::History(bytes))
+                self.threads.send_to_verifying(VerifyingInput::History(bytes))
             }
             from_agent::Message::Metrics(metrics) => {
-                let mut books = self.books.lock();
-                let entry = books.ledger.add_report(seat, &metrics)?;
+                let mut state = self.state.lock();
+                let entry = state.ledger.add_report(seat, &metrics)?;
                 member.finished |= metrics.last;
                 if metrics.last || metrics.parting {
                     member.awaited_until = 0;
                 }
-                books.gaps.inherit(self.members, seat, &entry.tally.inherited);
-                self.recorder.record(&self.helm.plan, &from.name, metrics.number, entry);
-                metrics.warnings.into_iter().for_each(|warning| books.warn(warning));
+                state.gaps.inherit(self.members, seat, &entry.tally.inherited);
+                self.recorder.record(&self.control.plan, &from.name, metrics.number, entry);
+                metrics.warnings.into_iter().for_each(|warning| state.warn(warning));
                 for trouble in &metrics.troubles {
-                    books.degrade(format!("{trouble} (on agent `{}`)", from.name));
+                    state.degrade(format!("{trouble} (on agent `{}`)", from.name));
                 }
             }
             _ => {}
@@ -232,49 +235,49 @@ impl Underway<'_> {
     }
 
     fn lose(&mut self, seat: usize, how: String) {
-        let (member, mut books) = (&self.members[seat], self.books.lock());
+        let (member, mut state) = (&self.members[seat], self.state.lock());
         tracing::warn!(run = self.run, agent = member.name(), how, "an agent is lost");
-        let reached = books.ledger.agents[seat].reached;
+        let reached = state.ledger.agents[seat].reached;
         let mut from = reached.max(member.delivered.load(Relaxed).saturating_add(1));
         // A backfill that is still far behind the wall clock goes on from where it is.
-        if self.helm.paced && self.helm.timeline.elapsed() - reached < CAUGHT_UP {
-            from = from.max(self.helm.soon(self.members, HANDOVER));
+        if self.control.paced && self.control.timeline.elapsed() - reached < CAUGHT_UP {
+            from = from.max(self.control.soon(self.members, HANDOVER));
         }
-        books.gaps.lose(self.members, seat, how);
-        self.threads.tell_central(Input::Lost(member.workers.clone(), from));
+        state.gaps.lose(self.members, seat, how);
+        self.threads.send_to_central(Input::Lost(member.workers.clone(), from));
         let member = &mut self.members[seat];
         member.finished = true;
         member.awaited_until = member.awaited_until.min(clock() + RETURN);
     }
 
-    fn steer(&mut self, Steer { wish, text, reply, .. }: Steer) {
-        let outcome = self.helm.steer(wish, self.members).map(|(mut at, change)| {
-            self.books.lock().gaps.is_steered |= change.is_some();
+    fn steer(&mut self, ChangeRequest { requested, text, reply, .. }: ChangeRequest) {
+        let outcome = self.control.steer(requested, self.members).map(|(mut at, change)| {
+            self.state.lock().gaps.is_steered |= change.is_some();
             change
                 .into_iter()
-                .for_each(|change| self.threads.tell_central(Input::Change(at, change)));
-            if !self.helm.paced {
+                .for_each(|change| self.threads.send_to_central(Input::Change(at, change)));
+            if !self.control.paced {
                 at = self.progress().reached;
             }
             self.recorder.record_change(at, text.clone());
-            self.books.lock().changes.push((at, text));
+            self.state.lock().changes.push((at, text));
             at
         });
         let _ = reply.send(outcome);
     }
 
     fn progress(&self) -> Progress {
-        let (books, mut counts) = (self.books.lock(), Counts::default());
-        for (channel, meter) in self.helm.plan.channels.iter().zip(&books.ledger.totals.meters) {
+        let (state, mut counts) = (self.state.lock(), Counts::default());
+        for (channel, meter) in self.control.plan.channels.iter().zip(&state.ledger.totals.meters) {
             if channel.role == throng_datafactories::Role::Output {
                 counts += meter.counts;
             }
         }
         let active =
-            books.ledger.agents.iter().zip(&*self.members).filter(|(_, member)| !member.finished);
+            state.ledger.agents.iter().zip(&*self.members).filter(|(_, member)| !member.finished);
         let reached = active.map(|(account, _)| account.reached).min().unwrap_or(Nanos::MAX);
         let (firings, paused) =
-            (books.ledger.totals.tally.firings, self.helm.timeline.hold().is_some());
+            (state.ledger.totals.tally.firings, self.control.timeline.hold().is_some());
         Progress { reached, counts, firings, paused }
     }
 }

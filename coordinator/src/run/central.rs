@@ -30,7 +30,7 @@ pub(crate) struct Central {
     sync_server: SyncServer,
     /// The agent of each worker.
     agents: Vec<Agent>,
-    /// If the run is paced.
+    /// Only a paced run has a timeline.
     timeline: Option<Timeline>,
 }
 
@@ -60,7 +60,7 @@ impl Central {
         let lookahead = if self.plan.has_feedback() { LOOKAHEAD_WITH_FEEDBACK } else { LOOKAHEAD };
         let mut next_token_count = 0;
         loop {
-            // In steps, or a watermark that follows the clock would always be news.
+            // The horizon moves in steps, or every round would send the agents a new watermark.
             let step = lookahead / 4;
             let limit = self
                 .timeline
@@ -109,7 +109,7 @@ impl Central {
         }
         for (participant, update) in self.sync_server.take_updates() {
             match self.agents.get(participant) {
-                Some(agent) => agent.tell(to_agent::Message::Orders(Relay {
+                Some(agent) => agent.send(to_agent::Message::Orders(Relay {
                     worker: participant as u32,
                     body: pack(&update),
                 })),

@@ -7,7 +7,7 @@ use throng_contentmodels::{Nanos, Problem};
 use throng_engine::{Change, Load, LoadSetting, Plan};
 use throng_proto::{Amend, Pause, Resume, Timeline, amend, pack, to_agent};
 
-use crate::cluster::change::{ChangeError, Wish};
+use crate::cluster::change::{ChangeError, RunChange};
 use crate::cluster::member::Member;
 
 /// How far ahead of the wall clock a change takes effect: after all that central nets have
@@ -16,59 +16,60 @@ const NOTICE: Nanos = 400 * MILLISECOND;
 const PAUSE_NOTICE: Nanos = 50 * MILLISECOND;
 const SCALES: std::ops::RangeInclusive<f64> = 0.0..=1e6;
 
-pub(crate) struct Helm {
+pub(crate) struct RunControl {
     pub plan: Arc<Plan>,
     pub timeline: Timeline,
     pub paced: bool,
     pub settings: Vec<LoadSetting>,
 }
 
-impl Helm {
+impl RunControl {
     /// The earliest time at which every member can do something together.
     pub fn soon(&self, members: &[Member], notice: Nanos) -> Nanos {
         let round_trip = members.iter().map(|member| member.round_trip).max().unwrap_or_default();
         self.timeline.elapsed().max(0) + notice + round_trip
     }
 
-    /// Tells the members, and gives the time of the change with the central engine's part in it.
+    /// Sends a change to the members. Returns the scenario time at which it takes effect, and what
+    /// the central engine must apply.
     pub fn steer(
         &mut self,
-        wish: Wish,
+        requested: RunChange,
         members: &[Member],
     ) -> Result<(Nanos, Option<Change>), ChangeError> {
-        let (change, amendment) = match (wish, self.timeline.hold()) {
-            (Wish::Pause, Some(_)) => return Err(ChangeError::AlreadyPaused),
-            (Wish::Resume, None) => return Err(ChangeError::NotPaused),
-            (Wish::Pause, None) => {
+        let (change, amendment) = match (requested, self.timeline.hold()) {
+            (RunChange::Pause, Some(_)) => return Err(ChangeError::AlreadyPaused),
+            (RunChange::Resume, None) => return Err(ChangeError::NotPaused),
+            (RunChange::Pause, None) => {
                 let at = self.soon(members, PAUSE_NOTICE);
                 self.timeline.pause(at);
                 members
                     .iter()
-                    .for_each(|member| member.agent.tell(to_agent::Message::Pause(Pause { at })));
+                    .for_each(|member| member.agent.send(to_agent::Message::Pause(Pause { at })));
                 return Ok((at, None));
             }
-            (Wish::Resume, Some(at)) => {
+            (RunChange::Resume, Some(at)) => {
                 self.timeline.resume_here();
                 for member in members {
                     let zero = self.timeline.zero() + member.offset;
-                    member.agent.tell(to_agent::Message::Resume(Resume { zero }));
+                    member.agent.send(to_agent::Message::Resume(Resume { zero }));
                 }
                 return Ok((at, None));
             }
             _ if !self.paced => {
                 return Err(ChangeError::NotPaced);
             }
-            (Wish::Params(scenario), _) if !self.plan.has_the_shape_of(&scenario.plan) => {
+            (RunChange::Params(scenario), _) if !self.plan.has_the_shape_of(&scenario.plan) => {
                 return Err(ChangeError::Fixed);
             }
-            (Wish::Params(scenario), _) => {
+            (RunChange::Params(scenario), _) => {
                 let plan = Arc::new(Plan { start: self.plan.start, ..scenario.plan });
                 (Change::Plan(plan), amend::Change::Recipe(pack(&scenario.recipe)))
             }
-            (Wish::Scale(entry, factor), _) => {
+            (RunChange::Scale(entry, factor), _) => {
                 self.scale(entry.as_deref(), factor).map(|()| self.load())?
             }
-            (Wish::Switch(entry, on), _) => {
+            (RunChange::Switch(entry, on), _) => {
                 let entry = self.entry(&entry)?;
                 self.settings[entry].on = on;
                 self.load()
@@ -77,7 +78,7 @@ impl Helm {
         let amend = Amend { at: self.soon(members, NOTICE), change: Some(amendment) };
         members
             .iter()
-            .for_each(|member| member.agent.tell(to_agent::Message::Amend(amend.clone())));
+            .for_each(|member| member.agent.send(to_agent::Message::Amend(amend.clone())));
         Ok((amend.at, Some(change)))
     }
 

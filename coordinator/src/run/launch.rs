@@ -13,7 +13,7 @@ use crate::cluster::roster::Event;
 use crate::run::LaunchError;
 use crate::{Coordinator, RunOptions};
 
-/// Of so many round trips, the quickest tells the clocks' offset best.
+/// Each agent is pinged this often, and the quickest round trip gives the offset of its clock.
 const PINGS: u32 = 3;
 
 /// Whether each agent has a store of its own behind this output: `memory:`, or on a cluster a
@@ -93,7 +93,7 @@ impl Coordinator {
                 first_worker,
                 folder: folder.clone(),
             };
-            member.agent.tell(to_agent::Message::Prepare(order));
+            member.agent.send(to_agent::Message::Prepare(order));
         }
         // For each member that has prepared, the pongs still to come.
         let mut awaited: Vec<Option<u32>> = vec![None; members.len()];

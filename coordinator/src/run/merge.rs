@@ -17,7 +17,7 @@ use tokio::sync::mpsc::Receiver;
 const WRITE_BYTES: usize = 640 << 10;
 
 /// A worker's stream of uploads.
-pub(crate) struct Source {
+pub(crate) struct WorkerStream {
     pub uploads: Receiver<Upload>,
     pub mark: Mark,
 }
@@ -42,7 +42,7 @@ struct Chunk {
 #[derive(Default)]
 pub(crate) struct Written<'a> {
     pub channel: usize,
-    /// As [`throng_connectors::Meter::deliver`] takes them.
+    /// The items, in the form that [`throng_connectors::Meter::deliver`] takes.
     pub items: &'a [throng_connectors::Item<'a>],
     pub delivery: Delivery,
     pub service: Nanos,
@@ -51,28 +51,28 @@ pub(crate) struct Written<'a> {
     pub sent: Vec<u64>,
 }
 
-pub(crate) struct Gather {
-    pub sources: Vec<Source>,
+pub(crate) struct FileMerge {
+    pub sources: Vec<WorkerStream>,
     pub writers: Vec<Writer>,
     pub timeline: Timeline,
 }
 
 /// How far the merge got.
 #[derive(Default)]
-pub(crate) struct Gathered {
+pub(crate) struct MergeProgress {
     /// The channels that it wrote.
     pub channels: Vec<usize>,
     /// By worker: the files have all of its items from before this time.
     pub until: Vec<Nanos>,
 }
 
-impl Gather {
-    /// Runs until every stream has ended. `patience` says whether a blocked write should go on.
+impl FileMerge {
+    /// Runs until every stream has ended. `may_wait` says whether a blocked write should go on.
     pub fn run(
         mut self,
-        patience: &dyn Fn() -> bool,
+        may_wait: &dyn Fn() -> bool,
         mut account: impl FnMut(Written),
-    ) -> Gathered {
+    ) -> MergeProgress {
         let (mut promised, mut unwritten) = (vec![0; self.sources.len()], 0);
         while let Some(worker) = self.laggard() {
             let source = &mut self.sources[worker];
@@ -108,7 +108,7 @@ impl Gather {
             let floor = next.map_or(Mark::END, |source| source.mark);
             unwritten = 0;
             for writer in &mut self.writers {
-                writer.write(floor, &self.timeline, patience, &mut account);
+                writer.write(floor, &self.timeline, may_wait, &mut account);
             }
         }
         let channels = self.writers.iter().map(|writer| writer.channel).collect();
@@ -116,7 +116,7 @@ impl Gather {
             let delivery = Delivery { error: writer.sink.close().err(), ..Delivery::default() };
             account(Written { channel: writer.channel, delivery, ..Written::default() });
         }
-        Gathered { channels, until: promised }
+        MergeProgress { channels, until: promised }
     }
 
     fn laggard(&self) -> Option<usize> {
@@ -139,7 +139,7 @@ impl Writer {
         &mut self,
         floor: Mark,
         timeline: &Timeline,
-        patience: &dyn Fn() -> bool,
+        may_wait: &dyn Fn() -> bool,
         account: &mut impl FnMut(Written),
     ) {
         let mut taken = vec![0; self.waiting.len()];
@@ -168,7 +168,7 @@ impl Writer {
             items.retain(|item| !item.bytes.is_empty());
         }
         let began = clock();
-        let delivery = self.sink.send(&items, patience);
+        let delivery = self.sink.send(&items, may_wait);
         let (ended, mut sent) = (clock(), vec![0; taken.len()]);
         let paced = self.waiting.iter().filter_map(VecDeque::front).all(|chunk| chunk.paced);
         let (service, now) = (ended - began, paced.then(|| timeline.now()));

@@ -10,11 +10,11 @@ use tokio::sync::mpsc;
 use crate::checks::error::CheckError;
 use crate::checks::scoring::Scoring;
 use crate::checks::verifying::Verifying;
-use crate::cluster::roster::{Event, Inlet, Shared};
-use crate::results::state::SharedBooks;
-use crate::run::active::Underway;
+use crate::cluster::roster::{Event, Shared, UploadRoute};
+use crate::results::state::SharedRunState;
+use crate::run::active::ActiveRun;
 use crate::run::central::Central;
-use crate::run::merge::{Gather, Source, Writer};
+use crate::run::merge::{FileMerge, WorkerStream, Writer};
 
 /// Once a run is stopped, a blocked write is given up after this.
 const WRITE_GRACE: Nanos = 2 * SECOND;
@@ -22,8 +22,8 @@ const WRITE_GRACE: Nanos = 2 * SECOND;
 /// found no room rests.
 const UPLOADS: usize = 8;
 
-impl Underway<'_> {
-    pub fn start_gathering(&mut self, shared: &Shared, writers: Vec<Writer>) {
+impl ActiveRun<'_> {
+    pub fn start_merging(&mut self, shared: &Shared, writers: Vec<Writer>) {
         if writers.is_empty() {
             return;
         }
@@ -31,67 +31,67 @@ impl Underway<'_> {
         for member in &*self.members {
             for worker in member.workers.clone() {
                 let (uploads, receiver) = mpsc::channel(UPLOADS);
-                let inlet = Inlet {
+                let route = UploadRoute {
                     uploads,
                     from: member.agent.clone(),
                     delivered: member.delivered.clone(),
                 };
-                shared.inlets.insert((self.run.into(), worker as u32), inlet);
-                sources.push(Source { uploads: receiver, mark: Mark::default() });
+                shared.upload_routes.insert((self.run.into(), worker as u32), route);
+                sources.push(WorkerStream { uploads: receiver, mark: Mark::default() });
             }
         }
         let (gather, plan) = (
-            Gather { sources, writers, timeline: self.helm.timeline.clone() },
-            self.helm.plan.clone(),
+            FileMerge { sources, writers, timeline: self.control.timeline.clone() },
+            self.control.plan.clone(),
         );
-        let (books, events, run) = (self.books.clone(), shared.events.clone(), self.run.to_owned());
+        let (state, events, run) = (self.state.clone(), shared.events.clone(), self.run.to_owned());
         let stopped_at = self.threads.stopped_at.clone();
         self.threads.running.spawn_blocking(move || {
             let gathered = gather.run(&|| stopped_at.since() < Some(WRITE_GRACE), |written| {
-                books.lock().add_written(&written);
+                state.lock().add_written(&written);
                 if let Some(error) = written.delivery.error {
                     let cause =
                         format!("output `{}`: {error}", plan.channels[written.channel].name);
-                    books.lock().abort(cause.clone());
+                    state.lock().abort(cause.clone());
                     let _ = events.send(Event::Abort { run: run.clone(), cause });
                 }
             });
-            books.lock().gaps.gathered = gathered;
+            state.lock().gaps.gathered = gathered;
         });
     }
 
     pub fn start_scoring(&mut self, shared: &Shared, scoring: Scoring) {
-        let ((sender, news), timeline) =
-            (crossbeam_channel::unbounded(), self.helm.timeline.clone());
+        let ((sender, inputs), timeline) =
+            (crossbeam_channel::unbounded(), self.control.timeline.clone());
         self.threads.scoring = Some(sender);
-        self.start_judging(shared, move |books| scoring.run(&news, &timeline, books));
+        self.start_judging(shared, move |state| scoring.run(&inputs, &timeline, state));
     }
 
     /// `wall` is the wall time of the run's beginning.
     pub fn start_verifying(&mut self, shared: &Shared, verifying: Verifying, wall: Nanos) {
-        let (sender, news) = crossbeam_channel::unbounded();
+        let (sender, inputs) = crossbeam_channel::unbounded();
         self.threads.verifying = Some(sender);
-        self.start_judging(shared, move |books| verifying.run(&news, wall, books));
+        self.start_judging(shared, move |state| verifying.run(&inputs, wall, state));
     }
 
     /// An error of `judge` ends the run.
     fn start_judging(
         &mut self,
         shared: &Shared,
-        judge: impl FnOnce(&SharedBooks) -> Result<(), CheckError> + Send + 'static,
+        judge: impl FnOnce(&SharedRunState) -> Result<(), CheckError> + Send + 'static,
     ) {
-        let (books, events, run) = (self.books.clone(), shared.events.clone(), self.run.to_owned());
+        let (state, events, run) = (self.state.clone(), shared.events.clone(), self.run.to_owned());
         self.threads.running.spawn_blocking(move || {
-            if let Err(error) = judge(&books) {
+            if let Err(error) = judge(&state) {
                 let cause = error.to_string();
-                books.lock().abort(cause.clone());
+                state.lock().abort(cause.clone());
                 let _ = events.send(Event::Abort { run, cause });
             }
         });
     }
 
     /// Starts the central engine and the conductor. Agents must have their start before its orders.
-    pub fn start_conducting(
+    pub fn start_central(
         &mut self,
         shared: &Shared,
         roster: &Roster,
@@ -102,14 +102,14 @@ impl Underway<'_> {
             .members
             .iter()
             .flat_map(|member| member.workers.clone().map(|_| member.agent.clone()));
-        let timeline = self.helm.paced.then(|| self.helm.timeline.clone());
-        let central = Central::new(self.helm.plan.clone(), roster, agents.collect(), timeline);
-        let (books, events, run) = (self.books.clone(), shared.events.clone(), self.run.to_owned());
+        let timeline = self.control.paced.then(|| self.control.timeline.clone());
+        let central = Central::new(self.control.plan.clone(), roster, agents.collect(), timeline);
+        let (state, events, run) = (self.state.clone(), shared.events.clone(), self.run.to_owned());
         let (sender, inputs) = mpsc::unbounded_channel();
         self.threads.central = Some(sender);
         let conducting = async move {
             let outcome =
-                async { central?.run(inputs, |tally| books.lock().own.tally.add(&tally)).await };
+                async { central?.run(inputs, |tally| state.lock().own.tally.add(&tally)).await };
             if let Err(fault) = outcome.await {
                 let _ = events.send(Event::Abort { run, cause: sources.describe(&fault) });
             }

@@ -1,4 +1,4 @@
-//! The coordinator's own part of a run: the merge of file outputs, the central engine, and judging.
+//! The handles of a run's threads: the merge of file outputs, the central engine, and the checks.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -38,8 +38,8 @@ impl StopTime {
 }
 
 impl Threads {
-    pub fn tell_central(&self, input: Input) {
-        // Once it has ended, it needs to hear nothing more.
+    pub fn send_to_central(&self, input: Input) {
+        // A thread that has ended needs no more input, so a failure to send is ignored.
         let _ = self.central.as_ref().map(|central| central.send(input).is_ok());
     }
 
@@ -47,18 +47,18 @@ impl Threads {
         self.scoring.is_some()
     }
 
-    pub fn tell_scoring(&self, news: ScoringInput) {
-        let _ = self.scoring.as_ref().map(|scoring| scoring.send(news).is_ok());
+    pub fn send_to_scoring(&self, input: ScoringInput) {
+        let _ = self.scoring.as_ref().map(|scoring| scoring.send(input).is_ok());
     }
 
-    pub fn tell_verifying(&self, news: VerifyingInput) {
-        let _ = self.verifying.as_ref().map(|verifying| verifying.send(news).is_ok());
+    pub fn send_to_verifying(&self, input: VerifyingInput) {
+        let _ = self.verifying.as_ref().map(|verifying| verifying.send(input).is_ok());
     }
 
     pub fn stop(&self) {
-        self.tell_scoring(ScoringInput::Stop);
+        self.send_to_scoring(ScoringInput::Stop);
         self.stopped_at.0.fetch_min(clock(), Relaxed);
-        self.tell_central(Input::Stop);
+        self.send_to_central(Input::Stop);
     }
 
     pub fn since_stop(&self) -> Option<Nanos> {

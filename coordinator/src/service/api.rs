@@ -19,7 +19,7 @@ use tokio_stream::wrappers::{ReceiverStream, WatchStream};
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::cluster::change::{ChangeError, Steer, Wish};
+use crate::cluster::change::{ChangeError, ChangeRequest, RunChange};
 use crate::cluster::roster::{Event, Shared};
 use crate::service::queue::{Job, Queue};
 use crate::service::steerable::{Steerable, connections};
@@ -120,15 +120,22 @@ impl Control {
         Ok(Box::new(scenario))
     }
 
-    /// With the words that it is stored as.
-    async fn wish(&self, run: &Steerable, change: Change) -> Result<(Wish, String), Status> {
+    /// Returns the change that a client asks for, and the words in which it is stored.
+    async fn read_change(
+        &self,
+        run: &Steerable,
+        change: Change,
+    ) -> Result<(RunChange, String), Status> {
         Ok(match change {
-            Change::Pause(_) => (Wish::Pause, "pause".into()),
-            Change::Resume(_) => (Wish::Resume, "resume".into()),
+            Change::Pause(_) => (RunChange::Pause, "pause".into()),
+            Change::Resume(_) => (RunChange::Resume, "resume".into()),
             Change::Scale(scale) => {
                 let text = format!("scale {} {}", scale.factor, scale.entry).trim_end().into();
                 (
-                    Wish::Scale(Some(scale.entry).filter(|entry| !entry.is_empty()), scale.factor),
+                    RunChange::Scale(
+                        Some(scale.entry).filter(|entry| !entry.is_empty()),
+                        scale.factor,
+                    ),
                     text,
                 )
             }
@@ -136,9 +143,9 @@ impl Control {
                 let text = format!("{} {}", if switch.on { "on" } else { "off" }, switch.name);
                 if run.switches.contains(&switch.name) && !run.entries.contains(&switch.name) {
                     let values = vec![(switch.name, switch.on.to_string())];
-                    (Wish::Params(self.with_params(run, values).await?), text)
+                    (RunChange::Params(self.with_params(run, values).await?), text)
                 } else {
-                    (Wish::Switch(switch.name, switch.on), text)
+                    (RunChange::Switch(switch.name, switch.on), text)
                 }
             }
             Change::Set(params) => {
@@ -147,7 +154,7 @@ impl Control {
                 let text = values.iter().fold("set".into(), |text, (name, value)| {
                     format!("{text} {name}={}", scenario.sources.redact_param(name, value))
                 });
-                (Wish::Params(scenario), text)
+                (RunChange::Params(scenario), text)
             }
         })
     }
@@ -272,16 +279,16 @@ impl control_server::Control for Control {
         let (job, change) =
             (self.live_job(&run)?, change.ok_or_else(|| invalid("no change is given"))?);
         let (run, mut steerable) = (job.options.id.clone(), job.steerable.lock().await);
-        let (wish, text) = self.wish(&steerable, change).await?;
-        let params = if let Wish::Params(scenario) = &wish {
+        let (requested, text) = self.read_change(&steerable, change).await?;
+        let params = if let RunChange::Params(scenario) = &requested {
             Some(scenario.recipe.overrides.clone())
         } else {
             None
         };
         let (change, (reply, replied)) = (steerable.sources.redact(&text), oneshot::channel());
-        let _ = self.shared.events.send(Event::Steer(Box::new(Steer {
+        let _ = self.shared.events.send(Event::Change(Box::new(ChangeRequest {
             run: run.clone(),
-            wish,
+            requested,
             text: change.clone(),
             reply,
         })));

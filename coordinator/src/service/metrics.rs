@@ -19,8 +19,8 @@ use throng_warehouse::WarehouseError;
 
 use crate::cluster::roster::Shared;
 use crate::lock::locked;
-use crate::results::latest::{Latest, SharedLatestRun};
-use crate::results::state::Books;
+use crate::results::latest::{LatestRun, SharedLatestRun};
+use crate::results::state::RunState;
 use crate::service::queue::Queue;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -59,7 +59,7 @@ pub(crate) async fn scrape(
         let mut families = Families::default();
         families.add_service(&queue, &shared).map_err(|error| error.to_string())?;
         let latest = locked(&latest).clone();
-        latest.iter().for_each(|latest| families.add_run(latest, &latest.books.lock()));
+        latest.iter().for_each(|latest| families.add_run(latest, &latest.state.lock()));
         let (mut registry, mut page) = (Registry::with_prefix("throng"), String::new());
         registry.register_collector(Box::new(families));
         text::encode(&mut page, &registry).map(|()| page).map_err(|error| error.to_string())
@@ -108,8 +108,8 @@ impl Families {
         Ok(())
     }
 
-    fn add_run(&mut self, latest: &Latest, books: &Books) {
-        let (run, totals) = (("run", &*latest.run), &books.ledger.totals);
+    fn add_run(&mut self, latest: &LatestRun, state: &RunState) {
+        let (run, totals) = (("run", &*latest.run), &state.ledger.totals);
         let (firings, errors) = (totals.tally.firings, totals.tally.errors());
         self.add(("firings", "Firings of transitions."), &[run], ConstCounter::new(firings));
         self.add(("action_errors", "Actions that failed."), &[run], ConstCounter::new(errors));
@@ -131,7 +131,7 @@ impl Families {
                 self.add(family, &[run, output, ("timer", timer)], Buckets::of(times));
             }
         }
-        for observed in &books.observed {
+        for observed in &state.observed {
             let observer = ("observer", &*observed.name);
             for figure in observed.figures() {
                 let (family, labels) = (
@@ -147,7 +147,7 @@ impl Families {
                 ("observer_latency_seconds", "From the intended send until a result was read.");
             self.add(family, &[run, observer], Buckets::of(&observed.latency));
         }
-        for (name, account) in latest.agents.iter().zip(&books.ledger.agents) {
+        for (name, account) in latest.agents.iter().zip(&state.ledger.agents) {
             let agent = ("agent", &**name);
             let family = ("agent_sent", "Items of all outputs that an agent has sent.");
             self.add(family, &[run, agent], ConstCounter::new(account.sent));

@@ -36,7 +36,7 @@ pub struct Queue {
     pub(crate) place: Place,
     warehouse: Mutex<Warehouse>,
     pub(crate) files: FileCache,
-    /// The first is under way, or about to be.
+    /// The first job is under way, or is about to be.
     pub(crate) jobs: Mutex<VecDeque<Arc<Job>>>,
     pub(crate) arrival: Notify,
     /// The ends of runs that the warehouse has not yet taken, as when its disk is full.
@@ -59,7 +59,7 @@ pub(crate) struct Job {
     pub state: watch::Sender<Run>,
     pub steerable: tokio::sync::Mutex<Steerable>,
     pub(crate) sources: Sources,
-    /// Until it starts or is withdrawn.
+    /// The job holds its scenario until it starts or is withdrawn.
     pub(crate) scenario: Mutex<Option<Scenario>>,
     /// The agents that it waits for, and for how long.
     pub(crate) agents: usize,

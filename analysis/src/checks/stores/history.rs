@@ -1,4 +1,4 @@
-//! What agents tell the verifier of their commands to a store.
+//! The history of a worker's commands to a store, as agents report it to the verifier.
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -64,7 +64,7 @@ pub struct Access {
     pub began: Nanos,
     pub ended: Nanos,
     pub first_field: u16,
-    /// Of each field from the first on.
+    /// The version of each field, from `first_field` on.
     pub versions: SmallVec<[Version; 1]>,
     /// Boxed, because most accesses have none and the verifier sorts millions of them.
     pub(crate) details: Option<Box<Details>>,
@@ -167,13 +167,13 @@ impl Access {
     }
 }
 
-/// What one worker has done to one store since it last told.
+/// What one worker has done to one store since its last report.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct History {
     pub worker: usize,
     pub channel: usize,
     pub accesses: Vec<Access>,
-    /// Every access that began before this has now been told.
+    /// Every access that began before this has now been reported.
     pub until: Nanos,
     /// When the last of the scenario's commands ended, once they all have.
     pub load_ended: Option<Nanos>,

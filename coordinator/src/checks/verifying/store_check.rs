@@ -12,14 +12,14 @@ use throng_scenario::{Scenario, Verify};
 
 use crate::checks::error::CheckError;
 use crate::cluster::roster::ClockOffset;
-use crate::results::state::SharedBooks;
+use crate::results::state::SharedRunState;
 use crate::run::launch::is_per_agent;
 
 /// Fields that one output's verifier follows, unless `audit` asks for more.
 const REGISTERS: usize = 10_000_000;
 /// Commands that may wait to be judged.
 const HELD: usize = 20_000_000;
-/// Lines in one store's file.
+/// The most lines in one store's file of wrong reads.
 const LISTED: usize = 100_000;
 
 /// Turns an agent's times into the coordinator's. Both count from the run's beginning.
@@ -54,8 +54,8 @@ impl AgentClock {
 
 struct Worker {
     seat: usize,
-    /// It has told of every access that began before this. The greatest time means all of them.
-    told_until: Nanos,
+    /// It has reported every access that began before this. The greatest time means all of them.
+    reported_until: Nanos,
     has_load_ended: bool,
 }
 
@@ -64,7 +64,7 @@ pub(super) struct StoreCheck {
     name: Text,
     fields: Vec<Text>,
     verify: Verify,
-    /// One for all agents, or one for each if each has a store of its own.
+    /// There is one verifier for all agents, or one for each if each has a store of its own.
     verifiers: Vec<Verifier>,
     most_keys: usize,
     workers: Vec<Worker>,
@@ -77,7 +77,7 @@ pub(super) struct StoreCheck {
 }
 
 impl StoreCheck {
-    /// `None` if the output is not verified. `seats` has each worker's.
+    /// Returns `None` if the output is not verified. `seats` has the seat of each worker.
     pub fn new(
         scenario: &Scenario,
         channel: usize,
@@ -90,7 +90,8 @@ impl StoreCheck {
         let (stores, width) = (last_seat.map_or(1, |seat| seat + 1), spec.layout.width());
         let asked_for = if verify.is_audit_given { verify.audit * seats.len() } else { 0 };
         let most_keys = (REGISTERS / width).max(asked_for);
-        let worker = |&seat: &usize| Worker { seat, told_until: Nanos::MIN, has_load_ended: false };
+        let worker =
+            |&seat: &usize| Worker { seat, reported_until: Nanos::MIN, has_load_ended: false };
         Ok(Some(Self {
             channel,
             name: spec.name.clone(),
@@ -118,7 +119,7 @@ impl StoreCheck {
 
     pub fn add(&mut self, mut history: History, clock: AgentClock) {
         let worker = &mut self.workers[history.worker];
-        if worker.told_until == Nanos::MAX {
+        if worker.reported_until == Nanos::MAX {
             return;
         }
         // Each access is taken to last longer by all that its clock may be wrong. It cannot have
@@ -128,7 +129,7 @@ impl StoreCheck {
                 access.ended = access.ended.saturating_add(self.verify.lag);
             }
             if clock.measured.is_some() {
-                let began = clock.earliest(access.began).max(worker.told_until);
+                let began = clock.earliest(access.began).max(worker.reported_until);
                 access.move_to_shared_clock(
                     worker.seat,
                     began,
@@ -136,9 +137,9 @@ impl StoreCheck {
                 );
             }
         }
-        worker.told_until = match history.until {
+        worker.reported_until = match history.until {
             Nanos::MAX => Nanos::MAX,
-            until => clock.earliest(until).max(worker.told_until),
+            until => clock.earliest(until).max(worker.reported_until),
         };
         worker.has_load_ended |= history.load_ended.is_some();
         self.read_back_failures.extend(history.read_back_failures);
@@ -159,15 +160,15 @@ impl StoreCheck {
     fn close_workers(&mut self, is_closed: impl Fn(&Worker) -> bool, cause: &str) {
         let stores = self.verifiers.len();
         for worker in &mut self.workers {
-            if !is_closed(worker) || worker.told_until == Nanos::MAX {
+            if !is_closed(worker) || worker.reported_until == Nanos::MAX {
                 continue;
             }
             if !worker.has_load_ended {
-                self.verifiers[worker.seat % stores].lose_writes_from(worker.told_until);
+                self.verifiers[worker.seat % stores].lose_writes_from(worker.reported_until);
                 self.judging_failures.insert(format!("{cause} and its last writes are not known"));
             }
             self.read_back_failures.insert(cause.into());
-            (worker.told_until, worker.has_load_ended) = (Nanos::MAX, true);
+            (worker.reported_until, worker.has_load_ended) = (Nanos::MAX, true);
         }
     }
 
@@ -179,25 +180,26 @@ impl StoreCheck {
     }
 
     /// Judges all that every worker has told. `start` is the wall time of the run's beginning.
-    pub fn judge(&mut self, start: Nanos, books: &SharedBooks) -> Result<(), CheckError> {
-        let until = self.workers.iter().map(|worker| worker.told_until).min().unwrap_or(Nanos::MAX);
+    pub fn judge(&mut self, start: Nanos, state: &SharedRunState) -> Result<(), CheckError> {
+        let until =
+            self.workers.iter().map(|worker| worker.reported_until).min().unwrap_or(Nanos::MAX);
         if std::mem::replace(&mut self.judged_until, until) == until {
             return Ok(());
         }
         self.verifiers.iter_mut().for_each(|verifier| verifier.advance(until));
-        self.enter_totals(books);
+        self.enter_totals(state);
         self.list_wrong_reads(start)
             .map_err(|error| CheckError::WriteWrongReads(self.name.to_string(), error))
     }
 
     /// Judges what is left, and degrades the run for whatever could not be checked.
-    pub fn finish(mut self, start: Nanos, books: &SharedBooks) -> Result<(), CheckError> {
+    pub fn finish(mut self, start: Nanos, state: &SharedRunState) -> Result<(), CheckError> {
         self.close_workers(|_| true, "a worker was stopped");
-        self.judge(start, books)?;
+        self.judge(start, state)?;
         if self.verify.audit > 0 {
             self.verifiers.iter_mut().for_each(Verifier::count_keys_not_read_back);
         }
-        self.enter_totals(books);
+        self.enter_totals(state);
         let left_out = [
             (
                 self.verify.audit == 0,
@@ -209,17 +211,17 @@ impl StoreCheck {
             ),
         ];
         let left_out = left_out.into_iter().filter(|(applies, _)| *applies);
-        books.lock().verified.entry(self.channel).or_default().left_out =
+        state.lock().verified.entry(self.channel).or_default().left_out =
             left_out.map(|(_, words)| words.into()).collect();
         for reason in self.reasons() {
-            books.lock().degrade(format!("output `{}`: {reason}", self.name));
+            state.lock().degrade(format!("output `{}`: {reason}", self.name));
         }
         Ok(())
     }
 
-    fn enter_totals(&mut self, books: &SharedBooks) {
-        let mut books = books.lock();
-        let verified = books.verified.entry(self.channel).or_default();
+    fn enter_totals(&mut self, state: &SharedRunState) {
+        let mut state = state.lock();
+        let verified = state.verified.entry(self.channel).or_default();
         for verifier in &mut self.verifiers {
             let totals = std::mem::take(&mut verifier.totals);
             verified.whole += totals;
