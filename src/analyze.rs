@@ -102,7 +102,7 @@ impl Table {
         Ok(Columns { path: &self.file, names, are_named: self.columns.is_some(), options })
     }
 
-    fn refuse(&self, cause: String) -> Stopped {
+    fn refuse(&self, cause: impl std::fmt::Display) -> Stopped {
         Stopped::bad_input(format!("{}: {cause}", self.file))
     }
 

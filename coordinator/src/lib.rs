@@ -19,7 +19,9 @@ pub use results::summary::{
     CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE, Status, Summary, Times, times,
 };
 pub use run::active::Progress;
-pub use run::{Draft, ProtectedFiles, RunError, RunFolder, RunOptions, STDOUT_FILE};
+pub use run::{
+    Draft, OverwriteError, ProtectedFiles, RunError, RunFolder, RunOptions, STDOUT_FILE,
+};
 pub use server::{Coordinator, ListenError, Options, Tls};
 pub use service::api::listed;
 pub use service::queue::{Queue, QueueError};

@@ -32,7 +32,7 @@ pub(crate) use self::error::LaunchError;
 pub use self::error::RunError;
 pub use self::folder::{Draft, RunFolder};
 pub use self::options::RunOptions;
-pub use self::protected::ProtectedFiles;
+pub use self::protected::{OverwriteError, ProtectedFiles};
 use crate::checks::scoring::Scoring;
 use crate::checks::verifying::Verifying;
 use crate::cluster::member::{Member, seats};

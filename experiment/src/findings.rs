@@ -188,7 +188,7 @@ impl Analysis {
 
     fn remark<T>(
         &mut self,
-        found: Result<T, String>,
+        found: Result<T, impl std::fmt::Display>,
         what: &str,
         word: impl Fn(&T) -> Vec<String>,
     ) -> Option<T> {
@@ -206,7 +206,9 @@ impl Analysis {
                 .remark(statistics::anova(&groups), "ANOVA", |found| vec![wording::anova(found)]);
             if let Some(margin) = design.analysis.margin {
                 let found = match levels.len() - groups.len() {
-                    0 => statistics::equivalence(&groups, margin),
+                    0 => {
+                        statistics::equivalence(&groups, margin).map_err(|error| error.to_string())
+                    }
                     lacking => Err(format!(
                         "too few points: {lacking} level(s) of `{name}` have no trial to analyse"
                     )),

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::error::StatisticsError;
 use super::estimate::{f_tail, mean, squares};
 use super::{Estimate, Group};
 
@@ -28,20 +29,15 @@ pub struct Test<Df> {
 }
 
 /// An error says in plain words why there is no answer.
-pub fn anova(groups: &[Group]) -> Result<Anova, String> {
+pub fn anova(groups: &[Group]) -> Result<Anova, StatisticsError> {
     let all = groups.iter().flat_map(|(_, values)| values);
     let (count, first) = (all.clone().count(), all.clone().next().copied().unwrap_or_default());
     if groups.len() < 2 {
-        return Err(format!(
-            "too few points: a comparison needs two groups, and has {}",
-            groups.len()
-        ));
+        return Err(StatisticsError::TooFewGroups(groups.len()));
     } else if count <= groups.len() {
-        return Err("too few points: with one value in each group, a difference cannot be told from chance; repeat the measurements".into());
+        return Err(StatisticsError::NoRepeats);
     } else if all.clone().all(|value| *value == first) {
-        return Err(format!(
-            "the data is constant: every value is {first}, so there is no variation to analyse"
-        ));
+        return Err(StatisticsError::NoVariation(first));
     }
     // The means of values that share leading digits would lose the digits in which they differ.
     let shifted = |(_, values): &Group| Vec::from_iter(values.iter().map(|value| value - first));
@@ -52,9 +48,9 @@ pub fn anova(groups: &[Group]) -> Result<Anova, String> {
         ss_within += squares(values, mean(values));
     }
     if ss_within == 0.0 {
-        return Err("the values are constant within each group, so the groups differ, but there is no noise to measure that against".into());
+        return Err(StatisticsError::NoNoise);
     } else if !(ss_within + ss_between).is_finite() {
-        return Err("the values are too large to square; use a larger unit".into());
+        return Err(StatisticsError::TooLargeToSquare);
     }
     let (df_between, df_within) = (groups.len() as u64 - 1, (count - groups.len()) as u64);
     let (ms_between, ms_within) = (ss_between / df_between as f64, ss_within / df_within as f64);
@@ -116,7 +112,7 @@ mod tests {
 
     #[test]
     fn data_that_cannot_answer_is_explained() {
-        let cause = |all: &[&[f64]]| anova(&groups(all)).unwrap_err();
+        let cause = |all: &[&[f64]]| anova(&groups(all)).unwrap_err().to_string();
         assert!(cause(&[&[1.0, 2.0]]).contains("needs two groups"));
         assert!(cause(&[&[1.0], &[2.0]]).contains("too few points"));
         assert!(cause(&[&[0.1; 3], &[0.1; 3]]).contains("every value is 0.1"));

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::error::StatisticsError;
 use super::margin::largest;
 use super::{ALPHA, Estimate, Group, Interval, Margin};
 
@@ -28,23 +29,17 @@ pub struct Equivalence {
 
 /// Every pair must pass, so that test needs no allowance for their number. To show a difference one
 /// pair is enough, so that test has Bonferroni's.
-pub fn equivalence(groups: &[Group], margin: Margin) -> Result<Equivalence, String> {
+pub fn equivalence(groups: &[Group], margin: Margin) -> Result<Equivalence, StatisticsError> {
     if !(2..=GROUPS).contains(&groups.len()) {
-        return Err(format!(
-            "equivalence is judged among 2 to {GROUPS} groups, not {}",
-            groups.len()
-        ));
+        return Err(StatisticsError::GroupCount { count: groups.len(), most: GROUPS });
     } else if let Some((name, _)) = groups.iter().find(|(_, values)| values.len() < 2) {
-        return Err(format!("too few points: equivalence needs two values of `{name}`"));
+        return Err(StatisticsError::GroupTooSmall(name.clone()));
     }
     let means = Vec::from_iter(groups.iter().map(|(_, values)| Estimate::of(values)));
     let scale = margin.scale(means[0].mean);
     // Values that cancel may leave a mean that is only an error of rounding.
     if !margin.is_absolute() && scale <= 1e-12 * largest(&groups[..1]) {
-        return Err(format!(
-            "the mean of `{}` is 0, so a margin cannot be a share of it; give an absolute `margin`",
-            groups[0].0
-        ));
+        return Err(StatisticsError::ZeroMean(groups[0].0.clone()));
     }
     let pairs = (0..means.len()).flat_map(|second| (0..second).map(move |first| [first, second]));
     let test = |pair @ [first, second]: [usize; 2]| {
@@ -98,7 +93,9 @@ mod tests {
     #[test]
     fn means_of_zero_are_judged_by_an_absolute_margin() {
         let zero = groups(&[&[-0.1, 0.3, -0.2], &[0.1, -0.1, 0.0]]);
-        assert!(equivalence(&zero, Margin::Share(0.05)).unwrap_err().contains("absolute"));
+        assert!(
+            equivalence(&zero, Margin::Share(0.05)).unwrap_err().to_string().contains("absolute")
+        );
         let verdict = |amount| equivalence(&zero, Margin::Absolute(amount)).unwrap().verdict;
         assert_eq!([1.0, 0.1].map(verdict), [Sameness::Equivalent, Sameness::Inconclusive]);
     }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::error::StatisticsError;
 use super::estimate::{boundary, mean, squares, t_critical};
 use super::fit::Fit;
 use super::{ALPHA, Interval, polynomial};
@@ -198,7 +199,7 @@ fn weighted(levels: &Levels, load: f64) -> impl Iterator<Item = (f64, &[f64])> {
 fn levels(
     points: &[(f64, f64)],
     Question { model, at, .. }: Question,
-) -> Result<Vec<(f64, Vec<f64>)>, String> {
+) -> Result<Vec<(f64, Vec<f64>)>, StatisticsError> {
     let mut points = points.to_vec();
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let level = |same: &[(f64, f64)]| (same[0].0, same.iter().map(|point| point.1).collect());
@@ -206,37 +207,32 @@ fn levels(
     let (name, fewest) = (Model::NAMES[model as usize], model.fewest_loads());
     let is_law = model != Model::Lagrange;
     if levels.len() < fewest || points.len() <= fewest {
-        let (needed, count, loads) = (fewest + 1, points.len(), levels.len());
-        Err(format!(
-            "too few points: `{name}` needs {needed} measurements at {fewest} or more different loads, and has {count} at {loads}"
-        ))
+        Err(StatisticsError::TooFewLoads {
+            model: name,
+            needed: fewest + 1,
+            needed_loads: fewest,
+            count: points.len(),
+            loads: levels.len(),
+        })
     } else if points.iter().all(|point| point.1 == points[0].1) {
-        Err(format!(
-            "the data is constant: every value is {}, which shows nothing of how it depends on the load",
-            points[0].1
-        ))
+        Err(StatisticsError::IndependentOfLoad(points[0].1))
     } else if !(at > 0.0 && at.is_finite()) {
-        Err(format!("the load to forecast at must be above 0, and is {at}"))
+        Err(StatisticsError::BadForecastLoad(at))
     } else if let Some((load, value)) =
         points.iter().find(|(load, value)| is_law && load.min(*value) <= 0.0)
     {
-        Err(format!(
-            "`{name}` needs loads and values above 0, and has {value} at load {load}; leave that point out"
-        ))
+        Err(StatisticsError::NonPositivePoint { model: name, load: *load, value: *value })
     } else if !is_law && levels.len() > POLYNOMIAL_POINTS {
-        Err(format!(
-            "a polynomial takes at most {POLYNOMIAL_POINTS} different loads; use `usl` or `queue`"
-        ))
+        Err(StatisticsError::TooManyLoads(POLYNOMIAL_POINTS))
     } else {
         Ok(levels)
     }
 }
 
 /// `points` are loads with their measurements. An error says in plain words why there is no answer.
-pub fn forecast(points: &[(f64, f64)], question: Question) -> Result<Forecast, String> {
+pub fn forecast(points: &[(f64, f64)], question: Question) -> Result<Forecast, StatisticsError> {
     let (levels, Question { model, at, limit, step }) = (levels(points, question)?, question);
-    let curve = Curve::through(&levels, model)
-        .ok_or("the numbers are too large or too small to fit; use another unit")?;
+    let curve = Curve::through(&levels, model).ok_or(StatisticsError::OutOfRange)?;
     let (lowest, highest) = (levels[0].0, levels[levels.len() - 1].0);
     let held = if model == Model::Lagrange { 1 } else { (levels.len() / 3).max(1) };
     let (lower, higher) = levels.split_at(levels.len() - held);
@@ -258,10 +254,7 @@ pub fn forecast(points: &[(f64, f64)], question: Question) -> Result<Forecast, S
         } else {
             "no finite value"
         };
-        return Err(format!(
-            "the model does not fit: at a load of {at}, `{}` gives {flaw}; try another model, or a load nearer to those measured",
-            Model::NAMES[model as usize]
-        ));
+        return Err(StatisticsError::PoorFit { model: Model::NAMES[model as usize], at, flaw });
     }
     let warnings = [
         (model == Model::Lagrange, "a polynomial follows the noise of its points and is unsound beyond them, and its interval is only a guide; prefer `usl` or `queue`".into()),

@@ -30,6 +30,15 @@ enum Write {
     Report(Report),
 }
 
+/// How many reports never reached the warehouse, and why.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum MissingReports {
+    #[error("{0} report(s) are missing, as {1}")]
+    Refused(usize, WarehouseError),
+    #[error("{0} report(s) are missing, as the warehouse took none for too long")]
+    Dropped(usize),
+}
+
 /// What the warehouse has yet to take. A write that fails stays here and is tried again.
 pub(crate) struct Backlog {
     warehouse: Warehouse,
@@ -114,14 +123,12 @@ impl Backlog {
     }
 
     /// Stores all that is left, or says what could not be.
-    pub fn flush(&mut self) -> Result<(), String> {
+    pub fn flush(&mut self) -> Result<(), MissingReports> {
         let stored = self.retry(Self::store);
         let missing = self.reports.len() + self.dropped;
         match stored {
-            Err(error) => Err(format!("{missing} report(s) are missing, as {error}")),
-            Ok(()) if missing > 0 => Err(format!(
-                "{missing} report(s) are missing, as the warehouse took none for too long"
-            )),
+            Err(error) => Err(MissingReports::Refused(missing, error)),
+            Ok(()) if missing > 0 => Err(MissingReports::Dropped(missing)),
             Ok(()) => Ok(()),
         }
     }

@@ -113,3 +113,66 @@ impl RunControl {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use throng_engine::Entry;
+
+    use super::*;
+
+    /// A run with no members and one load entry, `users`, which has a count and no rate.
+    fn control(paced: bool) -> RunControl {
+        let users = Entry {
+            name: "users".into(),
+            span: Default::default(),
+            load: Load::Count(1),
+            program: 0,
+            first_op: 0,
+            selector: None,
+            begin: 0,
+            window: None,
+            after: None,
+        };
+        RunControl {
+            plan: Arc::new(Plan { entries: vec![users], ..Plan::default() }),
+            timeline: Timeline::new(0, throng_proto::clock()),
+            paced,
+            settings: vec![LoadSetting::default()],
+        }
+    }
+
+    fn refusal(control: &mut RunControl, change: RunChange) -> Option<ChangeError> {
+        control.steer(change, &[]).err()
+    }
+
+    #[test]
+    fn a_run_pauses_and_resumes_only_in_turn() {
+        let control = &mut control(false);
+        assert_eq!(refusal(control, RunChange::Resume), Some(ChangeError::NotPaused));
+        let (at, _) = control.steer(RunChange::Pause, &[]).unwrap();
+        assert_eq!(control.timeline.hold(), Some(at));
+        assert_eq!(refusal(control, RunChange::Pause), Some(ChangeError::AlreadyPaused));
+        assert_eq!(refusal(control, RunChange::Resume), None);
+        assert_eq!(control.timeline.hold(), None);
+    }
+
+    #[test]
+    fn only_a_paced_run_can_change_its_load_and_the_change_lies_in_the_future() {
+        let switch_off = || RunChange::Switch("users".into(), false);
+        assert_eq!(refusal(&mut control(false), switch_off()), Some(ChangeError::NotPaced));
+        let (at, change) = control(true).steer(switch_off(), &[]).unwrap();
+        assert!(at >= NOTICE);
+        assert!(matches!(change, Some(Change::Load(settings)) if !settings[0].on));
+    }
+
+    #[test]
+    fn a_refused_change_leaves_the_load_as_it_was() {
+        let control = &mut control(true);
+        let mut scale =
+            |entry: &str, factor| refusal(control, RunChange::Scale(Some(entry.into()), factor));
+        assert_eq!(scale("users", 2.0), Some(ChangeError::NothingToScale));
+        assert!(matches!(scale("users", f64::NAN), Some(ChangeError::FactorOutOfRange { .. })));
+        assert!(matches!(scale("user", 2.0), Some(ChangeError::UnknownEntry { .. })));
+        assert_eq!(control.settings, [LoadSetting::default()]);
+    }
+}

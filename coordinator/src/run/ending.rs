@@ -21,7 +21,7 @@ pub(super) fn store(summary: &mut Summary, recorder: Recorder, folder: &RunFolde
     let mut backlog = recorder.finish();
     let flushed = backlog.flush();
     if let Err(cause) = &flushed {
-        note_unstored(summary, cause);
+        note_unstored(summary, &cause.to_string());
     }
     let mut draft = draft_summary(summary, folder);
     if let Err(error) = backlog.store_end(summary)

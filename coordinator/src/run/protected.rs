@@ -57,6 +57,15 @@ fn resolve(path: &Path, links: &mut u32) -> PathBuf {
     resolved
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum OverwriteError {
+    #[error("{path} is {what}, and would be overwritten")]
+    Protected { path: PathBuf, what: String },
+    /// The text names what would write the file, and the file, with secrets redacted.
+    #[error("{0}; choose another name, or another folder with `--out`")]
+    ByRun(String),
+}
+
 /// The files that a command must not write, each with the words that say what it is.
 #[derive(Clone, Debug, Default)]
 pub struct ProtectedFiles(HashMap<FileIdentity, String>);
@@ -96,17 +105,17 @@ impl ProtectedFiles {
     }
 
     /// Fails if `path` is a protected file, or any warehouse.
-    pub fn check(&self, path: &Path) -> Result<(), String> {
+    pub fn check(&self, path: &Path) -> Result<(), OverwriteError> {
         let what = match FileIdentity::of(path).and_then(|file| self.0.get(&file)) {
             Some(what) => what.as_str(),
             None if throng_warehouse::is_warehouse(path) => "a warehouse",
             None => return Ok(()),
         };
-        Err(format!("{} is {what}, and would be overwritten", path.display()))
+        Err(OverwriteError::Protected { path: path.into(), what: what.into() })
     }
 
     /// Fails if a run into `out` would write a protected file, one that it reads, or one file twice.
-    pub fn check_run(mut self, scenario: &Scenario, out: &Path) -> Result<(), String> {
+    pub fn check_run(mut self, scenario: &Scenario, out: &Path) -> Result<(), OverwriteError> {
         self.add_scenario(scenario);
         let mut written = vec![
             (out.join(SUMMARY_FILE), "the summary".to_owned()),
@@ -117,8 +126,7 @@ impl ProtectedFiles {
         }
         for (path, writer) in written.into_iter().chain(data_files(scenario, out)) {
             self.check(&path).map_err(|cause| {
-                let remedy = "choose another name, or another folder with `--out`";
-                scenario.sources.redact(&format!("{writer}: {cause}; {remedy}"))
+                OverwriteError::ByRun(scenario.sources.redact(&format!("{writer}: {cause}")))
             })?;
             self.add(&path, &format!("the file of {writer}"));
         }

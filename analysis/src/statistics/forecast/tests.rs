@@ -76,7 +76,12 @@ fn the_wrong_model_shows_in_the_held_out_error() {
 #[test]
 fn a_polynomial_that_turns_negative_does_not_fit_measurements_that_never_are() {
     let points = exact(|n| 10.0 + 9.0 * n - n * n);
-    assert!(forecast(&points, ask(Model::Lagrange, 30.0)).unwrap_err().contains("does not fit"));
+    assert!(
+        forecast(&points, ask(Model::Lagrange, 30.0))
+            .unwrap_err()
+            .to_string()
+            .contains("does not fit")
+    );
     assert_near(forecast(&points, ask(Model::Lagrange, 9.0)).unwrap().prediction, 10.0);
 }
 
@@ -89,7 +94,8 @@ fn a_queue_that_saturates_among_the_held_out_loads_does_not_fit() {
 
 #[test]
 fn data_that_cannot_answer_is_explained() {
-    let cause = |points: &[(f64, f64)]| forecast(points, ask(Model::Usl, 9.0)).unwrap_err();
+    let cause =
+        |points: &[(f64, f64)]| forecast(points, ask(Model::Usl, 9.0)).unwrap_err().to_string();
     assert!(cause(&[]).contains("too few points"));
     assert!(cause(&exact(usl)[..3]).contains("has 3 at 3"));
     assert!(cause(&exact(|_| 7.0)).contains("constant"));
