@@ -1,13 +1,21 @@
 //! One run from end to end: prepare, start together, follow, and write the verdict.
 
+pub(crate) mod active;
+pub(crate) mod central;
+pub(crate) mod control;
 mod ending;
+mod error;
 mod folder;
+pub(crate) mod launch;
+pub(crate) mod merge;
+mod options;
 mod protected;
+pub(crate) mod spawn;
+pub(crate) mod threads;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -18,21 +26,25 @@ use throng_datafactories::Role;
 use throng_engine::{Entry, Load};
 use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
 use throng_scenario::Scenario;
-use throng_warehouse::{NewRun, Node, Place, WarehouseError, Workload};
+use throng_warehouse::{NewRun, Node, Workload};
 
-pub use self::folder::{Draft, REPORT_FILE, RunFolder, SUMMARY_FILE};
-pub use self::protected::ProtectedFiles;
-use crate::books::{Facts, SharedBooks};
-use crate::gather::Writer;
-use crate::launch::{Member, check_stores, seats};
-use crate::metrics::Latest;
-use crate::queue::locked;
-use crate::recorder::Recorder;
-use crate::scoring::Scoring;
-use crate::steering::Helm;
-use crate::underway::{Progress, Underway};
-use crate::verifying::Verifying;
-use crate::{CUT_SHORT_FILE, Coordinator, Summary, wall_clock};
+pub(crate) use self::error::LaunchError;
+pub use self::error::RunError;
+pub use self::folder::{Draft, RunFolder};
+pub use self::options::RunOptions;
+pub use self::protected::{OverwriteError, ProtectedFiles};
+use crate::checks::scoring::Scoring;
+use crate::checks::verifying::Verifying;
+use crate::cluster::member::{Member, seats};
+use crate::lock::locked;
+use crate::results::latest::LatestRun;
+use crate::results::recorder::Recorder;
+use crate::results::state::{RunFacts, SharedRunState};
+use crate::run::active::{ActiveRun, Progress};
+use crate::run::control::RunControl;
+use crate::run::launch::check_stores;
+use crate::run::merge::Writer;
+use crate::{CUT_SHORT_FILE, Coordinator, REPORT_FILE, SUMMARY_FILE, Summary, wall_clock};
 
 /// A paced run starts this long after the order is given, besides the time that takes to arrive.
 const RUN_UP: Nanos = 100 * MILLISECOND;
@@ -40,33 +52,8 @@ const RUN_UP: Nanos = 100 * MILLISECOND;
 /// A submitted run's standard output goes to files whose names begin so.
 pub const STDOUT_FILE: &str = ".stdout-";
 
-pub struct RunOptions {
-    pub id: String,
-    pub out: PathBuf,
-    pub warehouse: Place,
-    /// The name of the experiment that it is part of.
-    pub experiment: Option<String>,
-    pub paced: bool,
-    /// It came from a client, whose standard output this process does not have. Its queue holds
-    /// its lock in the warehouse.
-    pub submitted: bool,
-}
-
-/// Why a run has no summary.
-#[derive(Debug, thiserror::Error)]
-pub enum RunError {
-    #[error("{0}")]
-    Refused(String),
-    #[error("{0}")]
-    Warehouse(#[from] WarehouseError),
-    #[error("cannot write `{0}`: {1}; choose another folder with `--out`")]
-    Out(PathBuf, std::io::Error),
-    #[error("another run is writing to `{0}`; wait for its end, or choose another `--out`")]
-    InUse(PathBuf),
-}
-
 impl Coordinator {
-    /// Runs the scenario on every agent that has joined. `interrupt` ends it early and in order.
+    /// Runs the scenario on every agent that has joined. `interrupt` ends it early and gracefully.
     pub async fn run(
         &mut self,
         scenario: Scenario,
@@ -78,7 +65,7 @@ impl Coordinator {
         let (mut members, roster) = self
             .seat(&scenario.plan.selectors)
             .and_then(|seated| check_stores(&scenario, &seated.0).map(|()| seated))
-            .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause)))?;
+            .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause.to_string())))?;
         let mut warehouse = options.warehouse.open()?;
         let _under_way = (!options.submitted).then(|| warehouse.lock_run(id)).transpose()?;
         let mut folder = RunFolder::claim(out)?;
@@ -94,7 +81,9 @@ impl Coordinator {
             folder.remove(REPORT_FILE)?;
         }
         let prepared = tokio::select! {
-            prepared = self.prepare(options, &scenario, &mut members, &roster) => prepared,
+            prepared = self.prepare(options, &scenario, &mut members, &roster) => {
+                prepared.map_err(throng_proto::Refusal::from)
+            }
             cause = &mut interrupt => Err(cause.into()),
         };
         self.shared.files.retain(|(run, _), _| run != id);
@@ -157,8 +146,8 @@ impl Coordinator {
         let (plan, recorder) =
             (Arc::new(plan), Recorder::start(warehouse, id.clone(), members.len()));
         recorder.record_start(wall, start);
-        let books = SharedBooks::new(&plan, &members, &observers);
-        *locked(&self.shared.latest) = Some(Latest::new(id, &plan, &members, &books));
+        let state = SharedRunState::new(&plan, &members, &observers);
+        *locked(&self.latest_run) = Some(LatestRun::new(id, &plan, &members, &state));
 
         let ended = match prepared {
             Ok(()) => {
@@ -167,37 +156,30 @@ impl Coordinator {
                     Timeline::new(start, begins - lead),
                     vec![Default::default(); plan.entries.len()],
                 );
-                let mut underway = Underway {
+                let mut active = ActiveRun {
                     run: id,
-                    helm: Helm { plan: plan.clone(), timeline, paced: *paced, settings },
+                    control: RunControl { plan: plan.clone(), timeline, paced: *paced, settings },
                     seats: seats(&members),
                     members: &mut members,
-                    books: &books,
+                    state: &state,
                     recorder: &recorder,
                     threads: Default::default(),
                 };
-                underway.start_gathering(&self.shared, writers.unwrap_or_default());
-                scoring
-                    .into_iter()
-                    .for_each(|scoring| underway.start_scoring(&self.shared, scoring));
+                active.start_merging(&self.shared, writers.unwrap_or_default());
+                scoring.into_iter().for_each(|scoring| active.start_scoring(&self.shared, scoring));
                 verifying
                     .into_iter()
-                    .for_each(|one| underway.start_verifying(&self.shared, one, wall));
-                for member in &*underway.members {
+                    .for_each(|one| active.start_verifying(&self.shared, one, wall));
+                for member in &*active.members {
                     let agent_clock = begins + member.offset;
                     let order = Start { agent_clock, scenario_start: start, paced: *paced, lead };
-                    member.agent.tell(to_agent::Message::Start(order));
+                    member.agent.send(to_agent::Message::Start(order));
                 }
-                underway.start_conducting(
-                    &self.shared,
-                    &roster,
-                    sources.clone(),
-                    self.options.inline,
-                );
-                underway.follow(&self.shared, &mut self.events, interrupt, show).await
+                active.start_central(&self.shared, &roster, sources.clone(), self.options.inline);
+                active.follow(&self.shared, &mut self.events, interrupt, show).await
             }
             Err(cause) => {
-                books.lock().abort(cause);
+                state.lock().abort(cause);
                 clock()
             }
         };
@@ -205,8 +187,8 @@ impl Coordinator {
         stop(&members);
 
         // Reading back what was written is no part of the load.
-        let wall_seconds = seconds(books.lock().load_ended.unwrap_or(ended - begins).max(1));
-        let facts = Facts {
+        let wall_seconds = seconds(state.lock().load_ended.unwrap_or(ended - begins).max(1));
+        let facts = RunFacts {
             run: id,
             name: &name,
             plan: &plan,
@@ -217,7 +199,7 @@ impl Coordinator {
             paced: *paced,
             wall_seconds,
         };
-        let mut summary = books.lock().summarise(&facts);
+        let mut summary = state.lock().summarise(&facts);
         summary.warnings.extend(warnings.iter().map(|warning| sources.redact(warning)));
         let file = options.warehouse.file().to_owned();
         // Storing may wait for the warehouse, and the agents' heartbeats must go on meanwhile.
@@ -248,7 +230,7 @@ impl Coordinator {
 }
 
 fn stop(members: &[Member]) {
-    members.iter().for_each(|member| member.agent.tell(to_agent::Message::Stop(Stop {})));
+    members.iter().for_each(|member| member.agent.send(to_agent::Message::Stop(Stop {})));
 }
 
 fn open_writers(

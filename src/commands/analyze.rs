@@ -110,7 +110,7 @@ impl Table {
         CommandError::bad_input(flaw.in_file(&self.file))
     }
 
-    fn refuse(&self, cause: String) -> CommandError {
+    fn refuse(&self, cause: impl std::fmt::Display) -> CommandError {
         CommandError::bad_input(format!("{}: {cause}", self.file))
     }
 

@@ -1,0 +1,295 @@
+//! The thread that scores what observers read against what agents have sent.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use crossbeam_channel::Receiver;
+use throng_analysis::{Observations, Scorer};
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::SECOND;
+use throng_datafactories::Envelope;
+use throng_engine::Roster;
+use throng_proto::{Timeline, unpack};
+use throng_scenario::{Observer, Reading};
+
+use crate::checks::drift::Drift;
+use crate::checks::error::CheckError;
+use crate::checks::sent_values::SentValues;
+use crate::cluster::member::Member;
+use crate::results::cut_short;
+use crate::results::state::SharedRunState;
+
+/// How often it decides what it can.
+const ROUND: Duration = Duration::from_millis(100);
+/// Records that one observer may have waiting for their match, at about 200 bytes each.
+const HELD: usize = 30_000_000;
+/// Messages from each agent that may wait, at four a second.
+const BACKLOG: usize = 120;
+/// The longest that a paced run waits, after its last send, for its last window to end.
+const WINDOW_WAIT: Nanos = 60 * SECOND;
+/// The most lines in one observer's file of mistakes.
+const MISTAKES: usize = 100_000;
+
+pub(crate) enum ScoringInput {
+    /// The member at this seat has reported what it sent and read.
+    Observations(usize, Bytes),
+    Lost(usize),
+    Stop,
+}
+
+struct ScoredObserver {
+    observer: Observer,
+    /// The seat of the member that reads the results.
+    seat: usize,
+    scorer: Scorer,
+    found_until: Nanos,
+    is_open: bool,
+    /// What it would have failed to read, if the run ended now.
+    unread: Option<String>,
+    sent_values: SentValues,
+    mistakes: BufWriter<File>,
+    listed: usize,
+}
+
+pub(crate) struct Scoring {
+    observers: Vec<ScoredObserver>,
+    paced: bool,
+    /// For each seat, the time before which it has reported all that it sent.
+    expected_until: Vec<Nanos>,
+    /// The drift of each seat's clock. It is empty if there is one agent, because that agent's
+    /// times are only compared with each other.
+    drifts: Vec<Drift>,
+    /// When the last agent was heard to have sent all.
+    sent_at: Option<Nanos>,
+    /// How many of the labels that were cut short the scorers have been told of.
+    cut_short_passed_on: usize,
+}
+
+/// By how much the clocks of a sender and of the observer at `seat` may differ. `errors` has each
+/// seat's own.
+fn clock_error(errors: &[Nanos], seat: usize) -> Nanos {
+    let others = errors.iter().enumerate().filter(|(other, _)| *other != seat);
+    others.map(|(_, sender)| sender + errors[seat]).max().unwrap_or(0)
+}
+
+impl ScoredObserver {
+    fn abandon(&mut self) {
+        self.is_open = false;
+        self.scorer.abandon();
+    }
+}
+
+impl Scoring {
+    pub fn new(
+        observers: &[Observer],
+        members: &[Member],
+        roster: &Roster,
+        out: &Path,
+        paced: bool,
+    ) -> std::io::Result<Self> {
+        let scored = |observer: &Observer| {
+            let worker = roster.reader(observer.selector).unwrap_or(0);
+            let seat =
+                members.iter().position(|member| member.workers.contains(&worker)).unwrap_or(0);
+            Ok(ScoredObserver {
+                scorer: Scorer::new(&*observer.check, observer.within, 0),
+                mistakes: BufWriter::new(File::create(out.join(observer.mistakes_file()))?),
+                observer: observer.clone(),
+                seat,
+                found_until: Nanos::MIN,
+                is_open: true,
+                unread: None,
+                sent_values: SentValues::new(observer),
+                listed: 0,
+            })
+        };
+        let observers = observers.iter().map(scored).collect::<std::io::Result<_>>()?;
+        Ok(Self {
+            observers,
+            paced,
+            expected_until: vec![Nanos::MIN; members.len()],
+            drifts: (members.iter().filter(|_| members.len() > 1))
+                .map(|member| Drift::new(member, observers.len()))
+                .collect(),
+            sent_at: None,
+            cut_short_passed_on: 0,
+        })
+    }
+
+    /// Runs until each observer has waited out its `within`, or it is told to stop. An error ends the run.
+    pub fn run(
+        mut self,
+        inputs: &Receiver<ScoringInput>,
+        timeline: &Timeline,
+        state: &SharedRunState,
+    ) -> Result<(), CheckError> {
+        while self.observers.iter().any(|scored| scored.is_open) {
+            let (deadline, mut is_stopped) = (Instant::now() + ROUND, false);
+            while let Some(input) = inputs
+                .recv_deadline(deadline)
+                .map_or_else(|e| e.is_disconnected().then_some(ScoringInput::Stop), Some)
+            {
+                match input {
+                    ScoringInput::Observations(seat, bytes) => self.add_observations(
+                        seat,
+                        unpack(&bytes).map_err(CheckError::BadMessage)?,
+                        state,
+                    ),
+                    ScoringInput::Lost(seat) => self.lose(seat, state),
+                    ScoringInput::Stop => is_stopped = true,
+                }
+                // A channel gives what it has even after the deadline.
+                if is_stopped || Instant::now() > deadline {
+                    break;
+                }
+            }
+            self.pass_on_cut_short(state);
+            self.allow_for_clocks(state);
+            self.decide(timeline, state)?;
+            if inputs.len() > BACKLOG * self.expected_until.len() {
+                return Err(CheckError::ScorerBehind);
+            }
+            if is_stopped {
+                self.observers
+                    .iter_mut()
+                    .filter(|scored| scored.is_open)
+                    .for_each(ScoredObserver::abandon);
+                return self.decide(timeline, state);
+            }
+        }
+        Ok(())
+    }
+
+    /// An agent reports these before it says that it has sent all, so they are known in time.
+    fn pass_on_cut_short(&mut self, state: &SharedRunState) {
+        let state = state.lock();
+        let labels = &state.ledger.totals.tally.cut_short;
+        if self.observers.iter().any(|scored| scored.observer.expects_labels) {
+            for label in &labels[self.cut_short_passed_on..] {
+                for expectation in Envelope::open(&label.item).expectations() {
+                    let scored = &mut self.observers[usize::from(expectation.observer)];
+                    if cut_short::open_for(label, state.end) < scored.observer.within.max(1) {
+                        let key = String::from_utf8_lossy(expectation.key);
+                        scored.scorer.cut_short(&key, expectation.time);
+                    }
+                }
+            }
+        }
+        self.cut_short_passed_on = labels.len();
+    }
+
+    fn allow_for_clocks(&mut self, state: &SharedRunState) {
+        let errors = Vec::from_iter(self.drifts.iter().map(Drift::error));
+        for (scored, observed) in self.observers.iter_mut().zip(&mut state.lock().observed) {
+            observed.clock_error = observed.clock_error.max(clock_error(&errors, scored.seat));
+            scored.scorer.set_clock_error(observed.clock_error);
+        }
+    }
+
+    fn add_observations(
+        &mut self,
+        seat: usize,
+        mut observations: Observations,
+        state: &SharedRunState,
+    ) {
+        self.drifts.get_mut(seat).into_iter().for_each(|drift| drift.correct(&mut observations));
+        self.expected_until[seat] = self.expected_until[seat].max(observations.expected_until);
+        for (scored, mut expected) in self
+            .observers
+            .iter_mut()
+            .zip(observations.expected)
+            .filter(|(scored, _)| scored.is_open)
+        {
+            scored.sent_values.note(&expected);
+            if matches!(scored.observer.reading, Reading::Csv(_)) {
+                // The spaces around a key in CSV are not read.
+                expected.iter_mut().for_each(|one| one.key = one.key.trim().into());
+            }
+            scored.scorer.expect(expected);
+        }
+        for (number, findings) in observations.findings {
+            let Some(scored) = self.observers.get_mut(number).filter(|scored| scored.is_open)
+            else {
+                continue;
+            };
+            scored.scorer.find(findings.found);
+            scored.scorer.judgements.score.unreadable += findings.unreadable;
+            (scored.found_until, scored.unread) = (findings.until, findings.unread);
+            let (mut state, name) = (state.lock(), &scored.observer.name);
+            state.observed[number].flaw = state.observed[number].flaw.take().or(findings.flaw);
+            for outage in findings.outages {
+                state.warn(format!("observer `{name}`: {}", outage.description));
+                state.observed[number].outages.push(outage);
+            }
+            state.observed[number].is_impaired |= !findings.troubles.is_empty();
+            findings
+                .troubles
+                .iter()
+                .for_each(|trouble| state.degrade(format!("observer `{name}`: {trouble}")));
+        }
+    }
+
+    fn lose(&mut self, seat: usize, state: &SharedRunState) {
+        self.expected_until[seat] = Nanos::MAX;
+        for scored in
+            self.observers.iter_mut().filter(|scored| scored.is_open && scored.seat == seat)
+        {
+            scored.abandon();
+            state.lock().degrade(format!(
+                "observer `{}` was lost with its agent; its scores end there",
+                scored.observer.name
+            ));
+        }
+    }
+
+    fn decide(&mut self, timeline: &Timeline, state: &SharedRunState) -> Result<(), CheckError> {
+        let expected_until = self.expected_until.iter().copied().min().unwrap_or(Nanos::MAX);
+        self.sent_at = self.sent_at.or((expected_until == Nanos::MAX).then(|| timeline.elapsed()));
+        for (number, scored) in self.observers.iter_mut().enumerate() {
+            let (Observer { name, within, check, .. }, scorer) =
+                (&scored.observer, &mut scored.scorer);
+            if scored.is_open {
+                scorer.advance(expected_until, scored.found_until);
+                // A pipeline that goes by the clock gives the last window's result only at its end.
+                let window_end =
+                    scorer.last_due_time().map(|end| end.saturating_sub(timeline.start));
+                let last_cause = self.sent_at.map(|sent_at| {
+                    let is_near =
+                        |end: &Nanos| self.paced && end.saturating_sub(sent_at) <= WINDOW_WAIT;
+                    window_end.filter(is_near).map_or(sent_at, |end| end.max(sent_at))
+                });
+                if let Some(at) =
+                    last_cause.filter(|at| scored.found_until >= at.saturating_add(*within))
+                {
+                    scored.is_open = false;
+                    scorer.finish(timeline.start.saturating_add(at));
+                    let mut state = state.lock();
+                    for trouble in
+                        [scored.unread.take(), scored.sent_values.trouble()].into_iter().flatten()
+                    {
+                        state.observed[number].is_impaired = true;
+                        state.degrade(format!("observer `{name}`: {trouble}"));
+                    }
+                }
+            }
+            let judgements = std::mem::take(&mut scorer.judgements);
+            let mut lines =
+                judgements.mistakes.iter().take(MISTAKES - scored.listed).map(|mistake| {
+                    mistake.to_json(check.mistake_name(mistake.what), timeline.start)
+                });
+            let written = lines
+                .try_for_each(|line| writeln!(scored.mistakes, "{line}"))
+                .and_then(|()| scored.mistakes.flush());
+            scored.listed = MISTAKES.min(scored.listed + judgements.mistakes.len());
+            state.lock().observed[number].add(&judgements);
+            written.map_err(|error| CheckError::WriteMistakes(name.clone(), error))?;
+            if scorer.held() > HELD {
+                return Err(CheckError::TooManyHeld { observer: name.clone(), limit: HELD });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! One observer's scores, for the warehouse and the summary.
+
+use std::sync::Arc;
+
+use throng_analysis::{Check, Figure, Judgements, Outage, Score};
+use throng_connectors::Times;
+use throng_contentmodels::Nanos;
+use throng_contentmodels::units::seconds;
+use throng_scenario::Observer;
+use throng_warehouse::{Histogram, Sample};
+
+use crate::results::summary;
+use crate::results::verdict::{CheckOutcome, ReaderHealth};
+
+pub(crate) struct Observed {
+    pub name: String,
+    pub check: Arc<dyn Check>,
+    /// The fields of a result that are held against the truth.
+    pub compared: Vec<String>,
+    pub score: Score,
+    pub latency: Times,
+    /// What has been added to `score` and `latency` since they were last stored.
+    fresh: (Score, Times),
+    pub clock_error: Nanos,
+    /// Why the first unreadable result could not be read.
+    pub flaw: Option<String>,
+    /// It could not read its source for some of the run, or read it late.
+    pub is_impaired: bool,
+    pub outages: Vec<Outage>,
+}
+
+impl Observed {
+    pub fn new(observer: &Observer) -> Self {
+        let (score, latency, fresh) = Default::default();
+        Self {
+            name: observer.name.clone(),
+            check: observer.check.clone(),
+            compared: observer.compared(),
+            score,
+            latency,
+            fresh,
+            clock_error: 0,
+            flaw: None,
+            is_impaired: false,
+            outages: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, judgements: &Judgements) {
+        for (score, latency) in
+            [(&mut self.score, &mut self.latency), (&mut self.fresh.0, &mut self.fresh.1)]
+        {
+            score.add(&judgements.score);
+            judgements.latencies.iter().for_each(|nanos| latency.record(*nanos, 1));
+        }
+    }
+
+    /// Counts are of the time since the last report, and shares of the whole run so far.
+    pub fn report(&mut self, samples: &mut Vec<Sample>, histograms: &mut Vec<Histogram>) {
+        let ((fresh, latency), resource) = (std::mem::take(&mut self.fresh), "observer");
+        for (fresh, whole) in self.check.figures(&fresh).into_iter().zip(self.figures()) {
+            let value = if whole.is_share { whole.value } else { fresh.value };
+            samples.extend(value.map(|value| Sample {
+                resource,
+                instance: self.name.clone(),
+                metric: whole.name,
+                value,
+            }));
+        }
+        if !latency.0.is_empty() {
+            histograms.push(Histogram {
+                resource,
+                instance: self.name.clone(),
+                metric: "latency".into(),
+                encoded: latency.encode(),
+            });
+        }
+    }
+
+    pub fn figures(&self) -> Vec<Figure> {
+        self.check.figures(&self.score)
+    }
+
+    pub fn outcome(&self) -> CheckOutcome<'_> {
+        CheckOutcome {
+            name: &self.name,
+            subject: format!("observer `{}`", self.name),
+            report: self.check.report(&self.score, &self.compared),
+            latency: Some(&self.latency),
+            reader: ReaderHealth {
+                unreadable: self.score.unreadable,
+                first_flaw: self.flaw.as_deref(),
+                is_impaired: self.is_impaired,
+                outages: &self.outages,
+            },
+        }
+    }
+
+    pub fn summary(&self) -> summary::Observer {
+        summary::Observer {
+            figures: Figure::to_json(&self.figures()),
+            compared: self.compared.clone(),
+            latency: summary::times(&self.latency),
+            clock_error: seconds(self.clock_error),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The one rule by which a run passes, fails or is degraded.
+//!
+//! - A mistake fails the run, unless a threshold judges a figure that counts it.
+//! - A threshold that does not hold fails the run.
+//! - Whatever was asked for and could not be sent, read or judged degrades the run.
+//! - With both, the run fails if the failure is proven whatever became of the rest.
+//!
+//! The verdict knows no kind of check and no protocol. Each check hands it a
+//! [`Report`](throng_analysis::Report) of figures, mistakes and coverage.
+
+mod coverage;
+mod evidence;
+mod figures;
+mod mistakes;
+#[cfg(test)]
+mod tests;
+
+use throng_scenario::{Metric, Threshold};
+
+pub(crate) use self::evidence::{CheckOutcome, Evidence, ReaderHealth};
+use self::figures::Measurement;
+pub(crate) use self::figures::measure;
+use self::mistakes::Mistakes;
+use crate::results::summary::{Coverage, Outcome, Status};
+
+pub(crate) struct Verdict {
+    pub status: Status,
+    pub reasons: Vec<String>,
+    /// Those of the scenario, and then one for each figure with mistakes that none of those judges.
+    pub thresholds: Vec<Outcome>,
+    pub coverage: Vec<Coverage>,
+}
+
+pub(crate) fn decide(thresholds: &[Threshold], evidence: &Evidence) -> Verdict {
+    let is_judged = |figure: &str| thresholds.iter().any(|threshold| threshold.name == figure);
+    let mut reasons = evidence.reasons.to_vec();
+    if !evidence.is_aborted {
+        reasons.extend(coverage::shortfalls(evidence, &is_judged));
+    }
+    reasons
+        .extend(evidence.checks.iter().filter_map(|one| outage_reason(one, thresholds, evidence)));
+    let is_whole = reasons.is_empty();
+    let mistakes = mistakes::all(evidence, &is_judged);
+    let written = thresholds.iter().map(|threshold| {
+        let outcome = judge(threshold, evidence);
+        let is_decided = outcome.passed || is_whole || is_proven(threshold, &mistakes, evidence);
+        Outcome { undecided: !is_decided, ..outcome }
+    });
+    let unjudged = mistakes.iter().filter(|some| !some.counted_by.iter().any(|one| is_judged(one)));
+    let thresholds = Vec::from_iter(written.chain(implied(unjudged, is_whole)));
+    let status = match () {
+        () if evidence.is_aborted => Status::Aborted,
+        () if thresholds.iter().any(|one| !one.passed && !one.undecided) => Status::Failed,
+        () if !is_whole => Status::Degraded,
+        () => Status::Passed,
+    };
+    Verdict { status, reasons, thresholds, coverage: coverage::all(evidence) }
+}
+
+/// An outage degrades the run if it could explain a mistake, or a latency that is too high.
+fn outage_reason(
+    check: &CheckOutcome,
+    thresholds: &[Threshold],
+    evidence: &Evidence,
+) -> Option<String> {
+    let is_too_slow = thresholds.iter().any(|threshold| {
+        matches!(&threshold.metric, Metric::Latency { check: name, .. } if name == check.name)
+            && !judge(threshold, evidence).passed
+    });
+    let outage = check.suspect_outage().or(check.reader.outages.first().filter(|_| is_too_slow))?;
+    let (subject, description) = (&check.subject, &outage.description);
+    Some(format!("{subject}: {description}, so its figures may not be the pipeline's"))
+}
+
+/// A threshold with no samples fails, because a check that looked at nothing has shown nothing.
+fn judge(threshold: &Threshold, evidence: &Evidence) -> Outcome {
+    let measured = figures::read(&threshold.metric, evidence);
+    let has_samples = measured.samples > 0;
+    Outcome {
+        threshold: threshold.text.clone(),
+        passed: has_samples && threshold.comparison.holds(measured.value, threshold.limit),
+        value: measured.for_summary(),
+        samples: measured.samples,
+        found: if has_samples { measured.text } else { "0 samples".into() },
+        implied: false,
+        undecided: false,
+    }
+}
+
+/// Whether the proven mistakes alone break a threshold, with all else at its best. No other figure
+/// of a degraded run is proven: a time, for one, may be the generator's own.
+fn is_proven(threshold: &Threshold, mistakes: &[Mistakes], evidence: &Evidence) -> bool {
+    let counted = mistakes.iter().filter(|some| some.counted_by.contains(&threshold.name));
+    let proven = counted.filter(|some| some.is_proven).map(|some| some.count).sum::<u64>() as f64;
+    let Threshold { comparison, limit, ref metric, .. } = *threshold;
+    let Measurement { samples, value, .. } = figures::read(metric, evidence);
+    if matches!(metric, Metric::Figure { is_share: true, .. }) {
+        let undelivered: u64 = evidence.outputs().map(|(c, ..)| evidence.undelivered(c)).sum();
+        let best = 1.0 - proven / (samples + undelivered) as f64;
+        proven > 0.0 && best <= limit && !comparison.holds(best, limit)
+    } else {
+        // Many wrong reads may show one lost write.
+        let best = proven.min(value);
+        best > 0.0 && best >= limit && comparison.is_upper_bound() && !comparison.holds(best, limit)
+    }
+}
+
+/// Returns a failed `FIGURE == 0` for each figure whose mistakes no threshold judges.
+fn implied<'a>(unjudged: impl Iterator<Item = &'a Mistakes>, is_whole: bool) -> Vec<Outcome> {
+    let mut figures = indexmap::IndexMap::<_, (u64, u64, bool)>::new();
+    for some in unjudged {
+        let (count, samples, is_proven) = figures.entry(&some.shown_as).or_default();
+        *count += some.count;
+        *samples = some.samples;
+        *is_proven |= some.is_proven || is_whole;
+    }
+    let outcome = |(figure, (count, samples, is_proven)): (_, (u64, u64, bool))| Outcome {
+        threshold: format!("{figure} == 0"),
+        passed: false,
+        value: Some(count as f64),
+        samples,
+        found: count.to_string(),
+        implied: true,
+        undecided: !is_proven,
+    };
+    figures.into_iter().map(outcome).collect()
+}

@@ -1,0 +1,148 @@
+//! Getting agents ready for a run: their seats, their plans and their clocks.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use throng_contentmodels::{Nanos, Text};
+use throng_engine::Roster;
+use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
+use throng_scenario::{Destination, Scenario};
+
+use crate::cluster::member::{Member, seats};
+use crate::cluster::roster::Event;
+use crate::run::LaunchError;
+use crate::{Coordinator, RunOptions};
+
+/// Each agent is pinged this often, and the quickest round trip gives the offset of its clock.
+const PINGS: u32 = 3;
+
+/// Whether each agent has a store of its own behind this output: `memory:`, or on a cluster a
+/// relative `dir:`.
+pub(crate) fn is_per_agent(scenario: &Scenario, output: &Destination) -> bool {
+    output.target.abilities().is_some_and(|store| store.is_per_agent)
+        || (scenario.recipe.bundled && output.target.folder().is_some_and(Path::is_relative))
+}
+
+/// Refuses a run in which one agent would look for keys in its own store that another agent wrote
+/// to another, since the store would be blamed for not having them.
+pub(crate) fn check_stores(scenario: &Scenario, members: &[Member]) -> Result<(), LaunchError> {
+    for (output, channel) in scenario.destinations.iter().zip(&*scenario.plan.channels) {
+        if members.len() > 1 && channel.layout.is_looked_up && is_per_agent(scenario, output) {
+            return Err(LaunchError::StoreNotShared {
+                output: channel.name.to_string(),
+                agents: members.len(),
+                target: output.target.to_string(),
+            });
+        }
+    }
+    Ok(())
+}
+
+impl Coordinator {
+    /// Seats every agent that has joined, in order of name. Fails if a selector matches none.
+    pub(crate) fn seat(&self, selectors: &[Text]) -> Result<(Vec<Member>, Roster), LaunchError> {
+        let (mut members, mut roster) = (Vec::new(), Roster::default());
+        for agent in self.shared.joined() {
+            let workers = roster.workers..roster.workers + agent.hello.workers as usize;
+            roster.workers = workers.end;
+            members.push(Member {
+                awaited_until: if agent.hello.rejoins { Nanos::MAX } else { 0 },
+                agent,
+                workers,
+                offset: 0,
+                round_trip: Nanos::MAX,
+                delivered: Arc::new((-1).into()),
+                finished: false,
+            });
+        }
+        if members.is_empty() {
+            return Err(LaunchError::NoAgents);
+        }
+        for selector in selectors {
+            let matches = |member: &&Member| member.agent.answers_to(selector);
+            roster.selected.push(
+                members.iter().filter(matches).flat_map(|member| member.workers.clone()).collect(),
+            );
+            if roster.selected.last().is_some_and(Vec::is_empty) {
+                return Err(LaunchError::NoSuchAgent(selector.to_string()));
+            }
+        }
+        Ok((members, roster))
+    }
+
+    /// Has every member compile the plan and open its outputs, and measures its clock.
+    pub(crate) async fn prepare(
+        &mut self,
+        RunOptions { id: run, out, submitted, .. }: &RunOptions,
+        scenario: &Scenario,
+        members: &mut [Member],
+        roster: &Roster,
+    ) -> Result<(), LaunchError> {
+        for (name, id) in &scenario.recipe.files {
+            self.shared.files.insert((run.into(), id.hash.clone()), scenario.places[name].clone());
+        }
+        let (recipe, roster, hash) = (pack(&scenario.recipe), pack(roster), scenario.hash());
+        let folder = std::path::absolute(out).ok().filter(|_| !submitted).unwrap_or_default();
+        let folder = folder.to_string_lossy().into_owned();
+        for member in &*members {
+            let first_worker = member.workers.start as u32;
+            let order = Prepare {
+                run: run.into(),
+                recipe: recipe.clone(),
+                roster: roster.clone(),
+                first_worker,
+                folder: folder.clone(),
+            };
+            member.agent.send(to_agent::Message::Prepare(order));
+        }
+        // For each member that has prepared, the pongs still to come.
+        let mut awaited: Vec<Option<u32>> = vec![None; members.len()];
+        let (seats, mut unready) = (seats(members), members.len());
+        while unready > 0 {
+            let seat_of = |hello: &Arc<Hello>| {
+                let seat = seats.get(&hello.name).copied();
+                seat.filter(|seat| Arc::ptr_eq(&members[*seat].agent.hello, hello))
+            };
+            let (seat, message) = match self.events.recv().await {
+                Some(Event::Message { from, run: about, message }) if about == *run => {
+                    (seat_of(&from), message)
+                }
+                Some(Event::Lost(hello, how)) if seat_of(&hello).is_some() => {
+                    return Err(LaunchError::AgentLost { agent: hello.name.clone(), cause: how });
+                }
+                _ => continue,
+            };
+            let Some(seat) = seat else { continue };
+            let (name, member) = (members[seat].name().to_owned(), &mut members[seat]);
+            match (message, &mut awaited[seat]) {
+                (from_agent::Message::Prepared(prepared), pongs @ None) => {
+                    if !prepared.refusal.is_empty() {
+                        return Err(LaunchError::AgentRefused {
+                            agent: name,
+                            cause: prepared.refusal,
+                            is_bad_input: prepared.is_bad_input,
+                        });
+                    }
+                    if prepared.plan_hash != hash {
+                        return Err(LaunchError::PlansDiffer(name));
+                    }
+                    *pongs = Some(PINGS);
+                    member.agent.ping(0);
+                }
+                (from_agent::Message::Pong(pong), Some(pongs @ 1..)) => {
+                    let round_trip = clock() - pong.coordinator_clock;
+                    if round_trip < member.round_trip {
+                        member.round_trip = round_trip;
+                        member.offset =
+                            pong.agent_clock - (pong.coordinator_clock + round_trip / 2);
+                    }
+                    *pongs -= 1;
+                    unready -= usize::from(*pongs == 0);
+                    member.agent.ping(0);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
