@@ -1,6 +1,8 @@
-//! An agent's life: it joins its coordinator, obeys it, and joins again when the line breaks.
+//! An agent's session: it joins its coordinator, carries out its orders, and joins again when the
+//! connection breaks.
 
 pub(crate) mod dialer;
+pub(crate) mod error;
 pub(crate) mod inputs;
 pub(crate) mod opening;
 pub(crate) mod options;
@@ -28,6 +30,7 @@ use tonic::Streaming;
 use crate::gauges;
 use crate::observers::threads::Watching;
 use crate::session::dialer::{CONNECT_TIMEOUT, LineError};
+use crate::session::error::PrepareError;
 use crate::session::inputs::Inputs;
 use crate::session::options::Settings;
 use crate::session::prepare::{Ready, prepare};
@@ -38,7 +41,7 @@ use crate::session::usage::UsageMeter;
 /// The wait before joining again doubles from the first of these to the second.
 const BACK_OFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
 /// How long an agent that is shutting down gives its open calls and its last report.
-const FAREWELL: Duration = Duration::from_secs(3);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 const TICKS_PER_HEARTBEAT: u32 = 4;
 
 /// Takes part in the coordinator's runs until `shutdown`, or until one side refuses the other.
@@ -61,7 +64,7 @@ pub async fn serve(
         reports: 0,
         unacknowledged: VecDeque::new(),
     };
-    let (mut wait, mut complaint) = (Duration::ZERO, String::new());
+    let (mut wait, mut last_error) = (Duration::ZERO, String::new());
     for attempt in 1.. {
         let joined = tokio::select! {
             biased;
@@ -71,13 +74,15 @@ pub async fn serve(
         let error = match joined {
             Ok(incoming) => {
                 tracing::info!(agent = agent.settings.name, "joined the coordinator");
-                (wait, complaint) = Default::default();
-                let ended = agent.converse(incoming, shutdown.as_mut()).await;
+                (wait, last_error) = Default::default();
+                let ended = agent.serve_session(incoming, shutdown.as_mut()).await;
                 agent.abandon().await;
                 match ended {
-                    Ok(Parting::Shutdown) => break,
-                    Ok(Parting::Dismissed) if !agent.settings.rejoins => break,
-                    Ok(Parting::Dismissed) => LineError::passing("the coordinator has shut down"),
+                    Ok(SessionEnd::Shutdown) => break,
+                    Ok(SessionEnd::Dismissed) if !agent.settings.rejoins => break,
+                    Ok(SessionEnd::Dismissed) => {
+                        LineError::passing("the coordinator has shut down")
+                    }
                     Err(error) => error,
                 }
             }
@@ -86,7 +91,7 @@ pub async fn serve(
         if error.is_refusal || !agent.settings.rejoins {
             return Err(error);
         }
-        if std::mem::replace(&mut complaint, error.cause.clone()) != error.cause {
+        if std::mem::replace(&mut last_error, error.cause.clone()) != error.cause {
             tracing::warn!(agent = agent.settings.name, "{error}; trying again");
         }
         wait = (2 * wait).clamp(BACK_OFF.0, BACK_OFF.1);
@@ -94,17 +99,17 @@ pub async fn serve(
     Ok(())
 }
 
-enum Parting {
+enum SessionEnd {
     Shutdown,
     Dismissed,
 }
 
 /// Where the agent's part in a run stands when it reports.
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum ReportKind {
     Running,
     Finished,
-    Parting,
+    Leaving,
 }
 
 struct Agent {
@@ -112,15 +117,15 @@ struct Agent {
     inputs: Arc<Inputs>,
     uplink: Uplink,
     lease: Duration,
-    preparing: JoinSet<Result<Ready, String>>,
+    preparing: JoinSet<Result<Ready, PrepareError>>,
     ready: Option<Ready>,
     running: Option<Running>,
     watching: Option<Watching>,
-    /// Of the threads of the latest run.
+    /// The panics of the threads of the latest run.
     crashes: Crashes,
     usage: Option<UsageMeter>,
     reports: u64,
-    /// Each with its run.
+    /// The reports that the coordinator has not acknowledged, each with the id of its run.
     unacknowledged: VecDeque<(String, Metrics)>,
 }
 
@@ -155,51 +160,54 @@ impl Agent {
         Ok(joined.map_err(|_| LineError::passing("the coordinator does not answer"))??.into_inner())
     }
 
-    async fn converse(
+    async fn serve_session(
         &mut self,
         mut incoming: Streaming<ToAgent>,
         mut shutdown: Pin<&mut impl Future<Output = ()>>,
-    ) -> Result<Parting, LineError> {
+    ) -> Result<SessionEnd, LineError> {
         let tick = HEARTBEAT / TICKS_PER_HEARTBEAT;
         let mut ticks = tokio::time::interval_at(Instant::now() + tick, tick);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        // Counted in ticks, so that a pause of this process is not taken for the other's silence.
+        // Silence is counted in ticks, so that a pause of this process is not taken for the other's silence.
         let (mut silence, mut until_report) = (0, TICKS_PER_HEARTBEAT);
         loop {
             tokio::select! {
                 biased;
                 () = &mut shutdown => {
-                    let _ = timeout(FAREWELL, self.leave(incoming)).await;
-                    return Ok(Parting::Shutdown);
+                    let _ = timeout(SHUTDOWN_GRACE, self.leave(incoming)).await;
+                    return Ok(SessionEnd::Shutdown);
                 }
                 _ = ticks.tick() => {
                     silence += 1;
-                    // Sooner than the coordinator hands its share to the others.
+                    // The agent must stop before the coordinator hands its share to the others.
                     if tick * silence > self.lease - HEARTBEAT {
                         return Err(LineError::passing("the coordinator has been silent for the whole lease"));
                     }
-                    self.tell_crashes();
-                    self.tell_observations();
+                    self.send_crashes();
+                    self.send_observations();
                     until_report -= 1;
                     if until_report == 0 {
                         until_report = TICKS_PER_HEARTBEAT;
-                        self.report(Stage::Running);
+                        self.report(ReportKind::Running);
                     }
                 }
                 Some(prepared) = self.preparing.join_next() => {
-                    self.prepared(prepared.unwrap_or_else(|crash| Err(crash.to_string())));
+                    self.prepared(prepared.unwrap_or_else(|crash| Err(crash.into())));
                 }
                 finished = Running::finish(self.running.as_mut()) => match finished {
                     Ok(()) => {
-                        self.tell_crashes();
-                        self.report(Stage::Finished);
+                        self.send_crashes();
+                        self.report(ReportKind::Finished);
                         self.running = None;
-                        self.tell_observations();
+                        self.send_observations();
                     }
-                    Err(cause) => self.uplink.send(Message::Abort(Abort { cause })),
+                    Err(crash) => {
+                        let cause = format!("a worker crashed, which is a bug: {crash}");
+                        self.uplink.send(Message::Abort(Abort { cause }));
+                    }
                 },
                 message = incoming.message() => {
-                    let Some(message) = message? else { return Ok(Parting::Dismissed) };
+                    let Some(message) = message? else { return Ok(SessionEnd::Dismissed) };
                     silence = 0;
                     match message.message {
                         Some(to_agent::Message::Start(_)) if self.ready.is_none() => {}
@@ -240,9 +248,9 @@ impl Agent {
                     Some(Ok((running, watching))) => {
                         (self.running, self.watching) = (Some(running), watching)
                     }
-                    Some(Err(cause)) => {
-                        self.uplink.send(Message::Abort(Abort { cause }));
-                        self.send_metrics(&[], Stage::Finished);
+                    Some(Err(error)) => {
+                        self.uplink.send(Message::Abort(Abort { cause: error.to_string() }));
+                        self.send_metrics(&[], ReportKind::Finished);
                     }
                     None => {}
                 }
@@ -256,12 +264,13 @@ impl Agent {
         }
     }
 
-    fn prepared(&mut self, outcome: Result<Ready, String>) {
+    fn prepared(&mut self, outcome: Result<Ready, PrepareError>) {
         let prepared = match outcome {
             Ok(ready) => {
                 Prepared { plan_hash: self.ready.insert(ready).hash.clone(), ..Prepared::default() }
             }
-            Err(refusal) => {
+            Err(error) => {
+                let refusal = error.to_string();
                 tracing::info!(run = self.uplink.run, refusal, "refused a run");
                 Prepared { refusal, ..Prepared::default() }
             }
@@ -270,7 +279,7 @@ impl Agent {
     }
 
     /// Aborts the run if a thread of an output, a store or an observer has panicked.
-    fn tell_crashes(&self) {
+    fn send_crashes(&self) {
         // Before the start the coordinator listens for no abort, so an early panic is kept until then.
         if self.running.is_some() || self.watching.is_some() {
             for cause in self.crashes.take() {
@@ -279,22 +288,22 @@ impl Agent {
         }
     }
 
-    fn tell_observations(&self) {
+    fn send_observations(&self) {
         if let Some(watching) = &self.watching {
             self.uplink.send(Message::Observations(pack(&watching.news(self.running.is_none()))));
         }
     }
 
-    fn report(&mut self, stage: Stage) {
+    fn report(&mut self, kind: ReportKind) {
         if let Some(gauges) = self.running.as_ref().map(|running| running.gauges.clone()) {
-            self.send_metrics(&gauges, stage);
+            self.send_metrics(&gauges, kind);
         }
     }
 
-    fn send_metrics(&mut self, gauges: &[gauges::Gauges], stage: Stage) {
+    fn send_metrics(&mut self, gauges: &[gauges::Gauges], kind: ReportKind) {
         self.reports += 1;
         let usage = self.usage.as_mut().and_then(UsageMeter::read);
-        let (last, parting) = (stage == Stage::Finished, stage == Stage::Parting);
+        let (last, parting) = (kind == ReportKind::Finished, kind == ReportKind::Leaving);
         let metrics =
             Metrics { number: self.reports, last, parting, usage, ..gauges::collect(gauges) };
         self.unacknowledged.push_back((self.uplink.run.clone(), metrics.clone()));
@@ -306,9 +315,9 @@ impl Agent {
         if let Some(running) = &mut self.running {
             running.stop();
             let _ = Running::finish(Some(running)).await;
-            self.report(Stage::Parting);
+            self.report(ReportKind::Leaving);
             self.running = None;
-            self.tell_observations();
+            self.send_observations();
         }
         self.uplink.sender = mpsc::unbounded_channel().0;
         while incoming.message().await.is_ok_and(|message| message.is_some()) {}
@@ -321,7 +330,7 @@ impl Agent {
         if let Some(running) = &mut self.running {
             running.abandon();
             while Running::finish(Some(running)).await.is_err() {}
-            self.report(Stage::Parting);
+            self.report(ReportKind::Leaving);
             self.running = None;
         }
     }

@@ -30,7 +30,7 @@ const REPORT_GAP: Nanos = 2 * MILLISECOND;
 
 pub enum Pace {
     Unpaced,
-    /// Unpaced until scenario time reaches the wall clock.
+    /// The worker is unpaced until scenario time reaches the wall clock.
     Backfill,
     Paced(Pacer),
 }
@@ -56,18 +56,18 @@ pub struct Progress {
     stopped: bool,
     /// The time spent waiting for room at the coordinator.
     held_up: Nanos,
-    told_behind: bool,
+    has_reported_lag: bool,
     reported_at: Nanos,
     next_token_count: Nanos,
 }
 
 impl Worker {
-    /// `begins` is a reading of the clock.
+    /// Runs the worker to its end. `begins` is the reading of the clock at which the run begins.
     pub fn run(mut self, begins: Nanos) {
         self.start_ahead();
         std::thread::sleep(duration(begins - clock()));
         while let Some(rest) = self.turn() {
-            self.listen(rest);
+            self.receive(rest);
         }
         self.close();
     }
@@ -76,7 +76,7 @@ impl Worker {
         tokio::time::sleep(duration(begins - clock())).await;
         while let Some(rest) = self.turn() {
             tokio::time::sleep(duration(rest.max(MILLISECOND))).await;
-            self.listen(0);
+            self.receive(0);
         }
         self.close();
     }
@@ -104,9 +104,9 @@ impl Worker {
         if !self.engine.is_done() {
             return Some(self.work());
         }
-        let told = (self.queued_from() == NEVER) & self.report(NEVER);
+        let has_reported = (self.queued_from() == NEVER) & self.report(NEVER);
         let has_all_truth = self.routes.finish(&mut self.gauges.lock().meters);
-        match told & self.routes.flush(true) {
+        match has_reported & self.routes.flush(true) {
             false => Some(RETRY),
             true => (!has_all_truth).then_some(UPLOAD_AGE),
         }
@@ -122,7 +122,7 @@ impl Worker {
         self.routes.close();
         // Live calls may go on for long, and a stop must still reach them.
         while !self.routes.have_closed() {
-            self.listen(MILLISECOND);
+            self.receive(MILLISECOND);
         }
     }
 
@@ -162,6 +162,7 @@ impl Worker {
         }
     }
 
+    /// The scenario time before which the engine may act now, given that its `next` event is still to come.
     fn limit(&mut self, now: Nanos, next: Nanos) -> Nanos {
         if matches!(self.pace, Pace::Backfill) && self.engine.reached() >= now - UPLOAD_AGE {
             self.pace = Pace::Paced(self.new_pacer(now));
@@ -174,7 +175,7 @@ impl Worker {
             Pace::Paced(pacer) => {
                 let limit = pacer.limit(now, next);
                 if now.saturating_sub(next) > MAX_LAG {
-                    self.tell_behind(now);
+                    self.report_lag(now);
                 }
                 limit
             }
@@ -188,8 +189,8 @@ impl Worker {
         Pacer::new(now, self.routes.has_network())
     }
 
-    fn tell_behind(&mut self, now: Nanos) {
-        if std::mem::replace(&mut self.progress.told_behind, true) {
+    fn report_lag(&mut self, now: Nanos) {
+        if std::mem::replace(&mut self.progress.has_reported_lag, true) {
             return;
         }
         let cause = if self.progress.held_up > MAX_LAG / 2 {
@@ -205,6 +206,7 @@ impl Worker {
         self.gauges.lock().troubles.push(trouble);
     }
 
+    /// Passes what the engine has made before `limit` to the outputs, and counts it.
     fn hand_over(&mut self, limit: Nanos, paced: bool) {
         let mut readings = self.gauges.lock();
         let (now, mut stale) = (paced.then(|| self.timeline.elapsed()), false);
@@ -229,11 +231,11 @@ impl Worker {
         self.routes.promise(mark, &mut readings.meters);
         drop(readings);
         if let Some(now) = now.filter(|_| stale) {
-            self.tell_behind(now);
+            self.report_lag(now);
         }
     }
 
-    /// Gives false if it holds back the end of an entry, whose items the target does not yet have.
+    /// Tells the coordinator how far the engine has got. Gives false if it holds back the end of an entry, whose items the target does not yet have.
     fn report(&mut self, limit: Nanos) -> bool {
         // What a stopped engine says of its actors would be taken for their real end.
         if self.progress.stopped {
@@ -256,7 +258,7 @@ impl Worker {
     }
 
     /// Takes the instructions that have come, waiting up to `rest` for the first.
-    fn listen(&mut self, rest: Nanos) {
+    fn receive(&mut self, rest: Nanos) {
         let mut next = match u64::try_from(rest) {
             Ok(rest @ 1..) => self.inbox.recv_timeout(Duration::from_nanos(rest)),
             _ => self.inbox.try_recv().map_err(|_| RecvTimeoutError::Timeout),

@@ -157,7 +157,7 @@ impl Matcher {
         verdicts.latencies.push(found.at.saturating_sub(expected.at).max(0));
         let furthest = self.furthest.entry((expected.sender, found.partition)).or_default();
         verdicts.score.out_of_order += u64::from(expected.sequence < *furthest);
-        *furthest = expected.sequence.max(*furthest);
+        *furthest = (expected.sequence - u64::from(expected.concurrent)).max(*furthest);
     }
 
     /// `is_within_reach` says that something with its digest is held, and is matched already.

@@ -20,6 +20,9 @@ pub struct Expected {
     /// The worker that sent it, and how many that had sent before.
     pub sender: u32,
     pub sequence: u64,
+    /// How many of the records just before it were still on their way, by other connections, when
+    /// it was sent. It may overtake those.
+    pub concurrent: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,5 +4,6 @@ pub(crate) mod address;
 pub(crate) mod endpoint;
 #[cfg(target_os = "linux")]
 pub(crate) mod mmsg;
+pub(crate) mod readiness;
 pub(crate) mod tls;
 pub(crate) mod wait;

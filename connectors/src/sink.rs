@@ -39,9 +39,9 @@ pub struct Item<'a> {
 }
 
 pub trait Sink: Send {
-    /// Hands `items` to the operating system, in order. While it is blocked it asks `patience`
+    /// Hands `items` to the operating system, in order. While it is blocked it asks `keep_waiting`
     /// about every 50 ms, and on `false` returns the untouched items as unsent.
-    fn send(&mut self, items: &[Item], patience: &dyn Fn() -> bool) -> Delivery;
+    fn send(&mut self, items: &[Item], keep_waiting: &dyn Fn() -> bool) -> Delivery;
 
     /// A flag that is set when the run is stopped, for a sink whose `close` may wait for long.
     fn cancel_flag(&self) -> Option<Arc<AtomicBool>> {

@@ -91,6 +91,10 @@ macro_rules! database {
             fn addresses(&self) -> Vec<String> {
                 self.address.addresses()
             }
+
+            fn options_that_reach_other_hosts(&self) -> &'static [&'static str] {
+                &["discover"]
+            }
         });
     };
 }

@@ -82,6 +82,11 @@ pub trait Connector: Display + Send + Sync {
         Ok(())
     }
 
+    /// The flags among its options that let it send to hosts which its URL does not name.
+    fn options_that_reach_other_hosts(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The actions that its protocol has brought with it, and that it answers.
     fn answered_actions(&self) -> &'static [&'static str] {
         &[]
@@ -208,6 +213,10 @@ impl Target {
 
     pub fn accepts(&self, content: &Content) -> Result<(), BadTarget> {
         self.connector.accepts(content)
+    }
+
+    pub fn options_that_reach_other_hosts(&self) -> &'static [&'static str] {
+        self.connector.options_that_reach_other_hosts()
     }
 
     pub fn answered_actions(&self) -> &'static [&'static str] {

@@ -32,8 +32,8 @@ pub(crate) struct Books {
     pub observed: Vec<Observed>,
     /// By channel.
     pub verified: BTreeMap<usize, Verified>,
-    /// When the last worker that went on to read back its writes had ended, from the beginning.
-    pub load_ended: Option<Nanos>,
+    /// The clock's reading when the merged files were complete.
+    pub files_written_at: Nanos,
     /// The scenario time at which `duration` ends the run.
     pub end: Nanos,
     pub gaps: Gaps,
@@ -60,7 +60,7 @@ impl SharedBooks {
             warnings: Remarks::default(),
             observed: observers.iter().map(Observed::new).collect(),
             verified: BTreeMap::new(),
-            load_ended: None,
+            files_written_at: 0,
             end: plan.end(),
             gaps: Gaps::default(),
             changes: Vec::new(),
@@ -86,6 +86,16 @@ pub(crate) struct Facts<'a> {
 }
 
 impl Books {
+    /// How long the load took, in a run that began and ended at these readings of the clock. Closing
+    /// connections and reading keys back are no part of it.
+    pub fn length_of_load(&self, begins: Nanos, ended: Nanos) -> Nanos {
+        let busy_until = self.ledger.agents.iter().map(|agent| agent.busy_until).max().unwrap_or(0);
+        match busy_until {
+            1.. if !self.aborted => busy_until.max(self.files_written_at - begins),
+            _ => ended - begins,
+        }
+    }
+
     pub fn degrade(&mut self, reason: String) {
         self.reasons.add(reason);
     }

@@ -55,6 +55,8 @@ pub(crate) struct Account {
     pub firings: u64,
     pub actors: u64,
     pub reached: Nanos,
+    /// When it last made an item or learned the fate of one, from the beginning of the run.
+    pub busy_until: Nanos,
     pub used: Option<Used>,
 }
 
@@ -107,6 +109,7 @@ impl Ledger {
         let tally: Tally = unpack(&metrics.tally).unwrap_or_default();
         let account = &mut self.agents[agent];
         (account.reports, account.reached) = (metrics.number, metrics.reached);
+        account.busy_until = metrics.busy_until;
         account.is_complete = metrics.last || metrics.parting;
         account.firings += tally.firings;
         account.actors += tally.actors;

@@ -197,8 +197,7 @@ impl Coordinator {
         // Agents keep what they have prepared, and their observers, until they hear this.
         stop(&members);
 
-        // Reading back what was written is no part of the load.
-        let wall_seconds = seconds(books.lock().load_ended.unwrap_or(ended - begins).max(1));
+        let wall_seconds = seconds(books.lock().length_of_load(begins, ended).max(1));
         let facts = Facts {
             run: id,
             name: &name,

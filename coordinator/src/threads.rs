@@ -114,6 +114,7 @@ impl Underway<'_> {
                     let _ = events.send(Event::Abort { run: run.clone(), cause });
                 }
             });
+            books.lock().files_written_at = clock();
             books.lock().gaps.gathered = gathered;
         });
     }

@@ -78,7 +78,7 @@ impl Verifying {
                 _ => news.recv().map_err(RecvTimeoutError::from),
             };
             match next {
-                Ok(News::History(bytes)) => self.add(unpack(&bytes)?, begins, books),
+                Ok(News::History(bytes)) => self.add(unpack(&bytes)?, begins),
                 Ok(News::Lost(seat)) => {
                     let name = &self.agents[seat].0.hello.name;
                     self.checks.iter_mut().for_each(|check| check.lose_agent(seat, name));
@@ -123,13 +123,9 @@ impl Verifying {
         Duration::from_nanos(lag.saturating_add(4 * error + MILLISECOND) as u64)
     }
 
-    fn add(&mut self, history: History, begins: Nanos, books: &SharedBooks) {
+    fn add(&mut self, history: History, begins: Nanos) {
         let Some(&seat) = self.seats.get(history.worker) else { return };
         let clock = self.agent_clock(seat, begins);
-        {
-            let load_ended = &mut books.lock().load_ended;
-            *load_ended = history.load_ended.max(*load_ended);
-        }
         if let Some(check) = self.checks.iter_mut().find(|check| check.channel == history.channel) {
             check.add(history, clock);
         }

@@ -3,8 +3,10 @@
 //! This test has no harness, because it plays both parts. With the variable `THRONG_TEST_PROGRAM`
 //! it is the program of that name. Without it, it runs each program and checks what that did.
 
+mod added_protocol;
 #[path = "../fixtures/extension-0.1/main.rs"]
 mod frozen;
+mod shout_protocol;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -35,9 +37,16 @@ fn the_extension_of_the_first_release_builds_and_runs() {
 fn main() -> ExitCode {
     match std::env::var(PROGRAM).as_deref() {
         Ok("frozen") => return frozen::main(),
+        Ok("protocol") => {
+            throng_connectors::register_scheme(shout_protocol::SCHEME);
+            return throng::Throng::default().main();
+        }
         _ => {}
     }
     the_extension_of_the_first_release_builds_and_runs();
+    added_protocol::its_actors_bind_responses_and_its_requests_are_counted(|folder, arguments| {
+        run("protocol", folder, arguments)
+    });
     println!("test result: ok. Each extended program ran as it should.");
     ExitCode::SUCCESS
 }

@@ -47,6 +47,7 @@ mod secrets;
 mod service;
 mod sharing;
 mod simulation;
+mod slow_targets;
 mod statistics;
 mod steering;
 mod stopping;

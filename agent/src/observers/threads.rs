@@ -56,7 +56,8 @@ impl Watching {
     pub fn news(&self, has_sent_all: bool) -> Observations {
         let mut expected = vec![Vec::new(); self.observers];
         let now = self.timeline.elapsed();
-        let promises = self.expectations.iter().map(|one| one.lock().tell(now, &mut expected));
+        let promises =
+            self.expectations.iter().map(|one| one.lock().take_settled(now, &mut expected));
         let promised = promises.fold(now, Nanos::min);
         let findings = self.findings.iter().map(|(number, findings)| {
             let mut findings = findings.lock().unwrap_or_else(PoisonError::into_inner);

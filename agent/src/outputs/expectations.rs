@@ -16,12 +16,14 @@ pub struct Expectations(Arc<Mutex<Pending>>);
 
 pub struct Pending {
     worker: u32,
-    /// By observer.
+    /// By observer, whether it expects each record once even if a fault has sent it twice.
     distinct: Arc<[bool]>,
-    /// In the order that the sink took them.
+    /// The items that have not been reported yet, in the order in which they were sent.
     items: VecDeque<Entry>,
     /// How many came before those.
-    told: u64,
+    reported: u64,
+    /// Every item with a lower number is known to be settled.
+    settled_before: u64,
     /// No later item counts from before this.
     promised: Nanos,
 }
@@ -29,14 +31,20 @@ pub struct Pending {
 struct Entry {
     at: Nanos,
     is_settled: bool,
-    /// Each with its observer.
+    /// What each observer expects of it, with the number of that observer.
     expected: SmallVec<[(u16, Expected); 1]>,
 }
 
 impl Expectations {
     pub fn new(worker: u32, distinct: Arc<[bool]>) -> Self {
-        let pending =
-            Pending { worker, distinct, items: VecDeque::new(), told: 0, promised: Nanos::MIN };
+        let pending = Pending {
+            worker,
+            distinct,
+            items: VecDeque::new(),
+            reported: 0,
+            settled_before: 0,
+            promised: Nanos::MIN,
+        };
         Self(Arc::new(Mutex::new(pending)))
     }
 
@@ -48,12 +56,21 @@ impl Expectations {
 impl Pending {
     /// The number that the next item gets.
     pub fn next(&self) -> u64 {
-        self.told + self.items.len() as u64
+        self.reported + self.items.len() as u64
+    }
+
+    /// How many items there are from the oldest one that is not settled to the latest.
+    fn count_from_oldest_open(&mut self) -> u32 {
+        let known = self.settled_before.saturating_sub(self.reported) as usize;
+        let more = self.items.iter().skip(known).take_while(|entry| entry.is_settled).count();
+        self.settled_before = self.reported + (known + more) as u64;
+        (self.next() - self.settled_before) as u32
     }
 
     /// Enters an item that is being sent, and gives its number. `at` is its intended time in a paced
     /// run, and otherwise the present.
-    pub fn enter(&mut self, envelope: &Envelope, at: Nanos, _keeps_order: bool) -> u64 {
+    pub fn enter(&mut self, envelope: &Envelope, at: Nanos, keeps_order: bool) -> u64 {
+        let concurrent = if keeps_order { 0 } else { self.count_from_oldest_open() };
         let (at, sender, sequence) = (at.max(self.promised), self.worker, self.next());
         let expected = envelope.expectations().filter(|expectation| match envelope.condition {
             Condition::Sound | Condition::Corrupt => true,
@@ -75,6 +92,7 @@ impl Pending {
                     values,
                     sender,
                     sequence,
+                    concurrent,
                 },
             )
         });
@@ -94,13 +112,13 @@ impl Pending {
         }
     }
 
-    /// Forgets the last so many, which the sink did not take.
+    /// Forgets the last `count` items, which the sink did not take.
     pub fn withdraw(&mut self, count: usize) {
         self.items.truncate(self.items.len().saturating_sub(count));
     }
 
     pub fn settle(&mut self, number: u64, failure: Option<Fate>) {
-        let Some(entry) = self.items.get_mut(number.wrapping_sub(self.told) as usize) else {
+        let Some(entry) = self.items.get_mut(number.wrapping_sub(self.reported) as usize) else {
             return;
         };
         entry.is_settled = true;
@@ -114,9 +132,9 @@ impl Pending {
     }
 
     /// Hands on what is settled, by observer, and gives the time before which no more is to come.
-    pub fn tell(&mut self, now: Nanos, expected: &mut [Vec<Expected>]) -> Nanos {
+    pub fn take_settled(&mut self, now: Nanos, expected: &mut [Vec<Expected>]) -> Nanos {
         while let Some(entry) = self.items.pop_front_if(|entry| entry.is_settled) {
-            self.told += 1;
+            self.reported += 1;
             entry
                 .expected
                 .into_iter()

@@ -8,59 +8,57 @@ use throng_connectors::{
 use throng_datafactories::ChannelSpec;
 use throng_scenario::{Destination, Observer, Reading, Scenario};
 
+use super::error::{NotAllowed, PrepareError};
 use crate::Allowance;
 
-fn check(allowed: &[Allowance], addresses: impl IntoIterator<Item = String>) -> Result<(), String> {
+fn check(
+    allowed: &[Allowance],
+    addresses: impl IntoIterator<Item = String>,
+) -> Result<(), NotAllowed> {
     let is_allowed =
         |address: &String| allowed.is_empty() || allowed.iter().any(|one| one.covers(address));
     let stranger = addresses.into_iter().find(|address| !is_allowed(address));
-    stranger
-        .map_or(Ok(()), |address| Err(format!("{address} is not on the agent's `--allow` list")))
+    stranger.map_or(Ok(()), |address| Err(NotAllowed::Address(address)))
 }
 
-/// Also of the targets that the coordinator sends to for this agent.
-pub fn check_outputs(scenario: &Scenario, allowed: &[Allowance]) -> Result<(), String> {
+/// Checks every output that this agent would send to against what its owner has allowed.
+pub fn check_outputs(scenario: &Scenario, allowed: &[Allowance]) -> Result<(), PrepareError> {
     for (destination, channel) in scenario.destinations.iter().zip(scenario.plan.channels.iter()) {
+        let Destination { target, options, registration, .. } = destination;
         let is_set = |name: &&str| {
-            destination
-                .options
-                .iter()
-                .any(|(key, value)| key == name && value.eq_ignore_ascii_case("true"))
+            options.iter().any(|(key, value)| key == name && value.eq_ignore_ascii_case("true"))
         };
-        let strays = ["media_elsewhere", "discover"]
-            .into_iter()
-            .find(is_set)
-            .filter(|_| !allowed.is_empty());
-        let registry = destination.registration.iter().map(|one| one.registry.address());
-        let checked = match (destination.target.route(), strays, destination.target.folder()) {
+        let escape = target.options_that_reach_other_hosts().iter().copied().find(is_set);
+        let registry = registration.iter().map(|one| one.registry.address());
+        let checked = match (target.route(), escape, target.folder()) {
             (Route::Discarded | Route::Gathered, ..) => Ok(()),
-            (_, Some(option), _) => {
-                Err(format!("`{option}` would go past the agent's `--allow` list"))
-            }
+            (_, Some(option), _) if !allowed.is_empty() => Err(NotAllowed::Option(option)),
             (.., Some(folder))
                 if folder.is_absolute() && scenario.recipe.bundled && allowed.is_empty() =>
             {
-                Err(format!(
-                    "a submitted scenario writes to no folder of an agent, unless that was started with `--allow file:{}`",
-                    folder.display()
-                ))
+                Err(NotAllowed::Writing(folder.into()))
             }
-            _ => check(allowed, destination.target.addresses().into_iter().chain(registry)),
+            _ => check(allowed, target.addresses().into_iter().chain(registry)),
         };
-        checked.map_err(|cause| format!("output `{}`: {cause}", channel.name))?;
+        checked.map_err(|cause| PrepareError::NotAllowed { subject: subject(channel), cause })?;
     }
     Ok(())
 }
 
+/// An output, as messages name it.
+fn subject(channel: &ChannelSpec) -> String {
+    format!("output `{}`", channel.name)
+}
+
 /// Asks the registry for each schema's id, once for the whole agent.
-pub fn register_schemas(scenario: &mut Scenario) -> Result<(), String> {
+pub fn register_schemas(scenario: &mut Scenario) -> Result<(), PrepareError> {
     let mut channels = scenario.plan.channels.to_vec();
     for (destination, channel) in scenario.destinations.iter().zip(&mut channels) {
         if let Some((to, encoder)) = destination.registration.as_ref().zip(channel.encoder.as_ref())
         {
             let id = to.registry.id_of(&encoder.schema, &to.subject, to.register);
             channel.schema_id =
-                id.map_err(|error| format!("output `{}`: {error}", channel.name))?;
+                id.map_err(|cause| PrepareError::Target { subject: subject(channel), cause })?;
         }
     }
     scenario.plan.channels = channels.into();
@@ -74,20 +72,22 @@ pub enum Connection {
 }
 
 /// By channel. The coordinator opens those that are `None`, unless they are discarded.
-pub fn open_outputs(scenario: &Scenario, folder: &Path) -> Result<Vec<Option<Connection>>, String> {
+pub fn open_outputs(
+    scenario: &Scenario,
+    folder: &Path,
+) -> Result<Vec<Option<Connection>>, PrepareError> {
     let open = |(destination, channel): (&Destination, &ChannelSpec)| {
-        let name = format!("output `{}`", channel.name);
-        let connect = || connect(destination, channel, folder);
-        match destination.route {
-            Route::Discarded | Route::Gathered => Ok(None),
-            Route::Network => crash::named(name.clone(), connect)
-                .map(Some)
-                .map_err(|error| format!("{name}: {error}")),
+        let (owner, subject) = match destination.route {
+            Route::Discarded | Route::Gathered => return Ok(None),
+            Route::Network => (subject(channel), subject(channel)),
             // A store's errors do not name its address themselves.
-            Route::Store => crash::named(format!("store `{}`", channel.name), connect)
-                .map(Some)
-                .map_err(|error| format!("{name}: {}: {error}", destination.target)),
-        }
+            Route::Store => (
+                format!("store `{}`", channel.name),
+                format!("{}: {}", subject(channel), destination.target),
+            ),
+        };
+        let connected = crash::named(owner, || connect(destination, channel, folder));
+        connected.map(Some).map_err(|cause| PrepareError::Target { subject, cause })
     };
     scenario.destinations.iter().zip(scenario.plan.channels.iter()).map(open).collect()
 }
@@ -110,22 +110,19 @@ pub fn open_source(
     observer: &Observer,
     is_submitted: bool,
     allowed: &[Allowance],
-) -> Result<Box<dyn Source>, String> {
+) -> Result<Box<dyn Source>, PrepareError> {
     let mut addresses = observer.source.addresses();
     if let Reading::Registered(registry) = &observer.reading {
         addresses.push(registry.address());
     }
     let checked = match observer.source.path() {
-        Some(path) if is_submitted && allowed.is_empty() => Err(format!(
-            "a submitted scenario reads no file of an agent, unless that was started with `--allow file:{}`",
-            path.parent().unwrap_or(path).display()
-        )),
+        Some(path) if is_submitted && allowed.is_empty() => {
+            Err(NotAllowed::Reading(path.parent().unwrap_or(path).into()))
+        }
         _ => check(allowed, addresses),
     };
-    let opened = checked.and_then(|()| {
-        let listen = || observer.source.listen(&observer.options);
-        crash::named(format!("observer `{}`", observer.name), listen)
-            .map_err(|error| error.to_string())
-    });
-    opened.map_err(|cause| format!("observer `{}`: {cause}", observer.name))
+    let subject = format!("observer `{}`", observer.name);
+    checked.map_err(|cause| PrepareError::NotAllowed { subject: subject.clone(), cause })?;
+    let listening = crash::named(subject.clone(), || observer.source.listen(&observer.options));
+    listening.map_err(|cause| PrepareError::Target { subject, cause })
 }

@@ -23,6 +23,7 @@ use crate::outputs::live_truth::LiveTruth;
 use crate::outputs::routes::{Outlet, Routes};
 use crate::outputs::sink_queue::SinkQueue;
 use crate::outputs::uploader::Uploader;
+use crate::session::error::PrepareError;
 use crate::session::inputs::Inputs;
 use crate::session::opening::{
     Connection, check_outputs, open_outputs, open_source, register_schemas,
@@ -34,14 +35,14 @@ use crate::worker::{Pace, Worker};
 /// Uploads that may wait to be sent, for each worker.
 const UPLOADS: usize = 8;
 
-/// A run that lacks only its start.
+/// A run whose scenario is compiled and whose connections are open, and that lacks only its start.
 pub struct Ready {
     pub hash: String,
     run: String,
     scenario: Scenario,
     roster: Roster,
     first_worker: u32,
-    seats: Vec<Seat>,
+    connections: Vec<WorkerConnections>,
     /// By observer, for those that read here.
     sources: Vec<Option<Box<dyn Source>>>,
     /// The streams that carry uploads.
@@ -50,7 +51,7 @@ pub struct Ready {
 }
 
 /// What one worker has opened.
-struct Seat {
+struct WorkerConnections {
     /// By channel.
     connections: Vec<Option<Connection>>,
     uploads: Option<mpsc::Sender<Upload>>,
@@ -61,50 +62,50 @@ pub async fn prepare(
     inputs: Arc<Inputs>,
     crashes: Crashes,
     order: Prepare,
-) -> Result<Ready, String> {
-    let (recipe, roster): (Recipe, Roster) = (unpack(&order.recipe)?, unpack(&order.roster)?);
-    let files = inputs.fetch(&settings, &order.run, &recipe).await;
-    let (files, own) = (
-        files.map_err(|cause| format!("cannot fetch the input files: {cause}"))?,
-        settings.clone(),
-    );
-    let own_roster = roster.clone();
+) -> Result<Ready, PrepareError> {
+    let recipe: Recipe = unpack(&order.recipe).map_err(PrepareError::scenario)?;
+    let roster: Roster = unpack(&order.roster).map_err(PrepareError::scenario)?;
+    let files = inputs.fetch(&settings, &order.run, &recipe).await.map_err(PrepareError::Inputs)?;
     // A submitted run's relative `dir:` is the agent's to keep, and goes when the run ends.
     let scratch = Arc::new(OnceLock::new());
-    let (folder, own_scratch) = (order.folder.clone(), scratch.clone());
-    let opening = tokio::task::spawn_blocking(move || {
-        let mut scenario = Scenario::follow(&recipe, &files, &own.extensions)
-            .map_err(|error| error.to_string())?;
-        // Other params may need any of them.
-        scenario.places = files;
-        let secrets = scenario.sources.clone();
-        let needs_folder =
-            scenario.destinations.iter().filter_map(|to| to.target.folder()).any(Path::is_relative);
-        let folder = match &own.cache {
-            _ if !(recipe.bundled && needs_folder) => Path::new(&folder),
-            cache => {
-                let made = tempfile::tempdir_in(cache.clone().unwrap_or_else(std::env::temp_dir));
-                let made =
-                    made.map_err(|error| format!("cannot make a folder for `dir:`: {error}"))?;
-                own_scratch.get_or_init(|| made).path()
-            }
-        };
-        let first_worker = order.first_worker as usize;
-        let opened =
-            crashes.watch(|| open_all(&mut scenario, &own, &own_roster, first_worker, folder));
-        Ok::<_, String>((opened.map_err(|cause| secrets.redact(&cause))?, scenario))
+    let opening = tokio::task::spawn_blocking({
+        let settings = settings.clone();
+        let roster = roster.clone();
+        let scratch = scratch.clone();
+        let run_folder = order.folder.clone();
+        move || {
+            let mut scenario = Scenario::follow(&recipe, &files, &settings.extensions)
+                .map_err(PrepareError::scenario)?;
+            // A later change of params may need any of the files.
+            scenario.places = files;
+            let secrets = scenario.sources.clone();
+            let mut folders = scenario.destinations.iter().filter_map(|to| to.target.folder());
+            let folder = if recipe.bundled && folders.any(Path::is_relative) {
+                let parent = settings.cache.clone().unwrap_or_else(std::env::temp_dir);
+                let made = tempfile::tempdir_in(parent).map_err(PrepareError::Folder)?;
+                scratch.get_or_init(|| made).path()
+            } else {
+                Path::new(&run_folder)
+            };
+            let first_worker = order.first_worker as usize;
+            let opened =
+                crashes.watch(|| open_all(&mut scenario, &settings, &roster, first_worker, folder));
+            let opened =
+                opened.map_err(|error| PrepareError::Masked(secrets.redact(&error.to_string())))?;
+            Ok::<_, PrepareError>((opened, scenario))
+        }
     });
-    let ((mut seats, sources), scenario) = opening.await.map_err(|error| error.to_string())??;
+    let ((mut connections, sources), scenario) = opening.await??;
     let mut deliveries = JoinSet::new();
     let gathers = scenario.destinations.iter().any(|to| to.route == Route::Gathered);
-    for seat in &mut seats {
+    for opened in &mut connections {
         if gathers && settings.local_uploads.is_none() {
             // A connection of its own, so that a worker that is ahead holds up no other.
-            let mut client = settings.connect().await.map_err(|error| error.to_string())?;
+            let mut client = settings.connect().await?;
             let (sender, receiver) = mpsc::channel(UPLOADS);
             deliveries
                 .spawn(async move { drop(client.deliver(ReceiverStream::new(receiver)).await) });
-            seat.uploads = Some(sender);
+            opened.uploads = Some(sender);
         }
     }
     let Prepare { run, first_worker, .. } = order;
@@ -114,34 +115,35 @@ pub async fn prepare(
         scenario,
         roster,
         first_worker,
-        seats,
+        connections,
         sources,
         deliveries,
         scratch,
     })
 }
 
-type Opened = (Vec<Seat>, Vec<Option<Box<dyn Source>>>);
+type Opened = (Vec<WorkerConnections>, Vec<Option<Box<dyn Source>>>);
 
-/// Each worker's sinks and stores, and the sources of the observers whose first worker is here.
+/// Opens each worker's outputs, and the sources of the observers whose first worker is here.
 fn open_all(
     scenario: &mut Scenario,
     settings: &Settings,
     roster: &Roster,
     first_worker: usize,
     folder: &Path,
-) -> Result<Opened, String> {
+) -> Result<Opened, PrepareError> {
     check_outputs(scenario, &settings.allowed)?;
     register_schemas(scenario)?;
-    let seat = |_| Ok(Seat { connections: open_outputs(scenario, folder)?, uploads: None });
-    let seats = (0..settings.threads).map(seat).collect::<Result<_, String>>()?;
+    let open =
+        |_| Ok(WorkerConnections { connections: open_outputs(scenario, folder)?, uploads: None });
+    let connections = (0..settings.threads).map(open).collect::<Result<_, PrepareError>>()?;
     let sources = scenario.observers.iter().map(|observer| {
         let reads_here = roster.reader(observer.selector) == Some(first_worker);
         reads_here
             .then(|| open_source(observer, scenario.recipe.bundled, &settings.allowed))
             .transpose()
     });
-    Ok((seats, sources.collect::<Result<_, _>>()?))
+    Ok((connections, sources.collect::<Result<_, _>>()?))
 }
 
 impl Ready {
@@ -150,18 +152,20 @@ impl Ready {
         start: &Start,
         uplink: &Uplink,
         settings: &Settings,
-    ) -> Result<(Running, Option<Watching>), String> {
+    ) -> Result<(Running, Option<Watching>), PrepareError> {
         let Scenario { mut plan, destinations, sources, places, observers, .. } = self.scenario;
         plan.start = start.scenario_start;
-        let (pools, plan, sources) = (agent_pools(&plan), Arc::new(plan), Arc::new(sources));
+        let pools = agent_pools(&plan);
+        let plan = Arc::new(plan);
+        let sources = Arc::new(sources);
         let timeline = Timeline::new(plan.start, start.agent_clock - start.lead);
         let distinct: Arc<[bool]> = observers.iter().map(|observer| observer.distinct).collect();
         let mut watching = Watching::start(observers, self.sources, timeline.clone());
         let (mut inboxes, mut all_gauges, mut workers) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, seat) in (self.first_worker..).zip(self.seats) {
+        for (number, opened) in (self.first_worker..).zip(self.connections) {
             let engine = Engine::new(plan.clone(), &self.roster, number as usize, pools.clone());
-            let (gauges, (instructions, inbox)) =
-                (Gauges::new(destinations.len()), crossbeam_channel::unbounded());
+            let gauges = Gauges::new(destinations.len());
+            let (instructions, inbox) = crossbeam_channel::unbounded();
             let live_truth = Vec::from_iter(
                 (0..plan.channels.len()).filter_map(|output| LiveTruth::of(output, &plan.channels)),
             );
@@ -204,16 +208,16 @@ impl Ready {
             let mut worker = Worker {
                 requests: Default::default(),
                 number,
-                engine: engine.map_err(|fault| sources.describe(&fault))?,
+                engine: engine.map_err(|fault| PrepareError::Scenario(sources.describe(&fault)))?,
                 end: plan.end(),
                 timeline: timeline.clone(),
                 bounds_skew: plan.skew.is_some(),
                 pace: Pace::Unpaced,
                 routes: Routes {
-                    by_channel: seat.connections.into_iter().enumerate().map(outlet).collect(),
+                    by_channel: opened.connections.into_iter().enumerate().map(outlet).collect(),
                     specs: plan.channels.clone(),
                     begins: start.agent_clock,
-                    uploader: (seat
+                    uploader: (opened
                         .uploads
                         .or_else(|| settings.local_uploads.as_ref()?(&self.run, number)))
                     .map(|stream| Uploader::new(stream, self.run.clone(), number)),

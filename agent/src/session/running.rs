@@ -9,9 +9,10 @@ use throng_engine::Change;
 use throng_proto::{Abort, Amend, Timeline, amend, from_agent, to_agent, unpack};
 use throng_scenario::{Extensions, Scenario};
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 
 use crate::gauges::Gauges;
+use crate::session::error::PrepareError;
 use crate::session::uplink::Uplink;
 use crate::worker::instruction::Instruction;
 
@@ -32,10 +33,12 @@ impl Running {
     pub fn handle(&self, message: to_agent::Message) {
         match message {
             to_agent::Message::Orders(relay) => {
-                let seat = relay.worker.wrapping_sub(self.first_worker) as usize;
+                let position = relay.worker.wrapping_sub(self.first_worker) as usize;
                 // A worker that has finished needs no more orders.
-                let _ =
-                    self.inboxes.get(seat).map(|inbox| inbox.send(Instruction::Orders(relay.body)));
+                let _ = self
+                    .inboxes
+                    .get(position)
+                    .map(|inbox| inbox.send(Instruction::Orders(relay.body)));
             }
             to_agent::Message::Stop(_) => self.stop(),
             to_agent::Message::Pause(pause) => self.timeline.pause(pause.at),
@@ -53,7 +56,7 @@ impl Running {
 
     pub fn stop(&self) {
         instruct(&self.inboxes, &Instruction::Stop);
-        // Timeouts run on scenario time.
+        // A sink's time-outs run on scenario time, so a pause must end.
         self.timeline.resume_here();
     }
 
@@ -65,10 +68,10 @@ impl Running {
     }
 
     /// Waits until every worker has ended and its uploads have arrived, or until one has crashed.
-    pub async fn finish(running: Option<&mut Self>) -> Result<(), String> {
+    pub async fn finish(running: Option<&mut Self>) -> Result<(), JoinError> {
         let Some(running) = running else { return std::future::pending().await };
         while let Some(ended) = running.workers.join_next().await {
-            ended.map_err(|crash| format!("a worker crashed, which is a bug: {crash}"))?;
+            ended?;
         }
         while running.deliveries.join_next().await.is_some() {}
         Ok(())
@@ -90,26 +93,35 @@ pub struct Amender {
 
 impl Amender {
     pub fn start(self) -> mpsc::UnboundedSender<Amend> {
-        let ((sender, mut amendments), amender) = (mpsc::unbounded_channel(), Arc::new(self));
+        let (sender, mut amendments) = mpsc::unbounded_channel();
+        let amender = Arc::new(self);
         tokio::spawn(async move {
             while let Some(Amend { at, change: Some(change) }) = amendments.recv().await {
                 let own = amender.clone();
                 let made = tokio::task::spawn_blocking(move || own.compile(change)).await;
-                match made.unwrap_or_else(|crash| Err(crash.to_string())) {
+                match made.unwrap_or_else(|crash| Err(crash.into())) {
                     Ok(change) => instruct(&amender.inboxes, &Instruction::Change(at, change)),
-                    Err(cause) => amender.uplink.send(from_agent::Message::Abort(Abort { cause })),
+                    Err(error) => amender
+                        .uplink
+                        .send(from_agent::Message::Abort(Abort { cause: error.to_string() })),
                 }
             }
         });
         sender
     }
 
-    fn compile(&self, change: amend::Change) -> Result<Change, String> {
+    fn compile(&self, change: amend::Change) -> Result<Change, PrepareError> {
         match change {
-            amend::Change::Settings(settings) => unpack(&settings).map(Change::Load),
+            amend::Change::Settings(settings) => {
+                unpack(&settings).map(Change::Load).map_err(PrepareError::scenario)
+            }
             amend::Change::Recipe(recipe) => {
-                let scenario = Scenario::follow(&unpack(&recipe)?, &self.places, &self.extensions);
-                let mut plan = scenario.map_err(|error| error.to_string())?.plan;
+                let scenario = Scenario::follow(
+                    &unpack(&recipe).map_err(PrepareError::scenario)?,
+                    &self.places,
+                    &self.extensions,
+                );
+                let mut plan = scenario.map_err(PrepareError::scenario)?.plan;
                 plan.start = self.start;
                 Ok(Change::Plan(Arc::new(plan)))
             }

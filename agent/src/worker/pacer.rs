@@ -82,13 +82,13 @@ mod tests {
     }
 
     #[test]
-    fn p1_sleeps_that_overshoot_cost_no_rate() {
+    fn sleeps_that_overshoot_cost_no_rate() {
         let sent = send_times(150_000, 10, |_| 60_000).len() as f64;
         assert!((sent / 1_500_000.0 - 1.0).abs() < 0.001, "{sent}");
     }
 
     #[test]
-    fn p3_a_slow_rate_is_on_time() {
+    fn a_slow_rate_is_on_time() {
         let sent = send_times(1, 5, |_| 60_000);
         assert!(
             sent.iter().zip(0..).all(|(at, second)| at - second * SECOND < MILLISECOND),
@@ -106,7 +106,7 @@ mod tests {
     }
 
     #[test]
-    fn p4_a_stall_is_worked_off_without_a_burst() {
+    fn a_stall_is_worked_off_without_a_burst() {
         let stall =
             |wake| if (SECOND..SECOND + TICK).contains(&wake) { 200 * MILLISECOND } else { 0 };
         let sent = send_times(10_000, 30, stall);

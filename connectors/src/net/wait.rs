@@ -11,12 +11,12 @@ pub(crate) const WAKE_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Asks the caller whether to go on, once for each `WAKE_INTERVAL` since the first blocked write.
 /// Progress does not reset the interval, so a reader that takes a trickle cannot hold `send`.
-pub(crate) struct Patience<'a> {
+pub(crate) struct BlockedWait<'a> {
     ask: &'a dyn Fn() -> bool,
     next_question: Option<Instant>,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> BlockedWait<'a> {
     pub(crate) fn new(ask: &'a dyn Fn() -> bool) -> Self {
         Self { ask, next_question: None }
     }

@@ -35,6 +35,10 @@ impl fmt::Display for Sip {
 }
 
 impl Connector for Sip {
+    fn options_that_reach_other_hosts(&self) -> &'static [&'static str] {
+        &["media_elsewhere"]
+    }
+
     fn takes_calls(&self) -> bool {
         true
     }

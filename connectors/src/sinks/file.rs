@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use crate::net::wait::{WAKE_INTERVAL, wait_for};
 use crate::sinks::framing::Framing;
-use crate::sinks::stream::{Outlet, Stream};
+use crate::sinks::stream::{Stream, Writable};
 use crate::source::tail::Tail;
 use crate::target::Connector;
 use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, Source, Target, TargetError};
@@ -94,7 +94,7 @@ impl Connector for FileTarget {
     }
 }
 
-impl Outlet for File {
+impl Writable for File {
     fn wait_until_writable(&mut self, timeout: Duration) -> io::Result<()> {
         wait_for(self, PollFlags::OUT, timeout)
     }
@@ -148,7 +148,7 @@ impl FileSink {
 }
 
 impl Sink for FileSink {
-    fn send(&mut self, items: &[Item], patience: &dyn Fn() -> bool) -> Delivery {
+    fn send(&mut self, items: &[Item], keep_waiting: &dyn Fn() -> bool) -> Delivery {
         let stream = match &mut self.stream {
             Ok(stream) => stream,
             Err(error) => return Delivery::all_failed(items, error.clone()),
@@ -159,14 +159,14 @@ impl Sink for FileSink {
             // With no room, or on another kind of file system, the writes are only slower.
             #[cfg(target_os = "linux")]
             let _ = rustix::fs::fallocate(
-                &stream.outlet,
+                &stream.writer,
                 rustix::fs::FallocateFlags::KEEP_SIZE,
                 length,
                 self.reserved - length,
             );
         }
-        if let Err(cause) = stream.send(items, patience, &mut delivery) {
-            let torn = self.may_truncate && stream.outlet.set_len(stream.whole_length()).is_err();
+        if let Err(cause) = stream.send(items, keep_waiting, &mut delivery) {
+            let torn = self.may_truncate && stream.writer.set_len(stream.whole_length()).is_err();
             let verb = if torn { "write, or remove a partial item from," } else { "write to" };
             let error = TargetError::local(verb, &self.name, &cause);
             delivery.fail_rest(items, error.clone());
@@ -180,7 +180,7 @@ impl Sink for FileSink {
             Ok(mut stream) => {
                 if self.may_truncate {
                     // Gives back the room that was not used.
-                    let _ = stream.outlet.set_len(stream.whole_length());
+                    let _ = stream.writer.set_len(stream.whole_length());
                 }
                 stream.finish(&self.name, |cause| TargetError::local("write to", &self.name, cause))
             }

@@ -13,7 +13,7 @@ use std::io::{self, ErrorKind, IoSlice};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use crate::net::wait::Patience;
+use crate::net::wait::BlockedWait;
 use crate::target::Connector;
 use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, Target, TargetError};
 use sys::Link;
@@ -154,11 +154,11 @@ impl InterfaceSink {
         .of_kind("too large")
     }
 
-    /// Gives `false` when patience runs out.
+    /// Gives `false` when time runs out.
     fn send_group(
         &mut self,
         mut rest: &[IoSlice],
-        patience: &mut Patience,
+        keep_waiting: &mut BlockedWait,
         delivery: &mut Delivery,
     ) -> Result<bool, TargetError> {
         let mut pauses = 0;
@@ -177,7 +177,7 @@ impl InterfaceSink {
                 let cause = || format!("the device of {} dropped frames", self.interface);
                 delivery.reject(|| TargetError::new(cause(), "lower the rate").of_kind("dropped"));
             } else if taken == 0 {
-                if patience.next_wait().is_none() {
+                if keep_waiting.next_wait().is_none() {
                     return Ok(false);
                 }
                 thread::sleep(FULL_QUEUE_PAUSE);
@@ -188,8 +188,9 @@ impl InterfaceSink {
 }
 
 impl Sink for InterfaceSink {
-    fn send(&mut self, items: &[Item], patience: &dyn Fn() -> bool) -> Delivery {
-        let (mut delivery, mut patience) = (Delivery::default(), Patience::new(patience));
+    fn send(&mut self, items: &[Item], keep_waiting: &dyn Fn() -> bool) -> Delivery {
+        let (mut delivery, mut keep_waiting) =
+            (Delivery::default(), BlockedWait::new(keep_waiting));
         let mut rest = items;
         while let Some(first) = rest.first() {
             let (mut frames, mut count) = ([IoSlice::new(&[]); GROUP], 0);
@@ -201,7 +202,7 @@ impl Sink for InterfaceSink {
                 delivery.reject(|| self.misfit(first.bytes));
             }
             rest = &rest[count.max(1)..];
-            match self.send_group(&frames[..count], &mut patience, &mut delivery) {
+            match self.send_group(&frames[..count], &mut keep_waiting, &mut delivery) {
                 Ok(true) => continue,
                 Ok(false) => delivery.shed_rest(items),
                 Err(error) => delivery.fail_rest(items, error),

@@ -31,7 +31,7 @@ impl Connector for Null {
 }
 
 impl Sink for Null {
-    fn send(&mut self, items: &[Item], _patience: &dyn Fn() -> bool) -> Delivery {
+    fn send(&mut self, items: &[Item], _keep_waiting: &dyn Fn() -> bool) -> Delivery {
         let bytes = items.iter().map(|item| item.bytes.len() as u64).sum();
         Delivery { sent: items.len() as u64, bytes, ..Delivery::default() }
     }

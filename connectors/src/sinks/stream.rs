@@ -1,6 +1,6 @@
 //! Writes items to a byte stream and counts exactly which of them it took.
 //!
-//! When patience runs out in the middle of an item, the reader already has its start, so it can
+//! When the caller gives up in the middle of an item, the reader already has its start, so it can
 //! no longer be withheld. It counts as sent, and its tail is owed: the next `send` or `finish`
 //! writes that first. If the tail can never be written, that later call gives an error, as it
 //! does for bytes that the kernel took and could not deliver.
@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::time::{Duration, Instant};
 
-use crate::net::wait::Patience;
+use crate::net::wait::BlockedWait;
 use crate::sinks::framing::Framing;
 use crate::{Content, Delivery, Item, TargetError};
 
@@ -18,13 +18,13 @@ use crate::{Content, Delivery, Item, TargetError};
 const CHUNK_BYTES: usize = 1 << 20;
 const FINISH_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(crate) trait Outlet: Write {
+pub(crate) trait Writable: Write {
     /// May return early.
     fn wait_until_writable(&mut self, timeout: Duration) -> io::Result<()>;
 }
 
 pub(crate) struct Stream<O> {
-    pub(crate) outlet: O,
+    pub(crate) writer: O,
     framing: Framing,
     /// What must precede the next item: the header, or the tail of a half-written item.
     owed: Vec<u8>,
@@ -40,18 +40,18 @@ struct Staged {
 }
 
 enum Interruption {
-    OutOfPatience,
+    GaveUp,
     Failed(io::Error),
 }
 
-impl<O: Outlet> Stream<O> {
-    pub(crate) fn new(outlet: O, content: &Content) -> Self {
-        Self::framed(outlet, content, Framing::of(content))
+impl<O: Writable> Stream<O> {
+    pub(crate) fn new(writer: O, content: &Content) -> Self {
+        Self::framed(writer, content, Framing::of(content))
     }
 
-    pub(crate) fn framed(outlet: O, content: &Content, framing: Framing) -> Self {
+    pub(crate) fn framed(writer: O, content: &Content, framing: Framing) -> Self {
         let owed = framing.header(content);
-        Self { outlet, framing, owed, chunk: Vec::new(), staged: Vec::new(), whole_length: 0 }
+        Self { writer, framing, owed, chunk: Vec::new(), staged: Vec::new(), whole_length: 0 }
     }
 
     /// The stream's length at the end of its header or last sent item, whichever is later.
@@ -63,12 +63,12 @@ impl<O: Outlet> Stream<O> {
     pub(crate) fn send(
         &mut self,
         items: &[Item],
-        patience: &dyn Fn() -> bool,
+        keep_waiting: &dyn Fn() -> bool,
         delivery: &mut Delivery,
     ) -> io::Result<()> {
-        match self.write_items(items, &mut Patience::new(patience), delivery) {
+        match self.write_items(items, &mut BlockedWait::new(keep_waiting), delivery) {
             Ok(()) => {}
-            Err(Interruption::OutOfPatience) => delivery.shed_rest(items),
+            Err(Interruption::GaveUp) => delivery.shed_rest(items),
             Err(Interruption::Failed(error)) => return Err(error),
         }
         Ok(())
@@ -81,10 +81,10 @@ impl<O: Outlet> Stream<O> {
         describe: impl FnOnce(&io::Error) -> TargetError,
     ) -> Result<(), TargetError> {
         let deadline = Instant::now() + FINISH_TIMEOUT;
-        match self.write_owed(&mut Patience::new(&|| Instant::now() < deadline)) {
+        match self.write_owed(&mut BlockedWait::new(&|| Instant::now() < deadline)) {
             Ok(()) => Ok(()),
             Err(Interruption::Failed(error)) => Err(describe(&error)),
-            Err(Interruption::OutOfPatience) => Err(TargetError::new(
+            Err(Interruption::GaveUp) => Err(TargetError::new(
                 format!("{name} stopped reading, so the last item counted as sent is cut short"),
                 "lower the rate, or find out why the reader stalled",
             )),
@@ -94,10 +94,10 @@ impl<O: Outlet> Stream<O> {
     fn write_items(
         &mut self,
         items: &[Item],
-        patience: &mut Patience,
+        keep_waiting: &mut BlockedWait,
         delivery: &mut Delivery,
     ) -> Result<(), Interruption> {
-        self.write_owed(patience)?;
+        self.write_owed(keep_waiting)?;
         for item in items {
             match self.framing.append(item, &mut self.chunk) {
                 Ok(()) => {
@@ -106,14 +106,14 @@ impl<O: Outlet> Stream<O> {
                 Err(unfit) => delivery.reject(|| unfit.into()),
             }
             if self.chunk.len() >= CHUNK_BYTES {
-                self.write_chunk(patience, delivery)?;
+                self.write_chunk(keep_waiting, delivery)?;
             }
         }
-        self.write_chunk(patience, delivery)
+        self.write_chunk(keep_waiting, delivery)
     }
 
-    fn write_owed(&mut self, patience: &mut Patience) -> Result<(), Interruption> {
-        let (written, outcome) = write_patiently(&mut self.outlet, &self.owed, patience);
+    fn write_owed(&mut self, keep_waiting: &mut BlockedWait) -> Result<(), Interruption> {
+        let (written, outcome) = write_while_waiting(&mut self.writer, &self.owed, keep_waiting);
         self.owed.drain(..written);
         if !matches!(outcome, Err(Interruption::Failed(_))) {
             self.whole_length += written as u64;
@@ -123,11 +123,11 @@ impl<O: Outlet> Stream<O> {
 
     fn write_chunk(
         &mut self,
-        patience: &mut Patience,
+        keep_waiting: &mut BlockedWait,
         delivery: &mut Delivery,
     ) -> Result<(), Interruption> {
-        let (written, outcome) = write_patiently(&mut self.outlet, &self.chunk, patience);
-        let may_resume = matches!(outcome, Err(Interruption::OutOfPatience));
+        let (written, outcome) = write_while_waiting(&mut self.writer, &self.chunk, keep_waiting);
+        let may_resume = matches!(outcome, Err(Interruption::GaveUp));
         let mut counted = 0;
         for Staged { end, item_bytes } in self.staged.drain(..) {
             if end > written {
@@ -148,19 +148,19 @@ impl<O: Outlet> Stream<O> {
 }
 
 /// Gives the number of bytes written, and the reason if that is not all of them.
-fn write_patiently(
-    outlet: &mut impl Outlet,
+fn write_while_waiting(
+    writer: &mut impl Writable,
     bytes: &[u8],
-    patience: &mut Patience,
+    keep_waiting: &mut BlockedWait,
 ) -> (usize, Result<(), Interruption>) {
     let mut written = 0;
     while written < bytes.len() {
-        let step = match outlet.write(&bytes[written..]) {
+        let step = match writer.write(&bytes[written..]) {
             Ok(0) => Err(ErrorKind::WriteZero.into()),
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(0),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => match patience.next_wait() {
-                Some(timeout) => outlet.wait_until_writable(timeout).map(|()| 0),
-                None => return (written, Err(Interruption::OutOfPatience)),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => match keep_waiting.next_wait() {
+                Some(timeout) => writer.wait_until_writable(timeout).map(|()| 0),
+                None => return (written, Err(Interruption::GaveUp)),
             },
             result => result,
         };

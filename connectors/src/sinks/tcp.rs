@@ -119,7 +119,7 @@ enum State {
 }
 
 impl Sink for TcpSink {
-    fn send(&mut self, items: &[Item], patience: &dyn Fn() -> bool) -> Delivery {
+    fn send(&mut self, items: &[Item], keep_waiting: &dyn Fn() -> bool) -> Delivery {
         if let State::Broken(outage) = &mut self.state
             && let Some(connection) = outage.try_to_reconnect(&self.endpoint)
         {
@@ -133,8 +133,8 @@ impl Sink for TcpSink {
             }
         };
         let mut delivery = Delivery::default();
-        let drained = stream.outlet.discard_replies();
-        if let Err(cause) = drained.and_then(|_| stream.send(items, patience, &mut delivery)) {
+        let drained = stream.writer.discard_replies();
+        if let Err(cause) = drained.and_then(|_| stream.send(items, keep_waiting, &mut delivery)) {
             let error =
                 TargetError::network("send to", &self.endpoint, &cause).of_kind("connection lost");
             delivery.fail_rest(items, error.clone());
@@ -157,11 +157,11 @@ impl Sink for TcpSink {
         let TcpOptions { confirm, timeout } = self.settings;
         let confirm = confirm && finished.is_ok();
         let began = Instant::now();
-        let patience = || {
+        let keep_waiting = || {
             let limit = if self.is_cancelled.load(Relaxed) { GRACE.min(timeout) } else { timeout };
             confirm && began.elapsed() < limit
         };
-        let receipt = stream.outlet.close(&patience).map_err(|cause| describe(&cause));
+        let receipt = stream.writer.close(&keep_waiting).map_err(|cause| describe(&cause));
         finished?;
         let (cause, remedy) = match receipt? {
             _ if !confirm => return Ok(()),

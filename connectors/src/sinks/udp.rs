@@ -17,7 +17,7 @@ use rustix::event::PollFlags;
 use rustix::io::Errno;
 
 use crate::net::endpoint::Endpoint;
-use crate::net::wait::{Patience, wait_for};
+use crate::net::wait::{BlockedWait, wait_for};
 use crate::target::Connector;
 use crate::{BadTarget, Content, Delivery, Item, Route, Setup, Sink, Target, TargetError};
 use batcher::Batcher;
@@ -103,11 +103,11 @@ struct UdpSink {
 }
 
 impl UdpSink {
-    /// Items not counted on return were abandoned for lack of patience.
+    /// Items not counted on return were abandoned for lack of time.
     fn send_items(
         &mut self,
         items: &[Item],
-        patience: &mut Patience,
+        keep_waiting: &mut BlockedWait,
         delivery: &mut Delivery,
     ) -> io::Result<()> {
         for group in items.chunks(MAX_BATCH) {
@@ -125,7 +125,7 @@ impl UdpSink {
                     }
                 }
             }
-            if !self.send_datagrams(&datagrams[..count], patience, delivery)? {
+            if !self.send_datagrams(&datagrams[..count], keep_waiting, delivery)? {
                 break;
             }
         }
@@ -133,11 +133,11 @@ impl UdpSink {
         self.socket.take_error()?.map_or(Ok(()), Err)
     }
 
-    /// Gives `false` when patience runs out.
+    /// Gives `false` when time runs out.
     fn send_datagrams(
         &mut self,
         mut rest: &[IoSlice],
-        patience: &mut Patience,
+        keep_waiting: &mut BlockedWait,
         delivery: &mut Delivery,
     ) -> io::Result<bool> {
         while let Some(first) = rest.first() {
@@ -151,7 +151,7 @@ impl UdpSink {
                     delivery.reject(|| self.too_large(first.len()));
                     rest = &rest[1..];
                 }
-                Err(errno @ (Errno::AGAIN | Errno::NOBUFS)) => match patience.next_wait() {
+                Err(errno @ (Errno::AGAIN | Errno::NOBUFS)) => match keep_waiting.next_wait() {
                     None => return Ok(false),
                     Some(_) if errno == Errno::NOBUFS => thread::sleep(FULL_QUEUE_PAUSE),
                     Some(timeout) => wait_for(&self.socket, PollFlags::OUT, timeout)?,
@@ -180,9 +180,9 @@ impl UdpSink {
 }
 
 impl Sink for UdpSink {
-    fn send(&mut self, items: &[Item], patience: &dyn Fn() -> bool) -> Delivery {
+    fn send(&mut self, items: &[Item], keep_waiting: &dyn Fn() -> bool) -> Delivery {
         let mut delivery = Delivery::default();
-        match self.send_items(items, &mut Patience::new(patience), &mut delivery) {
+        match self.send_items(items, &mut BlockedWait::new(keep_waiting), &mut delivery) {
             Ok(()) => delivery.shed_rest(items),
             Err(cause) => {
                 let error = TargetError::network("send to", &self.endpoint, &cause);

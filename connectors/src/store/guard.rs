@@ -48,11 +48,11 @@ impl Guard {
     pub async fn open(
         store: &impl Store,
         layout: &Layout,
-        terms: StoreOptions,
+        limits: StoreOptions,
         claimed_by_agent: ClaimedKeys,
     ) -> Result<Option<Self>, TargetError> {
         let guards_writes = layout.is_written_to && !layout.overwrites;
-        let guards_deletes = layout.is_deleted_from && !terms.delete_any;
+        let guards_deletes = layout.is_deleted_from && !limits.delete_any;
         let unknown = |error: TargetError| {
             TargetError::new(
                 format!("cannot tell whether the store holds other data: {}", error.cause()),
@@ -60,7 +60,7 @@ impl Guard {
             )
         };
         let is_empty = async {
-            let answer = tokio::time::timeout(terms.connect_timeout, store.is_empty()).await;
+            let answer = tokio::time::timeout(limits.connect_timeout, store.is_empty()).await;
             answer.unwrap_or_else(|_| Err(TargetError::timeout("it")))
         };
         if !(guards_writes || guards_deletes) || is_empty.await.map_err(unknown)? {

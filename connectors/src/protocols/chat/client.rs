@@ -2,17 +2,16 @@
 
 use std::cell::RefCell;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use mio::{Poll, Registry};
+use mio::Poll;
 use throng_datafactories::live_chat;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
 use super::sessions::{Sessions, Settled};
 use super::settings::ChatOptions;
 use crate::driver::{Context, InFlight, Slot};
 use crate::net::endpoint::Endpoint;
+use crate::net::readiness::Readiness;
 use crate::{Client, Driver, Limits, Request, Response, Start, TargetError};
 
 pub(crate) const TIMERS: &[&str] = &["delivery", "login"];
@@ -29,9 +28,8 @@ pub(crate) fn connect(
     Driver::connect(endpoint.to_string(), move |context| async move {
         let failed = |error| TargetError::network("start a chat with", &endpoint, &error);
         let poll = Poll::new().map_err(failed)?;
-        let registry = poll.registry().try_clone().map_err(failed)?;
         Ok(ChatClient {
-            readiness: AsyncFd::with_interest(registry, Interest::READABLE).map_err(failed)?,
+            readiness: Readiness::of(poll.registry()).map_err(failed)?,
             timeout: options.timeout,
             sessions: RefCell::new(Sessions::new(poll, address, options)),
             context,
@@ -42,7 +40,7 @@ pub(crate) fn connect(
 struct ChatClient {
     sessions: RefCell<Sessions>,
     /// It is readable when any of the sessions' sockets is ready.
-    readiness: AsyncFd<Registry>,
+    readiness: Readiness,
     timeout: Duration,
     context: Context,
 }
@@ -66,11 +64,7 @@ impl Client for ChatClient {
 
     async fn responses_ready(&self) {
         let rest = self.sessions.borrow().rest();
-        if !rest.is_zero()
-            && let Ok(Ok(mut ready)) = tokio::time::timeout(rest, self.readiness.readable()).await
-        {
-            ready.clear_ready();
-        }
+        self.readiness.wait(Instant::now() + rest).await
     }
 
     fn collect(&self, in_flight: &mut InFlight) {

@@ -3,17 +3,15 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::net::UdpSocket;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use throng_datafactories::live_calls;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
 use super::settings::Settings;
 use super::user_agent::{EndedCall, HANG_UP_TIME, UserAgent};
 use crate::driver::{Context, InFlight, Slot};
 use crate::net::endpoint::Endpoint;
+use crate::net::readiness::Readiness;
 use crate::{Client, Driver, Limits, Request, Response, Start, TargetError};
 
 pub(super) const SETUP_TIMER: &str = "setup";
@@ -27,20 +25,17 @@ pub(super) fn connect(endpoint: &Endpoint, settings: Settings) -> Result<Driver,
         let open = || -> io::Result<SipClient> {
             let peer = *addresses.first().ok_or(io::ErrorKind::AddrNotAvailable)?;
             let agent = UserAgent::new(peer, settings)?;
-            let socket = AsyncFd::with_interest(agent.socket().try_clone()?, MESSAGE_OR_ERROR)?;
+            let socket = Readiness::of(agent.socket())?;
             Ok(SipClient { agent: agent.into(), socket, timeout: settings.timeout(), context })
         };
         open().map_err(|error| TargetError::network("call", &endpoint, &error))
     })
 }
 
-/// The socket has an error when the network says that the peer cannot be reached.
-const MESSAGE_OR_ERROR: Interest = Interest::READABLE.add(Interest::ERROR);
-
 struct SipClient {
     agent: RefCell<UserAgent>,
     /// The agent's SIP socket, for waiting on.
-    socket: AsyncFd<UdpSocket>,
+    socket: Readiness,
     timeout: Duration,
     context: Context,
 }
@@ -65,12 +60,7 @@ impl Client for SipClient {
 
     async fn responses_ready(&self) {
         let next_turn = self.agent.borrow().next_turn();
-        let ready = self.socket.ready(MESSAGE_OR_ERROR);
-        if next_turn > Instant::now()
-            && let Ok(Ok(mut ready)) = tokio::time::timeout_at(next_turn.into(), ready).await
-        {
-            ready.clear_ready();
-        }
+        self.socket.wait(next_turn).await
     }
 
     fn collect(&self, in_flight: &mut InFlight) {

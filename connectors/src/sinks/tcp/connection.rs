@@ -13,7 +13,7 @@ use super::local_peer::unread_bytes;
 use crate::TargetError;
 use crate::net::endpoint::Endpoint;
 use crate::net::wait::{WAKE_INTERVAL, wait_for};
-use crate::sinks::stream::Outlet;
+use crate::sinks::stream::Writable;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// After this much silence, a target that keeps the connection open has no more to say.
@@ -96,16 +96,16 @@ impl Connection {
         Ok(heard)
     }
 
-    /// Ends the connection. While `patience` allows, it waits for the target to read the rest.
-    pub(super) fn close(mut self, patience: &dyn Fn() -> bool) -> io::Result<Receipt> {
+    /// Ends the connection. While `keep_waiting` allows, it waits for the target to read the rest.
+    pub(super) fn close(mut self, keep_waiting: &dyn Fn() -> bool) -> io::Result<Receipt> {
         let mut unread = if self.has_written { unread_bytes(&self.socket) } else { Some(0) };
-        while unread > Some(0) && patience() {
+        while unread > Some(0) && keep_waiting() {
             std::thread::sleep(WAKE_INTERVAL / 5);
             self.discard_replies()?;
             unread = unread_bytes(&self.socket);
         }
         match unread {
-            None => self.shut_down(patience),
+            None => self.shut_down(keep_waiting),
             Some(0) => self.shut_down(&|| false).map(|_| Receipt::Read),
             Some(bytes) => Ok(Receipt::Unread { bytes }),
         }
@@ -113,7 +113,7 @@ impl Connection {
 
     /// Ends our side, then waits for the target to end its own. A program that closes a socket with
     /// unread bytes resets the connection, so an orderly end shows that it has read them all.
-    fn shut_down(mut self, patience: &dyn Fn() -> bool) -> io::Result<Receipt> {
+    fn shut_down(mut self, keep_waiting: &dyn Fn() -> bool) -> io::Result<Receipt> {
         self.socket.shutdown(Shutdown::Write)?;
         let began = Instant::now();
         let mut last_heard = began;
@@ -127,9 +127,9 @@ impl Connection {
                 return Err(error);
             } else if has_ended && !self.has_written_past_end {
                 return Ok(Receipt::Read);
-            } else if has_ended || (last_heard.elapsed() >= CLOSE_SILENCE && !patience()) {
+            } else if has_ended || (last_heard.elapsed() >= CLOSE_SILENCE && !keep_waiting()) {
                 return Ok(Receipt::Unconfirmed);
-            } else if began.elapsed() >= CLOSE_TIMEOUT && !patience() {
+            } else if began.elapsed() >= CLOSE_TIMEOUT && !keep_waiting() {
                 let cause = "it was still replying, and may not have read everything";
                 return Err(io::Error::new(ErrorKind::TimedOut, cause));
             } else if self.replies_ended {
@@ -153,7 +153,7 @@ impl Write for Connection {
     }
 }
 
-impl Outlet for Connection {
+impl Writable for Connection {
     fn wait_until_writable(&mut self, timeout: Duration) -> io::Result<()> {
         let mut events = PollFlags::OUT;
         events.set(PollFlags::IN, !self.replies_ended);
