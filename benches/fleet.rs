@@ -5,7 +5,7 @@
 use std::error::Error;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use throng_agent::{Credentials, Dialer, Settings};
+use throng_agent::{AgentOptions, Credentials, Dialer};
 use tokio::task::JoinSet;
 
 #[tokio::main(flavor = "current_thread")]
@@ -17,8 +17,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     let (dialer, mut agents) = (Dialer::new(url, &Credentials::default())?, JoinSet::new());
     for number in 1..=count.parse::<u32>()? {
-        let defaults = Settings::new(dialer.clone(), format!("agent-{number}"));
-        let settings = Settings { inline: true, rejoins: false, ..defaults };
+        let defaults = AgentOptions::new(dialer.clone(), format!("agent-{number}"));
+        let settings = AgentOptions { inline: true, rejoins: false, ..defaults };
         agents.spawn(throng_agent::serve(settings, std::future::pending()));
     }
     while let Some(ended) = agents.join_next().await {

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use throng_agent::{Credentials, Dialer, Settings};
+use throng_agent::{AgentOptions, Credentials, Dialer};
 use throng_contentmodels::Text;
 use throng_coordinator::Coordinator;
 use tokio::process::Command;
@@ -38,11 +38,15 @@ impl LocalAgents {
         let names: Vec<String> = (1..=count).map(|number| format!("agent-{number}")).collect();
         let mut tasks = JoinSet::new();
         for (name, tags) in names.iter().cloned().zip(assign_tags(selectors, &names)) {
-            let settings =
-                Settings { tags, threads, rejoins: false, ..Settings::new(dialer.clone(), name) };
+            let settings = AgentOptions {
+                tags,
+                threads,
+                rejoins: false,
+                ..AgentOptions::new(dialer.clone(), name)
+            };
             if processes.is_none() {
                 let settings =
-                    Settings { local_uploads: Some(coordinator.local_uploads()), ..settings };
+                    AgentOptions { local_uploads: Some(coordinator.local_uploads()), ..settings };
                 let serving = throng_agent::serve(settings, std::future::pending());
                 tasks.spawn(async {
                     serving.await.map_or_else(|error| error.cause, |()| "the agent ended".into())
@@ -83,7 +87,11 @@ pub fn cores() -> u32 {
     std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS as usize) as u32
 }
 
-fn process(settings: &Settings, url: &str, token: &str) -> std::io::Result<tokio::process::Child> {
+fn process(
+    settings: &AgentOptions,
+    url: &str,
+    token: &str,
+) -> std::io::Result<tokio::process::Child> {
     Command::new(std::env::current_exe()?)
         .args(["agent", "--once", "--join", url, "--name", &settings.name])
         .args(["--threads", &settings.threads.to_string()])

@@ -12,6 +12,6 @@ mod session;
 mod worker;
 
 pub use allowance::Allowance;
-pub use session::dialer::{Connecting, Credentials, Dialer, Line, LineError};
-pub use session::options::Settings;
+pub use session::dialer::{Connecting, ConnectionError, CoordinatorChannel, Credentials, Dialer};
+pub use session::options::AgentOptions;
 pub use session::serve;

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use throng_agent::{Credentials, Dialer, Line, LineError};
+use throng_agent::{ConnectionError, CoordinatorChannel, Credentials, Dialer};
 use throng_proto::control_client::ControlClient;
 
 use crate::error::CommandError;
 
-pub type Client = ControlClient<Line>;
+pub type Client = ControlClient<CoordinatorChannel>;
 
 /// What a coordinator and those who dial it have alike.
 #[derive(clap::Args)]
@@ -95,8 +95,8 @@ impl Remote {
     }
 }
 
-impl From<LineError> for CommandError {
-    fn from(error: LineError) -> Self {
+impl From<ConnectionError> for CommandError {
+    fn from(error: ConnectionError) -> Self {
         match error.is_refusal {
             // A diagnostic from the coordinator's loader is ready to print.
             true if error.cause.starts_with("error") => Self::BadInput(error.cause),
@@ -108,6 +108,6 @@ impl From<LineError> for CommandError {
 
 impl From<tonic::Status> for CommandError {
     fn from(status: tonic::Status) -> Self {
-        LineError::from(status).into()
+        ConnectionError::from(status).into()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use throng_agent::{Allowance, Settings};
+use throng_agent::{AgentOptions, Allowance};
 
 use crate::args::connection::Access;
 use crate::error::CommandError;
@@ -49,8 +49,8 @@ impl Agent {
             )
         });
         let threads = threads.unwrap_or_else(cores);
-        let defaults = Settings::new(access.dialer(&join)?, name.clone());
-        let settings = Settings { tags, threads, allowed, cache, rejoins: !once, ..defaults };
+        let defaults = AgentOptions::new(access.dialer(&join)?, name.clone());
+        let settings = AgentOptions { tags, threads, allowed, cache, rejoins: !once, ..defaults };
         let served = throng_agent::serve(settings, signals::interruption()?).await;
         served.map_err(|mut error| {
             error.cause = format!("agent `{name}`: {error}");

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::time::Duration;
 
-use throng_agent::LineError;
+use throng_agent::ConnectionError;
 use throng_coordinator::{
     CUT_SHORT_FILE, ProtectedFiles, REPORT_FILE, RunError, RunFolder, STDOUT_FILE, SUMMARY_FILE,
     Summary,
@@ -75,7 +75,7 @@ pub async fn follow(
     let mut display = None;
     while last.summary.is_empty() {
         let state = tokio::select! {
-            state = states.message() => state.map_err(|status| LineError::from(status).cause),
+            state = states.message() => state.map_err(|status| ConnectionError::from(status).cause),
             _ = &mut interrupt, if !stopped => {
                 stopped = true;
                 // It may have ended meanwhile.

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use throng_agent::{Credentials, Dialer, Settings};
+use throng_agent::{AgentOptions, Credentials, Dialer};
 use throng_coordinator::{Coordinator, Options, Queue};
 
 use crate::args::warehouse::WarehouseArg;
@@ -45,10 +45,10 @@ impl Portal {
             service.listen(self.listen, None).map_err(CommandError::bad_input)?
         );
         let dialer = Dialer::new(&url, &Credentials::default()).map_err(CommandError::broken)?;
-        let agent = Settings {
+        let agent = AgentOptions {
             threads: local_agents::cores(),
             local_uploads: Some(service.local_uploads()),
-            ..Settings::new(dialer, "local".into())
+            ..AgentOptions::new(dialer, "local".into())
         };
         tokio::spawn(throng_agent::serve(agent, std::future::pending()));
         console::eprint(&format!("the portal is at {url}"));

@@ -1,11 +1,13 @@
-//! Programs that add something to Throng, each run as a whole `throng` command.
+//! A program that adds nodes, factories, a protocol and a kind of check to Throng.
 //!
-//! This test has no harness, because it plays both parts. With the variable `THRONG_TEST_PROGRAM`
-//! it is the program of that name. Without it, it runs each program and checks what that did.
+//! This test has no harness, because it plays both parts. Started by Cargo, it runs copies of
+//! itself and checks what they did. Each copy is a whole `throng` command with the additions.
 
+mod added_protocol;
 #[path = "../fixtures/extension-0.1/main.rs"]
 mod frozen;
 mod price_check;
+mod shout_protocol;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -13,19 +15,19 @@ use std::process::{Command, ExitCode};
 
 use crate::support::{Ended, Folder};
 
-const PROGRAM: &str = "THRONG_TEST_PROGRAM";
+const AS_THRONG: &str = "THRONG_TEST_AS_COMMAND";
 
-/// Runs `scenario.yaml` of the folder with the program of this name, into `out`.
-fn run(program: &str, folder: &Folder, arguments: &str) -> Ended {
+/// Runs `scenario.yaml` of the folder with the extended program, into `out`.
+fn run(folder: &Folder, arguments: &str) -> Ended {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args(["run", "scenario.yaml", "--out", "out"]).args(arguments.split_whitespace());
-    command.env(PROGRAM, program).env_remove("THRONG_WAREHOUSE").current_dir(folder.path(""));
+    command.env(AS_THRONG, "1").env_remove("THRONG_WAREHOUSE").current_dir(folder.path(""));
     command.output().unwrap().into()
 }
 
 fn the_extension_of_the_first_release_builds_and_runs() {
     let folder = Folder::with_scenario(include_str!("../fixtures/extension-0.1/scenario.yaml"));
-    run("frozen", &folder, "--fast --agents 2").expect(0);
+    run(&folder, "--fast --agents 2").expect(0);
     let ledger = folder.text("out/ledger.txt");
     assert_eq!(ledger.lines().filter(|line| line.starts_with('4') && line.len() == 29).count(), 20);
     assert_eq!(folder.text("out/room.txt"), "LAST\n".repeat(20));
@@ -34,17 +36,17 @@ fn the_extension_of_the_first_release_builds_and_runs() {
 }
 
 fn main() -> ExitCode {
-    match std::env::var(PROGRAM).as_deref() {
-        Ok("frozen") => return frozen::main(),
-        Ok("price_check") => {
-            throng_analysis::register_check(price_check::KIND);
-            return throng::Throng::default().main();
-        }
-        _ => {}
+    // Local agents are further copies of this program, with an empty environment. They must never
+    // run the tests, or each would start more of itself.
+    if std::env::var_os(AS_THRONG).is_some() || std::env::var_os("CARGO_MANIFEST_DIR").is_none() {
+        throng_connectors::register_scheme(shout_protocol::SCHEME);
+        throng_analysis::register_check(price_check::KIND);
+        return frozen::main();
     }
     the_extension_of_the_first_release_builds_and_runs();
     price_check::an_added_check_passes_a_sound_system_and_fails_a_faulty_one();
     price_check::a_threshold_finds_an_added_figure_by_name();
-    println!("test result: ok. Each extended program ran as it should.");
+    added_protocol::its_actors_bind_responses_and_its_requests_are_counted(run);
+    println!("test result: ok. The extended program ran as it should.");
     ExitCode::SUCCESS
 }

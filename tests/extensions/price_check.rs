@@ -145,7 +145,7 @@ fn run_shop(fourth_price: u64, thresholds: &str, status: i32) -> (Folder, Value)
         Some(vec![json!({ "id": order["id"], "price": price })])
     });
     let folder = Folder::with_scenario(&format!("{SCENARIO}{thresholds}"));
-    crate::run("price_check", &folder, &format!("--agents 2 {}", shop.flags())).expect(status);
+    crate::run(&folder, &format!("--agents 2 {}", shop.flags())).expect(status);
     let summary = serde_json::from_str(&folder.text("out/summary.json")).unwrap();
     (folder, summary)
 }

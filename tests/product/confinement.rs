@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
-use throng_agent::{Dialer, Line};
+use throng_agent::{CoordinatorChannel, Dialer};
 use throng_proto::control_client::ControlClient;
 use throng_proto::{FileRequest, REQUEST_BYTES, Submission};
 use tonic::{Code, Status};
@@ -28,7 +28,7 @@ fn including(path: &str) -> String {
 }
 
 /// Makes a call as a client of another make would, with none of the command's own checks.
-fn call<T>(cluster: &Cluster, make: impl AsyncFnOnce(ControlClient<Line>) -> T) -> T {
+fn call<T>(cluster: &Cluster, make: impl AsyncFnOnce(ControlClient<CoordinatorChannel>) -> T) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
         let dialer = Dialer::new(&cluster.url, &Default::default()).unwrap();

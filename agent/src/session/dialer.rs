@@ -29,7 +29,7 @@ pub struct Credentials {
 
 pub type Connecting =
     Pin<Box<dyn Future<Output = Result<Channel, tonic::transport::Error>> + Send>>;
-pub type Line = InterceptedService<Channel, Bearer>;
+pub type CoordinatorChannel = InterceptedService<Channel, Bearer>;
 
 #[derive(Clone)]
 pub struct Dialer {
@@ -51,7 +51,7 @@ impl tonic::service::Interceptor for Bearer {
 /// A failure to talk to the coordinator.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
-pub struct LineError {
+pub struct ConnectionError {
     pub cause: String,
     /// One side has refused the other, and will again.
     pub is_refusal: bool,
@@ -106,11 +106,11 @@ impl Dialer {
         Ok(Self { connect: Arc::new(connect), bearer: Bearer(header) })
     }
 
-    pub async fn dial(&self) -> Result<Line, LineError> {
+    pub async fn dial(&self) -> Result<CoordinatorChannel, ConnectionError> {
         match tokio::time::timeout(CONNECT_TIMEOUT, (self.connect)()).await {
             Ok(Ok(channel)) => Ok(InterceptedService::new(channel, self.bearer.clone())),
-            Ok(Err(error)) => Err(LineError::broken("cannot reach the coordinator", &error)),
-            Err(_) => Err(LineError::passing("the coordinator does not answer")),
+            Ok(Err(error)) => Err(ConnectionError::broken("cannot reach the coordinator", &error)),
+            Err(_) => Err(ConnectionError::passing("the coordinator does not answer")),
         }
     }
 }
@@ -127,7 +127,7 @@ fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().map(ToString::to_string).unwrap_or_default()
 }
 
-impl LineError {
+impl ConnectionError {
     pub fn passing(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), is_refusal: false }
     }
@@ -142,7 +142,7 @@ impl LineError {
     }
 }
 
-impl From<Status> for LineError {
+impl From<Status> for ConnectionError {
     fn from(status: Status) -> Self {
         if status.source().is_some() {
             return Self::broken("the connection to the coordinator broke", &status);

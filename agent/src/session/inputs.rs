@@ -9,7 +9,7 @@ use throng_proto::FileRequest;
 use throng_scenario::{FileCache, Recipe};
 use tokio::sync::OnceCell;
 
-use crate::Settings;
+use crate::AgentOptions;
 
 pub struct Inputs {
     folder: Option<PathBuf>,
@@ -24,7 +24,7 @@ impl Inputs {
 
     pub async fn fetch(
         &self,
-        settings: &Settings,
+        settings: &AgentOptions,
         run: &str,
         recipe: &Recipe,
     ) -> Result<BTreeMap<String, PathBuf>, Box<dyn Error + Send + Sync>> {

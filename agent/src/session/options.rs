@@ -6,10 +6,10 @@ use throng_proto::coordinator_client::CoordinatorClient;
 use throng_proto::{LocalUploads, MESSAGE_BYTES};
 use throng_scenario::Extensions;
 
-use super::dialer::{Dialer, Line, LineError};
+use super::dialer::{ConnectionError, CoordinatorChannel, Dialer};
 use crate::Allowance;
 
-pub struct Settings {
+pub struct AgentOptions {
     pub dialer: Dialer,
     pub name: String,
     pub tags: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Settings {
     pub local_uploads: Option<LocalUploads>,
 }
 
-impl Settings {
+impl AgentOptions {
     pub fn new(dialer: Dialer, name: String) -> Self {
         Self {
             dialer,
@@ -45,7 +45,9 @@ impl Settings {
         }
     }
 
-    pub(crate) async fn connect(&self) -> Result<CoordinatorClient<Line>, LineError> {
+    pub(crate) async fn connect(
+        &self,
+    ) -> Result<CoordinatorClient<CoordinatorChannel>, ConnectionError> {
         Ok(CoordinatorClient::new(self.dialer.dial().await?)
             .max_decoding_message_size(MESSAGE_BYTES))
     }

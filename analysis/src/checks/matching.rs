@@ -235,7 +235,7 @@ impl Judge for Matcher {
         judgements.latencies.push(found.at.saturating_sub(expected.at).max(0));
         let furthest = self.furthest.entry((expected.sender, found.partition)).or_default();
         judgements.score.out_of_order += u64::from(expected.sequence < *furthest);
-        *furthest = expected.sequence.max(*furthest);
+        *furthest = (expected.sequence - u64::from(expected.concurrent)).max(*furthest);
     }
 
     /// Gives up on all that is from before `time`.

@@ -80,7 +80,7 @@ impl Verifying {
             };
             match next {
                 Ok(VerifyingInput::History(bytes)) => {
-                    self.add(unpack(&bytes).map_err(CheckError::BadMessage)?, begins, state)
+                    self.add(unpack(&bytes).map_err(CheckError::BadMessage)?, begins)
                 }
                 Ok(VerifyingInput::Lost(seat)) => {
                     let name = &self.agents[seat].0.hello.name;
@@ -126,13 +126,9 @@ impl Verifying {
         Duration::from_nanos(lag.saturating_add(4 * error + MILLISECOND) as u64)
     }
 
-    fn add(&mut self, history: History, begins: Nanos, state: &SharedRunState) {
+    fn add(&mut self, history: History, begins: Nanos) {
         let Some(&seat) = self.seats.get(history.worker) else { return };
         let clock = self.agent_clock(seat, begins);
-        {
-            let load_ended = &mut state.lock().load_ended;
-            *load_ended = history.load_ended.max(*load_ended);
-        }
         if let Some(check) = self.checks.iter_mut().find(|check| check.channel == history.channel) {
             check.add(history, clock);
         }

@@ -56,6 +56,7 @@ impl ActiveRun<'_> {
                     let _ = events.send(Event::Abort { run: run.clone(), cause });
                 }
             });
+            state.lock().files_written_at = throng_proto::clock();
             state.lock().gaps.gathered = gathered;
         });
     }

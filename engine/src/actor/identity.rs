@@ -100,7 +100,8 @@ impl Identity {
         let seed = self.seed_for(Purpose::Spawn, ordinal);
         let serial = (self.seed.short() as u32).wrapping_add(ordinal as u32);
         // The multiplier scatters later generations, whose numbers may coincide.
-        let child_number = self.child_number.wrapping_mul(0x9e35).wrapping_add((ordinal + 1) as u16);
+        let child_number =
+            self.child_number.wrapping_mul(0x9e35).wrapping_add((ordinal + 1) as u16);
         Self { seed, root: self.root, lineage: seed.short() | 1, serial, child_number }
     }
 

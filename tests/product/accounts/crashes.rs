@@ -3,7 +3,7 @@
 //! The product has no way to panic on request. So the agent runs in this process, where the HTTP
 //! client's own log messages reach a subscriber that panics on the thread of one output.
 
-use throng_agent::{Dialer, Settings};
+use throng_agent::{AgentOptions, Dialer};
 use tracing::Subscriber;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
@@ -41,7 +41,7 @@ fn a_panic_on_an_outputs_thread_aborts_the_run_naming_it_and_the_agent_serves_th
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(async {
             let dialer = Dialer::new(&url, &Default::default()).unwrap();
-            throng_agent::serve(Settings::new(dialer, "a0".into()), async { _ = dropped.await })
+            throng_agent::serve(AgentOptions::new(dialer, "a0".into()), async { _ = dropped.await })
                 .await
         })
     });

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
-use throng_agent::{Dialer, Settings};
+use throng_agent::{AgentOptions, Dialer};
 use throng_coordinator::{Coordinator, Options, RunOptions};
 use throng_scenario::{Overrides, Scenario};
 use tokio_stream::wrappers::ReceiverStream;
@@ -129,8 +129,8 @@ async fn agent(name: &str, threads: u32, incarnation: u64) -> turmoil::Result {
             Endpoint::from_static("http://coordinator").connect_with_connector(connector).await
         })
     });
-    let defaults = Settings::new(dialer, name.into());
+    let defaults = AgentOptions::new(dialer, name.into());
     let settings =
-        Settings { threads, incarnation, inline: true, extensions: extensions(), ..defaults };
+        AgentOptions { threads, incarnation, inline: true, extensions: extensions(), ..defaults };
     Ok(throng_agent::serve(settings, std::future::pending()).await?)
 }
