@@ -123,7 +123,7 @@ pub struct Chat {
 }
 
 /// What an action is, once drawn.
-pub struct Terms {
+pub struct ChatParams {
     pub op: Op,
     pub protocol: Option<Protocol>,
     pub user: (Text, Host),
@@ -230,9 +230,9 @@ fn sequence(value: &Value) -> Result<u32, Fault> {
 impl Chat {
     /// Draws the same whoever is logged in, as a shadow must. A `send` fills `text`.
     #[inline]
-    pub fn terms(&self, cx: &mut Context, text: &mut Vec<u8>) -> Result<Terms, Fault> {
+    pub fn params(&self, cx: &mut Context, text: &mut Vec<u8>) -> Result<ChatParams, Fault> {
         cx.annotate(&self.notes, 0)?;
-        let terms = Terms {
+        let params = ChatParams {
             op: self.op.get(cx, Op::read)?,
             protocol: cx.optional(&self.protocol, Protocol::read)?,
             user: self.user.draw(cx)?,
@@ -243,16 +243,16 @@ impl Chat {
             port: cx.optional(&self.port, port)?,
             initial_sequence: cx.optional(&self.initial_sequence, sequence)?,
         };
-        terms.op.check_needs(terms.peer.is_some(), terms.room.is_some(), self.text.is_some())?;
+        params.op.check_needs(params.peer.is_some(), params.room.is_some(), self.text.is_some())?;
         text.clear();
-        if let Some(tree) = self.text.as_ref().filter(|_| terms.op == Op::Send) {
+        if let Some(tree) = self.text.as_ref().filter(|_| params.op == Op::Send) {
             tree.write_text(cx, text).map_err(|fault| fault.at(tree.span))?;
             if text.len() > TEXT_BYTES {
                 let message = format!("a chat message has at most {} MiB", TEXT_BYTES >> 20);
                 return Err(Fault::new(message).at(tree.span));
             }
         }
-        Ok(terms)
+        Ok(params)
     }
 }
 

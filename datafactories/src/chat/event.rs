@@ -1,7 +1,7 @@
 //! One thing that one user does, as the writers of each protocol see it.
 
-use super::circle::{Circle, User};
 use super::command::Op;
+use super::users::{ActorUsers, User};
 
 /// Buffers that are reused from one event to the next.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Scratch {
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
     pub op: Op,
-    pub circle: &'a Circle,
+    pub users: &'a ActorUsers,
     pub user: &'a User,
     pub peer: Option<&'a User>,
     pub room: Option<&'a str>,
@@ -41,7 +41,7 @@ impl Event<'_> {
 
     /// Those that a message is for. A room wins over a peer.
     pub fn recipients(&self) -> impl Iterator<Item = &User> {
-        let members = self.members.iter().map(|seat| self.circle.user(*seat));
+        let members = self.members.iter().map(|slot| self.users.user(*slot));
         let others = members.filter(|member| member.serial != self.user.serial);
         others.chain(self.peer.filter(|_| self.room.is_none()))
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub use super::command::{Op, Protocol, is_domain};
 use super::event::Event;
-use super::tap::Tap;
+use super::item_writer::ItemWriter;
 use crate::wire::tcp::Frames;
 
 /// One thing for a user's connection to do. Its names and text have been checked.
@@ -42,7 +42,7 @@ impl Request {
     }
 }
 
-pub(super) fn write(event: &Event, recipients: Vec<u64>, tap: &mut Tap) {
+pub(super) fn write(event: &Event, recipients: Vec<u64>, items: &mut ItemWriter) {
     let Event { op, user, peer, room, text, .. } = *event;
     let contacts = user.contacts.iter().filter(|_| op == Op::Login);
     let request = Request {
@@ -57,5 +57,5 @@ pub(super) fn write(event: &Event, recipients: Vec<u64>, tap: &mut Tap) {
         recipients,
         text: text.unwrap_or_default().into(),
     };
-    tap.add(|out| _ = postcard::to_io(&request, out).expect("a vector takes any bytes"));
+    items.add(|out| _ = postcard::to_io(&request, out).expect("a vector takes any bytes"));
 }

@@ -1,21 +1,21 @@
 //! The chat factory: XMPP and IRC users, as the frames between them and their server, or as
 //! requests for the connector that logs them in to a real one.
 
-mod circle;
 mod command;
 mod event;
 mod irc;
+mod item_writer;
 pub mod live;
-mod tap;
 mod truth;
+mod users;
 mod xmpp;
 
 use throng_contentmodels::{Context, Fault, Nanos, Note, Text};
 
-use self::circle::{Circle, Opening, Server, User};
-use self::command::{Chat, Op, Protocol, Terms};
+use self::command::{Chat, ChatParams, Op, Protocol};
 use self::event::{Event, Scratch};
-use self::tap::Tap;
+use self::item_writer::ItemWriter;
+use self::users::{ActorUsers, NewConnection, Server, User};
 use crate::{Command, Factory, FactoryKind, Job, Outputs, Payload, wire};
 
 pub const CHAT: FactoryKind = FactoryKind {
@@ -24,7 +24,7 @@ pub const CHAT: FactoryKind = FactoryKind {
     about: "what a user of an XMPP or IRC server does",
     compile: command::compile,
     response: None,
-    initialise: || Box::<Chats>::default(),
+    initialise: || Box::<ChatFactory>::default(),
 };
 
 /// The most text that one message may bring to all of a room's members together.
@@ -32,20 +32,20 @@ const DELIVERED_BYTES: usize = 32 << 20;
 
 /// The users of one worker's actors.
 #[derive(Default)]
-struct Chats {
+struct ChatFactory {
     /// By actor.
-    circles: Vec<Circle>,
+    actors: Vec<ActorUsers>,
     /// When the run was stopped, and the first circle that is yet to be closed.
     stopping: Option<(Nanos, usize)>,
     /// The text as drawn, and as its protocol can carry it.
     drawn: Vec<u8>,
     text: String,
-    writer: Writer,
+    writer: EventWriter,
 }
 
 /// Turns events into items.
 #[derive(Default)]
-struct Writer {
+struct EventWriter {
     fields: truth::Fields,
     /// Of the next event.
     notes: Vec<Note>,
@@ -70,18 +70,18 @@ impl Step<'_> {
     }
 }
 
-impl Writer {
+impl EventWriter {
     #[inline]
-    fn write(&mut self, step: Step, circle: &mut Circle, outputs: &mut Outputs) {
-        circle.stanzas += 1;
-        let (mut order, user) = (circle.order, circle.user(step.user));
+    fn write(&mut self, step: Step, users: &mut ActorUsers, outputs: &mut Outputs) {
+        users.stanzas += 1;
+        let (mut order, user) = (users.order, users.user(step.user));
         let event = Event {
             op: step.op,
-            circle,
+            users,
             user,
-            peer: step.peer.map(|seat| circle.user(seat)),
+            peer: step.peer.map(|slot| users.user(slot)),
             room: step.room.map(Text::as_str),
-            members: step.room.map_or(&[], |room| circle.members(user, room)),
+            members: step.room.map_or(&[], |room| users.members(user, room)),
             text: step.text,
             last: step.last,
         };
@@ -90,81 +90,83 @@ impl Writer {
             self.fields.note(wanted, event.facts(), &mut self.notes);
         }
         let is_live = outputs.spec(channel).payload == Some(Payload::Chat);
-        let tap = &mut Tap { outputs, channel, order: &mut order, notes: Some(&self.notes) };
+        let items =
+            &mut ItemWriter { outputs, channel, order: &mut order, notes: Some(&self.notes) };
         match (user.protocol, step.op) {
             // IRC has no word for these.
             (Protocol::Irc, Op::Typing | Op::Clear) => {}
-            (_, Op::Join) if is_live => live::write(&event, Vec::new(), tap),
+            (_, Op::Join) if is_live => live::write(&event, Vec::new(), items),
             _ if is_live => {
-                live::write(&event, event.recipients().map(|r| r.serial).collect(), tap)
+                live::write(&event, event.recipients().map(|r| r.serial).collect(), items)
             }
-            (Protocol::Xmpp, _) => xmpp::write(&event, &mut self.scratch, tap),
-            (Protocol::Irc, _) => irc::write(&event, &mut self.scratch.bytes, tap),
+            (Protocol::Xmpp, _) => xmpp::write(&event, &mut self.scratch, items),
+            (Protocol::Irc, _) => irc::write(&event, &mut self.scratch.bytes, items),
         }
         self.notes.clear();
-        circle.order = order;
+        users.order = order;
     }
 
-    fn close(&mut self, circle: &mut Circle, at: Nanos, outputs: &mut Outputs) {
-        circle.order.time = circle.order.time.max(at);
-        for seat in Vec::from_iter(circle.taken_seats()) {
-            self.write(Step { last: true, ..Step::new(Op::Logout, seat) }, circle, outputs);
+    fn close(&mut self, users: &mut ActorUsers, at: Nanos, outputs: &mut Outputs) {
+        users.order.time = users.order.time.max(at);
+        for slot in Vec::from_iter(users.occupied_slots()) {
+            self.write(Step { last: true, ..Step::new(Op::Logout, slot) }, users, outputs);
         }
-        circle.clear();
+        users.clear();
     }
 }
 
 /// Those of an action's user and peer that are not logged in yet.
-type Newcomers = [Option<User>; 2];
+type NewUsers = [Option<User>; 2];
 
-impl Chats {
+impl ChatFactory {
     #[cold]
-    fn newcomers(
+    fn new_users(
         &self,
-        terms: &Terms,
+        params: &ChatParams,
         job: &Job,
         (channel, protocol): (usize, Protocol),
         [user, peer]: [Option<usize>; 2],
-    ) -> Result<Box<Newcomers>, Fault> {
-        let circle = &self.circles[job.actor as usize];
-        let server = Server::of(terms, user.or(peer).map(|seat| &circle.user(seat).server));
+    ) -> Result<Box<NewUsers>, Fault> {
+        let users = &self.actors[job.actor as usize];
+        let server = Server::of(params, user.or(peer).map(|slot| &users.user(slot).server));
         let mut before = 0;
         let mut open = |party, contacts| {
-            let opening = Opening {
+            let connection = NewConnection {
                 party,
                 channel,
                 protocol,
                 server: server.clone(),
                 contacts,
-                ordinal: circle.opened + before,
+                ordinal: users.opened + before,
                 serial: self.writer.opened + before,
-                initial_sequence: terms.initial_sequence,
+                initial_sequence: params.initial_sequence,
             };
             before += 1;
-            User::new(opening, job)
+            User::new(connection, job)
         };
-        let known = || terms.peer.iter().map(|(name, _)| name.clone()).collect();
-        let first =
-            user.is_none().then(|| open(&terms.user, terms.contacts.clone().unwrap_or_else(known)));
+        let known = || params.peer.iter().map(|(name, _)| name.clone()).collect();
+        let first = user
+            .is_none()
+            .then(|| open(&params.user, params.contacts.clone().unwrap_or_else(known)));
         let second =
-            (terms.reached_peer().filter(|(name, _)| peer.is_none() && *name != terms.user.0))
-                .map(|party| open(party, vec![terms.user.0.clone()]));
+            (params.reached_peer().filter(|(name, _)| peer.is_none() && *name != params.user.0))
+                .map(|party| open(party, vec![params.user.0.clone()]));
         Ok(Box::new([first.transpose()?, second.transpose()?]))
     }
 
     /// Puts the drawn text as `protocol` can carry it.
     #[inline]
-    fn prepare_text(&mut self, terms: &Terms, protocol: Protocol) -> Result<(), Fault> {
+    fn prepare_text(&mut self, params: &ChatParams, protocol: Protocol) -> Result<(), Fault> {
         let drawn = str::from_utf8(&self.drawn).map_err(|_| Fault::new("the text is not UTF-8"))?;
         self.text.clear();
         if protocol == Protocol::Xmpp {
             wire::xmpp::clean(drawn, &mut self.text);
             return Ok(());
         }
-        let name = terms.room.as_ref().or(terms.peer.as_ref().map(|(name, _)| name));
+        let name = params.room.as_ref().or(params.peer.as_ref().map(|(name, _)| name));
         let to =
-            wire::irc::Target { name: name.map_or("", |n| n), is_channel: terms.room.is_some() };
-        wire::irc::split(drawn, &terms.user.0, to, &mut self.text);
+            wire::irc::Target { name: name.map_or("", |n| n), is_channel: params.room.is_some() };
+        wire::irc::split(drawn, &params.user.0, to, &mut self.text);
         if self.text.is_empty() {
             return Err(Fault::new("IRC cannot send a message that is empty or all blanks"));
         }
@@ -172,7 +174,7 @@ impl Chats {
     }
 }
 
-impl Terms {
+impl ChatParams {
     /// The peer, if the action needs its connection.
     #[inline]
     fn reached_peer(&self) -> Option<&(Text, wire::ip::Host)> {
@@ -183,19 +185,20 @@ impl Terms {
 /// That of the action, which must be that of those who are logged in already.
 #[inline]
 fn protocol_of(
-    terms: &Terms,
-    circle: &Circle,
-    seats: [Option<usize>; 2],
+    params: &ChatParams,
+    users: &ActorUsers,
+    slots: [Option<usize>; 2],
 ) -> Result<Protocol, Fault> {
-    let mut users = seats.into_iter().flatten().map(|seat| circle.user(seat));
-    let protocol = terms.protocol.or(users.clone().next().map(|u| u.protocol)).unwrap_or_default();
-    users.find(|user| user.protocol != protocol).map_or(Ok(protocol), |user| {
+    let mut logged_in = slots.into_iter().flatten().map(|slot| users.user(slot));
+    let protocol =
+        params.protocol.or(logged_in.clone().next().map(|u| u.protocol)).unwrap_or_default();
+    logged_in.find(|user| user.protocol != protocol).map_or(Ok(protocol), |user| {
         let (name, used, asked) = (&user.name, user.protocol.name(), protocol.name());
         Err(Fault::new(format!("`{name}` is logged in over {used}, not {asked}")))
     })
 }
 
-impl Factory for Chats {
+impl Factory for ChatFactory {
     fn process(
         &mut self,
         command: &dyn Command,
@@ -204,29 +207,29 @@ impl Factory for Chats {
         outputs: &mut Outputs,
     ) -> Result<Nanos, Fault> {
         let (chat, actor): (&Chat, _) = (command.open()?, job.actor as usize);
-        let (terms, channel) = (chat.terms(cx, &mut self.drawn)?, chat.channel);
-        if actor >= self.circles.len() {
-            self.circles.resize_with(actor + 1, Circle::default);
+        let (params, channel) = (chat.params(cx, &mut self.drawn)?, chat.channel);
+        if actor >= self.actors.len() {
+            self.actors.resize_with(actor + 1, ActorUsers::default);
         }
-        let find = |circle: &Circle| {
-            [Some(&terms.user), terms.reached_peer()].map(|party| circle.find(channel, &party?.0))
+        let find = |users: &ActorUsers| {
+            [Some(&params.user), params.reached_peer()].map(|party| users.find(channel, &party?.0))
         };
-        let (op, mut seats) = (terms.op, find(&self.circles[actor]));
-        let protocol = protocol_of(&terms, &self.circles[actor], seats)?;
+        let (op, mut slots) = (params.op, find(&self.actors[actor]));
+        let protocol = protocol_of(&params, &self.actors[actor], slots)?;
         if op == Op::Send {
-            self.prepare_text(&terms, protocol)?;
+            self.prepare_text(&params, protocol)?;
         }
         let is_complete =
-            seats[0].is_some() && seats[1].is_some() == terms.reached_peer().is_some();
-        let newcomers = (!is_complete && op != Op::Logout)
-            .then(|| self.newcomers(&terms, job, (channel, protocol), seats))
+            slots[0].is_some() && slots[1].is_some() == params.reached_peer().is_some();
+        let new_users = (!is_complete && op != Op::Logout)
+            .then(|| self.new_users(&params, job, (channel, protocol), slots))
             .transpose()?;
 
-        let (circle, writer) = (&mut self.circles[actor], &mut self.writer);
-        let room = terms.room.as_ref().filter(|_| !matches!(op, Op::Login | Op::Logout));
+        let (users, writer) = (&mut self.actors[actor], &mut self.writer);
+        let room = params.room.as_ref().filter(|_| !matches!(op, Op::Login | Op::Logout));
         let text = (op == Op::Send).then_some(&*self.text);
-        if let (Some(seat), Some(room), Some(text)) = (seats[0].or(seats[1]), room, text)
-            && circle.members(circle.user(seat), room).len() * text.len() > DELIVERED_BYTES
+        if let (Some(slot), Some(room), Some(text)) = (slots[0].or(slots[1]), room, text)
+            && users.members(users.user(slot), room).len() * text.len() > DELIVERED_BYTES
         {
             let limit = DELIVERED_BYTES >> 20;
             return Err(Fault::new(format!(
@@ -235,52 +238,52 @@ impl Factory for Chats {
         }
 
         // Nothing fails from here on. The action's annotations go with the step that it names.
-        circle.enter(job.order);
+        users.enter(job.order);
         writer.fields = chat.fields;
-        let mut take = |step: Step, circle: &mut Circle| {
+        let mut take = |step: Step, users: &mut ActorUsers| {
             if step.op == op {
                 writer.notes.append(&mut cx.workspace.notes);
             }
             writer.opened += u64::from(step.op == Op::Login);
-            writer.write(step, circle, outputs);
+            writer.write(step, users, outputs);
         };
-        if let Some(newcomers) = newcomers {
-            for user in newcomers.into_iter().flatten() {
-                take(Step::new(Op::Login, circle.add(user)), circle);
+        if let Some(new_users) = new_users {
+            for user in new_users.into_iter().flatten() {
+                take(Step::new(Op::Login, users.add(user)), users);
             }
-            seats = find(circle);
+            slots = find(users);
         }
-        for seat in seats.into_iter().flatten() {
-            if room.is_some_and(|room| circle.join(seat, room)) {
-                take(Step { room, ..Step::new(Op::Join, seat) }, circle);
+        for slot in slots.into_iter().flatten() {
+            if room.is_some_and(|room| users.join(slot, room)) {
+                take(Step { room, ..Step::new(Op::Join, slot) }, users);
             }
         }
-        if let [Some(user), peer] = seats
+        if let [Some(user), peer] = slots
             && !matches!(op, Op::Login | Op::Join)
         {
-            take(Step { op, user, peer, room, text, last: false }, circle);
+            take(Step { op, user, peer, room, text, last: false }, users);
             if op == Op::Logout {
-                circle.remove(user);
+                users.remove(user);
             }
         }
         Ok(0)
     }
 
     fn release(&mut self, actor: u32, at: Nanos, outputs: &mut Outputs) {
-        if let Some(circle) = self.circles.get_mut(actor as usize) {
-            self.writer.close(circle, at, outputs);
+        if let Some(users) = self.actors.get_mut(actor as usize) {
+            self.writer.close(users, at, outputs);
         }
     }
 
     fn next_due(&self) -> Option<Nanos> {
-        self.stopping.filter(|(_, next)| *next < self.circles.len()).map(|(at, _)| at)
+        self.stopping.filter(|(_, next)| *next < self.actors.len()).map(|(at, _)| at)
     }
 
     fn advance(&mut self, until: Nanos, outputs: &mut Outputs) {
         while let Some((at, next)) = self.stopping.filter(|(at, _)| *at <= until)
-            && let Some(circle) = self.circles.get_mut(next)
+            && let Some(users) = self.actors.get_mut(next)
         {
-            self.writer.close(circle, at, outputs);
+            self.writer.close(users, at, outputs);
             self.stopping = Some((at, next + 1));
             if outputs.is_full() {
                 break;

@@ -1,7 +1,7 @@
 //! The events factory: one record for each `emit`, in its output's format.
 
 mod csv;
-mod watched;
+mod expectations;
 
 use throng_contentmodels::{
     Compiler, Context, Effects, Fault, FieldPath, Fields, Key, Nanos, Problem, Reads, Takes, Text,
@@ -26,7 +26,7 @@ pub const EMIT: FactoryKind = FactoryKind {
     about: "sends one record",
     compile,
     response: None,
-    initialise: || Box::new(Events),
+    initialise: || Box::new(EventFactory),
 };
 
 enum Encoding {
@@ -84,7 +84,7 @@ fn compile(
         (Format::Text, _) => Encoding::Text,
         _ => Encoding::Bytes,
     };
-    let needed = watched::check(&spec.watches, &value, key.is_some())?;
+    let needed = expectations::check(&spec.watches, &value, key.is_some())?;
     let alters_needed = needed.iter().any(|path| match &encoding {
         Encoding::Schema(encoder) => !(path.find_type(&value.ty))
             .is_some_and(|ty| encoder.schema.outline.carries_exactly(path, &ty)),
@@ -128,7 +128,7 @@ impl Emit {
             _ if !self.needed.is_empty() => {
                 record = match (&self.encoding, self.value.fields()) {
                     (Encoding::Json, Some(fields)) => {
-                        watched::write_json(fields, &self.needed, cx, out)?
+                        expectations::write_json(fields, &self.needed, cx, out)?
                     }
                     _ => self.write_drawn(schema_id, cx, out)?,
                 }
@@ -210,15 +210,15 @@ impl Emit {
             add_part(Part::HeaderName, out, |out| out.extend_from_slice(name.as_bytes()));
             add_part(Part::HeaderValue, out, |out| encode::raw(&value, out));
         }
-        watched::write(&self.watches, (record, &key), cx.now(), out)?;
+        expectations::write(&self.watches, (record, &key), cx.now(), out)?;
         envelope::close(start, cx.now(), out);
         Ok(())
     }
 }
 
-struct Events;
+struct EventFactory;
 
-impl Factory for Events {
+impl Factory for EventFactory {
     fn process(
         &mut self,
         command: &dyn Command,

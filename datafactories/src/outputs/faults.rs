@@ -6,23 +6,23 @@ use rand::RngExt;
 use throng_contentmodels::{Context, Nanos, Note, Random, Seed};
 
 use super::envelope::{Condition, Envelope, mark};
-use super::truth_line::{Fate, Line, RtpLabel};
+use super::truth_line::{InjectedFault, RtpLabel, TruthLine};
 use super::{Carriage, Faults, Format, Order, Outputs, Payload};
 
 impl Faults {
-    fn fate(&self, random: &mut Random) -> Fate {
+    fn injected(&self, random: &mut Random) -> InjectedFault {
         let mut left = random.random::<f64>();
         let shares = [
-            (self.late.as_ref().map_or(0.0, |(share, _)| *share), Fate::Late),
-            (self.duplicate, Fate::Duplicate),
-            (self.drop, Fate::Drop),
-            (self.corrupt, Fate::Corrupt),
+            (self.late.as_ref().map_or(0.0, |(share, _)| *share), InjectedFault::Late),
+            (self.duplicate, InjectedFault::Duplicate),
+            (self.drop, InjectedFault::Drop),
+            (self.corrupt, InjectedFault::Corrupt),
         ];
         let met = shares.into_iter().find(|(share, _)| {
             left -= share;
             left < 0.0
         });
-        met.map_or(Fate::Sound, |(_, fate)| fate)
+        met.map_or(InjectedFault::None, |(_, injected)| injected)
     }
 }
 
@@ -39,14 +39,16 @@ impl Outputs {
             .into_iter()
             .fold(self.workspace.seed, Seed::with);
         let (spec, random) = (&self.specs[channel], &mut id.with(0).stream());
-        let fate = spec.faults.as_ref().map_or(Fate::Sound, |faults| faults.fate(random));
-        let fate = if packet.is_some_and(|packet| packet.lost) { Fate::Drop } else { fate };
-        let mut line = Line { id, time: order.time, order, fate, notes, packet };
+        let injected =
+            spec.faults.as_ref().map_or(InjectedFault::None, |faults| faults.injected(random));
+        let injected =
+            if packet.is_some_and(|packet| packet.lost) { InjectedFault::Drop } else { injected };
+        let mut line = TruthLine { id, time: order.time, order, injected, notes, packet };
         let batch = &mut self.channels[channel].batch;
-        match fate {
-            Fate::Sound => batch.seal(start, order),
-            Fate::Drop => batch.bytes.truncate(start),
-            Fate::Corrupt => {
+        match injected {
+            InjectedFault::None => batch.seal(start, order),
+            InjectedFault::Drop => batch.bytes.truncate(start),
+            InjectedFault::Corrupt => {
                 let shape = spec.format.unwrap_or_default();
                 let shape =
                     if spec.payload == Some(Payload::Frames) { Format::Bytes } else { shape };
@@ -63,7 +65,7 @@ impl Outputs {
                 batch.bytes.append(&mut envelope);
                 batch.seal(start, order);
             }
-            Fate::Duplicate => {
+            InjectedFault::Duplicate => {
                 let end = batch.bytes.len();
                 batch.seal(start, order);
                 batch.bytes.extend_from_within(start..);
@@ -72,15 +74,18 @@ impl Outputs {
                 }
                 line.order.ordinal |= 1;
                 batch.seal(end, line.order);
-                self.tell_truth(channel, &Line { order, fate: Fate::Sound, ..line });
+                self.write_truth(
+                    channel,
+                    &TruthLine { order, injected: InjectedFault::None, ..line },
+                );
             }
-            Fate::Late => {
+            InjectedFault::Late => {
                 line.order.time = order.time.saturating_add(self.lateness(channel, order, random));
                 line.order.time = line.order.time.min(Nanos::MAX - 1);
                 self.hold(channel, start, line.order);
             }
         }
-        self.tell_truth(channel, &line);
+        self.write_truth(channel, &line);
     }
 
     fn lateness(&mut self, channel: usize, order: Order, random: &mut Random) -> Nanos {

@@ -6,20 +6,20 @@
 
 use throng_contentmodels::encode;
 
-use super::truth_line::{Fate, Line};
-use super::{Carriage, Order, Outputs, Role, envelope};
+use super::truth_line::{InjectedFault, TruthLine};
+use super::{Carriage, Outputs, Role, envelope};
 
 /// The record is in the output.
 const PRESENT: u8 = b'#';
 /// The record was dropped.
 const ABSENT: u8 = b'-';
 /// A frame is in the output, and has no line.
-const UNTOLD: u8 = b'+';
+const NO_LINE: u8 = b'+';
 
 /// Appends the finished line for the next merged item of a numbered truth channel, if it has one.
 pub fn number_truth(item: &[u8], next_seq: &mut i64, out: &mut Vec<u8>) {
     let Some((&flag, line)) = item.split_first() else { return };
-    if flag != UNTOLD {
+    if flag != NO_LINE {
         out.extend_from_slice(b"{\"seq\":");
         match flag {
             PRESENT => encode::integer(*next_seq, out),
@@ -32,20 +32,20 @@ pub fn number_truth(item: &[u8], next_seq: &mut i64, out: &mut Vec<u8>) {
 }
 
 impl Outputs {
-    pub(super) fn tell_truth(&mut self, channel: usize, line: &Line) {
+    pub(super) fn write_truth(&mut self, channel: usize, line: &TruthLine) {
         let Some(truth) = &self.specs[channel].truth else { return };
         let channel = truth.channel;
         let numbered = self.specs[channel].role == Role::Truth { numbered: true };
         let batch = &mut self.channels[channel].batch;
         let (start, out) = (batch.bytes.len(), &mut batch.bytes);
-        if line.notes.is_none() && line.fate == Fate::Sound && !truth.per_packet {
+        if line.notes.is_none() && line.injected == InjectedFault::None && !truth.per_packet {
             if numbered {
-                batch.add(&[UNTOLD], line.order);
+                batch.add(&[NO_LINE], line.order);
             }
             return;
         }
-        match (numbered, line.fate) {
-            (true, Fate::Drop) => out.push(ABSENT),
+        match (numbered, line.injected) {
+            (true, InjectedFault::Drop) => out.push(ABSENT),
             (true, _) => out.push(PRESENT),
             (false, _) => out.extend_from_slice(b"{\"seq\":null,"),
         }
@@ -53,14 +53,14 @@ impl Outputs {
         line.id.write_hex(out);
         out.extend_from_slice(b"\",\"time\":");
         self.workspace.write_time(line.time, out);
-        out.extend_from_slice(match line.fate {
-            Fate::Sound => b",\"fault\":null",
-            Fate::Late => b",\"fault\":\"late\",\"sent\":",
-            Fate::Duplicate => b",\"fault\":\"duplicate\"",
-            Fate::Drop => b",\"fault\":\"drop\"",
-            Fate::Corrupt => b",\"fault\":\"corrupt\"",
+        out.extend_from_slice(match line.injected {
+            InjectedFault::None => b",\"fault\":null",
+            InjectedFault::Late => b",\"fault\":\"late\",\"sent\":",
+            InjectedFault::Duplicate => b",\"fault\":\"duplicate\"",
+            InjectedFault::Drop => b",\"fault\":\"drop\"",
+            InjectedFault::Corrupt => b",\"fault\":\"corrupt\"",
         });
-        if line.fate == Fate::Late {
+        if line.injected == InjectedFault::Late {
             self.workspace.write_time(line.order.time, out);
         }
         if let Some(packet) = line.packet {
@@ -70,7 +70,8 @@ impl Outputs {
             encode::integer(packet.sequence.into(), out);
         }
         // A frame whose facts were told with another keeps its line small.
-        let brief = line.notes.is_none() && (line.packet.is_some() || line.fate == Fate::Sound);
+        let brief =
+            line.notes.is_none() && (line.packet.is_some() || line.injected == InjectedFault::None);
         for (field, lead) in truth.fields.iter().filter(|_| !brief) {
             out.extend_from_slice(lead);
             match line.notes.unwrap_or_default().iter().find(|note| note.field == *field) {
@@ -86,7 +87,7 @@ impl Outputs {
             _ => out.push(b'\n'),
         }
         self.added += out.len() - start;
-        if line.fate == Fate::Late {
+        if line.injected == InjectedFault::Late {
             self.hold(channel, start, line.order);
         } else {
             batch.seal(start, line.order);

@@ -6,8 +6,8 @@ use super::batch::Order;
 
 /// The injected fault that an item meets, if any.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
-    Sound,
+pub(super) enum InjectedFault {
+    None,
     Late,
     Duplicate,
     Drop,
@@ -15,12 +15,12 @@ pub(super) enum Fate {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Line<'a> {
+pub(super) struct TruthLine<'a> {
     pub id: Seed,
     /// The record's own time, which a late record is sent after.
     pub time: Nanos,
     pub order: Order,
-    pub fate: Fate,
+    pub injected: InjectedFault,
     pub notes: Option<&'a [Note]>,
     pub packet: Option<RtpLabel>,
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use ipnet::IpNet;
 use throng_contentmodels::{Compiler, Context, Fault, Key, Problem, Syntax, Takes, Tree, Value};
 
-use super::edit::{Edit, MOST_EDITS};
-use super::tape::Tape;
+use super::edit::{Edit, MAX_EDITS};
+use super::prepared::PreparedCapture;
 use crate::party::check_constant;
 use crate::wire::checksum;
 use crate::{Job, Order};
@@ -19,7 +19,7 @@ use crate::{Job, Order};
 const KEEP: &str = "keep";
 const FAMILIES: [(&str, &str); 2] = [("ipv4", "198.18.0.0/15"), ("ipv6", "2001:db8::/32")];
 /// A prime whose square fits in 62 bits.
-const MOST_BLOCKS: u64 = (1 << 31) - 1;
+const MAX_BLOCKS: u64 = (1 << 31) - 1;
 
 pub const KEYS: &[Key] = &[
     Key::optional(
@@ -80,7 +80,7 @@ impl Rewrite {
         compiler: &mut Compiler,
         syntax: Option<&Syntax>,
         file: &Syntax,
-        tape: &Tape,
+        capture: &PreparedCapture,
     ) -> Result<Self, Problem> {
         let fields = match syntax {
             Some(flag) if flag.scalar().is_some() && !compiler.flag(flag)? => {
@@ -90,14 +90,14 @@ impl Rewrite {
             _ => None,
         };
         let get = |key| fields.and_then(|fields| fields.get(key));
-        let (mut rules, mut given) = (vec![None; tape.hosts.all.len()], Vec::new());
+        let (mut rules, mut given) = (vec![None; capture.hosts.all.len()], Vec::new());
         for (name, tree) in get("hosts").map_or(Ok(&[][..]), Syntax::entries)? {
-            let host = name.name().parse().ok().and_then(|address| tape.hosts.number(address));
+            let host = name.name().parse().ok().and_then(|address| capture.hosts.number(address));
             let host = host.ok_or_else(|| {
-                let known = tape.hosts.all.iter().take(1000).map(IpAddr::to_string);
+                let known = capture.hosts.all.iter().take(1000).map(IpAddr::to_string);
                 Problem::unknown(name.span, "host", name.name(), known)
             })?;
-            let (old, tree) = (tape.hosts.all[host], compiler.tree(tree)?);
+            let (old, tree) = (capture.hosts.all[host], compiler.tree(tree)?);
             check_constant(&tree, |value| replacement(old, value))?;
             rules[host] = Some(Rule::Given(given.len() as u32));
             given.push((old, tree));
@@ -112,7 +112,7 @@ impl Rewrite {
             let whole = text.parse::<IpNet>().ok().filter(|net| net.addr().is_ipv6() == v6);
             let whole = whole.ok_or_else(|| place.mismatch("a network or `keep`", default))?;
             let mut hosts = 0;
-            for (rule, address) in rules.iter_mut().zip(&tape.hosts.all) {
+            for (rule, address) in rules.iter_mut().zip(&capture.hosts.all) {
                 if rule.is_none() && address.is_ipv6() == v6 {
                     (*rule, hosts) = (Some(Rule::Placed(family as u8, hosts)), hosts + 1);
                 }
@@ -125,7 +125,7 @@ impl Rewrite {
                 })?);
             }
         }
-        let hosts = rules.into_iter().zip(&tape.hosts.all);
+        let hosts = rules.into_iter().zip(&capture.hosts.all);
         let hosts = hosts.map(|(rule, old)| (rule.unwrap_or(Rule::Keep), !sum(*old))).collect();
         let copy = get("copy").map(|tree| compiler.tree(tree)).transpose()?;
         copy.iter().try_for_each(|tree| check_constant(tree, copy_number))?;
@@ -186,7 +186,7 @@ impl Network {
             IpAddr::V4(address) => address.to_bits().into(),
             IpAddr::V6(address) => address.to_bits(),
         });
-        let room = ((last - first).saturating_sub(1) / u128::from(hosts)).min(MOST_BLOCKS.into());
+        let room = ((last - first).saturating_sub(1) / u128::from(hosts)).min(MAX_BLOCKS.into());
         let is_prime_or_one = |n: &u64| (2..=n.isqrt()).all(|factor| !n.is_multiple_of(factor));
         let blocks = (1..=room as u64).rev().find(is_prime_or_one)?;
         Some(Self { whole, base: first + 1, hosts, blocks })
@@ -222,7 +222,7 @@ impl Addresses {
     pub fn rewrite(&self, frame: &mut [u8], edits: &[Edit]) {
         let Some(rules) = &self.rules else { return };
         // What each edit adds to the sum of the bytes around it.
-        let mut changes = [0; MOST_EDITS];
+        let mut changes = [0; MAX_EDITS];
         for (number, edit) in edits.iter().enumerate() {
             changes[number] = match *edit {
                 Edit::Address { at, host } => {

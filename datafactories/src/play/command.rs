@@ -8,9 +8,9 @@ use throng_contentmodels::{
 };
 
 use super::addresses::{self, Rewrite};
+use super::diagnostics::CaptureError;
 use super::file::File;
-use super::remarks::Refusal;
-use super::tape::{Backwards, Handling, Snapped, Tape, scaled};
+use super::prepared::{Backwards, LoadOptions, PreparedCapture, Snapped, scaled};
 use crate::party::check_constant;
 use crate::{Channels, Command, Job, Payload};
 
@@ -18,7 +18,7 @@ const SNAPPED: &[&str] = &["refuse", "pad", "skip"];
 const BACKWARDS: &[&str] = &["hold", "sort", "shift"];
 const CHECKSUMS: &[&str] = &["repair", "keep"];
 /// Room for the longest usual headers and some data.
-const LEAST_MTU: u64 = 576;
+const MIN_MTU: u64 = 576;
 
 pub const KEYS: &[Key] = &[
     Key::required("output", Takes::Scalar, "the name of an output"),
@@ -38,7 +38,7 @@ pub const KEYS: &[Key] = &[
 
 pub struct Play {
     pub channel: usize,
-    pub tape: Arc<Tape>,
+    pub capture: Arc<PreparedCapture>,
     pub rewrite: Rewrite,
     pub notes: Vec<(u32, Tree)>,
     speed: Option<Tree>,
@@ -47,7 +47,7 @@ pub struct Play {
 /// A file, and the tapes made of it so far, which actions share. It lives only during loading.
 struct Loaded {
     file: File,
-    tapes: Mutex<Vec<(Handling, Arc<Tape>)>>,
+    prepared: Mutex<Vec<(LoadOptions, Arc<PreparedCapture>)>>,
 }
 
 pub fn compile(
@@ -58,27 +58,27 @@ pub fn compile(
     let channel = channels.output(compiler, fields.need("output")?, Payload::Frames)?;
     let speed = fields.get("speed").map(|speed| compiler.tree(speed)).transpose()?;
     speed.iter().try_for_each(|tree| check_constant(tree, read_speed))?;
-    let handling = handling(compiler, fields)?;
-    let tape = load(compiler, fields.need("file")?, handling)?;
+    let load_options = load_options(compiler, fields)?;
+    let capture = load(compiler, fields.need("file")?, load_options)?;
     Ok(Box::new(Play {
         channel,
-        rewrite: Rewrite::compile(compiler, fields.get("rewrite"), fields.need("file")?, &tape)?,
+        rewrite: Rewrite::compile(compiler, fields.get("rewrite"), fields.need("file")?, &capture)?,
         notes: fields.get("annotate").map_or(Ok(Vec::new()), |notes| compiler.notes(notes))?,
-        tape,
+        capture,
         speed,
     }))
 }
 
-fn handling(compiler: &mut Compiler, fields: Fields) -> Result<Handling, Problem> {
+fn load_options(compiler: &mut Compiler, fields: Fields) -> Result<LoadOptions, Problem> {
     let mtu = fields.get("mtu").map_or(Ok(1500), |syntax| {
         match compiler.count(syntax, u16::MAX.into())? {
-            ..LEAST_MTU => Err(syntax.problem(format!("an MTU is at least {LEAST_MTU}"))),
+            ..MIN_MTU => Err(syntax.problem(format!("an MTU is at least {MIN_MTU}"))),
             mtu => Ok(mtu as usize),
         }
     })?;
     let mut word =
         |key, words| fields.get(key).map_or(Ok(0), |s| compiler.word(s, "choice", words));
-    Ok(Handling {
+    Ok(LoadOptions {
         mtu,
         repair: word("checksums", CHECKSUMS)? == 0,
         snapped: [Snapped::Refuse, Snapped::Pad, Snapped::Skip][word("snapped", SNAPPED)?],
@@ -87,21 +87,26 @@ fn handling(compiler: &mut Compiler, fields: Fields) -> Result<Handling, Problem
     })
 }
 
-fn load(compiler: &mut Compiler, named: &Syntax, handling: Handling) -> Result<Arc<Tape>, Problem> {
+fn load(
+    compiler: &mut Compiler,
+    named: &Syntax,
+    load_options: LoadOptions,
+) -> Result<Arc<PreparedCapture>, Problem> {
     let name = compiler.text(named)?;
-    let refuse = |Refusal { cause, hint }| named.problem(format!("`{name}`: {cause}")).hint(hint);
+    let refuse =
+        |CaptureError { cause, hint }| named.problem(format!("`{name}`: {cause}")).hint(hint);
     let loaded = compiler.parsed(named, |input| {
-        Ok(Loaded { file: File::read(input).map_err(refuse)?, tapes: Mutex::default() })
+        Ok(Loaded { file: File::read(input).map_err(refuse)?, prepared: Mutex::default() })
     })?;
-    let mut tapes = loaded.tapes.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    if let Some((_, tape)) = tapes.iter().find(|(known, _)| *known == handling) {
-        return Ok(tape.clone());
+    let mut prepared = loaded.prepared.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    if let Some((_, capture)) = prepared.iter().find(|(known, _)| *known == load_options) {
+        return Ok(capture.clone());
     }
-    let (tape, remarks) = Tape::make(&loaded.file, handling).map_err(refuse)?;
+    let (capture, remarks) = PreparedCapture::make(&loaded.file, load_options).map_err(refuse)?;
     compiler.warnings.extend(remarks.lines().map(|line| format!("`{name}`: {line}")));
-    let tape = Arc::new(tape);
-    tapes.push((handling, tape.clone()));
-    Ok(tape)
+    let capture = Arc::new(capture);
+    prepared.push((load_options, capture.clone()));
+    Ok(capture)
 }
 
 fn read_speed(value: &Value) -> Result<f64, Fault> {
@@ -127,6 +132,6 @@ impl Command for Play {
     }
 
     fn lasts(&self, job: &Job, cx: &mut Context) -> Result<Nanos, Fault> {
-        self.speed(job, cx).map(|speed| scaled(self.tape.length(), speed))
+        self.speed(job, cx).map(|speed| scaled(self.capture.length(), speed))
     }
 }

@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use super::layout::{ICMP, ICMPV6, Packet, UDP, UDP_LITE, address_at, word};
 
 /// More than any frame has: an ICMP redirect, with the packet that it quotes, has nine.
-pub const MOST_EDITS: usize = 16;
+pub const MAX_EDITS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Edit {

@@ -11,10 +11,10 @@ use pcap_file::pcapng::{Block, PcapNgParseError, PcapNgParser};
 use throng_contentmodels::units::SECOND;
 use throng_contentmodels::{Input, Nanos};
 
-use super::remarks::Refusal;
+use super::diagnostics::CaptureError;
 
 /// The most in a file, and in the frames made of it.
-pub const MOST_BYTES: usize = 1 << 30;
+pub const MAX_BYTES: usize = 1 << 30;
 /// Twice what Linux's largest offload gives. A greater length is a sign of damage.
 const LONGEST_FRAME: usize = 1 << 20;
 
@@ -35,18 +35,18 @@ pub struct Captured {
 }
 
 impl File {
-    pub fn read(input: &dyn Input) -> Result<Self, Refusal> {
+    pub fn read(input: &dyn Input) -> Result<Self, CaptureError> {
         let mut bytes = Vec::new();
-        (input.open().and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)))
-            .map_err(|error| Refusal::new(error.to_string(), "check that you may read it"))?;
-        if bytes.len() > MOST_BYTES {
+        (input.open().and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)))
+            .map_err(|error| CaptureError::new(error.to_string(), "check that you may read it"))?;
+        if bytes.len() > MAX_BYTES {
             return Err(too_large());
         }
         let mut found = Found { whole: &bytes, frames: Vec::new() };
         let cut_off = match bytes[..] {
             [0x0a, 0x0d, 0x0d, 0x0a, ..] => found.pcapng()?,
             [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x04, 0x22, 0x4d, 0x18, ..] => {
-                return Err(Refusal::new("it is compressed", "unpack it first"));
+                return Err(CaptureError::new("it is compressed", "unpack it first"));
             }
             _ => found.pcap()?,
         };
@@ -58,9 +58,9 @@ impl File {
     }
 }
 
-pub fn too_large() -> Refusal {
-    let cause = format!("its frames are over the limit of {} GiB", MOST_BYTES >> 30);
-    Refusal::new(cause, "split it with `editcap -c`")
+pub fn too_large() -> CaptureError {
+    let cause = format!("its frames are over the limit of {} GiB", MAX_BYTES >> 30);
+    CaptureError::new(cause, "split it with `editcap -c`")
 }
 
 /// Its parsers give whether the file was cut off.
@@ -70,9 +70,12 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
-    fn pcap(&mut self) -> Result<bool, Refusal> {
+    fn pcap(&mut self) -> Result<bool, CaptureError> {
         let (mut rest, parser) = PcapParser::new(self.whole).map_err(|_| {
-            Refusal::new("it is neither pcap nor pcapng", "convert it with `editcap -F pcapng`")
+            CaptureError::new(
+                "it is neither pcap nor pcapng",
+                "convert it with `editcap -F pcapng`",
+            )
         })?;
         let unit = match parser.header().ts_resolution {
             PcapTsResolution::MicroSecond => 1000,
@@ -95,7 +98,7 @@ impl Found<'_> {
         Ok(false)
     }
 
-    fn pcapng(&mut self) -> Result<bool, Refusal> {
+    fn pcapng(&mut self) -> Result<bool, CaptureError> {
         let (mut rest, mut parser) = PcapNgParser::new(self.whole).map_err(|e| self.damaged(&e))?;
         while !rest.is_empty() {
             let (after, raw) = match parser.next_raw_block(rest) {
@@ -141,7 +144,7 @@ impl Found<'_> {
         (link, check_bytes): (u16, usize),
         data: &[u8],
         length: u32,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), CaptureError> {
         let length = data.len().max(length as usize).saturating_sub(check_bytes);
         if length > LONGEST_FRAME {
             return Err(self.refuse(&format!("claims a length of {length} bytes")));
@@ -152,14 +155,17 @@ impl Found<'_> {
         Ok(())
     }
 
-    fn damaged(&self, error: &dyn Error) -> Refusal {
+    fn damaged(&self, error: &dyn Error) -> CaptureError {
         let causes = std::iter::successors(Some(error), |error| (*error).source());
         let causes: Vec<_> = causes.map(ToString::to_string).collect();
         self.refuse(&format!("cannot be read ({})", causes.join(": ")))
     }
 
-    fn refuse(&self, cause: &str) -> Refusal {
-        Refusal::new(cause, "the file is damaged; `editcap` copies the frames before the damage")
-            .in_frame(self.frames.len() + 1)
+    fn refuse(&self, cause: &str) -> CaptureError {
+        CaptureError::new(
+            cause,
+            "the file is damaged; `editcap` copies the frames before the damage",
+        )
+        .in_frame(self.frames.len() + 1)
     }
 }

@@ -4,18 +4,18 @@ use std::net::IpAddr;
 
 use pcap_file::DataLink;
 
+use super::diagnostics::CaptureError;
 use super::layout::{ETHERNET, IPV4, IPV6, address_at, word};
-use super::remarks::Refusal;
 use crate::wire::ip::Host;
 
 /// Smaller values in an EtherType's place are lengths, or Linux's own numbers.
-const LEAST_ETHERTYPE: u16 = 0x600;
+const MIN_ETHERTYPE: u16 = 0x600;
 /// Linux's numbers for 802.3 frames, without and with an LLC header.
 const LINUX_802: [u16; 2] = [1, 4];
 const ARPHRD_NETLINK: u16 = 824;
 
 /// Replaces `out` by the frame.
-pub fn to_ethernet(link: u16, frame: &[u8], out: &mut Vec<u8>) -> Result<(), Refusal> {
+pub fn to_ethernet(link: u16, frame: &[u8], out: &mut Vec<u8>) -> Result<(), CaptureError> {
     let hint = "take it out with `editcap` or `tshark -Y`";
     let header = match link {
         1 => ETHERNET,
@@ -25,14 +25,14 @@ pub fn to_ethernet(link: u16, frame: &[u8], out: &mut Vec<u8>) -> Result<(), Ref
         276 => 20,                      // Linux cooked, version 2
         _ => {
             let name = DataLink::from(u32::from(link));
-            return Err(Refusal::new(
+            return Err(CaptureError::new(
                 format!("has link type {link} ({name:?})"),
                 "Ethernet, Linux cooked, loopback and raw IP captures can be played",
             ));
         }
     };
     let Some((head, packet)) = frame.split_at_checked(header) else {
-        return Err(Refusal::new("is shorter than its link's header", hint));
+        return Err(CaptureError::new("is shorter than its link's header", hint));
     };
     out.clear();
     if header == ETHERNET {
@@ -46,13 +46,13 @@ pub fn to_ethernet(link: u16, frame: &[u8], out: &mut Vec<u8>) -> Result<(), Ref
         _ => None,
     };
     let kind = match (cooked, packet.first().map(|first| first >> 4)) {
-        (Some((kind @ LEAST_ETHERTYPE.., ..)), _) => kind,
+        (Some((kind @ MIN_ETHERTYPE.., ..)), _) => kind,
         (Some((kind, device, ..)), _) if LINUX_802.contains(&kind) && device != ARPHRD_NETLINK => {
             packet.len() as u16
         }
         (None, Some(4)) => IPV4,
         (None, Some(6)) => IPV6,
-        _ => return Err(Refusal::new("carries nothing that Ethernet can", hint)),
+        _ => return Err(CaptureError::new("carries nothing that Ethernet can", hint)),
     };
     let mac_at = |v4, v6| {
         let at = [(IPV4, v4), (IPV6, v6)].into_iter().find(|(of, _)| *of == kind);

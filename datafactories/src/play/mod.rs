@@ -1,17 +1,17 @@
 //! The factory of `play`: copies of a user's capture, each with addresses of its own.
 //!
-//! All parsing is done when the scenario loads. It leaves a [`tape::Tape`] of sound Ethernet
+//! All parsing is done when the scenario loads. It leaves a [`prepared::PreparedCapture`] of sound Ethernet
 //! frames, each with a list of edits, so sending one is a copy and a few stores.
 
 mod addresses;
 mod command;
+mod diagnostics;
 mod edit;
 mod file;
 mod layout;
 mod link;
-mod remarks;
+mod prepared;
 mod segment;
-mod tape;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -22,7 +22,7 @@ use throng_contentmodels::{Context, Fault, Nanos, Note};
 
 use self::addresses::Addresses;
 use self::command::Play;
-use self::tape::{Tape, scaled};
+use self::prepared::{PreparedCapture, scaled};
 use crate::{Command, Factory, FactoryKind, Job, Order, Outputs};
 
 pub const PLAY: FactoryKind = FactoryKind {
@@ -31,7 +31,7 @@ pub const PLAY: FactoryKind = FactoryKind {
     about: "the frames of a pcap or pcapng file, with addresses of their own",
     compile: command::compile,
     response: None,
-    initialise: || Box::<Player>::default(),
+    initialise: || Box::<PlayFactory>::default(),
 };
 
 /// How many items of one action can be told apart at one instant.
@@ -39,14 +39,14 @@ const PARTS: u8 = 128;
 
 /// The copies that one worker has under way.
 #[derive(Default)]
-struct Player {
+struct PlayFactory {
     copies: Vec<Option<Playing>>,
     vacant: Vec<usize>,
     due: BinaryHeap<Reverse<(Nanos, usize)>>,
 }
 
 struct Playing {
-    tape: Arc<Tape>,
+    capture: Arc<PreparedCapture>,
     addresses: Addresses,
     speed: f64,
     /// The next frame, and how many went before it at its instant.
@@ -61,14 +61,14 @@ impl Playing {
     /// Sends the next frame at `now`, and says when the one after it is due.
     #[inline]
     fn step(&mut self, now: Nanos, notes: Option<&[Note]>, outputs: &mut Outputs) -> Option<Nanos> {
-        let (bytes, edits) = self.tape.frame(self.position);
+        let (bytes, edits) = self.capture.frame(self.position);
         let out = outputs.buffer(self.channel);
         let start = out.len();
         out.extend_from_slice(bytes);
         self.addresses.rewrite(&mut out[start..], edits);
         outputs.commit(self.channel, start, self.order.part(now, self.part), notes);
         self.position += 1;
-        let offset = scaled(self.tape.offset(self.position)?, self.speed);
+        let offset = scaled(self.capture.offset(self.position)?, self.speed);
         let earliest = now.saturating_add(Nanos::from(self.part + 1 == PARTS));
         let due = self.order.time.saturating_add(offset).max(earliest);
         self.part = if due == now { self.part + 1 } else { 0 };
@@ -76,7 +76,7 @@ impl Playing {
     }
 }
 
-impl Factory for Player {
+impl Factory for PlayFactory {
     fn process(
         &mut self,
         command: &dyn Command,
@@ -89,7 +89,7 @@ impl Factory for Player {
         cx.annotate(&play.notes, 0)?;
         let mut copy = Playing {
             addresses: play.rewrite.draw(job, cx)?,
-            tape: play.tape.clone(),
+            capture: play.capture.clone(),
             speed,
             position: 0,
             part: 0,
@@ -105,7 +105,7 @@ impl Factory for Player {
             self.copies[slot] = Some(copy);
             self.due.push(Reverse((due, slot)));
         }
-        Ok(scaled(play.tape.length(), speed))
+        Ok(scaled(play.capture.length(), speed))
     }
 
     #[inline]

@@ -6,27 +6,27 @@ use rand::RngExt;
 use throng_contentmodels::{Context, Fault, Nanos, Workspace};
 
 use super::audio::{PACKET_SAMPLES, PACKET_TIME};
-use super::command::Dial;
+use super::command::CallCommand;
 use super::media::Media;
+use super::params::{CallParams, Side};
 use super::reports::Reports;
 use super::signalling::{Outcome, Signalling};
-use super::stream::{DECISION, END, MEDIA, SET_UP, Voice};
-use super::terms::{Side, Terms};
+use super::stream::{DECISION, END, MEDIA, PartyStream, SET_UP};
 use crate::wire::sip::{self, Dialog, Message};
 use crate::wire::{rtp, udp};
 use crate::{Job, Order, Outputs};
 
 /// What each packet needs. The rest is boxed, to keep this in few cache lines.
 pub struct Call {
-    voices: [Voice; 2],
+    parties: [PartyStream; 2],
     ends: Nanos,
     order: Order,
-    stage: Stage,
-    rest: Box<Rest>,
+    state: CallState,
+    cold: Box<ColdState>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum CallState {
     Ringing,
     /// Talking, with nothing that needs [`Media`].
     Plain,
@@ -35,7 +35,7 @@ enum Stage {
     Over,
 }
 
-struct Rest {
+struct ColdState {
     signalling: Signalling,
     /// When it stops ringing, and how. A call that ends first is cancelled.
     decided: (Nanos, Outcome),
@@ -57,24 +57,24 @@ fn both_ways([from, to]: &[Side; 2], [a, b]: [u16; 2]) -> Result<[udp::Flow; 2],
 impl Call {
     /// Places the call, and says when there is more to send.
     pub fn invite(
-        dial: &Dial,
-        terms: Terms,
+        action: &CallCommand,
+        params: CallParams,
         job: &Job,
         cx: &Context,
         outputs: &mut Outputs,
     ) -> Result<(Self, Nanos), Fault> {
-        let Terms { ref sides, timing, codec, rtcp, .. } = terms;
-        let (order, channels) = (job.order, dial.channels);
+        let CallParams { ref sides, timing, codec, rtcp, .. } = params;
+        let (order, channels) = (job.order, action.channels);
         let random = &mut job.seed.with(0).stream();
         let nonce: u64 = random.random();
         let Order { root, lineage, ordinal, .. } = order;
-        let call_id = match &terms.id {
+        let call_id = match &params.id {
             Some(id) => id.to_string(),
             None => format!("{nonce:016x}-{root:x}-{lineage:x}-{:x}", ordinal >> Order::PART_BITS),
         };
         let ports = media_ports(job.serial);
         let [from_caller, from_callee] = both_ways(sides, ports)?;
-        let voices = [(0, from_caller), (1, from_callee)].map(|(side, flow)| {
+        let parties = [(0, from_caller), (1, from_callee)].map(|(side, flow)| {
             let (drawn, first): ((u16, u32), _) = (random.random(), sides[side].first);
             let stream = rtp::Stream {
                 flow,
@@ -85,7 +85,7 @@ impl Call {
                 marker: true,
             };
             let (track, channel) = (sides[side].track.clone(), channels[side] as u32);
-            Voice { stream, track, channel, position: 0 }
+            PartyStream { stream, track, channel, position: 0 }
         });
         let mut signalling = Signalling {
             dialog: Dialog::new(sides.each_ref().map(|s| (&*s.user, s.host.ip)), &call_id, nonce),
@@ -112,7 +112,7 @@ impl Call {
 
         let has_truth = channels.iter().any(|channel| outputs.spec(*channel).truth.is_some());
         let mut facts = has_truth.then(|| {
-            dial.facts.facts(&terms, &signalling.dialog.call_id, false, cx.workspace.wanted)
+            action.facts.facts(&params, &signalling.dialog.call_id, false, cx.workspace.wanted)
         });
         let of_streams = facts.take_if(|facts| facts.by_stream && decided < ends);
         let notes = facts.as_ref().map(|facts| &facts.notes);
@@ -121,12 +121,12 @@ impl Call {
         let impaired = sides.iter().any(|side| side.loss.is_some() || side.delay.is_some());
         let media = (has_truth || impaired || signalling.events || rtcp.is_some()).then(|| {
             let (talk, seed) = ([decided, ends], job.seed.with(1));
-            let mut media = Media::new(terms.sides, &voices, (codec, reports), talk, seed);
-            media.untold = of_streams.map(|facts| facts.notes.map(Some)).unwrap_or_default();
+            let mut media = Media::new(params.sides, &parties, (codec, reports), talk, seed);
+            media.pending_notes = of_streams.map(|facts| facts.notes.map(Some)).unwrap_or_default();
             Box::new(media)
         });
-        let rest = Box::new(Rest { signalling, decided: (decided, timing.outcome), media });
-        Ok((Self { voices, ends, order, stage: Stage::Ringing, rest }, decided.min(ends)))
+        let cold = Box::new(ColdState { signalling, decided: (decided, timing.outcome), media });
+        Ok((Self { parties, ends, order, state: CallState::Ringing, cold }, decided.min(ends)))
     }
 
     pub fn cut_short(&mut self, at: Nanos) {
@@ -141,21 +141,21 @@ impl Call {
         workspace: &mut Workspace,
         outputs: &mut Outputs,
     ) -> Option<Nanos> {
-        if self.stage != Stage::Plain || now >= self.ends {
-            let next = self.step_aside(now, workspace, outputs);
-            if self.stage != Stage::Plain {
+        if self.state != CallState::Plain || now >= self.ends {
+            let next = self.step_slowly(now, workspace, outputs);
+            if self.state != CallState::Plain {
                 return next;
             }
         }
-        for (voice, part) in self.voices.iter_mut().zip(MEDIA..) {
-            let (packet, channel) = (&voice.track[voice.position as usize], voice.channel as usize);
+        for (party, part) in self.parties.iter_mut().zip(MEDIA..) {
+            let (packet, channel) = (&party.track[party.position as usize], party.channel as usize);
             let out = outputs.buffer(channel);
             let start = out.len();
-            voice.stream.write(&packet.payload, packet.sum, PACKET_SAMPLES as u32, out);
+            party.stream.write(&packet.payload, packet.sum, PACKET_SAMPLES as u32, out);
             outputs.commit(channel, start, self.order.part(now, part), None);
-            voice.position += 1;
-            if voice.position as usize == voice.track.len() {
-                voice.position = 0;
+            party.position += 1;
+            if party.position as usize == party.track.len() {
+                party.position = 0;
             }
         }
         Some(now.saturating_add(PACKET_TIME).min(self.ends))
@@ -163,37 +163,37 @@ impl Call {
 
     /// All but the packets of a plain call.
     #[inline(never)]
-    fn step_aside(
+    fn step_slowly(
         &mut self,
         now: Nanos,
         workspace: &mut Workspace,
         outputs: &mut Outputs,
     ) -> Option<Nanos> {
-        let Rest { signalling, decided: (decided, outcome), media } = &mut *self.rest;
+        let ColdState { signalling, decided: (decided, outcome), media } = &mut *self.cold;
         let order = Order { time: now, ..self.order };
-        if self.stage == Stage::Ringing {
+        if self.state == CallState::Ringing {
             let outcome = if *decided > now { Outcome::Cancelled } else { *outcome };
             let media_if_silent = media.as_mut().filter(|_| now >= self.ends);
-            let notes = media_if_silent.and_then(|media| media.never_told());
+            let notes = media_if_silent.and_then(|media| media.take_unwritten_notes());
             signalling.send(outcome.decision(), (order, DECISION), notes.as_ref(), outputs);
-            self.stage = match (outcome, &media) {
-                (Outcome::Answered, None) => Stage::Plain,
-                (Outcome::Answered, Some(_)) => Stage::Talking,
-                _ => Stage::Over,
+            self.state = match (outcome, &media) {
+                (Outcome::Answered, None) => CallState::Plain,
+                (Outcome::Answered, Some(_)) => CallState::Talking,
+                _ => CallState::Over,
             };
         }
         if let Some(media) = media {
-            media.talk(&mut self.voices, (order, self.ends), workspace, outputs);
+            media.talk(&mut self.parties, (order, self.ends), workspace, outputs);
         }
-        if self.stage != Stage::Over && now >= self.ends {
+        if self.state != CallState::Over && now >= self.ends {
             if let Some(media) = media {
-                media.report(&self.voices, order, workspace.start, true, outputs);
+                media.report(&self.parties, order, workspace.start, true, outputs);
             }
             signalling.send(&[Message::Bye, Message::ByeOk], (order, END), None, outputs);
-            self.stage = Stage::Over;
+            self.state = CallState::Over;
         }
         let media = media.as_ref()?;
-        let sending = (self.stage != Stage::Over).then(|| media.next_sending().min(self.ends));
+        let sending = (self.state != CallState::Over).then(|| media.next_sending().min(self.ends));
         sending.into_iter().chain(media.next_arrival()).min()
     }
 }

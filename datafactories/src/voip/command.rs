@@ -9,7 +9,7 @@ use throng_contentmodels::{
 use super::audio::{self, Codec, PACKET_TIME};
 use super::corpus::Corpus;
 use super::direction::{ANNOTATE, AUDIO, DELAY, DTMF, Direction, LOSS, OUTPUT, RTP};
-use super::facts::BuiltIn;
+use super::facts::BuiltInFields;
 use super::signalling::Outcome;
 use crate::party::{self, Party};
 use crate::{Channels, Command, Job, Payload};
@@ -54,7 +54,7 @@ pub const KEYS: &[Key] = &[
 ];
 
 /// Pairs hold the caller's, then the callee's.
-pub struct Dial {
+pub struct CallCommand {
     /// Where each party's media goes. Both get the SIP.
     pub channels: [usize; 2],
     pub parties: [Party; 2],
@@ -69,7 +69,7 @@ pub struct Dial {
     pub codec: Option<Tree>,
     pub id: Option<Tree>,
     pub rtcp: Option<Tree>,
-    pub facts: BuiltIn,
+    pub facts: BuiltInFields,
 }
 
 pub fn compile(
@@ -100,12 +100,12 @@ pub fn compile(
     };
     let (caller, callee) = (side("caller")?, side("callee")?);
     check_live(compiler, fields, channels, [caller.0, callee.0])?;
-    Ok(Box::new(Dial {
+    Ok(Box::new(CallCommand {
         channels: [caller.0, callee.0],
         parties: [caller.1, callee.1],
         own: [caller.2, callee.2],
         corpus: Corpus::default(),
-        facts: BuiltIn::declare(compiler, fields.need("caller")?)?,
+        facts: BuiltInFields::declare(compiler, fields.need("caller")?)?,
         codec: chosen_codec,
         shared,
         length,
@@ -173,7 +173,7 @@ pub fn report_interval(value: &Value) -> Result<Option<Nanos>, Fault> {
     }
 }
 
-impl Command for Dial {
+impl Command for CallCommand {
     fn channel(&self) -> usize {
         self.channels[0]
     }
@@ -203,7 +203,7 @@ impl Command for Dial {
     }
 
     fn lasts(&self, job: &Job, cx: &mut Context) -> Result<Nanos, Fault> {
-        let cast = self.length.is_none().then(|| self.cast(job, cx)).transpose()?;
-        Ok(self.timing(cast.as_ref(), job, cx)?.lasts())
+        let parties = self.length.is_none().then(|| self.draw_parties(job, cx)).transpose()?;
+        Ok(self.timing(parties.as_ref(), job, cx)?.lasts())
     }
 }

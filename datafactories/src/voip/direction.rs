@@ -5,7 +5,7 @@ use throng_contentmodels::{
 };
 
 use super::corpus::Audio;
-use super::dtmf::{self, Dialling};
+use super::dtmf::{self, DtmfSpec};
 use super::impair::{self, LossRule};
 use crate::party::check_constant;
 use crate::{Channels, Payload};
@@ -42,7 +42,7 @@ pub struct Direction {
     pub audio: Option<Audio>,
     pub loss: Option<LossRule>,
     pub delay: Option<Tree>,
-    pub dtmf: Option<Dialling>,
+    pub dtmf: Option<DtmfSpec>,
     /// The first sequence number and timestamp.
     first: [Option<Tree>; 2],
     pub notes: Vec<(u32, Tree)>,
@@ -69,7 +69,7 @@ impl Direction {
             audio: get(AUDIO.name).map(|s| Audio::compile(compiler, s)).transpose()?,
             loss: get(LOSS.name).map(|s| LossRule::compile(compiler, s)).transpose()?,
             delay: get(DELAY.name).map(|s| impair::compile_delay(compiler, s)).transpose()?,
-            dtmf: get(DTMF.name).map(|s| Dialling::compile(compiler, s)).transpose()?,
+            dtmf: get(DTMF.name).map(|s| DtmfSpec::compile(compiler, s)).transpose()?,
             notes: get(ANNOTATE.name).map_or(Ok(Vec::new()), |notes| compiler.notes(notes))?,
             first,
         })

@@ -28,7 +28,7 @@ pub const KEYS: &[Key] = &[
 const TIMES: [(&str, u64, [u64; 2]); 3] =
     [("at", 0, [0, 1 << 32]), ("tone", 5, [1, 400]), ("gap", 5, [REPEATS, 1 << 32])];
 
-pub struct Dialling {
+pub struct DtmfSpec {
     pub digits: Tree,
     pub times: [Option<Tree>; 3],
 }
@@ -48,7 +48,7 @@ pub struct Event {
     pub began: u64,
 }
 
-impl Dialling {
+impl DtmfSpec {
     pub fn compile(compiler: &mut Compiler, syntax: &Syntax) -> Result<Self, Problem> {
         let written = match KEYS.iter().any(|key| syntax.get(key.name).is_some()) {
             true => syntax.fields(KEYS)?.need("digits")?,

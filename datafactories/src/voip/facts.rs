@@ -2,14 +2,14 @@
 
 use throng_contentmodels::{Compiler, Note, Problem, Syntax, Value};
 
-use super::terms::Terms;
+use super::params::CallParams;
 
 /// The first [`OF_A_STREAM`] differ between the parties.
 const NAMES: [&str; 6] = ["speaker", "role", "audio", "call", "codec", "outcome"];
 const OF_A_STREAM: usize = 3;
 
 /// The numbers of the annotations that every call has.
-pub struct BuiltIn([u32; NAMES.len()]);
+pub struct BuiltInFields([u32; NAMES.len()]);
 
 pub struct Facts {
     /// Of each party's stream, with the call's. The first note of a field counts.
@@ -18,33 +18,33 @@ pub struct Facts {
     pub by_stream: bool,
 }
 
-impl BuiltIn {
+impl BuiltInFields {
     pub fn declare(compiler: &mut Compiler, place: &Syntax) -> Result<Self, Problem> {
         compiler.built_in_annotations(NAMES, place).map(Self)
     }
 
     /// A party's annotations come before the call's, and those before the built-in ones. The
     /// `outcome` of a live call is not known yet, and is null until the agent fills it in.
-    pub fn facts(&self, terms: &Terms, call_id: &str, is_live: bool, wanted: u128) -> Facts {
+    pub fn facts(&self, params: &CallParams, call_id: &str, is_live: bool, wanted: u128) -> Facts {
         let is_used = |field: &u32| {
-            wanted >> field & 1 == 1 && terms.notes.iter().all(|note| note.field != *field)
+            wanted >> field & 1 == 1 && params.notes.iter().all(|note| note.field != *field)
         };
         let notes = [0, 1].map(|number| {
-            let side = &terms.sides[number];
+            let side = &params.sides[number];
             let values = [
                 Value::Text(side.user.clone()),
                 Value::text(["caller", "callee"][number]),
                 side.recording.clone().map_or(Value::Null, Value::Text),
                 Value::text(call_id),
-                Value::text(terms.codec.name()),
-                if is_live { Value::Null } else { Value::text(terms.timing.outcome.name()) },
+                Value::text(params.codec.name()),
+                if is_live { Value::Null } else { Value::text(params.timing.outcome.name()) },
             ];
             let built_in = self.0.into_iter().zip(values).filter(|(field, _)| is_used(field));
             let built_in = built_in.map(|(field, value)| Note { field, depth: 0, value });
-            side.notes.iter().chain(&terms.notes).cloned().chain(built_in).collect()
+            side.notes.iter().chain(&params.notes).cloned().chain(built_in).collect()
         });
         let by_stream = self.0[..OF_A_STREAM].iter().any(is_used)
-            || terms.sides.iter().any(|side| !side.notes.is_empty());
+            || params.sides.iter().any(|side| !side.notes.is_empty());
         Facts { notes, by_stream }
     }
 }

@@ -11,11 +11,11 @@ use throng_contentmodels::units::show;
 use throng_contentmodels::{Context, Nanos, Random, Seed};
 
 use super::audio::{PACKET_SAMPLES, Packet, Track};
-use super::command::Dial;
+use super::command::CallCommand;
 use super::dtmf::Presses;
 use super::impair::Loss;
+use super::params::{CallParams, Side};
 pub use super::signalling::Outcome;
-use super::terms::{Side, Terms};
 use crate::{Job, Outputs};
 
 /// The tracks that requests have named, by address, which a weak reference keeps from being reused.
@@ -140,12 +140,18 @@ impl Speaker {
     }
 }
 
-pub(super) fn place(dial: &Dial, terms: Terms, job: &Job, cx: &Context, outputs: &mut Outputs) {
+pub(super) fn place(
+    action: &CallCommand,
+    params: CallParams,
+    job: &Job,
+    cx: &Context,
+    outputs: &mut Outputs,
+) {
     // A peer remembers calls for a while, so a run must not repeat those of the last.
     let nonce: u64 = job.seed.with(cx.workspace.start as u64).stream().random();
-    let call_id = terms.id.as_ref().map_or_else(|| format!("{nonce:016x}"), ToString::to_string);
-    let facts = dial.facts.facts(&terms, &call_id, true, cx.workspace.wanted);
-    let Terms { sides: [caller, callee], timing, codec, .. } = terms;
+    let call_id = params.id.as_ref().map_or_else(|| format!("{nonce:016x}"), ToString::to_string);
+    let facts = action.facts.facts(&params, &call_id, true, cx.workspace.wanted);
+    let CallParams { sides: [caller, callee], timing, codec, .. } = params;
     let track = register(&caller.track);
     let Side { loss, presses, first, .. } = caller;
     let request = Request {
@@ -160,8 +166,8 @@ pub(super) fn place(dial: &Dial, terms: Terms, job: &Job, cx: &Context, outputs:
         call_id,
         nonce,
     };
-    let out = outputs.buffer(dial.channels[0]);
+    let out = outputs.buffer(action.channels[0]);
     let start = out.len();
     postcard::to_io(&request, out).expect("a vector takes any bytes");
-    outputs.commit(dial.channels[0], start, job.order, Some(&facts.notes[0]));
+    outputs.commit(action.channels[0], start, job.order, Some(&facts.notes[0]));
 }

@@ -11,9 +11,9 @@ use throng_contentmodels::{Nanos, Note, Random, Seed, Workspace};
 use super::audio::{Codec, PACKET_SAMPLES, PACKET_TIME};
 use super::dtmf::Presses;
 use super::impair::{Delay, Loss};
+use super::params::Side;
 use super::reports::{Counts, Reports};
-use super::stream::{MEDIA, REPORTS, Voice};
-use super::terms::Side;
+use super::stream::{MEDIA, PartyStream, REPORTS};
 use crate::outputs::RtpLabel;
 use crate::wire::{checksum, sdp};
 use crate::{Order, Outputs};
@@ -25,14 +25,14 @@ pub struct Media {
     legs: [Leg; 2],
     counts: [Counts; 2],
     /// The arrival, direction and number of each packet under way, and whether it is lost.
-    flying: BinaryHeap<Reverse<(Nanos, u8, u64, bool)>>,
+    in_flight: BinaryHeap<Reverse<(Nanos, u8, u64, bool)>>,
     /// When the talk begins, and when the next packets are sent.
     begins: Nanos,
     beat: Nanos,
     codec: Codec,
     reports: Option<Reports>,
     /// The facts that each stream has yet to tell.
-    pub untold: [Option<Vec<Note>>; 2],
+    pub pending_notes: [Option<Vec<Note>>; 2],
 }
 
 struct Leg {
@@ -45,7 +45,7 @@ impl Media {
     /// The parties talk from `begins` until `ends`.
     pub fn new(
         sides: [Side; 2],
-        voices: &[Voice; 2],
+        parties: &[PartyStream; 2],
         (codec, reports): (Codec, Option<Reports>),
         [begins, ends]: [Nanos; 2],
         seed: Seed,
@@ -57,17 +57,17 @@ impl Media {
             let loss = loss.map(|loss| (loss, seed.with(number).stream()));
             Leg { loss, delay: delay.unwrap_or(Delay::Fixed(0)), presses }
         });
-        let counts = voices.each_ref().map(|Voice { stream, .. }| {
+        let counts = parties.each_ref().map(|PartyStream { stream, .. }| {
             Counts::new(stream.ssrc, stream.sequence, stream.timestamp)
         });
-        let (flying, untold) = Default::default();
-        Self { legs, counts, flying, begins, beat: begins, codec, reports, untold }
+        let (in_flight, pending_notes) = Default::default();
+        Self { legs, counts, in_flight, begins, beat: begins, codec, reports, pending_notes }
     }
 
     /// Sends what is due at `order`'s time, in a talk that lasts until `ends`.
     pub fn talk(
         &mut self,
-        voices: &mut [Voice; 2],
+        parties: &mut [PartyStream; 2],
         (order, ends): (Order, Nanos),
         workspace: &mut Workspace,
         outputs: &mut Outputs,
@@ -82,29 +82,29 @@ impl Media {
                     0
                 });
                 let arrives = now.saturating_add(delay).min(Nanos::MAX - 1);
-                self.flying.push(Reverse((arrives, side, counts.sent, lost)));
+                self.in_flight.push(Reverse((arrives, side, counts.sent, lost)));
                 let event = leg.presses.as_ref().and_then(|presses| presses.event(counts.sent));
                 counts.octets += event.map_or(PACKET_SAMPLES, |event| event.payload.len()) as u64;
                 counts.sent += 1;
             }
         }
-        while let Some(&Reverse((arrives, side, packet, lost))) = self.flying.peek()
+        while let Some(&Reverse((arrives, side, packet, lost))) = self.in_flight.peek()
             && arrives <= now
         {
-            self.flying.pop();
+            self.in_flight.pop();
             let order = order.part(now, MEDIA + side * PARTS + (packet % u64::from(PARTS)) as u8);
             let side = usize::from(side);
-            self.arrive(side, &mut voices[side], (packet, lost), order, outputs);
+            self.arrive(side, &mut parties[side], (packet, lost), order, outputs);
         }
         if now < ends && self.reports.as_ref().is_some_and(|reports| reports.due <= now) {
-            self.report(voices, order, workspace.start, false, outputs);
+            self.report(parties, order, workspace.start, false, outputs);
         }
     }
 
     fn arrive(
         &mut self,
         side: usize,
-        Voice { stream, track, channel, .. }: &mut Voice,
+        PartyStream { stream, track, channel, .. }: &mut PartyStream,
         (packet, lost): (u64, bool),
         order: Order,
         outputs: &mut Outputs,
@@ -126,7 +126,13 @@ impl Media {
             (stream.payload_type, stream.marker) = (self.codec.payload_type(), packet == 0);
             stream.write(&sound.payload, sound.sum, 0, out);
         }
-        outputs.commit_rtp(channel, start, order, self.untold[side].take().as_deref(), label);
+        outputs.commit_rtp(
+            channel,
+            start,
+            order,
+            self.pending_notes[side].take().as_deref(),
+            label,
+        );
         if !lost && self.reports.is_some() {
             counts.receive(packet, order.time - self.begins - stamped as Nanos * PACKET_TIME);
         }
@@ -135,7 +141,7 @@ impl Media {
     /// Sends both parties' reports, if the call has them. `start` is the run's.
     pub fn report(
         &mut self,
-        voices: &[Voice; 2],
+        parties: &[PartyStream; 2],
         order: Order,
         start: Nanos,
         goodbye: bool,
@@ -145,8 +151,8 @@ impl Media {
             return;
         };
         let (now, time) = (order.time, start.saturating_add(order.time));
-        for (side, voice) in voices.iter().enumerate() {
-            let channel = voice.channel as usize;
+        for (side, party) in parties.iter().enumerate() {
+            let channel = party.channel as usize;
             let out = outputs.buffer(channel);
             let start = out.len();
             reports.write(side, &mut self.counts, (time, now - self.begins), goodbye, out);
@@ -161,13 +167,13 @@ impl Media {
     }
 
     pub fn next_arrival(&self) -> Option<Nanos> {
-        self.flying.peek().map(|Reverse((arrives, ..))| *arrives)
+        self.in_flight.peek().map(|Reverse((arrives, ..))| *arrives)
     }
 
     /// The facts of streams that ended before their first packet.
-    pub fn never_told(&mut self) -> Option<[Vec<Note>; 2]> {
+    pub fn take_unwritten_notes(&mut self) -> Option<[Vec<Note>; 2]> {
         let [caller, callee] =
-            self.untold.each_mut().map(|n| n.take_if(|_| self.counts[0].sent == 0));
+            self.pending_notes.each_mut().map(|n| n.take_if(|_| self.counts[0].sent == 0));
         Some([caller?, callee?])
     }
 }

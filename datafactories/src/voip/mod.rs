@@ -11,11 +11,11 @@ mod facts;
 mod impair;
 pub mod live;
 mod media;
+mod params;
 mod reports;
 mod resample;
 mod signalling;
 mod stream;
-mod terms;
 mod wav;
 
 use std::cmp::Reverse;
@@ -25,7 +25,7 @@ use throng_contentmodels::{Context, Fault, Nanos, Workspace};
 
 use self::audio::PACKET_TIME;
 use self::call::Call;
-use self::command::Dial;
+use self::command::CallCommand;
 use crate::{Command, Factory, FactoryKind, Job, Outputs, Payload};
 
 pub const CALL: FactoryKind = FactoryKind {
@@ -34,12 +34,12 @@ pub const CALL: FactoryKind = FactoryKind {
     about: "a SIP call with an RTP packet each way every 20 ms",
     compile: command::compile,
     response: None,
-    initialise: || Box::<Exchange>::default(),
+    initialise: || Box::<CallFactory>::default(),
 };
 
 /// The calls that one worker has open.
 #[derive(Default)]
-struct Exchange {
+struct CallFactory {
     calls: Vec<Option<Call>>,
     vacant: Vec<usize>,
     /// Calls that are talking. All send at one pace, so a queue keeps them in order.
@@ -50,7 +50,7 @@ struct Exchange {
     workspace: Workspace,
 }
 
-impl Factory for Exchange {
+impl Factory for CallFactory {
     fn process(
         &mut self,
         command: &dyn Command,
@@ -58,21 +58,21 @@ impl Factory for Exchange {
         cx: &mut Context,
         outputs: &mut Outputs,
     ) -> Result<Nanos, Fault> {
-        let dial: &Dial = command.open()?;
-        let terms = dial.terms(job, cx, outputs)?;
-        let lasts = terms.timing.lasts();
-        if outputs.spec(dial.channels[0]).payload == Some(Payload::Calls) {
-            live::place(dial, terms, job, cx, outputs);
+        let action: &CallCommand = command.open()?;
+        let params = action.params(job, cx, outputs)?;
+        let lasts = params.timing.lasts();
+        if outputs.spec(action.channels[0]).payload == Some(Payload::Calls) {
+            live::place(action, params, job, cx, outputs);
             return Ok(lasts);
         }
-        let (call, due) = Call::invite(dial, terms, job, cx, outputs)?;
+        let (call, due) = Call::invite(action, params, job, cx, outputs)?;
         (self.workspace.seed, self.workspace.start) = (cx.workspace.seed, cx.workspace.start);
-        let line = self.vacant.pop().unwrap_or_else(|| {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
             self.calls.push(None);
             self.calls.len() - 1
         });
-        self.calls[line] = Some(call);
-        self.others.push(Reverse((due, line)));
+        self.calls[slot] = Some(call);
+        self.others.push(Reverse((due, slot)));
         Ok(lasts)
     }
 
@@ -88,21 +88,21 @@ impl Factory for Exchange {
     fn advance(&mut self, until: Nanos, outputs: &mut Outputs) {
         while let Some(now) = self.next_due().filter(|due| *due <= until) {
             let first = self.talking.pop_front_if(|(due, _)| *due == now);
-            let Some((_, line)) = first.or_else(|| self.others.pop().map(|Reverse(x)| x)) else {
+            let Some((_, slot)) = first.or_else(|| self.others.pop().map(|Reverse(x)| x)) else {
                 break;
             };
-            let call = self.calls[line].as_mut();
+            let call = self.calls[slot].as_mut();
             match call.and_then(|call| call.step(now, &mut self.workspace, outputs)) {
                 Some(due)
                     if due - now == PACKET_TIME
                         && self.talking.back().is_none_or(|b| b.0 <= due) =>
                 {
-                    self.talking.push_back((due, line));
+                    self.talking.push_back((due, slot));
                 }
-                Some(due) => self.others.push(Reverse((due, line))),
+                Some(due) => self.others.push(Reverse((due, slot))),
                 None => {
-                    self.calls[line] = None;
-                    self.vacant.push(line);
+                    self.calls[slot] = None;
+                    self.vacant.push(slot);
                 }
             }
             if outputs.is_full() {
@@ -114,6 +114,6 @@ impl Factory for Exchange {
     fn finish(&mut self, at: Nanos) {
         self.calls.iter_mut().flatten().for_each(|call| call.cut_short(at));
         let waiting = self.talking.drain(..).chain(self.others.drain().map(|Reverse(x)| x));
-        self.others = waiting.map(|(due, line)| Reverse((due.min(at), line))).collect();
+        self.others = waiting.map(|(due, slot)| Reverse((due.min(at), slot))).collect();
     }
 }

@@ -11,7 +11,7 @@ pub const REPORTS: u8 = 112;
 pub const END: u8 = 120;
 
 /// One party's stream.
-pub struct Voice {
+pub struct PartyStream {
     pub stream: rtp::Stream,
     pub track: Track,
     pub channel: u32,

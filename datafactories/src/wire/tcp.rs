@@ -1,7 +1,7 @@
 //! Both directions of a TCP connection (RFC 9293) as whole Ethernet frames.
 //!
 //! Nothing is lost, reordered or delayed. The receiver acknowledges every second segment, and the
-//! rest with its own next segment or at [`Connection::settle`], so the window never fills.
+//! rest with its own next segment or at [`Connection::acknowledge`], so the window never fills.
 
 use pnet::packet::ip::IpNextHeaderProtocols;
 use pnet::packet::tcp::TcpFlags::{ACK, FIN, PSH, SYN};
@@ -43,7 +43,7 @@ struct End {
     ports: [u16; 2],
     sequence: u32,
     /// Segments that it has received and not acknowledged.
-    owed: u8,
+    unacknowledged: u8,
 }
 
 impl Connection {
@@ -52,7 +52,7 @@ impl Connection {
     pub fn new(client: &Host, server: &Host, ports: [u16; 2], first: [u32; 2]) -> Option<Self> {
         let end = |from, to, ports, sequence| {
             let path = Path::new(from, to, IpNextHeaderProtocols::Tcp)?;
-            Some(End { path, ports, sequence, owed: 0 })
+            Some(End { path, ports, sequence, unacknowledged: 0 })
         };
         let ends = [
             end(client, server, ports, first[0])?,
@@ -88,9 +88,9 @@ impl Connection {
             };
             let (payload, rest) = bytes.split_at(length);
             self.segment(from, if rest.is_empty() { PSH | ACK } else { ACK }, payload, frames);
-            let owed = &mut self.ends[from.other() as usize].owed;
-            *owed += 1;
-            if *owed == 2 {
+            let unacknowledged = &mut self.ends[from.other() as usize].unacknowledged;
+            *unacknowledged += 1;
+            if *unacknowledged == 2 {
                 self.segment(from.other(), ACK, &[], frames);
             }
             bytes = rest;
@@ -99,9 +99,9 @@ impl Connection {
 
     /// Acknowledges whatever has not been.
     #[inline]
-    pub fn settle(&mut self, frames: &mut impl Frames) {
+    pub fn acknowledge(&mut self, frames: &mut impl Frames) {
         for side in [Side::Client, Side::Server] {
-            if self.ends[side as usize].owed > 0 {
+            if self.ends[side as usize].unacknowledged > 0 {
                 self.segment(side, ACK, &[], frames);
             }
         }
@@ -142,7 +142,7 @@ impl Connection {
             out.resize(out.len().max(start + SHORTEST_FRAME), 0);
         });
         let used = payload.len() as u32 + u32::from(flags & (SYN | FIN) != 0);
-        (end.sequence, end.owed) = (end.sequence.wrapping_add(used), 0);
+        (end.sequence, end.unacknowledged) = (end.sequence.wrapping_add(used), 0);
     }
 }
 
@@ -171,7 +171,7 @@ mod tests {
                 let message = Vec::from_iter((0..length).map(|at| (at % 251) as u8));
                 for side in [Side::Client, Side::Server] {
                     tcp.send(side, &message, |_| None, &mut frames);
-                    tcp.settle(&mut frames);
+                    tcp.acknowledge(&mut frames);
                 }
                 written.extend(message);
             }

@@ -19,17 +19,17 @@ const PACKET_TIME: Duration = Duration::from_millis(20);
 /// How many forks of one call may have an early answer kept.
 const EARLY_ANSWERS: usize = 8;
 /// Longer durations are cut to these ten years, so that adding one to an `Instant` cannot overflow.
-const LONGEST: i64 = 3650 * 86_400 * 1_000_000_000;
+const MAX_NANOS: i64 = 3650 * 86_400 * 1_000_000_000;
 
 /// The sockets that calls share.
-pub trait Line {
-    fn signal(&mut self, text: &str);
+pub trait Transport {
+    fn send_sip(&mut self, text: &str);
     /// Sends the speaker's next packet, and gives its size.
-    fn speak(&mut self, speaker: &mut Speaker, to: SocketAddr) -> Result<usize, ErrorKind>;
+    fn send_rtp(&mut self, speaker: &mut Speaker, to: SocketAddr) -> Result<usize, ErrorKind>;
 }
 
 #[derive(Clone, Copy)]
-pub struct Site {
+pub struct CallContext {
     pub settings: Settings,
     pub peer: SocketAddr,
     pub local: SocketAddr,
@@ -37,7 +37,7 @@ pub struct Site {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stage {
+pub enum CallState {
     Calling,
     Ringing,
     Cancelling,
@@ -48,21 +48,21 @@ pub enum Stage {
 }
 
 pub struct Call {
-    site: Site,
+    context: CallContext,
     request: Request,
     dialog: Dialog,
     /// The other end of the dialog, once the call has been answered.
     remote: Option<Remote>,
     /// The SDP answers that came in provisional responses, by the tag of the fork that sent each.
     early_answers: Vec<(Option<String>, String)>,
-    pub stage: Stage,
+    pub state: CallState,
     /// When the stage ends, unless a message comes first.
     expires: Instant,
-    repeat: Option<Repeat>,
+    retransmission: Option<Retransmission>,
     /// The stream, where it goes, and when it next sends.
-    talk: Option<(Speaker, SocketAddr, Instant)>,
+    rtp: Option<(Speaker, SocketAddr, Instant)>,
     /// When the caller leaves, wherever the call has got to.
-    leaves: Instant,
+    hang_up_at: Instant,
     pub began: Instant,
     /// When the INVITE had its final response.
     pub decided: Option<Instant>,
@@ -75,53 +75,54 @@ pub struct Call {
 }
 
 /// Timer A or E, with its request.
-struct Repeat {
+struct Retransmission {
     text: String,
     due: Instant,
     gap: Duration,
 }
 
-fn span(nanos: i64) -> Duration {
-    Duration::from_nanos(nanos.clamp(0, LONGEST) as u64)
+fn duration_of(nanos: i64) -> Duration {
+    Duration::from_nanos(nanos.clamp(0, MAX_NANOS) as u64)
 }
 
 impl Call {
     pub fn place(
         request: Request,
         key: u64,
-        site: Site,
+        context: CallContext,
         now: Instant,
-        line: &mut dyn Line,
+        transport: &mut dyn Transport,
     ) -> Self {
         let offer = sdp::Audio {
-            at: site.media,
+            at: context.media,
             session: key as u32,
             payload_type: request.payload_type,
             encoding: &request.encoding,
             events: request.voice.has_presses(),
         };
-        let dialog = Dialog::new(&request, key, site.local, site.peer);
+        let dialog = Dialog::new(&request, key, context.local, context.peer);
         let invite = dialog.invite(&String::from_utf8_lossy(&offer.describe()));
-        let patience = if request.outcome == Outcome::Cancelled { request.ring } else { LONGEST };
+        let cancel_after =
+            if request.outcome == Outcome::Cancelled { request.ring } else { MAX_NANOS };
         let mut call = Self {
-            leaves: now + span(request.limit.min(patience)),
-            stage: Stage::Calling,
+            hang_up_at: now + duration_of(request.limit.min(cancel_after)),
+            state: CallState::Calling,
             expires: now,
             began: now,
             bytes: 0,
             remote: None,
             early_answers: Vec::new(),
-            repeat: None,
-            talk: None,
+            retransmission: None,
+            rtp: None,
             decided: None,
             refusal: None,
             has_rung_out: false,
             failure: None,
-            site,
+            context,
             request,
             dialog,
         };
-        call.begin(Stage::Calling, invite, now, line);
+        call.start_transaction(CallState::Calling, invite, now, transport);
         call
     }
 
@@ -144,60 +145,70 @@ impl Call {
 
     /// When [`Call::tick`] next has something to do. For one that is over, when to forget it.
     pub fn due(&self) -> Instant {
-        let (repeat, talk) = (self.repeat.as_ref(), self.talk.as_ref());
-        let others = repeat.map(|repeat| repeat.due).into_iter().chain(talk.map(|talk| talk.2));
+        let (retransmission, rtp) = (self.retransmission.as_ref(), self.rtp.as_ref());
+        let others = retransmission
+            .map(|retransmission| retransmission.due)
+            .into_iter()
+            .chain(rtp.map(|rtp| rtp.2));
         others.fold(self.expires, Instant::min)
     }
 
-    pub fn leave(&mut self, now: Instant) {
-        self.leaves = self.leaves.min(now);
-        if matches!(self.stage, Stage::Ringing | Stage::Talking) {
+    pub fn hang_up(&mut self, now: Instant) {
+        self.hang_up_at = self.hang_up_at.min(now);
+        if matches!(self.state, CallState::Ringing | CallState::Talking) {
             self.expires = self.expires.min(now);
         }
     }
 
     /// Does the one thing that is [`Call::due`].
-    pub fn tick(&mut self, now: Instant, line: &mut dyn Line) {
+    pub fn tick(&mut self, now: Instant, transport: &mut dyn Transport) {
         let expires = self.expires;
-        if let Some((speaker, to, beat)) = self.talk.as_mut().filter(|talk| talk.2 < expires) {
+        if let Some((speaker, to, beat)) = self.rtp.as_mut().filter(|rtp| rtp.2 < expires) {
             *beat += PACKET_TIME;
-            match line.speak(speaker, *to) {
+            match transport.send_rtp(speaker, *to) {
                 Ok(bytes) => self.bytes += bytes as u64,
                 Err(kind) => self.fail(Failure::MediaUnsent(kind)),
             }
-        } else if let Some(repeat) = self.repeat.as_mut().filter(|repeat| repeat.due < expires) {
-            let most = if self.stage == Stage::Calling { Duration::MAX } else { T2 };
-            repeat.gap = (2 * repeat.gap).min(most);
-            repeat.due = now + repeat.gap;
-            self.bytes += repeat.text.len() as u64;
-            line.signal(&repeat.text);
+        } else if let Some(retransmission) =
+            self.retransmission.as_mut().filter(|retransmission| retransmission.due < expires)
+        {
+            let most = if self.state == CallState::Calling { Duration::MAX } else { T2 };
+            retransmission.gap = (2 * retransmission.gap).min(most);
+            retransmission.due = now + retransmission.gap;
+            self.bytes += retransmission.text.len() as u64;
+            transport.send_sip(&retransmission.text);
         } else {
-            self.expire(now, line);
+            self.expire(now, transport);
         }
     }
 
-    fn expire(&mut self, now: Instant, line: &mut dyn Line) {
-        match (self.stage, &self.remote) {
-            (Stage::Calling, _) => self.give_up(Failure::Silence("INVITE"), now),
-            (Stage::Cancelling, _) => self.give_up(Failure::Silence("CANCEL"), now),
-            (Stage::HangingUp, _) => self.give_up(Failure::Silence("BYE"), now),
-            (Stage::Ringing, _) => {
-                self.has_rung_out = self.expires < self.leaves;
+    fn expire(&mut self, now: Instant, transport: &mut dyn Transport) {
+        match (self.state, &self.remote) {
+            (CallState::Calling, _) => self.give_up(Failure::Silence("INVITE"), now),
+            (CallState::Cancelling, _) => self.give_up(Failure::Silence("CANCEL"), now),
+            (CallState::HangingUp, _) => self.give_up(Failure::Silence("BYE"), now),
+            (CallState::Ringing, _) => {
+                self.has_rung_out = self.expires < self.hang_up_at;
                 if self.has_rung_out && self.request.outcome != Outcome::Unanswered {
                     self.fail(Failure::Unanswered);
                 }
-                self.begin(Stage::Cancelling, self.dialog.cancel(), now, line);
+                self.start_transaction(CallState::Cancelling, self.dialog.cancel(), now, transport);
             }
-            (Stage::Talking, Some(remote)) => {
-                self.begin(Stage::HangingUp, self.dialog.bye(remote), now, line);
+            (CallState::Talking, Some(remote)) => {
+                self.start_transaction(
+                    CallState::HangingUp,
+                    self.dialog.bye(remote),
+                    now,
+                    transport,
+                );
             }
             _ => self.end(now),
         }
     }
 
-    pub fn receive(&mut self, message: &Message, now: Instant, line: &mut dyn Line) {
+    pub fn receive(&mut self, message: &Message, now: Instant, transport: &mut dyn Transport) {
         let Start::Response(code, phrase) = message.start else {
-            return self.serve(message, now, line);
+            return self.respond(message, now, transport);
         };
         let refused = |method| {
             Failure::Refused(method, code, message::printable(phrase).chars().take(60).collect())
@@ -205,33 +216,36 @@ impl Call {
         if message.method() == "INVITE" && code < 200 && self.decided.is_none() {
             self.keep_early_answer(message);
         }
-        match (message.method(), code, self.stage) {
-            ("INVITE", ..200, Stage::Calling) => {
-                (self.stage, self.repeat) = (Stage::Ringing, None);
-                self.expires = self.leaves.min(self.began + self.site.settings.ring_timeout);
+        match (message.method(), code, self.state) {
+            ("INVITE", ..200, CallState::Calling) => {
+                (self.state, self.retransmission) = (CallState::Ringing, None);
+                self.expires = self.hang_up_at.min(self.began + self.context.settings.ring_timeout);
             }
-            ("INVITE", 200..300, _) => self.accept(message, now, line),
-            ("INVITE", 300.., stage) => {
-                self.send(&self.dialog.ack_refusal(message), line);
-                if matches!(stage, Stage::Calling | Stage::Ringing | Stage::Cancelling) {
-                    match (code, self.request.outcome, stage) {
+            ("INVITE", 200..300, _) => self.accept(message, now, transport),
+            ("INVITE", 300.., state) => {
+                self.send(&self.dialog.ack_refusal(message), transport);
+                if matches!(state, CallState::Calling | CallState::Ringing | CallState::Cancelling)
+                {
+                    match (code, self.request.outcome, state) {
                         (486 | 600, Outcome::Busy, _) | (408 | 480, Outcome::Unanswered, _) => {}
-                        (487, _, Stage::Cancelling) => {}
+                        (487, _, CallState::Cancelling) => {}
                         _ => self.fail(refused("INVITE")),
                     }
                     (self.decided, self.refusal) = (Some(now), Some(code));
                     self.end(now);
                 }
             }
-            ("CANCEL", ..200, Stage::Cancelling) | ("BYE", ..200, Stage::HangingUp) => {
-                self.repeat.iter_mut().for_each(|repeat| repeat.gap = T2);
+            ("CANCEL", ..200, CallState::Cancelling) | ("BYE", ..200, CallState::HangingUp) => {
+                self.retransmission.iter_mut().for_each(|retransmission| retransmission.gap = T2);
             }
             // Whatever became of the CANCEL, the INVITE is still owed its final response.
-            ("CANCEL", _, Stage::Cancelling) => self.repeat = None,
-            ("BYE", _, Stage::HangingUp) if self.is_remote(message.header("To")) => match code {
-                ..300 => self.end(now),
-                _ => self.give_up(refused("BYE"), now),
-            },
+            ("CANCEL", _, CallState::Cancelling) => self.retransmission = None,
+            ("BYE", _, CallState::HangingUp) if self.is_remote(message.header("To")) => {
+                match code {
+                    ..300 => self.end(now),
+                    _ => self.give_up(refused("BYE"), now),
+                }
+            }
             _ => {}
         }
     }
@@ -250,18 +264,18 @@ impl Call {
 
     /// Acknowledges a 2xx response. If it is late, or comes from a second fork, its dialog is
     /// ended at once with a BYE.
-    fn accept(&mut self, answer: &Message, now: Instant, line: &mut dyn Line) {
+    fn accept(&mut self, answer: &Message, now: Instant, transport: &mut dyn Transport) {
         let remote = self.dialog.remote(answer);
-        self.send(&self.dialog.ack(&remote), line);
-        if self.remote.is_some() || self.stage == Stage::Over {
+        self.send(&self.dialog.ack(&remote), transport);
+        if self.remote.is_some() || self.state == CallState::Over {
             if !self.is_remote(answer.header("To")) {
-                self.send(&self.dialog.bye(&remote), line);
+                self.send(&self.dialog.bye(&remote), transport);
             }
             return;
         }
-        let length = if self.stage == Stage::Cancelling { 0 } else { self.request.length };
-        self.expires = self.leaves.min(now + span(length));
-        (self.stage, self.repeat) = (Stage::Talking, None);
+        let length = if self.state == CallState::Cancelling { 0 } else { self.request.length };
+        self.expires = self.hang_up_at.min(now + duration_of(length));
+        (self.state, self.retransmission) = (CallState::Talking, None);
         (self.remote, self.decided) = (Some(remote), Some(now));
         let early_answers = std::mem::take(&mut self.early_answers);
         let tag = message::tag(answer.header("To"));
@@ -278,7 +292,7 @@ impl Call {
     fn start_talking(&mut self, description: &str, now: Instant) -> Result<(), Failure> {
         let media::Answer { to, event_type } = media::read(description, self.request.payload_type)?;
         let Some(to) = to else { return Ok(()) };
-        if to.ip() != self.site.peer.ip() && !self.site.settings.media_elsewhere {
+        if to.ip() != self.context.peer.ip() && !self.context.settings.media_elsewhere {
             return Err(Failure::MediaElsewhere(to.ip()));
         }
         if self.request.voice.has_presses() && event_type.is_none() {
@@ -287,17 +301,17 @@ impl Call {
         let length = self.expires.saturating_duration_since(now).as_nanos() as i64;
         // The audio is gone only once the run is.
         let speaker = self.request.voice.speaker(length, self.request.payload_type, event_type);
-        self.talk = Some((speaker.ok_or(Failure::Stopped)?, to, now));
+        self.rtp = Some((speaker.ok_or(Failure::Stopped)?, to, now));
         Ok(())
     }
 
     /// Answers a request of the peer's.
-    fn serve(&mut self, request: &Message, now: Instant, line: &mut dyn Line) {
+    fn respond(&mut self, request: &Message, now: Instant, transport: &mut dyn Transport) {
         let known = self.is_remote(request.header("From"));
         if let Some(status) = status_for(request, known) {
-            self.send(&request.answer(status), line);
+            self.send(&request.answer(status), transport);
         }
-        if known && request.start == Start::Request("BYE") && self.stage != Stage::Over {
+        if known && request.start == Start::Request("BYE") && self.state != CallState::Over {
             self.end(now);
         }
     }
@@ -307,16 +321,22 @@ impl Call {
     }
 
     /// Sends a request that is repeated until it is answered.
-    fn begin(&mut self, stage: Stage, text: String, now: Instant, line: &mut dyn Line) {
-        let Settings { t1, .. } = self.site.settings;
-        self.send(&text, line);
-        (self.stage, self.expires, self.talk) = (stage, now + self.site.settings.timeout(), None);
-        self.repeat = Some(Repeat { text, due: now + t1, gap: t1 });
+    fn start_transaction(
+        &mut self,
+        state: CallState,
+        text: String,
+        now: Instant,
+        transport: &mut dyn Transport,
+    ) {
+        let Settings { t1, .. } = self.context.settings;
+        self.send(&text, transport);
+        (self.state, self.expires, self.rtp) = (state, now + self.context.settings.timeout(), None);
+        self.retransmission = Some(Retransmission { text, due: now + t1, gap: t1 });
     }
 
-    fn send(&mut self, text: &str, line: &mut dyn Line) {
+    fn send(&mut self, text: &str, transport: &mut dyn Transport) {
         self.bytes += text.len() as u64;
-        line.signal(text);
+        transport.send_sip(text);
     }
 
     /// The first failure is the one that counts.
@@ -330,8 +350,8 @@ impl Call {
     }
 
     fn end(&mut self, now: Instant) {
-        (self.stage, self.repeat, self.talk) = (Stage::Over, None, None);
-        self.expires = now + self.site.settings.timeout();
+        (self.state, self.retransmission, self.rtp) = (CallState::Over, None, None);
+        self.expires = now + self.context.settings.timeout();
     }
 }
 

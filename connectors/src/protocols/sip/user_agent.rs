@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use throng_datafactories::live_calls::{Request, Speaker};
 
-use super::call::{self, Call, Line, Site, Stage};
+use super::call::{self, Call, CallContext, CallState, Transport};
 use super::dialog;
 use super::failure::Failure;
 use super::message::Message;
@@ -39,7 +39,7 @@ pub struct EndedCall {
 }
 
 pub struct UserAgent {
-    site: Site,
+    context: CallContext,
     sockets: Sockets,
     datagram: Vec<u8>,
     calls: HashMap<u64, Entry>,
@@ -70,8 +70,8 @@ struct Sockets {
     error: Option<ErrorKind>,
 }
 
-impl Line for Sockets {
-    fn signal(&mut self, text: &str) {
+impl Transport for Sockets {
+    fn send_sip(&mut self, text: &str) {
         match self.sip.send(text.as_bytes()).map_err(|error| error.kind()) {
             // A full buffer is a loss like any other, which the timers make up for.
             Ok(_) | Err(ErrorKind::WouldBlock) => {}
@@ -79,7 +79,7 @@ impl Line for Sockets {
         }
     }
 
-    fn speak(&mut self, speaker: &mut Speaker, to: SocketAddr) -> Result<usize, ErrorKind> {
+    fn send_rtp(&mut self, speaker: &mut Speaker, to: SocketAddr) -> Result<usize, ErrorKind> {
         if !speaker.speak(&mut self.packet) {
             return Ok(0);
         }
@@ -113,10 +113,10 @@ impl UserAgent {
         let local = sip.local_addr()?;
         let rtp = even_port(local.ip())?;
         rtp.set_write_timeout(Some(WAKE_INTERVAL))?;
-        let site = Site { settings, peer, local, media: rtp.local_addr()? };
+        let context = CallContext { settings, peer, local, media: rtp.local_addr()? };
         let sockets = Sockets { sip, rtp, packet: Vec::new(), error: None };
         Ok(Self {
-            site,
+            context,
             sockets,
             calls: HashMap::new(),
             alarms: BinaryHeap::new(),
@@ -147,7 +147,7 @@ impl UserAgent {
         if let Some(kind) = self.sockets.error.take_if(|_| self.has_read_all) {
             // Section 17.1.4. The error names no call, but all have the one peer.
             self.each_open(|call| {
-                if !matches!(call.stage, Stage::Ringing | Stage::Talking) {
+                if !matches!(call.state, CallState::Ringing | CallState::Talking) {
                     call.give_up(Failure::Unreachable(kind), now);
                 }
             });
@@ -173,12 +173,12 @@ impl UserAgent {
     pub fn hang_up_all(&mut self) {
         let now = Instant::now();
         self.give_up_at = Some(now + HANG_UP_TIME);
-        self.each_open(|call| call.leave(now));
+        self.each_open(|call| call.hang_up(now));
     }
 
     pub fn place(&mut self, tag: usize, request: Request) -> Result<(), TargetError> {
         if self.give_up_at.is_some() {
-            return Err(Failure::Stopped.explain(self.site.peer));
+            return Err(Failure::Stopped.explain(self.context.peer));
         }
         let now = Instant::now();
         // The map's hasher is seeded at random, so no two runs have the same tags and branches.
@@ -186,7 +186,7 @@ impl UserAgent {
         while self.calls.contains_key(&key) {
             key = key.wrapping_add(1);
         }
-        let call = Box::new(Call::place(request, key, self.site, now, &mut self.sockets));
+        let call = Box::new(Call::place(request, key, self.context, now, &mut self.sockets));
         self.calls.insert(key, Entry { call, alarm: None, unsettled: Some(tag) });
         self.placed += 1;
         self.change(key, |_, _| {});
@@ -210,7 +210,7 @@ impl UserAgent {
             if let Some(key) = key.filter(|key| self.calls.contains_key(key)) {
                 self.change(key, |call, line| call.receive(&message, Instant::now(), line));
             } else if let Some(status) = call::status_for(&message, false) {
-                self.sockets.signal(&message.answer(status));
+                self.sockets.send_sip(&message.answer(status));
             }
         }
         false
@@ -246,8 +246,8 @@ impl UserAgent {
     fn change(&mut self, key: u64, act: impl FnOnce(&mut Call, &mut Sockets)) {
         let Some(Entry { call, alarm, unsettled }) = self.calls.get_mut(&key) else { return };
         act(call, &mut self.sockets);
-        if let Some(tag) = unsettled.take_if(|_| call.stage == Stage::Over) {
-            let failure = call.failure.as_ref().map(|failure| failure.explain(self.site.peer));
+        if let Some(tag) = unsettled.take_if(|_| call.state == CallState::Over) {
+            let failure = call.failure.as_ref().map(|failure| failure.explain(self.context.peer));
             self.ended.push(EndedCall {
                 tag,
                 began: call.began,

@@ -12,12 +12,12 @@ const SILENT_ANSWER: &str = "Contact: <sip:b@198.18.0.9>\r\n\
 #[derive(Default)]
 struct Log(u64, Vec<(u64, String)>);
 
-impl Line for Log {
-    fn signal(&mut self, text: &str) {
+impl Transport for Log {
+    fn send_sip(&mut self, text: &str) {
         self.1.push((self.0, text.into()));
     }
 
-    fn speak(&mut self, _: &mut Speaker, _: SocketAddr) -> Result<usize, ErrorKind> {
+    fn send_rtp(&mut self, _: &mut Speaker, _: SocketAddr) -> Result<usize, ErrorKind> {
         panic!("no answer here asks for RTP")
     }
 }
@@ -42,15 +42,15 @@ impl Trial {
             outcome,
         };
         let [peer, local, media] = [1, 2, 4].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
-        let site = Site { settings: Settings::read(&[]).unwrap(), peer, local, media };
+        let context = CallContext { settings: Settings::read(&[]).unwrap(), peer, local, media };
         let mut log = Log::default();
-        Self { call: Call::place(request, 1, site, Instant::now(), &mut log), log }
+        Self { call: Call::place(request, 1, context, Instant::now(), &mut log), log }
     }
 
     fn run_until(&mut self, end: u64) {
         while let due = (self.call.due() - self.call.began).as_millis() as u64
             && due <= end
-            && self.call.stage != Stage::Over
+            && self.call.state != CallState::Over
         {
             self.log.0 = self.log.0.max(due);
             self.call.tick(self.call.began + Duration::from_millis(self.log.0), &mut self.log);
@@ -148,7 +148,7 @@ fn only_the_peers_own_bye_ends_a_call() {
     for (at, method, tag) in [(1, "BYE", "y"), (2, "INVITE", "x"), (3, "BYE", "x"), (4, "BYE", "x")]
     {
         trial.hear(at, &format!("{method} sip:a SIP/2.0\r\nf: b;tag={tag}\r\nt: a;tag=1\r\n\r\n"));
-        assert_eq!(trial.call.stage == Stage::Over, at >= 3);
+        assert_eq!(trial.call.state == CallState::Over, at >= 3);
     }
     let statuses = Vec::from_iter(trial.sent("SIP/2.0").iter().map(|(_, text)| &text[8..11]));
     assert_eq!(statuses, ["481", "488", "200", "200"]);

@@ -9,7 +9,7 @@ use crate::{Order, Outputs};
 /// counted for the whole actor, from above the numbers of its actions.
 pub const FIRST_ORDINAL: u64 = 1 << 63;
 
-pub struct Tap<'a> {
+pub struct ItemWriter<'a> {
     pub outputs: &'a mut Outputs,
     pub channel: usize,
     /// Of the next item.
@@ -18,7 +18,7 @@ pub struct Tap<'a> {
     pub notes: Option<&'a [Note]>,
 }
 
-impl Frames for Tap<'_> {
+impl Frames for ItemWriter<'_> {
     #[inline]
     fn add(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         let out = self.outputs.buffer(self.channel);

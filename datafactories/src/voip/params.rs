@@ -23,7 +23,7 @@ impl Timing {
 }
 
 /// What a call is, once drawn.
-pub struct Terms {
+pub struct CallParams {
     pub timing: Timing,
     /// The caller and the callee.
     pub sides: [Side; 2],

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-pub struct Refusal {
+pub struct CaptureError {
     pub cause: String,
     pub hint: String,
 }
 
-impl Refusal {
+impl CaptureError {
     pub fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { cause: cause.into(), hint: hint.into() }
     }
@@ -19,7 +19,7 @@ impl Refusal {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Remark {
+pub enum Warning {
     CutOff,
     Skipped,
     Padded,
@@ -34,10 +34,10 @@ pub enum Remark {
 
 /// For each remark, the first frame that it is true of, and how many there are.
 #[derive(Default)]
-pub struct Remarks(BTreeMap<Remark, (usize, usize)>);
+pub struct Warnings(BTreeMap<Warning, (usize, usize)>);
 
-impl Remarks {
-    pub fn add(&mut self, remark: Remark, frame: usize) {
+impl Warnings {
+    pub fn add(&mut self, remark: Warning, frame: usize) {
         let (first, count) = self.0.entry(remark).or_insert((frame, 0));
         (*first, *count) = (frame.min(*first), *count + 1);
     }
@@ -45,16 +45,16 @@ impl Remarks {
     pub fn lines(&self) -> impl Iterator<Item = String> {
         self.0.iter().map(|(remark, (first, count))| {
             let what = match remark {
-                Remark::CutOff => "cut off by the end of the file, and left out",
-                Remark::Skipped => "snapped, and left out",
-                Remark::Padded => "snapped, and filled up with zeros",
-                Remark::PaddedFragment => "a padded fragment, so its datagram's checksum is wrong",
-                Remark::Timeless => "no time, so it takes that of its neighbour",
-                Remark::Backwards => "the time goes backwards; see `backwards`",
-                Remark::Segmented => "TCP over the MTU, split into segments",
-                Remark::Repaired => "wrong checksum repaired, as offload leaves them",
-                Remark::Malformed => "malformed IP, rewritten as far as it can be read",
-                Remark::Foreign => "neither IP nor ARP, so the same in every copy",
+                Warning::CutOff => "cut off by the end of the file, and left out",
+                Warning::Skipped => "snapped, and left out",
+                Warning::Padded => "snapped, and filled up with zeros",
+                Warning::PaddedFragment => "a padded fragment, so its datagram's checksum is wrong",
+                Warning::Timeless => "no time, so it takes that of its neighbour",
+                Warning::Backwards => "the time goes backwards; see `backwards`",
+                Warning::Segmented => "TCP over the MTU, split into segments",
+                Warning::Repaired => "wrong checksum repaired, as offload leaves them",
+                Warning::Malformed => "malformed IP, rewritten as far as it can be read",
+                Warning::Foreign => "neither IP nor ARP, so the same in every copy",
             };
             match count - 1 {
                 0 => format!("frame {first}: {what}"),

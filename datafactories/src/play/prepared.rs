@@ -2,14 +2,14 @@
 
 use throng_contentmodels::Nanos;
 
+use super::diagnostics::{CaptureError, Warning, Warnings};
 use super::edit::{Edit, Finder, Hosts};
 use super::file::{self, Captured, File};
 use super::layout::{self, ARP, IPV4, IPV6, Packet};
-use super::remarks::{Refusal, Remark, Remarks};
 use super::{link, segment};
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Handling {
+pub struct LoadOptions {
     pub mtu: usize,
     pub repair: bool,
     pub snapped: Snapped,
@@ -32,7 +32,7 @@ pub enum Backwards {
 
 /// It has at least one frame.
 #[derive(Default)]
-pub struct Tape {
+pub struct PreparedCapture {
     frames: Vec<Frame>,
     bytes: Vec<u8>,
     edits: Vec<Edit>,
@@ -46,34 +46,40 @@ struct Frame {
     edits: [u32; 2],
 }
 
-impl Tape {
-    pub fn make(file: &File, handling: Handling) -> Result<(Self, Remarks), Refusal> {
-        let (mut tape, mut remarks, mut frame) = (Self::default(), Remarks::default(), Vec::new());
+impl PreparedCapture {
+    pub fn make(file: &File, load_options: LoadOptions) -> Result<(Self, Warnings), CaptureError> {
+        let (mut capture, mut remarks, mut frame) =
+            (Self::default(), Warnings::default(), Vec::new());
         if file.cut_off {
-            remarks.add(Remark::CutOff, file.frames.len() + 1);
+            remarks.add(Warning::CutOff, file.frames.len() + 1);
         }
         let mut first = None;
-        for (time, position) in schedule(&file.frames, handling.backwards, &mut remarks) {
+        for (time, position) in schedule(&file.frames, load_options.backwards, &mut remarks) {
             let (captured, number) = (&file.frames[position], position + 1);
             let mut remark = |remark| remarks.add(remark, number);
             let bytes = file.bytes_of(captured);
-            if bytes.len() < captured.length && handling.snapped == Snapped::Skip {
-                remark(Remark::Skipped);
+            if bytes.len() < captured.length && load_options.snapped == Snapped::Skip {
+                remark(Warning::Skipped);
                 continue;
             }
             let offset = time - *first.get_or_insert(time);
             link::to_ethernet(captured.link, bytes, &mut frame)
-                .and_then(|()| pad(&mut frame, captured.length - bytes.len(), handling))
-                .and_then(|padded| tape.add(&mut frame, offset, padded, handling, &mut remark))
+                .and_then(|()| pad(&mut frame, captured.length - bytes.len(), load_options))
+                .and_then(|padded| {
+                    capture.add(&mut frame, offset, padded, load_options, &mut remark)
+                })
                 .map_err(|refusal| refusal.in_frame(number))?;
-            if tape.bytes.len() > file::MOST_BYTES {
+            if capture.bytes.len() > file::MAX_BYTES {
                 return Err(file::too_large());
             }
         }
-        if tape.frames.is_empty() {
-            return Err(Refusal::new("it has no whole frame", "give a capture with frames in it"));
+        if capture.frames.is_empty() {
+            return Err(CaptureError::new(
+                "it has no whole frame",
+                "give a capture with frames in it",
+            ));
         }
-        Ok((tape, remarks))
+        Ok((capture, remarks))
     }
 
     fn add(
@@ -81,38 +87,38 @@ impl Tape {
         frame: &mut [u8],
         offset: Nanos,
         padded: bool,
-        Handling { mtu, repair, .. }: Handling,
-        remark: &mut impl FnMut(Remark),
-    ) -> Result<(), Refusal> {
+        LoadOptions { mtu, repair, .. }: LoadOptions,
+        remark: &mut impl FnMut(Warning),
+    ) -> Result<(), CaptureError> {
         let (kind, start) = layout::carried(frame);
         let packet = read_packet(frame);
         let whole = packet.filter(|packet| packet.is_whole(frame));
         if padded {
             let is_fragment = packet.is_some_and(|packet| packet.fragment.is_some());
-            remark(if is_fragment { Remark::PaddedFragment } else { Remark::Padded });
+            remark(if is_fragment { Warning::PaddedFragment } else { Warning::Padded });
         }
         match kind {
-            IPV4 | IPV6 if whole.is_none() => remark(Remark::Malformed),
+            IPV4 | IPV6 if whole.is_none() => remark(Warning::Malformed),
             IPV4 | IPV6 | ARP => {}
-            _ => remark(Remark::Foreign),
+            _ => remark(Warning::Foreign),
         }
         let size = whole.map_or(frame.len(), |packet| packet.end).saturating_sub(start);
         if size > mtu {
             let segments = whole.and_then(|packet| segment::split(frame, &packet, mtu));
             let segments = segments.ok_or_else(|| {
-                Refusal::new(
+                CaptureError::new(
                     format!("carries {size} bytes, over the MTU of {mtu}, and cannot be split"),
                     "only TCP is split; raise `mtu` if the link takes such frames",
                 )
             })?;
-            remark(Remark::Segmented);
+            remark(Warning::Segmented);
             segments.iter().for_each(|segment| self.push(segment, offset));
             return Ok(());
         }
         if let Some(packet) = packet.filter(|_| repair || padded) {
             segment::set_length(frame, &packet, packet.end);
             if packet.repair(frame) && !padded {
-                remark(Remark::Repaired);
+                remark(Warning::Repaired);
             }
         }
         self.push(frame, offset);
@@ -166,18 +172,22 @@ pub fn scaled(offset: Nanos, speed: f64) -> Nanos {
 }
 
 /// Makes up the `missing` bytes of a snapped frame. Gives whether there were any.
-fn pad(frame: &mut Vec<u8>, missing: usize, handling: Handling) -> Result<bool, Refusal> {
+fn pad(
+    frame: &mut Vec<u8>,
+    missing: usize,
+    load_options: LoadOptions,
+) -> Result<bool, CaptureError> {
     if missing == 0 {
         return Ok(false);
     }
-    if handling.snapped == Snapped::Refuse {
-        return Err(Refusal::new(
+    if load_options.snapped == Snapped::Refuse {
+        return Err(CaptureError::new(
             format!("was snapped: its last {missing} bytes were not captured"),
             "set `snapped: pad` to fill such frames with zeros, or `skip` to leave them out",
         ));
     }
     if [IPV4, IPV6].contains(&layout::carried(frame).0) && read_packet(frame).is_none() {
-        return Err(Refusal::new("was snapped within its IP header", "set `snapped: skip`"));
+        return Err(CaptureError::new("was snapped within its IP header", "set `snapped: skip`"));
     }
     frame.resize(frame.len() + missing, 0);
     Ok(true)
@@ -187,17 +197,17 @@ fn pad(frame: &mut Vec<u8>, missing: usize, handling: Handling) -> Result<bool, 
 fn schedule(
     frames: &[Captured],
     backwards: Backwards,
-    remarks: &mut Remarks,
+    remarks: &mut Warnings,
 ) -> Vec<(Nanos, usize)> {
     let mut previous = frames.iter().find_map(|frame| frame.time).unwrap_or(0);
     let (mut sent, mut times) = (previous, Vec::with_capacity(frames.len()));
     for (position, frame) in frames.iter().enumerate() {
         let time = frame.time.unwrap_or_else(|| {
-            remarks.add(Remark::Timeless, position + 1);
+            remarks.add(Warning::Timeless, position + 1);
             previous
         });
         if time < if backwards == Backwards::Hold { sent } else { previous } {
-            remarks.add(Remark::Backwards, position + 1);
+            remarks.add(Warning::Backwards, position + 1);
         }
         sent = match backwards {
             Backwards::Hold => sent.max(time),

@@ -6,8 +6,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use rustc_hash::FxHashMap;
 use throng_contentmodels::{Fault, Seed, Text};
 
-use super::command::{Protocol, Terms};
-use super::tap::FIRST_ORDINAL;
+use super::command::{ChatParams, Protocol};
+use super::item_writer::FIRST_ORDINAL;
 use crate::wire::ip::Host;
 use crate::wire::{irc, tcp, xmpp};
 use crate::{Job, Order};
@@ -30,17 +30,17 @@ pub struct Server {
 }
 
 impl Server {
-    /// The one that `terms` name, with what they leave out taken from `usual`.
-    pub fn of(terms: &Terms, usual: Option<&Self>) -> Self {
+    /// The one that `params` name, with what they leave out taken from `usual`.
+    pub fn of(params: &ChatParams, usual: Option<&Self>) -> Self {
         let mut server = usual.cloned().unwrap_or(Self {
             domain: Text::new_static(DOMAIN),
             host: None,
             port: None,
         });
-        if let Some((domain, host)) = &terms.server {
+        if let Some((domain, host)) = &params.server {
             (server.domain, server.host) = (domain.clone(), Some(*host));
         }
-        Self { port: terms.port.or(server.port), ..server }
+        Self { port: params.port.or(server.port), ..server }
     }
 }
 
@@ -60,7 +60,7 @@ pub struct User {
 }
 
 /// A connection that an action opens.
-pub struct Opening<'a> {
+pub struct NewConnection<'a> {
     pub party: &'a (Text, Host),
     pub channel: usize,
     pub protocol: Protocol,
@@ -73,19 +73,20 @@ pub struct Opening<'a> {
 }
 
 impl User {
-    pub fn new(opening: Opening, job: &Job) -> Result<Self, Fault> {
-        let Opening { party: (name, host), channel, protocol, server, contacts, .. } = opening;
+    pub fn new(connection: NewConnection, job: &Job) -> Result<Self, Fault> {
+        let NewConnection { party: (name, host), channel, protocol, server, contacts, .. } =
+            connection;
         contacts.iter().chain([name]).try_for_each(|name| protocol.check_name(name))?;
         let usual_ip = if host.ip.is_ipv4() { IpAddr::from(SERVER_V4) } else { SERVER_V6.into() };
         let usual_port = if protocol == Protocol::Irc { irc::PORT } else { xmpp::PORT };
         // The low bits of `root` are the actor's index, and the others its load entry.
         let base = Seed::new(job.order.root >> 32).with(0).short().wrapping_add(job.order.root);
         let offset =
-            opening.ordinal * PORT_STRIDE + u64::from(job.child_number) * CHILD_PORT_STRIDE;
+            connection.ordinal * PORT_STRIDE + u64::from(job.child_number) * CHILD_PORT_STRIDE;
         let port = base.wrapping_add(offset) as u16 | 0x8000;
-        let random = job.seed.with(opening.ordinal).short();
+        let random = job.seed.with(connection.ordinal).short();
         let first =
-            opening.initial_sequence.map_or([random as u32, (random >> 32) as u32], |n| [n; 2]);
+            connection.initial_sequence.map_or([random as u32, (random >> 32) as u32], |n| [n; 2]);
         let ports = [port, server.port.unwrap_or(usual_port)];
         let tcp = tcp::Connection::new(host, &server.host.unwrap_or(usual_ip.into()), ports, first)
             .ok_or_else(|| {
@@ -95,7 +96,7 @@ impl User {
             Protocol::Xmpp => [name, "@", &server.domain, "/desk"].concat(),
             Protocol::Irc => host.ip.to_string(),
         };
-        let (name, rooms, serial, tcp) = (name.clone(), Vec::new(), opening.serial, tcp.into());
+        let (name, rooms, serial, tcp) = (name.clone(), Vec::new(), connection.serial, tcp.into());
         Ok(Self { name, channel, protocol, server, contacts, rooms, address, serial, tcp })
     }
 
@@ -107,10 +108,10 @@ impl User {
 
 type RoomKey = (usize, Protocol, Text, Text);
 
-/// A user is known by its seat: its position in `seats`.
+/// A user is known by its seat: its position in `slots`.
 #[derive(Default)]
-pub struct Circle {
-    seats: Vec<Option<User>>,
+pub struct ActorUsers {
+    slots: Vec<Option<User>>,
     vacant: Vec<usize>,
     by_name: FxHashMap<(usize, Text), usize>,
     /// The members of each room, oldest first.
@@ -122,7 +123,7 @@ pub struct Circle {
     pub order: Order,
 }
 
-impl Circle {
+impl ActorUsers {
     /// Makes it the circle of the actor whose action has this `order`.
     #[inline]
     pub fn enter(&mut self, order: Order) {
@@ -135,7 +136,7 @@ impl Circle {
 
     /// Leaves it ready for another actor.
     pub fn clear(&mut self) {
-        self.seats.clear();
+        self.slots.clear();
         self.vacant.clear();
         self.by_name.clear();
         self.rooms.clear();
@@ -148,12 +149,12 @@ impl Circle {
     }
 
     #[inline]
-    pub fn user(&self, seat: usize) -> &User {
-        self.seats[seat].as_ref().expect("a seat is forgotten when its user leaves")
+    pub fn user(&self, slot: usize) -> &User {
+        self.slots[slot].as_ref().expect("a seat is forgotten when its user leaves")
     }
 
-    pub fn taken_seats(&self) -> impl Iterator<Item = usize> {
-        (0..self.seats.len()).filter(|seat| self.seats[*seat].is_some())
+    pub fn occupied_slots(&self) -> impl Iterator<Item = usize> {
+        (0..self.slots.len()).filter(|slot| self.slots[*slot].is_some())
     }
 
     /// The contact of `user` with this name, if it is logged in here.
@@ -168,36 +169,36 @@ impl Circle {
     }
 
     pub fn add(&mut self, user: User) -> usize {
-        let seat = self.vacant.pop().unwrap_or(self.seats.len());
-        self.by_name.insert((user.channel, user.name.clone()), seat);
-        self.seats.resize_with(self.seats.len().max(seat + 1), || None);
-        self.seats[seat] = Some(user);
+        let slot = self.vacant.pop().unwrap_or(self.slots.len());
+        self.by_name.insert((user.channel, user.name.clone()), slot);
+        self.slots.resize_with(self.slots.len().max(slot + 1), || None);
+        self.slots[slot] = Some(user);
         self.opened += 1;
-        seat
+        slot
     }
 
     /// Gives false if the user was in the room already.
     #[inline]
-    pub fn join(&mut self, seat: usize, room: &Text) -> bool {
-        let Some(user) = self.seats[seat].as_mut().filter(|user| !user.rooms.contains(room)) else {
+    pub fn join(&mut self, slot: usize, room: &Text) -> bool {
+        let Some(user) = self.slots[slot].as_mut().filter(|user| !user.rooms.contains(room)) else {
             return false;
         };
         user.rooms.push(room.clone());
-        self.rooms.entry(user.room_key(room)).or_default().push(seat);
+        self.rooms.entry(user.room_key(room)).or_default().push(slot);
         true
     }
 
-    pub fn remove(&mut self, seat: usize) {
-        let Some(user) = self.seats[seat].take() else { return };
+    pub fn remove(&mut self, slot: usize) {
+        let Some(user) = self.slots[slot].take() else { return };
         for key in user.rooms.iter().map(|room| user.room_key(room)) {
             let members = self.rooms.entry(key.clone()).or_default();
-            members.retain(|member| *member != seat);
+            members.retain(|member| *member != slot);
             if members.is_empty() {
                 self.rooms.remove(&key);
             }
         }
         self.by_name.remove(&(user.channel, user.name));
-        self.vacant.push(seat);
+        self.vacant.push(slot);
     }
 }
 
