@@ -25,7 +25,7 @@ const SETTINGS: [(&str, Setter); 3] = [
 ];
 
 pub struct Party {
-    /// The key of its name, and the protocol's check of one.
+    /// The key under which its name is written, and the protocol's check of that name.
     name: (&'static str, Reader<Text>),
     form: Form,
 }

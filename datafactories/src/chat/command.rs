@@ -1,4 +1,4 @@
-//! The `chat` action: its keys, and the values that one performance of it draws.
+//! The `chat` action: its keys, and the values that are drawn each time that it runs.
 
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::{
@@ -11,7 +11,7 @@ use crate::wire::ip::Host;
 use crate::wire::{irc, xmpp};
 use crate::{Channels, Command, Payload};
 
-/// Leaves an IRC line room for text.
+/// Names are this short so that an IRC line has room left for text.
 const NAME_BYTES: usize = 64;
 const TEXT_BYTES: usize = 1 << 20;
 const CONTACTS: usize = 10_000;
@@ -122,7 +122,7 @@ pub struct Chat {
     notes: Vec<(u32, Tree)>,
 }
 
-/// What an action is, once drawn.
+/// The values that were drawn for one run of the action.
 pub struct ChatParams {
     pub op: Op,
     pub protocol: Option<Protocol>,
@@ -192,7 +192,8 @@ fn domain(value: &Value) -> Result<Text, Fault> {
     })
 }
 
-/// Without IRC's `#`, so that one name serves both protocols. Null is no room.
+/// Reads a room's name without IRC's `#`, so that one name serves both protocols. Null means no
+/// room.
 fn room(value: &Value) -> Result<Option<Text>, Fault> {
     if matches!(value, Value::Null) {
         return Ok(None);
@@ -208,7 +209,7 @@ fn room(value: &Value) -> Result<Option<Text>, Fault> {
     }
 }
 
-/// Names, or parties.
+/// Reads a list whose items are names or party records.
 fn contacts(value: &Value) -> Result<Vec<Text>, Fault> {
     let list = value.as_list()?;
     if list.len() > CONTACTS {
@@ -228,7 +229,8 @@ fn sequence(value: &Value) -> Result<u32, Fault> {
 }
 
 impl Chat {
-    /// Draws the same whoever is logged in, as a shadow must. A `send` fills `text`.
+    /// Draws the action's values. The draws do not depend on who is logged in, so a run that only
+    /// works out timing gets the same ones. A `send` fills `text`.
     #[inline]
     pub fn params(&self, cx: &mut Context, text: &mut Vec<u8>) -> Result<ChatParams, Fault> {
         cx.annotate(&self.notes, 0)?;

@@ -6,7 +6,7 @@ use super::users::{ActorUsers, User};
 /// Buffers that are reused from one event to the next.
 #[derive(Default)]
 pub struct Scratch {
-    /// One write to a connection.
+    /// The bytes of one write to a connection.
     pub bytes: Vec<u8>,
     pub escaped: Vec<u8>,
 }
@@ -19,10 +19,10 @@ pub struct Event<'a> {
     pub user: &'a User,
     pub peer: Option<&'a User>,
     pub room: Option<&'a str>,
-    /// The seats of those in that room, the user among them.
+    /// The slots of the room's members, including the user.
     pub members: &'a [usize],
     pub text: Option<&'a str>,
-    /// The whole circle is leaving, so nobody is told.
+    /// Whether all of the actor's users are logging out, in which case none is notified.
     pub last: bool,
 }
 
@@ -39,7 +39,8 @@ impl Event<'_> {
         ]
     }
 
-    /// Those that a message is for. A room wins over a peer.
+    /// The users to whom a message goes: the room's other members if there is a room, and otherwise
+    /// the peer.
     pub fn recipients(&self) -> impl Iterator<Item = &User> {
         let members = self.members.iter().map(|slot| self.users.user(*slot));
         let others = members.filter(|member| member.serial != self.user.serial);

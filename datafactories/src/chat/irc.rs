@@ -17,7 +17,7 @@ fn send(user: &User, from: Side, bytes: &mut Vec<u8>, items: &mut ItemWriter) {
     bytes.clear();
 }
 
-/// Likewise for lines that have no answer to acknowledge them.
+/// Sends lines that get no answer, and so adds the TCP acknowledgement itself.
 #[inline]
 fn send_and_ack(user: &User, from: Side, bytes: &mut Vec<u8>, items: &mut ItemWriter) {
     send(user, from, bytes, items);

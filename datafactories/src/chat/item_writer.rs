@@ -1,4 +1,4 @@
-//! Where one actor's items go, in the order that they are made.
+//! Writes one actor's frames or requests to its output, in the order in which they are made.
 
 use throng_contentmodels::Note;
 
@@ -12,7 +12,7 @@ pub const FIRST_ORDINAL: u64 = 1 << 63;
 pub struct ItemWriter<'a> {
     pub outputs: &'a mut Outputs,
     pub channel: usize,
-    /// Of the next item.
+    /// The order of the next item.
     pub order: &'a mut Order,
     /// The facts of the next item's truth line, if it has one.
     pub notes: Option<&'a [Note]>,

@@ -18,7 +18,7 @@ pub struct Request {
     pub connection: u64,
     pub user: String,
     pub domain: String,
-    /// For a login.
+    /// The user's contact list, which only a login has.
     pub contacts: Vec<String>,
     /// The peer's name, or the room's.
     pub target: String,

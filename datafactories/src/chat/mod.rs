@@ -33,11 +33,11 @@ const DELIVERED_BYTES: usize = 32 << 20;
 /// The users of one worker's actors.
 #[derive(Default)]
 struct ChatFactory {
-    /// By actor.
+    /// The users of each actor, by [`Job::actor`].
     actors: Vec<ActorUsers>,
-    /// When the run was stopped, and the first circle that is yet to be closed.
+    /// When the run was stopped, and the first actor whose users have yet to be logged out.
     stopping: Option<(Nanos, usize)>,
-    /// The text as drawn, and as its protocol can carry it.
+    /// The message's text as it was drawn. `text` holds it in the form that its protocol can carry.
     drawn: Vec<u8>,
     text: String,
     writer: EventWriter,
@@ -47,13 +47,13 @@ struct ChatFactory {
 #[derive(Default)]
 struct EventWriter {
     fields: truth::Fields,
-    /// Of the next event.
+    /// The annotations for the truth line of the next event.
     notes: Vec<Note>,
     opened: u64,
     scratch: Scratch,
 }
 
-/// An [`Event`] by seats.
+/// An [`Event`] that names its users by their slots, so that it borrows nothing from them.
 #[derive(Clone, Copy)]
 struct Step<'a> {
     op: Op,
@@ -93,7 +93,7 @@ impl EventWriter {
         let items =
             &mut ItemWriter { outputs, channel, order: &mut order, notes: Some(&self.notes) };
         match (user.protocol, step.op) {
-            // IRC has no word for these.
+            // IRC has no typing notifications.
             (Protocol::Irc, Op::Typing | Op::Clear) => {}
             (_, Op::Join) if is_live => live::write(&event, Vec::new(), items),
             _ if is_live => {
@@ -115,7 +115,7 @@ impl EventWriter {
     }
 }
 
-/// Those of an action's user and peer that are not logged in yet.
+/// An action's user and its peer, each of which is present only if it has yet to log in.
 type NewUsers = [Option<User>; 2];
 
 impl ChatFactory {
@@ -154,7 +154,7 @@ impl ChatFactory {
         Ok(Box::new([first.transpose()?, second.transpose()?]))
     }
 
-    /// Puts the drawn text as `protocol` can carry it.
+    /// Converts the drawn text to the form that `protocol` can carry.
     #[inline]
     fn prepare_text(&mut self, params: &ChatParams, protocol: Protocol) -> Result<(), Fault> {
         let drawn = str::from_utf8(&self.drawn).map_err(|_| Fault::new("the text is not UTF-8"))?;
@@ -182,7 +182,7 @@ impl ChatParams {
     }
 }
 
-/// That of the action, which must be that of those who are logged in already.
+/// The action's protocol. It fails if the user or the peer is logged in over another.
 #[inline]
 fn protocol_of(
     params: &ChatParams,

@@ -13,7 +13,8 @@ impl Fields {
         compiler.built_in_annotations(NAMES, place).map(Self)
     }
 
-    /// Adds the `wanted` ones after any annotation of the same name, which therefore wins.
+    /// Adds the `wanted` facts to `notes`. They go last, so that a scenario's own annotation of the
+    /// same name wins.
     pub fn note(&self, wanted: u128, facts: [Option<&str>; NAMES.len()], notes: &mut Vec<Note>) {
         for (&field, fact) in self.0.iter().zip(facts) {
             if let Some(fact) = fact.filter(|_| wanted >> field & 1 == 1) {

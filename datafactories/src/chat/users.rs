@@ -15,8 +15,8 @@ use crate::{Job, Order};
 const DOMAIN: &str = "chat.example";
 const SERVER_V4: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
 const SERVER_V6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 0xfffe);
-/// Of all strides through the 32,768 ports, this keeps an actor's connections furthest from each
-/// other, and so from those of the next actors, however many there are.
+/// The distance between the ports of one actor's connections. Consecutive actors have consecutive
+/// ports, and of all strides this one leaves the most room before any two collide.
 const PORT_STRIDE: u64 = 7_423;
 /// This stride does the same for the children of an actor.
 const CHILD_PORT_STRIDE: u64 = 13_877;
@@ -24,13 +24,13 @@ const CHILD_PORT_STRIDE: u64 = 13_877;
 #[derive(Clone)]
 pub struct Server {
     pub domain: Text,
-    /// By default it depends on the user's family of addresses.
+    /// If none is given, the server has a fixed address of the same family as the user's.
     host: Option<Host>,
     port: Option<u16>,
 }
 
 impl Server {
-    /// The one that `params` name, with what they leave out taken from `usual`.
+    /// The server that `params` name. Whatever they leave out is taken from `usual`.
     pub fn of(params: &ChatParams, usual: Option<&Self>) -> Self {
         let mut server = usual.cloned().unwrap_or(Self {
             domain: Text::new_static(DOMAIN),
@@ -53,9 +53,10 @@ pub struct User {
     pub rooms: Vec<Text>,
     /// Its address as others see it: a full JID, or the source of an IRC line.
     pub address: String,
-    /// Tells it from all other connections of the worker.
+    /// A number that no other connection of the worker has.
     pub serial: u64,
-    /// An event writes to several users' connections while it reads their names.
+    /// This is a `RefCell` because an event writes to several users' connections while it reads
+    /// their names.
     pub tcp: RefCell<tcp::Connection>,
 }
 
@@ -66,7 +67,7 @@ pub struct NewConnection<'a> {
     pub protocol: Protocol,
     pub server: Server,
     pub contacts: Vec<Text>,
-    /// How many the actor has opened before, and how many the worker has.
+    /// How many connections the actor has opened before this one. `serial` counts the worker's.
     pub ordinal: u64,
     pub serial: u64,
     pub initial_sequence: Option<u32>,
@@ -108,7 +109,7 @@ impl User {
 
 type RoomKey = (usize, Protocol, Text, Text);
 
-/// A user is known by its seat: its position in `slots`.
+/// The users that one actor has logged in. Each is identified by its position in `slots`.
 #[derive(Default)]
 pub struct ActorUsers {
     slots: Vec<Option<User>>,
@@ -119,12 +120,12 @@ pub struct ActorUsers {
     /// How many connections it has opened, and how many stanzas have had an id.
     pub opened: u64,
     pub stanzas: u64,
-    /// Of the actor's next item.
+    /// The order of the actor's next item.
     pub order: Order,
 }
 
 impl ActorUsers {
-    /// Makes it the circle of the actor whose action has this `order`.
+    /// Prepares for an action of the actor, which has this `order`.
     #[inline]
     pub fn enter(&mut self, order: Order) {
         if self.order.ordinal == 0 {
@@ -134,7 +135,7 @@ impl ActorUsers {
         self.order.time = self.order.time.max(order.time);
     }
 
-    /// Leaves it ready for another actor.
+    /// Forgets every user, so that another actor can reuse the memory.
     pub fn clear(&mut self) {
         self.slots.clear();
         self.vacant.clear();

@@ -10,7 +10,7 @@ use crate::Order;
 use crate::wire::tcp::Side::{self, Client, Server};
 use crate::wire::xmpp::{self, Content, Message};
 
-/// A capture never holds a real one.
+/// This stands in for every password, so that a capture never holds a real one.
 const PASSWORD: &str = "secret";
 
 struct StanzaWriter<'a, 'b> {
@@ -19,7 +19,8 @@ struct StanzaWriter<'a, 'b> {
 }
 
 impl StanzaWriter<'_, '_> {
-    /// One write on the connection of `user`, which is acknowledged by the answer to it.
+    /// Writes once on the connection of `user`. The answer that follows carries the TCP
+    /// acknowledgement.
     #[inline]
     fn send(&mut self, user: &User, from: Side, write: impl FnOnce(&mut Vec<u8>)) {
         self.bytes.clear();
@@ -27,7 +28,7 @@ impl StanzaWriter<'_, '_> {
         user.tcp.borrow_mut().send(from, self.bytes, cut, self.items);
     }
 
-    /// One that has no answer.
+    /// Writes something that gets no answer, and so adds the TCP acknowledgement itself.
     #[inline]
     fn send_and_ack(&mut self, user: &User, from: Side, write: impl FnOnce(&mut Vec<u8>)) {
         self.send(user, from, write);

@@ -1,4 +1,4 @@
-//! What observers are to expect of a record.
+//! Works out what each observer is to expect of a record, and writes that into its envelope.
 
 use throng_contentmodels::{
     Context, Fault, FieldPath, Nanos, Problem, Text, Tree, Type, Value, encode, units,

@@ -12,7 +12,7 @@ pub struct Order {
     pub time: Nanos,
     /// The load entry and index of the actor, or of its first ancestor.
     pub root: u64,
-    /// Zero for that ancestor, and a hash of the spawn ordinals for a descendant.
+    /// This is zero for that ancestor, and a hash of the spawn ordinals for a descendant.
     pub lineage: u64,
     /// The action's number within the actor, above [`Order::PART_BITS`] for its items.
     pub ordinal: u64,
@@ -105,7 +105,7 @@ impl Batch {
         self.seal(start, order);
     }
 
-    /// Leaves room for the next batch, which is likely to be as large.
+    /// Takes the bytes, and allocates room for the next batch, which is likely to be as large.
     pub fn take_bytes(&mut self) -> Vec<u8> {
         let room = Vec::with_capacity(self.bytes.len() + self.bytes.len() / 8);
         std::mem::replace(&mut self.bytes, room)

@@ -6,7 +6,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use throng_contentmodels::{FieldPath, Nanos, Text};
 
-/// The record's time, whether it is a planted copy or damaged, and the length of the parts.
+/// The size of the tail, which holds the record's time, its [`Condition`] and the length of the
+/// parts.
 const TAIL: usize = 8 + 1 + 4;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,7 @@ pub enum Condition {
 pub struct Watch {
     pub observer: u16,
     pub picks: Picks,
-    /// Where the observer names it.
+    /// The place in the scenario at which the observer names this channel.
     pub span: throng_contentmodels::Span,
 }
 
@@ -130,14 +131,14 @@ pub(super) fn mark(bytes: &mut [u8], condition: Condition) {
 
 pub struct Envelope<'a> {
     pub record: &'a [u8],
-    /// From the Unix epoch. A late record is sent after it.
+    /// The record's own time since the Unix epoch. A late record is sent after that time.
     pub time: Nanos,
     pub condition: Condition,
     parts: &'a [u8],
 }
 
 impl<'a> Envelope<'a> {
-    /// `item` is of a channel that [is enveloped](crate::ChannelSpec::is_enveloped).
+    /// Splits an item of a channel that [is enveloped](crate::ChannelSpec::is_enveloped).
     #[inline]
     pub fn open(item: &'a [u8]) -> Self {
         let (rest, tail) = item.split_last_chunk::<TAIL>().unwrap_or((item, &[0; TAIL]));

@@ -1,4 +1,5 @@
-//! A worker's output buffers, where items meet their faults and get their truth lines.
+//! A worker's output buffers. When an item is committed to one, its injected fault is drawn and its
+//! truth line is written.
 
 mod batch;
 mod carriage;
@@ -24,7 +25,8 @@ use crate::storage::Op;
 /// A batch is handed on at this size: large enough to make the handover cheap, and small enough
 /// to stay in the cache.
 const BATCH_BYTES: usize = 128 << 10;
-/// The most that a worker holds because it is late, or cannot yet be put in order.
+/// The most bytes that a worker holds back, either as late items or as items that cannot yet be put
+/// in order.
 const HELD_BYTES: usize = 512 << 20;
 
 pub struct Outputs {
@@ -33,12 +35,13 @@ pub struct Outputs {
     /// Late items and their truth lines, by order and channel.
     late: BTreeMap<(Order, usize), Box<[u8]>>,
     late_bytes: usize,
-    /// The bytes kept at the last cut, and those added since, with some for each item.
+    /// The bytes that stayed behind at the last [`Outputs::cut`]. `added` counts those since, and
+    /// both include a few bytes of overhead for each item.
     kept: usize,
     added: usize,
-    /// For drawing lateness.
+    /// The workspace in which the delays of late items are drawn.
     workspace: Workspace,
-    /// What went wrong in that.
+    /// The failures of draws that belong to no action, such as those delays.
     pub failures: Vec<Fault>,
     /// Left by an action that is answered.
     pub awaited: Option<Awaited>,
@@ -46,7 +49,7 @@ pub struct Outputs {
 
 struct Channel {
     batch: Batch,
-    /// It has neither faults nor truth.
+    /// Whether the channel has neither faults nor truth, so that items take the fast path.
     plain: bool,
     /// The annotations that its truth channel asks for.
     wanted: u128,
@@ -149,13 +152,14 @@ impl Outputs {
         }
     }
 
-    /// Whether it is time to cut. Waiting for as much again as was kept makes copying linear.
+    /// Whether it is time to call [`Outputs::cut`]. A cut copies what it keeps, so waiting for as
+    /// much again keeps the total copying linear.
     #[inline]
     pub fn is_full(&self) -> bool {
         self.added >= BATCH_BYTES.max(self.kept)
     }
 
-    /// Ends the run if too much is held.
+    /// Fails, which ends the run, if the worker holds back too many bytes.
     pub fn check_room(&self) -> Result<(), Fault> {
         if self.kept + self.added + self.late_bytes <= HELD_BYTES {
             return Ok(());

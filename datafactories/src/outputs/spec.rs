@@ -13,7 +13,7 @@ use crate::storage::Layout;
 pub struct ChannelSpec {
     pub name: Text,
     pub role: Role,
-    /// `None` until something is known to send to it.
+    /// What the channel carries. It is `None` until an action is known to send to it.
     pub payload: Option<Payload>,
     /// The `format` that was written, if any.
     pub format: Option<Format>,
@@ -38,7 +38,7 @@ pub struct ChannelSpec {
     pub truth: Option<Truth>,
     pub carriage: Carriage,
     pub encoder: Option<Encoder>,
-    /// What the registry calls its schema. The agent fills it in before the start.
+    /// The id of its schema in the registry. The agent fills it in before the start.
     pub schema_id: u32,
     pub watches: Vec<Watch>,
 }
@@ -84,7 +84,7 @@ impl Format {
     }
 }
 
-/// The share of items that meets each fault. No item meets two.
+/// The share of items into which each fault is injected. No item gets two.
 #[derive(Clone, Default)]
 pub struct Faults {
     pub late: Option<(f64, Tree)>,
@@ -138,7 +138,7 @@ impl ChannelSpec {
         self.name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_") + ".wrong.jsonl"
     }
 
-    /// What stands at the top of a file or connection.
+    /// The bytes that begin a file or connection, such as a CSV header.
     pub fn header(&self) -> Vec<u8> {
         let names = self.columns.as_deref().map(|names| self.csv_cells().header(names));
         names.or_else(|| self.encoder.as_ref().map(Encoder::header)).unwrap_or_default()

@@ -69,7 +69,8 @@ impl Outputs {
             out.extend_from_slice(b",\"rtp_seq\":");
             encode::integer(packet.sequence.into(), out);
         }
-        // A frame whose facts were told with another keeps its line small.
+        // A frame's line leaves the annotations out if an earlier frame of its action has carried
+        // them.
         let brief =
             line.notes.is_none() && (line.packet.is_some() || line.injected == InjectedFault::None);
         for (field, lead) in truth.fields.iter().filter(|_| !brief) {

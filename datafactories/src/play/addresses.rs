@@ -38,7 +38,7 @@ pub struct Rewrite {
     /// `None` if the addresses are left alone.
     rules: Option<Arc<Rules>>,
     copy: Option<Tree>,
-    /// Each with the address that it replaces.
+    /// The addresses that the scenario gives, each with the captured address that it replaces.
     given: Vec<(IpAddr, Tree)>,
 }
 
@@ -65,7 +65,7 @@ struct Network {
     blocks: u64,
 }
 
-/// Those of one copy.
+/// The addresses of one copy.
 #[derive(Default)]
 pub struct Addresses {
     rules: Option<Arc<Rules>>,
@@ -75,7 +75,7 @@ pub struct Addresses {
 }
 
 impl Rewrite {
-    /// `file` is blamed for what the defaults cannot do.
+    /// Compiles a `rewrite`. If the defaults do not suit the capture, the error points at `file`.
     pub fn compile(
         compiler: &mut Compiler,
         syntax: Option<&Syntax>,
@@ -180,7 +180,8 @@ fn sum(address: IpAddr) -> u16 {
 }
 
 impl Network {
-    /// `None` if it has no room for one copy. Its first and last addresses are not used.
+    /// Gives `None` if the network has no room for one copy. Its first and last addresses are not
+    /// used.
     fn new(whole: IpNet, hosts: u64) -> Option<Self> {
         let [first, last] = [whole.network(), whole.broadcast()].map(|address| match address {
             IpAddr::V4(address) => address.to_bits().into(),

@@ -32,7 +32,7 @@ pub enum Warning {
     Foreign,
 }
 
-/// For each remark, the first frame that it is true of, and how many there are.
+/// For each warning, the first frame that it applies to, and how many frames it applies to.
 #[derive(Default)]
 pub struct Warnings(BTreeMap<Warning, (usize, usize)>);
 

@@ -8,7 +8,8 @@ use std::net::IpAddr;
 
 use super::layout::{ICMP, ICMPV6, Packet, UDP, UDP_LITE, address_at, word};
 
-/// More than any frame has: an ICMP redirect, with the packet that it quotes, has nine.
+/// This is more edits than any frame needs: an ICMP redirect, with the packet that it quotes, has
+/// nine.
 pub const MAX_EDITS: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -53,7 +54,7 @@ impl<'a> Finder<'a> {
         self.address(start + 14, false) | self.address(start + 24, false)
     }
 
-    /// A `quoted` packet is one that an ICMP message tells of.
+    /// Adds the edits of an IP packet. It is `quoted` if it is the copy inside an ICMP message.
     pub fn packet(&mut self, packet: &Packet, quoted: bool) -> u16 {
         let [from, to] = packet.ends().map(|at| self.address(at, packet.v6));
         let header = if packet.v6 { 0 } else { self.checksum(packet.start + 10, from | to, false) };

@@ -13,7 +13,7 @@ use throng_contentmodels::{Input, Nanos};
 
 use super::diagnostics::CaptureError;
 
-/// The most in a file, and in the frames made of it.
+/// The limit on the size of a file, and on that of the frames that are made from it.
 pub const MAX_BYTES: usize = 1 << 30;
 /// Twice what Linux's largest offload gives. A greater length is a sign of damage.
 const LONGEST_FRAME: usize = 1 << 20;
@@ -21,12 +21,12 @@ const LONGEST_FRAME: usize = 1 << 20;
 pub struct File {
     bytes: Vec<u8>,
     pub frames: Vec<Captured>,
-    /// The file ends in the middle of one more.
+    /// Whether the file ends in the middle of a frame.
     pub cut_off: bool,
 }
 
 pub struct Captured {
-    /// From the Unix epoch. A simple packet block has none.
+    /// When it was captured, since the Unix epoch. A simple packet block has no time.
     pub time: Option<Nanos>,
     pub link: u16,
     /// Its length on the wire, which like its bytes is without a declared frame check sequence.
@@ -63,7 +63,7 @@ pub fn too_large() -> CaptureError {
     CaptureError::new(cause, "split it with `editcap -c`")
 }
 
-/// Its parsers give whether the file was cut off.
+/// Collects the frames of a file. Each parsing method returns whether the file was cut off.
 struct Found<'a> {
     whole: &'a [u8],
     frames: Vec<Captured>,
@@ -85,7 +85,8 @@ impl Found<'_> {
         let link = u32::from(parser.header().datalink);
         let check_bytes = (link >> 26 & 1) * (link >> 28) * 2;
         while !rest.is_empty() {
-            // The raw form, since real files hold frames longer than their header's snap length.
+            // Packets are read raw, since real files hold frames longer than their header's snap
+            // length.
             let (after, frame) = match parser.next_raw_packet(rest) {
                 Ok(next) => next,
                 Err(PcapParseError::IncompleteBuffer(..=LONGEST_FRAME, _)) => return Ok(true),
@@ -125,7 +126,8 @@ impl Found<'_> {
                 return Err(self.refuse("names an interface that the file does not describe"));
             };
             let check_bytes = interface.options.iter().find_map(|option| match *option {
-                // The specification says bits, and its example bytes.
+                // The specification gives this length in bits, but its own example gives it in
+                // bytes.
                 InterfaceDescriptionOption::IfFcsLen(n) => Some(if n < 8 { n } else { n / 8 }),
                 _ => None,
             });

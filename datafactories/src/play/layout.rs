@@ -20,7 +20,7 @@ pub const ICMPV6: u8 = 58;
 pub const UDP_LITE: u8 = 136;
 const AUTHENTICATION: u8 = 51;
 
-/// Zero past the end.
+/// The big-endian 16-bit word at `at`, or zero if that is past the end.
 pub fn word(bytes: &[u8], at: usize) -> u16 {
     bytes.get(at..at + 2).map_or(0, |pair| u16::from_be_bytes([pair[0], pair[1]]))
 }
@@ -72,7 +72,7 @@ pub struct Packet {
 }
 
 impl Packet {
-    /// `None` if its headers cannot be read.
+    /// Locates the parts of the packet at `start`, or gives `None` if its headers cannot be read.
     pub fn read(frame: &[u8], start: usize, v6: bool) -> Option<Self> {
         let head = frame.get(start..start + if v6 { 40 } else { 20 })?;
         let body = start + if v6 { 40 } else { usize::from(head[0] & 15) * 4 };
@@ -169,7 +169,8 @@ impl Packet {
     }
 }
 
-/// `sum` is of all that the checksum covers, with itself. Gives whether it was wrong.
+/// Corrects the checksum at `at`, and returns whether it was wrong. `sum` is the sum of all that it
+/// covers, including itself.
 fn correct(frame: &mut [u8], at: usize, sum: u32, never_zero: bool) -> bool {
     let wrong = checksum::finish(sum) != 0;
     if wrong {

@@ -1,4 +1,4 @@
-//! Frames of other link types, as Ethernet.
+//! Converts frames of other link types to Ethernet.
 
 use std::net::IpAddr;
 
@@ -14,7 +14,7 @@ const MIN_ETHERTYPE: u16 = 0x600;
 const LINUX_802: [u16; 2] = [1, 4];
 const ARPHRD_NETLINK: u16 = 824;
 
-/// Replaces `out` by the frame.
+/// Replaces the contents of `out` by the frame as Ethernet.
 pub fn to_ethernet(link: u16, frame: &[u8], out: &mut Vec<u8>) -> Result<(), CaptureError> {
     let hint = "take it out with `editcap` or `tshark -Y`";
     let header = match link {
@@ -69,7 +69,7 @@ pub fn to_ethernet(link: u16, frame: &[u8], out: &mut Vec<u8>) -> Result<(), Cap
     Ok(())
 }
 
-/// Groups have the addresses of RFC 1112 and RFC 2464.
+/// A MAC address for an IP address. Multicast groups have those of RFC 1112 and RFC 2464.
 fn mac(address: IpAddr) -> [u8; 6] {
     match address {
         IpAddr::V4(ip) if ip.is_broadcast() => [0xff; 6],

@@ -1,4 +1,4 @@
-//! A capture made ready to play: sound Ethernet frames in order of time, with their edits.
+//! A capture that is ready to play: valid Ethernet frames in order of time, each with its edits.
 
 use throng_contentmodels::Nanos;
 
@@ -30,7 +30,7 @@ pub enum Backwards {
     Shift,
 }
 
-/// It has at least one frame.
+/// The frames to play, of which there is at least one.
 #[derive(Default)]
 pub struct PreparedCapture {
     frames: Vec<Frame>,
@@ -40,7 +40,7 @@ pub struct PreparedCapture {
 }
 
 struct Frame {
-    /// From the first frame.
+    /// The time since the first frame.
     offset: Nanos,
     bytes: [u32; 2],
     edits: [u32; 2],
@@ -148,7 +148,7 @@ impl PreparedCapture {
         (&self.bytes[range(*bytes)], &self.edits[range(*edits)])
     }
 
-    /// `None` past the last frame.
+    /// The time from the first frame to this one, or `None` past the last frame.
     #[inline]
     pub fn offset(&self, position: usize) -> Option<Nanos> {
         self.frames.get(position).map(|frame| frame.offset)

@@ -10,8 +10,8 @@ use super::resample::resample;
 use crate::wire::{checksum, g711, g722};
 
 pub const PACKET_TIME: Nanos = 20 * MILLISECOND;
-/// Ticks of the RTP clock in a packet, with a byte for each. G.722 samples twice as fast, but
-/// keeps this clock (RFC 3551 section 4.5.2).
+/// How many ticks of the RTP clock a packet covers. Its payload has one byte for each. G.722
+/// samples twice as fast, but keeps this clock (RFC 3551 section 4.5.2).
 pub const PACKET_SAMPLES: usize = 160;
 const SAMPLE_RATE: f64 = 8000.0;
 
@@ -37,7 +37,7 @@ impl Codec {
         ["PCMU", "PCMA", "G722"][self as usize]
     }
 
-    /// From table 4 of RFC 3551.
+    /// The static payload type, from table 4 of RFC 3551.
     pub fn payload_type(self) -> u8 {
         [0, 8, 9][self as usize]
     }
@@ -49,7 +49,7 @@ pub struct Packet {
     pub sum: u32,
 }
 
-/// What one party says. It is never empty.
+/// The encoded audio of one party. It is never empty.
 pub type Track = Arc<[Packet]>;
 
 /// Encodes samples taken `rate` times a second. Silence fills the last packet.

@@ -16,7 +16,7 @@ use crate::wire::sip::{self, Dialog, Message};
 use crate::wire::{rtp, udp};
 use crate::{Job, Order, Outputs};
 
-/// What each packet needs. The rest is boxed, to keep this in few cache lines.
+/// A call in progress. Only what each packet needs is inline, so that it fills few cache lines.
 pub struct Call {
     parties: [PartyStream; 2],
     ends: Nanos,
@@ -28,7 +28,8 @@ pub struct Call {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum CallState {
     Ringing,
-    /// Talking, with nothing that needs [`Media`].
+    /// The parties are talking, with no loss, delay, key presses, reports or truth, so [`Media`] is
+    /// not needed.
     Plain,
     Talking,
     /// It has ended, but delayed packets may still be under way.
@@ -161,7 +162,7 @@ impl Call {
         Some(now.saturating_add(PACKET_TIME).min(self.ends))
     }
 
-    /// All but the packets of a plain call.
+    /// Handles every step except the RTP packets of a plain call, which are the fast path.
     #[inline(never)]
     fn step_slowly(
         &mut self,

@@ -14,9 +14,9 @@ use super::signalling::Outcome;
 use crate::party::{self, Party};
 use crate::{Channels, Command, Job, Payload};
 
-/// Keeps every SIP message within one frame, even with each byte escaped.
+/// Names are this short so that every SIP message fits in one frame, even with each byte escaped.
 const NAME_BYTES: usize = 64;
-/// The least that RFC 3550 recommends, in section 6.2.
+/// The shortest interval between RTCP reports that RFC 3550 recommends, in section 6.2.
 const REPORT_INTERVAL: Nanos = 5 * SECOND;
 
 const PARTY_KEYS: &[Key] = &[
@@ -53,15 +53,15 @@ pub const KEYS: &[Key] = &[
     ANNOTATE,
 ];
 
-/// Pairs hold the caller's, then the callee's.
+/// A compiled `call` action. Each array of two holds the caller's value and then the callee's.
 pub struct CallCommand {
     /// Where each party's media goes. Both get the SIP.
     pub channels: [usize; 2],
     pub parties: [Party; 2],
-    /// What stands on the call, and inside each party.
+    /// The media settings that are written on the call itself. `own` has those inside each party.
     pub shared: Direction,
     pub own: [Direction; 2],
-    /// What the `audio` of a party that is drawn as a record may name.
+    /// The recordings that a party may name in its `audio` field, if it is drawn as a record.
     pub corpus: Corpus,
     pub length: Option<Tree>,
     pub ring: Option<Tree>,
@@ -142,7 +142,7 @@ fn check_live(
     Ok(())
 }
 
-/// All that a setting may be, if that is known. Refuses a value that `read` would.
+/// Every value that a setting can have, if the tree can list them. It fails if `read` refuses one.
 fn possible<T>(
     tree: &Option<Tree>,
     read: fn(&Value) -> Result<T, Fault>,

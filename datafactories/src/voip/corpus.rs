@@ -15,7 +15,8 @@ use super::audio::{self, Codec, PACKET_TIME, Packet, Track};
 use super::wav;
 
 const FILE_BYTES: u64 = 1 << 30;
-/// For all the encoded audio of a scenario: about 145 hours of one channel in one codec.
+/// The limit on all the encoded audio of a scenario, which is about 145 hours of one channel in one
+/// codec.
 const ENCODED_BYTES: u64 = 4 << 30;
 
 /// One file, in each codec that some call may want: the caller's track and the callee's.
@@ -24,7 +25,7 @@ struct Recording([OnceLock<[Track; 2]>; Codec::ALL.len()]);
 
 #[derive(Clone)]
 pub struct Clip {
-    /// As the scenario calls it.
+    /// The name by which the scenario refers to it.
     pub name: Text,
     pub length: Nanos,
     recording: Arc<Recording>,
@@ -42,7 +43,7 @@ impl Clip {
 pub struct Corpus(HashMap<Text, Vec<Clip>>);
 
 impl Corpus {
-    /// Null is no recording.
+    /// Picks one of the recordings that a name stands for. Null stands for none.
     pub fn pick(&self, name: &Value, random: &mut Random) -> Result<Option<Clip>, Fault> {
         if is_blank(name) {
             return Ok(None);
@@ -219,11 +220,11 @@ fn clip(
     Ok(Clip { name: name.into(), length: packets as Nanos * PACKET_TIME, recording })
 }
 
-fn read(input: &dyn Input) -> Result<wav::Sound, String> {
+fn read(input: &dyn Input) -> Result<wav::Sound, wav::WavError> {
     let mut bytes = Vec::new();
     let read = input.open().and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.to_string())? as u64 > FILE_BYTES {
-        return Err(format!("it is over the limit of {} GiB", FILE_BYTES >> 30));
+    if read? as u64 > FILE_BYTES {
+        return Err(wav::WavError::TooLarge { limit_gib: FILE_BYTES >> 30 });
     }
     wav::read(&bytes)
 }

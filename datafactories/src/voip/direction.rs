@@ -1,4 +1,4 @@
-//! The keys that may stand on a call or inside either party.
+//! The media settings, which may be written on a call or inside either party.
 
 use throng_contentmodels::{
     Compiler, Context, Effects, Fault, Key, Problem, Syntax, Takes, Tree, Type, Value,
@@ -49,7 +49,7 @@ pub struct Direction {
 }
 
 impl Direction {
-    /// `get` gives what stands under a key.
+    /// Compiles the settings. `get` gives the syntax that is written under a key.
     pub fn compile<'a>(
         compiler: &mut Compiler,
         get: impl Fn(&str) -> Option<&'a Syntax>,

@@ -11,7 +11,7 @@ use super::params::{CallParams, Side, Timing};
 use super::signalling::Outcome;
 use crate::{Job, Outputs};
 
-/// As much of a party as the call's length may depend on.
+/// The part of a party that is drawn first, because the call's length may depend on its recording.
 #[derive(Default)]
 pub struct PartyDraw {
     record: Option<Value>,
@@ -20,7 +20,7 @@ pub struct PartyDraw {
 }
 
 impl PartyDraw {
-    /// A field of its record. An empty cell is none.
+    /// A field of the party's record. Null, as from an empty cell, counts as absent.
     fn field(&self, name: &str) -> Option<&Value> {
         self.record.as_ref()?.field(name).filter(|value| !matches!(value, Value::Null))
     }
@@ -39,7 +39,8 @@ fn with_notes<T>(
 }
 
 impl CallCommand {
-    /// Who says what. It has a stream of its own, so that it can be drawn without the rest.
+    /// Draws each party's record and recording. They have a random stream of their own, so that
+    /// they can be drawn without the rest of the call.
     pub fn draw_parties(&self, job: &Job, cx: &mut Context) -> Result<[PartyDraw; 2], Fault> {
         cx.aside(job.timing().with(1), |cx| {
             let shared = self.shared.audio.as_ref().map_or(Ok(None), |audio| audio.draw(cx))?;
@@ -59,7 +60,7 @@ impl CallCommand {
         })
     }
 
-    /// `parties` is needed if the call has no `length`.
+    /// Draws the outcome and the durations. `parties` is needed if the call has no `length`.
     pub fn timing(
         &self,
         parties: Option<&[PartyDraw; 2]>,
@@ -117,7 +118,7 @@ impl CallCommand {
         })
     }
 
-    /// What a party says of itself.
+    /// Draws the settings that one party has for itself.
     fn side(
         &self,
         number: usize,

@@ -7,12 +7,12 @@ use throng_contentmodels::{
 use super::audio::{PACKET_SAMPLES, PACKET_TIME};
 use crate::party::{self, check_constant};
 
-/// In the order of their event codes (section 3.2).
+/// The keys of a telephone, in the order of their event codes (section 3.2).
 const KEYPAD: &str = "0123456789*#ABCD";
 const MOST_DIGITS: usize = 1000;
 /// The last packet of an event is sent three times (section 2.5.1.4).
 const REPEATS: u64 = 2;
-/// In -dBm0.
+/// The volume of each tone, in -dBm0.
 const VOLUME: u8 = 10;
 const END: u8 = 0x80;
 
@@ -33,7 +33,7 @@ pub struct DtmfSpec {
     pub times: [Option<Tree>; 3],
 }
 
-/// Times are in packets.
+/// The keys that one party presses. Its times are counted in packets.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Presses {
     codes: Vec<u8>,
@@ -108,7 +108,7 @@ impl Presses {
         self.codes.truncate(spare.map_or(0, |spare| spare / (self.tone + self.gap) + 1) as usize);
     }
 
-    /// What stands in place of the packet with this number, if anything.
+    /// The event that is sent in place of the audio packet with this number, if there is one.
     pub fn event(&self, packet: u64) -> Option<Event> {
         let (since, period) = (packet.checked_sub(self.at)?, self.tone + self.gap);
         let (code, step) = (*self.codes.get((since / period) as usize)?, since % period);

@@ -1,4 +1,5 @@
-//! What a call tells its truth channel: a line for each stream, or one for the whole call.
+//! The annotations that a call writes to its truth channel, in a line for each stream or in one for
+//! the whole call.
 
 use throng_contentmodels::{Compiler, Note, Problem, Syntax, Value};
 
@@ -12,9 +13,11 @@ const OF_A_STREAM: usize = 3;
 pub struct BuiltInFields([u32; NAMES.len()]);
 
 pub struct Facts {
-    /// Of each party's stream, with the call's. The first note of a field counts.
+    /// The annotations of each party's stream, including the call's. The first note of a field
+    /// wins.
     pub notes: [Vec<Note>; 2],
-    /// Whether anything is wanted that is a party's own.
+    /// Whether any wanted field differs between the parties, so that each stream needs its own
+    /// line.
     pub by_stream: bool,
 }
 

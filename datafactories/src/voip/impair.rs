@@ -24,9 +24,9 @@ pub struct LossRule {
 /// Gilbert's model: a packet's chance of being lost depends on whether the last one was.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Loss {
-    /// For the next packet.
+    /// The chance that the next packet is lost.
     chance: f64,
-    /// After one that arrived, and after one that was lost.
+    /// The chance of a loss after a packet that arrived, and after one that was lost.
     after: [f64; 2],
 }
 
@@ -119,7 +119,8 @@ impl Delay {
         if !tree.reads(Reads::RANDOM | Reads::CLOCK) {
             return tree.get(cx, delay).map(Self::Fixed);
         }
-        // A trial, so that a delay that can never be drawn fails the call, and not each packet.
+        // One delay is drawn now, so that a tree that always fails will fail the call and not each
+        // packet.
         cx.aside(seed, |cx| tree.get(cx, Value::as_duration))?;
         Ok(Self::Drawn(Box::new(Jitter {
             tree: tree.clone(),

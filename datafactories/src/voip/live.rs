@@ -41,11 +41,11 @@ fn register(track: &Track) -> usize {
 /// One call to place.
 #[derive(Serialize, Deserialize)]
 pub struct Request {
-    /// The caller's and the callee's, not yet escaped.
+    /// The SIP users of the caller and the callee, not yet escaped.
     pub users: [String; 2],
     pub call_id: String,
     pub nonce: u64,
-    /// What the scenario expects of it.
+    /// The outcome that the scenario expects.
     pub outcome: Outcome,
     /// How long it rings if it is to be cancelled, and how long they talk after an answer.
     pub ring: Nanos,
@@ -83,7 +83,8 @@ impl Voice {
         self.presses.is_some()
     }
 
-    /// The payload types are those of its sound, and of its key presses.
+    /// Starts the caller's RTP stream, with the payload types that were agreed for sound and for
+    /// key presses. It gives `None` if the audio has been unloaded.
     pub fn speaker(
         &self,
         length: Nanos,

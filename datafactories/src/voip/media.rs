@@ -31,7 +31,7 @@ pub struct Media {
     beat: Nanos,
     codec: Codec,
     reports: Option<Reports>,
-    /// The facts that each stream has yet to tell.
+    /// The annotations that go into the truth line of each stream's first packet.
     pub pending_notes: [Option<Vec<Note>>; 2],
 }
 

@@ -44,9 +44,10 @@ struct CallFactory {
     vacant: Vec<usize>,
     /// Calls that are talking. All send at one pace, so a queue keeps them in order.
     talking: VecDeque<(Nanos, usize)>,
-    /// Calls whose next step is off that beat: an answer, an end or a delayed packet.
+    /// Calls whose next step does not fall on that 20 ms pace: an answer, an end or a delayed
+    /// packet.
     others: BinaryHeap<Reverse<(Nanos, usize)>>,
-    /// For drawing each packet's delay.
+    /// The workspace in which each packet's delay is drawn.
     workspace: Workspace,
 }
 

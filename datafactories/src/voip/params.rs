@@ -1,4 +1,4 @@
-//! The values that one performance of `call` draws.
+//! The values that are drawn for one call.
 
 use throng_contentmodels::{Nanos, Note, Text};
 
@@ -12,7 +12,7 @@ use crate::wire::ip::Host;
 pub struct Timing {
     pub outcome: Outcome,
     pub ring: Nanos,
-    /// Zero unless it is answered.
+    /// How long the parties talk, which is zero unless the call is answered.
     pub length: Nanos,
 }
 
@@ -22,7 +22,7 @@ impl Timing {
     }
 }
 
-/// What a call is, once drawn.
+/// Everything that decides the frames of one call.
 pub struct CallParams {
     pub timing: Timing,
     /// The caller and the callee.

@@ -22,7 +22,7 @@ pub struct Counts {
     span: Option<[u64; 2]>,
     transit: Option<Nanos>,
     jitter: Nanos,
-    /// Expected and received, at the last report.
+    /// How many packets had been expected and received at the last report.
     reported: [u64; 2],
 }
 
@@ -41,7 +41,7 @@ impl Counts {
         }
     }
 
-    /// Nothing, if no packet has come since the last report.
+    /// The reception block of the next report, or `None` if no packet has come since the last.
     fn reception(&mut self, last_report: [u32; 2]) -> Option<rtcp::Reception> {
         let [lowest, highest] = self.span.filter(|_| self.received > self.reported[1])?;
         let expected = highest - lowest + 1;

@@ -32,7 +32,7 @@ impl Outcome {
         ["answered", "busy", "unanswered", "cancelled"][self as usize]
     }
 
-    /// What is said when the call is placed.
+    /// The messages that are sent when the call is placed.
     pub fn opening(self) -> &'static [Message] {
         match self {
             Self::Busy => &[Message::Invite, Message::Trying],
@@ -40,7 +40,7 @@ impl Outcome {
         }
     }
 
-    /// What is said when it stops ringing.
+    /// The messages that are sent when it stops ringing.
     pub fn decision(self) -> &'static [Message] {
         use Message::*;
         match self {
@@ -54,7 +54,7 @@ impl Outcome {
 
 pub struct Signalling {
     pub dialog: Dialog,
-    /// From the caller, and from the callee.
+    /// The flow from the caller, and the flow from the callee.
     pub flows: [udp::Flow; 2],
     pub channels: [usize; 2],
     pub media: [SocketAddr; 2],

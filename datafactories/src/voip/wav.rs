@@ -1,4 +1,8 @@
-//! WAV files: integer, float, µ-law and A-law samples, under the plain or the extensible header.
+//! Reads WAV files of integer, float, µ-law and A-law samples, with the plain or the extensible
+//! header.
+//!
+//! This is written by hand because `hound`, the usual crate, reads neither µ-law nor A-law, which
+//! is how telephone calls are most often recorded.
 
 use std::ops::RangeInclusive;
 
@@ -9,15 +13,42 @@ const EXTENSIBLE: u16 = 0xfffe;
 /// A writer that cannot seek back leaves a size of about 2 or 4 GiB, meaning "to the end".
 const UNKNOWN_SIZE: usize = 0x7fff_0000;
 
+/// Why a file cannot be played.
+#[derive(Debug, thiserror::Error)]
+pub enum WavError {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("it is over the limit of {limit_gib} GiB")]
+    TooLarge { limit_gib: u64 },
+    #[error("it does not begin as a RIFF WAV file does")]
+    NotWav,
+    #[error("it is cut short, at {found} of {declared} bytes of sound")]
+    Truncated { found: usize, declared: usize },
+    #[error("it has no whole `fmt` chunk")]
+    NoFormat,
+    #[error("it has no `data` chunk")]
+    NoData,
+    #[error("it has {0} channels, and a call has one or two")]
+    Channels(usize),
+    #[error("its rate of {0} Hz is not from {min} to {max} Hz", min = RATES.start(), max = RATES.end())]
+    Rate(u32),
+    #[error("its encoding ({tag:#x}, {bits} bits) is not PCM, float, µ-law or A-law")]
+    Encoding { tag: u16, bits: u16 },
+    #[error("its blocks of {block} bytes do not fit its {bits} bits")]
+    BlockSize { block: u16, bits: u16 },
+    #[error("it has no sound")]
+    Empty,
+}
+
 pub struct Sound {
     pub rate: u32,
     /// One or two, of equal length and not empty.
     pub channels: Vec<Vec<i16>>,
 }
 
-pub fn read(file: &[u8]) -> Result<Sound, String> {
+pub fn read(file: &[u8]) -> Result<Sound, WavError> {
     if !(file.starts_with(b"RIFF") && file.get(8..12) == Some(b"WAVE")) {
-        return Err("it does not begin as a RIFF WAV file does".into());
+        return Err(WavError::NotWav);
     }
     let (mut rest, mut format, mut data) = (&file[12..], None, None);
     while let Some((&[a, b, c, d, size @ ..], body)) = rest.split_first_chunk::<8>()
@@ -29,27 +60,26 @@ pub fn read(file: &[u8]) -> Result<Sound, String> {
             (b"data", Some(chunk)) => data = Some(chunk),
             (b"data", None) if size >= UNKNOWN_SIZE => data = Some(body),
             (b"data", None) => {
-                return Err(format!("it is cut short, at {} of {size} bytes of sound", body.len()));
+                return Err(WavError::Truncated { found: body.len(), declared: size });
             }
             _ => {}
         }
         // A chunk of odd size is followed by a byte that it does not count.
         rest = body.get(size.saturating_add(size % 2)..).unwrap_or_default();
     }
-    let format = format.filter(|format| format.len() >= 16).ok_or("it has no whole `fmt` chunk")?;
-    decode(format, data.ok_or("it has no `data` chunk")?)
+    let format = format.filter(|format| format.len() >= 16).ok_or(WavError::NoFormat)?;
+    decode(format, data.ok_or(WavError::NoData)?)
 }
 
-fn decode(format: &[u8], data: &[u8]) -> Result<Sound, String> {
+fn decode(format: &[u8], data: &[u8]) -> Result<Sound, WavError> {
     let word = |at: usize| format.get(at..at + 2).map_or(0, |w| u16::from_le_bytes([w[0], w[1]]));
     let (channels, rate) = (usize::from(word(2)), u32::from(word(4)) | u32::from(word(6)) << 16);
     let (tag, bits) = (if word(0) == EXTENSIBLE { word(24) } else { word(0) }, word(14));
     if !(1..=2).contains(&channels) {
-        return Err(format!("it has {channels} channels, and a call has one or two"));
+        return Err(WavError::Channels(channels));
     }
     if !RATES.contains(&rate) {
-        let (least, most) = RATES.into_inner();
-        return Err(format!("its rate of {rate} Hz is not from {least} to {most} Hz"));
+        return Err(WavError::Rate(rate));
     }
     let width = usize::from(bits.div_ceil(8));
     let sample: fn(&[u8]) -> i16 = match (tag, width) {
@@ -59,18 +89,14 @@ fn decode(format: &[u8], data: &[u8]) -> Result<Sound, String> {
         (3, 8) => |bytes| (f64::from_le_bytes(last(bytes)) * 32_768.0).round() as i16,
         (6, 1) => |bytes| g711::from_a_law(bytes[0]),
         (7, 1) => |bytes| g711::from_mu_law(bytes[0]),
-        _ => {
-            return Err(format!(
-                "its encoding ({tag:#x}, {bits} bits) is not PCM, float, µ-law or A-law"
-            ));
-        }
+        _ => return Err(WavError::Encoding { tag, bits }),
     };
     if usize::from(word(12)) != channels * width {
-        return Err(format!("its blocks of {} bytes do not fit its {bits} bits", word(12)));
+        return Err(WavError::BlockSize { block: word(12), bits });
     }
     let frames = data.chunks_exact(channels * width);
     if frames.len() == 0 {
-        return Err("it has no sound".into());
+        return Err(WavError::Empty);
     }
     let channel = |n: usize| frames.clone().map(|f| sample(&f[n * width..][..width])).collect();
     Ok(Sound { rate, channels: (0..channels).map(channel).collect() })

@@ -22,7 +22,7 @@ const LONGEST: usize = ETHERNET + VLAN_TAG + IPV6;
 pub struct Host {
     pub ip: IpAddr,
     pub mac: MacAddr,
-    /// Of the frames that it sends.
+    /// The TTL of the frames that it sends.
     pub ttl: u8,
     /// The 802.1Q tag of the frames that it sends, and of those sent to it by a host with none.
     pub vlan: Option<u16>,

@@ -4,7 +4,7 @@ use super::put;
 
 pub const PORT: u16 = 6667;
 pub const QUIT: &str = "QUIT :bye\r\n";
-/// Without its CR LF.
+/// The longest line, not counting its CR LF.
 const LINE: usize = 510;
 /// Room for the `!user@host` that a server adds when it passes a line on.
 const MASK: usize = "!~chat@".len() + 63;

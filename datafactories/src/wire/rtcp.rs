@@ -7,17 +7,17 @@ const SENDER_REPORT: u8 = 200;
 const DESCRIPTION: u8 = 202;
 const GOODBYE: u8 = 203;
 const CANONICAL_NAME: u8 = 1;
-/// From 1900 to 1970.
+/// The seconds from NTP's epoch in 1900 to the Unix epoch.
 const EPOCH_SECONDS: i64 = 2_208_988_800;
 
 pub struct Report<'a> {
     pub ssrc: u32,
-    /// As [`ntp`] gives it, and on the stream's clock.
+    /// The time of the report, as [`ntp`] gives it and on the stream's own clock.
     pub time: (u64, u32),
     pub packets: u32,
     pub octets: u32,
     pub heard: Option<Reception>,
-    /// At most 255 bytes.
+    /// The sender's CNAME, of at most 255 bytes.
     pub name: &'a str,
     pub goodbye: bool,
 }
@@ -25,10 +25,10 @@ pub struct Report<'a> {
 /// What has come of the other party's stream.
 pub struct Reception {
     pub ssrc: u32,
-    /// In 256ths, since the last report.
+    /// The share of packets lost since the last report, in 256ths.
     pub fraction_lost: u8,
     pub lost: u32,
-    /// With the count of wraps in its upper half.
+    /// The highest sequence number received, with the count of wraps in its upper half.
     pub highest_sequence: u32,
     pub jitter: u32,
     /// The middle of the time in that party's last report, and 65,536ths of a second since.

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use throng_contentmodels::encode;
 
 pub const PORT: u16 = 5060;
-/// What is not [`escaped`] in a user, and in a Call-ID.
+/// The marks that are not [`escaped`] in a user. The next constant has those of a Call-ID.
 pub const USER_MARKS: &str = "-_.!~*'()+";
 pub const CALL_ID_MARKS: &str = "-_.!~*'()+@:/";
 
@@ -60,7 +60,7 @@ pub struct Dialog {
     callee: String,
     caller_host: String,
     pub call_id: String,
-    /// Unique to the call: the stem of its tags and branches.
+    /// Text that is unique to the call, from which its tags and branches are made.
     nonce: String,
 }
 

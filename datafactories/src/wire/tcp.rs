@@ -97,7 +97,7 @@ impl Connection {
         }
     }
 
-    /// Acknowledges whatever has not been.
+    /// Acknowledges every segment that has not yet been acknowledged.
     #[inline]
     pub fn acknowledge(&mut self, frames: &mut impl Frames) {
         for side in [Side::Client, Side::Server] {

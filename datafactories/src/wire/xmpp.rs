@@ -125,7 +125,7 @@ pub fn open(domain: &str, id: Option<&str>, out: &mut Vec<u8>) {
     put(out, &["xmlns:stream='http://etherx.jabber.org/streams'>"]);
 }
 
-/// RFC 4616.
+/// Authenticates with SASL PLAIN (RFC 4616).
 pub fn auth_plain(user: &str, password: &str, out: &mut Vec<u8>) {
     let credentials = STANDARD.encode(["", user, password].join("\0"));
     put(out, &["<auth xmlns='urn:ietf:params:xml:ns:xmpp-sasl' mechanism='PLAIN'>"]);

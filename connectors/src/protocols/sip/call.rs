@@ -1,4 +1,5 @@
-//! One call, as the client transactions of RFC 3261 section 17.1. It is handed the time.
+//! The state machine of one outgoing call, with the client transactions of RFC 3261 section 17.1.
+//! It has no clock or socket of its own, so it is tested in memory.
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
@@ -23,11 +24,13 @@ const MAX_NANOS: i64 = 3650 * 86_400 * 1_000_000_000;
 
 /// The sockets that calls share.
 pub trait Transport {
+    /// Sends a SIP message to the peer.
     fn send_sip(&mut self, text: &str);
     /// Sends the speaker's next packet, and gives its size.
     fn send_rtp(&mut self, speaker: &mut Speaker, to: SocketAddr) -> Result<usize, ErrorKind>;
 }
 
+/// The settings and the addresses that all of a worker's calls share.
 #[derive(Clone, Copy)]
 pub struct CallContext {
     pub settings: Settings,
@@ -43,7 +46,7 @@ pub enum CallState {
     Cancelling,
     Talking,
     HangingUp,
-    /// It only answers what the peer repeats.
+    /// The call has ended, and only answers the peer's retransmissions.
     Over,
 }
 
@@ -56,25 +59,25 @@ pub struct Call {
     /// The SDP answers that came in provisional responses, by the tag of the fork that sent each.
     early_answers: Vec<(Option<String>, String)>,
     pub state: CallState,
-    /// When the stage ends, unless a message comes first.
+    /// When the present state times out, unless a message comes first.
     expires: Instant,
     retransmission: Option<Retransmission>,
-    /// The stream, where it goes, and when it next sends.
+    /// The RTP stream, its destination, and when its next packet is due.
     rtp: Option<(Speaker, SocketAddr, Instant)>,
-    /// When the caller leaves, wherever the call has got to.
+    /// When the caller hangs up, whatever state the call has reached.
     hang_up_at: Instant,
     pub began: Instant,
     /// When the INVITE had its final response.
     pub decided: Option<Instant>,
-    /// The status of that response, unless it was an answer.
+    /// The status of that response, if it was not a 2xx.
     refusal: Option<u16>,
-    /// It was cancelled because it had rung until `ring_timeout`.
+    /// Whether the call was cancelled because it had rung until `ring_timeout`.
     has_rung_out: bool,
     pub failure: Option<Failure>,
     pub bytes: u64,
 }
 
-/// Timer A or E, with its request.
+/// A request that is sent again until it is answered, on RFC 3261's timer A or E.
 struct Retransmission {
     text: String,
     due: Instant,
@@ -143,7 +146,8 @@ impl Call {
         }
     }
 
-    /// When [`Call::tick`] next has something to do. For one that is over, when to forget it.
+    /// When [`Call::tick`] next has something to do. If the call is over, this is when it may be
+    /// forgotten.
     pub fn due(&self) -> Instant {
         let (retransmission, rtp) = (self.retransmission.as_ref(), self.rtp.as_ref());
         let others = retransmission
@@ -299,7 +303,7 @@ impl Call {
             return Err(Failure::NoEvents);
         }
         let length = self.expires.saturating_duration_since(now).as_nanos() as i64;
-        // The audio is gone only once the run is.
+        // The audio is unloaded only after the run has ended.
         let speaker = self.request.voice.speaker(length, self.request.payload_type, event_type);
         self.rtp = Some((speaker.ok_or(Failure::Stopped)?, to, now));
         Ok(())
@@ -339,7 +343,7 @@ impl Call {
         transport.send_sip(text);
     }
 
-    /// The first failure is the one that counts.
+    /// Records a failure, unless the call has had one already.
     fn fail(&mut self, failure: Failure) {
         self.failure.get_or_insert(failure);
     }
@@ -355,7 +359,8 @@ impl Call {
     }
 }
 
-/// The response to a request that is `in_a_call` or not. A refused offer leaves a call as it was.
+/// The status with which to answer a request, or `None` if it gets no response. A re-INVITE is
+/// refused, which leaves its call as it was.
 pub fn status_for(request: &Message, in_a_call: bool) -> Option<&'static str> {
     match (request.start, in_a_call) {
         (Start::Response(..) | Start::Request("ACK"), _) => None,

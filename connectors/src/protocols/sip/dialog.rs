@@ -1,4 +1,4 @@
-//! The requests of one call.
+//! Writes the SIP requests of one call.
 
 use std::fmt::Write as _;
 use std::net::SocketAddr;
@@ -9,12 +9,12 @@ use throng_datafactories::wire::sip::{CALL_ID_MARKS, USER_MARKS, escaped};
 use super::message::{self, Message};
 
 pub struct Dialog {
-    /// The call's tag, and the stem of its branches.
+    /// The number from which the call's From tag and its Via branches are made.
     key: u64,
     local: SocketAddr,
     caller: String,
     call_id: String,
-    /// Before any response.
+    /// How requests are addressed until a response has named the other end.
     first: Remote,
 }
 
@@ -23,7 +23,8 @@ pub struct Remote {
     uri: String,
     to: String,
     route: String,
-    /// Tells apart the branches of the dialogs that one INVITE may fork into.
+    /// A hash of the To header, so that each dialog that one INVITE forks into has its own
+    /// branches.
     fork: u32,
 }
 
@@ -38,7 +39,7 @@ pub fn key_of(tag: &str) -> Option<u64> {
 }
 
 impl Dialog {
-    /// Users' text is escaped, so it cannot add a header.
+    /// The users and the Call-ID are escaped, so that a scenario's text cannot add a header.
     pub fn new(request: &Request, key: u64, local: SocketAddr, peer: SocketAddr) -> Self {
         let [caller, callee] = [(0, local), (1, peer)].map(|(side, host)| {
             match escaped(&request.users[side], USER_MARKS) {
@@ -69,7 +70,8 @@ impl Dialog {
         self.request(("INVITE", 1, 'i'), &self.first, offer)
     }
 
-    /// This and the ACK of a refusal belong to the INVITE's transaction (sections 9.1, 17.1.1.3).
+    /// A CANCEL, like the ACK of a refusal, belongs to the INVITE's transaction (sections 9.1 and
+    /// 17.1.1.3).
     pub fn cancel(&self) -> String {
         self.request(("CANCEL", 1, 'i'), &self.first, "")
     }

@@ -1,4 +1,4 @@
-//! Reading a SIP message (RFC 3261 section 7), and answering a request.
+//! Parses a SIP message (RFC 3261 section 7), and writes the response to a request.
 
 use std::fmt::Write as _;
 
@@ -61,12 +61,12 @@ impl<'a> Message<'a> {
         named.map(|(_, value)| value.trim())
     }
 
-    /// Empty if there is none.
+    /// The first value of a header, which is empty if the message has none.
     pub fn header(&self, wanted: &'static str) -> &str {
         self.all(wanted).next().unwrap_or_default()
     }
 
-    /// The method of the request that it is, or answers.
+    /// The method in the CSeq header, which for a response is that of its request.
     pub fn method(&self) -> &str {
         self.header("CSeq").split_whitespace().nth(1).unwrap_or_default()
     }
