@@ -7,7 +7,7 @@
 use throng_contentmodels::encode;
 
 use super::truth_line::{InjectedFault, TruthLine};
-use super::{Carriage, Order, Outputs, Role, envelope};
+use super::{Carriage, Outputs, Role, envelope};
 
 /// The record is in the output.
 const PRESENT: u8 = b'#';

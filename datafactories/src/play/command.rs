@@ -72,7 +72,7 @@ pub fn compile(
 fn load_options(compiler: &mut Compiler, fields: Fields) -> Result<LoadOptions, Problem> {
     let mtu = fields.get("mtu").map_or(Ok(1500), |syntax| {
         match compiler.count(syntax, u16::MAX.into())? {
-            ..MIN_MTU => Err(syntax.problem(format!("an MTU is at least {LEAST_MTU}"))),
+            ..MIN_MTU => Err(syntax.problem(format!("an MTU is at least {MIN_MTU}"))),
             mtu => Ok(mtu as usize),
         }
     })?;
