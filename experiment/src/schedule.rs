@@ -124,11 +124,7 @@ impl Schedule {
                     next => {
                         schedule.brackets.push((
                             point,
-                            if let Next::FinishedTrial(bracket) = next {
-                                Some(bracket)
-                            } else {
-                                None
-                            },
+                            if let Next::Done(bracket) = next { Some(bracket) } else { None },
                         ));
                         break;
                     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value;
-use throng_warehouse::{Csv, Place, Row, StoredExperiment, StoredTrial};
+use throng_warehouse::{Csv, Export, Place, Row, RowVisitor, StoredExperiment, StoredTrial};
 
 use crate::Error;
 use crate::files::write_file;
