@@ -13,7 +13,6 @@ use crate::args::loading;
 use crate::args::loading::ScenarioArgs;
 use crate::args::warehouse::WarehouseArg;
 use crate::commands::follow;
-use crate::commands::run::submit;
 use crate::error::CommandError;
 use crate::local_agents::{LocalAgents, MAX_AGENTS, MAX_THREADS};
 use crate::{console, signals};

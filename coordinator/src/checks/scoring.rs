@@ -106,9 +106,8 @@ impl Scoring {
                 listed: 0,
             })
         };
-        let observers = observers.iter().map(scored).collect::<std::io::Result<_>>()?;
         Ok(Self {
-            observers,
+            observers: observers.iter().map(scored).collect::<std::io::Result<_>>()?,
             paced,
             expected_until: vec![Nanos::MIN; members.len()],
             drifts: (members.iter().filter(|_| members.len() > 1))

@@ -6,6 +6,7 @@ use throng_contentmodels::{
     Tree, Type,
 };
 
+use super::arguments::{field_of, size_of};
 use super::{Op, Status, Statuses};
 use crate::{Channels, Command, Job, Payload};
 
@@ -140,7 +141,7 @@ impl Storage {
 
     fn may_write_unmarked(&self) -> bool {
         let is_long = |size: &Tree| {
-            let size = size.as_constant().and_then(|size| super::size_of(size).ok());
+            let size = size.as_constant().and_then(|size| size_of(size).ok());
             size.is_some_and(|size| size >= super::datum::SHORTEST)
         };
         self.value.is_some() || !self.size.as_ref().is_none_or(is_long)
@@ -168,13 +169,12 @@ impl Storage {
         }
         let constants = [&self.field, &self.read_field].into_iter().flatten();
         for (tree, value) in constants.filter_map(|tree| Some((tree, tree.as_constant()?))) {
-            super::field_of(value, layout)
-                .map_err(|fault| Problem::from_fault(&fault, tree.span))?;
+            field_of(value, layout).map_err(|fault| Problem::from_fault(&fault, tree.span))?;
         }
         if let Some((tree, value)) =
             self.size.as_ref().and_then(|tree| Some((tree, tree.as_constant()?)))
         {
-            super::size_of(value).map_err(|fault| Problem::from_fault(&fault, tree.span))?;
+            size_of(value).map_err(|fault| Problem::from_fault(&fault, tree.span))?;
         }
         let Ok(known) = self.op else { return Ok(()) };
         if let Some(key) = self.lacks(known) {
