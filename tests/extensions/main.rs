@@ -15,7 +15,7 @@ use std::process::{Command, ExitCode};
 
 use crate::support::{Ended, Folder};
 
-const AS_THRONG: &str = "THRONG_TEST_AS_COMMAND";
+const AS_THRONG: &str = "EXTENSION_TEST_AS_COMMAND";
 
 /// Runs `scenario.yaml` of the folder with the extended program, into `out`.
 fn run(folder: &Folder, arguments: &str) -> Ended {
@@ -36,9 +36,10 @@ fn the_extension_of_the_first_release_builds_and_runs() {
 }
 
 fn main() -> ExitCode {
-    // Local agents are further copies of this program, with an empty environment. They must never
-    // run the tests, or each would start more of itself.
-    if std::env::var_os(AS_THRONG).is_some() || std::env::var_os("CARGO_MANIFEST_DIR").is_none() {
+    // Local agents are further copies of this program, which inherit every variable whose name does
+    // not begin with `THRONG_`. They must never run the tests, or each would start more of itself.
+    let is_command = std::env::args().nth(1).is_some_and(|word| word == "run" || word == "agent");
+    if is_command || std::env::var_os(AS_THRONG).is_some() {
         throng_connectors::register_scheme(shout_protocol::SCHEME);
         throng_analysis::register_check(price_check::KIND);
         return frozen::main();
