@@ -114,15 +114,16 @@ fn a_stall_shows_in_response_time_and_not_in_service_time() {
         if first.get_or_init(Instant::now).elapsed() > Duration::from_secs(2)
             && stalled.set(()).is_ok()
         {
-            std::thread::sleep(Duration::from_secs(1));
+            // A record that waited for a whole second would be shed.
+            std::thread::sleep(Duration::from_millis(500));
         }
         (200, String::new())
     });
     let summary = posting(&web.url, "connections: 1", "").run_paced("--duration 10s --threads 1");
     let p99 = |timer: &str| summary["outputs"]["api"][timer]["p99"].as_f64().unwrap();
     assert_eq!(Counts::of(&summary, "api").sent, 10_000);
-    // 900 ms if the backlog were cleared at once. A busy machine only adds to it.
-    assert!((0.89..1.5).contains(&p99("response")) && p99("service") < 0.1, "{summary}");
+    // 400 ms if the backlog were cleared at once. A busy machine only adds to it.
+    assert!((0.39..1.0).contains(&p99("response")) && p99("service") < 0.1, "{summary}");
 }
 
 /// A coordinator stands in as the server, since it has TLS.

@@ -257,7 +257,7 @@ fn a_file_of_edition_2023_is_encoded_as_its_features_say() {
     let read: Value = preview.expect(0).stdout.parse().unwrap();
     assert_eq!((read.get("explicit"), &read["implicit"]), (None, &json!(0)));
     let without_id = sending("s.proto", schema, "to: 'file:o'", "{ record: { explicit: 1 } }");
-    without_id.throng("check scenario.yaml").expect(2).says("`id` is missing");
+    without_id.throng("check scenario.yaml").expect(2).says("field `id`: it is missing");
 }
 
 #[test]

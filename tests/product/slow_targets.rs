@@ -154,7 +154,7 @@ load: {{ all: {{ count: 1, do: [storage: {{ output: db, op: write }}] }} }}",
         let began = Instant::now();
         folder
             .throng("run scenario.yaml --threads 1 --out out")
-            .expect(2)
+            .expect(3)
             .says("it does not answer");
         // Without the option it would take 30 s.
         assert!(began.elapsed() < Duration::from_secs(20), "{scheme}");
