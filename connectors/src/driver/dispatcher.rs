@@ -97,7 +97,10 @@ impl<'a, C: Client> Dispatcher<'a, C> {
                 .push(Box::pin(async move { (slot.tag, client.send(slot, &batch).await) }));
         }
         self.tasks.push(Box::pin(async move {
-            let response = tokio::time::timeout(timeout, client.send(slot, &batch)).await;
+            // The tasks share one budget of the runtime's. If it ran out while they begin, they would
+            // be woken again in another order, and their requests would leave in that order.
+            let sending = tokio::task::unconstrained(client.send(slot, &batch));
+            let response = tokio::time::timeout(timeout, sending).await;
             let response = response.unwrap_or_else(|_| {
                 client.abandon(slot.connection);
                 client.response_to_failure(&batch[0], TargetError::timeout(name))
