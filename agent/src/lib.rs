@@ -5,11 +5,11 @@
 #![doc(hidden)]
 
 mod allowance;
-mod gauges;
 mod observers;
 mod outputs;
 mod session;
 mod worker;
+mod worker_metrics;
 
 pub use allowance::Allowance;
 pub use session::dialer::{Connecting, ConnectionError, CoordinatorChannel, Credentials, Dialer};

@@ -27,8 +27,7 @@ use tokio::time::{Instant, MissedTickBehavior, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 
-use crate::gauges;
-use crate::observers::threads::Watching;
+use crate::observers::threads::Observers;
 use crate::session::dialer::{CONNECT_TIMEOUT, ConnectionError};
 use crate::session::error::PrepareError;
 use crate::session::inputs::Inputs;
@@ -37,6 +36,7 @@ use crate::session::prepare::{Ready, prepare};
 use crate::session::running::Running;
 use crate::session::uplink::Uplink;
 use crate::session::usage::UsageMeter;
+use crate::worker_metrics;
 
 /// The wait before joining again doubles from the first of these to the second.
 const BACK_OFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
@@ -58,7 +58,7 @@ pub async fn serve(
         preparing: JoinSet::new(),
         ready: None,
         running: None,
-        watching: None,
+        observing: None,
         crashes: Crashes::default(),
         usage: None,
         reports: 0,
@@ -120,7 +120,7 @@ struct Agent {
     preparing: JoinSet<Result<Ready, PrepareError>>,
     ready: Option<Ready>,
     running: Option<Running>,
-    watching: Option<Watching>,
+    observing: Option<Observers>,
     /// The panics of the threads of the latest run.
     crashes: Crashes,
     usage: Option<UsageMeter>,
@@ -235,7 +235,7 @@ impl Agent {
             to_agent::Message::Prepare(order) => {
                 // The coordinator has given up on any run that is still here.
                 self.running.take().iter_mut().for_each(Running::abandon);
-                (self.watching, self.uplink.run) = (None, order.run.clone());
+                (self.observing, self.uplink.run) = (None, order.run.clone());
                 self.preparing = JoinSet::new();
                 self.crashes = Crashes::default();
                 let (settings, inputs) = (self.settings.clone(), self.inputs.clone());
@@ -247,8 +247,8 @@ impl Agent {
                 self.usage = (!self.settings.inline).then(UsageMeter::start).flatten();
                 let begin = |ready: Ready| ready.start(&start, &self.uplink, &self.settings);
                 match self.crashes.watch(|| self.ready.take().map(begin)) {
-                    Some(Ok((running, watching))) => {
-                        (self.running, self.watching) = (Some(running), watching)
+                    Some(Ok((running, observing))) => {
+                        (self.running, self.observing) = (Some(running), observing)
                     }
                     Some(Err(error)) => {
                         self.uplink.send(Message::Abort(Abort { cause: error.to_string() }));
@@ -259,7 +259,7 @@ impl Agent {
             }
             message => {
                 if matches!(message, to_agent::Message::Stop(_)) {
-                    (self.preparing, self.ready, self.watching) = (JoinSet::new(), None, None);
+                    (self.preparing, self.ready, self.observing) = (JoinSet::new(), None, None);
                 }
                 self.running.iter().for_each(|running| running.handle(message.clone()));
             }
@@ -284,7 +284,7 @@ impl Agent {
     /// Aborts the run if a thread of an output, a store or an observer has panicked.
     fn send_crashes(&self) {
         // Before the start the coordinator listens for no abort, so an early panic is kept until then.
-        if self.running.is_some() || self.watching.is_some() {
+        if self.running.is_some() || self.observing.is_some() {
             for cause in self.crashes.take() {
                 self.uplink.send(Message::Abort(Abort { cause }));
             }
@@ -292,23 +292,32 @@ impl Agent {
     }
 
     fn send_observations(&self) {
-        if let Some(watching) = &self.watching {
-            self.uplink.send(Message::Observations(pack(&watching.news(self.running.is_none()))));
+        if let Some(observing) = &self.observing {
+            self.uplink.send(Message::Observations(pack(
+                &observing.take_observations(self.running.is_none()),
+            )));
         }
     }
 
     fn report(&mut self, kind: ReportKind) {
-        if let Some(gauges) = self.running.as_ref().map(|running| running.gauges.clone()) {
-            self.send_metrics(&gauges, kind);
+        if let Some(worker_metrics) =
+            self.running.as_ref().map(|running| running.worker_metrics.clone())
+        {
+            self.send_metrics(&worker_metrics, kind);
         }
     }
 
-    fn send_metrics(&mut self, gauges: &[gauges::Gauges], kind: ReportKind) {
+    fn send_metrics(&mut self, worker_metrics: &[worker_metrics::WorkerMetrics], kind: ReportKind) {
         self.reports += 1;
         let usage = self.usage.as_mut().and_then(UsageMeter::read);
         let (last, parting) = (kind == ReportKind::Finished, kind == ReportKind::Leaving);
-        let metrics =
-            Metrics { number: self.reports, last, parting, usage, ..gauges::collect(gauges) };
+        let metrics = Metrics {
+            number: self.reports,
+            last,
+            parting,
+            usage,
+            ..worker_metrics::collect(worker_metrics)
+        };
         self.unacknowledged.push_back((self.uplink.run.clone(), metrics.clone()));
         self.uplink.send(Message::Metrics(metrics));
     }
@@ -328,7 +337,7 @@ impl Agent {
 
     /// Stops sending, and keeps the last counts for the next connection.
     async fn abandon(&mut self) {
-        (self.preparing, self.ready, self.watching) = (JoinSet::new(), None, None);
+        (self.preparing, self.ready, self.observing) = (JoinSet::new(), None, None);
         self.uplink.sender = mpsc::unbounded_channel().0;
         if let Some(running) = &mut self.running {
             running.abandon();

@@ -14,13 +14,13 @@ use throng_proto::from_agent::Message;
 use throng_proto::{Abort, Relay, Timeline, clock, pack, unpack};
 use throng_scenario::Sources;
 
-use crate::gauges::Gauges;
 use crate::outputs::routes::Routes;
 use crate::outputs::uploader::UPLOAD_AGE;
 use crate::session::uplink::Uplink;
 use crate::worker::instruction::Instruction;
 use crate::worker::pacer::{HEAD_START, MAX_LAG, Pacer};
 use crate::worker::requests::OpenRequests;
+use crate::worker_metrics::WorkerMetrics;
 
 const NEVER: Nanos = Nanos::MAX;
 /// How soon a worker that waits for room in an output looks again.
@@ -46,7 +46,7 @@ pub struct Worker {
     pub requests: OpenRequests,
     pub inbox: Receiver<Instruction>,
     pub uplink: Uplink,
-    pub gauges: Gauges,
+    pub worker_metrics: WorkerMetrics,
     pub sources: std::sync::Arc<Sources>,
     pub progress: Progress,
 }
@@ -105,7 +105,7 @@ impl Worker {
             return Some(self.work());
         }
         let has_reported = (self.queued_from() == NEVER) & self.report(NEVER);
-        let has_all_truth = self.routes.finish(&mut self.gauges.lock().meters);
+        let has_all_truth = self.routes.finish(&mut self.worker_metrics.lock().meters);
         match has_reported & self.routes.flush(true) {
             false => Some(RETRY),
             true => (!has_all_truth).then_some(UPLOAD_AGE),
@@ -118,7 +118,7 @@ impl Worker {
     }
 
     fn close(mut self) {
-        self.gauges.lock().busy_until = clock() - self.routes.begins;
+        self.worker_metrics.lock().busy_until = clock() - self.routes.begins;
         self.routes.close();
         // Live calls may go on for long, and a stop must still reach them.
         while !self.routes.have_closed() {
@@ -144,7 +144,12 @@ impl Worker {
             self.abort(&fault);
         }
         if self.routes.has_awaited_requests() {
-            self.requests.send(&mut self.engine, &self.routes, paced.then_some(now), &self.gauges);
+            self.requests.send(
+                &mut self.engine,
+                &self.routes,
+                paced.then_some(now),
+                &self.worker_metrics,
+            );
         }
         self.hand_over(limit, paced);
         if !self.report(limit) {
@@ -203,12 +208,12 @@ impl Worker {
             show(MAX_LAG),
             show(now)
         );
-        self.gauges.lock().troubles.push(trouble);
+        self.worker_metrics.lock().troubles.push(trouble);
     }
 
     /// Passes what the engine has made before `limit` to the outputs, and counts it.
     fn hand_over(&mut self, limit: Nanos, paced: bool) {
-        let mut readings = self.gauges.lock();
+        let mut readings = self.worker_metrics.lock();
         let (now, mut stale) = (paced.then(|| self.timeline.elapsed()), false);
         let mark = self.engine.cut(limit, |channel, batch: &mut Batch| {
             stale |= self.routes.hand_over(channel, batch, &mut readings.meters[channel], now);
@@ -228,7 +233,7 @@ impl Worker {
         if !self.progress.stopped {
             readings.reached = mark.time;
         }
-        self.routes.promise(mark, &mut readings.meters);
+        self.routes.advance_watermark(mark, &mut readings.meters);
         drop(readings);
         if let Some(now) = now.filter(|_| stale) {
             self.report_lag(now);

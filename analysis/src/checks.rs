@@ -26,7 +26,7 @@ pub use kind::{
     SplitKey, WindowFields, refuse_keys,
 };
 pub use labels::LabelCheck;
-pub use observations::{Expected, Findings, Found, Observations, Outage, Totals, WindowResult};
+pub use observations::{Expected, Found, Observations, Outage, ReadResults, Totals, WindowResult};
 pub use registry::{check_kinds, compile_check, register_check};
 pub use report::{Coverage, Figure, MistakeCount, MistakeKind, Premise, Report};
 pub use score::{Judgements, Mistake, Score};

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display};
 use std::path::Path;
 use std::sync::Arc;
 
-use throng_datafactories::{Carriage, ChannelSpec, Format};
+use throng_datafactories::{ChannelSpec, Format, TargetFraming};
 
 use crate::driver::Driver;
 use crate::net::address::Broker;
@@ -64,8 +64,8 @@ pub trait Connector: Display + Send + Sync {
         None
     }
 
-    fn carriage(&self) -> Carriage {
-        self.broker().map_or(Carriage::Stream, |_| Carriage::Messages)
+    fn framing(&self) -> TargetFraming {
+        self.broker().map_or(TargetFraming::Stream, |_| TargetFraming::Messages)
     }
 
     fn addresses(&self) -> Vec<String> {
@@ -178,8 +178,8 @@ impl Target {
         self.connector.connect(setup)
     }
 
-    pub fn carriage(&self) -> Carriage {
-        self.connector.carriage()
+    pub fn framing(&self) -> TargetFraming {
+        self.connector.framing()
     }
 
     /// Each place that it connects to, as an agent's list of targets would name it.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use throng_connectors::{Route, Target};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{MILLISECOND, SECOND, seconds};
-use throng_datafactories::Role;
+use throng_datafactories::ChannelRole;
 use throng_engine::{Entry, Load};
 use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
 use throng_scenario::Scenario;
@@ -35,7 +35,7 @@ pub use self::options::RunOptions;
 pub use self::protected::{OverwriteError, ProtectedFiles};
 use crate::checks::scoring::Scoring;
 use crate::checks::verifying::Verifying;
-use crate::cluster::member::{Member, seats};
+use crate::cluster::member::{Member, member_indexes};
 use crate::lock::locked;
 use crate::results::latest::LatestRun;
 use crate::results::recorder::Recorder;
@@ -63,7 +63,7 @@ impl Coordinator {
     ) -> Result<Summary, RunError> {
         let RunOptions { id, out, paced, .. } = options;
         let (mut members, roster) = self
-            .seat(&scenario.plan.selectors)
+            .member_index(&scenario.plan.selectors)
             .and_then(|seated| check_stores(&scenario, &seated.0).map(|()| seated))
             .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause.to_string())))?;
         let mut warehouse = options.warehouse.open()?;
@@ -159,7 +159,7 @@ impl Coordinator {
                 let mut active = ActiveRun {
                     run: id,
                     control: RunControl { plan: plan.clone(), timeline, paced: *paced, settings },
-                    seats: seats(&members),
+                    member_indexes: member_indexes(&members),
                     members: &mut members,
                     state: &state,
                     recorder: &recorder,
@@ -252,7 +252,12 @@ fn open_writers(
                 destination.target = file.map_err(|bad| refused(bad.into()))?;
             }
             let sink = destination.open(&options.out).map_err(refused)?;
-            Ok(Writer::new(number, sink, channel.role == Role::Truth { numbered: true }, workers))
+            Ok(Writer::new(
+                number,
+                sink,
+                channel.role == ChannelRole::Truth { numbered: true },
+                workers,
+            ))
         })
         .collect()
 }

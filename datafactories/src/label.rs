@@ -5,7 +5,7 @@ use throng_contentmodels::{
 };
 
 use crate::outputs::envelope;
-use crate::{Channels, Command, Factory, FactoryKind, Job, Outputs, Picks, Watch};
+use crate::{Channels, Command, Factory, FactoryKind, Job, Outputs, Selection, Subscription};
 
 pub const LABEL: FactoryKind = FactoryKind {
     action: "label",
@@ -23,7 +23,7 @@ struct Label {
     channel: usize,
     kind: Tree,
     key: Tree,
-    watches: Vec<Watch>,
+    subscriptions: Vec<Subscription>,
 }
 
 fn compile(
@@ -34,7 +34,12 @@ fn compile(
     let (kind, key) = (compiler.tree(fields.need("kind")?)?, compiler.tree(fields.need("key")?)?);
     let channel = channels.labels();
     channels.label_kinds.push(kind.clone());
-    Ok(Box::new(Label { channel, kind, key, watches: channels.specs[channel].watches.clone() }))
+    Ok(Box::new(Label {
+        channel,
+        kind,
+        key,
+        subscriptions: channels.specs[channel].subscriptions.clone(),
+    }))
 }
 
 impl Command for Label {
@@ -68,11 +73,11 @@ impl Factory for Labels {
             encode::json(value, out);
         }
         out.extend_from_slice(b"}\n");
-        if !label.watches.is_empty() {
+        if !label.subscriptions.is_empty() {
             let (parts, kind) = (out.len(), kind.to_key());
-            for watch in &label.watches {
-                if matches!(&watch.picks, Picks::Labels(wanted) if *wanted == kind) {
-                    envelope::add_expectation((watch.observer, cx.now()), &key, out, |_| {});
+            for subscription in &label.subscriptions {
+                if matches!(&subscription.selection, Selection::Labels(wanted) if *wanted == kind) {
+                    envelope::add_expectation((subscription.observer, cx.now()), &key, out, |_| {});
                 }
             }
             envelope::close(parts, cx.now(), out);

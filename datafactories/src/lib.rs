@@ -6,7 +6,7 @@
 #![doc(hidden)]
 
 mod chat;
-mod events;
+mod emit;
 mod factory;
 mod label;
 mod outputs;
@@ -21,11 +21,12 @@ pub mod wire;
 pub use chat::live as live_chat;
 pub use factory::{Command, Factory, FactoryKind, Job};
 pub use outputs::envelope::{
-    Condition, Envelope, KeyFrom, Picks, Watch, close as close_envelope, message_key_text,
+    Condition, Envelope, KeyFrom, Selection, Subscription, close as close_envelope,
+    message_key_text,
 };
 pub use outputs::{
-    Batch, Carriage, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload,
-    Role, Truth, number_truth,
+    Batch, ChannelRole, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload,
+    TargetFraming, Truth, number_truth,
 };
 pub use request::{Awaited, AwaitedRequest, ResponseKind, VIRTUAL_TIME};
 pub use voip::live as live_calls;

@@ -3,7 +3,7 @@
 use throng_contentmodels::units::{MILLISECOND, SECOND};
 use throng_contentmodels::{Context, Fault, Nanos, Reads, Span, Tree, Type, Value};
 use throng_datafactories::{
-    Awaited, ChannelSpec, Command, Factory, FactoryKind, Job, Outputs, ResponseKind, Role,
+    Awaited, ChannelRole, ChannelSpec, Command, Factory, FactoryKind, Job, Outputs, ResponseKind,
 };
 use throng_petrinet::Rate;
 
@@ -64,7 +64,7 @@ pub fn plan(load: Load, ops: impl IntoIterator<Item = Kind>) -> Plan {
     };
     Plan {
         duration: Some(SECOND),
-        channels: [ChannelSpec::new("out".into(), Role::Output, true)].into(),
+        channels: [ChannelSpec::new("out".into(), ChannelRole::Output, true)].into(),
         factories: vec![FactoryKind {
             action: "test",
             keys: &[],

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use throng_coordinator::Status;
 use throng_scenario::{Document, Measure, Sources};
-use throng_warehouse::Place;
+use throng_warehouse::WarehouseLocation;
 
 use crate::definition::factors::{FactorValues, label};
 use crate::files::write_file;
@@ -45,7 +45,7 @@ pub struct ExperimentOptions {
     /// must be an earlier start to retry or analyse.
     pub is_fresh: bool,
     pub wants_earlier: bool,
-    pub warehouse: Place,
+    pub warehouse: WarehouseLocation,
     /// The value of `--warehouse` as the user wrote it, which is passed on to each trial.
     pub warehouse_argument: String,
 }

@@ -10,7 +10,7 @@ use throng_contentmodels::table::{Options, Table};
 use throng_engine::Simulation;
 use throng_petrinet::Pnml;
 use throng_scenario::{Extensions, FileId, Recipe, Scenario, ycsb};
-use throng_warehouse::{ImportSettings, Place};
+use throng_warehouse::{ImportSettings, WarehouseLocation};
 
 pub type Target = fn(&[u8]);
 
@@ -75,7 +75,11 @@ fn log(input: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
     let (file, warehouse) = (folder.path().join("log.txt"), folder.path().join("warehouse.sqlite"));
     std::fs::write(&file, input).unwrap();
-    let _ = Place::File(warehouse).import("run", &[(file, ImportSettings::default())], false);
+    let _ = WarehouseLocation::File(warehouse).import(
+        "run",
+        &[(file, ImportSettings::default())],
+        false,
+    );
 }
 
 fn properties(input: &[u8]) {

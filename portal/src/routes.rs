@@ -14,7 +14,7 @@ use throng_proto::control_server::Control;
 use throng_proto::steering::Change;
 use throng_proto::{Nothing, Run, RunName, RunsRequest, Scale, Steering, Submission};
 use throng_scenario::{Extensions, Recipe, Scenario, builtin};
-use throng_warehouse::{Answer, Place, Reader, StoredRun, WarehouseError};
+use throng_warehouse::{Answer, Reader, StoredRun, WarehouseError, WarehouseLocation};
 use tokio::sync::Semaphore;
 
 use crate::{document, origin, page};
@@ -30,7 +30,7 @@ const AGENT_WAIT: i64 = 60_000_000_000;
 
 struct Portal<C> {
     control: C,
-    warehouse: Place,
+    warehouse: WarehouseLocation,
     read_permits: Arc<Semaphore>,
 }
 
@@ -61,7 +61,7 @@ impl From<tonic::Status> for ApiError {
     }
 }
 
-pub fn routes<C: Control>(control: C, warehouse: Place, has_token: bool) -> Router {
+pub fn routes<C: Control>(control: C, warehouse: WarehouseLocation, has_token: bool) -> Router {
     Router::new()
         .route("/", get(async || Html(document::portal())))
         .route("/api/runs", get(runs::<C>).post(start::<C>))

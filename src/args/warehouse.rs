@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use throng_coordinator::{ProtectedFiles, Summary};
-use throng_warehouse::{Place, Reader, StoredRun};
+use throng_warehouse::{Reader, StoredRun, WarehouseLocation};
 
 use crate::error::CommandError;
 
@@ -21,8 +21,9 @@ pub struct WarehouseArg {
 }
 
 impl WarehouseArg {
-    pub fn place(&self) -> Result<Place, CommandError> {
-        Place::parse(&self.warehouse, Path::new("runs")).map_err(CommandError::bad_input)
+    pub fn place(&self) -> Result<WarehouseLocation, CommandError> {
+        WarehouseLocation::parse(&self.warehouse, Path::new("runs"))
+            .map_err(CommandError::bad_input)
     }
 
     pub fn reader(&self) -> Result<Reader, CommandError> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use throng_analysis::statistics::{self, ALPHA, Estimate, Margin, Model, Question, Sameness};
-use throng_contentmodels::table::{Flaw, Options, shown};
+use throng_contentmodels::table::{Options, TableError, shown};
 use throng_contentmodels::units;
 use throng_experiment::wording::{self, amount, ranged};
 use throng_scenario::Columns;
@@ -106,8 +106,8 @@ impl Table {
         Ok(Columns { path: &self.file, names, are_named: self.columns.is_some(), options })
     }
 
-    fn unreadable(&self, flaw: Flaw) -> CommandError {
-        CommandError::bad_input(flaw.in_file(&self.file))
+    fn unreadable(&self, error: TableError) -> CommandError {
+        CommandError::bad_input(error.in_file(&self.file))
     }
 
     fn refuse(&self, cause: impl std::fmt::Display) -> CommandError {
@@ -135,7 +135,7 @@ impl Anova {
         let table = &self.table;
         let refuse = |cause| self.table.refuse(cause);
         let groups =
-            table.columns(["group", "value"])?.groups().map_err(|flaw| table.unreadable(flaw))?;
+            table.columns(["group", "value"])?.groups().map_err(|error| table.unreadable(error))?;
         let anova = statistics::anova(&groups).map_err(refuse)?;
         if let Some((name, _)) = groups.iter().find(|(_, values)| values.len() == 1) {
             let name = shown(name);
@@ -192,7 +192,7 @@ impl Forecast {
         let points = table
             .columns(["load", "throughput"])?
             .points()
-            .map_err(|flaw| table.unreadable(flaw))?;
+            .map_err(|error| table.unreadable(error))?;
         let mut found = statistics::forecast(&points, Question { model, at, limit, step })
             .map_err(|cause| table.refuse(cause))?;
         let requests = if model == Model::Usl { found.prediction } else { at };

@@ -1,7 +1,7 @@
 //! `throng check`
 
 use throng_contentmodels::units::show;
-use throng_datafactories::Role;
+use throng_datafactories::ChannelRole;
 
 use crate::args::loading::ScenarioArgs;
 use crate::console;
@@ -29,7 +29,7 @@ impl Check {
             format!("{}: ok, {length}\n  load: {}\n", scenario.name, entries.join(", "));
         for (channel, destination) in plan.channels.iter().zip(&scenario.destinations) {
             let unused = if channel.payload.is_none() { " (nothing sends to it)" } else { "" };
-            let kind = if channel.role == Role::Output { "output" } else { "truth" };
+            let kind = if channel.role == ChannelRole::Output { "output" } else { "truth" };
             report += &format!("  {kind} {}: {}{unused}\n", channel.name, destination.target);
         }
         for observer in &scenario.observers {

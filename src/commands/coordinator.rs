@@ -67,7 +67,7 @@ impl Coordinator {
             )));
         }
         let warehouse = self.warehouse.unwrap_or_else(|| self.data.join("warehouse.sqlite"));
-        let warehouse = throng_warehouse::Place::parse(&warehouse, &self.data)
+        let warehouse = throng_warehouse::WarehouseLocation::parse(&warehouse, &self.data)
             .map_err(CommandError::bad_input)?;
         let _delivering = warehouse.keep_delivering();
         let queue = Arc::new(Queue::open(&self.data, warehouse).map_err(CommandError::bad_input)?);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use throng_contentmodels::{Nanos, Value, encode, units};
 use throng_datafactories::live_chat::Request;
 use throng_datafactories::{
-    Carriage, ChannelSpec, Envelope, Payload, Role, live_calls, number_truth, wire,
+    ChannelRole, ChannelSpec, Envelope, Payload, TargetFraming, live_calls, number_truth, wire,
 };
 use throng_engine::Simulation;
 
@@ -104,7 +104,7 @@ impl Sample {
         } else if channel.payload == Some(Payload::Calls) {
             let call = live_calls::Request::decode(bytes).map(|r| r.describe()).unwrap_or_default();
             self.text.extend(format!("{:11.6}  {call}\n", units::seconds(time)).into_bytes());
-        } else if channel.role == (Role::Truth { numbered: true }) {
+        } else if channel.role == (ChannelRole::Truth { numbered: true }) {
             number_truth(bytes, &mut self.next_seq, &mut self.text);
         } else if let Some(record) = channel.encoder.as_ref().and_then(|one| one.read_back(bytes)) {
             encode::json(&record, &mut self.text);
@@ -114,7 +114,7 @@ impl Sample {
             self.text.push(b'\n');
         } else {
             self.text.extend_from_slice(bytes);
-            self.text.extend((channel.carriage == Carriage::Messages).then_some(b'\n'));
+            self.text.extend((channel.framing == TargetFraming::Messages).then_some(b'\n'));
         }
         self.items += u32::from(self.text.len() > before);
     }

@@ -18,7 +18,7 @@ pub(crate) mod zones;
 use std::io::Read;
 use std::path::Path;
 
-use throng_contentmodels::table::Flaw;
+use throng_contentmodels::table::TableError;
 
 use self::collector::{Collector, ImportOutcome};
 use self::log::{Log, unreadable};
@@ -34,12 +34,12 @@ pub(crate) fn read(
     size: u64,
     settings: &ImportSettings,
     writer: &mut ImportWriter,
-) -> Result<(ImportOutcome, Vec<Series>), Flaw> {
+) -> Result<(ImportOutcome, Vec<Series>), TableError> {
     let mut log = Log { path, size, settings, head: String::new(), line_end: b'\n' };
     let mut head = Vec::new();
     log.text()?.take(HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
     if head.contains(&0) {
-        return Err(Flaw::whole(
+        return Err(TableError::whole(
             "it is not text",
             "unpack it, or for one of sar's own files import what `sar -A -f FILE` prints",
         ));
@@ -73,12 +73,12 @@ pub(crate) fn read(
     }
     match outcome.skipped_lines.first() {
         _ if outcome.values > 0 => Ok((ImportOutcome { series: series.len(), ..outcome }, series)),
-        Some((line, doubt)) => Err(Flaw::at(
+        Some((line, doubt)) => Err(TableError::at(
             *line,
             format!("no row could be read; {doubt}"),
             "settle that with a profile's `rows`, `headers` or `skip`",
         )),
-        None => Err(Flaw::whole(
+        None => Err(TableError::whole(
             "it has no numbers under a header",
             "check that this is a log, or name its `headers` in a profile",
         )),

@@ -10,8 +10,8 @@ mod clock;
 mod error;
 mod export;
 mod import;
+mod location;
 mod model;
-mod place;
 mod reader;
 mod rows;
 mod sqlite;
@@ -20,10 +20,10 @@ pub use error::{UrlError, WarehouseError};
 pub use export::{Csv, Export, Parquet};
 pub use import::collector::ImportOutcome;
 pub use import::settings::ImportSettings;
+pub use location::WarehouseLocation;
 pub use model::{
     Histogram, NewRun, Node, Report, Sample, StoredExperiment, StoredRun, StoredTrial, Workload,
 };
-pub use place::Place;
 pub use reader::Reader;
 pub use rows::{Answer, Row, RowVisitor};
 pub use sqlite::locks::Lock;

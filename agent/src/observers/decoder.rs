@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use throng_analysis::{Findings, Found, Totals, WindowResult};
+use throng_analysis::{Found, ReadResults, Totals, WindowResult};
 use throng_connectors::{Fate, Message, Registry, TargetError};
 use throng_contentmodels::table::shown;
 use throng_contentmodels::{FieldPath, Nanos, Text, Value};
@@ -103,10 +103,10 @@ impl Decoder {
         self.rows.is_open().then(|| "a quote in its last row never closes".into())
     }
 
-    /// Adds the results in `message` to `findings`, as found at the time `at`.
-    pub fn decode(&mut self, message: &Message, at: Nanos, findings: &mut Findings) {
+    /// Adds the results in `message` to `results`, as found at the time `at`.
+    pub fn decode(&mut self, message: &Message, at: Nanos, results: &mut ReadResults) {
         let Self { observer, paths, schemas, rows } = self;
-        let Findings { found, unreadable, flaw, troubles, .. } = findings;
+        let ReadResults { found, unreadable, first_error, troubles, .. } = results;
         if message.is_tombstone {
             // Only a window has a result that a later one replaces, and that can be deleted.
             let deleted = message.key.filter(|_| observer.window.is_some());
@@ -122,7 +122,7 @@ impl Decoder {
             Ok(result) => found.push(result),
             Err(error) => {
                 *unreadable += 1;
-                flaw.get_or_insert_with(|| error.to_string());
+                first_error.get_or_insert_with(|| error.to_string());
             }
         };
         let without_bom =

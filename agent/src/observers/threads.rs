@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use throng_analysis::{Findings, Observations, Outage};
+use throng_analysis::{Observations, Outage, ReadResults};
 use throng_connectors::{Source, crash};
 use throng_contentmodels::Nanos;
 use throng_proto::Timeline;
@@ -19,57 +19,57 @@ const MAX_OUTAGES: u32 = 10;
 const OUTAGE_CAUSES: &str = "it did not hear from its source or could not keep up with it";
 
 /// Dropping this ends the observers' threads.
-pub struct Watching {
+pub struct Observers {
     timeline: Timeline,
     observers: usize,
     pub expectations: Vec<Expectations>,
     /// What each observer on this agent has read and not yet reported, with the observer's number.
-    findings: Vec<(usize, Arc<Mutex<Findings>>)>,
+    results: Vec<(usize, Arc<Mutex<ReadResults>>)>,
 }
 
-impl Watching {
+impl Observers {
     /// `sources` has an entry for each observer, which is `None` if another agent reads for it.
     pub fn start(
         observers: Vec<Observer>,
         sources: Vec<Option<Box<dyn Source>>>,
         timeline: Timeline,
     ) -> Self {
-        let mut watching = Self {
+        let mut observing = Self {
             timeline,
             observers: observers.len(),
             expectations: Vec::new(),
-            findings: Vec::new(),
+            results: Vec::new(),
         };
         for (number, (observer, source)) in observers.into_iter().zip(sources).enumerate() {
             let Some(source) = source else { continue };
-            let findings = Arc::default();
-            let shared = Arc::downgrade(&findings);
-            let timeline = watching.timeline.clone();
+            let results = Arc::default();
+            let shared = Arc::downgrade(&results);
+            let timeline = observing.timeline.clone();
             let name = format!("observer `{}`", observer.name);
             crash::spawn_as(name, move || observe(observer, source, &timeline, &shared));
-            watching.findings.push((number, findings));
+            observing.results.push((number, results));
         }
-        watching
+        observing
     }
 
     /// Takes what has been sent and read since the last call.
-    pub fn news(&self, has_sent_all: bool) -> Observations {
+    pub fn take_observations(&self, has_sent_all: bool) -> Observations {
         let mut expected = vec![Vec::new(); self.observers];
         let now = self.timeline.elapsed();
-        let promises =
+        let watermarks =
             self.expectations.iter().map(|one| one.lock().take_settled(now, &mut expected));
-        let promised = promises.fold(now, Nanos::min);
-        let findings = self.findings.iter().map(|(number, findings)| {
-            let mut findings = findings.lock().unwrap_or_else(PoisonError::into_inner);
-            let rest = Findings {
-                until: findings.until,
-                unread: findings.unread.clone(),
-                ..Findings::default()
+        let watermark = watermarks.fold(now, Nanos::min);
+        let results = self.results.iter().map(|(number, results)| {
+            let mut results = results.lock().unwrap_or_else(PoisonError::into_inner);
+            let rest = ReadResults {
+                until: results.until,
+                unread: results.unread.clone(),
+                ..ReadResults::default()
             };
-            (*number, std::mem::replace(&mut *findings, rest))
+            (*number, std::mem::replace(&mut *results, rest))
         });
-        let expected_until = if has_sent_all { Nanos::MAX } else { promised };
-        Observations { expected, expected_until, findings: findings.collect() }
+        let expected_until = if has_sent_all { Nanos::MAX } else { watermark };
+        Observations { expected, expected_until, results: results.collect() }
     }
 }
 
@@ -78,13 +78,13 @@ fn observe(
     observer: Observer,
     mut source: Box<dyn Source>,
     timeline: &Timeline,
-    shared: &Weak<Mutex<Findings>>,
+    shared: &Weak<Mutex<ReadResults>>,
 ) {
     let within = Duration::from_nanos(observer.within.max(0) as u64);
     let mut health = Health::new(within, Instant::now());
     let mut decoder = Decoder::new(observer);
     let mut clock = ResultClock { timeline, latest: Nanos::MIN };
-    let mut fresh = Findings::default();
+    let mut fresh = ReadResults::default();
     let mut has_failed = false;
     let mut has_gap = false;
     let mut outages = 0;
@@ -97,30 +97,30 @@ fn observe(
         let read_until = clock.at(Some(progress.read_until));
 
         let Some(shared) = shared.upgrade() else { return };
-        let mut findings = shared.lock().unwrap_or_else(PoisonError::into_inner);
-        findings.found.append(&mut fresh.found);
-        findings.troubles.append(&mut fresh.troubles);
-        findings.unreadable += std::mem::take(&mut fresh.unreadable);
-        findings.flaw = findings.flaw.take().or(fresh.flaw.take());
+        let mut results = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        results.found.append(&mut fresh.found);
+        results.troubles.append(&mut fresh.troubles);
+        results.unreadable += std::mem::take(&mut fresh.unreadable);
+        results.first_error = results.first_error.take().or(fresh.first_error.take());
         if let Err(error) = polled
             && !has_failed
         {
             has_failed = true;
-            findings.troubles.push(error.to_string());
+            results.troubles.push(error.to_string());
         }
-        findings.unread =
+        results.unread =
             source.unread().map(|error| error.to_string()).or_else(|| decoder.unread());
         if let Some(description) = source.take_gap()
             && !has_gap
         {
             has_gap = true;
-            findings.outages.push(Outage { description, may_have_lost_results: true });
+            results.outages.push(Outage { description, may_have_lost_results: true });
         }
         match status {
-            Status::UpToDate => findings.until = read_until,
+            Status::UpToDate => results.until = read_until,
             Status::Behind(length) => {
-                findings.until = read_until;
-                findings.unread.get_or_insert_with(|| {
+                results.until = read_until;
+                results.unread.get_or_insert_with(|| {
                     format!("for the last {length:.1?} {OUTAGE_CAUSES}, so results may be unread")
                 });
             }
@@ -134,10 +134,10 @@ fn observe(
                     let description = format!(
                         "in an outage of {length:.1?}, from {began:.1?} into the run, {OUTAGE_CAUSES}"
                     );
-                    findings.outages.push(Outage { description, may_have_lost_results: false });
+                    results.outages.push(Outage { description, may_have_lost_results: false });
                 } else {
                     // An observer that never settles must not keep the run from ending.
-                    findings.until = read_until;
+                    results.until = read_until;
                 }
             }
         }

@@ -9,13 +9,13 @@ use throng_contentmodels::Nanos;
 use throng_proto::from_agent::Message;
 use throng_proto::pack;
 
-use super::account::{Account, count_command_lines};
 use super::live_truth::Endings;
+use super::recorder::{OutputRecorder, count_command_lines};
 use crate::session::uplink::Uplink;
 use crate::worker::instruction::{ActorResponse, Instruction};
 
 pub struct DriverHost {
-    pub account: Account,
+    pub recorder: OutputRecorder,
     pub worker: usize,
     /// Where it notes how each item ended, if truth lines wait for that.
     pub endings: Option<Endings>,
@@ -29,29 +29,29 @@ fn fate(response: &Response) -> Option<Fate> {
 
 impl Host for DriverHost {
     fn now(&self) -> Nanos {
-        self.account.now()
+        self.recorder.now()
     }
 
     #[inline]
     fn on_started(&self, request: &mut Request, keeps_order: bool) {
-        if let Some(expectations) = &self.account.expectations {
-            let now = self.account.timeline.elapsed();
+        if let Some(expectations) = &self.recorder.expectations {
+            let now = self.recorder.timeline.elapsed();
             let at = if request.due.is_some() { now.min(request.time) } else { now };
             request.ticket = expectations.lock().enter(&request.envelope(), at, keeps_order);
         }
     }
 
     fn on_completed(&self, completions: &mut Vec<Completion>) {
-        let account = &self.account;
-        account.count(|meter| {
+        let recorder = &self.recorder;
+        recorder.count(|meter| {
             completions.iter().for_each(|completion| meter.complete(completion));
             for Completion { request, response, .. } in
-                completions.iter().take_while(|_| account.has_command_lines)
+                completions.iter().take_while(|_| recorder.has_command_lines)
             {
                 count_command_lines(meter, [request.bytes()].into_iter(), fate(response));
             }
         });
-        if let Some(expectations) = &account.expectations {
+        if let Some(expectations) = &recorder.expectations {
             let mut pending = expectations.lock();
             for Completion { request, response, .. } in
                 completions.iter().filter(|one| one.was_started)
@@ -65,7 +65,7 @@ impl Host for DriverHost {
         let mut responses = Vec::new();
         for Completion { request, response, .. } in completions.drain(..) {
             if let Some(error) = &response.error {
-                account.report(error.kind(), error.fate, error);
+                recorder.log_first_failure(error.kind(), error.fate, error);
             }
             match (request.body, &self.endings) {
                 (Body::Item { order, .. }, Some(endings)) => endings.add(order, &response),
@@ -84,16 +84,16 @@ impl Host for DriverHost {
     }
 
     fn warn(&self, warning: String) {
-        let warning = format!("output `{}`: {warning}", self.account.name);
-        self.account.gauges.lock().warnings.push(warning);
+        let warning = format!("output `{}`: {warning}", self.recorder.name);
+        self.recorder.worker_metrics.lock().warnings.push(warning);
     }
 
     fn has_load_ended(&self) -> bool {
-        self.account.timeline.load_has_ended()
+        self.recorder.timeline.load_has_ended()
     }
 
     fn record_history(&self, history: History) {
-        let history = History { worker: self.worker, channel: self.account.channel, ..history };
+        let history = History { worker: self.worker, channel: self.recorder.channel, ..history };
         self.uplink.send(Message::History(pack(&history)));
     }
 }

@@ -25,7 +25,7 @@ pub struct Pending {
     /// Every item with a lower number is known to be settled.
     settled_before: u64,
     /// No later item counts from before this.
-    promised: Nanos,
+    watermark: Nanos,
 }
 
 struct Entry {
@@ -43,7 +43,7 @@ impl Expectations {
             items: VecDeque::new(),
             reported: 0,
             settled_before: 0,
-            promised: Nanos::MIN,
+            watermark: Nanos::MIN,
         };
         Self(Arc::new(Mutex::new(pending)))
     }
@@ -71,7 +71,7 @@ impl Pending {
     /// run, and otherwise the present.
     pub fn enter(&mut self, envelope: &Envelope, at: Nanos, keeps_order: bool) -> u64 {
         let concurrent = if keeps_order { 0 } else { self.count_from_oldest_open() };
-        let (at, sender, sequence) = (at.max(self.promised), self.worker, self.next());
+        let (at, sender, sequence) = (at.max(self.watermark), self.worker, self.next());
         let expected = envelope.expectations().filter(|expectation| match envelope.condition {
             Condition::Sound | Condition::Corrupt => true,
             Condition::Copy => !self.distinct[usize::from(expectation.observer)],
@@ -142,7 +142,7 @@ impl Pending {
         }
         // An item that is any later than this is shed.
         let oldest = self.items.front().map_or(Nanos::MAX, |entry| entry.at);
-        self.promised = self.promised.max(oldest.min(now - MAX_LAG));
-        self.promised
+        self.watermark = self.watermark.max(oldest.min(now - MAX_LAG));
+        self.watermark
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use throng_connectors::{Fate, Response};
 use throng_contentmodels::Nanos;
 use throng_datafactories::{
-    Batch, Carriage, ChannelSpec, Envelope, Mark, Order, Payload, close_envelope,
+    Batch, ChannelSpec, Envelope, Mark, Order, Payload, TargetFraming, close_envelope,
 };
 
 struct Ending {
@@ -74,7 +74,7 @@ impl LiveTruth {
             channel,
             endings: Endings::default(),
             has_outcomes: payload? == Payload::Calls,
-            is_enveloped: specs[channel].carriage == Carriage::Messages,
+            is_enveloped: specs[channel].framing == TargetFraming::Messages,
             lines: BTreeMap::new(),
             early_endings: BTreeMap::new(),
         })

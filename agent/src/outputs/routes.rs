@@ -9,9 +9,9 @@ use throng_contentmodels::Nanos;
 use throng_datafactories::{AwaitedRequest, Batch, ChannelSpec, Mark, Payload};
 use throng_proto::{Timeline, clock};
 
-use super::account::count_command_lines;
 use super::expectations::Expectations;
 use super::live_truth::LiveTruth;
+use super::recorder::count_command_lines;
 use super::sink_queue::SinkQueue;
 use super::uploader::Uploader;
 use crate::worker::pacer::MAX_LAG;
@@ -75,7 +75,7 @@ pub struct Routes {
     /// The clock's reading at the beginning of the run, from which the drivers' clocks count.
     pub begins: Nanos,
     /// The last watermark: no item from before it is still to come.
-    pub promised: Mark,
+    pub watermark: Mark,
 }
 
 impl Routes {
@@ -229,24 +229,24 @@ impl Routes {
 
     /// Sends the truth lines of the live items that have ended, and then promises that the engine
     /// has no item from before `mark` left. `meters` has one for each channel.
-    pub fn promise(&mut self, mark: Mark, meters: &mut [Meter]) {
+    pub fn advance_watermark(&mut self, mark: Mark, meters: &mut [Meter]) {
         for number in 0..self.live_truth.len() {
             let truth = &mut self.live_truth[number];
             let is_closed = self.by_channel[truth.output].has_closed();
             let channel = truth.channel;
-            let mut lines = truth.release(self.promised, self.timeline.start, is_closed);
+            let mut lines = truth.release(self.watermark, self.timeline.start, is_closed);
             if !lines.items.is_empty() {
                 self.send(channel, &mut lines, &mut meters[channel], None);
             }
         }
         // The coordinator reads nothing after the last watermark, so that waits for the last line.
-        self.promised = match mark {
+        self.watermark = match mark {
             Mark::END if !self.live_truth.iter().all(LiveTruth::is_empty) => {
-                self.promised.max(Mark::at(self.timeline.elapsed()))
+                self.watermark.max(Mark::at(self.timeline.elapsed()))
             }
             mark => mark,
         };
-        self.uploader.iter_mut().for_each(|uploader| uploader.promise(self.promised));
+        self.uploader.iter_mut().for_each(|uploader| uploader.advance_watermark(self.watermark));
     }
 
     /// To be called once the engine is done. Gives false while truth lines wait for live items.
@@ -257,8 +257,8 @@ impl Routes {
         for truth in &self.live_truth {
             self.by_channel[truth.output].close();
         }
-        self.promise(Mark::END, meters);
-        self.promised == Mark::END
+        self.advance_watermark(Mark::END, meters);
+        self.watermark == Mark::END
     }
 
     /// As [`Uploader::flush`].

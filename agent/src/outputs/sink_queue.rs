@@ -12,7 +12,7 @@ use throng_connectors::{Sink, crash};
 use throng_contentmodels::Nanos;
 use throng_datafactories::Batch;
 
-use super::account::Account;
+use super::recorder::OutputRecorder;
 use super::sink_writer::{Shared, SinkWriter, weight};
 
 /// The most that waits for one connection. An unpaced worker has no need to get far ahead, and what
@@ -27,12 +27,12 @@ pub struct SinkQueue {
 }
 
 impl SinkQueue {
-    pub fn start(sink: Box<dyn Sink>, account: Account) -> Self {
+    pub fn start(sink: Box<dyn Sink>, recorder: OutputRecorder) -> Self {
         let (queue, waiting) = crossbeam_channel::unbounded();
         let is_cancelled = sink.cancel_flag().unwrap_or_default();
         let shared = Arc::new(Shared { is_cancelled, ..Shared::default() });
-        let name = format!("output `{}`", account.name);
-        let writer = SinkWriter::new(sink, account, shared.clone());
+        let name = format!("output `{}`", recorder.name);
+        let writer = SinkWriter::new(sink, recorder, shared.clone());
         Self { queue, shared, thread: crash::spawn_as(name, move || writer.run(&waiting)) }
     }
 

@@ -12,7 +12,7 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
 use throng_datafactories::{Batch, Envelope};
 
-use super::account::{Account, count_command_lines};
+use super::recorder::{OutputRecorder, count_command_lines};
 use crate::worker::pacer::{HEAD_START, MAX_LAG, TICK};
 
 /// Waiting batches are joined into one send up to this size.
@@ -47,20 +47,20 @@ pub struct Shared {
 
 pub struct SinkWriter {
     sink: Box<dyn Sink>,
-    account: Account,
+    recorder: OutputRecorder,
     shared: Arc<Shared>,
     /// The target has taken nothing for so long that all further items are shed.
     given_up: bool,
 }
 
 impl SinkWriter {
-    pub fn new(sink: Box<dyn Sink>, account: Account, shared: Arc<Shared>) -> Self {
-        Self { sink, account, shared, given_up: false }
+    pub fn new(sink: Box<dyn Sink>, recorder: OutputRecorder, shared: Arc<Shared>) -> Self {
+        Self { sink, recorder, shared, given_up: false }
     }
 
     /// Each batch comes with whether it was made to the wall clock.
     pub fn run(mut self, waiting: &Receiver<(Batch, bool)>) {
-        self.account.count(|meter| meter.via.extend(self.sink.via().map(String::from)));
+        self.recorder.count(|meter| meter.via.extend(self.sink.via().map(String::from)));
         while let Ok((first, mut paced)) = waiting.recv() {
             let (mut bytes, mut batches) = (weight(&first), vec![first]);
             while bytes < SEND_BYTES
@@ -71,7 +71,7 @@ impl SinkWriter {
             }
             let items: Vec<Item> = batches
                 .iter()
-                .flat_map(|batch| items_of(batch, self.account.timeline.start))
+                .flat_map(|batch| items_of(batch, self.recorder.timeline.start))
                 .collect();
             let rest = if paced { self.send_head_start(&items) } else { &items };
             self.send(rest, paced);
@@ -83,7 +83,7 @@ impl SinkWriter {
             }
         }
         if let Err(error) = self.sink.close() {
-            self.account.report("close", Fate::Failed, &error);
+            self.recorder.log_first_failure("close", Fate::Failed, &error);
         }
     }
 
@@ -94,7 +94,8 @@ impl SinkWriter {
         paced: bool,
         keep_waiting: &dyn Fn() -> bool,
     ) -> Delivery {
-        let Account { expectations: Some(expectations), timeline, .. } = &self.account else {
+        let OutputRecorder { expectations: Some(expectations), timeline, .. } = &self.recorder
+        else {
             return self.sink.send(items, keep_waiting);
         };
         let (mut pending, now, mut bare) = (expectations.lock(), timeline.elapsed(), Vec::new());
@@ -125,8 +126,8 @@ impl SinkWriter {
 
     /// Sends each item that was made ahead at its time, and gives the others.
     fn send_head_start<'a>(&mut self, mut items: &'a [Item<'a>]) -> &'a [Item<'a>] {
-        while self.account.timeline.elapsed() < HEAD_START && !items.is_empty() {
-            let now = self.account.timeline.now();
+        while self.recorder.timeline.elapsed() < HEAD_START && !items.is_empty() {
+            let now = self.recorder.timeline.now();
             let (due, rest) = items.split_at(items.partition_point(|item| item.time <= now));
             if due.is_empty() {
                 std::thread::sleep(Duration::from_nanos(TICK as u64));
@@ -138,7 +139,7 @@ impl SinkWriter {
     }
 
     fn send(&mut self, mut items: &[Item], paced: bool) {
-        let timeline = self.account.timeline.clone();
+        let timeline = self.recorder.timeline.clone();
         let now = || timeline.now();
         while !items.is_empty() {
             let began = now();
@@ -148,7 +149,7 @@ impl SinkWriter {
                 () => 0,
             };
             if stale > 0 {
-                self.account.count(|meter| meter.counts.unsent += stale as u64);
+                self.recorder.count(|meter| meter.counts.unsent += stale as u64);
                 self.count_commands(&items[..stale], Some(Fate::Unsent));
                 items = &items[stale..];
                 self.too_slow();
@@ -164,7 +165,7 @@ impl SinkWriter {
             let (ended, settled) = (now(), items.len() - delivery.unsent as usize);
             // What the sink has not touched is tried again, or shed above.
             let done = Delivery { unsent: 0, ..delivery };
-            self.account
+            self.recorder
                 .count(|meter| meter.deliver(items, &done, ended - began, paced.then_some(ended)));
             let (sent, failed) = items[..settled].split_at(done.sent as usize);
             self.count_commands(sent, None);
@@ -178,7 +179,7 @@ impl SinkWriter {
                 self.given_up = true;
             }
             if let Some(error) = done.error {
-                self.account.report(error.kind(), Fate::Failed, &error);
+                self.recorder.log_first_failure(error.kind(), Fate::Failed, &error);
             }
             items = &items[settled..];
         }
@@ -189,12 +190,12 @@ impl SinkWriter {
             "the target did not take items as fast as they came, so some are unsent (they wait at most {} in a paced run)",
             show(MAX_LAG)
         );
-        self.account.report("slow", Fate::Unsent, &cause);
+        self.recorder.log_first_failure("slow", Fate::Unsent, &cause);
     }
 
     fn count_commands(&self, items: &[Item], fate: Option<Fate>) {
-        if self.account.has_command_lines {
-            self.account.count(|meter| {
+        if self.recorder.has_command_lines {
+            self.recorder.count(|meter| {
                 count_command_lines(meter, items.iter().map(|item| item.bytes), fate)
             });
         }

@@ -39,14 +39,16 @@ impl Uploader {
         });
     }
 
-    pub fn promise(&mut self, mark: Mark) {
+    pub fn advance_watermark(&mut self, mark: Mark) {
         self.mark = mark;
     }
 
     /// Sends the upload if it is due, or if `now`. Gives false if it is due and there is no room.
     pub fn flush(&mut self, now: bool) -> bool {
-        let news = self.mark > self.sent.0 || self.bytes > 0;
-        if !(news && (now || self.bytes >= UPLOAD_BYTES || clock() - self.sent.1 >= UPLOAD_AGE)) {
+        let take_observations = self.mark > self.sent.0 || self.bytes > 0;
+        if !(take_observations
+            && (now || self.bytes >= UPLOAD_BYTES || clock() - self.sent.1 >= UPLOAD_AGE))
+        {
             return true;
         }
         let room = self.stream.try_reserve();

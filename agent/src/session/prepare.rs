@@ -14,12 +14,11 @@ use tokio::task::JoinSet;
 use tokio_stream::wrappers::ReceiverStream;
 
 use crate::AgentOptions;
-use crate::gauges::Gauges;
-use crate::observers::threads::Watching;
-use crate::outputs::account::Account;
+use crate::observers::threads::Observers;
 use crate::outputs::driver_host::DriverHost;
 use crate::outputs::expectations::Expectations;
 use crate::outputs::live_truth::LiveTruth;
+use crate::outputs::recorder::OutputRecorder;
 use crate::outputs::routes::{Outlet, Routes};
 use crate::outputs::sink_queue::SinkQueue;
 use crate::outputs::uploader::Uploader;
@@ -31,6 +30,7 @@ use crate::session::opening::{
 use crate::session::running::{Amender, Running};
 use crate::session::uplink::Uplink;
 use crate::worker::{Pace, Worker};
+use crate::worker_metrics::WorkerMetrics;
 
 /// Uploads that may wait to be sent, for each worker.
 const UPLOADS: usize = 8;
@@ -154,7 +154,7 @@ impl Ready {
         start: &Start,
         uplink: &Uplink,
         settings: &AgentOptions,
-    ) -> Result<(Running, Option<Watching>), PrepareError> {
+    ) -> Result<(Running, Option<Observers>), PrepareError> {
         let Scenario { mut plan, destinations, sources, places, observers, .. } = self.scenario;
         plan.start = start.scenario_start;
         let pools = agent_pools(&plan);
@@ -162,38 +162,38 @@ impl Ready {
         let sources = Arc::new(sources);
         let timeline = Timeline::new(plan.start, start.agent_clock - start.lead);
         let distinct: Arc<[bool]> = observers.iter().map(|observer| observer.distinct).collect();
-        let mut watching = Watching::start(observers, self.sources, timeline.clone());
-        let (mut inboxes, mut all_gauges, mut workers) = (Vec::new(), Vec::new(), Vec::new());
+        let mut observing = Observers::start(observers, self.sources, timeline.clone());
+        let (mut inboxes, mut all_metrics, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         for (number, opened) in (self.first_worker..).zip(self.connections) {
             let engine = Engine::new(plan.clone(), &self.roster, number as usize, pools.clone());
-            let gauges = Gauges::new(destinations.len());
+            let worker_metrics = WorkerMetrics::new(destinations.len());
             let (instructions, inbox) = crossbeam_channel::unbounded();
             let live_truth = Vec::from_iter(
                 (0..plan.channels.len()).filter_map(|output| LiveTruth::of(output, &plan.channels)),
             );
             let outlet = |(channel, connection): (usize, Option<Connection>)| {
                 let spec = &plan.channels[channel];
-                let expectations =
-                    (!spec.watches.is_empty()).then(|| Expectations::new(number, distinct.clone()));
-                watching.expectations.extend(expectations.clone());
-                let account = |expectations| Account {
+                let expectations = (!spec.subscriptions.is_empty())
+                    .then(|| Expectations::new(number, distinct.clone()));
+                observing.expectations.extend(expectations.clone());
+                let recorder = |expectations| OutputRecorder {
                     name: spec.name.to_string(),
                     channel,
                     begins: start.agent_clock,
                     timeline: timeline.clone(),
-                    gauges: gauges.clone(),
+                    worker_metrics: worker_metrics.clone(),
                     expectations,
                     has_command_lines: spec.has_command_lines,
                     reported: Default::default(),
                 };
                 match connection {
                     Some(Connection::Sink(sink)) => {
-                        Outlet::Sink(SinkQueue::start(sink, account(expectations)))
+                        Outlet::Sink(SinkQueue::start(sink, recorder(expectations)))
                     }
                     Some(Connection::Driver(mut driver)) => {
                         let truth = live_truth.iter().find(|truth| truth.output == channel);
                         driver.begin(DriverHost {
-                            account: account(expectations),
+                            recorder: recorder(expectations),
                             worker: number as usize,
                             endings: truth.map(|truth| truth.endings.clone()),
                             inbox: instructions.clone(),
@@ -225,11 +225,11 @@ impl Ready {
                     .map(|stream| Uploader::new(stream, self.run.clone(), number)),
                     live_truth,
                     timeline: timeline.clone(),
-                    promised: Default::default(),
+                    watermark: Default::default(),
                 },
                 inbox,
                 uplink: uplink.clone(),
-                gauges: gauges.clone(),
+                worker_metrics: worker_metrics.clone(),
                 sources: sources.clone(),
                 progress: Default::default(),
             };
@@ -241,7 +241,7 @@ impl Ready {
                 };
             }
             inboxes.push(instructions);
-            all_gauges.push(gauges);
+            all_metrics.push(worker_metrics);
             workers.push(worker);
         }
         let (begins, mut threads) = (start.agent_clock, JoinSet::new());
@@ -259,12 +259,12 @@ impl Ready {
             first_worker: self.first_worker,
             timeline,
             inboxes,
-            gauges: all_gauges,
+            worker_metrics: all_metrics,
             workers: threads,
             deliveries: self.deliveries,
             _scratch: self.scratch,
             amendments: amender.start(),
         };
-        Ok((running, (!distinct.is_empty()).then_some(watching)))
+        Ok((running, (!distinct.is_empty()).then_some(observing)))
     }
 }

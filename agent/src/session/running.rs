@@ -11,16 +11,16 @@ use throng_scenario::{Extensions, Scenario};
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinSet};
 
-use crate::gauges::Gauges;
 use crate::session::error::PrepareError;
 use crate::session::uplink::Uplink;
 use crate::worker::instruction::Instruction;
+use crate::worker_metrics::WorkerMetrics;
 
 pub struct Running {
     pub first_worker: u32,
     pub timeline: Timeline,
     pub inboxes: Vec<Sender<Instruction>>,
-    pub gauges: Vec<Gauges>,
+    pub worker_metrics: Vec<WorkerMetrics>,
     pub workers: JoinSet<()>,
     /// The streams that carry uploads.
     pub deliveries: JoinSet<()>,

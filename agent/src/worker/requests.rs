@@ -11,8 +11,8 @@ use throng_datafactories::VIRTUAL_TIME;
 use throng_engine::Engine;
 
 use super::instruction::ActorResponse;
-use crate::gauges::Gauges;
 use crate::outputs::routes::Routes;
+use crate::worker_metrics::WorkerMetrics;
 
 const NEVER: Nanos = Nanos::MAX;
 /// In virtual time, how far a worker may get ahead of its oldest open request.
@@ -42,7 +42,7 @@ impl OpenRequests {
         engine: &mut Engine,
         routes: &Routes,
         now: Option<Nanos>,
-        gauges: &Gauges,
+        worker_metrics: &WorkerMetrics,
     ) {
         let mut requests = engine.take_requests();
         self.count += requests.len();
@@ -55,7 +55,7 @@ impl OpenRequests {
                 true => std::mem::take(&mut requests),
                 false => requests.extract_if(.., |request| request.channel == channel).collect(),
             };
-            gauges.lock().meters[channel].plan(own.iter().map(|request| request.time), now);
+            worker_metrics.lock().meters[channel].plan(own.iter().map(|request| request.time), now);
             routes.submit_awaited(channel, own, now.is_some());
         }
         let oldest = self.virtual_times.first().map(|(time, _)| *time).or(now);

@@ -60,13 +60,13 @@ pub struct Totals {
 
 /// What one observer has read, in order.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Findings {
+pub struct ReadResults {
     pub found: Vec<Found>,
     /// Nothing that is still to come is from before this.
     pub until: Nanos,
     /// How many records could not be read, and why the first could not.
     pub unreadable: u64,
-    pub flaw: Option<String>,
+    pub first_error: Option<String>,
     /// What makes the scores untrustworthy.
     pub troubles: Vec<String>,
     /// What it would have failed to read if the run ended now, such as a file that does not exist.
@@ -103,5 +103,5 @@ pub struct Observations {
     pub expected: Vec<Vec<Expected>>,
     /// Nothing that is still to be expected is from before this.
     pub expected_until: Nanos,
-    pub findings: Vec<(usize, Findings)>,
+    pub results: Vec<(usize, ReadResults)>,
 }

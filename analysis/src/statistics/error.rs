@@ -52,8 +52,8 @@ pub enum StatisticsError {
     #[error("the numbers are too large or too small to fit; use another unit")]
     OutOfRange,
     #[error(
-        "the model does not fit: at a load of {at}, `{model}` gives {flaw}; try another model, or \
+        "the model does not fit: at a load of {at}, `{model}` gives {symptom}; try another model, or \
          a load nearer to those measured"
     )]
-    PoorFit { model: &'static str, at: f64, flaw: &'static str },
+    PoorFit { model: &'static str, at: f64, symptom: &'static str },
 }

@@ -249,12 +249,12 @@ pub fn forecast(points: &[(f64, f64)], question: Question) -> Result<Forecast, S
     let Interval { value: prediction, low, high } = curve.at(at);
     let unbounded = model == Model::Queue && prediction == f64::INFINITY;
     if prediction < floor || !(prediction.is_finite() || unbounded) {
-        let flaw = if prediction.is_finite() {
+        let symptom = if prediction.is_finite() {
             "a negative value, though no measurement is negative"
         } else {
             "no finite value"
         };
-        return Err(StatisticsError::PoorFit { model: Model::NAMES[model as usize], at, flaw });
+        return Err(StatisticsError::PoorFit { model: Model::NAMES[model as usize], at, symptom });
     }
     let warnings = [
         (model == Model::Lagrange, "a polynomial follows the noise of its points and is unsound beyond them, and its interval is only a guide; prefer `usl` or `queue`".into()),

@@ -43,7 +43,7 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
 
 database!(Cassandra);
 
-struct Settings {
+struct CassandraOptions {
     table: String,
     consistency: Consistency,
     replication: usize,
@@ -56,14 +56,15 @@ impl Cassandra {
         keeps_retention: true,
         has_retention_per_field: true,
         early_expiry: SECOND,
-        lanes: (2, 64),
+        default_connections: 2,
+        default_pipeline: 64,
         largest_value: 16 << 20,
         ..Abilities::DATABASE
     };
 
-    fn settings(&self, options: &mut Options) -> Result<Settings, BadTarget> {
+    fn settings(&self, options: &mut Options) -> Result<CassandraOptions, BadTarget> {
         let word = options.word("consistency", &CONSISTENCIES.map(|(name, _)| name))?;
-        Ok(Settings {
+        Ok(CassandraOptions {
             table: quoted(options.text("table").unwrap_or("throng")),
             consistency: CONSISTENCIES
                 .into_iter()
@@ -77,16 +78,17 @@ impl Cassandra {
 
     async fn connect(
         self,
-        settings: Settings,
-        terms: StoreOptions,
+        settings: CassandraOptions,
+        store_options: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {
         let profile =
             ExecutionProfile::builder().consistency(settings.consistency).request_timeout(None);
         let profile = profile.retry_policy(Arc::new(FallthroughRetryPolicy)).build().into_handle();
-        let connections =
-            PoolSize::PerHost(NonZeroUsize::new(terms.connections).unwrap_or(NonZeroUsize::MIN));
+        let connections = PoolSize::PerHost(
+            NonZeroUsize::new(store_options.connections).unwrap_or(NonZeroUsize::MIN),
+        );
         let mut builder =
             SessionBuilder::new().known_nodes(&self.address.servers).pool_size(connections);
         builder =

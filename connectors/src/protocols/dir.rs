@@ -44,8 +44,12 @@ connector!(Dir {
 });
 
 impl Dir {
-    const ABILITIES: Abilities =
-        Abilities { lanes: (16, 1), largest_value: u64::MAX, ..Abilities::DATABASE };
+    const ABILITIES: Abilities = Abilities {
+        default_connections: 16,
+        default_pipeline: 1,
+        largest_value: u64::MAX,
+        ..Abilities::DATABASE
+    };
 
     fn settings(&self, options: &mut Options) -> Result<bool, BadTarget> {
         options.flag("sync")

@@ -6,7 +6,7 @@ mod client;
 pub(crate) mod lines;
 mod url;
 
-use throng_datafactories::Carriage;
+use throng_datafactories::TargetFraming;
 
 use self::client::HttpOptions;
 pub(crate) use self::url::Web;
@@ -27,8 +27,8 @@ impl Connector for Web {
         &[REFUSAL_TIMER]
     }
 
-    fn carriage(&self) -> Carriage {
-        Carriage::Messages
+    fn framing(&self) -> TargetFraming {
+        TargetFraming::Messages
     }
 
     fn addresses(&self) -> Vec<String> {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use throng_contentmodels::Text;
-use throng_datafactories::storage::{Datum, Layout, Op, Place, Status};
+use throng_datafactories::storage::{Datum, Layout, Op, Status, ValueSeed};
 
 use crate::error::expect_no_address;
 use crate::options::Options;
@@ -70,7 +70,8 @@ impl Memory {
         keeps_retention: true,
         keeps_importance: true,
         is_per_agent: true,
-        lanes: (1, 256),
+        default_connections: 1,
+        default_pipeline: 256,
         largest_value: u64::MAX,
         ..Abilities::DATABASE
     };
@@ -129,7 +130,7 @@ impl Client {
         for field in self.layout.selected(wanted) {
             let Some(datum) = &record.fields[field] else { continue };
             let (mut pouring, mut arriving) =
-                (datum.pour(Place::new(key, field)), into.open(field));
+                (datum.pour(ValueSeed::new(key, field)), into.open(field));
             let (mut block, mut has_more) = (Vec::new(), true);
             while has_more {
                 block.clear();

@@ -48,7 +48,8 @@ impl Mongo {
         keeps_retention: true,
         early_expiry: SECOND,
         keeps_importance: true,
-        lanes: (32, 1),
+        default_connections: 32,
+        default_pipeline: 1,
         largest_value: 16 << 20,
         ..Abilities::DATABASE
     };
@@ -88,11 +89,12 @@ impl Mongo {
     async fn connect(
         self,
         (mut options, tls, table): (ClientOptions, Option<Tls>, String),
-        terms: StoreOptions,
+        store_options: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {
-        options.max_pool_size = Some((terms.lanes() * terms.pipeline) as u32);
+        options.max_pool_size =
+            Some((store_options.total_connections() * store_options.pipeline) as u32);
         // The client clears its pool whenever it finds that a server has gone away.
         let disconnections = Arc::<AtomicU64>::default();
         let count = disconnections.clone();

@@ -38,7 +38,8 @@ database!(Postgres);
 
 impl Postgres {
     /// A server works through a pipeline in order, so a deeper one only makes commands wait.
-    const ABILITIES: Abilities = Abilities { lanes: (8, 4), ..Abilities::DATABASE };
+    const ABILITIES: Abilities =
+        Abilities { default_connections: 8, default_pipeline: 4, ..Abilities::DATABASE };
 
     fn settings(&self, options: &mut Options) -> Result<(Config, Option<Tls>, String), BadTarget> {
         let ((host, port), mut config) = (address::first_server(&self.address), Config::new());
@@ -57,7 +58,7 @@ impl Postgres {
     async fn connect(
         self,
         (config, tls, table): (Config, Option<Tls>, String),
-        terms: StoreOptions,
+        store_options: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {
@@ -66,7 +67,7 @@ impl Postgres {
             false => ("ycsb_key", layout.fields.iter().map(|name| quoted(name)).collect()),
         };
         let tls = tls.map(|tls| tls.config()).transpose()?.map(MakeRustlsConnect::new);
-        let lanes = (0..terms.lanes()).map(|_| Lane::default()).collect();
+        let pool = (0..store_options.total_connections()).map(|_| PoolSlot::default()).collect();
         let (disconnections, sorts_by_bytes) = (Arc::default(), false);
         let mut client = Client {
             config,
@@ -75,12 +76,12 @@ impl Postgres {
             key,
             columns,
             layout,
-            lanes,
+            pool,
             disconnections,
             sorts_by_bytes,
         };
-        for lane in 0..terms.connections {
-            client.line(lane).await?;
+        for connection_index in 0..store_options.connections {
+            client.session(connection_index).await?;
         }
         client.make_table().await?;
         client.sorts_by_bytes = client.layout.is_scanned && client.has_bytewise_collation().await?;
@@ -95,21 +96,21 @@ struct Client {
     key: &'static str,
     columns: Vec<String>,
     layout: Layout,
-    lanes: Vec<Lane>,
+    pool: Vec<PoolSlot>,
     disconnections: Arc<AtomicU64>,
     sorts_by_bytes: bool,
 }
 
 #[derive(Default)]
-struct Lane {
-    line: RefCell<Option<Rc<Line>>>,
+struct PoolSlot {
+    session: RefCell<Option<Rc<Session>>>,
     dialling: Mutex<()>,
 }
 
 /// A statement's kind, field, and number of values.
 type Shape = (u8, Option<u16>, usize);
 
-struct Line {
+struct Session {
     client: tokio_postgres::Client,
     task: AbortHandle,
     statements: RefCell<FxHashMap<Shape, Statement>>,
@@ -140,10 +141,13 @@ fn failure(error: Error) -> TargetError {
 }
 
 impl Client {
-    async fn line(&self, lane: usize) -> Result<Rc<Line>, TargetError> {
-        let (lane, _turn) = (&self.lanes[lane], self.lanes[lane].dialling.lock().await);
-        if let Some(line) = lane.line.borrow().clone().filter(|line| !line.client.is_closed()) {
-            return Ok(line);
+    async fn session(&self, connection_index: usize) -> Result<Rc<Session>, TargetError> {
+        let slot = &self.pool[connection_index];
+        let _turn = slot.dialling.lock().await;
+        if let Some(session) =
+            slot.session.borrow().clone().filter(|session| !session.client.is_closed())
+        {
+            return Ok(session);
         }
         let dialled = match self.tls.clone() {
             Some(tls) => Box::pin(self.config.connect(tls))
@@ -154,9 +158,9 @@ impl Client {
                 .map(|(client, wire)| (client, self.drive(wire))),
         };
         let (client, task) = dialled.map_err(|error| unreachable(root_cause(&error)))?;
-        let line = Rc::new(Line { client, task, statements: RefCell::default() });
-        lane.line.replace(Some(line.clone()));
-        Ok(line)
+        let session = Rc::new(Session { client, task, statements: RefCell::default() });
+        slot.session.replace(Some(session.clone()));
+        Ok(session)
     }
 
     /// Runs a connection until it ends, and counts that.
@@ -179,15 +183,15 @@ impl Client {
         let Self { table, key, .. } = self;
         let as_key = |text| format!("coalesce((SELECT {key} FROM {table} LIMIT 0), '{text}')");
         let probe = format!("SELECT {} < 'a' AND {} < 'a0a'", as_key("Z"), as_key("a-z"));
-        let row = self.line(0).await?.client.query_one(&probe, &[]).await.map_err(failure)?;
+        let row = self.session(0).await?.client.query_one(&probe, &[]).await.map_err(failure)?;
         row.try_get(0).map_err(failure)
     }
 
     /// A user who may not make tables can still use one that is there.
     async fn make_table(&self) -> Result<(), TargetError> {
-        let (Self { table, key, columns, .. }, line) = (self, self.line(0).await?);
+        let (Self { table, key, columns, .. }, session) = (self, self.session(0).await?);
         let probe = format!("SELECT {key}, {} FROM {table} LIMIT 0", columns.join(", "));
-        match line.client.batch_execute(&probe).await {
+        match session.client.batch_execute(&probe).await {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {}
             outcome => return outcome.map_err(failure),
         }
@@ -199,7 +203,7 @@ impl Client {
             "SELECT pg_advisory_xact_lock(hashtext('throng')); \
              CREATE TABLE IF NOT EXISTS {table} ({key} VARCHAR(1024) COLLATE \"C\" PRIMARY KEY, {columns})"
         );
-        line.client.batch_execute(&making).await.map_err(failure)
+        session.client.batch_execute(&making).await.map_err(failure)
     }
 
     fn sql(&self, op: Op, field: Option<u16>, values: usize) -> String {
@@ -225,22 +229,24 @@ impl Client {
 
     async fn prepared(
         &self,
-        Call { lane, request }: Call<'_>,
+        Call { connection_index, request }: Call<'_>,
         op: Op,
         field: Option<u16>,
-    ) -> Result<(Rc<Line>, Statement), TargetError> {
-        let (line, shape) = (self.line(lane).await?, (op as u8, field, request.data.len()));
-        let known = line.statements.borrow().get(&shape).cloned();
+    ) -> Result<(Rc<Session>, Statement), TargetError> {
+        let (session, shape) =
+            (self.session(connection_index).await?, (op as u8, field, request.data.len()));
+        let known = session.statements.borrow().get(&shape).cloned();
         let statement = match known {
             Some(statement) => statement,
             None => {
-                let prepared = Box::pin(line.client.prepare(&self.sql(op, field, shape.2))).await;
+                let prepared =
+                    Box::pin(session.client.prepare(&self.sql(op, field, shape.2))).await;
                 let statement = prepared.map_err(|error| failure(error).with(Fate::Failed))?;
-                line.statements.borrow_mut().insert(shape, statement.clone());
+                session.statements.borrow_mut().insert(shape, statement.clone());
                 statement
             }
         };
-        Ok((line, statement))
+        Ok((session, statement))
     }
 
     async fn select(
@@ -250,12 +256,12 @@ impl Client {
         into: &mut Inbound<'_>,
     ) -> Result<bool, TargetError> {
         let Request { key, read, length, .. } = call.request;
-        let ((line, statement), key, length) =
+        let ((session, statement), key, length) =
             (self.prepared(call, op, *read).await?, key.as_str(), i64::from(*length));
         let values: &[&(dyn ToSql + Sync)] =
             if op == Op::Scan { &[&key, &length] } else { &[&key] };
         let rows =
-            line.client.query_raw(&statement, values.iter().copied()).await.map_err(failure)?;
+            session.client.query_raw(&statement, values.iter().copied()).await.map_err(failure)?;
         let (mut rows, mut any) = (std::pin::pin!(rows), false);
         while let Some(row) = rows.try_next().await.map_err(failure)? {
             any = true;
@@ -281,7 +287,7 @@ impl Store for Client {
         call @ Call { request, .. }: Call<'_>,
         from: &mut Outbound<'_>,
     ) -> Answer {
-        let (line, statement) = self.prepared(call, request.op, request.written).await?;
+        let (session, statement) = self.prepared(call, request.op, request.written).await?;
         let cell = |(_, bytes): (usize, Vec<u8>)| -> Box<dyn ToSql> {
             match self.layout.fields.is_empty() {
                 true => Box::new(bytes),
@@ -290,16 +296,17 @@ impl Store for Client {
         };
         let mut values: Vec<Box<dyn ToSql>> = vec![Box::new(request.key.to_string())];
         values.extend(from.whole().into_iter().map(cell));
-        match line.client.execute_raw(&statement, values.iter().map(|value| &**value)).await {
+        match session.client.execute_raw(&statement, values.iter().map(|value| &**value)).await {
             Err(error) if error.code() == Some(&SqlState::UNIQUE_VIOLATION) => Ok(Status::Exists),
             outcome => Ok(found(outcome.map_err(failure)? > 0)),
         }
     }
 
     async fn delete(&self, call: Call<'_>) -> Answer {
-        let (line, statement) = self.prepared(call, Op::Delete, None).await?;
+        let (session, statement) = self.prepared(call, Op::Delete, None).await?;
         Ok(found(
-            line.client
+            session
+                .client
                 .execute(&statement, &[&call.request.key.as_str()])
                 .await
                 .map_err(failure)?
@@ -313,18 +320,18 @@ impl Store for Client {
 
     /// A row with no key.
     async fn provoke(&self, call: Call<'_>) -> Answer {
-        let (line, statement) = self.prepared(call, Op::Invalid, None).await?;
-        line.client.execute(&statement, &[]).await.map(|_| Status::Ok).map_err(failure)
+        let (session, statement) = self.prepared(call, Op::Invalid, None).await?;
+        session.client.execute(&statement, &[]).await.map(|_| Status::Ok).map_err(failure)
     }
 
     async fn is_empty(&self) -> Result<bool, TargetError> {
         let first = format!("SELECT 1 FROM {} LIMIT 1", self.table);
-        Ok(self.line(0).await?.client.query(&first, &[]).await.map_err(failure)?.is_empty())
+        Ok(self.session(0).await?.client.query(&first, &[]).await.map_err(failure)?.is_empty())
     }
 
     async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, TargetError> {
         let listing = format!("SELECT {} FROM {} LIMIT {}", self.key, self.table, limit + 1);
-        let rows = self.line(0).await?.client.query(&listing, &[]).await.map_err(failure)?;
+        let rows = self.session(0).await?.client.query(&listing, &[]).await.map_err(failure)?;
         let keys = rows.iter().map(|row| row.try_get::<_, &str>(0).map(Text::from));
         Ok(unless_over(limit, keys.collect::<Result<_, _>>().map_err(failure)?))
     }
@@ -337,7 +344,7 @@ impl Store for Client {
         self.disconnections.load(Relaxed)
     }
 
-    fn abandon(&self, lane: usize) {
-        self.lanes[lane].line.take().inspect(|line| line.task.abort());
+    fn abandon(&self, connection_index: usize) {
+        self.pool[connection_index].session.take().inspect(|session| session.task.abort());
     }
 }

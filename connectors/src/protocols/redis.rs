@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio::sync::{Mutex, oneshot};
 use tokio_rustls::TlsConnector;
 
-use self::resp::{Asker, Connection, Reply, Tray};
+use self::resp::{Connection, Reply, ReplyQueue, ReplyTo};
 use crate::net::address::Broker;
 use crate::net::tls::Tls;
 use crate::options::Options;
@@ -41,8 +41,12 @@ pub(crate) fn parse(rest: &str) -> Result<Target, BadTarget> {
 database!(Redis);
 
 impl Redis {
-    const ABILITIES: Abilities =
-        Abilities { keeps_retention: true, lanes: (8, 128), ..Abilities::DATABASE };
+    const ABILITIES: Abilities = Abilities {
+        keeps_retention: true,
+        default_connections: 8,
+        default_pipeline: 128,
+        ..Abilities::DATABASE
+    };
 
     fn settings(&self, options: &mut Options) -> Result<(Option<Tls>, Option<String>), BadTarget> {
         Ok((Tls::if_wanted(options)?, options.text("password").map(String::from)))
@@ -51,7 +55,7 @@ impl Redis {
     async fn connect(
         mut self,
         (tls, password): (Option<Tls>, Option<String>),
-        terms: StoreOptions,
+        store_options: StoreOptions,
         layout: Layout,
         _: PathBuf,
     ) -> Result<Client, TargetError> {
@@ -60,32 +64,32 @@ impl Redis {
         }
         let client = Client {
             tls: tls.map(|tls| tls.config()).transpose()?.map(|config| Arc::new(config).into()),
-            lanes: (0..terms.lanes()).map(|_| Default::default()).collect(),
+            pool: (0..store_options.total_connections()).map(|_| Default::default()).collect(),
             is_indexed: layout.is_scanned || !layout.fields.is_empty(),
-            tray: Rc::default(),
+            queue: Rc::default(),
             address: self.address,
             layout,
         };
-        for lane in 0..terms.connections {
-            client.line(lane).await?;
+        for connection_index in 0..store_options.connections {
+            client.session(connection_index).await?;
         }
         Ok(client)
     }
 }
 
 #[derive(Default)]
-struct Lane {
+struct PoolSlot {
     connection: RefCell<Option<Rc<Connection>>>,
     dialling: Mutex<()>,
 }
 
-impl Lane {
-    fn open(&self) -> Option<Line> {
+impl PoolSlot {
+    fn open(&self) -> Option<Session> {
         self.connection
             .borrow()
             .clone()
             .filter(|connection| connection.end.borrow().is_none())
-            .map(Line)
+            .map(Session)
     }
 }
 
@@ -94,11 +98,11 @@ struct Client {
     tls: Option<TlsConnector>,
     layout: Layout,
     is_indexed: bool,
-    lanes: Vec<Lane>,
-    tray: Rc<Tray>,
+    pool: Vec<PoolSlot>,
+    queue: Rc<ReplyQueue>,
 }
 
-struct Line(Rc<Connection>);
+struct Session(Rc<Connection>);
 
 /// Closes a connection whose greeting fails or times out, which its own task would keep open.
 struct Ungreeted(Option<Rc<Connection>>);
@@ -112,9 +116,9 @@ impl Drop for Ungreeted {
 }
 
 /// Has `ask` queue a command for a task, and gives what that task is to wait on.
-fn for_task(ask: impl FnOnce(Asker)) -> oneshot::Receiver<Reply> {
+fn for_task(ask: impl FnOnce(ReplyTo)) -> oneshot::Receiver<Reply> {
     let (sender, receiver) = oneshot::channel();
-    ask(Asker::Task(sender));
+    ask(ReplyTo::Task(sender));
     receiver
 }
 
@@ -138,92 +142,94 @@ fn status_of_write(request: &Request, reply: &Reply) -> Status {
     }
 }
 
-impl Line {
+impl Session {
     #[inline]
-    fn say(&self, asker: Asker, words: &[&str]) {
-        self.0.ask(asker, words.len(), |out| words.iter().for_each(|word| _ = out.add(word)))
+    fn send(&self, reply_to: ReplyTo, words: &[&str]) {
+        self.0.ask(reply_to, words.len(), |out| words.iter().for_each(|word| _ = out.add(word)))
     }
 
     fn ask(&self, words: &[&str]) -> oneshot::Receiver<Reply> {
-        for_task(|asker| self.say(asker, words))
+        for_task(|reply_to| self.send(reply_to, words))
     }
 
-    async fn hear(&self, asked: oneshot::Receiver<Reply>) -> Result<Reply, TargetError> {
+    async fn receive(&self, asked: oneshot::Receiver<Reply>) -> Result<Reply, TargetError> {
         let reply =
             asked.await.map_err(|_| broken(self.0.end.borrow().as_deref().unwrap_or_default()))?;
         accepted(&reply).map(|()| reply)
     }
 
     async fn call(&self, words: &[&str]) -> Result<Reply, TargetError> {
-        self.hear(self.ask(words)).await
+        self.receive(self.ask(words)).await
     }
 }
 
 impl Client {
-    async fn line(&self, lane: usize) -> Result<Line, TargetError> {
-        match self.lanes[lane].open() {
-            Some(line) => Ok(line),
-            None => Box::pin(self.dial(&self.lanes[lane]))
+    async fn session(&self, connection_index: usize) -> Result<Session, TargetError> {
+        match self.pool[connection_index].open() {
+            Some(session) => Ok(session),
+            None => Box::pin(self.dial(&self.pool[connection_index]))
                 .await
                 .map_err(|error| error.with(crate::Fate::Failed)),
         }
     }
 
-    async fn dial(&self, lane: &Lane) -> Result<Line, TargetError> {
-        let _turn = lane.dialling.lock().await;
-        if let Some(line) = lane.open() {
-            return Ok(line);
+    async fn dial(&self, slot: &PoolSlot) -> Result<Session, TargetError> {
+        let _turn = slot.dialling.lock().await;
+        if let Some(session) = slot.open() {
+            return Ok(session);
         }
         let (host, port) = address::first_server(&self.address);
         let stream = TcpStream::connect((host, port)).await.map_err(unreachable)?;
         stream.set_nodelay(true).map_err(unreachable)?;
-        let line = Line(match &self.tls {
+        let session = Session(match &self.tls {
             Some(tls) => {
                 let name = host.to_owned().try_into().map_err(unreachable)?;
                 let (reader, writer) =
                     tokio::io::split(tls.connect(name, stream).await.map_err(unreachable)?);
-                Connection::start(reader, writer, self.tray.clone())
+                Connection::start(reader, writer, self.queue.clone())
             }
             None => {
                 let (reader, writer) = stream.into_split();
-                Connection::start(reader, writer, self.tray.clone())
+                Connection::start(reader, writer, self.queue.clone())
             }
         });
-        let mut ungreeted = Ungreeted(Some(line.0.clone()));
+        let mut ungreeted = Ungreeted(Some(session.0.clone()));
         match &self.address.credentials {
-            Some((user, password)) if user.is_empty() => line.call(&["AUTH", password]).await?,
-            Some((user, password)) => line.call(&["AUTH", user, password]).await?,
+            Some((user, password)) if user.is_empty() => session.call(&["AUTH", password]).await?,
+            Some((user, password)) => session.call(&["AUTH", user, password]).await?,
             None => Reply::Null,
         };
         match &*self.address.name {
-            "0" => line.call(&["PING"]).await?,
-            database => line.call(&["SELECT", database]).await?,
+            "0" => session.call(&["PING"]).await?,
+            database => session.call(&["SELECT", database]).await?,
         };
-        line.0.is_established.set(true);
-        lane.connection.replace(ungreeted.0.take());
-        Ok(line)
+        session.0.is_established.set(true);
+        slot.connection.replace(ungreeted.0.take());
+        Ok(session)
     }
 
     #[inline]
-    fn ask_for(&self, line: &Line, asker: Asker, key: &str, field: Option<u16>) {
+    fn ask_for(&self, session: &Session, reply_to: ReplyTo, key: &str, field: Option<u16>) {
         match field {
-            _ if self.layout.fields.is_empty() => line.say(asker, &["GET", key]),
-            Some(field) => line.say(asker, &["HGET", key, &self.layout.fields[usize::from(field)]]),
-            None => line.say(asker, &["HGETALL", key]),
+            _ if self.layout.fields.is_empty() => session.send(reply_to, &["GET", key]),
+            Some(field) => {
+                session.send(reply_to, &["HGET", key, &self.layout.fields[usize::from(field)]])
+            }
+            None => session.send(reply_to, &["HGETALL", key]),
         }
     }
 
     #[inline]
     fn ask_to_write(
         &self,
-        line: &Line,
-        asker: Asker,
+        session: &Session,
+        reply_to: ReplyTo,
         request: &Request,
         millis: Option<&str>,
         from: &mut Outbound,
     ) {
         if !self.layout.fields.is_empty() {
-            return line.0.ask(asker, 2 + 2 * request.data.len(), |words| {
+            return session.0.ask(reply_to, 2 + 2 * request.data.len(), |words| {
                 words.add("HSET").add(&*request.key);
                 for (field, datum) in request.writes() {
                     words
@@ -232,7 +238,7 @@ impl Client {
                 }
             });
         }
-        let terms: &[&str] = match (request.op, millis) {
+        let arguments: &[&str] = match (request.op, millis) {
             (Op::Write, None) => &[],
             (Op::Write, Some(millis)) => &["PX", millis],
             (Op::Insert, None) => &["NX"],
@@ -240,12 +246,12 @@ impl Client {
             (_, None) => &["XX", "KEEPTTL"],
             (_, Some(millis)) => &["XX", "PX", millis],
         };
-        line.0.ask(asker, 3 + terms.len(), |words| {
+        session.0.ask(reply_to, 3 + arguments.len(), |words| {
             words
                 .add("SET")
                 .add(&*request.key)
                 .add_made(request.data[0].size() as usize, |out| from.append(out));
-            terms.iter().for_each(|word| _ = words.add(word));
+            arguments.iter().for_each(|word| _ = words.add(word));
         })
     }
 }
@@ -266,35 +272,46 @@ fn give(reply: &Reply, field: Option<u16>, into: &mut Inbound) -> bool {
 }
 
 impl Store for Client {
-    async fn read(&self, Call { lane, request }: Call<'_>, into: &mut Inbound<'_>) -> Answer {
-        let line = self.line(lane).await?;
-        let reply = line
-            .hear(for_task(|asker| self.ask_for(&line, asker, &request.key, request.read)))
+    async fn read(
+        &self,
+        Call { connection_index, request }: Call<'_>,
+        into: &mut Inbound<'_>,
+    ) -> Answer {
+        let session = self.session(connection_index).await?;
+        let reply = session
+            .receive(for_task(|reply_to| {
+                self.ask_for(&session, reply_to, &request.key, request.read)
+            }))
             .await?;
         Ok(found(give(&reply, request.read, into)))
     }
 
-    async fn write(&self, Call { lane, request }: Call<'_>, from: &mut Outbound<'_>) -> Answer {
-        let (line, key) = (self.line(lane).await?, &*request.key);
+    async fn write(
+        &self,
+        Call { connection_index, request }: Call<'_>,
+        from: &mut Outbound<'_>,
+    ) -> Answer {
+        let (session, key) = (self.session(connection_index).await?, &*request.key);
         let millis = request.retention.map(|nanos| (nanos / MILLISECOND).to_string());
         let is_hash = !self.layout.fields.is_empty() && !request.data.is_empty();
         // `HSET` keeps the key's old retention. That is cleared first, so that it cannot run out
         // between the commands and take the new value with it.
         let clearing = (is_hash && (request.op.creates() || millis.is_some()))
-            .then(|| line.ask(&["PERSIST", key]));
+            .then(|| session.ask(&["PERSIST", key]));
         let main = match &millis {
-            Some(millis) if request.data.is_empty() => line.ask(&["PEXPIRE", key, millis]),
-            None if request.data.is_empty() => line.ask(&["EXISTS", key]),
-            _ => {
-                for_task(|asker| self.ask_to_write(&line, asker, request, millis.as_deref(), from))
-            }
+            Some(millis) if request.data.is_empty() => session.ask(&["PEXPIRE", key, millis]),
+            None if request.data.is_empty() => session.ask(&["EXISTS", key]),
+            _ => for_task(|reply_to| {
+                self.ask_to_write(&session, reply_to, request, millis.as_deref(), from)
+            }),
         };
-        let expiry = millis.filter(|_| is_hash).map(|millis| line.ask(&["PEXPIRE", key, &millis]));
+        let expiry =
+            millis.filter(|_| is_hash).map(|millis| session.ask(&["PEXPIRE", key, &millis]));
         let listing = (self.is_indexed && request.op.creates())
-            .then(|| line.ask(&["ZADD", INDEX, &java_hash(0, key).to_string(), key]));
-        let reply = line.hear(main).await?;
+            .then(|| session.ask(&["ZADD", INDEX, &java_hash(0, key).to_string(), key]));
+        let reply = session.receive(main).await?;
         for asked in [clearing, expiry, listing].into_iter().flatten() {
-            line.hear(asked).await?;
+            session.receive(asked).await?;
         }
         Ok(status_of_write(request, &reply))
     }
@@ -302,19 +319,19 @@ impl Store for Client {
     #[inline]
     fn start_pipelined(
         &self,
-        Call { lane, request }: Call,
+        Call { connection_index, request }: Call,
         tag: usize,
         from: &mut Outbound,
     ) -> bool {
-        let Some(line) = self.lanes[lane].open() else { return false };
+        let Some(session) = self.pool[connection_index].open() else { return false };
         match request.op {
-            Op::Read => self.ask_for(&line, Asker::Posted(tag), &request.key, request.read),
+            Op::Read => self.ask_for(&session, ReplyTo::Pipeline(tag), &request.key, request.read),
             // These take a second command.
             _ if request.retention.is_some() || (self.is_indexed && request.op.creates()) => {
                 return false;
             }
             Op::Write | Op::Insert | Op::Update if !request.data.is_empty() => {
-                self.ask_to_write(&line, Asker::Posted(tag), request, None, from)
+                self.ask_to_write(&session, ReplyTo::Pipeline(tag), request, None, from)
             }
             _ => return false,
         }
@@ -322,11 +339,11 @@ impl Store for Client {
     }
 
     async fn responses_ready(&self) {
-        self.tray.bell.notified().await
+        self.queue.ready.notified().await
     }
 
     fn collect(&self, mut each: impl FnMut(usize, &dyn Fn(&Request, &mut Inbound) -> Answer)) {
-        for (tag, reply) in self.tray.replies.borrow_mut().drain(..) {
+        for (tag, reply) in self.queue.replies.borrow_mut().drain(..) {
             each(tag, &|request, into| {
                 let reply = reply.as_ref().map_err(broken)?;
                 accepted(reply)?;
@@ -339,30 +356,35 @@ impl Store for Client {
         }
     }
 
-    async fn delete(&self, Call { lane, request }: Call<'_>) -> Answer {
-        let line = self.line(lane).await?;
+    async fn delete(&self, Call { connection_index, request }: Call<'_>) -> Answer {
+        let session = self.session(connection_index).await?;
         // In the reverse order of a write's commands, so that no race leaves a key unlisted.
-        let unlisting = self.is_indexed.then(|| line.ask(&["ZREM", INDEX, &request.key]));
-        let deleted = line.ask(&["DEL", &request.key]);
+        let unlisting = self.is_indexed.then(|| session.ask(&["ZREM", INDEX, &request.key]));
+        let deleted = session.ask(&["DEL", &request.key]);
         if let Some(asked) = unlisting {
-            line.hear(asked).await?;
+            session.receive(asked).await?;
         }
-        Ok(found(line.hear(deleted).await? != Reply::Integer(0)))
+        Ok(found(session.receive(deleted).await? != Reply::Integer(0)))
     }
 
-    async fn scan(&self, Call { lane, request }: Call<'_>, into: &mut Inbound<'_>) -> Answer {
-        let (line, from) = (self.line(lane).await?, java_hash(0, &request.key).to_string());
+    async fn scan(
+        &self,
+        Call { connection_index, request }: Call<'_>,
+        into: &mut Inbound<'_>,
+    ) -> Answer {
+        let (session, from) =
+            (self.session(connection_index).await?, java_hash(0, &request.key).to_string());
         let words =
             ["ZRANGEBYSCORE", INDEX, &from, "+inf", "LIMIT", "0", &request.length.to_string()];
-        let Reply::List(keys) = line.call(&words).await? else {
+        let Reply::List(keys) = session.call(&words).await? else {
             return Err(refusal("it gave no list"));
         };
         into.is_cut_short = keys.len() >= request.length as usize;
         let keys = key_names(&keys);
-        for (key, asked) in Vec::from_iter(
-            keys.map(|key| (key, for_task(|asker| self.ask_for(&line, asker, key, request.read)))),
-        ) {
-            let reply = line.hear(asked).await?;
+        for (key, asked) in Vec::from_iter(keys.map(|key| {
+            (key, for_task(|reply_to| self.ask_for(&session, reply_to, key, request.read)))
+        })) {
+            let reply = session.receive(asked).await?;
             // One that has expired is still listed.
             if reply != Reply::Null && reply != Reply::List(Vec::new()) {
                 into.begin(key);
@@ -376,17 +398,17 @@ impl Store for Client {
 
     /// A `SET` with no key or value.
     async fn provoke(&self, call: Call<'_>) -> Answer {
-        self.line(call.lane).await?.call(&["SET"]).await.map(|_| Status::Ok)
+        self.session(call.connection_index).await?.call(&["SET"]).await.map(|_| Status::Ok)
     }
 
     async fn is_empty(&self) -> Result<bool, TargetError> {
-        Ok(self.line(0).await?.call(&["DBSIZE"]).await? == Reply::Integer(0))
+        Ok(self.session(0).await?.call(&["DBSIZE"]).await? == Reply::Integer(0))
     }
 
     async fn keys(&self, limit: usize) -> Result<Option<Vec<Text>>, TargetError> {
-        let (line, mut keys, mut cursor) = (self.line(0).await?, Vec::new(), "0".to_owned());
+        let (session, mut keys, mut cursor) = (self.session(0).await?, Vec::new(), "0".to_owned());
         loop {
-            let reply = line.call(&["SCAN", &cursor, "COUNT", "1000"]).await?;
+            let reply = session.call(&["SCAN", &cursor, "COUNT", "1000"]).await?;
             let items = if let Reply::List(items) = &reply { &items[..] } else { &[] };
             let [Reply::Text(next), Reply::List(page)] = items else {
                 return Err(refusal("it gave no list"));
@@ -409,11 +431,11 @@ impl Store for Client {
 
     #[inline]
     fn disconnections(&self) -> u64 {
-        self.tray.disconnections.get()
+        self.queue.disconnections.get()
     }
 
-    fn abandon(&self, lane: usize) {
-        self.lanes[lane]
+    fn abandon(&self, connection_index: usize) {
+        self.pool[connection_index]
             .connection
             .take()
             .inspect(|one| one.close("another command on it timed out"));

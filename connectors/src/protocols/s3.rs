@@ -92,7 +92,8 @@ impl HttpConnector for Ours {
 impl S3 {
     const ABILITIES: Abilities = Abilities {
         keeps_importance: true,
-        lanes: (32, 1),
+        default_connections: 32,
+        default_pipeline: 1,
         largest_value: u64::MAX,
         ..Abilities::DATABASE
     };

@@ -9,14 +9,14 @@ mod examine;
 mod failure;
 mod media;
 mod message;
-mod settings;
+mod options;
 mod user_agent;
 
 use std::fmt;
 
 use self::client::SETUP_TIMER;
 pub use self::examine::examine_sip;
-use self::settings::Settings;
+use self::options::SipOptions;
 use crate::net::endpoint::Endpoint;
 use crate::target::Connector;
 use crate::{BadTarget, ClientSetup, Content, Driver, Target, TargetError};
@@ -58,10 +58,10 @@ impl Connector for Sip {
     }
 
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {
-        Settings::read(options).map(drop)
+        SipOptions::read(options).map(drop)
     }
 
     fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
-        client::connect(&self.0, Settings::read(setup.options)?).map(Some)
+        client::connect(&self.0, SipOptions::read(setup.options)?).map(Some)
     }
 }

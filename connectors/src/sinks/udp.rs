@@ -45,8 +45,8 @@ impl Connector for Udp {
         Route::Network
     }
 
-    fn carriage(&self) -> throng_datafactories::Carriage {
-        throng_datafactories::Carriage::Datagrams
+    fn framing(&self) -> throng_datafactories::TargetFraming {
+        throng_datafactories::TargetFraming::Datagrams
     }
 
     fn check_options(&self, options: &[(String, String)]) -> Result<(), BadTarget> {

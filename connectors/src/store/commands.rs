@@ -66,12 +66,17 @@ impl<S: Store> CommandRunner<S> {
         self.failures.get() + self.store.disconnections()
     }
 
-    /// Runs a command that was started at `began`, on the connection numbered `lane`.
-    pub async fn run(&self, lane: usize, request: &Request, mut began: Nanos) -> Response {
+    /// Runs a command that was started at `began`, on the connection numbered `connection_index`.
+    pub async fn run(
+        &self,
+        connection_index: usize,
+        request: &Request,
+        mut began: Nanos,
+    ) -> Response {
         let mut withheld = None;
         let mut overhead = 0;
         if self.must_read_first(request) {
-            withheld = Box::pin(self.read_first(lane, request)).await;
+            withheld = Box::pin(self.read_first(connection_index, request)).await;
             // That read is Throng's own, so it is in none of the command's times, unless it has
             // answered a delete in the store's place.
             if !matches!(withheld, Some(Ok(Status::NotFound))) {
@@ -79,7 +84,7 @@ impl<S: Store> CommandRunner<S> {
                 began += overhead;
             }
         }
-        let call = Call { lane, request };
+        let call = Call { connection_index, request };
         let progress = &Progress::default();
         let mut inbound = Inbound::new(request, &self.layout, progress);
         let (size, mut read_ended) = (request.size(), None);
@@ -95,7 +100,9 @@ impl<S: Store> CommandRunner<S> {
             // The rest are boxed, so that the common commands' state stays small.
             (_, Op::Scan) => Box::pin(self.scan(call, began, &mut inbound, progress)).await,
             (_, Op::Delete) => Box::pin(self.delete(call, began, progress)).await,
-            (_, Op::Invalid) => Box::pin(self.step(lane, progress, self.store.provoke(call))).await,
+            (_, Op::Invalid) => {
+                Box::pin(self.step(connection_index, progress, self.store.provoke(call))).await
+            }
             (_, Op::ReadModifyWrite) => {
                 match Box::pin(self.read(call, began, &mut inbound, progress)).await {
                     Ok(Status::Ok) => {
@@ -126,7 +133,7 @@ impl<S: Store> CommandRunner<S> {
     pub fn start_pipelined(&self, slot: Slot, request: &Request) -> Option<SmallVec<[Version; 1]>> {
         let progress = Progress::default();
         let mut from = Outbound::new(request, &progress);
-        let call = Call { lane: slot.connection, request };
+        let call = Call { connection_index: slot.connection, request };
         (request.size() <= self.options.abilities.largest_value
             && !self.must_read_first(request)
             && self.store.start_pipelined(call, slot.tag, &mut from))
@@ -171,9 +178,10 @@ impl<S: Store> CommandRunner<S> {
     pub async fn sample(&self, key: Text) {
         let (request, progress) = (Request::bare(Op::Read, key), &Progress::default());
         let (call, began) =
-            (Call { lane: self.options.connections, request: &request }, self.now());
+            (Call { connection_index: self.options.connections, request: &request }, self.now());
         let mut found = Inbound::new(&request, &self.layout, progress);
-        let answer = self.step(call.lane, progress, self.store.read(call, &mut found)).await;
+        let answer =
+            self.step(call.connection_index, progress, self.store.read(call, &mut found)).await;
         self.record_read(&request, AccessKind::ReadBack, (began, self.now()), &answer, &mut found);
         if answer.is_err() {
             self.changed.borrow_mut().note_failed_sample(self.now());
@@ -194,13 +202,14 @@ impl<S: Store> CommandRunner<S> {
     }
 
     /// Reads the key that `request` is about to change. Gives an answer if it must not be sent.
-    async fn read_first(&self, lane: usize, request: &Request) -> Option<Answer> {
+    async fn read_first(&self, connection_index: usize, request: &Request) -> Option<Answer> {
         let (key, guard) = (&request.key, self.guard_of(request));
         let (read, progress) = (Request::bare(Op::Read, key.clone()), &Progress::default());
-        let (call, began, outages) = (Call { lane, request: &read }, self.now(), self.outages());
+        let (call, began, outages) =
+            (Call { connection_index, request: &read }, self.now(), self.outages());
         let is_in_doubt = self.changed.borrow().is_in_doubt(key, outages);
         let mut found = Inbound::new(&read, &self.layout, progress);
-        let answer = self.step(lane, progress, self.store.read(call, &mut found)).await;
+        let answer = self.step(connection_index, progress, self.store.read(call, &mut found)).await;
         let times = (began, self.now());
         if is_in_doubt {
             self.record_read(&read, AccessKind::ReadBack, times, &answer, &mut found);
@@ -230,17 +239,17 @@ impl<S: Store> CommandRunner<S> {
     /// Runs one step of a command, and gives up once it has made no progress for a whole time-out.
     async fn step(
         &self,
-        lane: usize,
+        connection_index: usize,
         progress: &Progress,
         work: impl Future<Output = Answer>,
     ) -> Answer {
         let answer =
             with_timeout(self.options.timeout, progress, work).await.unwrap_or_else(|| {
-                self.store.abandon(lane);
+                self.store.abandon(connection_index);
                 Err(TargetError::timeout("the store"))
             });
         // A store may have no room for the extra connection, and be well all the same.
-        if lane < self.options.connections {
+        if connection_index < self.options.connections {
             self.count_failure(&answer);
         }
         answer
@@ -260,7 +269,7 @@ impl<S: Store> CommandRunner<S> {
         into: &mut Inbound<'_>,
         progress: &Progress,
     ) -> Answer {
-        let answer = self.step(call.lane, progress, self.store.read(call, into)).await;
+        let answer = self.step(call.connection_index, progress, self.store.read(call, into)).await;
         self.record_read(call.request, self.read_kind.get(), (began, self.now()), &answer, into);
         Ok(self.unless_damaged(answer?, into))
     }
@@ -277,14 +286,16 @@ impl<S: Store> CommandRunner<S> {
         into: &mut Inbound<'_>,
         progress: &Progress,
     ) -> Answer {
-        let status = self.step(call.lane, progress, self.store.scan(call, into)).await?;
+        let status =
+            self.step(call.connection_index, progress, self.store.scan(call, into)).await?;
         self.record_scan(call.request, (began, self.now()), into);
         Ok(self.unless_damaged(status, into))
     }
 
     async fn write(&self, call: Call<'_>, began: Nanos, progress: &Progress) -> Answer {
         let (request, mut from) = (call.request, Outbound::new(call.request, progress));
-        let answer = self.step(call.lane, progress, self.store.write(call, &mut from)).await;
+        let answer =
+            self.step(call.connection_index, progress, self.store.write(call, &mut from)).await;
         self.after_write(request, (began, self.now()), &answer, from.versions);
         answer
     }
@@ -304,7 +315,7 @@ impl<S: Store> CommandRunner<S> {
     }
 
     async fn delete(&self, call: Call<'_>, began: Nanos, progress: &Progress) -> Answer {
-        let answer = self.step(call.lane, progress, self.store.delete(call)).await;
+        let answer = self.step(call.connection_index, progress, self.store.delete(call)).await;
         let versions = self.same_for_each(None, Version::ABSENT);
         self.record_change(call.request, (began, self.now()), &answer, versions);
         answer

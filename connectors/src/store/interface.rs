@@ -11,10 +11,10 @@ use crate::{Fate, TargetError};
 /// The kind of error that a read gets if its key holds another type of value than the output's.
 pub(crate) const WRONG_TYPE: &str = "wrong type";
 
-/// One command at work, on the connection numbered `lane`.
+/// One command at work, on the connection numbered `connection_index`.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
-    pub lane: usize,
+    pub connection_index: usize,
     pub request: &'a Request,
 }
 

@@ -34,7 +34,8 @@ pub struct Abilities {
     /// Each agent has one of its own.
     pub is_per_agent: bool,
     /// The default `connections` and `pipeline`.
-    pub(crate) lanes: (usize, usize),
+    pub(crate) default_connections: usize,
+    pub(crate) default_pipeline: usize,
     pub(crate) largest_value: u64,
 }
 
@@ -45,7 +46,8 @@ impl Abilities {
         early_expiry: 50 * MILLISECOND,
         keeps_importance: false,
         is_per_agent: false,
-        lanes: (8, 32),
+        default_connections: 8,
+        default_pipeline: 32,
         largest_value: 64 << 20,
     };
 }
@@ -66,8 +68,10 @@ impl StoreOptions {
     pub(crate) fn read(options: &mut Options, abilities: Abilities) -> Result<Self, BadTarget> {
         let given = options.optional_duration("timeout")?;
         Ok(Self {
-            connections: options.count("connections", 1..=10_000)?.unwrap_or(abilities.lanes.0),
-            pipeline: options.count("pipeline", 1..=10_000)?.unwrap_or(abilities.lanes.1),
+            connections: options
+                .count("connections", 1..=10_000)?
+                .unwrap_or(abilities.default_connections),
+            pipeline: options.count("pipeline", 1..=10_000)?.unwrap_or(abilities.default_pipeline),
             timeout: given.unwrap_or(TIMEOUT).max(Duration::from_millis(1)),
             connect_timeout: given.map_or(CONNECT_TIMEOUT.1, |given| given.max(CONNECT_TIMEOUT.0)),
             delete_any: options.flag("delete_any")?,
@@ -76,7 +80,7 @@ impl StoreOptions {
     }
 
     /// The scenario's connections, and one more for the keys that are read back during the run.
-    pub(crate) fn lanes(self) -> usize {
+    pub(crate) fn total_connections(self) -> usize {
         self.connections + 1
     }
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use throng_analysis::Version;
 use throng_contentmodels::{Text, Value};
 use throng_datafactories::storage::{
-    Condition, Examination, Examiner, Layout, Op, Place, Request, ycsb_value,
+    Condition, Examination, Examiner, Layout, Op, Request, ValueSeed, ycsb_value,
 };
 
 /// A larger value is examined, but not given to the actor.
@@ -32,7 +32,7 @@ impl<'a> Outbound<'a> {
     pub fn append(&mut self, out: &mut Vec<u8>) {
         if let Some((field, datum)) = self.request.writes().nth(self.versions.len()) {
             self.versions
-                .push(Version::plain(datum.write(Place::new(&self.request.key, field), out)));
+                .push(Version::plain(datum.write(ValueSeed::new(&self.request.key, field), out)));
         }
     }
 
@@ -55,7 +55,8 @@ impl<'a> Outbound<'a> {
     /// The next field's value, in pieces of at least `size` bytes but for the last.
     pub fn pieces(&mut self, size: usize) -> impl Iterator<Item = Vec<u8>> {
         let next = self.request.writes().nth(self.versions.len());
-        let mut rest = next.map(|(field, datum)| datum.pour(Place::new(&self.request.key, field)));
+        let mut rest =
+            next.map(|(field, datum)| datum.pour(ValueSeed::new(&self.request.key, field)));
         std::iter::from_fn(move || {
             let (pouring, mut piece) = (rest.as_mut()?, Vec::new());
             while pouring.next(&mut piece) && piece.len() < size {
@@ -137,7 +138,7 @@ impl<'a> Inbound<'a> {
     #[inline]
     pub fn take(&mut self, field: usize, value: &[u8]) {
         self.bytes += value.len() as u64;
-        let examination = Examination::of(Place::new(self.key(), field), value);
+        let examination = Examination::of(ValueSeed::new(self.key(), field), value);
         self.note(field, examination, Some(value).filter(|value| value.len() <= KEPT_BYTES));
     }
 
@@ -146,14 +147,14 @@ impl<'a> Inbound<'a> {
         if let Some(field) = self.layout.fields.iter().position(|field| field.as_bytes() == name) {
             self.take(field, value);
         } else {
-            let examination = Examination::of(Place::new(self.key(), 0), value);
+            let examination = Examination::of(ValueSeed::new(self.key(), 0), value);
             self.has_foreign_value |= examination.condition == Condition::Plain;
         }
     }
 
     pub fn open(&self, field: usize) -> Arriving {
         let kept = (self.request.is_bound || self.layout.ycsb_values.is_some()).then(Vec::new);
-        Arriving { field, examiner: Examiner::new(Place::new(self.key(), field)), kept }
+        Arriving { field, examiner: Examiner::new(ValueSeed::new(self.key(), field)), kept }
     }
 
     pub fn feed(&mut self, value: &mut Arriving, piece: &[u8]) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::table::{self, Flaw};
+use crate::table::{self, TableError};
 use crate::{
     AliasTable, Compiler, Context, Fault, Key, NodeKind, Problem, Reads, Syntax, Takes, Text, Tree,
     Writer, encode,
@@ -28,7 +28,7 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let words = compiler.table(body, KEYS, |input, options| {
         Dictionary::new(&table::weighted_words(input, options)?).map(Arc::new).ok_or_else(|| {
             let hint = "each line is a value, or a value, a tab and a weight";
-            Flaw::whole("it has no line with a weight above zero", hint)
+            TableError::whole("it has no line with a weight above zero", hint)
         })
     })?;
     let clean = words.clean;

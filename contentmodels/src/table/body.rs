@@ -2,7 +2,7 @@
 
 use super::cells::{Cells, Dialect, Row};
 use super::number::is_number;
-use super::{Flaw, shown};
+use super::{TableError, shown};
 use crate::Input;
 
 /// The labels that spreadsheets give to a row of totals.
@@ -20,8 +20,8 @@ impl Body {
     pub fn each(
         &self,
         input: &dyn Input,
-        mut visit: impl FnMut(&Row) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        mut visit: impl FnMut(&Row) -> Result<(), TableError>,
+    ) -> Result<(), TableError> {
         let mut cells = Cells::open(input, self.dialect)?;
         let mut held = None;
         // Each row is held back until it is known not to be the last.
@@ -39,7 +39,7 @@ impl Body {
         let label = last.filled().next().unwrap_or_default();
         let labelled = TOTALS.contains(&label.to_lowercase().trim_end_matches(':'));
         if self.totals.is_none() && labelled && last.filled().any(is_number) {
-            return Err(Flaw::at(
+            return Err(TableError::at(
                 last.line,
                 format!("{} is ambiguous: a row of totals, or data", shown(label)),
                 "beside `file`, add `totals: true` to skip the last row, or `totals: false`",

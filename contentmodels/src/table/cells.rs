@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use csv::StringRecord;
 
 use super::lines::{Lines, too_long, unreadable};
-use super::{Flaw, shown};
+use super::{TableError, shown};
 use crate::{Input, limits};
 
 /// How many rows are looked at to find the separator and the header.
@@ -19,7 +19,7 @@ pub(super) struct Dialect {
 }
 
 /// The separator that Excel's `sep=;` on the first line declares.
-pub(super) fn declared_separator(input: &dyn Input) -> Result<Option<u8>, Flaw> {
+pub(super) fn declared_separator(input: &dyn Input) -> Result<Option<u8>, TableError> {
     Ok(Lines::open(input)?.next()?.and_then(|(_, line)| separator_declared_by(line)))
 }
 
@@ -62,14 +62,14 @@ pub(super) struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub fn open(input: &'a dyn Input, dialect: Dialect) -> Result<Self, Flaw> {
+    pub fn open(input: &'a dyn Input, dialect: Dialect) -> Result<Self, TableError> {
         let source = RowReader {
             lines: Lines::open(input)?,
             dialect,
             row: io::Cursor::default(),
             line: 0,
             gap: false,
-            flaw: None,
+            error: None,
         };
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true);
@@ -78,12 +78,12 @@ impl<'a> Cells<'a> {
     }
 
     /// The next row that is not empty.
-    pub fn next(&mut self) -> Result<Option<&mut Row>, Flaw> {
+    pub fn next(&mut self) -> Result<Option<&mut Row>, TableError> {
         loop {
             let read = self.reader.read_record(&mut self.row.cells);
             let source = self.reader.get_mut();
             match read {
-                Err(error) => return Err(source.flaw.take().unwrap_or(unreadable(error.into()))),
+                Err(error) => return Err(source.error.take().unwrap_or(unreadable(error.into()))),
                 Ok(false) => return Ok(None),
                 Ok(true) if self.row.width() == 0 => source.gap = true,
                 Ok(true) => {
@@ -95,9 +95,9 @@ impl<'a> Cells<'a> {
         }
     }
 
-    /// Reads the first rows from line `from` on. If a flaw stopped the reading, that is returned
+    /// Reads the first rows from line `from` on. If an error stopped the reading, that is returned
     /// too.
-    pub fn sample(mut self, from: u64) -> (Vec<Row>, Option<Flaw>) {
+    pub fn sample(mut self, from: u64) -> (Vec<Row>, Option<TableError>) {
         let mut rows = Vec::new();
         let mut bytes = 0;
         while rows.len() < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || rows.len() < 4) {
@@ -108,7 +108,7 @@ impl<'a> Cells<'a> {
                     rows.push(row.clone());
                 }
                 Ok(None) => break,
-                Err(flaw) => return (rows, Some(flaw)),
+                Err(error) => return (rows, Some(error)),
             }
         }
         (rows, None)
@@ -124,7 +124,7 @@ struct RowReader<'a> {
     row: io::Cursor<Vec<u8>>,
     line: u64,
     gap: bool,
-    flaw: Option<Flaw>,
+    error: Option<TableError>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -139,7 +139,7 @@ enum QuoteState {
 }
 
 impl RowReader<'_> {
-    fn fill(&mut self) -> Result<(), Flaw> {
+    fn fill(&mut self) -> Result<(), TableError> {
         self.row.set_position(0);
         let row = self.row.get_mut();
         let Dialect { separator, quotes } = self.dialect;
@@ -200,18 +200,18 @@ fn copy_quoted(text: &str, separator: u8, state: &mut QuoteState, row: &mut Vec<
     true
 }
 
-fn misquoted(line: u64, message: String) -> Flaw {
+fn misquoted(line: u64, message: String) -> TableError {
     let hint = "write a quote inside a quoted cell twice; if quotes are ordinary characters in \
                 this file, add `quotes: false` beside `file`";
-    Flaw::at(line, message, hint).of_quoting()
+    TableError::at(line, message, hint).of_quoting()
 }
 
 impl Read for RowReader<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.row.position() >= self.row.get_ref().len() as u64
-            && let Err(flaw) = self.fill()
+            && let Err(error) = self.fill()
         {
-            self.flaw = Some(flaw);
+            self.error = Some(error);
             return Err(io::ErrorKind::InvalidData.into());
         }
         self.row.read(into)

@@ -6,7 +6,7 @@ use super::body::Body;
 use super::cells::Row;
 use super::number::{self, Decimal, Evidence, Number};
 use super::options::Header;
-use super::{Flaw, Options, layout, shown};
+use super::{Options, TableError, layout, shown};
 use crate::{Input, Text, Type, Value, limits};
 
 #[derive(Clone, Copy)]
@@ -57,9 +57,9 @@ impl ColumnStats {
 
     /// Accepts the column as text unless most of its cells are numbers, so that one `n/a` cannot
     /// silently turn a numeric column into text.
-    fn check_text(&self, name: &str) -> Result<Kind, Flaw> {
+    fn check_text(&self, name: &str) -> Result<Kind, TableError> {
         match &self.first_non_number {
-            Some((line, cell)) if 2 * self.numeric > self.cells => Err(Flaw::at(
+            Some((line, cell)) if 2 * self.numeric > self.cells => Err(TableError::at(
                 *line,
                 format!("{} is not a number like the others in {}", shown(cell), shown(name)),
                 format!("correct or empty the cell, or add `text: {name:?}` beside `file`"),
@@ -73,8 +73,8 @@ impl Columns {
     pub fn survey(
         input: &dyn Input,
         options: &Options,
-        count: &mut impl FnMut(u64, usize) -> Result<(), Flaw>,
-    ) -> Result<Self, Flaw> {
+        count: &mut impl FnMut(u64, usize) -> Result<(), TableError>,
+    ) -> Result<Self, TableError> {
         let layout = layout::find(input, options)?;
         let names = names(&layout, options)?;
         let layout::Layout { dialect, header, .. } = layout;
@@ -110,7 +110,7 @@ impl Columns {
         for name in &options.text {
             as_text[names.iter().position(|known| known == name).ok_or_else(|| {
                 let message = format!("`text` names {}, which is not a column", shown(name));
-                Flaw::at(header.line, message, "spell it as the header does")
+                TableError::at(header.line, message, "spell it as the header does")
             })?] = true;
         }
         let proven = |decimal| {
@@ -155,8 +155,8 @@ impl Columns {
     pub fn each(
         &self,
         input: &dyn Input,
-        mut visit: impl FnMut(u64, Value) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        mut visit: impl FnMut(u64, Value) -> Result<(), TableError>,
+    ) -> Result<(), TableError> {
         self.body.each(input, |row| {
             let fields = self.fields.iter();
             let fields =
@@ -182,13 +182,13 @@ impl Columns {
 }
 
 /// Returns the columns' names. A column without one is called `column1` and so on, by its position.
-pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Text>, Flaw> {
+pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Text>, TableError> {
     let header = &layout.header;
     let named = options.header != Some(Header::Absent);
-    let flaw = |message: String, hint| Err(Flaw::at(header.line, message, hint));
+    let error = |message: String, hint| Err(TableError::at(header.line, message, hint));
     let width = if named { header.width() } else { header.cells.len() };
     if width > limits::COLUMNS {
-        return flaw(format!("more than {} columns", limits::COLUMNS), "drop some columns");
+        return error(format!("more than {} columns", limits::COLUMNS), "drop some columns");
     }
     if options.header.is_none() && header.filled().all(number::is_number) {
         let first = shown(header.filled().next().unwrap_or_default());
@@ -198,7 +198,7 @@ pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Te
             header.line
         );
         let message = format!("the first row holds numbers such as {first}, not names");
-        return Err(Flaw::at(header.line, message, hint));
+        return Err(TableError::at(header.line, message, hint));
     }
     // A command that asks for columns by name finds out for itself whether the row has them.
     if let Some(at) = layout.like_data
@@ -212,7 +212,7 @@ pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Te
              is the header, add `header: {}`",
             header.line
         );
-        return Err(Flaw::at(header.line, message, hint));
+        return Err(TableError::at(header.line, message, hint));
     }
     let mut names = Vec::new();
     let mut taken = FxHashSet::default();
@@ -224,7 +224,7 @@ pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Te
         if !taken.insert(name.clone()) {
             let hint = "rename one; if this is not the header, give its line beside `file`, as \
                         in `header: 3`";
-            return flaw(format!("two columns are called {}", shown(&name)), hint);
+            return error(format!("two columns are called {}", shown(&name)), hint);
         }
         names.push(name);
     }
@@ -236,9 +236,9 @@ fn boolean(cell: &str) -> Option<bool> {
     (is("true") || is("false")).then(|| is("true"))
 }
 
-fn wrong_width(row: &Row, header: &Row, width: usize) -> Flaw {
+fn wrong_width(row: &Row, header: &Row, width: usize) -> TableError {
     let found = if row.cells.len() < width { row.cells.len() } else { row.width() };
-    Flaw::at(
+    TableError::at(
         row.line,
         format!(
             "the row that starts with {} has {found} cell{}, but the header on line {} has {width}",

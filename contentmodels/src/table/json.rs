@@ -6,7 +6,7 @@ use std::io::Read;
 use serde_json::Value as Json;
 
 use super::lines::{Lines, decoded, has_extension, unreadable};
-use super::{Flaw, json_array, shown};
+use super::{TableError, json_array, shown};
 use crate::{Input, Type, Value, limits};
 
 const HINT: &str = "write one whole JSON object on each line, or one array of objects";
@@ -14,13 +14,13 @@ const HINT: &str = "write one whole JSON object on each line, or one array of ob
 const LONG_DIGITS: usize = 19;
 
 /// The file's first three bytes that are not white space.
-fn opening(input: &dyn Input) -> Result<Vec<u8>, Flaw> {
+fn opening(input: &dyn Input) -> Result<Vec<u8>, TableError> {
     let bytes = decoded(input)?.bytes();
     let marks = bytes.filter(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace));
     marks.take(3).collect::<Result<_, _>>().map_err(unreadable)
 }
 
-pub(super) fn is_json(input: &dyn Input) -> Result<bool, Flaw> {
+pub(super) fn is_json(input: &dyn Input) -> Result<bool, TableError> {
     Ok(has_extension(input, &["jsonl", "ndjson", "json"])
         || matches!(opening(input)?[..], [b'{', b'"', ..] | [b'[', b'{', b'"']))
 }
@@ -28,8 +28,8 @@ pub(super) fn is_json(input: &dyn Input) -> Result<bool, Flaw> {
 /// Checks every row, and gives the type that the rows share.
 pub(super) fn survey(
     input: &dyn Input,
-    count: &mut impl FnMut(u64, usize) -> Result<(), Flaw>,
-) -> Result<Type, Flaw> {
+    count: &mut impl FnMut(u64, usize) -> Result<(), TableError>,
+) -> Result<Type, TableError> {
     let mut shared = None;
     each(input, |line, row| {
         let types = shared.take().into_iter().chain([Type::of(&row).bounded(limits::COLUMNS)]);
@@ -50,8 +50,8 @@ fn cells(value: &Value) -> usize {
 
 pub(super) fn each(
     input: &dyn Input,
-    mut visit: impl FnMut(u64, Value) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
+    mut visit: impl FnMut(u64, Value) -> Result<(), TableError>,
+) -> Result<(), TableError> {
     if opening(input)?.starts_with(b"[") {
         return json_array::each_item(input, HINT, |line, text| visit(line, row(line, text)?));
     }
@@ -64,16 +64,16 @@ pub(super) fn each(
     Ok(())
 }
 
-fn row(line: u64, text: &str) -> Result<Value, Flaw> {
-    let flaw = |message: String| Flaw::at(line, message, HINT);
+fn row(line: u64, text: &str) -> Result<Value, TableError> {
+    let error = |message: String| TableError::at(line, message, HINT);
     match serde_json::from_slice(&quote_long_integers(text.as_bytes())) {
         Ok(object @ Json::Object(_)) => {
-            Value::from_json(object).within_limits().map_err(|fault| flaw(fault.message().into()))
+            Value::from_json(object).within_limits().map_err(|fault| error(fault.message().into()))
         }
-        Ok(_) => Err(flaw(format!("{} is not a JSON object", shown(text)))),
+        Ok(_) => Err(error(format!("{} is not a JSON object", shown(text)))),
         Err(error) => {
             let cause = error.to_string().replace(" at line 1 column", " at column");
-            Err(flaw(format!("{} is not JSON: {cause}", shown(text))))
+            Err(error(format!("{} is not JSON: {cause}", shown(text))))
         }
     }
 }

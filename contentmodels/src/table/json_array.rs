@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Flaw;
+use super::TableError;
 use super::lines::{decoded, too_long, unreadable};
 use crate::{Input, limits};
 
@@ -14,8 +14,8 @@ use crate::{Input, limits};
 pub(super) fn each_item(
     input: &dyn Input,
     hint: &str,
-    mut visit: impl FnMut(u64, &str) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
+    mut visit: impl FnMut(u64, &str) -> Result<(), TableError>,
+) -> Result<(), TableError> {
     let position = Position { line: Cell::new(1), item_bytes: Cell::new(0) };
     let reader = Tracked { reader: decoded(input)?, position: &position };
     let mut json = serde_json::Deserializer::from_reader(reader);
@@ -24,10 +24,10 @@ pub(super) fn each_item(
     let Err(error) = json.deserialize_seq(items).and_then(|()| json.end()) else { return Ok(()) };
     let line = position.line.get();
     Err(match refusal {
-        Some(flaw) => flaw,
+        Some(error) => error,
         None if position.item_bytes.get() > limits::ROW_BYTES => too_long(line),
         None if error.is_io() => unreadable(error.into()),
-        None => Flaw::at(line, format!("this is not a JSON array: {error}"), hint),
+        None => TableError::at(line, format!("this is not a JSON array: {error}"), hint),
     })
 }
 
@@ -63,10 +63,10 @@ struct Items<'a, F> {
     position: &'a Position,
     visit: &'a mut F,
     /// The error that `visit` gave, which the parser's own error type cannot carry.
-    refusal: &'a mut Option<Flaw>,
+    refusal: &'a mut Option<TableError>,
 }
 
-impl<'de, F: FnMut(u64, &str) -> Result<(), Flaw>> Visitor<'de> for Items<'_, F> {
+impl<'de, F: FnMut(u64, &str) -> Result<(), TableError>> Visitor<'de> for Items<'_, F> {
     type Value = ();
 
     fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -77,8 +77,8 @@ impl<'de, F: FnMut(u64, &str) -> Result<(), Flaw>> Visitor<'de> for Items<'_, F>
         while let Some(item) = array.next_element::<Box<RawValue>>()? {
             self.position.item_bytes.set(0);
             let first_line = self.position.line.get() - line_breaks(item.get().as_bytes());
-            if let Err(flaw) = (self.visit)(first_line, item.get()) {
-                *self.refusal = Some(flaw);
+            if let Err(error) = (self.visit)(first_line, item.get()) {
+                *self.refusal = Some(error);
                 return Err(A::Error::custom("an item was refused"));
             }
         }

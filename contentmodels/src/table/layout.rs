@@ -1,11 +1,11 @@
 //! Finds a table's separator and header from its first rows.
 
 use super::cells::{Cells, Dialect, Row, declared_separator};
-use super::flaw::no_rows;
+use super::error::no_rows;
 use super::likeness::{are_alike, cell_like_data};
 use super::number::is_number;
 use super::options::{Header, NO_SEPARATOR};
-use super::{Flaw, Options, shown};
+use super::{Options, TableError, shown};
 use crate::Input;
 
 pub(super) const SEPARATORS: [u8; 4] = *b"\t;|,";
@@ -33,7 +33,7 @@ impl Layout {
     }
 }
 
-pub(super) fn find(input: &dyn Input, options: &Options) -> Result<Layout, Flaw> {
+pub(super) fn find(input: &dyn Input, options: &Options) -> Result<Layout, TableError> {
     let sampled = |separator| sample(input, options, separator);
     if let Some(separator) = options.separator.or(declared_separator(input)?) {
         return sampled(separator);
@@ -51,7 +51,7 @@ pub(super) fn find(input: &dyn Input, options: &Options) -> Result<Layout, Flaw>
         [a, b, ..] if a.agreement == b.agreement && a.dialect.separator != b'\t' => {
             let [first, second] = [a, b].map(|layout| char::from(layout.dialect.separator));
             let header = a.header.cells.iter().collect::<Vec<_>>().join(&first.to_string());
-            Err(Flaw::at(
+            Err(TableError::at(
                 a.header.line,
                 format!("{} is ambiguous: `{first}` or `{second}` may separate it", shown(&header)),
                 format!("add `separator: \"{first}\"` or `separator: \"{second}\"` beside `file`"),
@@ -61,16 +61,16 @@ pub(super) fn find(input: &dyn Input, options: &Options) -> Result<Layout, Flaw>
     }
 }
 
-fn sample(input: &dyn Input, options: &Options, separator: u8) -> Result<Layout, Flaw> {
+fn sample(input: &dyn Input, options: &Options, separator: u8) -> Result<Layout, TableError> {
     let dialect = Dialect { separator, quotes: options.quotes.unwrap_or(true) };
     let from = if let Some(Header::From(line)) = options.header { line } else { 1 };
-    let (rows, flaw) = Cells::open(input, dialect)?.sample(from);
+    let (rows, error) = Cells::open(input, dialect)?.sample(from);
     let titles = match options.header {
         None => count_titles(&rows, separator),
         Some(Header::Absent) => count_titles_above_data(&rows, separator),
         Some(Header::From(_)) => 0,
     };
-    let header = rows.get(titles).ok_or_else(|| flaw.unwrap_or_else(no_rows))?.clone();
+    let header = rows.get(titles).ok_or_else(|| error.unwrap_or_else(no_rows))?.clone();
     let width = header.width();
     let vote = |row: &Row| if fits(row, width) { 1 } else { -1 };
     let agreement = rows[titles..].iter().map(vote).sum();

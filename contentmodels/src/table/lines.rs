@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use super::Flaw;
+use super::TableError;
 use crate::{Input, limits};
 
 pub(super) struct Lines<'a> {
@@ -14,12 +14,12 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn open(input: &'a dyn Input) -> Result<Self, Flaw> {
+    pub fn open(input: &'a dyn Input) -> Result<Self, TableError> {
         Ok(Self { reader: decoded(input)?, line: Vec::new(), after_return: false, number: 0 })
     }
 
     /// The next line's number, and its text without its end.
-    pub fn next(&mut self) -> Result<Option<(u64, &str)>, Flaw> {
+    pub fn next(&mut self) -> Result<Option<(u64, &str)>, TableError> {
         self.line.clear();
         self.number += 1;
         loop {
@@ -45,7 +45,7 @@ impl<'a> Lines<'a> {
         }
         match std::str::from_utf8(&self.line) {
             Ok(text) if !text.contains('\0') => Ok(Some((self.number, text))),
-            _ => Err(Flaw::at(
+            _ => Err(TableError::at(
                 self.number,
                 "this is not UTF-8 text, or it holds a NUL byte",
                 "save the file as UTF-8; in a spreadsheet, as \"CSV UTF-8\"",
@@ -55,18 +55,18 @@ impl<'a> Lines<'a> {
 }
 
 /// The file's text as UTF-8, with no byte-order mark.
-pub(super) fn decoded(input: &dyn Input) -> Result<BufReader<Box<dyn Read + '_>>, Flaw> {
+pub(super) fn decoded(input: &dyn Input) -> Result<BufReader<Box<dyn Read + '_>>, TableError> {
     let text = encoding_rs_io::DecodeReaderBytes::new(input.open().map_err(unreadable)?);
     Ok(BufReader::new(Box::new(text)))
 }
 
-pub(super) fn too_long(line: u64) -> Flaw {
+pub(super) fn too_long(line: u64) -> TableError {
     let message = format!("the row is over the limit of {} MiB", limits::ROW_BYTES >> 20);
-    Flaw::at(line, message, "look for a missing line break or closing quote")
+    TableError::at(line, message, "look for a missing line break or closing quote")
 }
 
-pub(super) fn unreadable(error: io::Error) -> Flaw {
-    Flaw::whole(error.to_string(), "check that the file can be read")
+pub(super) fn unreadable(error: io::Error) -> TableError {
+    TableError::whole(error.to_string(), "check that the file can be read")
 }
 
 pub(super) fn has_extension(input: &dyn Input, extensions: &[&str]) -> bool {

@@ -1,12 +1,12 @@
 //! Tables that users bring: delimited text as spreadsheets save it, JSON Lines and JSON arrays.
 //!
-//! A file is streamed, and opened again for each pass. If the file is ambiguous, the [`Flaw`] names
+//! A file is streamed, and opened again for each pass. If the file is ambiguous, the [`TableError`] names
 //! the option that resolves it.
 
 mod body;
 mod cells;
 mod columns;
-mod flaw;
+mod error;
 mod json;
 mod json_array;
 mod layout;
@@ -20,8 +20,8 @@ pub mod time;
 mod words;
 
 pub use self::cells::separator_declared_by;
-use self::flaw::no_rows;
-pub use self::flaw::{Flaw, shown};
+use self::error::no_rows;
+pub use self::error::{TableError, shown};
 pub use self::json::quote_long_integers;
 pub use self::number::{Decimal, Evidence, read_number};
 pub use self::options::{DECIMAL, HEADER, Options, QUOTES, SEPARATOR, TEXT, TOTALS};
@@ -44,7 +44,7 @@ impl<'a> Table<'a> {
         input: &'a dyn Input,
         options: &Options,
         most_cells: Option<u64>,
-    ) -> Result<Self, Flaw> {
+    ) -> Result<Self, TableError> {
         let mut rows = 0u64;
         let mut cells = 0;
         let mut count = |line, width: usize| {
@@ -52,14 +52,18 @@ impl<'a> Table<'a> {
             cells += width.max(1) as u64;
             most_cells.filter(|most| cells > *most).map_or(Ok(()), |most| {
                 let message = format!("the table passes the limit of {most} cells");
-                Err(Flaw::at(line, message, "drop rows or columns, or stream it with `replay`"))
+                Err(TableError::at(
+                    line,
+                    message,
+                    "drop rows or columns, or stream it with `replay`",
+                ))
             })
         };
         let (columns, ty) = if json::is_json(input)? {
             // Only a command names the columns that it uses, and it may name some as text too.
             if options.used.is_empty() && *options != Options::default() {
                 let hint = "remove `separator`, `decimal`, `header`, `totals`, `quotes` and `text`";
-                return Err(Flaw::whole("JSON takes none of the options for CSV", hint));
+                return Err(TableError::whole("JSON takes none of the options for CSV", hint));
             }
             (None, json::survey(input, &mut count)?)
         } else {
@@ -74,7 +78,7 @@ impl<'a> Table<'a> {
     }
 
     /// Whether no header is stated, and the first row is two cells with a number among them.
-    pub fn begins_with_a_pair(input: &dyn Input, options: &Options) -> Result<bool, Flaw> {
+    pub fn begins_with_a_pair(input: &dyn Input, options: &Options) -> Result<bool, TableError> {
         if options.header.is_some() || json::is_json(input)? {
             return Ok(false);
         }
@@ -83,7 +87,7 @@ impl<'a> Table<'a> {
     }
 
     /// Returns the names of the table's columns.
-    pub fn names(input: &dyn Input, options: &Options) -> Result<Vec<Text>, Flaw> {
+    pub fn names(input: &dyn Input, options: &Options) -> Result<Vec<Text>, TableError> {
         if !json::is_json(input)? {
             return columns::names(&layout::find(input, options)?, options);
         }
@@ -94,7 +98,10 @@ impl<'a> Table<'a> {
     }
 
     /// Gives each row and its line, in the file's order.
-    pub fn each(&self, visit: impl FnMut(u64, Value) -> Result<(), Flaw>) -> Result<(), Flaw> {
+    pub fn each(
+        &self,
+        visit: impl FnMut(u64, Value) -> Result<(), TableError>,
+    ) -> Result<(), TableError> {
         match &self.columns {
             Some(columns) => columns.each(self.input, visit),
             None => json::each(self.input, visit),

@@ -1,6 +1,6 @@
 //! Numbers as spreadsheets write them, and which decimal mark a column uses.
 
-use super::{Flaw, shown};
+use super::{TableError, shown};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Decimal {
@@ -131,18 +131,20 @@ impl Evidence {
 
     /// Decides the column's decimal mark. `elsewhere` is the mark that the file's other columns
     /// prove.
-    pub fn decide(&self, elsewhere: Option<Decimal>, separator: u8) -> Result<Decimal, Flaw> {
+    pub fn decide(&self, elsewhere: Option<Decimal>, separator: u8) -> Result<Decimal, TableError> {
         match (self.proven().or(elsewhere), &self.first_ambiguous) {
             (Some(decimal), _) => Ok(decimal),
             // Where a point groups thousands, spreadsheets separate with semicolons.
-            (None, Some((line, cell))) if separator == b';' || cell.contains(',') => Err(Flaw::at(
-                *line,
-                format!(
-                    "{} is ambiguous: its mark may be a decimal one or group thousands",
-                    shown(cell)
-                ),
-                "name the decimal mark beside `file`: `decimal: \".\"` or `decimal: \",\"`",
-            )),
+            (None, Some((line, cell))) if separator == b';' || cell.contains(',') => {
+                Err(TableError::at(
+                    *line,
+                    format!(
+                        "{} is ambiguous: its mark may be a decimal one or group thousands",
+                        shown(cell)
+                    ),
+                    "name the decimal mark beside `file`: `decimal: \".\"` or `decimal: \",\"`",
+                ))
+            }
             (None, _) => Ok(Decimal::Point),
         }
     }

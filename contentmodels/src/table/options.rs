@@ -129,7 +129,7 @@ impl Compiler<'_> {
         &mut self,
         body: &Syntax,
         keys: &[Key],
-        parse: impl FnOnce(&dyn crate::Input, &Options) -> Result<T, super::Flaw>,
+        parse: impl FnOnce(&dyn crate::Input, &Options) -> Result<T, super::TableError>,
     ) -> Result<T, Problem> {
         let (file, options) = Options::compile(self, body, keys)?;
         let readings =
@@ -139,7 +139,7 @@ impl Compiler<'_> {
             return Ok(known.clone());
         }
         let input = self.input(file)?;
-        let parsed = parse(&*input, &options).map_err(|flaw| flaw.of(&*input, file.span))?;
+        let parsed = parse(&*input, &options).map_err(|error| error.of(&*input, file.span))?;
         readings.push((options, parsed.clone()));
         Ok(parsed)
     }

@@ -20,7 +20,7 @@ impl Input for File<'_> {
     }
 }
 
-fn read(name: &str, content: impl AsRef<[u8]>, options: &Options) -> Result<Json, Flaw> {
+fn read(name: &str, content: impl AsRef<[u8]>, options: &Options) -> Result<Json, TableError> {
     let file = File(name, content.as_ref());
     let mut rows = Vec::new();
     Table::survey(&file, options, Some(1000))?.each(|_, row| {
@@ -34,7 +34,7 @@ fn rows(content: impl AsRef<[u8]>) -> Json {
     read("t.csv", content, &Options::default()).unwrap()
 }
 
-fn words(content: &str, options: &Options) -> Result<Vec<(String, f64)>, Flaw> {
+fn words(content: &str, options: &Options) -> Result<Vec<(String, f64)>, TableError> {
     let entries = weighted_words(&File("t.txt", content.as_bytes()), options)?;
     Ok(entries.into_iter().map(|(word, weight)| (word.into(), weight)).collect())
 }
@@ -46,9 +46,9 @@ fn options(set: impl FnOnce(&mut Options)) -> Options {
 }
 
 #[track_caller]
-fn names(flaw: Flaw, line: u64, cause: &str, remedy: &str) {
-    let named = flaw.message.contains(cause) && flaw.hint.contains(remedy);
-    assert!(named && flaw.line == Some(line), "{flaw:?}");
+fn names(error: TableError, line: u64, cause: &str, remedy: &str) {
+    let named = error.message.contains(cause) && error.hint.contains(remedy);
+    assert!(named && error.line == Some(line), "{error:?}");
 }
 
 #[test]
@@ -164,14 +164,14 @@ fn the_option_that_a_message_names_settles_the_file() {
 
 #[test]
 fn damage_is_refused_with_its_line() {
-    let flaw = |name, content: &[u8]| read(name, content, &Options::default()).unwrap_err();
-    names(flaw("t.csv", b"a,b\r\n\"x\r\ny\",1\r\nz,2\r\np,q,r\r\n"), 5, "3 cells", "");
-    names(flaw("t.csv", b"a,b\nx,1\nZo\xeb,2\n"), 3, "not UTF-8", "CSV UTF-8");
-    names(flaw("t.jsonl", b"{\"a\":1}\n\n{\"a\":\n"), 3, "not JSON", "one whole");
-    names(flaw("t.csv", b"a;b\nx;1.5\ny;1,5\n"), 3, "`1,5` is not a number like", "correct");
-    names(flaw("t.jsonl", b"[1]\n"), 1, "not a JSON object", "one whole");
+    let error = |name, content: &[u8]| read(name, content, &Options::default()).unwrap_err();
+    names(error("t.csv", b"a,b\r\n\"x\r\ny\",1\r\nz,2\r\np,q,r\r\n"), 5, "3 cells", "");
+    names(error("t.csv", b"a,b\nx,1\nZo\xeb,2\n"), 3, "not UTF-8", "CSV UTF-8");
+    names(error("t.jsonl", b"{\"a\":1}\n\n{\"a\":\n"), 3, "not JSON", "one whole");
+    names(error("t.csv", b"a;b\nx;1.5\ny;1,5\n"), 3, "`1,5` is not a number like", "correct");
+    names(error("t.jsonl", b"[1]\n"), 1, "not a JSON object", "one whole");
     names(
-        flaw("t.csv", format!("a,b\n{}", "x,y\n".repeat(600)).as_bytes()),
+        error("t.csv", format!("a,b\n{}", "x,y\n".repeat(600)).as_bytes()),
         502,
         "limit of 1000 cells",
         "replay",
@@ -191,11 +191,11 @@ fn a_json_array_gives_its_objects_and_their_lines() {
     for content in [wanted.to_string(), format!("\u{feff}\r\n{wanted:#}\r\n")] {
         assert_eq!(read("events", content, &Options::default()).unwrap(), wanted);
     }
-    let flaw = |content: &str| read("t.json", content, &Options::default()).unwrap_err();
-    names(flaw("[\n{\"a\":\n1},\n[2,\n3]]"), 4, "not a JSON object", "array of objects");
-    names(flaw("[{\"a\":1},\n{\"a\":2}"), 2, "not a JSON array", "array of objects");
-    names(flaw("[{\"a\":1}]\n[{\"a\":2}]"), 2, "trailing characters", "array of objects");
-    assert!(flaw("[]").message.contains("no rows"));
+    let error = |content: &str| read("t.json", content, &Options::default()).unwrap_err();
+    names(error("[\n{\"a\":\n1},\n[2,\n3]]"), 4, "not a JSON object", "array of objects");
+    names(error("[{\"a\":1},\n{\"a\":2}"), 2, "not a JSON array", "array of objects");
+    names(error("[{\"a\":1}]\n[{\"a\":2}]"), 2, "trailing characters", "array of objects");
+    assert!(error("[]").message.contains("no rows"));
 }
 
 #[test]
@@ -236,8 +236,8 @@ fn a_first_row_that_looks_like_the_others_is_asked_about() {
         "Ana,Porto\nBo,Lyon\nCy,Porto\n",
         "2026-01-05T10:00:00Z,a\n2026-01-05T10:00:01Z,b\n2026-01-05T10:00:02Z,c\n",
     ] {
-        let flaw = read("t.csv", content, &Options::default()).unwrap_err();
-        names(flaw, 1, "may be data", "`header: false`");
+        let error = read("t.csv", content, &Options::default()).unwrap_err();
+        names(error, 1, "may be data", "`header: false`");
         assert_eq!(read("t.csv", content, &absent).unwrap().as_array().unwrap().len(), 3);
     }
     for content in [
@@ -285,14 +285,14 @@ fn a_plain_list_keeps_its_commas_and_quotes() {
 
 #[test]
 fn a_doubtful_dictionary_is_refused() {
-    let flaw = |content| words(content, &Options::default()).unwrap_err();
-    names(flaw("word\nred\n"), 1, "a header, or the first value", "header: true");
-    names(flaw("a\t1\nb\n"), 2, "no weight", "separator: none");
-    names(flaw("a\t1\nb\t-2\n"), 2, "`-2` is not a weight", "0 or more");
-    names(flaw("a\t1\n\"\t2\nb\t3\n5\"\t4\n"), 2, "several lines", "quotes: false");
-    names(flaw("a\tn/a\nb\t2\n"), 1, "`n/a` is not a weight", "header:");
-    names(flaw("a\t1\nb\t2\nTotal\t3\n"), 3, "a row of totals", "totals: true");
-    names(flaw("1,5\n2,5\n"), 1, "one number, or", "separator: none");
+    let error = |content| words(content, &Options::default()).unwrap_err();
+    names(error("word\nred\n"), 1, "a header, or the first value", "header: true");
+    names(error("a\t1\nb\n"), 2, "no weight", "separator: none");
+    names(error("a\t1\nb\t-2\n"), 2, "`-2` is not a weight", "0 or more");
+    names(error("a\t1\n\"\t2\nb\t3\n5\"\t4\n"), 2, "several lines", "quotes: false");
+    names(error("a\tn/a\nb\t2\n"), 1, "`n/a` is not a weight", "header:");
+    names(error("a\t1\nb\t2\nTotal\t3\n"), 3, "a row of totals", "totals: true");
+    names(error("1,5\n2,5\n"), 1, "one number, or", "separator: none");
     let whole = words("1,5\n", &options(|o| o.separator = Some(NO_SEPARATOR)));
     assert_eq!(whole.unwrap(), [("1,5".to_owned(), 1.0)]);
 }
@@ -328,13 +328,13 @@ proptest! {
     }
 
     #[test]
-    fn any_text_gives_rows_or_a_flaw_on_one_of_its_lines(
+    fn any_text_gives_rows_or_an_error_on_one_of_its_lines(
         content in "(sep=|[ab01\",;.%{\t\r\n é-]){0,30}",
     ) {
         let lines = 1 + content.matches(['\r', '\n']).count() as u64;
         let options = Options::default();
-        for flaw in [read("t.csv", &content, &options).err(), words(&content, &options).err()] {
-            prop_assert!(flaw.and_then(|flaw| flaw.line).is_none_or(|line| (1..=lines).contains(&line)));
+        for error in [read("t.csv", &content, &options).err(), words(&content, &options).err()] {
+            prop_assert!(error.and_then(|error| error.line).is_none_or(|line| (1..=lines).contains(&line)));
         }
     }
 }

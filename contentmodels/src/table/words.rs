@@ -6,7 +6,7 @@ use super::layout::SEPARATORS;
 use super::lines::has_extension;
 use super::number::{self, Evidence};
 use super::options::{Header, NO_SEPARATOR};
-use super::{Flaw, Options, shown};
+use super::{Options, TableError, shown};
 use crate::{Input, Text, limits};
 
 const LAYOUT: &str = "each line is a value, or each is a value and a weight; if the whole line is \
@@ -18,15 +18,19 @@ const USUAL_HEADERS: [&str; 8] =
 pub(crate) fn weighted_words(
     input: &dyn Input,
     options: &Options,
-) -> Result<Vec<(Text, f64)>, Flaw> {
+) -> Result<Vec<(Text, f64)>, TableError> {
     match read(input, options, options.quotes.unwrap_or(true)) {
         // No spreadsheet wrote this, so its quotes are part of the values.
-        Err(flaw) if flaw.misquoted && options.quotes.is_none() => read(input, options, false),
+        Err(error) if error.misquoted && options.quotes.is_none() => read(input, options, false),
         read => read,
     }
 }
 
-fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text, f64)>, Flaw> {
+fn read(
+    input: &dyn Input,
+    options: &Options,
+    quotes: bool,
+) -> Result<Vec<(Text, f64)>, TableError> {
     let separator = match options.separator.or(declared_separator(input)?) {
         Some(separator) => separator,
         None => find_separator(input, quotes)?,
@@ -44,17 +48,18 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
     let mut entries = Vec::new();
     let mut evidence = Evidence::new(options.decimal);
     Body { dialect, first_line, totals: options.totals }.each(input, |row| {
-        let flaw =
-            |cause: &str| Flaw::at(row.line, format!("{} {cause}", shown(row.cell(0))), LAYOUT);
+        let error = |cause: &str| {
+            TableError::at(row.line, format!("{} {cause}", shown(row.cell(0))), LAYOUT)
+        };
         match (row.width(), weighted) {
             (1, false) | (2, true) => {}
-            (1, true) => return Err(flaw("has no weight, though other lines have")),
-            (2, false) => return Err(flaw("has a weight, though the first lines have none")),
-            (width, _) => return Err(flaw(&format!("starts a row of {width} cells"))),
+            (1, true) => return Err(error("has no weight, though other lines have")),
+            (2, false) => return Err(error("has a weight, though the first lines have none")),
+            (width, _) => return Err(error(&format!("starts a row of {width} cells"))),
         }
         // A stray quote and a later one would make one value of all the lines between them.
         if options.quotes.is_none() && row.cell(0).contains('\n') && row.cell(0).contains('\t') {
-            return Err(Flaw::at(
+            return Err(TableError::at(
                 row.line,
                 format!("{} is ambiguous: one quoted value, or several lines", shown(row.cell(0))),
                 "write `{file: ..., quotes: true}` or `{file: ..., quotes: false}`",
@@ -63,7 +68,7 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
         let (digits, scale) = if weighted { weight(row) } else { ("1", 1.0) };
         evidence.add(row.line, digits);
         if !evidence.is_numeric() || digits.starts_with(['-', '−']) {
-            return Err(Flaw::at(
+            return Err(TableError::at(
                 row.line,
                 format!("{} is not a weight", shown(row.cell(1))),
                 "a weight is a number, 0 or more, with the same decimal mark throughout; if this \
@@ -73,7 +78,7 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
         if entries.len() as u64 >= limits::TABLE_CELLS {
             let message =
                 format!("the dictionary passes the limit of {} lines", limits::TABLE_CELLS);
-            return Err(Flaw::at(row.line, message, "keep the most frequent values"));
+            return Err(TableError::at(row.line, message, "keep the most frequent values"));
         }
         entries.push((Text::new(row.cell(0)), Text::new(digits), scale));
         Ok(())
@@ -85,7 +90,7 @@ fn read(input: &dyn Input, options: &Options, quotes: bool) -> Result<Vec<(Text,
     let mut drawn = words.iter().filter(|(_, weight)| *weight > 0.0).peekable();
     if drawn.peek().is_some() && drawn.all(|(word, _)| word.is_empty()) {
         let hint = "the values belong in the first column, and any weights in the second";
-        return Err(Flaw::whole("every value that can be drawn is empty", hint));
+        return Err(TableError::whole("every value that can be drawn is empty", hint));
     }
     Ok(words)
 }
@@ -102,7 +107,7 @@ fn has_weight(row: &Row) -> bool {
 
 /// Finds the separator. Values may contain commas and the like, so those count as separators only
 /// where weights follow them.
-fn find_separator(input: &dyn Input, quotes: bool) -> Result<u8, Flaw> {
+fn find_separator(input: &dyn Input, quotes: bool) -> Result<u8, TableError> {
     for separator in SEPARATORS {
         let (rows, _) = Cells::open(input, Dialect { separator, quotes })?.sample(1);
         let Some(split) = rows.iter().find(|row| row.cells.len() > 1) else { continue };
@@ -114,7 +119,7 @@ fn find_separator(input: &dyn Input, quotes: bool) -> Result<u8, Flaw> {
         let numbers = rows.iter().all(|row| number::is_number(row.cell(0)));
         if separator == b',' && weighted && numbers && !is_csv {
             let line = split.cells.iter().collect::<Vec<_>>().join(",");
-            return Err(Flaw::at(
+            return Err(TableError::at(
                 split.line,
                 format!("{} is ambiguous: one number, or a value and its weight", shown(&line)),
                 "write `{file: ..., separator: none}` or `{file: ..., separator: \",\"}`",
@@ -128,7 +133,7 @@ fn find_separator(input: &dyn Input, quotes: bool) -> Result<u8, Flaw> {
 }
 
 /// The line of the first value, below any titles and header. `top` is not empty.
-fn first_line(input: &dyn Input, top: &[Row]) -> Result<u64, Flaw> {
+fn first_line(input: &dyn Input, top: &[Row]) -> Result<u64, TableError> {
     let Some(first) = top.iter().position(has_weight) else {
         let name = top[0].cell(0).to_lowercase();
         let file = input.name().rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
@@ -137,7 +142,7 @@ fn first_line(input: &dyn Input, top: &[Row]) -> Result<u64, Flaw> {
         let usual =
             USUAL_HEADERS.contains(&&*name) || stem == name || plural.contains(&stem.into());
         if usual && top.len() > 1 {
-            return Err(Flaw::at(
+            return Err(TableError::at(
                 top[0].line,
                 format!("{} is ambiguous: a header, or the first value", shown(top[0].cell(0))),
                 "write `{file: ..., header: true}` or `{file: ..., header: false}`",

@@ -58,20 +58,20 @@ impl Watermarks {
         }
         observations.expected_until = shifted(observations.expected_until, self.expected);
         self.expected = observations.expected_until;
-        for (observer, findings) in &mut observations.findings {
+        for (observer, results) in &mut observations.results {
             let Some(watermark) = self.found.get_mut(*observer) else { continue };
-            for found in &mut findings.found {
+            for found in &mut results.found {
                 found.at = shifted(found.at, *watermark);
             }
-            *watermark = shifted(findings.until, *watermark);
-            findings.until = *watermark;
+            *watermark = shifted(results.until, *watermark);
+            results.until = *watermark;
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use throng_analysis::{Expected, Findings, Found};
+    use throng_analysis::{Expected, Found, ReadResults};
 
     use super::*;
 
@@ -83,10 +83,10 @@ mod tests {
             let mut observations = Observations {
                 expected: vec![vec![Expected { at, ..Expected::default() }]],
                 expected_until: at + 10,
-                findings: vec![(0, Findings { found, until: at + 10, ..Findings::default() })],
+                results: vec![(0, ReadResults { found, until: at + 10, ..ReadResults::default() })],
             };
             told.shift(&mut observations, gained);
-            [observations.expected[0][0].at, observations.findings[0].1.found[0].at]
+            [observations.expected[0][0].at, observations.results[0].1.found[0].at]
         };
         assert_eq!(shift(1000, 300), [700, 700]);
         assert_eq!(shift(1010, 305), [710, 710]);

@@ -34,7 +34,7 @@ const WINDOW_WAIT: Nanos = 60 * SECOND;
 const MISTAKES: usize = 100_000;
 
 pub(crate) enum ScoringInput {
-    /// The member at this seat has reported what it sent and read.
+    /// The member with this index has reported what it sent and read.
     Observations(usize, Bytes),
     Lost(usize),
     Stop,
@@ -42,8 +42,8 @@ pub(crate) enum ScoringInput {
 
 struct ScoredObserver {
     observer: Observer,
-    /// The seat of the member that reads the results.
-    seat: usize,
+    /// The index of the member that reads the results.
+    member_index: usize,
     scorer: Scorer,
     found_until: Nanos,
     is_open: bool,
@@ -57,9 +57,9 @@ struct ScoredObserver {
 pub(crate) struct Scoring {
     observers: Vec<ScoredObserver>,
     paced: bool,
-    /// For each seat, the time before which it has reported all that it sent.
+    /// For each member, the time before which it has reported all that it sent.
     expected_until: Vec<Nanos>,
-    /// The drift of each seat's clock. It is empty if there is one agent, because that agent's
+    /// The drift of each member's clock. It is empty if there is one agent, because that agent's
     /// times are only compared with each other.
     drifts: Vec<Drift>,
     /// When the last agent was heard to have sent all.
@@ -68,11 +68,11 @@ pub(crate) struct Scoring {
     cut_short_passed_on: usize,
 }
 
-/// By how much the clocks of a sender and of the observer at `seat` may differ. `errors` has each
-/// seat's own.
-fn clock_error(errors: &[Nanos], seat: usize) -> Nanos {
-    let others = errors.iter().enumerate().filter(|(other, _)| *other != seat);
-    others.map(|(_, sender)| sender + errors[seat]).max().unwrap_or(0)
+/// By how much the clocks of a sender and of the observer at `member_index` may differ. `errors` has each
+/// member's own.
+fn clock_error(errors: &[Nanos], member_index: usize) -> Nanos {
+    let others = errors.iter().enumerate().filter(|(other, _)| *other != member_index);
+    others.map(|(_, sender)| sender + errors[member_index]).max().unwrap_or(0)
 }
 
 impl ScoredObserver {
@@ -92,13 +92,13 @@ impl Scoring {
     ) -> std::io::Result<Self> {
         let scored = |observer: &Observer| {
             let worker = roster.reader(observer.selector).unwrap_or(0);
-            let seat =
+            let member_index =
                 members.iter().position(|member| member.workers.contains(&worker)).unwrap_or(0);
             Ok(ScoredObserver {
                 scorer: Scorer::new(&*observer.check, observer.within, 0),
                 mistakes: BufWriter::new(File::create(out.join(observer.mistakes_file()))?),
                 observer: observer.clone(),
-                seat,
+                member_index,
                 found_until: Nanos::MIN,
                 is_open: true,
                 unread: None,
@@ -132,12 +132,12 @@ impl Scoring {
                 .map_or_else(|e| e.is_disconnected().then_some(ScoringInput::Stop), Some)
             {
                 match input {
-                    ScoringInput::Observations(seat, bytes) => self.add_observations(
-                        seat,
+                    ScoringInput::Observations(member_index, bytes) => self.add_observations(
+                        member_index,
                         unpack(&bytes).map_err(CheckError::BadMessage)?,
                         state,
                     ),
-                    ScoringInput::Lost(seat) => self.lose(seat, state),
+                    ScoringInput::Lost(member_index) => self.lose(member_index, state),
                     ScoringInput::Stop => is_stopped = true,
                 }
                 // A channel gives what it has even after the deadline.
@@ -183,19 +183,24 @@ impl Scoring {
     fn allow_for_clocks(&mut self, state: &SharedRunState) {
         let errors = Vec::from_iter(self.drifts.iter().map(Drift::error));
         for (scored, observed) in self.observers.iter_mut().zip(&mut state.lock().observed) {
-            observed.clock_error = observed.clock_error.max(clock_error(&errors, scored.seat));
+            observed.clock_error =
+                observed.clock_error.max(clock_error(&errors, scored.member_index));
             scored.scorer.set_clock_error(observed.clock_error);
         }
     }
 
     fn add_observations(
         &mut self,
-        seat: usize,
+        member_index: usize,
         mut observations: Observations,
         state: &SharedRunState,
     ) {
-        self.drifts.get_mut(seat).into_iter().for_each(|drift| drift.correct(&mut observations));
-        self.expected_until[seat] = self.expected_until[seat].max(observations.expected_until);
+        self.drifts
+            .get_mut(member_index)
+            .into_iter()
+            .for_each(|drift| drift.correct(&mut observations));
+        self.expected_until[member_index] =
+            self.expected_until[member_index].max(observations.expected_until);
         for (scored, mut expected) in self
             .observers
             .iter_mut()
@@ -209,32 +214,35 @@ impl Scoring {
             }
             scored.scorer.expect(expected);
         }
-        for (number, findings) in observations.findings {
+        for (number, results) in observations.results {
             let Some(scored) = self.observers.get_mut(number).filter(|scored| scored.is_open)
             else {
                 continue;
             };
-            scored.scorer.find(findings.found);
-            scored.scorer.judgements.score.unreadable += findings.unreadable;
-            (scored.found_until, scored.unread) = (findings.until, findings.unread);
+            scored.scorer.find(results.found);
+            scored.scorer.judgements.score.unreadable += results.unreadable;
+            (scored.found_until, scored.unread) = (results.until, results.unread);
             let (mut state, name) = (state.lock(), &scored.observer.name);
-            state.observed[number].flaw = state.observed[number].flaw.take().or(findings.flaw);
-            for outage in findings.outages {
+            state.observed[number].first_error =
+                state.observed[number].first_error.take().or(results.first_error);
+            for outage in results.outages {
                 state.warn(format!("observer `{name}`: {}", outage.description));
                 state.observed[number].outages.push(outage);
             }
-            state.observed[number].is_impaired |= !findings.troubles.is_empty();
-            findings
+            state.observed[number].is_impaired |= !results.troubles.is_empty();
+            results
                 .troubles
                 .iter()
                 .for_each(|trouble| state.degrade(format!("observer `{name}`: {trouble}")));
         }
     }
 
-    fn lose(&mut self, seat: usize, state: &SharedRunState) {
-        self.expected_until[seat] = Nanos::MAX;
-        for scored in
-            self.observers.iter_mut().filter(|scored| scored.is_open && scored.seat == seat)
+    fn lose(&mut self, member_index: usize, state: &SharedRunState) {
+        self.expected_until[member_index] = Nanos::MAX;
+        for scored in self
+            .observers
+            .iter_mut()
+            .filter(|scored| scored.is_open && scored.member_index == member_index)
         {
             scored.abandon();
             state.lock().degrade(format!(

@@ -24,17 +24,17 @@ const BACKLOG: usize = 1000;
 
 pub(crate) enum VerifyingInput {
     History(Bytes),
-    /// The member at this seat was lost.
+    /// The member with this index was lost.
     Lost(usize),
     End,
 }
 
 pub(crate) struct Verifying {
     checks: Vec<StoreCheck>,
-    /// By seat: each agent, and the offset of its clock by which it was told when to begin.
+    /// By member: each agent, and the offset of its clock by which it was told when to begin.
     agents: Vec<(Agent, Nanos)>,
-    /// Each worker's seat.
-    seats: Vec<usize>,
+    /// The index of each worker's member.
+    member_indexes: Vec<usize>,
 }
 
 /// Where the final read-back stands. It waits for every worker's load to end, or a worker that ended
@@ -53,15 +53,16 @@ impl Verifying {
         members: &[Member],
         out: &Path,
     ) -> std::io::Result<Option<Self>> {
-        let seat_of_each =
-            |(seat, member): (usize, &Member)| member.workers.clone().map(move |_| seat);
-        let seats = Vec::from_iter(members.iter().enumerate().flat_map(seat_of_each));
+        let member_of_worker = |(member_index, member): (usize, &Member)| {
+            member.workers.clone().map(move |_| member_index)
+        };
+        let member_indexes = Vec::from_iter(members.iter().enumerate().flat_map(member_of_worker));
         let mut checks = Vec::new();
         for channel in 0..scenario.destinations.len() {
-            checks.extend(StoreCheck::new(scenario, channel, &seats, out)?);
+            checks.extend(StoreCheck::new(scenario, channel, &member_indexes, out)?);
         }
         let agents = members.iter().map(|member| (member.agent.clone(), member.offset)).collect();
-        Ok((!checks.is_empty()).then_some(Self { checks, agents, seats }))
+        Ok((!checks.is_empty()).then_some(Self { checks, agents, member_indexes }))
     }
 
     /// `start` is the wall time of the run's beginning. An error ends the run.
@@ -82,9 +83,9 @@ impl Verifying {
                 Ok(VerifyingInput::History(bytes)) => {
                     self.add(unpack(&bytes).map_err(CheckError::BadMessage)?, begins)
                 }
-                Ok(VerifyingInput::Lost(seat)) => {
-                    let name = &self.agents[seat].0.hello.name;
-                    self.checks.iter_mut().for_each(|check| check.lose_agent(seat, name));
+                Ok(VerifyingInput::Lost(member_index)) => {
+                    let name = &self.agents[member_index].0.hello.name;
+                    self.checks.iter_mut().for_each(|check| check.lose_agent(member_index, name));
                 }
                 Ok(VerifyingInput::End) | Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {
@@ -95,7 +96,7 @@ impl Verifying {
                 }
             }
             for check in &mut self.checks {
-                if inputs.len() > BACKLOG * self.seats.len() {
+                if inputs.len() > BACKLOG * self.member_indexes.len() {
                     check.stop("the verifier fell too far behind (lower the rate)");
                 }
                 check.judge(start, state)?;
@@ -110,8 +111,8 @@ impl Verifying {
     }
 
     /// `begins` is the coordinator's clock at the run's beginning.
-    fn agent_clock(&self, seat: usize, begins: Nanos) -> AgentClock {
-        let (agent, first_offset) = &self.agents[seat];
+    fn agent_clock(&self, member_index: usize, begins: Nanos) -> AgentClock {
+        let (agent, first_offset) = &self.agents[member_index];
         // One agent's times are only compared with each other.
         let measured = agent.clock_offset().filter(|_| self.agents.len() > 1);
         AgentClock { measured, first_offset: *first_offset, begins }
@@ -119,7 +120,7 @@ impl Verifying {
 
     /// How long after the last write a read must begin for it to be surely the later of the two.
     fn settling_time(&self, begins: Nanos) -> Duration {
-        let error = |seat| self.agent_clock(seat, begins).error(clock() - begins);
+        let error = |member_index| self.agent_clock(member_index, begins).error(clock() - begins);
         let error = (0..self.agents.len()).map(error).max().unwrap_or(0);
         let lag = self.checks.iter().map(StoreCheck::lag).max().unwrap_or(0);
         // Either time may be wrong by the error, and is then widened by it.
@@ -127,8 +128,8 @@ impl Verifying {
     }
 
     fn add(&mut self, history: History, begins: Nanos) {
-        let Some(&seat) = self.seats.get(history.worker) else { return };
-        let clock = self.agent_clock(seat, begins);
+        let Some(&member_index) = self.member_indexes.get(history.worker) else { return };
+        let clock = self.agent_clock(member_index, begins);
         if let Some(check) = self.checks.iter_mut().find(|check| check.channel == history.channel) {
             check.add(history, clock);
         }

@@ -1,6 +1,6 @@
 //! An agent that takes part in a run.
 //!
-//! The members of a run are listed in order of name, and a member's index in that list is its *seat*.
+//! The members of a run are listed in order of name, and a `member_index` is a position in that list.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,7 +30,11 @@ impl Member {
     }
 }
 
-/// Returns each member's seat, by name.
-pub(crate) fn seats(members: &[Member]) -> HashMap<String, usize> {
-    members.iter().enumerate().map(|(seat, member)| (member.name().into(), seat)).collect()
+/// Returns each member's index, by name.
+pub(crate) fn member_indexes(members: &[Member]) -> HashMap<String, usize> {
+    members
+        .iter()
+        .enumerate()
+        .map(|(member_index, member)| (member.name().into(), member_index))
+        .collect()
 }

@@ -140,16 +140,16 @@ impl Shared {
             return Err(Status::resource_exhausted(cause));
         }
         match self.agents.entry(name.clone()) {
-            Entry::Vacant(seat) => drop(seat.insert(agent.clone())),
-            Entry::Occupied(mut seat) => {
-                let sitting = &seat.get().hello;
+            Entry::Vacant(member_index) => drop(member_index.insert(agent.clone())),
+            Entry::Occupied(mut member_index) => {
+                let sitting = &member_index.get().hello;
                 // Another process has to wait until the present one's lease has run out.
                 if sitting.incarnation != *incarnation || sitting.attempt >= *attempt {
                     return Err(Status::already_exists(format!(
                         "an agent is called `{name}` already"
                     )));
                 }
-                seat.insert(agent.clone()).dismiss();
+                member_index.insert(agent.clone()).dismiss();
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::seconds;
-use throng_datafactories::{Envelope, Role};
+use throng_datafactories::{ChannelRole, Envelope};
 use throng_engine::{CutShort, Plan};
 
 /// How long a story that might never have ended had gone on. A detector has had that long to find
@@ -18,7 +18,8 @@ pub(crate) fn lines(labels: &[CutShort], plan: &Plan) -> Vec<String> {
     labels.sort();
     // Several children may have had a part in one story.
     labels.dedup_by_key(|label| &label.item);
-    let is_enveloped = plan.channels.iter().any(|c| c.role == Role::Labels && c.is_enveloped());
+    let is_enveloped =
+        plan.channels.iter().any(|c| c.role == ChannelRole::Labels && c.is_enveloped());
     let line = |label: &CutShort| {
         let line = if is_enveloped { Envelope::open(&label.item).record } else { &label.item };
         let mut line: Value = serde_json::from_slice(line).ok()?;

@@ -18,24 +18,24 @@ pub(crate) struct Gaps {
 }
 
 struct Loss {
-    seat: usize,
+    member_index: usize,
     how: String,
     /// Whether any other worker has taken over actors, and the latest time at which one heard.
     taken_up: bool,
     heard: Nanos,
-    /// For each seat, how many reassignments it has confirmed. One is due for each pair of one of
+    /// For each member, how many reassignments it has confirmed. One is due for each pair of one of
     /// its own workers and one of the lost agent's.
     told: Vec<usize>,
 }
 
 impl Gaps {
-    pub fn lose(&mut self, members: &[Member], seat: usize, how: String) {
+    pub fn lose(&mut self, members: &[Member], member_index: usize, how: String) {
         let told = vec![0; members.len()];
-        self.losses.push(Loss { seat, how, taken_up: false, heard: 0, told });
+        self.losses.push(Loss { member_index, how, taken_up: false, heard: 0, told });
     }
 
-    pub fn is_lost(&self, seat: usize) -> bool {
-        self.losses.iter().any(|loss| loss.seat == seat)
+    pub fn is_lost(&self, member_index: usize) -> bool {
+        self.losses.iter().any(|loss| loss.member_index == member_index)
     }
 
     pub fn has_losses(&self) -> bool {
@@ -47,13 +47,18 @@ impl Gaps {
         self.gathered.until.iter().any(|until| *until != Nanos::MAX)
     }
 
-    /// Notes the reassignments that the member at `seat` has confirmed in its tally.
-    pub fn inherit(&mut self, members: &[Member], seat: usize, news: &[(usize, Nanos, bool)]) {
+    /// Notes the reassignments that the member at `member_index` has confirmed in its tally.
+    pub fn inherit(
+        &mut self,
+        members: &[Member],
+        member_index: usize,
+        news: &[(usize, Nanos, bool)],
+    ) {
         for (worker, since, any) in news {
-            let is_it = |loss: &&mut Loss| members[loss.seat].workers.contains(worker);
+            let is_it = |loss: &&mut Loss| members[loss.member_index].workers.contains(worker);
             if let Some(loss) = self.losses.iter_mut().find(is_it) {
                 (loss.taken_up, loss.heard) = (loss.taken_up | any, loss.heard.max(*since));
-                loss.told[seat] += 1;
+                loss.told[member_index] += 1;
             }
         }
     }
@@ -61,23 +66,26 @@ impl Gaps {
     /// Returns the time from which the others make all of the share of loss `number`, or the
     /// greatest time if they never do.
     fn end(&self, number: usize, plan: &Plan, members: &[Member], ends: &[Nanos]) -> Nanos {
-        let (loss, lost) = (&self.losses[number], &members[self.losses[number].seat]);
-        let shares_with = |heir: &Member| {
+        let (loss, lost) = (&self.losses[number], &members[self.losses[number].member_index]);
+        let shares_with = |successor: &Member| {
             plan.entries.iter().filter(|entry| !matches!(entry.load, Load::Central)).any(|entry| {
                 let has = |member: &Member| {
                     entry.selector.is_none_or(|one| member.agent.answers_to(&plan.selectors[one]))
                 };
-                has(heir) && has(lost)
+                has(successor) && has(lost)
             })
         };
-        let silent = members.iter().enumerate().filter(|(seat, heir)| {
-            loss.told[*seat] < heir.workers.len() * lost.workers.len() && shares_with(heir)
+        let silent = members.iter().enumerate().filter(|(member_index, successor)| {
+            loss.told[*member_index] < successor.workers.len() * lost.workers.len()
+                && shares_with(successor)
         });
-        // An heir that was lost too has passed its part on; one that had finished has not.
-        let waits = silent.map(|(seat, _)| match self.losses.iter().position(|l| l.seat == seat) {
-            Some(other) if other <= number => 0,
-            Some(later) => ends[later],
-            None => Nanos::MAX,
+        // A successor that was lost too has passed its part on; one that had finished has not.
+        let waits = silent.map(|(member_index, _)| {
+            match self.losses.iter().position(|l| l.member_index == member_index) {
+                Some(other) if other <= number => 0,
+                Some(later) => ends[later],
+                None => Nanos::MAX,
+            }
         });
         waits.fold(if loss.taken_up { loss.heard } else { Nanos::MAX }, Nanos::max)
     }
@@ -112,13 +120,13 @@ impl Gaps {
             (summary::Gap { agent, from: seconds(from), to: to.map(seconds) }, reason)
         };
         let lost = self.losses.iter().zip(ends).map(|(loss, to)| {
-            let member = &members[loss.seat];
-            let from = reached[loss.seat].min(self.gathered_until(member));
+            let member = &members[loss.member_index];
+            let from = reached[loss.member_index].min(self.gathered_until(member));
             gap(member, &format!("was lost ({})", loss.how), from, to)
         });
-        let cut_off = members.iter().enumerate().filter_map(|(seat, member)| {
+        let cut_off = members.iter().enumerate().filter_map(|(member_index, member)| {
             let from = self.gathered_until(member);
-            (is_whole && from != Nanos::MAX && !self.is_lost(seat))
+            (is_whole && from != Nanos::MAX && !self.is_lost(member_index))
                 .then(|| gap(member, "lost its connection for file outputs", from, Nanos::MAX))
         });
         lost.chain(cut_off).collect()

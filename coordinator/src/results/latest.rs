@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use throng_datafactories::Role;
+use throng_datafactories::ChannelRole;
 use throng_engine::Plan;
 
 use crate::cluster::member::Member;
@@ -23,7 +23,8 @@ pub(crate) struct LatestRun {
 
 impl LatestRun {
     pub fn new(run: &str, plan: &Plan, members: &[Member], state: &SharedRunState) -> Self {
-        let outputs = plan.channels.iter().enumerate().filter(|(_, c)| c.role == Role::Output);
+        let outputs =
+            plan.channels.iter().enumerate().filter(|(_, c)| c.role == ChannelRole::Output);
         Self {
             run: run.into(),
             outputs: outputs.map(|(number, channel)| (number, channel.name.to_string())).collect(),

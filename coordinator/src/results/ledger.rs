@@ -38,7 +38,7 @@ pub(crate) struct Entry {
 
 pub(crate) struct Ledger {
     pub totals: Readings,
-    pub agents: Vec<Account>,
+    pub agents: Vec<AgentTotals>,
     /// By channel: a lost agent's share is not known, so more may have been due than `planned`.
     pub planned_is_lower_bound: Vec<bool>,
     /// Whether each channel is an output, as opposed to truth or labels.
@@ -46,7 +46,7 @@ pub(crate) struct Ledger {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Account {
+pub(crate) struct AgentTotals {
     /// The number of its last report.
     reports: u64,
     /// It has handed in its last counts, so it has sent nothing that they lack.
@@ -64,7 +64,7 @@ impl Ledger {
     pub fn new(outputs: Vec<bool>, agents: usize) -> Self {
         Self {
             totals: Readings::new(outputs.len()),
-            agents: vec![Account::default(); agents],
+            agents: vec![AgentTotals::default(); agents],
             planned_is_lower_bound: vec![false; outputs.len()],
             outputs,
         }

@@ -23,7 +23,7 @@ pub(crate) struct Observed {
     fresh: (Score, Times),
     pub clock_error: Nanos,
     /// Why the first unreadable result could not be read.
-    pub flaw: Option<String>,
+    pub first_error: Option<String>,
     /// It could not read its source for some of the run, or read it late.
     pub is_impaired: bool,
     pub outages: Vec<Outage>,
@@ -40,7 +40,7 @@ impl Observed {
             latency,
             fresh,
             clock_error: 0,
-            flaw: None,
+            first_error: None,
             is_impaired: false,
             outages: Vec::new(),
         }
@@ -89,7 +89,7 @@ impl Observed {
             latency: Some(&self.latency),
             reader: ReaderHealth {
                 unreadable: self.score.unreadable,
-                first_flaw: self.flaw.as_deref(),
+                first_error: self.first_error.as_deref(),
                 is_impaired: self.is_impaired,
                 outages: &self.outages,
             },

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use throng_connectors::Counts;
-use throng_datafactories::Role;
+use throng_datafactories::ChannelRole;
 use throng_engine::Plan;
 use throng_warehouse::{Histogram, Report, Sample, Warehouse, WarehouseError};
 
@@ -183,7 +183,7 @@ impl Recorder {
             });
         };
         for (channel, counts) in
-            plan.channels.iter().zip(&entry.counts).filter(|(c, _)| c.role == Role::Output)
+            plan.channels.iter().zip(&entry.counts).filter(|(c, _)| c.role == ChannelRole::Output)
         {
             let Counts { planned, sent, failed, unsent, unknown, bytes } = *counts;
             let counts = [
@@ -222,7 +222,8 @@ impl Recorder {
         samples.extend(entry.usage.iter().flat_map(crate::results::usage::samples));
         let histogram = |(channel, metric, encoded): (usize, _, _)| {
             let (channel, resource) = (&plan.channels[channel], "output");
-            let instance = (channel.role == Role::Output).then(|| channel.name.to_string())?;
+            let instance =
+                (channel.role == ChannelRole::Output).then(|| channel.name.to_string())?;
             Some(Histogram { resource, instance, metric, encoded })
         };
         histograms.extend(entry.histograms.into_iter().filter_map(histogram));

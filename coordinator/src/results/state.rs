@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::seconds;
-use throng_datafactories::Role;
+use throng_datafactories::ChannelRole;
 use throng_proto::RELEASE;
 use throng_scenario::{Measure, Observer, Sources, Threshold};
 use throng_warehouse::Sample;
@@ -48,12 +48,14 @@ pub(crate) struct SharedRunState(Arc<Mutex<RunState>>);
 impl SharedRunState {
     pub fn new(plan: &throng_engine::Plan, members: &[Member], observers: &[Observer]) -> Self {
         let outputs: Vec<bool> =
-            plan.channels.iter().map(|channel| channel.role == Role::Output).collect();
+            plan.channels.iter().map(|channel| channel.role == ChannelRole::Output).collect();
         Self(Arc::new(Mutex::new(RunState {
             own: Readings::new(outputs.len()),
             owners: (0..)
                 .zip(members)
-                .flat_map(|(seat, member)| member.workers.clone().map(move |_| seat))
+                .flat_map(|(member_index, member)| {
+                    member.workers.clone().map(move |_| member_index)
+                })
                 .collect(),
             ledger: Ledger::new(outputs, members.len()),
             reasons: Remarks::default(),
@@ -141,7 +143,8 @@ impl RunState {
         let (RunFacts { plan, sources, .. }, totals) = (facts, &self.ledger.totals);
         let channels = |outputs: bool| {
             let channels = plan.channels.iter().enumerate();
-            let channels = channels.filter(|(_, spec)| (spec.role == Role::Output) == outputs);
+            let channels =
+                channels.filter(|(_, spec)| (spec.role == ChannelRole::Output) == outputs);
             let output = |channel: usize| summary::Output {
                 planned_is_lower_bound: self.ledger.planned_is_lower_bound[channel],
                 ..summary::output(&totals.meters[channel])

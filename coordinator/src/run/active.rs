@@ -72,8 +72,8 @@ pub(crate) struct ActiveRun<'a> {
     pub run: &'a str,
     pub control: RunControl,
     pub members: &'a mut [Member],
-    /// Each member's seat, by name.
-    pub seats: HashMap<String, usize>,
+    /// Each member's index, by name.
+    pub member_indexes: HashMap<String, usize>,
     pub state: &'a SharedRunState,
     pub recorder: &'a Recorder,
     pub threads: Threads,
@@ -174,11 +174,11 @@ impl ActiveRun<'_> {
                 return self.handle_message(&from, message);
             }
             Event::Lost(hello, how) => {
-                let seat = *self.seats.get(&hello.name)?;
-                if Arc::ptr_eq(&self.members[seat].agent.hello, &hello) {
-                    self.threads.send_to_scoring(ScoringInput::Lost(seat));
-                    self.threads.send_to_verifying(VerifyingInput::Lost(seat));
-                    (!self.members[seat].finished).then(|| self.lose(seat, how));
+                let member_index = *self.member_indexes.get(&hello.name)?;
+                if Arc::ptr_eq(&self.members[member_index].agent.hello, &hello) {
+                    self.threads.send_to_scoring(ScoringInput::Lost(member_index));
+                    self.threads.send_to_verifying(VerifyingInput::Lost(member_index));
+                    (!self.members[member_index].finished).then(|| self.lose(member_index, how));
                 }
             }
             Event::Change(steer)
@@ -194,14 +194,14 @@ impl ActiveRun<'_> {
     fn handle_message(&mut self, from: &Hello, message: from_agent::Message) -> Option<String> {
         // An agent is known by its process and not its connection, because one that was lost may
         // join again to hand in its last counts.
-        let seat = *self.seats.get(&from.name)?;
-        let member = &mut self.members[seat];
+        let member_index = *self.member_indexes.get(&from.name)?;
+        let member = &mut self.members[member_index];
         if member.agent.hello.incarnation != from.incarnation {
             return None;
         }
         match message {
             // An agent that has finished sending may still be reading for an observer.
-            from_agent::Message::Abort(abort) if !self.state.lock().gaps.is_lost(seat) => {
+            from_agent::Message::Abort(abort) if !self.state.lock().gaps.is_lost(member_index) => {
                 return Some(abort.cause);
             }
             from_agent::Message::Report(relay)
@@ -210,19 +210,19 @@ impl ActiveRun<'_> {
                 self.threads.send_to_central(Input::Report(relay));
             }
             from_agent::Message::Observations(bytes) => {
-                self.threads.send_to_scoring(ScoringInput::Observations(seat, bytes))
+                self.threads.send_to_scoring(ScoringInput::Observations(member_index, bytes))
             }
             from_agent::Message::History(bytes) => {
                 self.threads.send_to_verifying(VerifyingInput::History(bytes))
             }
             from_agent::Message::Metrics(metrics) => {
                 let mut state = self.state.lock();
-                let entry = state.ledger.add_report(seat, &metrics)?;
+                let entry = state.ledger.add_report(member_index, &metrics)?;
                 member.finished |= metrics.last;
                 if metrics.last || metrics.parting {
                     member.awaited_until = 0;
                 }
-                state.gaps.inherit(self.members, seat, &entry.tally.inherited);
+                state.gaps.inherit(self.members, member_index, &entry.tally.inherited);
                 self.recorder.record(&self.control.plan, &from.name, metrics.number, entry);
                 metrics.warnings.into_iter().for_each(|warning| state.warn(warning));
                 for trouble in &metrics.troubles {
@@ -234,18 +234,18 @@ impl ActiveRun<'_> {
         None
     }
 
-    fn lose(&mut self, seat: usize, how: String) {
-        let (member, mut state) = (&self.members[seat], self.state.lock());
+    fn lose(&mut self, member_index: usize, how: String) {
+        let (member, mut state) = (&self.members[member_index], self.state.lock());
         tracing::warn!(run = self.run, agent = member.name(), how, "an agent is lost");
-        let reached = state.ledger.agents[seat].reached;
+        let reached = state.ledger.agents[member_index].reached;
         let mut from = reached.max(member.delivered.load(Relaxed).saturating_add(1));
         // A backfill that is still far behind the wall clock goes on from where it is.
         if self.control.paced && self.control.timeline.elapsed() - reached < CAUGHT_UP {
             from = from.max(self.control.soon(self.members, HANDOVER));
         }
-        state.gaps.lose(self.members, seat, how);
+        state.gaps.lose(self.members, member_index, how);
         self.threads.send_to_central(Input::Lost(member.workers.clone(), from));
-        let member = &mut self.members[seat];
+        let member = &mut self.members[member_index];
         member.finished = true;
         member.awaited_until = member.awaited_until.min(clock() + RETURN);
     }
@@ -269,7 +269,7 @@ impl ActiveRun<'_> {
     fn progress(&self) -> Progress {
         let (state, mut counts) = (self.state.lock(), Counts::default());
         for (channel, meter) in self.control.plan.channels.iter().zip(&state.ledger.totals.meters) {
-            if channel.role == throng_datafactories::Role::Output {
+            if channel.role == throng_datafactories::ChannelRole::Output {
                 counts += meter.counts;
             }
         }

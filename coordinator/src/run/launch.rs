@@ -1,4 +1,4 @@
-//! Getting agents ready for a run: their seats, their plans and their clocks.
+//! Getting agents ready for a run: their workers, their plans and their clocks.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use throng_engine::Roster;
 use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
 use throng_scenario::{Destination, Scenario};
 
-use crate::cluster::member::{Member, seats};
+use crate::cluster::member::{Member, member_indexes};
 use crate::cluster::roster::Event;
 use crate::run::LaunchError;
 use crate::{Coordinator, RunOptions};
@@ -39,8 +39,11 @@ pub(crate) fn check_stores(scenario: &Scenario, members: &[Member]) -> Result<()
 }
 
 impl Coordinator {
-    /// Seats every agent that has joined, in order of name. Fails if a selector matches none.
-    pub(crate) fn seat(&self, selectors: &[Text]) -> Result<(Vec<Member>, Roster), LaunchError> {
+    /// Makes a member of every agent that has joined, in order of name. Fails if a selector matches none.
+    pub(crate) fn member_index(
+        &self,
+        selectors: &[Text],
+    ) -> Result<(Vec<Member>, Roster), LaunchError> {
         let (mut members, mut roster) = (Vec::new(), Roster::default());
         for agent in self.shared.joined() {
             let workers = roster.workers..roster.workers + agent.hello.workers as usize;
@@ -97,24 +100,26 @@ impl Coordinator {
         }
         // For each member that has prepared, the pongs still to come.
         let mut awaited: Vec<Option<u32>> = vec![None; members.len()];
-        let (seats, mut unready) = (seats(members), members.len());
+        let (member_indexes, mut unready) = (member_indexes(members), members.len());
         while unready > 0 {
-            let seat_of = |hello: &Arc<Hello>| {
-                let seat = seats.get(&hello.name).copied();
-                seat.filter(|seat| Arc::ptr_eq(&members[*seat].agent.hello, hello))
+            let index_of = |hello: &Arc<Hello>| {
+                let member_index = member_indexes.get(&hello.name).copied();
+                member_index
+                    .filter(|member_index| Arc::ptr_eq(&members[*member_index].agent.hello, hello))
             };
-            let (seat, message) = match self.events.recv().await {
+            let (member_index, message) = match self.events.recv().await {
                 Some(Event::Message { from, run: about, message }) if about == *run => {
-                    (seat_of(&from), message)
+                    (index_of(&from), message)
                 }
-                Some(Event::Lost(hello, how)) if seat_of(&hello).is_some() => {
+                Some(Event::Lost(hello, how)) if index_of(&hello).is_some() => {
                     return Err(LaunchError::AgentLost { agent: hello.name.clone(), cause: how });
                 }
                 _ => continue,
             };
-            let Some(seat) = seat else { continue };
-            let (name, member) = (members[seat].name().to_owned(), &mut members[seat]);
-            match (message, &mut awaited[seat]) {
+            let Some(member_index) = member_index else { continue };
+            let (name, member) =
+                (members[member_index].name().to_owned(), &mut members[member_index]);
+            match (message, &mut awaited[member_index]) {
                 (from_agent::Message::Prepared(prepared), pongs @ None) => {
                     if !prepared.refusal.is_empty() {
                         return Err(LaunchError::AgentRefused {

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use throng_warehouse::Place;
+use throng_warehouse::WarehouseLocation;
 
 pub struct RunOptions {
     pub id: String,
     pub out: PathBuf,
-    pub warehouse: Place,
+    pub warehouse: WarehouseLocation,
     /// The name of the experiment that it is part of.
     pub experiment: Option<String>,
     pub paced: bool,

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use throng_scenario::{Scenario, Sources, builtin};
-use throng_warehouse::Place;
+use throng_warehouse::WarehouseLocation;
 
 use crate::{CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE};
 
@@ -78,7 +78,7 @@ impl ProtectedFiles {
         }
     }
 
-    pub fn add_warehouse(&mut self, warehouse: &Place) {
+    pub fn add_warehouse(&mut self, warehouse: &WarehouseLocation) {
         warehouse.files().iter().for_each(|file| self.add(file, "the warehouse"));
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use throng_proto::Run;
 use throng_scenario::{FileCache, Scenario, Sources};
-use throng_warehouse::{Lock, Place, Warehouse, WarehouseError};
+use throng_warehouse::{Lock, Warehouse, WarehouseError, WarehouseLocation};
 use tokio::sync::{Notify, watch};
 
 use crate::lock::locked;
@@ -33,7 +33,7 @@ pub enum QueueError {
 pub struct Queue {
     /// A folder for each run.
     runs: PathBuf,
-    pub(crate) place: Place,
+    pub(crate) place: WarehouseLocation,
     warehouse: Mutex<Warehouse>,
     pub(crate) files: FileCache,
     /// The first job is under way, or is about to be.
@@ -70,7 +70,7 @@ pub(crate) struct Job {
 
 impl Queue {
     /// The runs that an earlier coordinator left unfinished in `data` get their summaries.
-    pub fn open(data: &Path, place: Place) -> Result<Self, QueueError> {
+    pub fn open(data: &Path, place: WarehouseLocation) -> Result<Self, QueueError> {
         let unusable = |error| QueueError::DataFolder(data.into(), error);
         let files = FileCache::open(&data.join("files")).map_err(unusable)?;
         let lock = File::create(data.join("lock")).map_err(unusable)?;

@@ -151,7 +151,7 @@ impl ActorUsers {
 
     #[inline]
     pub fn user(&self, slot: usize) -> &User {
-        self.slots[slot].as_ref().expect("a seat is forgotten when its user leaves")
+        self.slots[slot].as_ref().expect("a slot is forgotten when its user leaves")
     }
 
     pub fn occupied_slots(&self) -> impl Iterator<Item = usize> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::Nanos;
 
-use super::Role;
+use super::ChannelRole;
 
 /// An item's place among all the run's, whichever worker makes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -86,8 +86,8 @@ impl Batch {
 
     /// How many items only keep a place in the numbering of a truth channel. Each is a flag with
     /// no line, so nothing is written for it, and it does not count as planned.
-    pub fn placeholders(&self, role: Role) -> u64 {
-        if role != (Role::Truth { numbered: true }) {
+    pub fn placeholders(&self, role: ChannelRole) -> u64 {
+        if role != (ChannelRole::Truth { numbered: true }) {
             return 0;
         }
         self.items.iter().filter(|item| item.end - item.start == 1).count() as u64

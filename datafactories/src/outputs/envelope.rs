@@ -29,15 +29,15 @@ pub enum Condition {
 
 /// What an observer takes from each item of a channel.
 #[derive(Clone)]
-pub struct Watch {
+pub struct Subscription {
     pub observer: u16,
-    pub picks: Picks,
+    pub selection: Selection,
     /// The place in the scenario at which the observer names this channel.
     pub span: throng_contentmodels::Span,
 }
 
 #[derive(Clone)]
-pub enum Picks {
+pub enum Selection {
     /// The labels of this kind.
     Labels(Text),
     Records {

@@ -7,7 +7,7 @@ use throng_contentmodels::{Context, Nanos, Note, Random, Seed};
 
 use super::envelope::{Condition, Envelope, mark};
 use super::truth_line::{InjectedFault, RtpLabel, TruthLine};
-use super::{Carriage, Faults, Format, Order, Outputs, Payload};
+use super::{Faults, Format, Order, Outputs, Payload, TargetFraming};
 
 impl Faults {
     fn injected(&self, random: &mut Random) -> InjectedFault {
@@ -58,7 +58,7 @@ impl Outputs {
                     let length = Envelope::open(&batch.bytes[start..]).record.len();
                     envelope = batch.bytes.split_off(start + length);
                 }
-                let is_bare = shape.is_text() && spec.carriage == Carriage::Messages;
+                let is_bare = shape.is_text() && spec.framing == TargetFraming::Messages;
                 batch.bytes.extend(is_bare.then_some(b'\n'));
                 corrupt(shape, start, &mut batch.bytes, random);
                 batch.bytes.pop_if(|_| is_bare);

@@ -2,9 +2,9 @@
 //! truth line is written.
 
 mod batch;
-mod carriage;
 pub(crate) mod envelope;
 mod faults;
+mod framing;
 mod spec;
 mod truth;
 mod truth_line;
@@ -15,8 +15,8 @@ use std::sync::Arc;
 use throng_contentmodels::{Fault, Nanos, Note, Seed, Workspace};
 
 pub use self::batch::{Batch, Item, Mark, Order};
-pub use self::carriage::Carriage;
-pub use self::spec::{ChannelSpec, Channels, Faults, Format, Payload, Role, Truth};
+pub use self::framing::TargetFraming;
+pub use self::spec::{ChannelRole, ChannelSpec, Channels, Faults, Format, Payload, Truth};
 pub use self::truth::number_truth;
 pub(crate) use self::truth_line::RtpLabel;
 use crate::Awaited;

@@ -2,9 +2,9 @@
 
 use throng_contentmodels::{Compiler, Problem, Syntax, Text, Tree};
 
-use super::carriage::Carriage;
-use crate::Watch;
-use crate::events::CsvCells;
+use super::framing::TargetFraming;
+use crate::Subscription;
+use crate::emit::CsvCells;
 use crate::schemas::Encoder;
 use crate::storage::Layout;
 
@@ -12,7 +12,7 @@ use crate::storage::Layout;
 #[derive(Clone)]
 pub struct ChannelSpec {
     pub name: Text,
-    pub role: Role,
+    pub role: ChannelRole,
     /// What the channel carries. It is `None` until an action is known to send to it.
     pub payload: Option<Payload>,
     /// The `format` that was written, if any.
@@ -36,15 +36,15 @@ pub struct ChannelSpec {
     pub layout: Layout,
     pub faults: Option<Faults>,
     pub truth: Option<Truth>,
-    pub carriage: Carriage,
+    pub framing: TargetFraming,
     pub encoder: Option<Encoder>,
     /// The id of its schema in the registry. The agent fills it in before the start.
     pub schema_id: u32,
-    pub watches: Vec<Watch>,
+    pub subscriptions: Vec<Subscription>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum ChannelRole {
     Output,
     /// If `numbered`, its items go through [`super::number_truth`] once they are merged.
     Truth {
@@ -103,8 +103,8 @@ pub struct Truth {
 }
 
 impl ChannelSpec {
-    pub fn new(name: Text, role: Role, ordered: bool) -> Self {
-        let payload = (role != Role::Output).then_some(Payload::Records);
+    pub fn new(name: Text, role: ChannelRole, ordered: bool) -> Self {
+        let payload = (role != ChannelRole::Output).then_some(Payload::Records);
         Self {
             name,
             role,
@@ -121,16 +121,16 @@ impl ChannelSpec {
             layout: Layout::default(),
             faults: None,
             truth: None,
-            carriage: Carriage::Stream,
+            framing: TargetFraming::Stream,
             encoder: None,
             schema_id: 0,
-            watches: Vec::new(),
+            subscriptions: Vec::new(),
         }
     }
 
     /// Whether each item ends with an [`Envelope`](crate::Envelope).
     pub fn is_enveloped(&self) -> bool {
-        !self.watches.is_empty() || self.carriage == Carriage::Messages
+        !self.subscriptions.is_empty() || self.framing == TargetFraming::Messages
     }
 
     /// Where a store's wrong reads are listed, in the run's folder.
@@ -160,7 +160,7 @@ pub struct Channels {
 impl Channels {
     pub fn find_output(&self, compiler: &mut Compiler, name: &Syntax) -> Result<usize, Problem> {
         let (text, is_output) =
-            (compiler.text(name)?, |channel: &ChannelSpec| channel.role == Role::Output);
+            (compiler.text(name)?, |channel: &ChannelSpec| channel.role == ChannelRole::Output);
         self.specs.iter().position(|c| is_output(c) && c.name == text).ok_or_else(|| {
             let known = self.specs.iter().filter(|c| is_output(c)).map(|channel| &channel.name);
             Problem::unknown(name.span, "output", &text, known)
@@ -193,7 +193,7 @@ impl Channels {
             Payload::Commands if channel.is_store => Payload::Requests,
             Payload::Commands
                 if channel.format.unwrap_or_default() != Format::Json
-                    || !channel.watches.is_empty() =>
+                    || !channel.subscriptions.is_empty() =>
             {
                 return Err(name
                     .problem(format!("output `{text}` is observed or has a `format`"))
@@ -262,9 +262,11 @@ impl Channels {
     }
 
     pub fn labels(&mut self) -> usize {
-        self.specs.iter().position(|channel| channel.role == Role::Labels).unwrap_or_else(|| {
-            self.specs.push(ChannelSpec::new("labels".into(), Role::Labels, true));
-            self.specs.len() - 1
-        })
+        self.specs.iter().position(|channel| channel.role == ChannelRole::Labels).unwrap_or_else(
+            || {
+                self.specs.push(ChannelSpec::new("labels".into(), ChannelRole::Labels, true));
+                self.specs.len() - 1
+            },
+        )
     }
 }

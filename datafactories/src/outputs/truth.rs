@@ -7,7 +7,7 @@
 use throng_contentmodels::encode;
 
 use super::truth_line::{InjectedFault, TruthLine};
-use super::{Carriage, Outputs, Role, envelope};
+use super::{ChannelRole, Outputs, TargetFraming, envelope};
 
 /// The record is in the output.
 const PRESENT: u8 = b'#';
@@ -35,7 +35,7 @@ impl Outputs {
     pub(super) fn write_truth(&mut self, channel: usize, line: &TruthLine) {
         let Some(truth) = &self.specs[channel].truth else { return };
         let channel = truth.channel;
-        let numbered = self.specs[channel].role == Role::Truth { numbered: true };
+        let numbered = self.specs[channel].role == ChannelRole::Truth { numbered: true };
         let batch = &mut self.channels[channel].batch;
         let (start, out) = (batch.bytes.len(), &mut batch.bytes);
         if line.notes.is_none() && line.injected == InjectedFault::None && !truth.per_packet {
@@ -81,8 +81,8 @@ impl Outputs {
             }
         }
         out.push(b'}');
-        match self.specs[channel].carriage {
-            Carriage::Messages => {
+        match self.specs[channel].framing {
+            TargetFraming::Messages => {
                 envelope::close(out.len(), self.workspace.start.saturating_add(line.time), out)
             }
             _ => out.push(b'\n'),

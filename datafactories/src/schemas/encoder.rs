@@ -8,7 +8,7 @@ use throng_contentmodels::{Fault, Value};
 use super::schema::Schema;
 use super::varint::{put_before, read_long, write_long, write_sized};
 use super::{avro_write, protobuf_write};
-use crate::Carriage;
+use crate::TargetFraming;
 
 /// The marker that ends each block of an Avro container file. Any 16 bytes will do.
 const SYNC: &[u8; 16] = b"\xf7throng-avro\x00\x9c\x1e\xd3";
@@ -38,10 +38,10 @@ enum Framing {
 }
 
 impl Encoder {
-    pub fn new(schema: Arc<Schema>, carriage: Carriage, has_registry: bool) -> Self {
-        let framing = match carriage {
-            Carriage::Stream => Framing::Delimited,
-            Carriage::Messages if has_registry => Framing::Registered(
+    pub fn new(schema: Arc<Schema>, framing: TargetFraming, has_registry: bool) -> Self {
+        let framing = match framing {
+            TargetFraming::Stream => Framing::Delimited,
+            TargetFraming::Messages if has_registry => Framing::Registered(
                 schema.message.iter().flat_map(protobuf_write::message_indexes).collect(),
             ),
             _ => Framing::Bare,

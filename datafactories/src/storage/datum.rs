@@ -26,11 +26,11 @@ pub enum Datum {
     Given(Value),
 }
 
-/// Where a value belongs, as the seed of its hashes.
+/// The seed of a value's hashes, which depends on its key and its field.
 #[derive(Clone, Copy)]
-pub struct Place(u64);
+pub struct ValueSeed(u64);
 
-impl Place {
+impl ValueSeed {
     #[inline]
     pub fn new(key: &str, field: usize) -> Self {
         Self(hash(key.as_bytes(), field as u64))
@@ -57,14 +57,14 @@ impl Datum {
         }
     }
 
-    pub fn pour(&self, place: Place) -> Pouring<'_> {
+    pub fn pour(&self, place: ValueSeed) -> Pouring<'_> {
         let seed = if let Self::Made { seed, .. } = self { *seed } else { Seed::default() };
         Pouring { datum: self, random: seed.stream(), poured: 0, chain: place.0, digest: None }
     }
 
     /// Appends all of it, and gives its digest.
     #[inline]
-    pub fn write(&self, place: Place, out: &mut Vec<u8>) -> u64 {
+    pub fn write(&self, place: ValueSeed, out: &mut Vec<u8>) -> u64 {
         let mut pouring = self.pour(place);
         while pouring.next(out) {}
         pouring.digest.unwrap_or_default()
@@ -105,7 +105,7 @@ impl Pouring<'_> {
             Datum::Made { size, is_text, .. } => self.fill(size as usize, is_text, out),
             Datum::Given(_) => out.extend_from_slice(self.datum.given()),
         }
-        self.digest = Some(Examination::of(Place(self.chain), &out[start..]).digest);
+        self.digest = Some(Examination::of(ValueSeed(self.chain), &out[start..]).digest);
         false
     }
 
@@ -138,7 +138,7 @@ pub struct Examination {
 
 impl Examination {
     #[inline]
-    pub fn of(place: Place, value: &[u8]) -> Self {
+    pub fn of(place: ValueSeed, value: &[u8]) -> Self {
         Self::conclude(place.0, value.starts_with(MAGIC), value)
     }
 
@@ -162,7 +162,7 @@ pub struct Examiner {
 }
 
 impl Examiner {
-    pub fn new(place: Place) -> Self {
+    pub fn new(place: ValueSeed) -> Self {
         Self { chain: place.0, has_magic: None, held: Vec::new() }
     }
 
@@ -208,7 +208,7 @@ mod tests {
     fn made(size: usize, is_text: bool) -> (Vec<u8>, u64) {
         let (datum, mut bytes) =
             (Datum::Made { seed: Seed::new(1), size: size as u64, is_text }, vec![]);
-        let digest = datum.write(Place::new("key", 0), &mut bytes);
+        let digest = datum.write(ValueSeed::new("key", 0), &mut bytes);
         (bytes, digest)
     }
 
@@ -216,7 +216,7 @@ mod tests {
     fn a_stored_value_of_version_1_is_sound_under_its_own_key_alone() {
         let stored = b"~Th1hftxybkz^uxw^kgveupyrx^ellopprv`g_ud";
         assert_eq!(String::from_utf8_lossy(&made(40, true).0), String::from_utf8_lossy(stored));
-        let condition = |key, field| Examination::of(Place::new(key, field), stored).condition;
+        let condition = |key, field| Examination::of(ValueSeed::new(key, field), stored).condition;
         assert_eq!(condition("key", 0), Condition::Sound);
         assert_eq!([condition("kez", 0), condition("key", 1)], [Condition::Damaged; 2]);
     }
@@ -238,7 +238,7 @@ mod tests {
             flip: prop::sample::Index,
             is_text: bool,
         ) {
-            let ((mut bytes, digest), place) = (made(size, is_text), Place::new("key", 0));
+            let ((mut bytes, digest), place) = (made(size, is_text), ValueSeed::new("key", 0));
             let mut examiner = Examiner::new(place);
             bytes.chunks(piece).for_each(|piece| examiner.feed(piece));
             let condition = if size < 24 { Condition::Plain } else { Condition::Sound };

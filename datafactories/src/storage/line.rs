@@ -2,7 +2,7 @@
 
 use throng_contentmodels::{Value, Workspace, encode};
 
-use super::{Datum, Layout, Op, Place, Request, Status};
+use super::{Datum, Layout, Op, Request, Status, ValueSeed};
 
 /// A larger made value is left out, and only its size is written.
 const INLINE_BYTES: u64 = 1 << 20;
@@ -63,7 +63,7 @@ fn write_value(request: &Request, layout: &Layout, out: &mut Vec<u8>) {
             encode::json(value, out);
         } else {
             out.push(b'"');
-            datum.write(Place::new(&request.key, field), out);
+            datum.write(ValueSeed::new(&request.key, field), out);
             out.push(b'"');
         }
         out.extend((!layout.fields.is_empty()).then_some(b','));

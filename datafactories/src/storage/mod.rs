@@ -12,7 +12,7 @@ use throng_contentmodels::{Context, Fault, Nanos, Seed, Text, Value};
 
 use self::arguments::{field_of, key_of, length_of, op_of, retention_of, size_of};
 use self::command::Storage;
-pub use self::datum::{Condition, Datum, Examination, Examiner, Place, java_hash, ycsb_value};
+pub use self::datum::{Condition, Datum, Examination, Examiner, ValueSeed, java_hash, ycsb_value};
 pub use self::line::operation_of_line;
 use self::request::no_reply;
 pub use self::request::{Layout, Op, Request, Status, Statuses};

@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn k2_messages_around_the_mss_reassemble_across_the_wrap() {
+    fn messages_around_the_mss_reassemble_across_the_wrap() {
         for ends in [["198.18.0.1", "198.19.0.1"], ["2001:db8::1", "2001:db8::2"]] {
             let [client, server] =
                 ends.map(|ip| Host::from(ip.parse::<std::net::IpAddr>().unwrap()));

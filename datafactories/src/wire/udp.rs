@@ -48,7 +48,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn k1_the_checksum_is_right_and_never_zero() {
+    fn the_checksum_is_right_and_never_zero() {
         for (ends, ports, vlan) in [
             (["198.18.0.1", "198.19.255.254"], [5004, 40000], None),
             (["198.18.0.1", "198.19.255.254"], [5004, 40000], Some(4094)),

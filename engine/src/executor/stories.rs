@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use throng_contentmodels::Nanos;
-use throng_datafactories::Role;
+use throng_datafactories::ChannelRole;
 
 use crate::actor::Actor;
 use crate::actor::identity::{ActorSpec, Identity};
@@ -117,7 +117,7 @@ impl Stories {
 
 pub(crate) fn is_label(plan: &Plan, op: u32) -> bool {
     matches!(plan.ops[op as usize].kind, Kind::Send(sending)
-        if plan.channels[plan.sendings[sending].channel].role == Role::Labels)
+        if plan.channels[plan.sendings[sending].channel].role == ChannelRole::Labels)
 }
 
 /// Whether an op sends something other than a label. A spawned child is assumed to.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use throng_contentmodels::Problem;
-use throng_datafactories::Role;
+use throng_datafactories::ChannelRole;
 use throng_scenario::{Document, Extensions, NOWHERE, Scenario};
 
 use super::{Experiment, ExperimentOptions};
@@ -32,7 +32,8 @@ fn literal_secrets(load: &TrialRun, scenario: &Scenario) -> Vec<(&'static str, S
 /// Returns the metrics that are analysed if the experiment names none.
 fn usual_metrics(scenario: &Scenario, is_fast: bool) -> Vec<String> {
     let timer = if is_fast { "service" } else { "response" };
-    let outputs = scenario.plan.channels.iter().filter(|channel| channel.role == Role::Output);
+    let outputs =
+        scenario.plan.channels.iter().filter(|channel| channel.role == ChannelRole::Output);
     let outputs = outputs.flat_map(|channel| {
         ["rate".into(), format!("{timer}.mean"), format!("{timer}.p99")]
             .map(|figure| format!("{}.{figure}", channel.name))

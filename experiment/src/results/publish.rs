@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use serde_json::Value;
-use throng_warehouse::{Csv, Export, Place, Row, RowVisitor, StoredExperiment, StoredTrial};
+use throng_warehouse::{
+    Csv, Export, Row, RowVisitor, StoredExperiment, StoredTrial, WarehouseLocation,
+};
 
 use crate::Error;
 use crate::files::write_file;
@@ -41,7 +43,7 @@ pub fn mark_interrupted(folder: &Path) {
 pub fn publish(
     findings: &Findings,
     json: &Value,
-    warehouse: &Place,
+    warehouse: &WarehouseLocation,
     folder: &Path,
 ) -> Result<(), Error> {
     let stored = StoredExperiment {

@@ -13,7 +13,7 @@ use throng_contentmodels::{
     Compiler, FieldPath, Fields, Key, Nanos, Problem, Span, Syntax, Takes, Text, units,
 };
 use throng_datafactories::schemas::{Schema, SentTypes};
-use throng_datafactories::{Carriage, Format, KeyFrom, Picks, Role, Watch};
+use throng_datafactories::{ChannelRole, Format, KeyFrom, Selection, Subscription, TargetFraming};
 
 use crate::compiler::builder::Builder;
 use crate::compiler::connector_options::{self, OPTIONS, refusal};
@@ -127,7 +127,7 @@ pub fn declare(
             .channels
             .specs
             .iter()
-            .any(|c| c.role == Role::Output && c.name == name.name())
+            .any(|c| c.role == ChannelRole::Output && c.name == name.name())
         {
             return Err(name
                 .problem("an output has this name too")
@@ -178,7 +178,13 @@ pub fn declare(
             options,
             span,
         };
-        watch(builder, number, observer.key.as_ref(), sent, (declaration.expect, written.span))?;
+        subscribe(
+            builder,
+            number,
+            observer.key.as_ref(),
+            sent,
+            (declaration.expect, written.span),
+        )?;
         observer.sent_types = sent_types(builder, number, &observer).unwrap_or_default();
         let has_own_key =
             observer.source.has_message_keys() || matches!(observer.reading, Reading::Text);
@@ -195,8 +201,9 @@ pub fn declare(
 /// The types of the key and the compared fields, if the observed output has a schema.
 fn sent_types(builder: &Builder, number: u16, observer: &Observer) -> Option<SentTypes> {
     builder.channels.specs.iter().find_map(|channel| {
-        let watch = channel.watches.iter().find(|watch| watch.observer == number)?;
-        let Picks::Records { key, fields, .. } = &watch.picks else { return None };
+        let subscription =
+            channel.subscriptions.iter().find(|subscription| subscription.observer == number)?;
+        let Selection::Records { key, fields, .. } = &subscription.selection else { return None };
         let pairs = observer.key.iter().zip(key.path()).chain(observer.fields.iter().zip(fields));
         Some(SentTypes::new(&channel.encoder.as_ref()?.schema, pairs))
     })
@@ -214,7 +221,7 @@ fn read_reading(
     if format != Format::Csv {
         refuse_keys(fields, &["columns"], "is for `format: csv`")?;
     }
-    if !format.is_text() && source.carriage() == Carriage::Stream {
+    if !format.is_text() && source.framing() == TargetFraming::Stream {
         refuse_keys(fields, &["format"], "is binary, and a file is read line by line")?;
     }
     Ok(match (format, fields.get("registry")) {
@@ -254,7 +261,7 @@ impl Reading {
 }
 
 /// Has the channel that an observer expects attach what its check needs to each item.
-fn watch(
+fn subscribe(
     builder: &mut Builder,
     observer: u16,
     result_key: Option<&FieldPath>,
@@ -265,8 +272,8 @@ fn watch(
     match sent {
         SentInputs::Labels(kind, span) => {
             let channel = channels.labels();
-            let picks = Picks::Labels(kind);
-            channels.specs[channel].watches.push(Watch { observer, picks, span });
+            let selection = Selection::Labels(kind);
+            channels.specs[channel].subscriptions.push(Subscription { observer, selection, span });
         }
         SentInputs::Records(RecordInputs { key, is_keyless, fields, amount, time, .. }) => {
             let output = expect
@@ -280,8 +287,12 @@ fn watch(
             };
             // Nothing is expected of an output that is discarded.
             if channels.specs[channel].ordered {
-                let picks = Picks::Records { key, amount, time, fields };
-                channels.specs[channel].watches.push(Watch { observer, picks, span });
+                let selection = Selection::Records { key, amount, time, fields };
+                channels.specs[channel].subscriptions.push(Subscription {
+                    observer,
+                    selection,
+                    span,
+                });
             }
         }
     }
@@ -296,8 +307,10 @@ pub fn check_labels(builder: &Builder) -> Result<(), Problem> {
         return Ok(());
     };
     let kinds = Vec::from_iter(kinds.iter().flatten().map(|(kind, _)| kind.to_key()));
-    for Watch { picks, span, .. } in builder.channels.specs.iter().flat_map(|spec| &spec.watches) {
-        if let Picks::Labels(kind) = picks
+    for Subscription { selection, span, .. } in
+        builder.channels.specs.iter().flat_map(|spec| &spec.subscriptions)
+    {
+        if let Selection::Labels(kind) = selection
             && !kinds.contains(kind)
         {
             return Err(Problem::unknown(*span, "kind of label", kind, &kinds));

@@ -5,7 +5,9 @@ use std::path::Path;
 use throng_connectors::{Content, Route};
 use throng_contentmodels::{Compiler, Fields, Key, Problem, Reads, Syntax, Takes, Type, encode};
 use throng_datafactories::schemas::Encoder;
-use throng_datafactories::{Carriage, ChannelSpec, Faults, Format, Payload, Role, Truth};
+use throng_datafactories::{
+    ChannelRole, ChannelSpec, Faults, Format, Payload, TargetFraming, Truth,
+};
 
 use crate::compiler::builder::Builder;
 use crate::compiler::connector_options::{self, OPTIONS, refusal};
@@ -80,11 +82,11 @@ pub fn declare(
         let fields = body.fields(KEYS)?;
         let mut output = destination(compiler, name, fields, to)?;
         let mut spec =
-            ChannelSpec::new(name.into(), Role::Output, output.route != Route::Discarded);
+            ChannelSpec::new(name.into(), ChannelRole::Output, output.route != Route::Discarded);
         spec.hosts_chat = output.target.hosts_chat();
         spec.answered_actions = output.target.answered_actions();
         spec.takes_calls = output.target.takes_calls();
-        spec.carriage = output.target.carriage();
+        spec.framing = output.target.framing();
         stores::declare(compiler, fields, &mut spec, &mut output)?;
         spec.format = read_format(compiler, fields)?;
         encode_by_schema(compiler, fields, &mut spec, &mut output)?;
@@ -122,16 +124,16 @@ pub fn declare(
             if in_file && ordered {
                 truth.route = Route::Gathered;
             }
-            let role = Role::Truth { numbered: in_file && ordered };
-            let carriage = truth.target.carriage();
-            if in_file && carriage == Carriage::Messages {
+            let role = ChannelRole::Truth { numbered: in_file && ordered };
+            let framing = truth.target.framing();
+            if in_file && framing == TargetFraming::Messages {
                 return Err(Problem::new(
                     truth.span,
                     "the truth of a file goes to a file or a socket",
                 )
                 .hint("its lines are numbered where the file is written"));
             }
-            channels.push(ChannelSpec { carriage, ..ChannelSpec::new(name.into(), role, ordered) });
+            channels.push(ChannelSpec { framing, ..ChannelSpec::new(name.into(), role, ordered) });
             let per_packet = fields.get("per_packet").map_or(Ok(false), |f| compiler.flag(f))?;
             declared.push((truth, Some((number, fields.get("fields").cloned(), per_packet))));
         }
@@ -205,7 +207,7 @@ fn encode_by_schema(
             .transpose()?;
         let encoder = Encoder::new(
             record_schemas::schema(compiler, fields, format)?,
-            spec.carriage,
+            spec.framing,
             registration.is_some(),
         );
         output.secrets.extend(registration.iter().flat_map(|one| one.secrets.clone()));
@@ -287,7 +289,7 @@ pub fn finish(
             .payload
             .map_or(destination.target.accepts(&records).is_err(), |p| p == Payload::Frames);
         destination.content = if frames { Content::Frames } else { records };
-        if channel.carriage == Carriage::Messages {
+        if channel.framing == TargetFraming::Messages {
             let format = channel.format.unwrap_or_default();
             destination.content = Content::Messages { format, header: channel.header() };
         } else if channel

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use throng_contentmodels::table::time::Survey;
-use throng_contentmodels::table::{self, Flaw, Options, Table};
+use throng_contentmodels::table::{self, Options, Table, TableError};
 use throng_contentmodels::{
     Compiler, Key, Problem, Syntax, Takes, Tree, Type, Value, limits, recordings_in, units,
 };
@@ -65,7 +65,7 @@ pub fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<(Load, Type), P
     let same_day = fields.get("same_day").map_or(Ok(false), |flag| compiler.flag(flag))?;
     let column = fields.need("time")?;
     let input = compiler.input(file)?;
-    let placed = |flaw: Flaw| flaw.of(&*input, file.span);
+    let placed = |error: TableError| error.of(&*input, file.span);
 
     let table = Table::survey(&*input, &options, None).map_err(placed)?;
     let time = TimeColumns::compile(compiler, column, &table.ty)?;
@@ -93,13 +93,13 @@ pub fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<(Load, Type), P
     let trace = sorted.and_then(|()| sorter.finish(speed).map_err(no_room)).map_err(placed)?;
     if trace.length() > LONGEST_YEARS * 365 * 86_400 * units::SECOND {
         let message = format!("replaying it would take over the limit of {LONGEST_YEARS} years");
-        return Err(placed(Flaw::whole(message, "raise `speed`, or name the times' `unit`")));
+        return Err(placed(TableError::whole(message, "raise `speed`, or name the times' `unit`")));
     }
     Ok((Load::Replay(Arc::new(trace)), table.ty))
 }
 
-fn no_room(error: std::io::Error) -> Flaw {
-    Flaw::whole(
+fn no_room(error: std::io::Error) -> TableError {
+    TableError::whole(
         format!("cannot sort it in a temporary file: {error}"),
         "set TMPDIR to a folder with room for a few times the trace's size",
     )

@@ -2,7 +2,7 @@
 
 use throng_analysis::{Figure, Score, Verification};
 use throng_contentmodels::{Form, Problem, Span, Syntax, Text, Type, Value};
-use throng_datafactories::Role;
+use throng_datafactories::ChannelRole;
 
 use crate::compiler::builder::Builder;
 use crate::{Destination, Observer};
@@ -202,8 +202,12 @@ pub fn metric(
         ("max".into(), Statistic::Quantile(1.0)),
         ("mean".into(), Statistic::Mean),
     ];
-    for (channel, spec) in
-        builder.channels.specs.iter().enumerate().filter(|(_, spec)| spec.role == Role::Output)
+    for (channel, spec) in builder
+        .channels
+        .specs
+        .iter()
+        .enumerate()
+        .filter(|(_, spec)| spec.role == ChannelRole::Output)
     {
         let output = &spec.name;
         known.extend(COUNTERS.map(|(word, counter)| {

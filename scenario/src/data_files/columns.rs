@@ -1,6 +1,6 @@
 //! Reads two columns of a user's table, for `throng analyze`.
 
-use throng_contentmodels::table::{Flaw, Options, Table, shown};
+use throng_contentmodels::table::{Options, Table, TableError, shown};
 use throng_contentmodels::{Text, Type, Value};
 
 use crate::source::files::OnDisk;
@@ -19,7 +19,7 @@ pub struct Columns<'a> {
 
 impl Columns<'_> {
     /// Groups the numbers of the second column by the name in the first, ignoring letter case.
-    pub fn groups(&self) -> Result<Vec<(String, Vec<f64>)>, Flaw> {
+    pub fn groups(&self) -> Result<Vec<(String, Vec<f64>)>, TableError> {
         let mut groups = indexmap::IndexMap::<String, (String, Vec<f64>)>::new();
         self.each(true, |line, [name, value]| {
             let name = name.to_string().trim().to_owned();
@@ -33,7 +33,7 @@ impl Columns<'_> {
         Ok(groups.into_values().collect())
     }
 
-    pub fn points(&self) -> Result<Vec<(f64, f64)>, Flaw> {
+    pub fn points(&self) -> Result<Vec<(f64, f64)>, TableError> {
         let mut points = Vec::new();
         self.each(false, |line, [x, y]| {
             points.push((number(line, x)?, number(line, y)?));
@@ -45,8 +45,8 @@ impl Columns<'_> {
     fn each(
         &self,
         is_labelled: bool,
-        mut visit: impl FnMut(u64, [&Value; 2]) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        mut visit: impl FnMut(u64, [&Value; 2]) -> Result<(), TableError>,
+    ) -> Result<(), TableError> {
         let input = OnDisk::at(self.path)?;
 
         let mut options = self.options.clone();
@@ -61,7 +61,7 @@ impl Columns<'_> {
                     !cell.to_string().trim().is_empty() && Type::of(cell) != Type::Null
                 });
                 filled.ok_or_else(|| {
-                    Flaw::at(
+                    TableError::at(
                         line,
                         format!("the row has no {}", shown(name)),
                         "give it one, or remove it",
@@ -72,7 +72,7 @@ impl Columns<'_> {
         })
     }
 
-    fn choose(&self, all: &[Text]) -> Result<[Text; 2], Flaw> {
+    fn choose(&self, all: &[Text]) -> Result<[Text; 2], TableError> {
         let found =
             self.names.map(|name| all.iter().position(|known| known.eq_ignore_ascii_case(name)));
         let chosen = match found {
@@ -86,18 +86,18 @@ impl Columns<'_> {
                     "it has the columns {}, and not `{first}` and `{second}`",
                     all.join(", ")
                 );
-                return Err(Flaw::whole(message, "name two with `--columns FIRST,SECOND`"));
+                return Err(TableError::whole(message, "name two with `--columns FIRST,SECOND`"));
             }
         };
         Ok(chosen.map(|at| all[at].clone()))
     }
 }
 
-fn number(line: u64, cell: &Value) -> Result<f64, Flaw> {
+fn number(line: u64, cell: &Value) -> Result<f64, TableError> {
     // A table keeps as text a number with more digits than a float has.
     let number = cell.as_number().ok().or_else(|| cell.to_string().trim().parse().ok());
     number.filter(|number: &f64| number.is_finite()).ok_or_else(|| {
-        Flaw::at(
+        TableError::at(
             line,
             format!("{} is not a number", shown(&cell.to_string())),
             "write plain numbers, with any unit in the header",

@@ -1,7 +1,7 @@
 //! Reads files of labels and of results, for `throng score`.
 
 use throng_contentmodels::table::time::Survey;
-use throng_contentmodels::table::{Flaw, Options, Table};
+use throng_contentmodels::table::{Options, Table, TableError};
 use throng_contentmodels::{FieldPath, Nanos, Problem, Text, Type, Value};
 
 use crate::LoadError;
@@ -39,9 +39,9 @@ impl Recorded<'_> {
     }
 
     fn rows(&self) -> Result<Vec<(Nanos, Text)>, Problem> {
-        let input =
-            OnDisk::at(self.path).map_err(|flaw| Problem::new(NOWHERE, flaw.in_file(self.path)))?;
-        let placed = |flaw: Flaw| flaw.of(&input, NOWHERE);
+        let input = OnDisk::at(self.path)
+            .map_err(|error| Problem::new(NOWHERE, error.in_file(self.path)))?;
+        let placed = |error: TableError| error.of(&input, NOWHERE);
         let table =
             match Table::survey(&input, &Options::default().only(&[self.key, self.time]), None) {
                 // A pipeline may have found nothing, and have written at most a header.
@@ -72,7 +72,7 @@ impl Recorded<'_> {
             let need = |path: &FieldPath| {
                 let found = path.find(&row).filter(|value| **value != Value::text("")).cloned();
                 found.ok_or_else(|| {
-                    Flaw::at(
+                    TableError::at(
                         line,
                         format!("the row has no `{}`", path.0),
                         "give it one, or remove it",
@@ -94,7 +94,7 @@ impl Recorded<'_> {
             return Err(Problem::unknown(NOWHERE, "kind of label", kind, other_kinds));
         }
         let timed = rows.into_iter().map(|(line, time, key)| Ok((clock.read(line, &time)?, key)));
-        let mut timed = timed.collect::<Result<Vec<_>, Flaw>>().map_err(placed)?;
+        let mut timed = timed.collect::<Result<Vec<_>, TableError>>().map_err(placed)?;
         timed.sort_by_key(|(time, _)| *time);
         Ok(timed)
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use throng_contentmodels::table::Flaw;
+use throng_contentmodels::table::TableError;
 use throng_contentmodels::{Input, is_recording, limits};
 
 use crate::builtin;
@@ -83,14 +83,16 @@ pub(crate) struct OnDisk {
 
 impl OnDisk {
     /// Checks that `path`, which the command line gave for a table, is a regular file.
-    pub fn at(path: &str) -> Result<Self, Flaw> {
+    pub fn at(path: &str) -> Result<Self, TableError> {
         match Path::new(path).metadata() {
             Ok(file) if file.is_file() => Ok(Self { name: path.into(), path: path.into() }),
-            Ok(_) => Err(Flaw::whole(
+            Ok(_) => Err(TableError::whole(
                 "it is not a regular file",
                 "save it as one, since it is read twice",
             )),
-            Err(error) => Err(Flaw::whole(SourceError::from(error).to_string(), "check the path")),
+            Err(error) => {
+                Err(TableError::whole(SourceError::from(error).to_string(), "check the path"))
+            }
         }
     }
 }

@@ -101,7 +101,7 @@ impl World {
         let options = RunOptions {
             id,
             out,
-            warehouse: throng_warehouse::Place::File(warehouse),
+            warehouse: throng_warehouse::WarehouseLocation::File(warehouse),
             experiment: None,
             paced: true,
             submitted: true,

@@ -1,7 +1,7 @@
 //! A web server's access log, in the common or the combined format.
 
 use throng_contentmodels::Nanos;
-use throng_contentmodels::table::Flaw;
+use throng_contentmodels::table::TableError;
 
 use crate::import::collector::{Collector, SeriesNames};
 use crate::import::log::Log;
@@ -36,7 +36,7 @@ pub fn matches_format(head: &str) -> bool {
         > head.lines().filter(|line| !line.trim().is_empty()).count()
 }
 
-pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
+pub fn read(log: &Log, collector: &mut Collector) -> Result<(), TableError> {
     let mut known = [[None; METRICS.len()]; METHODS.len() + 1];
     log.each_line(|number, line| {
         let Some((time, method, status, size)) = request(line) else {

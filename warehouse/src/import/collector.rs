@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use throng_contentmodels::Nanos;
-use throng_contentmodels::table::{Flaw, shown};
+use throng_contentmodels::table::{TableError, shown};
 
 use super::overview::{Assumed, Overview, Series};
 use super::writer::ImportWriter;
@@ -60,7 +60,7 @@ impl Collector<'_, '_> {
         &mut self,
         line: u64,
         SeriesNames { host, resource, instance, metric }: SeriesNames,
-    ) -> Result<usize, Flaw> {
+    ) -> Result<usize, TableError> {
         let host = if host.is_empty() { &self.fallback_host } else { host };
         let names = [self.host.unwrap_or(host), resource, instance, metric].map(String::from);
         let id = *self.known.entry(names.clone()).or_insert(self.series.len());
@@ -69,7 +69,7 @@ impl Collector<'_, '_> {
                 "the log passes the limit of {SERIES} series, at the instance {}",
                 shown(instance)
             );
-            return Err(Flaw::at(
+            return Err(TableError::at(
                 line,
                 cause,
                 "name the columns that identify rows, and not things, with `--ignore`",
@@ -81,13 +81,13 @@ impl Collector<'_, '_> {
     }
 
     #[inline]
-    pub fn add(&mut self, series: usize, time: Nanos, value: f64) -> Result<(), Flaw> {
+    pub fn add(&mut self, series: usize, time: Nanos, value: f64) -> Result<(), TableError> {
         self.batch.push((series, time, value));
         self.series[series].overview.assumed = self.assumed;
         if self.batch.len() >= BATCH { self.flush() } else { Ok(()) }
     }
 
-    pub fn flush(&mut self) -> Result<(), Flaw> {
+    pub fn flush(&mut self) -> Result<(), TableError> {
         self.batch.sort_by_key(|(series, ..)| *series);
         self.batch
             .iter()
@@ -96,7 +96,7 @@ impl Collector<'_, '_> {
         let stored = self.writer.store(&self.series, &self.batch);
         self.batch.clear();
         stored.map_err(|problem| {
-            Flaw::whole(format!("the warehouse {problem}"), "nothing was imported")
+            TableError::whole(format!("the warehouse {problem}"), "nothing was imported")
         })
     }
 

@@ -20,7 +20,7 @@ use crate::import::writer::{Import, ImportWriter};
 use crate::sqlite::outbox::{Batch, Rows};
 use crate::sqlite::transaction::WriteTransaction;
 use crate::sqlite::{removal, resources, runs};
-use crate::{NewRun, Place, Warehouse, WarehouseError, clock, import};
+use crate::{NewRun, Warehouse, WarehouseError, WarehouseLocation, clock, import};
 
 /// A log whose values are all written, and still hidden.
 struct HiddenImport {
@@ -104,7 +104,7 @@ impl ImportJob<'_> {
         let mut writer = ImportWriter::open(warehouse, run, &import)?;
         let settings = ImportSettings { start: given.start.or(self.start), ..given.clone() };
         let (outcome, series) = import::read(path, import.size as u64, &settings, &mut writer)
-            .map_err(|flaw| ErrorCause::Log(flaw.in_file(&name)))?;
+            .map_err(|error| ErrorCause::Log(error.in_file(&name)))?;
         if let Some((line, doubt)) = outcome.skipped_lines.first().filter(|_| self.is_strict) {
             return Err(ErrorCause::Log(format!(
                 "{name}:{line}: {doubt}; {} line(s) would be left out",
@@ -166,7 +166,7 @@ impl ImportJob<'_> {
     }
 }
 
-fn remove_files(place: &Place) -> Result<(), WarehouseError> {
+fn remove_files(place: &WarehouseLocation) -> Result<(), WarehouseError> {
     place.files().iter().try_for_each(|file| match fs::remove_file(file) {
         Err(error) if error.kind() != ErrorKind::NotFound => {
             Err(ErrorCause::Folder(error).at(file.display()))
@@ -175,7 +175,7 @@ fn remove_files(place: &Place) -> Result<(), WarehouseError> {
     })
 }
 
-impl Place {
+impl WarehouseLocation {
     /// Imports all of the logs or none, into the run with this id or name, or else into a new one.
     /// With `is_strict`, a line that is left out is an error. Gives the run's id.
     pub fn import(

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use throng_contentmodels::table::Flaw;
+use throng_contentmodels::table::TableError;
 
 use super::quoting::{LINE_BYTES, RowJoiner};
 use super::settings::ImportSettings;
@@ -19,12 +19,15 @@ pub struct Log<'a> {
     pub line_end: u8,
 }
 
-pub fn unreadable(error: std::io::Error) -> Flaw {
-    Flaw::whole(format!("it cannot be read: {error}"), "check that it is a text file, in UTF-8")
+pub fn unreadable(error: std::io::Error) -> TableError {
+    TableError::whole(
+        format!("it cannot be read: {error}"),
+        "check that it is a text file, in UTF-8",
+    )
 }
 
 impl Log<'_> {
-    pub fn text(&self) -> Result<impl BufRead, Flaw> {
+    pub fn text(&self) -> Result<impl BufRead, TableError> {
         let file = File::open(self.path).map_err(unreadable)?.take(self.size);
         let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
             .encoding(Some(encoding_rs::UTF_8))
@@ -35,8 +38,8 @@ impl Log<'_> {
 
     pub fn each_line(
         &self,
-        mut visit: impl FnMut(u64, &str) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        mut visit: impl FnMut(u64, &str) -> Result<(), TableError>,
+    ) -> Result<(), TableError> {
         let mut text = self.text()?;
         let mut line = Vec::new();
         for number in 1.. {
@@ -48,7 +51,7 @@ impl Log<'_> {
             {
                 0 => break,
                 LINE_BYTES => {
-                    return Err(Flaw::at(
+                    return Err(TableError::at(
                         number,
                         "the line passes the limit of 1 MiB",
                         "check that this is a log",
@@ -73,8 +76,8 @@ impl Log<'_> {
     pub fn each_row(
         &self,
         separator: Option<u8>,
-        mut visit: impl FnMut(u64, &str) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        mut visit: impl FnMut(u64, &str) -> Result<(), TableError>,
+    ) -> Result<(), TableError> {
         let Some(mut joiner) = separator.map(RowJoiner::new) else { return self.each_line(visit) };
         self.each_line(|number, line| {
             let is_left_out = self.settings.skips(number, line) || line.starts_with("# ");

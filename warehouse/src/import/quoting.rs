@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use throng_contentmodels::table::Flaw;
+use throng_contentmodels::table::TableError;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -75,7 +75,7 @@ impl RowJoiner {
         &'a mut self,
         number: u64,
         line: &'a str,
-    ) -> Result<Option<(u64, &'a str)>, Flaw> {
+    ) -> Result<Option<(u64, &'a str)>, TableError> {
         if self.open_since.is_none() && !line.contains('"') {
             return Ok(Some((number, line)));
         }
@@ -104,13 +104,13 @@ impl RowJoiner {
         Ok(self.open_since.is_none().then_some((first, &*self.row)))
     }
 
-    pub fn finish(self) -> Result<(), Flaw> {
+    pub fn finish(self) -> Result<(), TableError> {
         self.open_since.map_or(Ok(()), |first| Err(unclosed(first)))
     }
 }
 
-fn unclosed(line: u64) -> Flaw {
-    Flaw::at(
+fn unclosed(line: u64) -> TableError {
+    TableError::at(
         line,
         "a quoted cell begins here, and no quote closes it at the end of a cell",
         "close it, or leave the line out with a profile's `skip`",

@@ -1,7 +1,7 @@
 //! Catches a mistyped name before an import makes a new run of it.
 
 use crate::error::ErrorCause;
-use crate::{Place, WarehouseError};
+use crate::{WarehouseError, WarehouseLocation};
 
 /// Whether `typed` looks like a mistyped `known`. Letter case is ignored, and one edit is allowed
 /// for every four letters, up to two.
@@ -33,7 +33,7 @@ fn intended<'a>(typed: &str, runs: &[(&'a str, &'a str)]) -> Option<&'a str> {
     if is_near(typed, "latest") { Some("latest") } else { runs.iter().find_map(near_run) }
 }
 
-impl Place {
+impl WarehouseLocation {
     /// Fails if `name` stands for no stored run, and looks as if it was meant to.
     pub fn check_run_name(&self, name: &str) -> Result<(), WarehouseError> {
         let rows = match self.reader() {

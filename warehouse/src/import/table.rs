@@ -12,7 +12,7 @@ pub(crate) mod header;
 use std::collections::HashSet;
 
 use throng_contentmodels::Nanos;
-use throng_contentmodels::table::{Decimal, Evidence, Flaw};
+use throng_contentmodels::table::{Decimal, Evidence, TableError};
 
 use super::overview::Assumed;
 use super::table::cells::{Dialect, Kind};
@@ -37,7 +37,7 @@ struct Table {
     series: std::collections::HashMap<(String, String), Vec<Option<usize>>>,
 }
 
-pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
+pub fn read(log: &Log, collector: &mut Collector) -> Result<(), TableError> {
     let settings = log.settings;
     let is_sysstat = log.head.lines().any(|line| classifier::banner(line).is_some());
     let spaced = Dialect { separator: None, has_units: false };
@@ -185,7 +185,7 @@ fn survey(
     log: &Log,
     classifier: &mut LineClassifier,
     notes: &mut Vec<String>,
-) -> Result<(TimeParser, Decimal, String), Flaw> {
+) -> Result<(TimeParser, Decimal, String), TableError> {
     let mut calendar = Calendar::new(log.settings);
     let mut marks = Evidence::new(log.settings.decimal);
     let mut host = String::new();

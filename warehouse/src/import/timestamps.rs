@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 use throng_contentmodels::table::time::{self, Clock, Spelled, Survey, Yearless};
-use throng_contentmodels::table::{Flaw, shown};
+use throng_contentmodels::table::{TableError, shown};
 use throng_contentmodels::units::SECOND;
 use throng_contentmodels::{Nanos, Text, Value};
 
@@ -68,7 +68,7 @@ impl Calendar {
         self.numbers.name_column(name);
     }
 
-    pub fn add(&mut self, line: u64, stamp: &str) -> Result<(), Flaw> {
+    pub fn add(&mut self, line: u64, stamp: &str) -> Result<(), TableError> {
         let stamp = with_year(stamp, self.year);
         self.has_half_days |= stamp.ends_with(['M', 'm']);
         match spelled(self.pattern.as_deref(), &stamp) {
@@ -87,7 +87,7 @@ impl Calendar {
         mut self,
         settings: &ImportSettings,
         notes: &mut Vec<String>,
-    ) -> Result<TimeParser, Flaw> {
+    ) -> Result<TimeParser, TableError> {
         // Epoch times need no date, so one that is ambiguous does no harm.
         if self.has_epoch_times && !self.has_times_of_day {
             self.banners.clear();
@@ -107,7 +107,7 @@ impl Calendar {
         let named = self.zone_name.filter(|_| settings.zone.is_none()).map(|(line, name)| {
             let cause = format!("the zone {} is ambiguous or unknown", shown(&name));
             zone(&name).ok_or_else(|| {
-                Flaw::at(line, cause, "add `--zone Asia/Kolkata` or `--zone +05:30`")
+                TableError::at(line, cause, "add `--zone Asia/Kolkata` or `--zone +05:30`")
             })
         });
         let zone = named.transpose()?.or(settings.zone.clone()).unwrap_or_else(TimeZone::system);
@@ -182,7 +182,7 @@ pub struct MidnightTracker {
 }
 
 impl TimeParser {
-    pub fn begin_day(&mut self, line: u64, date: &str) -> Result<(), Flaw> {
+    pub fn begin_day(&mut self, line: u64, date: &str) -> Result<(), TableError> {
         if !self.needs_banners {
             return Ok(());
         }
@@ -207,12 +207,12 @@ impl TimeParser {
         readings.min_by_key(|time| time.abs_diff(start))
     }
 
-    fn reading(&self, line: u64, stamp: &str) -> Result<ParsedTime, Flaw> {
+    fn reading(&self, line: u64, stamp: &str) -> Result<ParsedTime, TableError> {
         let value = Value::text(with_year(stamp, self.year));
         Ok(match spelled(self.pattern.as_deref(), value.as_text().unwrap_or_default()) {
             Some(Spelled::Yearless(date)) => {
                 let civil = self.nearest_to_start(date).ok_or_else(|| {
-                    Flaw::at(line, format!("{} has no year", shown(stamp)), NAME_THE_START)
+                    TableError::at(line, format!("{} has no year", shown(stamp)), NAME_THE_START)
                 })?;
                 ParsedTime::At(if has_zone(stamp) { civil } else { self.local(civil) })
             }
@@ -232,7 +232,7 @@ impl TimeParser {
         line: u64,
         stamp: &str,
         midnights: &mut MidnightTracker,
-    ) -> Result<Nanos, Flaw> {
+    ) -> Result<Nanos, TableError> {
         let reading = match &self.last {
             Some((last, reading)) if last == stamp => *reading,
             _ => self.last.insert((stamp.into(), self.reading(line, stamp)?)).1,
@@ -249,7 +249,8 @@ impl TimeParser {
         // steps back only one.
         midnights.days += Nanos::from(midnights.latest - time > DAY / 12);
         midnights.latest = time;
-        let undated = || Flaw::at(line, format!("{} has no date", shown(stamp)), NAME_THE_START);
+        let undated =
+            || TableError::at(line, format!("{} has no date", shown(stamp)), NAME_THE_START);
         Ok(self.local(
             self.day
                 .ok_or_else(undated)?

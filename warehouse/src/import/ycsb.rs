@@ -1,6 +1,6 @@
 //! YCSB's text report, and the status lines that `-s` prints above it.
 
-use throng_contentmodels::table::Flaw;
+use throng_contentmodels::table::TableError;
 
 use super::timestamps::{Calendar, MidnightTracker};
 use crate::import::collector::{Collector, SeriesNames};
@@ -32,7 +32,7 @@ pub fn matches_format(head: &str) -> bool {
     })
 }
 
-pub fn read(log: &Log, collector: &mut Collector) -> Result<(), Flaw> {
+pub fn read(log: &Log, collector: &mut Collector) -> Result<(), TableError> {
     let mut times = Calendar::new(log.settings).finish(log.settings, &mut Vec::new())?;
     let resource = log.settings.resource.as_deref().unwrap_or("ycsb");
     let mut time = times.start.unwrap_or(0);

@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension};
 use crate::error::ErrorCause;
 use crate::sqlite::resources;
 use crate::sqlite::warehouse::STEP_ROWS;
-use crate::{Place, Warehouse, WarehouseError};
+use crate::{Warehouse, WarehouseError, WarehouseLocation};
 
 const HIDDEN: &str = "import IN (SELECT id FROM imports WHERE samples < 0)";
 
@@ -112,7 +112,7 @@ impl Warehouse {
     }
 }
 
-impl Place {
+impl WarehouseLocation {
     /// Removes a run with all its rows, or an experiment's findings and trials. One that is under
     /// way is refused.
     pub fn remove(&self, run: &str) -> Result<(), WarehouseError> {

@@ -108,26 +108,26 @@ impl Words<'_> {
 /// An error says why a connection ended.
 type Tagged = (usize, Result<Reply, Box<str>>);
 
-/// What a client's connections share: the replies to posted commands, and how many have ended.
+/// What a client's connections share: the replies to pipelined commands, and how many have ended.
 #[derive(Default)]
-pub struct Tray {
+pub struct ReplyQueue {
     pub replies: RefCell<Vec<Tagged>>,
-    pub bell: Notify,
+    pub ready: Notify,
     pub disconnections: Cell<u64>,
 }
 
-pub enum Asker {
+pub enum ReplyTo {
     /// It is dropped if the connection ends first.
     Task(oneshot::Sender<Reply>),
-    Posted(usize),
+    Pipeline(usize),
 }
 
 #[derive(Default)]
 pub struct Connection {
     unsent: RefCell<Vec<u8>>,
     has_unsent: Notify,
-    awaited: RefCell<VecDeque<Asker>>,
-    tray: Rc<Tray>,
+    awaited: RefCell<VecDeque<ReplyTo>>,
+    queue: Rc<ReplyQueue>,
     /// Set from its greeting until its end. Only such a connection's end is a sign of an outage.
     pub is_established: Cell<bool>,
     /// Why it has ended.
@@ -139,9 +139,9 @@ impl Connection {
     pub fn start(
         reader: impl AsyncRead + Unpin + 'static,
         writer: impl AsyncWrite + Unpin + 'static,
-        tray: Rc<Tray>,
+        queue: Rc<ReplyQueue>,
     ) -> Rc<Self> {
-        let connection = Rc::new(Self { tray, ..Self::default() });
+        let connection = Rc::new(Self { queue, ..Self::default() });
         let own = connection.clone();
         let task = tokio::task::spawn_local(async move {
             let (Ok(error) | Err(error)) = tokio::select! {
@@ -157,7 +157,7 @@ impl Connection {
 
     /// Queues a command of `count` words, unless it has ended.
     #[inline]
-    pub fn ask(&self, asker: Asker, count: usize, write: impl FnOnce(&mut Words)) {
+    pub fn ask(&self, reply_to: ReplyTo, count: usize, write: impl FnOnce(&mut Words)) {
         if self.end.borrow().is_none() {
             let unsent = &mut *self.unsent.borrow_mut();
             if unsent.is_empty() {
@@ -166,21 +166,21 @@ impl Connection {
             let mut words = Words(unsent);
             words.head(b'*', count);
             write(&mut words);
-            self.awaited.borrow_mut().push_back(asker);
+            self.awaited.borrow_mut().push_back(reply_to);
         }
     }
 
     pub fn close(&self, cause: &str) {
         self.end.borrow_mut().get_or_insert_with(|| cause.into());
         if self.is_established.take() {
-            self.tray.disconnections.set(self.tray.disconnections.get() + 1);
+            self.queue.disconnections.set(self.queue.disconnections.get() + 1);
         }
-        for asker in self.awaited.take() {
-            if let Asker::Posted(tag) = asker {
-                self.tray.replies.borrow_mut().push((tag, Err(cause.into())));
+        for reply_to in self.awaited.take() {
+            if let ReplyTo::Pipeline(tag) = reply_to {
+                self.queue.replies.borrow_mut().push((tag, Err(cause.into())));
             }
         }
-        self.tray.bell.notify_one();
+        self.queue.ready.notify_one();
         self.task.take().inspect(|task| task.abort());
     }
 
@@ -212,14 +212,14 @@ impl Connection {
             while !replies.is_empty() {
                 match self.awaited.borrow_mut().pop_front() {
                     // One that has timed out no longer listens.
-                    Some(Asker::Task(task)) => drop(task.send(take(&mut replies))),
-                    Some(Asker::Posted(tag)) => {
-                        self.tray.replies.borrow_mut().push((tag, Ok(take(&mut replies))))
+                    Some(ReplyTo::Task(task)) => drop(task.send(take(&mut replies))),
+                    Some(ReplyTo::Pipeline(tag)) => {
+                        self.queue.replies.borrow_mut().push((tag, Ok(take(&mut replies))))
                     }
                     None => return Ok(io::Error::other("it spoke unasked")),
                 }
             }
-            self.tray.bell.notify_one();
+            self.queue.ready.notify_one();
         }
     }
 }

@@ -12,7 +12,7 @@ use super::dialog::{Dialog, Remote};
 use super::failure::Failure;
 use super::media;
 use super::message::{self, Message, Start};
-use super::settings::Settings;
+use super::options::SipOptions;
 
 /// The longest gap between two sendings of a request other than INVITE.
 const T2: Duration = Duration::from_secs(4);
@@ -33,7 +33,7 @@ pub trait Transport {
 /// The settings and the addresses that all of a worker's calls share.
 #[derive(Clone, Copy)]
 pub struct CallContext {
-    pub settings: Settings,
+    pub settings: SipOptions,
     pub peer: SocketAddr,
     pub local: SocketAddr,
     pub media: SocketAddr,
@@ -332,7 +332,7 @@ impl Call {
         now: Instant,
         transport: &mut dyn Transport,
     ) {
-        let Settings { t1, .. } = self.context.settings;
+        let SipOptions { t1, .. } = self.context.settings;
         self.send(&text, transport);
         (self.state, self.expires, self.rtp) = (state, now + self.context.settings.timeout(), None);
         self.retransmission = Some(Retransmission { text, due: now + t1, gap: t1 });

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use throng_datafactories::live_calls;
 
-use super::settings::Settings;
+use super::options::SipOptions;
 use super::user_agent::{EndedCall, HANG_UP_TIME, UserAgent};
 use crate::driver::{Context, InFlight, Slot};
 use crate::net::endpoint::Endpoint;
@@ -18,7 +18,7 @@ pub(super) const SETUP_TIMER: &str = "setup";
 /// The most calls that one worker has open.
 const MOST_OPEN: usize = 10_000;
 
-pub(super) fn connect(endpoint: &Endpoint, settings: Settings) -> Result<Driver, TargetError> {
+pub(super) fn connect(endpoint: &Endpoint, settings: SipOptions) -> Result<Driver, TargetError> {
     let addresses = endpoint.resolve()?;
     let endpoint = endpoint.clone();
     Driver::connect(endpoint.to_string(), move |context| async move {

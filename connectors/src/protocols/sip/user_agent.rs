@@ -13,7 +13,7 @@ use super::call::{self, Call, CallContext, CallState, Transport};
 use super::dialog;
 use super::failure::Failure;
 use super::message::Message;
-use super::settings::Settings;
+use super::options::SipOptions;
 use crate::net::wait::WAKE_INTERVAL;
 use crate::{Fate, TargetError};
 
@@ -100,7 +100,7 @@ fn even_port(address: IpAddr) -> io::Result<UdpSocket> {
 }
 
 impl UserAgent {
-    pub fn new(peer: SocketAddr, settings: Settings) -> io::Result<Self> {
+    pub fn new(peer: SocketAddr, settings: SipOptions) -> io::Result<Self> {
         let any: IpAddr = if peer.is_ipv4() {
             Ipv4Addr::UNSPECIFIED.into()
         } else {

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use rand::RngExt;
 
 use super::shares;
-use crate::table::{Flaw, Options, Table};
+use crate::table::{Options, Table, TableError};
 use crate::{Compiler, Fault, Fields, Problem, Random, Seed, Syntax, Value, limits};
 
 const COLUMNS: [&str; 5] = ["key", "baseline", "surge", "store", "structured"];
@@ -37,7 +37,7 @@ impl KeyTable {
     ) -> Result<Self, Problem> {
         if let Some(file) = fields.get("from") {
             let input = compiler.input(file)?;
-            return Self::read(&*input).map_err(|flaw| flaw.of(&*input, file.span));
+            return Self::read(&*input).map_err(|error| error.of(&*input, file.span));
         }
         let mut share = |key, default| fields.get(key).map_or(Ok(default), |s| compiler.share(s));
         let placement = share("placement", 0.0)?;
@@ -126,12 +126,13 @@ impl KeyTable {
         Ok(())
     }
 
-    fn read(input: &dyn crate::Input) -> Result<Self, Flaw> {
+    fn read(input: &dyn crate::Input) -> Result<Self, TableError> {
         let mut rows = Vec::new();
         let cells = limits::POPULAR_KEYS * COLUMNS.len() as u64;
         let hint = format!("write a row for each key from 0, under `{}`", COLUMNS.join(","));
         Table::survey(input, &Options::default(), Some(cells))?.each(|line, row| {
-            let row = read_row(&row).map_err(|fault| Flaw::at(line, fault.message(), &hint))?;
+            let row =
+                read_row(&row).map_err(|fault| TableError::at(line, fault.message(), &hint))?;
             rows.push((row, line));
             Ok(())
         })?;
@@ -139,7 +140,7 @@ impl KeyTable {
         let mut table = Self::default();
         for (wanted, ((key, baseline, surge, properties), line)) in rows.into_iter().enumerate() {
             if key != wanted as i64 {
-                return Err(Flaw::at(
+                return Err(TableError::at(
                     line,
                     format!("this is key {key}, where {wanted} is due"),
                     hint,

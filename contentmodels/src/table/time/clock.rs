@@ -1,6 +1,6 @@
 //! How a table's time column is read, which is decided from all of its cells.
 
-use crate::table::{Flaw, shown};
+use crate::table::{TableError, shown};
 use crate::units::{MILLISECOND, SECOND};
 use crate::{Nanos, Text, Value};
 
@@ -23,7 +23,7 @@ struct Cell {
 }
 
 impl Cell {
-    fn read(line: u64, value: &Value, pattern: Option<&str>) -> Result<Self, Flaw> {
+    fn read(line: u64, value: &Value, pattern: Option<&str>) -> Result<Self, TableError> {
         let text = match value {
             // Never with an exponent.
             Value::Float(number) => number.to_string(),
@@ -31,7 +31,7 @@ impl Cell {
         };
         match pattern.map_or_else(|| spelling::read(&text), |p| spelling::by_pattern(p, &text)) {
             Some(spelled) => Ok(Self { line, text, spelled }),
-            None => Err(Flaw::at(
+            None => Err(TableError::at(
                 line,
                 format!("{} is not a time", shown(&text)),
                 "write it like `2026-01-02T09:05:00Z`, or describe the column with a pattern \
@@ -40,8 +40,8 @@ impl Cell {
         }
     }
 
-    fn flaw(&self, cause: &str, hint: &str) -> Flaw {
-        Flaw::at(self.line, format!("{} {cause}", shown(&self.text)), hint)
+    fn error(&self, cause: &str, hint: &str) -> TableError {
+        TableError::at(self.line, format!("{} {cause}", shown(&self.text)), hint)
     }
 
     fn magnitude(&self) -> i128 {
@@ -106,7 +106,7 @@ impl Survey {
         self.named_unit = split_unit(name).map(|(_, unit)| unit);
     }
 
-    pub fn add(&mut self, line: u64, value: &Value) -> Result<(), Flaw> {
+    pub fn add(&mut self, line: u64, value: &Value) -> Result<(), TableError> {
         let cell = Cell::read(line, value, self.pattern.as_deref())?;
         let first = self.first.get_or_insert_with(|| cell.clone());
         match (first.spelled, cell.spelled) {
@@ -153,7 +153,7 @@ impl Survey {
                     shown(&first.text),
                     first.line
                 );
-                return Err(cell.flaw(&cause, "use dates, times of day or numbers throughout"));
+                return Err(cell.error(&cause, "use dates, times of day or numbers throughout"));
             }
         }
         Ok(())
@@ -181,10 +181,10 @@ impl Survey {
     }
 
     /// Refuses times of day whose order suggests that they pass midnight.
-    pub fn check_same_day(&self) -> Result<(), Flaw> {
+    pub fn check_same_day(&self) -> Result<(), TableError> {
         let falling = self.leap_forward.as_ref().filter(|_| self.has_stepped_back);
         match self.restart.as_ref().or(falling).filter(|_| self.has_times_of_day()) {
-            Some(cell) => Err(cell.flaw(
+            Some(cell) => Err(cell.error(
                 "has no date, and is so far from the time above it that it may be on another day",
                 "give the date too, in the same column or as in `time: [Date, Time]`; if all the \
                  rows are of one day, add `same_day: true`",
@@ -202,13 +202,15 @@ impl Survey {
 
     /// Finishes the survey for a caller that needs only the distances between times, so their
     /// origin does not matter.
-    pub fn finish(self) -> Result<Clock, Flaw> {
+    pub fn finish(self) -> Result<Clock, TableError> {
         if let Some(cell) = &self.restart
             && self.is_yearless()
             && self.months.first_before_new_year().is_none()
         {
             let cause = "has no year, and is over half a year before the time above it";
-            return Err(cell.flaw(cause, "give the year too, or sort the rows of one year by time"));
+            return Err(
+                cell.error(cause, "give the year too, or sort the rows of one year by time")
+            );
         }
         if let Some(first) = self.first.as_ref().filter(|_| self.extremes.is_some())
             && self.unit.or(self.named_unit).is_none()
@@ -221,12 +223,12 @@ impl Survey {
                 _ => "%H%M%S",
             };
             let hint = format!("add a pattern such as `time_format: \"{pattern}\"`, or `unit: s`");
-            return Err(cell.flaw("is ambiguous: a time of day, or a number", &hint));
+            return Err(cell.error("is ambiguous: a time of day, or a number", &hint));
         }
         self.clock()
     }
 
-    fn clock(self) -> Result<Clock, Flaw> {
+    fn clock(self) -> Result<Clock, TableError> {
         let order = self.order.map_or_else(|| self.find_order(), Ok)?;
         let unit = self.unit.map_or_else(|| self.find_unit(), Ok)?;
         Ok(Clock { pattern: self.pattern, order, unit, months: self.months })
@@ -234,13 +236,13 @@ impl Survey {
 
     /// Finishes the survey for a caller that compares the times with another file's, so they need
     /// full dates.
-    pub fn finish_dated(mut self) -> Result<Clock, Flaw> {
+    pub fn finish_dated(mut self) -> Result<Clock, TableError> {
         match &self.first {
             Some(cell @ Cell { spelled: Spelled::Offset(_), .. }) => {
-                return Err(cell.flaw("has no date", "write it like `2026-01-02T09:05:00Z`"));
+                return Err(cell.error("has no date", "write it like `2026-01-02T09:05:00Z`"));
             }
             Some(cell @ Cell { spelled: Spelled::Yearless(_), .. }) => {
-                return Err(cell.flaw("has no year", "write it like `2026-01-02T09:05:00Z`"));
+                return Err(cell.error("has no year", "write it like `2026-01-02T09:05:00Z`"));
             }
             Some(cell @ Cell { spelled: Spelled::Dated([one, other]), .. }) if one != other => {
                 self.first_ambiguous.get_or_insert(cell.clone());
@@ -250,11 +252,11 @@ impl Survey {
         self.clock()
     }
 
-    fn find_order(&self) -> Result<usize, Flaw> {
+    fn find_order(&self) -> Result<usize, TableError> {
         // Nobody writes `01.02.2026` with the month first.
         let dotted = |cell: &Cell| cell.text.chars().find(|c| !c.is_ascii_digit()) == Some('.');
         match (&self.against, &self.first_ambiguous) {
-            ([Some(month_first), Some(day_first)], _) => Err(day_first.flaw(
+            ([Some(month_first), Some(day_first)], _) => Err(day_first.error(
                 &format!(
                     "has the day first, but {} on line {} has the month first",
                     shown(&month_first.text),
@@ -264,13 +266,13 @@ impl Survey {
             )),
             ([Some(_), None], _) => Ok(MONTH_FIRST),
             ([None, None], Some(cell)) if !dotted(cell) => {
-                Err(cell.flaw("is ambiguous: the day or the month may come first", NAME_THE_ORDER))
+                Err(cell.error("is ambiguous: the day or the month may come first", NAME_THE_ORDER))
             }
             _ => Ok(DAY_FIRST),
         }
     }
 
-    fn find_unit(&self) -> Result<Nanos, Flaw> {
+    fn find_unit(&self) -> Result<Nanos, TableError> {
         let Some([least, most]) = &self.extremes else { return Ok(SECOND) };
         let both = |test: &dyn Fn(&Cell) -> bool| test(least) && test(most);
         if let Some(named) = self.named_unit {
@@ -282,20 +284,20 @@ impl Survey {
             if both(&is_other_epoch) {
                 let cause =
                     "looks like an epoch time in another unit than its column's name states";
-                return Err(least.flaw(cause, NAME_THE_UNIT));
+                return Err(least.error(cause, NAME_THE_UNIT));
             }
             return Ok(named);
         }
         // The years 2009 to 2050, as spreadsheets count days.
         if self.fractions && both(&|cell| (40_000..55_000).contains(&cell.magnitude())) {
             let cause = "is ambiguous: seconds, or a spreadsheet's count of days";
-            return Err(least.flaw(cause, "add `unit: s` or `unit: d`"));
+            return Err(least.error(cause, "add `unit: s` or `unit: d`"));
         }
         for (length, pattern) in [(8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")] {
             if both(&|c| c.text.len() == length && spelling::by_pattern(pattern, &c.text).is_some())
             {
                 let hint = format!("add `time_format: \"{pattern}\"`, or a `unit`");
-                return Err(least.flaw("is ambiguous: a date, or a number", &hint));
+                return Err(least.error("is ambiguous: a date, or a number", &hint));
             }
         }
         if unit_by_size(least) != unit_by_size(most) {
@@ -304,7 +306,7 @@ impl Survey {
                 shown(&least.text),
                 least.line
             );
-            return Err(most.flaw(&cause, NAME_THE_UNIT));
+            return Err(most.error(&cause, NAME_THE_UNIT));
         }
         Ok(unit_by_size(most))
     }
@@ -329,18 +331,18 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn read(&self, line: u64, value: &Value) -> Result<Nanos, Flaw> {
+    pub fn read(&self, line: u64, value: &Value) -> Result<Nanos, TableError> {
         let cell = Cell::read(line, value, self.pattern.as_deref())?;
         match cell.spelled {
             Spelled::Offset(offset) => Ok(offset),
             Spelled::Yearless(date) => {
-                self.months.place(date).ok_or_else(|| cell.flaw("is not a date", "correct it"))
+                self.months.place(date).ok_or_else(|| cell.error("is not a date", "correct it"))
             }
             Spelled::Dated(readings) => readings[self.order]
-                .ok_or_else(|| cell.flaw("is not a date in the order given", NAME_THE_ORDER)),
+                .ok_or_else(|| cell.error("is not a date in the order given", NAME_THE_ORDER)),
             Spelled::Number(number) => (number.checked_mul(self.unit.into()))
                 .and_then(|product| (product / BILLION).try_into().ok())
-                .ok_or_else(|| cell.flaw("is more than 292 years from zero", NAME_THE_UNIT)),
+                .ok_or_else(|| cell.error("is more than 292 years from zero", NAME_THE_UNIT)),
         }
     }
 }

@@ -53,7 +53,7 @@ impl AgentClock {
 }
 
 struct Worker {
-    seat: usize,
+    member_index: usize,
     /// It has reported every access that began before this. The greatest time means all of them.
     reported_until: Nanos,
     has_load_ended: bool,
@@ -77,21 +77,25 @@ pub(super) struct StoreCheck {
 }
 
 impl StoreCheck {
-    /// Returns `None` if the output is not verified. `seats` has the seat of each worker.
+    /// Returns `None` if the output is not verified. `member_indexes` has the member of each worker.
     pub fn new(
         scenario: &Scenario,
         channel: usize,
-        seats: &[usize],
+        member_indexes: &[usize],
         out: &Path,
     ) -> std::io::Result<Option<Self>> {
         let (output, spec) = (&scenario.destinations[channel], &scenario.plan.channels[channel]);
         let Some(verify) = output.verify else { return Ok(None) };
-        let last_seat = seats.last().filter(|_| is_per_agent(scenario, output));
-        let (stores, width) = (last_seat.map_or(1, |seat| seat + 1), spec.layout.width());
-        let asked_for = if verify.is_audit_given { verify.audit * seats.len() } else { 0 };
+        let last_member = member_indexes.last().filter(|_| is_per_agent(scenario, output));
+        let (stores, width) =
+            (last_member.map_or(1, |member_index| member_index + 1), spec.layout.width());
+        let asked_for = if verify.is_audit_given { verify.audit * member_indexes.len() } else { 0 };
         let most_keys = (REGISTERS / width).max(asked_for);
-        let worker =
-            |&seat: &usize| Worker { seat, reported_until: Nanos::MIN, has_load_ended: false };
+        let worker = |&member_index: &usize| Worker {
+            member_index,
+            reported_until: Nanos::MIN,
+            has_load_ended: false,
+        };
         Ok(Some(Self {
             channel,
             name: spec.name.clone(),
@@ -99,7 +103,7 @@ impl StoreCheck {
             verify,
             verifiers: (0..stores).map(|_| Verifier::new(width, most_keys / stores)).collect(),
             most_keys,
-            workers: seats.iter().map(worker).collect(),
+            workers: member_indexes.iter().map(worker).collect(),
             judged_until: Nanos::MIN,
             judging_failures: BTreeSet::new(),
             read_back_failures: BTreeSet::new(),
@@ -131,7 +135,7 @@ impl StoreCheck {
             if clock.measured.is_some() {
                 let began = clock.earliest(access.began).max(worker.reported_until);
                 access.move_to_shared_clock(
-                    worker.seat,
+                    worker.member_index,
                     began,
                     clock.latest(access.ended).max(began),
                 );
@@ -144,7 +148,7 @@ impl StoreCheck {
         worker.has_load_ended |= history.load_ended.is_some();
         self.read_back_failures.extend(history.read_back_failures);
         let stores = self.verifiers.len();
-        let verifier = &mut self.verifiers[worker.seat % stores];
+        let verifier = &mut self.verifiers[worker.member_index % stores];
         verifier.evicts |= history.evicts;
         verifier.add(history.accesses);
         if self.verifiers.iter().map(Verifier::held).sum::<usize>() > HELD {
@@ -152,8 +156,11 @@ impl StoreCheck {
         }
     }
 
-    pub fn lose_agent(&mut self, seat: usize, name: &str) {
-        self.close_workers(|worker| worker.seat == seat, &format!("agent `{name}` was lost"));
+    pub fn lose_agent(&mut self, member_index: usize, name: &str) {
+        self.close_workers(
+            |worker| worker.member_index == member_index,
+            &format!("agent `{name}` was lost"),
+        );
     }
 
     /// Stops waiting for these workers. One whose load had not ended may have made unknown writes.
@@ -164,7 +171,8 @@ impl StoreCheck {
                 continue;
             }
             if !worker.has_load_ended {
-                self.verifiers[worker.seat % stores].lose_writes_from(worker.reported_until);
+                self.verifiers[worker.member_index % stores]
+                    .lose_writes_from(worker.reported_until);
                 self.judging_failures.insert(format!("{cause} and its last writes are not known"));
             }
             self.read_back_failures.insert(cause.into());

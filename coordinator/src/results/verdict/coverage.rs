@@ -48,12 +48,13 @@ pub(super) fn shortfalls(evidence: &Evidence, is_judged: &dyn Fn(&str) -> bool) 
                 report.headline_figures.join("` and `")
             ));
         }
-        if let Some(flaw) = reader.first_flaw
+        if let Some(first_error) = reader.first_error
             && !is_judged(&check.full_name("unreadable"))
         {
             let count = reader.unreadable;
-            reasons
-                .push(format!("{subject} could not read {count} record(s); of the first: {flaw}"));
+            reasons.push(format!(
+                "{subject} could not read {count} record(s); of the first: {first_error}"
+            ));
         } else if let Some(shortfall) = &report.shortfall
             && !is_explained(subject)
         {

@@ -2,7 +2,7 @@
 
 use throng_analysis::{Outage, Report};
 use throng_connectors::{Meter, Times};
-use throng_datafactories::{ChannelSpec, Role};
+use throng_datafactories::{ChannelRole, ChannelSpec};
 
 use crate::results::ledger::Readings;
 
@@ -37,7 +37,7 @@ pub(crate) struct CheckOutcome<'a> {
 pub(crate) struct ReaderHealth<'a> {
     /// How many results could not be parsed, and what was wrong with the first.
     pub unreadable: u64,
-    pub first_flaw: Option<&'a str>,
+    pub first_error: Option<&'a str>,
     /// It could not read its source for part of the run.
     pub is_impaired: bool,
     pub outages: &'a [Outage],
@@ -61,7 +61,7 @@ impl Evidence<'_> {
     pub(super) fn outputs(&self) -> impl Iterator<Item = (usize, &str, &Meter)> {
         let channels = self.channels.iter().zip(&self.totals.meters).enumerate();
         channels
-            .filter(|(_, (spec, _))| spec.role == Role::Output)
+            .filter(|(_, (spec, _))| spec.role == ChannelRole::Output)
             .map(|(channel, (spec, meter))| (channel, &*spec.name, meter))
     }
 

@@ -1,6 +1,6 @@
 use throng_analysis::{Figure, MistakeCount, MistakeKind, Outage, Premise, Report};
 use throng_connectors::Counts;
-use throng_datafactories::{ChannelSpec, Role};
+use throng_datafactories::{ChannelRole, ChannelSpec};
 use throng_scenario::Comparison;
 
 use super::*;
@@ -54,7 +54,7 @@ impl Run<'_> {
             ..Counts::default()
         };
         let evidence = Evidence {
-            channels: &[ChannelSpec::new("events".into(), Role::Output, true)],
+            channels: &[ChannelSpec::new("events".into(), ChannelRole::Output, true)],
             totals: &totals,
             awaited_channels: &[],
             checks: &[check],

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use throng_contentmodels::table::time::{self, Spelled};
-use throng_contentmodels::table::{Flaw, shown};
+use throng_contentmodels::table::{TableError, shown};
 use throng_contentmodels::{Compiler, Problem, Syntax, Text, Type, Value};
 
 /// The fields that lead to each part of the time.
@@ -26,12 +26,12 @@ impl TimeColumns {
     }
 
     /// Returns the time of a row. If it is in several columns, they are joined with spaces.
-    pub fn read<'a>(&self, line: u64, row: &'a Value) -> Result<Cow<'a, Value>, Flaw> {
+    pub fn read<'a>(&self, line: u64, row: &'a Value) -> Result<Cow<'a, Value>, TableError> {
         if let [only] = &self.0[..] {
             return part(line, row, only).map(Cow::Borrowed);
         }
         let text = |path: &Vec<Text>| Ok(part(line, row, path)?.to_string().trim().to_owned());
-        let parts: Vec<String> = self.0.iter().map(text).collect::<Result<_, Flaw>>()?;
+        let parts: Vec<String> = self.0.iter().map(text).collect::<Result<_, TableError>>()?;
         Ok(Cow::Owned(Value::text(parts.join(" "))))
     }
 }
@@ -55,13 +55,13 @@ fn path(ty: &Type, name: &str, syntax: &Syntax) -> Result<Vec<Text>, Problem> {
     Ok([vec![outer.clone()], path(ty, inner, syntax)?].concat())
 }
 
-fn part<'a>(line: u64, row: &'a Value, path: &[Text]) -> Result<&'a Value, Flaw> {
+fn part<'a>(line: u64, row: &'a Value, path: &[Text]) -> Result<&'a Value, TableError> {
     let found = path.iter().try_fold(row, |value, name| value.field(name));
     let empty =
         |value: &Value| *value == Value::Null || matches!(value, Value::Text(t) if t.is_empty());
     found.filter(|value| !empty(value)).ok_or_else(|| {
         let message = format!("the row has no time in `{}`", path.join("."));
-        Flaw::at(line, message, "give every row a time, or remove this one")
+        TableError::at(line, message, "give every row a time, or remove this one")
     })
 }
 
@@ -91,10 +91,10 @@ impl DateColumns {
         }
     }
 
-    pub fn check_same_day(&self, time: &TimeColumns) -> Result<(), Flaw> {
+    pub fn check_same_day(&self, time: &TimeColumns) -> Result<(), TableError> {
         let Some((line, date)) = &self.change else { return Ok(()) };
         let time = time.name();
-        Err(Flaw::at(
+        Err(TableError::at(
             *line,
             format!(
                 "{} has only times of day, and the date in {} changes",

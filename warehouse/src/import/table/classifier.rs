@@ -7,7 +7,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use throng_contentmodels::table::{Flaw, separator_declared_by, time};
+use throng_contentmodels::table::{TableError, separator_declared_by, time};
 
 use super::cells::{Cell, Dialect, Kind};
 use super::columns::{Column, is_time_name};
@@ -93,7 +93,7 @@ impl<'a> LineClassifier<'a> {
     }
 
     /// Classifies a line, and leaves its cells in `self.cells`.
-    pub fn sort<'l>(&mut self, number: u64, line: &'l str) -> Result<Line<'l>, Flaw> {
+    pub fn sort<'l>(&mut self, number: u64, line: &'l str) -> Result<Line<'l>, TableError> {
         let above = self.above.take();
         if self.settings.skips(number, line)
             || (number == 1 && separator_declared_by(line).is_some())
@@ -236,9 +236,9 @@ impl<'a> LineClassifier<'a> {
             && pairs.any(|(column, cell)| column.is_time() && cell.kind == Kind::Stamp)
     }
 
-    fn enter(&mut self, header: Header) -> Result<usize, Flaw> {
+    fn enter(&mut self, header: Header) -> Result<usize, TableError> {
         if self.headers.len() >= HEADERS {
-            return Err(Flaw::at(
+            return Err(TableError::at(
                 header.line,
                 format!("the log has over {HEADERS} different lines of names"),
                 "`skip` those that are no headers",

@@ -42,7 +42,7 @@ impl Trial {
             outcome,
         };
         let [peer, local, media] = [1, 2, 4].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
-        let context = CallContext { settings: Settings::read(&[]).unwrap(), peer, local, media };
+        let context = CallContext { settings: SipOptions::read(&[]).unwrap(), peer, local, media };
         let mut log = Log::default();
         Self { call: Call::place(request, 1, context, Instant::now(), &mut log), log }
     }

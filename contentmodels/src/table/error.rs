@@ -4,7 +4,7 @@ use crate::{Input, Problem, Span};
 
 /// What is wrong with a table's file, on which line, and how to mend it.
 #[derive(Debug)]
-pub struct Flaw {
+pub struct TableError {
     pub(super) line: Option<u64>,
     pub(super) message: String,
     pub(super) hint: String,
@@ -12,12 +12,12 @@ pub struct Flaw {
     pub(super) misquoted: bool,
 }
 
-impl Flaw {
+impl TableError {
     pub fn at(line: u64, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { line: Some(line), ..Self::whole(message, hint) }
     }
 
-    /// Marks the flaw as caused by quoting.
+    /// Marks the error as caused by quoting.
     pub(super) fn of_quoting(self) -> Self {
         Self { misquoted: true, ..self }
     }
@@ -26,7 +26,7 @@ impl Flaw {
         Self { line: None, message: message.into(), hint: hint.into(), misquoted: false }
     }
 
-    /// Formats the flaw for a command that takes the table's options as flags.
+    /// Formats the error for a command that takes the table's options as flags.
     pub fn in_file(self, name: &str) -> String {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         let flags = [
@@ -44,7 +44,7 @@ impl Flaw {
         format!("{name}{line}: {}; {hint}", self.message)
     }
 
-    /// Converts the flaw into a problem of the scenario that names `input` at `span`.
+    /// Converts the error into a problem of the scenario that names `input` at `span`.
     pub fn of(self, input: &dyn Input, span: Span) -> Problem {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         Problem::new(span, format!("{}{line}: {}", input.name(), self.message)).hint(self.hint)
@@ -58,7 +58,7 @@ pub fn shown(cell: &str) -> String {
     format!("`{start}{}`", if cell.chars().nth(60).is_some() { "..." } else { "" })
 }
 
-pub(super) fn no_rows() -> Flaw {
+pub(super) fn no_rows() -> TableError {
     let hint = "a table is a header and rows below it, or JSON objects in lines or in an array";
-    Flaw::whole("the file has no rows", hint)
+    TableError::whole("the file has no rows", hint)
 }

@@ -14,12 +14,12 @@ use crate::{Reader, Warehouse, WarehouseError};
 const DELIVERY_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub enum Place {
+pub enum WarehouseLocation {
     File(PathBuf),
     ClickHouse { server: Box<Server>, spool: PathBuf },
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for WarehouseLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(f),
@@ -28,7 +28,7 @@ impl fmt::Display for Place {
     }
 }
 
-impl Place {
+impl WarehouseLocation {
     /// Parses a file's path or a server's URL. The spool of a server is put in the folder `spools`.
     pub fn parse(written: &Path, spools: &Path) -> Result<Self, UrlError> {
         let Some(url) = written.to_str().filter(|text| text.contains("://")) else {

@@ -9,7 +9,7 @@ use throng_proto::{Channel, Metrics, Outcome, pack};
 
 /// Locked once for a batch, and once a second by the agent.
 #[derive(Clone)]
-pub struct Gauges(Arc<Mutex<Readings>>);
+pub struct WorkerMetrics(Arc<Mutex<Readings>>);
 
 #[derive(Default)]
 pub struct Readings {
@@ -24,7 +24,7 @@ pub struct Readings {
     pub warnings: Vec<String>,
 }
 
-impl Gauges {
+impl WorkerMetrics {
     pub fn new(channels: usize) -> Self {
         Self(Arc::new(Mutex::new(Readings {
             meters: vec![Meter::default(); channels],
@@ -37,11 +37,11 @@ impl Gauges {
     }
 }
 
-/// Empties the gauges into one report.
-pub fn collect(all: &[Gauges]) -> Metrics {
+/// Empties the workers' metrics into one report.
+pub fn collect(all: &[WorkerMetrics]) -> Metrics {
     let mut total = Readings { reached: Nanos::MAX, ..Readings::default() };
-    for gauges in all {
-        let mut readings = gauges.lock();
+    for worker_metrics in all {
+        let mut readings = worker_metrics.lock();
         let meters = readings.meters.iter_mut().map(std::mem::take);
         if total.meters.is_empty() {
             total.meters.extend(meters);

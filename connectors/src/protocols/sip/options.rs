@@ -7,7 +7,7 @@ use throng_contentmodels::units::{self, MILLISECOND, SECOND};
 use crate::BadTarget;
 
 #[derive(Clone, Copy)]
-pub struct Settings {
+pub struct SipOptions {
     /// The estimate of a round trip that the timers of RFC 3261 count in.
     pub t1: Duration,
     pub ring_timeout: Duration,
@@ -15,7 +15,7 @@ pub struct Settings {
     pub media_elsewhere: bool,
 }
 
-impl Settings {
+impl SipOptions {
     pub fn read(options: &[(String, String)]) -> Result<Self, BadTarget> {
         let mut settings = Self {
             t1: Duration::from_millis(500),

@@ -5,13 +5,19 @@ use throng_contentmodels::{
 };
 
 use crate::outputs::envelope::{add_expectation, message_key_text};
-use crate::{KeyFrom, Picks, Watch};
+use crate::{KeyFrom, Selection, Subscription};
 
 /// Checks that an `emit` has what the observers pick, and gives the fields that they need.
-pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<Vec<FieldPath>, Problem> {
+pub fn check(
+    subscriptions: &[Subscription],
+    value: &Tree,
+    has_key: bool,
+) -> Result<Vec<FieldPath>, Problem> {
     let mut needed = Vec::new();
-    for watch in watches {
-        let Picks::Records { key, amount, time, fields } = &watch.picks else { continue };
+    for subscription in subscriptions {
+        let Selection::Records { key, amount, time, fields } = &subscription.selection else {
+            continue;
+        };
         let key = match key {
             KeyFrom::FieldOrKey(None) if !has_key => {
                 let problem =
@@ -31,7 +37,7 @@ pub fn check(watches: &[Watch], value: &Tree, has_key: bool) -> Result<Vec<Field
                 let fields = if let Type::Record(fields) = &value.ty { &fields[..] } else { &[] };
                 let names = fields.iter().map(|(name, _)| name);
                 let mut problem =
-                    Problem::unknown(watch.span, "field of the sent record", &path.0, names);
+                    Problem::unknown(subscription.span, "field of the sent record", &path.0, names);
                 *problem.hint.get_or_insert_default() += "\nif the pipeline renames it, give the sent name as `expect.key`, \
                      or in `expect.fields` as `{RESULT: SENT}`";
                 return Err(problem);
@@ -69,7 +75,7 @@ pub fn write_json(
 }
 
 pub fn write(
-    watches: &[Watch],
+    subscriptions: &[Subscription],
     (record, own_key): (&Value, &Value),
     now: Nanos,
     out: &mut Vec<u8>,
@@ -77,8 +83,10 @@ pub fn write(
     let lacks = |path: &FieldPath, what| {
         Fault::new(format!("an observer needs {what} in the field `{}`", path.0))
     };
-    for watch in watches {
-        let Picks::Records { key, amount, time, fields } = &watch.picks else { continue };
+    for subscription in subscriptions {
+        let Selection::Records { key, amount, time, fields } = &subscription.selection else {
+            continue;
+        };
         let message_key;
         let key = match key {
             KeyFrom::Nowhere => &Value::Null,
@@ -107,10 +115,12 @@ pub fn write(
             });
             time.ok_or_else(|| lacks(path, "a time"))
         });
-        add_expectation((watch.observer, time.unwrap_or(Ok(now))?), key, out, |out| match amount {
-            Some(amount) => encode::text(amount, out),
-            None if fields.is_empty() => {}
-            None => FieldPath::write_all(fields, record, out),
+        add_expectation((subscription.observer, time.unwrap_or(Ok(now))?), key, out, |out| {
+            match amount {
+                Some(amount) => encode::text(amount, out),
+                None if fields.is_empty() => {}
+                None => FieldPath::write_all(fields, record, out),
+            }
         });
     }
     Ok(())

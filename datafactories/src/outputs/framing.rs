@@ -1,7 +1,7 @@
 //! How a target keeps records apart.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Carriage {
+pub enum TargetFraming {
     /// A file or a connection, in which each record must mark its own end.
     Stream,
     /// One datagram for each record.

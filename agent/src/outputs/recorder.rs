@@ -9,15 +9,15 @@ use throng_datafactories::storage::operation_of_line;
 use throng_proto::{Timeline, clock};
 
 use super::expectations::Expectations;
-use crate::gauges::Gauges;
+use crate::worker_metrics::WorkerMetrics;
 
-pub struct Account {
+pub struct OutputRecorder {
     pub name: String,
     pub channel: usize,
     /// The clock's reading at the beginning of the run.
     pub begins: Nanos,
     pub timeline: Timeline,
-    pub gauges: Gauges,
+    pub worker_metrics: WorkerMetrics,
     /// Present if an observer expects its records.
     pub expectations: Option<Expectations>,
     pub has_command_lines: bool,
@@ -25,7 +25,7 @@ pub struct Account {
     pub reported: RefCell<Vec<(String, Fate)>>,
 }
 
-impl Account {
+impl OutputRecorder {
     /// Real time from the beginning of the run.
     pub fn now(&self) -> Nanos {
         clock() - self.begins
@@ -33,20 +33,20 @@ impl Account {
 
     /// Counts items whose fates have just become known.
     pub fn count(&self, count: impl FnOnce(&mut Meter)) {
-        let mut readings = self.gauges.lock();
+        let mut readings = self.worker_metrics.lock();
         count(&mut readings.meters[self.channel]);
         readings.busy_until = self.now();
     }
 
     /// Reports the first failure of each kind. A refusal is the target's mistake, which the verdict
     /// judges by its count, so its words are a warning. Any other failure degrades the run.
-    pub fn report(&self, kind: &str, fate: Fate, cause: &dyn Display) {
+    pub fn log_first_failure(&self, kind: &str, fate: Fate, cause: &dyn Display) {
         let mut reported = self.reported.borrow_mut();
         if reported.iter().any(|known| known.0 == kind && known.1 == fate) {
             return;
         }
         reported.push((kind.into(), fate));
-        let mut readings = self.gauges.lock();
+        let mut readings = self.worker_metrics.lock();
         let remarks =
             if fate == Fate::Refused { &mut readings.warnings } else { &mut readings.troubles };
         remarks.push(format!("output `{}`: {cause}", self.name));

@@ -1,4 +1,4 @@
-//! The events factory: one record for each `emit`, in its output's format.
+//! `emit`: one record, in its output's format.
 
 mod csv;
 mod expectations;
@@ -12,7 +12,8 @@ pub(crate) use self::csv::Cells as CsvCells;
 use crate::outputs::envelope::{self, Part, add_part};
 use crate::schemas::Encoder;
 use crate::{
-    Carriage, Channels, Command, Factory, FactoryKind, Format, Job, Outputs, Payload, Watch,
+    Channels, Command, Factory, FactoryKind, Format, Job, Outputs, Payload, Subscription,
+    TargetFraming,
 };
 
 pub const EMIT: FactoryKind = FactoryKind {
@@ -26,7 +27,7 @@ pub const EMIT: FactoryKind = FactoryKind {
     about: "sends one record",
     compile,
     response: None,
-    initialise: || Box::new(EventFactory),
+    initialise: || Box::new(EmitFactory),
 };
 
 enum Encoding {
@@ -45,7 +46,7 @@ struct Emit {
     encoding: Encoding,
     ends_line: bool,
     is_enveloped: bool,
-    watches: Vec<Watch>,
+    subscriptions: Vec<Subscription>,
     /// The fields that observers need.
     needed: Vec<FieldPath>,
     /// Whether the encoding may change one of those fields, as by rounding it.
@@ -84,7 +85,7 @@ fn compile(
         (Format::Text, _) => Encoding::Text,
         _ => Encoding::Bytes,
     };
-    let needed = expectations::check(&spec.watches, &value, key.is_some())?;
+    let needed = expectations::check(&spec.subscriptions, &value, key.is_some())?;
     let alters_needed = needed.iter().any(|path| match &encoding {
         Encoding::Schema(encoder) => !(path.find_type(&value.ty))
             .is_some_and(|ty| encoder.schema.outline.carries_exactly(path, &ty)),
@@ -94,9 +95,10 @@ fn compile(
     Ok(Box::new(Emit {
         needed,
         alters_needed,
-        ends_line: spec.format.unwrap_or_default().is_text() && spec.carriage != Carriage::Messages,
+        ends_line: spec.format.unwrap_or_default().is_text()
+            && spec.framing != TargetFraming::Messages,
         is_enveloped: spec.is_enveloped(),
-        watches: spec.watches.clone(),
+        subscriptions: spec.subscriptions.clone(),
         channel,
         value,
         key,
@@ -210,15 +212,15 @@ impl Emit {
             add_part(Part::HeaderName, out, |out| out.extend_from_slice(name.as_bytes()));
             add_part(Part::HeaderValue, out, |out| encode::raw(&value, out));
         }
-        expectations::write(&self.watches, (record, &key), cx.now(), out)?;
+        expectations::write(&self.subscriptions, (record, &key), cx.now(), out)?;
         envelope::close(start, cx.now(), out);
         Ok(())
     }
 }
 
-struct EventFactory;
+struct EmitFactory;
 
-impl Factory for EventFactory {
+impl Factory for EmitFactory {
     fn process(
         &mut self,
         command: &dyn Command,
