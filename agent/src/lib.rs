@@ -12,6 +12,8 @@ mod worker;
 mod worker_metrics;
 
 pub use allowance::Allowance;
-pub use session::dialer::{Connecting, ConnectionError, CoordinatorChannel, Credentials, Dialer};
+pub use session::dialer::{
+    Connecting, ConnectionError, CoordinatorChannel, Credentials, Dialer, DialerError,
+};
 pub use session::options::AgentOptions;
 pub use session::serve;

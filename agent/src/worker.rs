@@ -25,7 +25,7 @@ use crate::worker_metrics::WorkerMetrics;
 const NEVER: Nanos = Nanos::MAX;
 /// How soon a worker that waits for room in an output looks again.
 const RETRY: Nanos = MILLISECOND / 5;
-/// Each reply is news to the sync server, which is told at most this often while more are owed.
+/// The least time between two reports to the sync server while requests are in flight.
 const REPORT_GAP: Nanos = 2 * MILLISECOND;
 
 pub enum Pace {
@@ -282,7 +282,7 @@ impl Worker {
                 Instruction::Change(at, change) => self.engine.schedule(at, change),
                 Instruction::Orders(body) => {
                     let received = unpack(&body)
-                        .map_err(Fault::limit)
+                        .map_err(|error| Fault::limit(error.to_string()))
                         .and_then(|orders| self.engine.receive(orders));
                     received.unwrap_or_else(|fault| self.abort(&fault));
                 }

@@ -40,7 +40,8 @@ pub struct TargetError {
 pub enum Fate {
     /// It did not reach the target.
     Failed,
-    /// The target refused it in its own words. It counts as failed too.
+    /// The target answered with a refusal, or with a status that the action does not `expect`. It
+    /// counts as failed too.
     Refused,
     /// The target may have it.
     Unknown,

@@ -14,7 +14,8 @@ pub struct Request {
     pub time: Nanos,
     /// When it was meant to be sent, by the driver's clock. In virtual time there is no such moment.
     pub due: Option<Nanos>,
-    /// The host's number for it, which neither the driver nor the client reads.
+    /// The host's correlation id, which neither the driver nor the client reads. It names the actor
+    /// that waits for the response, or what observers expect of the item.
     pub ticket: u64,
     pub body: Body,
 }

@@ -22,7 +22,7 @@ mod tree;
 pub mod units;
 mod value;
 
-pub use compiler::inputs::{Input, Inputs};
+pub use compiler::inputs::{Input, InputError, Inputs};
 pub use compiler::recordings::{is_recording, recordings_in};
 pub use compiler::{Compiler, Export, Frame, NodeKind, RemoteTree};
 pub use draw::bag::Bag;

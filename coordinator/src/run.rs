@@ -63,8 +63,8 @@ impl Coordinator {
     ) -> Result<Summary, RunError> {
         let RunOptions { id, out, paced, .. } = options;
         let (mut members, roster) = self
-            .member_index(&scenario.plan.selectors)
-            .and_then(|seated| check_stores(&scenario, &seated.0).map(|()| seated))
+            .make_members(&scenario.plan.selectors)
+            .and_then(|made| check_stores(&scenario, &made.0).map(|()| made))
             .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause.to_string())))?;
         let mut warehouse = options.warehouse.open()?;
         let _under_way = (!options.submitted).then(|| warehouse.lock_run(id)).transpose()?;

@@ -13,6 +13,7 @@ use throng_proto::REQUEST_BYTES;
 use throng_proto::control_server::ControlServer;
 
 use crate::lock::locked;
+use crate::run::LaunchError;
 use crate::service::api::Control;
 use crate::service::metrics::scrape;
 use crate::service::queue::{Job, Queue};
@@ -79,7 +80,9 @@ impl Coordinator {
         let selectors =
             locked(&job.scenario).as_ref().map(|scenario| scenario.plan.selectors.clone());
         let gathered = tokio::select! {
-            gathered = self.gather_agents(job, selectors.as_deref().unwrap_or_default()) => gathered,
+            gathered = self.gather_agents(job, selectors.as_deref().unwrap_or_default()) => {
+                gathered.map_err(|error| error.to_string())
+            }
             cause = &mut interrupt => Err(cause),
         };
         if let Err(cause) = gathered {
@@ -103,7 +106,7 @@ impl Coordinator {
         }
     }
 
-    async fn gather_agents(&mut self, job: &Job, selectors: &[Text]) -> Result<(), String> {
+    async fn gather_agents(&mut self, job: &Job, selectors: &[Text]) -> Result<(), LaunchError> {
         let mut timeout = pin!(tokio::time::sleep(job.wait));
         loop {
             let (agents, wanted) = (&self.shared.agents, job.agents.max(1));
@@ -124,7 +127,7 @@ impl Coordinator {
                 std::mem::replace(&mut run.awaits, awaits.clone()) != awaits
             });
             tokio::select! {
-                () = &mut timeout => return Err(format!("it waited {} s in vain for {awaits}", job.wait.as_secs())),
+                () = &mut timeout => return Err(LaunchError::TimedOut { wait: job.wait, awaits }),
                 _ = self.events.recv() => {}
             }
         }

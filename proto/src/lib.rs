@@ -77,8 +77,12 @@ pub fn pack(value: &impl serde::Serialize) -> Bytes {
     postcard::to_stdvec(value).expect("every such structure has a known length").into()
 }
 
-pub fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    postcard::from_bytes(bytes).map_err(|error| format!("a message cannot be read: {error}"))
+#[derive(Debug, thiserror::Error)]
+#[error("a message cannot be read: {0}")]
+pub struct UnpackError(#[from] postcard::Error);
+
+pub fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, UnpackError> {
+    Ok(postcard::from_bytes(bytes)?)
 }
 
 impl From<to_agent::Message> for ToAgent {

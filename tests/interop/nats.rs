@@ -145,7 +145,9 @@ fn records_that_a_stream_drops_as_duplicates_are_counted_apart() {
     let nats = Nats::start(&folder, "");
     folder.write("scenario.yaml", format!(
         "version: 1\noutputs: {{ out: {{ to: 'nats://127.0.0.1:{}/orders', options: {{ create: ORDERS }} }} }}\n\
-         load: {{ all: {{ count: 100, do: [emit: {{ output: out, headers: {{ Nats-Msg-Id: '${{index % 60}}' }}, value: 1 }}] }} }}",
+         load: {{ all: {{ count: 100, do: [emit: {{ output: out, headers: {{ Nats-Msg-Id: '${{index % 60}}' }}, value: {{ record: {{ id: '${{index % 60}}' }} }} }}] }} }}\n\
+         observe: {{ back: {{ from: 'nats://127.0.0.1:{0}/orders', expect: {{ output: out }}, key: id, within: 2s }} }}\n\
+         thresholds: [back.duplicated == 40]",
         nats.port
     ));
     folder
@@ -155,6 +157,9 @@ fn records_that_a_stream_drops_as_duplicates_are_counted_apart() {
         .says("Nats-Msg-Id");
     let summary = folder.json("out/summary.json");
     assert_eq!((&summary["outputs"]["out"]["duplicates"], nats.stored()), (&40.into(), 60));
+    // A plain subscriber hears all 100, but only those that the stream has stored are expected.
+    assert_eq!(Counts::of(&summary, "out").sent, 100);
+    assert_eq!(crate::support::figures(&summary, "back", ["expected", "lost"]), [60, 0]);
 }
 
 #[test]

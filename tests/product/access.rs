@@ -150,8 +150,11 @@ fn a_coordinator_goes_beyond_loopback_only_with_a_token_and_tls() {
 #[test]
 fn plain_http_is_dialled_only_on_this_machine() {
     use throng_agent::{Credentials, Dialer};
-    let refusal =
-        |url, insecure| Dialer::new(url, &Credentials { insecure, ..Default::default() }).err();
+    let refusal = |url, insecure| {
+        Dialer::new(url, &Credentials { insecure, ..Default::default() })
+            .err()
+            .map(|error| error.to_string())
+    };
     for url in [
         "http://198.18.0.1:7070",
         "198.18.0.1:7070",

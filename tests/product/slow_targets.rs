@@ -113,8 +113,10 @@ load:
   writers: {{ rate: 20000/s, do: [storage: {{ output: db, op: write, key: 'k${{index}}' }}] }}
   ticks: {{ rate: 100/s, do: [emit: {{ output: feed, value: tick }}] }}"
     ));
+    let began = Instant::now();
     let (ended, summary) = run(&folder, "");
     ended.expect(3);
+    assert!(began.elapsed() < Duration::from_secs(9 + 5 * 7 + 10), "the whole run is bounded");
     let Counts { planned, sent, unsent, .. } = Counts::of(&summary, "db");
     assert!(planned == 180_000 && sent == 0 && unsent > 170_000, "{summary}");
     assert_eq!(Counts::of(&summary, "feed").sent, 900, "{summary}");
@@ -156,8 +158,8 @@ load: {{ all: {{ count: 1, do: [storage: {{ output: db, op: write }}] }} }}",
             .throng("run scenario.yaml --threads 1 --out out")
             .expect(3)
             .says("it does not answer");
-        // Without the option it would take 30 s.
-        assert!(began.elapsed() < Duration::from_secs(20), "{scheme}");
+        // Without the option it would take 30 s, and with a command's default time-out 10 s.
+        assert!((2.0..9.5).contains(&began.elapsed().as_secs_f64()), "{scheme}");
     }
 }
 
@@ -198,7 +200,8 @@ fn slow_refusals_are_timed_apart_from_successes() {
 fn the_wait_for_a_reader_to_close_its_socket_is_no_part_of_the_run() {
     let (url, lines) = line_reader();
     let began = Instant::now();
-    let (_, summary) = run(&emitting(&url, "", "rate: 10/s", "duration: 3s"), "");
+    let more = "duration: 3s\nthresholds: [db.rate > 0/s]";
+    let (_, summary) = run(&emitting(&url, "", "rate: 10/s", more), "");
     assert_eq!((Counts::of(&summary, "db").sent, lines.load(SeqCst)), (30, 30));
     let seconds = summary["wall_seconds"].as_f64().unwrap();
     // The sink listens for a second after its last record.
@@ -206,6 +209,8 @@ fn the_wait_for_a_reader_to_close_its_socket_is_no_part_of_the_run() {
         seconds >= 2.9 && seconds <= began.elapsed().as_secs_f64() - 1.0 && seconds < 3.8,
         "{seconds}"
     );
+    let rate = summary["thresholds"][0]["value"].as_f64().unwrap();
+    assert!((rate * seconds - 30.0).abs() < 0.1, "{rate}");
 }
 
 #[test]
@@ -222,6 +227,8 @@ fn answers_that_come_after_the_load_has_ended_are_stored_in_the_second_in_which_
         series.iter().sum::<f64>() == 20.0 && series.iter().all(|sent| *sent <= 10.0),
         "{series:?}"
     );
+    let seconds_with_answers = series.iter().filter(|sent| **sent > 0.0).count();
+    assert!(seconds_with_answers >= 4, "{series:?}");
 }
 
 /// Sends 40 records by HTTP to a pipeline that passes each on to an observed file. `order` gives

@@ -140,7 +140,7 @@ impl Pending {
                 .into_iter()
                 .for_each(|(observer, one)| expected[usize::from(observer)].push(one));
         }
-        // An item that is any later than this is shed.
+        // An item that is over `MAX_LAG` late is shed, so none can come from before `now - MAX_LAG`.
         let oldest = self.items.front().map_or(Nanos::MAX, |entry| entry.at);
         self.watermark = self.watermark.max(oldest.min(now - MAX_LAG));
         self.watermark

@@ -57,8 +57,23 @@ pub struct ConnectionError {
     pub is_refusal: bool,
 }
 
+/// Why a URL and credentials cannot be used to reach a coordinator.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum DialerError {
+    #[error("the coordinator's URL is malformed; write it like https://HOST:7070")]
+    MalformedUrl,
+    #[error("TLS cannot be set up: {0}")]
+    Tls(String),
+    #[error("certificates need an https:// URL")]
+    CertificatesWithoutTls,
+    #[error("`{0}` is beyond this machine: use https://, or pass `--insecure`")]
+    RemoteWithoutTls(String),
+    #[error("the token has a character that a header cannot hold")]
+    InvalidToken,
+}
+
 impl Dialer {
-    pub fn new(url: &str, credentials: &Credentials) -> Result<Self, String> {
+    pub fn new(url: &str, credentials: &Credentials) -> Result<Self, DialerError> {
         let Credentials { token, authority, certificate_and_key, insecure } = credentials;
         let wants_tls = authority.is_some() || certificate_and_key.is_some();
         let url = match url.to_ascii_lowercase() {
@@ -66,8 +81,8 @@ impl Dialer {
             url if url.contains("://") => url,
             url => format!("http{}://{url}", if wants_tls { "s" } else { "" }),
         };
-        let malformed = "the coordinator's URL is malformed; write it like https://HOST:7070";
-        let mut endpoint = Endpoint::from_shared(url.clone()).map_err(|_| malformed)?;
+        let mut endpoint =
+            Endpoint::from_shared(url.clone()).map_err(|_| DialerError::MalformedUrl)?;
         let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
         let is_here = throng_connectors::is_loopback(&host);
         match url.split(':').next().filter(|_| !url.contains('@')) {
@@ -79,17 +94,15 @@ impl Dialer {
                 if let Some((certificate, key)) = certificate_and_key {
                     tls = tls.identity(Identity::from_pem(certificate, key));
                 }
-                let unusable = |error| format!("TLS cannot be set up: {}", root_cause(&error));
+                let unusable = |error| DialerError::Tls(root_cause(&error));
                 endpoint = endpoint.tls_config(tls.domain_name(host)).map_err(unusable)?;
             }
-            Some("http") if wants_tls => return Err("certificates need an https:// URL".into()),
+            Some("http") if wants_tls => return Err(DialerError::CertificatesWithoutTls),
             Some("http") if !is_here && !insecure => {
-                return Err(format!(
-                    "`{host}` is beyond this machine: use https://, or pass `--insecure`"
-                ));
+                return Err(DialerError::RemoteWithoutTls(host));
             }
             Some("http" | "unix") => {}
-            _ => return Err(malformed.into()),
+            _ => return Err(DialerError::MalformedUrl),
         }
         let endpoint = endpoint
             .http2_keep_alive_interval(KEEP_ALIVE)
@@ -97,7 +110,7 @@ impl Dialer {
             .initial_stream_window_size(WINDOW_BYTES);
         let header = token.as_ref().map(|token| format!("Bearer {token}").parse()).transpose();
         let mut header: Option<AsciiMetadataValue> =
-            header.map_err(|_| "the token has a character that a header cannot hold")?;
+            header.map_err(|_| DialerError::InvalidToken)?;
         header.iter_mut().for_each(|value| value.set_sensitive(true));
         let connect = move || -> Connecting {
             let endpoint = endpoint.clone();

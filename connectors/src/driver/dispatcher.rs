@@ -92,6 +92,8 @@ impl<'a, C: Client> Dispatcher<'a, C> {
         let Self { client, name, limits: Limits { timeout, .. }, .. } = *self;
         self.in_flight.insert(slot, Held::Task(batch.clone()));
         if C::TIMES_EACH_STEP {
+            // These may stream a value of any size, so they must yield to other tasks. Their order
+            // does not matter, since an actor waits for each response before its next request.
             return self
                 .tasks
                 .push(Box::pin(async move { (slot.tag, client.send(slot, &batch).await) }));

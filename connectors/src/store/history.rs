@@ -108,7 +108,8 @@ impl<S: Store> CommandRunner<S> {
         };
         if kind == AccessKind::Wrote {
             let mut changed = self.changed.borrow_mut();
-            // An insert succeeds only where there is no key, so it shows a loss that it also hides.
+            // If an insert succeeds on a key that we wrote, the store had lost that key. The absence is
+            // recorded first, because the insert then hides it.
             if request.op == Op::Insert && !self.store.insert_replaces() && changed.contains(key) {
                 record_absence(AccessKind::ReadBack);
             }

@@ -2,9 +2,8 @@
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CheckError {
-    /// An agent's message could not be decoded.
-    #[error("{0}")]
-    BadMessage(String),
+    #[error(transparent)]
+    BadMessage(#[from] throng_proto::UnpackError),
     #[error("the scorer has fallen 30 s behind; lower the rate, or observe less")]
     ScorerBehind,
     #[error("observer `{observer}` passed the limit of {limit} records held; shorten its `within`")]

@@ -132,11 +132,9 @@ impl Scoring {
                 .map_or_else(|e| e.is_disconnected().then_some(ScoringInput::Stop), Some)
             {
                 match input {
-                    ScoringInput::Observations(member_index, bytes) => self.add_observations(
-                        member_index,
-                        unpack(&bytes).map_err(CheckError::BadMessage)?,
-                        state,
-                    ),
+                    ScoringInput::Observations(member_index, bytes) => {
+                        self.add_observations(member_index, unpack(&bytes)?, state)
+                    }
                     ScoringInput::Lost(member_index) => self.lose(member_index, state),
                     ScoringInput::Stop => is_stopped = true,
                 }

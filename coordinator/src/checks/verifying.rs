@@ -80,9 +80,7 @@ impl Verifying {
                 _ => inputs.recv().map_err(RecvTimeoutError::from),
             };
             match next {
-                Ok(VerifyingInput::History(bytes)) => {
-                    self.add(unpack(&bytes).map_err(CheckError::BadMessage)?, begins)
-                }
+                Ok(VerifyingInput::History(bytes)) => self.add(unpack(&bytes)?, begins),
                 Ok(VerifyingInput::Lost(member_index)) => {
                     let name = &self.agents[member_index].0.hello.name;
                     self.checks.iter_mut().for_each(|check| check.lose_agent(member_index, name));

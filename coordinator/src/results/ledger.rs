@@ -71,7 +71,7 @@ impl Ledger {
     }
 
     /// Adds an agent's report and gives what it held, unless it has been added before.
-    pub fn add_report(&mut self, agent: usize, metrics: &Metrics) -> Option<Entry> {
+    pub fn add_metrics(&mut self, agent: usize, metrics: &Metrics) -> Option<Entry> {
         if metrics.number <= self.agents[agent].reports {
             return None;
         }
@@ -209,9 +209,9 @@ mod tests {
     #[test]
     fn percentiles_are_of_the_merged_samples_and_a_repeat_changes_nothing() {
         let mut ledger = Ledger::new(vec![true], 2);
-        assert!(ledger.add_report(0, &report(9900, MILLISECOND)).is_some());
-        assert!(ledger.add_report(1, &report(100, SECOND)).is_some());
-        assert!(ledger.add_report(1, &report(100, SECOND)).is_none());
+        assert!(ledger.add_metrics(0, &report(9900, MILLISECOND)).is_some());
+        assert!(ledger.add_metrics(1, &report(100, SECOND)).is_some());
+        assert!(ledger.add_metrics(1, &report(100, SECOND)).is_none());
         let Meter { counts, response, .. } = &ledger.totals.meters[0];
         assert_eq!((counts.sent, response.0.len(), ledger.agents[1].sent), (10_000, 10_000, 100));
         assert!(response.0.equivalent(response.0.value_at_quantile(0.95), MILLISECOND as u64));
@@ -222,7 +222,7 @@ mod tests {
     fn ten_short(last: bool) -> Ledger {
         let channel = throng_proto::Channel { planned: 100, sent: 90, ..Default::default() };
         let mut ledger = Ledger::new(vec![true], 1);
-        ledger.add_report(
+        ledger.add_metrics(
             0,
             &Metrics { number: 1, last, channels: vec![channel], ..Metrics::default() },
         );

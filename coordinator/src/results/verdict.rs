@@ -3,7 +3,7 @@
 //! - A mistake fails the run, unless a threshold judges a figure that counts it.
 //! - A threshold that does not hold fails the run.
 //! - Whatever was asked for and could not be sent, read or judged degrades the run.
-//! - With both, the run fails if the failure is proven whatever became of the rest.
+//! - A degraded run fails only if the failure would stand whatever the missing data showed.
 //!
 //! The verdict knows no kind of check and no protocol. Each check hands it a
 //! [`Report`](throng_analysis::Report) of figures, mistakes and coverage.

@@ -217,7 +217,7 @@ impl ActiveRun<'_> {
             }
             from_agent::Message::Metrics(metrics) => {
                 let mut state = self.state.lock();
-                let entry = state.ledger.add_report(member_index, &metrics)?;
+                let entry = state.ledger.add_metrics(member_index, &metrics)?;
                 member.finished |= metrics.last;
                 if metrics.last || metrics.parting {
                     member.awaited_until = 0;

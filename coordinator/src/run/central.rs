@@ -84,7 +84,8 @@ impl Central {
             while let Some(input) = next {
                 match input {
                     Input::Report(relay) => {
-                        let report = unpack(&relay.body).map_err(Fault::limit)?;
+                        let report =
+                            unpack(&relay.body).map_err(|error| Fault::limit(error.to_string()))?;
                         self.sync_server.receive(relay.worker as usize, report)?;
                     }
                     Input::Lost(mut workers, from) => {

@@ -22,6 +22,8 @@ pub enum RunError {
 pub(crate) enum LaunchError {
     #[error("no agent has joined")]
     NoAgents,
+    #[error("it waited {} s in vain for {awaits}", wait.as_secs())]
+    TimedOut { wait: std::time::Duration, awaits: String },
     #[error("no agent has the name or tag `{0}`")]
     NoSuchAgent(String),
     #[error(

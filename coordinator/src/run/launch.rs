@@ -40,7 +40,7 @@ pub(crate) fn check_stores(scenario: &Scenario, members: &[Member]) -> Result<()
 
 impl Coordinator {
     /// Makes a member of every agent that has joined, in order of name. Fails if a selector matches none.
-    pub(crate) fn member_index(
+    pub(crate) fn make_members(
         &self,
         selectors: &[Text],
     ) -> Result<(Vec<Member>, Roster), LaunchError> {

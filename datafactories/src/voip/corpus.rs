@@ -182,7 +182,7 @@ fn unknowable(span: Span) -> Problem {
     )
 }
 
-fn unreadable(path: &str, cause: &str, span: Span) -> Problem {
+fn unreadable(path: &str, cause: &dyn std::fmt::Display, span: Span) -> Problem {
     Problem::new(span, format!("cannot read `{path}`: {cause}"))
         .hint("a path is relative to the file that names it")
 }

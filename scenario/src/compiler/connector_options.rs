@@ -14,7 +14,9 @@ const PEM_FILES: [&str; 3] = ["ssl.ca.location", "ssl.certificate.location", "ss
 
 pub fn read(compiler: &mut Compiler, fields: Fields) -> Result<Vec<(String, String)>, Problem> {
     let option = |(key, value): &(throng_contentmodels::Syntax, _)| {
-        if !PEM_FILES.contains(&key.name()) {
+        // librdkafka takes the word `probe` for the system's CA certificates.
+        let is_probe = (key.name(), value.name()) == ("ssl.ca.location", "probe");
+        if is_probe || !PEM_FILES.contains(&key.name()) {
             return Ok((key.name().into(), compiler.text(value)?.into()));
         }
         let pem = text_of(&*compiler.input(value)?).ok().filter(|text| text.contains("-----BEGIN"));

@@ -37,7 +37,7 @@ pub const REGISTRY: Key = Key::optional(
 #[derive(Debug, thiserror::Error)]
 pub enum SchemaError {
     #[error("{0}")]
-    NotFound(String),
+    NotFound(throng_contentmodels::InputError),
     #[error(transparent)]
     Unreadable(#[from] SourceError),
     #[error("{0}")]

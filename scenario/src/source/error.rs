@@ -43,10 +43,3 @@ impl From<io::Error> for SourceError {
         }
     }
 }
-
-/// The compiler's `Inputs` trait takes a cause as text, which it puts into a diagnostic.
-impl From<SourceError> for String {
-    fn from(error: SourceError) -> Self {
-        error.to_string()
-    }
-}

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use throng_contentmodels::{Input, Inputs};
+use throng_contentmodels::{Input, InputError, Inputs};
 
 use crate::secrets::Secrets;
 use crate::source::error::SourceError;
@@ -108,7 +108,7 @@ impl<'a> SourceLoader<'a> {
 }
 
 impl Inputs for SourceLoader<'_> {
-    fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), String> {
+    fn source(&mut self, path: &str, from: u32) -> Result<(u32, String), InputError> {
         let name = self.resolve(path, from);
         if !self.order.contains(&name) {
             if !self.recipe.sources.contains_key(&name) {
@@ -120,7 +120,7 @@ impl Inputs for SourceLoader<'_> {
         Ok((number as u32, self.recipe.sources[&name].clone()))
     }
 
-    fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, String> {
+    fn find(&mut self, path: &str, from: u32) -> Result<Arc<dyn Input>, InputError> {
         let name = self.resolve(path, from);
         if let Some(content) = name.strip_prefix(builtin::PREFIX).map(embedded).transpose()? {
             return Ok(Arc::new(Embedded { name, content }));
@@ -144,7 +144,7 @@ impl Inputs for SourceLoader<'_> {
         Ok(Arc::new(OnDisk { name, path }))
     }
 
-    fn recordings(&mut self, path: &str, from: u32) -> Result<Option<Vec<String>>, String> {
+    fn recordings(&mut self, path: &str, from: u32) -> Result<Option<Vec<String>>, InputError> {
         let name = self.resolve(path, from);
         let found = match self.shipped {
             Some((recipe, _)) => recipe.folders.get(&name).cloned(),
@@ -163,10 +163,10 @@ impl Inputs for SourceLoader<'_> {
         Ok(found)
     }
 
-    fn speak(&mut self, text: &str, voice: &str) -> Result<String, String> {
+    fn speak(&mut self, text: &str, voice: &str) -> Result<String, InputError> {
         let name = speech::name(text, voice);
         if self.shipped.is_none() {
-            let path = speech::recording(text, voice).map_err(|error| error.to_string())?;
+            let path = speech::recording(text, voice)?;
             self.places.insert(name.clone(), path);
         }
         Ok(name)

@@ -43,6 +43,18 @@ fn an_observer_that_cannot_hear_one_broker_or_any_degrades_the_run() {
 }
 
 #[test]
+fn a_broker_that_answers_but_hands_out_no_records_degrades_the_run() {
+    let kafka = mock(1);
+    let servers = kafka.bootstrap_servers();
+    let folder = round_trip(&servers, &servers, "2s");
+    let mut run = start(&folder);
+    wait_until("some have arrived", || held(&kafka)[0] > 20);
+    let errors = [RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION; 10_000];
+    kafka.request_errors(RDKafkaApiKey::Fetch, &errors);
+    run.wait().expect(3).says("observer `back`: for the last");
+}
+
+#[test]
 fn the_results_that_a_stalled_broker_held_up_are_late_and_not_unexpected() {
     let kafka = mock(1);
     let proxy = KafkaProxy::start(&kafka.bootstrap_servers());

@@ -158,6 +158,21 @@ fn a_truncated_file_degrades_the_run_only_if_results_are_missing() {
 }
 
 #[test]
+fn a_renamed_file_is_still_read_until_its_writer_reopens_the_path() {
+    let waiting = Waiting::start(200, "from: 'file:results.jsonl', within: 5s", "");
+    let path = waiting.folder.path("results.jsonl");
+    let mut old_file = std::fs::File::options().append(true).open(&path).unwrap();
+    std::fs::rename(&path, waiting.folder.path("results.1")).unwrap();
+    let mut new_file = std::fs::File::create(&path).unwrap();
+    for tenth in 0..10 {
+        std::thread::sleep(Duration::from_millis(30));
+        old_file.write_all(results(10 * tenth..10 * (tenth + 1)).as_bytes()).unwrap();
+    }
+    new_file.write_all(results(100..200).as_bytes()).unwrap();
+    waiting.ends_with(0, [("matched", 200)]);
+}
+
+#[test]
 fn a_registry_at_the_wrong_path_is_not_taken_for_an_unknown_schema() {
     for (code, is_registrys_fault) in [(404, true), (40403, false)] {
         let registry = Web::start(move |_| (404, format!("{{\"error_code\": {code}}}")));

@@ -39,7 +39,7 @@ impl HttpOptions {
             (options.word("body", &["lines", "array"])? == "array", HeaderMap::new());
         for (name, value) in options.prefixed("header.") {
             let (name, value) = header(name, value.as_bytes())
-                .map_err(|cause| BadTarget::new(cause, "remove that character"))?;
+                .map_err(|cause| BadTarget::new(cause.to_string(), "remove that character"))?;
             headers.append(name, value);
         }
         let tls = Tls::read(&mut options);
@@ -57,9 +57,13 @@ impl HttpOptions {
     }
 }
 
-fn header(name: &str, value: &[u8]) -> Result<(HeaderName, HeaderValue), String> {
+#[derive(Debug, thiserror::Error)]
+#[error("the header `{0}` has a character that HTTP does not allow")]
+struct InvalidHeader(String);
+
+fn header(name: &str, value: &[u8]) -> Result<(HeaderName, HeaderValue), InvalidHeader> {
     let parsed = name.parse().ok().zip(HeaderValue::from_bytes(value).ok());
-    parsed.ok_or_else(|| format!("the header `{name}` has a character that HTTP does not allow"))
+    parsed.ok_or_else(|| InvalidHeader(name.into()))
 }
 
 pub fn connect(web: &Web, setup: &ClientSetup) -> Result<Driver, TargetError> {
@@ -104,8 +108,9 @@ impl HttpClient {
         let mut headers = self.settings.headers.clone();
         // A batch goes with the headers of its first record.
         for (name, value) in records[0].envelope().headers() {
-            let unfit = |cause| {
-                TargetError::new(cause, "keep it out of the header's tree").of_kind("header")
+            let unfit = |cause: InvalidHeader| {
+                TargetError::new(cause.to_string(), "keep it out of the header's tree")
+                    .of_kind("header")
             };
             let (name, value) = header(name, value).map_err(unfit)?;
             headers.insert(name, value);

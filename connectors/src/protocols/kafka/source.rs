@@ -2,8 +2,10 @@
 //!
 //! librdkafka reconnects by itself and says nothing of a broker that is merely silent. So a second
 //! thread keeps asking the leader of each partition for its end, over the connections that the
-//! consumer fetches on. The same thread finds partitions that are added during the run.
+//! consumer fetches on. The consumer is up to date with such an answer once it has reached those
+//! offsets. The same thread finds partitions that are added during the run.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -20,6 +22,8 @@ use crate::net::address::Broker;
 use crate::source::{MAX_POLL_MESSAGES, Message, POLL_TIMEOUT, Progress, Source};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(100);
+/// The most answers of the probe that wait for the consumer to reach their offsets.
+const MAX_WAITING_ENDS: usize = 100;
 
 /// The errors after which the library goes on from where it was, so that no record is missed.
 const HARMLESS: &[Code] = &[
@@ -57,9 +61,42 @@ pub fn open(broker: &Broker, options: &KafkaOptions) -> Result<Box<dyn Source>, 
     let probe = Probe { topic: broker.name.clone(), partitions, answered };
     let probed = Arc::downgrade(&consumer);
     crash::spawn(move || probe.run(&probed));
-    let progress = Progress::starting_now();
-    let answered_at = progress.caught_up_at;
-    Ok(Box::new(KafkaSource { broker: broker.clone(), consumer, answers, answered_at, progress }))
+    Ok(Box::new(KafkaSource {
+        broker: broker.clone(),
+        consumer,
+        answers,
+        unreached: VecDeque::new(),
+        positions: Offsets::of(&ends),
+        progress: Progress::starting_now(),
+    }))
+}
+
+/// An offset for each partition, by its number.
+#[derive(Default)]
+struct Offsets(Vec<i64>);
+
+impl Offsets {
+    fn of(list: &TopicPartitionList) -> Self {
+        let mut offsets = Self::default();
+        offsets.advance_to(list);
+        offsets
+    }
+
+    /// The library knows no position in a partition from which it has read nothing yet.
+    fn advance_to(&mut self, list: &TopicPartitionList) {
+        for element in list.elements() {
+            if let Offset::Offset(offset) = element.offset() {
+                let partition = element.partition() as usize;
+                self.0.resize(self.0.len().max(partition + 1), 0);
+                self.0[partition] = offset;
+            }
+        }
+    }
+
+    fn have_reached(&self, ends: &Self) -> bool {
+        let position = |partition| self.0.get(partition).copied().unwrap_or(0);
+        ends.0.iter().enumerate().all(|(partition, end)| position(partition) >= *end)
+    }
 }
 
 /// Finds the end of each partition now. Given `Offset::End`, the library would look for it only
@@ -107,8 +144,8 @@ struct Probe {
     topic: String,
     /// The partitions that the consumer has been assigned.
     partitions: Vec<i32>,
-    /// Takes each time at which the leaders of all partitions had answered.
-    answered: Sender<Instant>,
+    /// Takes the ends of all partitions, each time that their leaders have answered.
+    answered: Sender<(Instant, Offsets)>,
 }
 
 impl Probe {
@@ -117,7 +154,9 @@ impl Probe {
             let outcome = self
                 .assign_new_partitions(&consumer)
                 .and_then(|()| end_offsets(&consumer, &self.topic, &self.partitions));
-            if outcome.is_ok() && self.answered.send(Instant::now()).is_err() {
+            if outcome
+                .is_ok_and(|ends| self.answered.send((Instant::now(), Offsets::of(&ends))).is_err())
+            {
                 return;
             }
             drop(consumer);
@@ -141,18 +180,18 @@ impl Probe {
 struct KafkaSource {
     broker: Broker,
     consumer: Arc<KafkaConsumer>,
-    answers: Receiver<Instant>,
-    /// When the probe last heard from every leader.
-    answered_at: Instant,
+    answers: Receiver<(Instant, Offsets)>,
+    /// The probe's answers whose offsets the consumer has yet to reach, the oldest first.
+    unreached: VecDeque<(Instant, Offsets)>,
+    positions: Offsets,
     progress: Progress,
 }
 
 impl KafkaSource {
-    /// Returns whether the library has no more records waiting.
-    fn read(&self, visit: &mut dyn FnMut(Message)) -> Result<bool, TargetError> {
+    fn read(&self, visit: &mut dyn FnMut(Message)) -> Result<(), TargetError> {
         for count in 0..MAX_POLL_MESSAGES {
             match self.consumer.poll(if count == 0 { POLL_TIMEOUT } else { Duration::ZERO }) {
-                None => return Ok(true),
+                None => break,
                 Some(Ok(message)) => visit(Message {
                     value: message.payload().unwrap_or_default(),
                     key: message.key(),
@@ -166,19 +205,34 @@ impl KafkaSource {
                 },
             }
         }
-        Ok(false)
+        Ok(())
+    }
+
+    fn note_reached_ends(&mut self) {
+        for answer in self.answers.try_iter() {
+            self.unreached.truncate(MAX_WAITING_ENDS - 1);
+            self.unreached.push_back(answer);
+        }
+        // The library's position also passes the markers of transactions, which a poll hides.
+        if !self.unreached.is_empty()
+            && let Ok(positions) = self.consumer.position()
+        {
+            self.positions.advance_to(&positions);
+        }
+        while let Some((answered_at, _)) =
+            self.unreached.pop_front_if(|(_, ends)| self.positions.have_reached(ends))
+        {
+            self.progress.caught_up_at = answered_at;
+        }
     }
 }
 
 impl Source for KafkaSource {
     fn poll(&mut self, visit: &mut dyn FnMut(Message)) -> Result<(), TargetError> {
-        self.answered_at = self.answers.try_iter().last().unwrap_or(self.answered_at);
-        let is_drained = self.read(visit);
+        let read = self.read(visit);
+        self.note_reached_ends();
         self.progress.read_until = Instant::now();
-        if is_drained? {
-            self.progress.caught_up_at = self.answered_at;
-        }
-        Ok(())
+        read
     }
 
     fn progress(&self) -> Progress {

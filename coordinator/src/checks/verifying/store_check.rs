@@ -69,7 +69,8 @@ pub(super) struct StoreCheck {
     most_keys: usize,
     workers: Vec<Worker>,
     judged_until: Nanos,
-    /// Why commands were not judged, and why keys were not read back. Each follows "as".
+    /// Why commands were not judged, and why keys were not read back. Each is a clause that completes
+    /// "N command(s) were not checked, as".
     judging_failures: BTreeSet<String>,
     read_back_failures: BTreeSet<String>,
     file: BufWriter<File>,
