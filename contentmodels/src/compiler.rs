@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 
 use crate::compiler::recordings::{Mention, is_recording, recordings_in};
 use crate::{
-    Context, Effects, Form, Input, InputError, Inputs, PoolSpec, Problem, Seed, Site, Span, Spike,
-    Syntax, Takes, Text, Tree, Type, Value, Workspace, limits,
+    Context, Effects, Form, Input, Inputs, PoolSpec, Problem, Seed, Site, Span, Spike, Syntax,
+    Takes, Text, Tree, Type, Value, Workspace, limits,
 };
 
 /// The names that are in scope in one actor's program.

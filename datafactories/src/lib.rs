@@ -33,4 +33,4 @@ pub use voip::live as live_calls;
 
 /// A new factory is a module and a line here.
 pub const FACTORY_KINDS: &[FactoryKind] =
-    &[chat::CHAT, events::EMIT, label::LABEL, play::PLAY, storage::STORAGE, voip::CALL];
+    &[chat::CHAT, emit::EMIT, label::LABEL, play::PLAY, storage::STORAGE, voip::CALL];

@@ -96,7 +96,7 @@ fn compile<F: Factory>(
     let payload = if F::MAKES_FRAMES { Payload::Frames } else { Payload::Records };
     let channel = channels.output(compiler, name, payload)?;
     let spec = &channels.specs[channel];
-    if !spec.watches.is_empty() || !matches!(spec.format, None | Some(Format::Bytes)) {
+    if !spec.subscriptions.is_empty() || !matches!(spec.format, None | Some(Format::Bytes)) {
         return Err(name
             .problem(format!(
                 "`{}` makes its own bytes, so its output has no format or observer",

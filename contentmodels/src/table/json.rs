@@ -71,8 +71,8 @@ fn row(line: u64, text: &str) -> Result<Value, TableError> {
             Value::from_json(object).within_limits().map_err(|fault| error(fault.message().into()))
         }
         Ok(_) => Err(error(format!("{} is not a JSON object", shown(text)))),
-        Err(error) => {
-            let cause = error.to_string().replace(" at line 1 column", " at column");
+        Err(cause) => {
+            let cause = cause.to_string().replace(" at line 1 column", " at column");
             Err(error(format!("{} is not JSON: {cause}", shown(text))))
         }
     }

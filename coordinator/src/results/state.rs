@@ -174,7 +174,7 @@ impl RunState {
         let starved =
             format!("{} actor(s) ended while waiting for a value from a pool", tally.starved);
         let agent =
-            |(member, account): (&Member, &crate::results::ledger::Account)| summary::Agent {
+            |(member, account): (&Member, &crate::results::ledger::AgentTotals)| summary::Agent {
                 name: member.name().into(),
                 sent: account.sent,
                 firings: account.firings,

@@ -1,7 +1,7 @@
 //! Reads the `options` of an output, an observer or a schema registry.
 
 use throng_connectors::BadTarget;
-use throng_contentmodels::{Compiler, Fields, Key, Problem, Span, Takes};
+use throng_contentmodels::{Compiler, Fields, Key, Problem, Span, Syntax, Takes};
 
 use crate::source::files::text_of;
 
@@ -13,7 +13,7 @@ pub const OPTIONS: Key =
 const PEM_FILES: [&str; 3] = ["ssl.ca.location", "ssl.certificate.location", "ssl.key.location"];
 
 pub fn read(compiler: &mut Compiler, fields: Fields) -> Result<Vec<(String, String)>, Problem> {
-    let option = |(key, value): &(throng_contentmodels::Syntax, _)| {
+    let option = |(key, value): &(Syntax, Syntax)| {
         // librdkafka takes the word `probe` for the system's CA certificates.
         let is_probe = (key.name(), value.name()) == ("ssl.ca.location", "probe");
         if is_probe || !PEM_FILES.contains(&key.name()) {
