@@ -22,6 +22,7 @@ mod experiments;
 mod field_cases;
 mod first_steps;
 mod formats;
+mod functions;
 mod hotspots;
 mod http;
 mod import;

@@ -85,6 +85,10 @@ impl<'a, 'c> ExprCompiler<'a, 'c> {
                 let items = items.iter().map(|item| self.compile(item));
                 Ok(nodes::listed(items.collect::<Result<_, _>>()?, span))
             }
+            Kind::Record(fields) => {
+                let fields = fields.iter().map(|(name, of)| Ok((name.clone(), self.compile(of)?)));
+                Ok(nodes::record_of(fields.collect::<Result<_, Problem>>()?, span))
+            }
             Kind::Field(of, name) => names::field(self.compile(of)?, name, span),
             Kind::Index(of, index) => names::item(self.compile(of)?, self.compile(index)?, span),
             Kind::Call(name, arguments) => (self.compile_call)(self, name, arguments, span),

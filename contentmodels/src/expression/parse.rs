@@ -25,6 +25,7 @@ pub enum Kind {
     Literal(Value),
     Name(Text),
     List(Vec<Expr>),
+    Record(Vec<(Text, Expr)>),
     Field(Box<Expr>, Text),
     Index(Box<Expr>, Box<Expr>),
     Call(Text, Vec<Expr>),
@@ -188,6 +189,9 @@ impl<'a> ExprParser<'a> {
         if self.eat('[').is_some() {
             return self.arguments(']').map(Kind::List);
         }
+        if self.eat('{').is_some() {
+            return self.fields().map(Kind::Record);
+        }
         let hint = if self.rest.starts_with("${") {
             "inside an expression, write a name without `${...}`"
         } else {
@@ -213,6 +217,34 @@ impl<'a> ExprParser<'a> {
             }
         }
         Ok(items)
+    }
+
+    /// Reads the rest of a record, such as `{id: 1, "full name": name}`.
+    fn fields(&mut self) -> Result<Vec<(Text, Expr)>, ParseError> {
+        const HINT: &str = "write a record as `{name: value, other: value}`";
+        let mut fields = Vec::<(Text, Expr)>::new();
+        while self.eat('}').is_none() {
+            let start = self.skip_space();
+            let name = match self.eat(one_of(['"', '\''])) {
+                Some(quote) => self.string(quote)?.to_key(),
+                None => self.eat(word).ok_or_else(|| self.unexpected(HINT))?.into(),
+            };
+            if fields.iter().any(|(known, _)| *known == name) {
+                let message = format!("the field `{name}` is given twice");
+                return Err(ParseError { range: start..self.at(), message, hint: "remove one" });
+            } else if fields.len() == limits::COLUMNS {
+                let message = format!("a record has over the limit of {} fields", limits::COLUMNS);
+                let hint = "write it with the node `record`";
+                return Err(ParseError { range: start..self.at(), message, hint });
+            }
+            self.eat(':').ok_or_else(|| self.unexpected(HINT))?;
+            fields.push((name, self.binary(0)?));
+            if self.eat(',').is_none() {
+                self.eat('}').ok_or_else(|| self.unexpected(HINT))?;
+                break;
+            }
+        }
+        Ok(fields)
     }
 
     fn quantity(&mut self, start: usize, text: &str) -> Result<Value, ParseError> {

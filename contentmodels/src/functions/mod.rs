@@ -6,6 +6,7 @@ mod lists;
 mod lookups;
 mod plain;
 mod random;
+mod records;
 mod round;
 mod time;
 
@@ -24,6 +25,7 @@ fn all() -> impl Iterator<Item = (&'static str, &'static Function)> {
         plain::FUNCTIONS,
         time::FUNCTIONS,
         lists::FUNCTIONS,
+        records::FUNCTIONS,
         lookups::FUNCTIONS,
     ];
     tables.into_iter().flatten().map(|f| (f.usage.split('(').next().unwrap_or_default(), f))

@@ -21,6 +21,8 @@ pub const FUNCTIONS: &[Function] = &[
     function("len(x)", 1..=1, len),
     function("lower(text)", 1..=1, |call| text_function(call, str::to_lowercase)),
     function("upper(text)", 1..=1, |call| text_function(call, str::to_uppercase)),
+    function("replace(text, old, new)", 3..=3, replace),
+    function("hash(text)", 1..=1, hash),
     function("pad(n, digits)", 2..=2, |call| {
         let arguments = call.all(&[Type::Int, Type::Int])?;
         call.pure(arguments, Type::Text, |a| {
@@ -49,6 +51,41 @@ fn float_function(call: &mut Call, apply: fn(f64) -> f64) -> Result<Tree, Proble
 fn text_function(call: &mut Call, apply: fn(&str) -> String) -> Result<Tree, Problem> {
     let arguments = call.all(&[Type::Text])?;
     call.pure(arguments, Type::Text, move |a| Ok(Value::text(apply(a[0].as_text()?))))
+}
+
+fn replace(call: &mut Call) -> Result<Tree, Problem> {
+    let nothing_to_find = || Fault::new("the text to replace is empty");
+    let arguments = call.all(&[Type::Text, Type::Text, Type::Text])?;
+    if arguments[1].as_constant() == Some(&Value::text("")) {
+        return Err(call.refused(&nothing_to_find()));
+    }
+    call.pure(arguments, Type::Text, move |arguments| {
+        let text = arguments[0].as_text()?;
+        let old = arguments[1].as_text()?;
+        let new = arguments[2].as_text()?;
+        if old.is_empty() {
+            return Err(nothing_to_find());
+        }
+        // The size is checked first, since the result may be too large to hold.
+        let count = text.matches(old).count();
+        let kept = text.len() - count * old.len();
+        Fault::check_size(kept.saturating_add(count.saturating_mul(new.len())))?;
+        Ok(Value::text(text.replace(old, new)))
+    })
+}
+
+/// The first 63 bits of BLAKE3. A value is hashed as the key that it stands for, so that an id has
+/// one hash whether a table holds it as a number or as text.
+fn hash(call: &mut Call) -> Result<Tree, Problem> {
+    let arguments = call.all(&[])?;
+    call.pure(arguments, Type::Int, |arguments| {
+        let digest = match &arguments[0] {
+            Value::Bytes(bytes) => blake3::hash(bytes),
+            other => blake3::hash(other.to_key().as_bytes()),
+        };
+        let first = std::array::from_fn(|at| digest.as_bytes()[at]);
+        Ok(Value::Int((u64::from_be_bytes(first) >> 1) as i64))
+    })
 }
 
 /// Compiles `min` or `max`, of several arguments or of the items of one list.

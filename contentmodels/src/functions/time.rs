@@ -4,10 +4,12 @@ use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::call::{Call, Function, Prepared, function, values};
-use crate::{Context, Effects, Fault, Node, Problem, Span, Tree, Type, Value, units};
+use crate::{Context, Effects, Fault, Nanos, Node, Problem, Span, Tree, Type, Value, units};
 
 pub const FUNCTIONS: &[Function] = &[
     function("seconds(duration)", 1..=1, seconds),
+    function("millis(time or duration)", 1..=1, |call| whole_units(call, units::MILLISECOND)),
+    function("micros(time or duration)", 1..=1, |call| whole_units(call, 1000)),
     function("time(text)", 1..=1, time),
     function("hour(time, zone)", 1..=2, |call| {
         local(call, &[Type::Time], Type::Int, |at, _| Ok(Value::Int(at.hour().into())))
@@ -28,12 +30,28 @@ pub const FUNCTIONS: &[Function] = &[
 
 /// Compiles `seconds`, of a duration or of a time since the Unix epoch.
 fn seconds(call: &mut Call) -> Result<Tree, Problem> {
-    let x = call.argument(0, &Type::Any)?;
-    let x = if x.ty == Type::Time { x } else { x.expect(&Type::Duration)? };
+    let x = time_or_duration(call)?;
     call.pure(vec![x], Type::Float, |arguments| match &arguments[0] {
         Value::Time(nanos) => Ok(Value::Float(units::seconds(*nanos))),
         other => Ok(Value::Float(units::seconds(other.as_duration()?))),
     })
+}
+
+/// Compiles a count of `unit`, rounded down. No float is involved, so it is exact.
+fn whole_units(call: &mut Call, unit: Nanos) -> Result<Tree, Problem> {
+    let x = time_or_duration(call)?;
+    call.pure(vec![x], Type::Int, move |arguments| {
+        let nanos = match &arguments[0] {
+            Value::Time(nanos) => *nanos,
+            other => other.as_duration().map_err(|_| other.mismatch("a time or a duration"))?,
+        };
+        Ok(Value::Int(nanos.div_euclid(unit)))
+    })
+}
+
+fn time_or_duration(call: &mut Call) -> Result<Tree, Problem> {
+    let x = call.argument(0, &Type::Any)?;
+    if x.ty == Type::Time { Ok(x) } else { x.expect(&Type::Duration) }
 }
 
 fn time(call: &mut Call) -> Result<Tree, Problem> {

@@ -19,6 +19,7 @@ mod structure;
 mod ycsb;
 
 pub(crate) use self::binary::Joiner;
+pub(crate) use self::record::record_of;
 pub(crate) use self::structure::{joined, listed};
 use crate::{Compiler, NodeKind, Problem, Syntax, Tree};
 

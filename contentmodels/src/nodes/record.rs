@@ -2,8 +2,8 @@
 
 use crate::encode::Fixed;
 use crate::{
-    Compiler, Context, Effects, Fault, Node, NodeKind, Problem, Syntax, Takes, Text, Tree, Type,
-    Value, encode,
+    Compiler, Context, Effects, Fault, Node, NodeKind, Problem, Span, Syntax, Takes, Text, Tree,
+    Type, Value, encode,
 };
 
 pub const RECORD: NodeKind = NodeKind {
@@ -17,6 +17,10 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     let fields = (body.entries()?.iter())
         .map(|(name, tree)| Ok((Text::new(name.name()), compiler.tree(tree)?)))
         .collect::<Result<Vec<_>, Problem>>()?;
+    Ok(record_of(fields, body.span))
+}
+
+pub(crate) fn record_of(fields: Vec<(Text, Tree)>, span: Span) -> Tree {
     let mut parts = Vec::new();
     let mut text = vec![b'{'];
     for (name, tree) in &fields {
@@ -31,7 +35,7 @@ fn compile(compiler: &mut Compiler, body: &Syntax) -> Result<Tree, Problem> {
     encode::close(&mut text, b'}');
     let ty = Type::Record(fields.iter().map(|(name, t)| (name.clone(), t.ty.clone())).collect());
     let effects = Effects::of(fields.iter().map(|(_, tree)| tree));
-    Ok(Tree::new(Record { fields, parts, end: Fixed::new(text) }, ty, effects, body.span))
+    Tree::new(Record { fields, parts, end: Fixed::new(text) }, ty, effects, span)
 }
 
 struct Record {

@@ -10,8 +10,8 @@ use crate::Extensions;
 
 /// These functions give a number, a time or a drawn value that holds none of their arguments.
 const OPAQUE_FUNCTIONS: &str = "abs bytes ceil chance contains cos count exp exponential floor fnv \
-    format hour int ip len ln lognormal normal pareto poisson pow round seconds sin sqrt sum time \
-    uniform weekday weibull zipf";
+    format has hash hour int ip len ln lognormal micros millis normal pareto poisson pow round \
+    seconds sin sqrt sum time uniform weekday weibull zipf";
 
 /// The kinds of name, each of which has definitions of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -197,6 +197,9 @@ fn expression(scalar: &Syntax, expr: &Expr) -> Flow {
         }
         ExprKind::Name(name) => Flow::Name(name.clone()),
         ExprKind::List(items) => Flow::Either(items.iter().map(of).collect()),
+        ExprKind::Record(fields) => {
+            Flow::Record(fields.iter().map(|(name, field)| (name.clone(), of(field))).collect())
+        }
         ExprKind::Field(record, name) => Flow::Field(of(record).into(), name.clone()),
         ExprKind::Index(whole, index) => match &index.kind {
             ExprKind::Literal(Value::Text(name)) => Flow::Field(of(whole).into(), name.clone()),
@@ -228,6 +231,17 @@ fn call(function: &str, mut arguments: Vec<Flow>) -> Flow {
                 Flow::Name(name) | Flow::Field(_, name) => Flow::Defined(Namespace::Tree, name),
                 quoted => Flow::Lookup(Namespace::Tree, quoted.into()),
             }
+        }
+        "merge" => {
+            arguments.insert(0, first);
+            Flow::Either(arguments)
+        }
+        "get" if !arguments.is_empty() => {
+            arguments[0] = match &arguments[0] {
+                Flow::Literal(name) => Flow::Field(first.into(), name.text.as_str().into()),
+                _ => Flow::Item(first.into()),
+            };
+            Flow::Either(arguments)
         }
         "filter" => first,
         "pad" | "split" | "join" => Flow::Computed(first.into()),
