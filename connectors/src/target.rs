@@ -80,6 +80,18 @@ pub trait Connector: Display + Send + Sync {
         Ok(())
     }
 
+    /// Makes sure that, with these options, the messages of a key reach the target in the order in
+    /// which one worker hands them over. It may add options to that end.
+    fn keep_order(&self, _options: &mut Vec<(String, String)>) -> Result<(), BadTarget> {
+        match self.route() {
+            Route::Discarded | Route::Gathered => Ok(()),
+            Route::Network | Route::Store => Err(BadTarget::new(
+                format!("`{self}` cannot be `ordered`"),
+                "order is kept by Kafka, NATS, HTTP, TCP and files",
+            )),
+        }
+    }
+
     fn accepts(&self, _content: &Content) -> Result<(), BadTarget> {
         Ok(())
     }
@@ -198,6 +210,11 @@ impl Target {
         options: &[(String, String)],
     ) -> Result<(), BadTarget> {
         self.connector.check_format(format, options)
+    }
+
+    /// As [`Connector::keep_order`].
+    pub fn keep_order(&self, options: &mut Vec<(String, String)>) -> Result<(), BadTarget> {
+        self.connector.keep_order(options)
     }
 
     pub fn has_message_keys(&self) -> bool {

@@ -251,6 +251,11 @@ impl Tree {
         (&*self.node as &dyn Any).downcast_ref()
     }
 
+    /// The writer of a tree that [`Tree::written`] has made, if it is a `W`.
+    pub(crate) fn writer<W: Writer>(&self) -> Option<&W> {
+        self.node::<Written<W>>().map(|written| &written.writer)
+    }
+
     /// Checks that the tree may give a value of type `wanted`.
     pub fn expect(self, wanted: &Type) -> Result<Self, Problem> {
         if *wanted == Type::Duration

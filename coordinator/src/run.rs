@@ -42,7 +42,7 @@ use crate::results::recorder::Recorder;
 use crate::results::state::{RunFacts, SharedRunState};
 use crate::run::active::{ActiveRun, Progress};
 use crate::run::control::RunControl;
-use crate::run::launch::check_stores;
+use crate::run::launch::{assign_sole_senders, check_stores};
 use crate::run::merge::Writer;
 use crate::{CUT_SHORT_FILE, Coordinator, REPORT_FILE, SUMMARY_FILE, Summary, wall_clock};
 
@@ -64,7 +64,11 @@ impl Coordinator {
         let RunOptions { id, out, paced, .. } = options;
         let (mut members, roster) = self
             .make_members(&scenario.plan.selectors)
-            .and_then(|made| check_stores(&scenario, &made.0).map(|()| made))
+            .and_then(|(mut members, roster)| {
+                check_stores(&scenario, &members)?;
+                assign_sole_senders(&scenario.plan, &mut members, &roster)?;
+                Ok((members, roster))
+            })
             .map_err(|cause| RunError::Refused(scenario.sources.redact(&cause.to_string())))?;
         let mut warehouse = options.warehouse.open()?;
         let _under_way = (!options.submitted).then(|| warehouse.lock_run(id)).transpose()?;

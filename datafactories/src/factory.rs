@@ -3,7 +3,9 @@
 use std::any::Any;
 
 use serde::{Deserialize, Serialize};
-use throng_contentmodels::{Compiler, Context, Fault, Fields, Key, Nanos, Problem, Reads, Seed};
+use throng_contentmodels::{
+    Compiler, Context, Fault, Fields, Key, Nanos, Problem, Reads, Seed, Tree,
+};
 
 use crate::{Channels, Order, Outputs, ResponseKind};
 
@@ -29,6 +31,11 @@ pub trait Command: Any + Send + Sync {
 
     /// What any of its trees read.
     fn reads(&self) -> Reads;
+
+    /// The key of the message that it sends, if it gives one.
+    fn key(&self) -> Option<&Tree> {
+        None
+    }
 
     /// Called once every action is compiled, to read the files that any of them may lead it to.
     fn complete(&mut self, _compiler: &mut Compiler) -> Result<(), Problem> {

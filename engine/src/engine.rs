@@ -67,7 +67,8 @@ impl Engine {
         let executor = Executor::new(&plan, participant, pools);
         let mut arrivals = Vec::new();
         for entry in &plan.entries {
-            let mut own = Arrivals::new(entry, executor.workspace.seed, roster, participant);
+            let members = roster.members_of_entry(&plan, entry);
+            let mut own = Arrivals::new(entry, executor.workspace.seed, members, participant);
             own.lone_send = plan.lone_send(entry);
             if entry.after.is_none() {
                 own.open(entry, 0, plan.end())?;

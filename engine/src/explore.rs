@@ -100,10 +100,10 @@ impl Subject {
         let entry = &plan.entries[self.entry];
         let program = &plan.programs[entry.program];
         let failed = |fault| Problem::from_fault(&fault, entry.span);
-        let roster = Roster { workers: 1, selected: vec![vec![0]; plan.selectors.len()] };
+        let roster = Roster { workers: 1, selected: Vec::new() };
         let host = if matches!(entry.load, Load::Central) { roster.central() } else { 0 };
         let mut executor = Executor::new(plan, host, agent_pools(plan));
-        let mut arrivals = Arrivals::new(entry, executor.workspace.seed, &roster, host);
+        let mut arrivals = Arrivals::new(entry, executor.workspace.seed, vec![host], host);
         arrivals.open(entry, 0, NEVER).map_err(failed)?;
         let mut variables = Vec::new();
         if let Load::Replay(_) = entry.load {

@@ -29,7 +29,10 @@ pub use explore::{Explored, Subject};
 pub use load::changes::{Change, LoadSetting};
 pub use plan::roster::Roster;
 pub use plan::trace::{Rows, Trace};
-pub use plan::{Choice, Entry, Kind, Load, Op, Plan, Program, Remote, Sending, Spawn, agent_pools};
+pub use plan::{
+    Choice, Entry, Kind, Load, Op, Plan, Program, Remote, SenderGroup, Senders, Sending, Spawn,
+    agent_pools,
+};
 pub use simulation::Simulation;
 pub use sync::messages::{Report, Update};
 pub use sync::server::SyncServer;

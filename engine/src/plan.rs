@@ -4,8 +4,10 @@
 //! transition's `let`, `do` and `put`. So there is one place where work can wait, or fail.
 
 pub(crate) mod roster;
+pub(crate) mod senders;
 pub(crate) mod trace;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 use std::sync::{Arc, Mutex};
 
@@ -34,6 +36,26 @@ pub struct Plan {
     pub entries: Vec<Entry>,
     /// The agent names and tags that the scenario mentions.
     pub selectors: Vec<Text>,
+    pub senders: Senders,
+}
+
+/// The work that must stay on one worker, so that `ordered` outputs keep the order of each key.
+/// Outputs that share a sender form a group, and each group has one worker.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Senders {
+    pub groups: Vec<SenderGroup>,
+    /// The group of each channel that has one.
+    pub of_channel: BTreeMap<usize, usize>,
+    /// The group of each program that has one. A central actor's program has none.
+    pub of_program: BTreeMap<usize, usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SenderGroup {
+    /// One of its outputs, for messages.
+    pub channel: usize,
+    /// Its worker must match all of these.
+    pub selectors: BTreeSet<usize>,
 }
 
 pub struct Entry {
@@ -224,6 +246,7 @@ impl Plan {
         let program = |p: &Program| (p.variables, p.first_op, p.initial_tokens, p.feedback);
         let run = |plan: &Self| (plan.seed, plan.duration, plan.skew, plan.selectors.clone());
         run(self) == run(other)
+            && self.senders == other.senders
             && all(&self.ops, &other.ops, |a, b| op(a) == op(b))
             && all(&self.entries, &other.entries, |a, b| entry(a) == entry(b))
             && all(&self.sendings, &other.sendings, |a, b| a.channel == b.channel)
@@ -233,6 +256,8 @@ impl Plan {
                     |c: &ChannelSpec| Some(c.encoder.as_ref()?.schema.files.last()?.text.clone());
                 (a.format, &a.columns, a.faults.is_some(), schema(a), &a.layout)
                     == (b.format, &b.columns, b.faults.is_some(), schema(b), &b.layout)
+                    && (a.keeps_key_order, &a.json_schema, &a.key_encoder)
+                        == (b.keeps_key_order, &b.json_schema, &b.key_encoder)
             })
             && all(&self.programs, &other.programs, |a, b| {
                 program(a) == program(b)

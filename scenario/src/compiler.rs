@@ -8,6 +8,7 @@ pub(crate) mod connector_options;
 pub(crate) mod definitions;
 pub(crate) mod destination;
 pub(crate) mod load_entries;
+pub(crate) mod message_keys;
 pub(crate) mod nets;
 pub(crate) mod observers;
 pub(crate) mod outputs;

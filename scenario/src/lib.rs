@@ -21,6 +21,7 @@ mod source;
 pub mod ycsb;
 
 pub use compiler::destination::{Destination, Verify};
+pub use compiler::message_keys::KeyReading;
 pub use compiler::observers::{Observer, Reading};
 pub use compiler::thresholds::{Comparison, Counter, Measure, Metric, Statistic, Threshold};
 pub use data_files::columns::Columns;

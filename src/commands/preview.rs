@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use throng_contentmodels::{Nanos, Value, encode, units};
 use throng_datafactories::live_chat::Request;
+use throng_datafactories::schemas::split_registered;
 use throng_datafactories::{
     ChannelRole, ChannelSpec, Envelope, Payload, TargetFraming, live_calls, number_truth, wire,
 };
@@ -45,7 +46,7 @@ impl Preview {
         plan.channels = plan
             .channels
             .iter()
-            .map(|channel| ChannelSpec { ordered: true, is_store: false, ..channel.clone() })
+            .map(|channel| ChannelSpec { is_kept: true, is_store: false, ..channel.clone() })
             .collect();
         let channels = plan.channels.clone();
         let ended = |fault| CommandError::broken(sources.describe(&fault));
@@ -93,8 +94,14 @@ impl Preview {
 impl Sample {
     fn add(&mut self, channel: &ChannelSpec, time: Nanos, bytes: &[u8]) {
         let before = self.text.len();
-        let bytes = if channel.is_enveloped() { Envelope::open(bytes).record } else { bytes };
-        if channel.payload == Some(Payload::Frames) {
+        let envelope = channel.is_enveloped().then(|| Envelope::open(bytes));
+        let bytes = envelope.as_ref().map_or(bytes, |envelope| envelope.record);
+        if envelope.is_some_and(|envelope| envelope.is_tombstone) {
+            self.text.extend_from_slice(b"null\n");
+        } else if let Some((_, json)) = channel.json_schema.as_ref().and(split_registered(bytes)) {
+            self.text.extend_from_slice(json);
+            self.text.push(b'\n');
+        } else if channel.payload == Some(Payload::Frames) {
             self.text.extend(
                 format!("{:11.6}  {}\n", units::seconds(time), wire::describe(bytes)).into_bytes(),
             );

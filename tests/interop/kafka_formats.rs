@@ -11,10 +11,10 @@ use crate::support::running::{Running, wait_until};
 use crate::support::{Folder, figures, free_port};
 use crate::tshark::output_of;
 
-const API: &str = "/apis/ccompat/v7";
+pub const API: &str = "/apis/ccompat/v7";
 const BETWEEN: &str = "<end of record>";
 
-fn registry(folder: &Folder) -> (Running, String) {
+pub fn registry(folder: &Folder) -> (Running, String) {
     let (home, port) =
         (std::env::var("THRONG_APICURIO").expect("tests/interop/run installs it"), free_port());
     let mut command = Command::new("java");

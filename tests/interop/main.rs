@@ -18,6 +18,7 @@ mod interfaces;
 mod kafka;
 mod kafka_broker;
 mod kafka_formats;
+mod kafka_messages;
 mod kubernetes;
 mod licences;
 mod logs;

@@ -1,12 +1,14 @@
 //! NATS and JetStream, with Debian's server, whose own monitor is the judge.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::Value;
 
 use crate::support::http::ask;
 use crate::support::pki::issue;
-use crate::support::running::{Running, wait_until};
+use crate::support::running::{PATIENCE, Running, wait_until};
 use crate::support::{Counts, Folder, figures, free_port};
 
 struct Nats {
@@ -179,4 +181,25 @@ fn an_observer_whose_server_has_stopped_degrades_the_run() {
     });
     nats.process.signal(rustix::process::Signal::STOP);
     run.wait().expect(3).says("observer `back`: for the last");
+}
+
+#[test]
+fn an_ordered_output_of_several_workers_arrives_in_order_with_and_without_jetstream() {
+    let folder = Folder::new();
+    let nats = Nats::start(&folder, "");
+    for options in ["", "create: ORDERS"] {
+        nats.scenario(&folder, "", "", options);
+        let scenario =
+            folder.text("scenario.yaml").replace(".orders',", ".orders', ordered: true,");
+        folder.write("scenario.yaml", scenario);
+        let mut subscriber = TcpStream::connect(("127.0.0.1", nats.port)).unwrap();
+        subscriber.set_read_timeout(Some(PATIENCE)).unwrap();
+        let hello = "CONNECT {\"verbose\":false,\"headers\":true}\r\nSUB shop.orders 1\r\nPING\r\n";
+        subscriber.write_all(hello.as_bytes()).unwrap();
+        let mut lines = BufReader::new(subscriber).lines().map(Result::unwrap);
+        assert!(lines.any(|line| line == "PONG"));
+        folder.run("--agents 2 --threads 2");
+        let records = lines.filter(|line| line.starts_with('{')).take(5000);
+        assert!(records.eq((0..5000).map(|n| format!("{{\"n\":{n}}}"))), "{options}");
+    }
 }

@@ -159,6 +159,50 @@ fn sensors_follow_the_day_and_walk_in_small_steps() {
     assert!(first.iter().any(|a| first.iter().any(|b| a - b > 2.0)));
 }
 
+#[test]
+fn bids_rise_until_their_auction_expires_and_come_from_people_who_exist() {
+    let folder = run("auctions", "");
+    let [people, auctions, bids] =
+        ["person", "auction", "bid"].map(|name| folder.lines(&format!("out/{name}.jsonl")));
+    let number = |record: &Value, field: &str| record[field].as_u64().unwrap();
+    let had_signed_up = |record: &Value, field: &str| {
+        number(&people[number(record, field) as usize], "dateTime") <= number(record, "dateTime")
+    };
+    assert!(auctions.iter().all(|auction| had_signed_up(auction, "seller")));
+    assert!(
+        bids.len() > 10 * auctions.len() && bids.iter().all(|bid| had_signed_up(bid, "bidder"))
+    );
+    for own in grouped(&bids, "auction").values() {
+        let auction = &auctions[number(own[0], "auction") as usize];
+        let open = number(auction, "dateTime")..=number(auction, "expires");
+        assert!(own.iter().all(|bid| open.contains(&number(bid, "dateTime"))));
+        let prices = own.iter().map(|bid| number(bid, "price"));
+        let prices = [number(auction, "initialBid")].into_iter().chain(prices);
+        assert!(prices.is_sorted_by(|a, b| a < b));
+    }
+}
+
+#[test]
+fn each_change_of_the_change_stream_starts_from_the_last_and_a_tombstone_follows_each_delete() {
+    let folder = run("change-stream", "");
+    for (table, operations) in [("customers", "cu"), ("orders", "cdu"), ("items", "cd")] {
+        let mut changes = folder.lines(&format!("out/{table}.jsonl")).into_iter();
+        let (mut rows, mut seen) = (HashMap::new(), HashSet::new());
+        while let Some(change) = changes.next() {
+            let operation = text_of(&change["op"]);
+            let row = &change[if operation == "d" { "before" } else { "after" }];
+            let before = rows.insert(row["id"].as_u64().unwrap(), change["after"].clone());
+            assert_eq!(before.unwrap_or_default(), change["before"], "{change}");
+            assert_ne!(change["before"], change["after"]);
+            if operation == "d" {
+                assert_eq!(changes.next(), Some(Value::Null));
+            }
+            seen.extend(operation.chars());
+        }
+        assert!(rows.len() > 2000 && seen == operations.chars().collect(), "{table}");
+    }
+}
+
 /// The share that abandons an M/M/c+M queue, from the balance equations of its birth-death chain.
 fn erlang_a(clerks: usize, gap: f64, service: f64, patience: f64) -> f64 {
     let (mut weight, mut total, mut waiting) = (1.0, 1.0, 0.0);

@@ -6,6 +6,7 @@ pub mod cluster;
 pub mod faulty_redis;
 pub mod http;
 pub mod kafka_proxy;
+pub mod kafka_topic;
 pub mod pipeline;
 pub mod pki;
 pub mod running;

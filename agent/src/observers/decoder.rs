@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use throng_analysis::{Found, ReadResults, Totals, WindowResult};
 use throng_connectors::{Fate, Message, Registry, TargetError};
 use throng_contentmodels::table::shown;
-use throng_contentmodels::{FieldPath, Nanos, Text, Value};
-use throng_datafactories::schemas::{Schema, split_registered};
-use throng_scenario::{Observer, Reading, read_time};
+use throng_contentmodels::{FieldPath, Nanos, Text, Value, encode};
+use throng_datafactories::schemas::{
+    Schema, comparable_key, read_json_key, read_text_key, split_registered,
+};
+use throng_scenario::{KeyReading, Observer, Reading, read_time};
 
 use crate::observers::csv_rows::{RowJoiner, ends_in_quotes};
 use crate::observers::json_records;
@@ -33,6 +35,12 @@ enum DecodeError {
     NoSchemaId,
     #[error("the records name over the limit of {MAX_SCHEMAS} schemas")]
     TooManySchemas,
+    #[error("its schema {0} is a JSON Schema, which needs the format `json`")]
+    JsonSchema(u32),
+    #[error("its schema {0} is Avro or Protobuf, and not a JSON Schema")]
+    BinarySchema(u32),
+    #[error("its key cannot be read: {0}")]
+    Key(Box<DecodeError>),
     #[error(transparent)]
     Registry(#[from] TargetError),
     #[error("it has no field `{0}`")]
@@ -49,9 +57,9 @@ impl DecodeError {
     }
 }
 
-/// The registry's answer for each schema id, so that it is asked only once.
+/// The registry's answer for each schema id, so that it is asked only once. A JSON Schema is `None`.
 #[derive(Default)]
-struct SchemaCache(HashMap<u32, Result<Schema, TargetError>>);
+struct SchemaCache(HashMap<u32, Result<Option<Schema>, TargetError>>);
 
 impl SchemaCache {
     /// Decodes a message in Confluent's wire format. A registry that fails is added to `troubles`.
@@ -62,6 +70,30 @@ impl SchemaCache {
         troubles: &mut Vec<String>,
     ) -> Result<Value, DecodeError> {
         let (id, encoded) = split_registered(message).ok_or(DecodeError::NoSchemaId)?;
+        let schema = self.get(id, registry, troubles)?.ok_or(DecodeError::JsonSchema(id))?;
+        schema.read_registered(encoded).map_err(DecodeError::encoding)
+    }
+
+    /// Gives the JSON of a message that may be in Confluent's wire format. JSON itself never begins
+    /// with a zero.
+    fn unframe_json<'a>(
+        &mut self,
+        message: &'a [u8],
+        registry: Option<&Registry>,
+        troubles: &mut Vec<String>,
+    ) -> Result<&'a [u8], DecodeError> {
+        let Some((registry, (id, json))) = registry.zip(split_registered(message)) else {
+            return Ok(message);
+        };
+        self.get(id, registry, troubles)?.map_or(Ok(json), |_| Err(DecodeError::BinarySchema(id)))
+    }
+
+    fn get(
+        &mut self,
+        id: u32,
+        registry: &Registry,
+        troubles: &mut Vec<String>,
+    ) -> Result<Option<&Schema>, DecodeError> {
         if self.0.len() >= MAX_SCHEMAS && !self.0.contains_key(&id) {
             return Err(DecodeError::TooManySchemas);
         }
@@ -71,8 +103,7 @@ impl SchemaCache {
                 troubles.extend((error.fate != Fate::Refused).then(|| error.to_string()));
             })
         });
-        let schema = schema.as_ref().map_err(TargetError::clone)?;
-        schema.read_registered(encoded).map_err(DecodeError::encoding)
+        Ok(schema.as_ref().map_err(TargetError::clone)?.as_ref())
     }
 }
 
@@ -105,6 +136,56 @@ impl Decoder {
 
     /// Adds the results in `message` to `results`, as found at the time `at`.
     pub fn decode(&mut self, message: &Message, at: Nanos, results: &mut ReadResults) {
+        if self.observer.key_reading.is_none() && self.observer.registry.is_none() {
+            return self.decode_value(message, None, at, results);
+        }
+        match self.open(message, &mut results.troubles) {
+            Ok((key, value)) => {
+                // From here on, the decoded key's text stands for the key.
+                let mut text = Vec::new();
+                key.iter().for_each(|key| encode::raw(key, &mut text));
+                let message_key = if key.is_some() { Some(&text[..]) } else { message.key };
+                let message = Message { key: message_key, value, ..*message };
+                self.decode_value(&message, key.as_ref(), at, results);
+            }
+            Err(error) => {
+                results.unreadable += 1;
+                results.first_error.get_or_insert_with(|| error.to_string());
+            }
+        }
+    }
+
+    /// Decodes the message's key by the `key_format`, and takes any schema's id off a JSON value.
+    fn open<'a>(
+        &mut self,
+        message: &Message<'a>,
+        troubles: &mut Vec<String>,
+    ) -> Result<(Option<Value>, &'a [u8]), DecodeError> {
+        let Self { observer, schemas, .. } = self;
+        let registry = observer.registry.as_ref();
+        let key =
+            observer.key_reading.as_ref().zip(message.key).map(|(reading, key)| match reading {
+                KeyReading::Text => Ok(read_text_key(key)),
+                KeyReading::Json => read_json_key(schemas.unframe_json(key, registry, troubles)?)
+                    .map_err(DecodeError::encoding),
+                KeyReading::Schema(schema) => schema.read(key).map_err(DecodeError::encoding),
+                KeyReading::Registered(registry) => schemas.decode(key, registry, troubles),
+            });
+        let key = key.transpose().map_err(|cause| DecodeError::Key(cause.into()))?;
+        let value = match observer.reading {
+            Reading::Json => schemas.unframe_json(message.value, registry, troubles)?,
+            _ => message.value,
+        };
+        Ok((key.as_ref().map(comparable_key), value))
+    }
+
+    fn decode_value(
+        &mut self,
+        message: &Message,
+        decoded_key: Option<&Value>,
+        at: Nanos,
+        results: &mut ReadResults,
+    ) {
         let Self { observer, paths, schemas, rows } = self;
         let ReadResults { found, unreadable, first_error, troubles, .. } = results;
         if message.is_tombstone {
@@ -117,6 +198,7 @@ impl Decoder {
             }));
         }
         let mut add = |record: Result<Value, DecodeError>| match record
+            .map(|record| with_fields_of_key(record, decoded_key))
             .and_then(|record| result(observer, message, &record, at))
         {
             Ok(result) => found.push(result),
@@ -147,6 +229,14 @@ impl Decoder {
             Reading::Registered(registry) => add(schemas.decode(message.value, registry, troubles)),
         }
     }
+}
+
+/// Adds the fields of a key that the record lacks. Some pipelines write a table's key columns only
+/// into the key.
+fn with_fields_of_key(record: Value, key: Option<&Value>) -> Value {
+    let (Value::Record(own), Some(Value::Record(of_key))) = (&record, key) else { return record };
+    let others = of_key.iter().filter(|(name, _)| record.field(name).is_none());
+    Value::record(own.iter().chain(others).cloned().collect())
 }
 
 /// A row that repeats the columns' names is a header, and is no result.

@@ -7,8 +7,9 @@ use throng_connectors::{
     ClientSetup, Driver, ReadBackOptions, Route, Sink, Source, TargetError, crash,
 };
 use throng_contentmodels::Nanos;
-use throng_datafactories::ChannelSpec;
-use throng_scenario::{Destination, Observer, Reading, Scenario};
+use throng_datafactories::schemas::Registrable;
+use throng_datafactories::{ChannelSpec, SchemaIds};
+use throng_scenario::{Destination, Observer, Scenario};
 
 use super::error::{NotAllowed, PrepareError};
 use crate::Allowance;
@@ -56,12 +57,14 @@ fn subject(channel: &ChannelSpec) -> String {
 pub fn register_schemas(scenario: &mut Scenario) -> Result<(), PrepareError> {
     let mut channels = scenario.plan.channels.to_vec();
     for (destination, channel) in scenario.destinations.iter().zip(&mut channels) {
-        if let Some((to, encoder)) = destination.registration.as_ref().zip(channel.encoder.as_ref())
-        {
-            let id = to.registry.id_of(&encoder.schema, &to.subject, to.register);
-            channel.schema_id =
-                id.map_err(|cause| PrepareError::Target { subject: subject(channel), cause })?;
-        }
+        let Some(to) = &destination.registration else { continue };
+        let id_of = |schema: Option<Registrable>, name: &str| {
+            let id = schema.map_or(Ok(0), |schema| to.registry.id_of(schema, name, to.register));
+            id.map_err(|cause| PrepareError::Target { subject: subject(channel), cause })
+        };
+        let value = id_of(channel.registrable_value(), &to.subject)?;
+        let key = id_of(channel.registrable_key(), &to.key_subject)?;
+        channel.schema_ids = SchemaIds { key, value };
     }
     scenario.plan.channels = channels.into();
     Ok(())
@@ -116,9 +119,7 @@ pub fn open_source(
     allowed: &[Allowance],
 ) -> Result<Box<dyn Source>, PrepareError> {
     let mut addresses = observer.source.addresses();
-    if let Reading::Registered(registry) = &observer.reading {
-        addresses.push(registry.address());
-    }
+    addresses.extend(observer.registry.iter().map(|registry| registry.address()));
     let checked = match observer.source.path() {
         Some(path) if is_submitted && allowed.is_empty() => {
             Err(NotAllowed::Reading(path.parent().unwrap_or(path).into()))

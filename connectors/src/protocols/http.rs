@@ -11,6 +11,7 @@ use throng_datafactories::TargetFraming;
 use self::client::HttpOptions;
 pub(crate) use self::url::Web;
 use crate::metrics::meter::REFUSAL_TIMER;
+use crate::options::Options;
 use crate::target::Connector;
 use crate::{BadTarget, ClientSetup, Content, Driver, Source, Target, TargetError};
 
@@ -45,6 +46,20 @@ impl Connector for Web {
         options: &[(String, String)],
     ) -> Result<(), BadTarget> {
         HttpOptions::read(options)?.suit(format)
+    }
+
+    fn keep_order(&self, options: &mut Vec<(String, String)>) -> Result<(), BadTarget> {
+        match Options::new(options).count("connections", 1..=usize::MAX)? {
+            None => options.push(("connections".into(), "1".into())),
+            Some(1) => {}
+            Some(_) => {
+                return Err(BadTarget::new(
+                    "requests on several `connections` overtake each other, so they are not `ordered`",
+                    "remove `connections`; a `batch` carries more records on the one connection",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {

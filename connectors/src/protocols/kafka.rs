@@ -47,6 +47,10 @@ impl Connector for Kafka {
         KafkaOptions::for_producer(&self.0, options).map(drop)
     }
 
+    fn keep_order(&self, options: &mut Vec<(String, String)>) -> Result<(), BadTarget> {
+        KafkaOptions::for_producer(&self.0, options)?.check_order()
+    }
+
     fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
         client::connect(&self.0, KafkaOptions::for_producer(&self.0, setup.options)?, setup.start)
             .map(Some)

@@ -69,6 +69,11 @@ impl Connector for Nats {
         OutputOptions::read(options).map(drop)
     }
 
+    /// A worker has one connection, and sends nothing twice.
+    fn keep_order(&self, _: &mut Vec<(String, String)>) -> Result<(), BadTarget> {
+        Ok(())
+    }
+
     fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
         let OutputOptions { access, timeout, jetstream } = OutputOptions::read(setup.options)?;
         let driver = match jetstream {

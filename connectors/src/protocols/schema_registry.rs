@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
-use throng_datafactories::schemas::{Schema, SourceFile};
+use throng_datafactories::schemas::{Registrable, Schema, SourceFile};
 
 use crate::net::tls::Tls;
 use crate::options::Options;
@@ -38,10 +38,28 @@ impl Registry {
     /// Gives the schema's id under `subject`. If `register` is false, it must be there already.
     pub fn id_of(
         &self,
-        schema: &Schema,
+        schema: Registrable,
         subject: &str,
         register: bool,
     ) -> Result<u32, TargetError> {
+        let id = match schema {
+            Registrable::AvroOrProtobuf(schema) => self.id_of_files(schema, subject, register)?,
+            Registrable::Json(text) => {
+                let path = ["subjects", subject, "versions"];
+                let path = if register { &path[..] } else { &path[..2] };
+                self.call(path, Some(&json!({ "schema": text, "schemaType": "JSON" })))?["id"]
+                    .take()
+            }
+        };
+        id.as_u64().and_then(|id| id.try_into().ok()).ok_or_else(|| self.refusal("gave no id"))
+    }
+
+    fn id_of_files(
+        &self,
+        schema: &Schema,
+        subject: &str,
+        register: bool,
+    ) -> Result<Value, TargetError> {
         let mut versions = Vec::<(&str, Value)>::new();
         let mut id = Value::Null;
         for (place, file) in schema.files.iter().enumerate() {
@@ -68,13 +86,17 @@ impl Registry {
                 versions.push((&file.name, found["version"].take()));
             }
         }
-        id.as_u64().and_then(|id| id.try_into().ok()).ok_or_else(|| self.refusal("gave no id"))
+        Ok(id)
     }
 
-    /// Fetches a schema. The error for an id that the registry does not have is [`Fate::Refused`].
-    pub fn schema(&self, id: u32) -> Result<Schema, TargetError> {
-        let (found, mut files) =
-            (self.call(&["schemas", "ids", &id.to_string()], None)?, Vec::new());
+    /// Fetches a schema. It gives `None` for a JSON Schema, since JSON is read without one. The
+    /// error for an id that the registry does not have is [`Fate::Refused`].
+    pub fn schema(&self, id: u32) -> Result<Option<Schema>, TargetError> {
+        let found = self.call(&["schemas", "ids", &id.to_string()], None)?;
+        if found["schemaType"] == "JSON" {
+            return Ok(None);
+        }
+        let mut files = Vec::new();
         self.collect(format!("schema-{id}"), &found, &mut files)?;
         files.reverse();
         let unusable = |cause: String| {
@@ -85,7 +107,7 @@ impl Registry {
             "PROTOBUF" => Schema::protobuf(files, None),
             other => return Err(unusable(format!("its type is {other}"))),
         };
-        schema.map_err(|error| unusable(error.to_string()))
+        schema.map(Some).map_err(|error| unusable(error.to_string()))
     }
 
     /// Adds a file, and then those that it refers to.

@@ -67,6 +67,11 @@ impl Connector for Tcp {
         chat::ChatOptions::read(&Vec::from_iter(others))?.check_privacy(&self.0)
     }
 
+    /// A worker has one connection.
+    fn keep_order(&self, _: &mut Vec<(String, String)>) -> Result<(), BadTarget> {
+        Ok(())
+    }
+
     fn connect(&self, setup: &ClientSetup) -> Result<Option<Driver>, TargetError> {
         if !matches!(setup.content, Content::Chat) {
             return Ok(None);

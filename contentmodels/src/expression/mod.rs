@@ -6,6 +6,7 @@ pub(crate) mod operators;
 pub(crate) mod parse;
 
 use self::compile::ExprCompiler;
+pub(crate) use self::names::is_index;
 use self::operators::Operator;
 use self::parse::Kind;
 use crate::{Compiler, Problem, Syntax, Tree, Value, functions, nodes};

@@ -185,6 +185,11 @@ impl Node for Item {
     }
 }
 
+/// Whether the tree is the built-in name `index`.
+pub fn is_index(tree: &Tree) -> bool {
+    tree.node::<Index>().is_some()
+}
+
 struct Index;
 
 impl Node for Index {

@@ -20,7 +20,7 @@ mod ycsb;
 
 pub(crate) use self::binary::Joiner;
 pub(crate) use self::record::record_of;
-pub(crate) use self::structure::{joined, listed};
+pub(crate) use self::structure::{joined, joined_parts, listed};
 use crate::{Compiler, NodeKind, Problem, Syntax, Tree};
 
 pub const NODE_KINDS: &[NodeKind] = &[

@@ -70,6 +70,11 @@ pub(crate) fn joined(mut parts: Vec<Tree>, span: Span) -> Tree {
     Tree::written(Joined(parts), clean, effects, span)
 }
 
+/// The parts of a tree that [`joined`] has made.
+pub(crate) fn joined_parts(tree: &Tree) -> Option<&[Tree]> {
+    tree.writer::<Joined>().map(|joined| &joined.0[..])
+}
+
 struct Joined(Vec<Tree>);
 
 impl Writer for Joined {

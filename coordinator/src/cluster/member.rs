@@ -20,6 +20,8 @@ pub(crate) struct Member {
     /// The latest time in its uploads.
     pub delivered: Arc<AtomicI64>,
     pub finished: bool,
+    /// One of its workers is the only sender of an `ordered` output, so none can take its place.
+    pub is_sole_sender: bool,
     /// Until this reading of the clock, the run does not end without its last counts.
     pub awaited_until: Nanos,
 }

@@ -87,7 +87,8 @@ impl Gaps {
                 None => Nanos::MAX,
             }
         });
-        waits.fold(if loss.taken_up { loss.heard } else { Nanos::MAX }, Nanos::max)
+        let is_taken_up = loss.taken_up && !lost.is_sole_sender;
+        waits.fold(if is_taken_up { loss.heard } else { Nanos::MAX }, Nanos::max)
     }
 
     fn gathered_until(&self, member: &Member) -> Nanos {

@@ -32,6 +32,11 @@ pub(crate) enum LaunchError {
          such as `redis://` or a `dir:` with an absolute path"
     )]
     StoreNotShared { output: String, agents: usize, target: String },
+    #[error(
+        "output `{output}` is `ordered`, so one worker must run all that sends to it, but no agent \
+         has all of the names or tags {selectors}; give those load entries the same `agent`"
+    )]
+    NoSoleSender { output: String, selectors: String },
     #[error("agent `{agent}` was lost before the start: {cause}")]
     AgentLost { agent: String, cause: String },
     #[error("{cause} (on agent `{agent}`)")]

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use throng_contentmodels::{Nanos, Text};
-use throng_engine::Roster;
+use throng_engine::{Plan, Roster};
 use throng_proto::{Hello, Prepare, clock, from_agent, pack, to_agent};
 use throng_scenario::{Destination, Scenario};
 
@@ -38,6 +38,27 @@ pub(crate) fn check_stores(scenario: &Scenario, members: &[Member]) -> Result<()
     Ok(())
 }
 
+/// Notes which members alone send to `ordered` outputs, and refuses a run in which none could.
+pub(crate) fn assign_sole_senders(
+    plan: &Plan,
+    members: &mut [Member],
+    roster: &Roster,
+) -> Result<(), LaunchError> {
+    for (number, group) in plan.senders.groups.iter().enumerate() {
+        let Some(worker) = roster.sole_sender(plan, number) else {
+            let selectors = group.selectors.iter().map(|one| format!("`{}`", plan.selectors[*one]));
+            return Err(LaunchError::NoSoleSender {
+                output: plan.channels[group.channel].name.to_string(),
+                selectors: Vec::from_iter(selectors).join(", "),
+            });
+        };
+        for member in &mut *members {
+            member.is_sole_sender |= member.workers.contains(&worker);
+        }
+    }
+    Ok(())
+}
+
 impl Coordinator {
     /// Makes a member of every agent that has joined, in order of name. Fails if a selector matches none.
     pub(crate) fn make_members(
@@ -56,6 +77,7 @@ impl Coordinator {
                 round_trip: Nanos::MAX,
                 delivered: Arc::new((-1).into()),
                 finished: false,
+                is_sole_sender: false,
             });
         }
         if members.is_empty() {

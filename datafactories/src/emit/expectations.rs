@@ -99,7 +99,8 @@ pub fn write(
             }
             KeyFrom::Field(path) => path.find(record).ok_or_else(|| lacks(path, "a key"))?,
             KeyFrom::FieldOrKey(path) => {
-                path.as_ref().and_then(|p| p.find(record)).unwrap_or(own_key)
+                let field = path.as_ref().and_then(|p| p.find(record).or_else(|| p.find(own_key)));
+                field.unwrap_or(own_key)
             }
         };
         // As in SQL, a null adds nothing.

@@ -2,27 +2,32 @@
 
 mod csv;
 mod expectations;
+mod metadata;
 
 use throng_contentmodels::{
-    Compiler, Context, Effects, Fault, FieldPath, Fields, Key, Nanos, Problem, Reads, Takes, Text,
-    Tree, Value, encode,
+    Compiler, Context, Effects, Fault, FieldPath, Fields, Key, Nanos, Problem, Reads, Takes, Tree,
+    Value, encode,
 };
 
 pub(crate) use self::csv::Cells as CsvCells;
-use crate::outputs::envelope::{self, Part, add_part};
-use crate::schemas::Encoder;
+use self::metadata::{Drawn, Metadata};
+use crate::outputs::envelope;
+use crate::schemas::{Encoder, write_schema_id};
 use crate::{
-    Channels, Command, Factory, FactoryKind, Format, Job, Outputs, Payload, Subscription,
-    TargetFraming,
+    Channels, Command, Factory, FactoryKind, Format, Job, Outputs, Payload, SchemaIds,
+    Subscription, TargetFraming,
 };
 
 pub const EMIT: FactoryKind = FactoryKind {
     action: "emit",
     keys: &[
         Key::required("output", Takes::Scalar, "the name of an output"),
-        Key::required("value", Takes::Tree, "the record"),
+        Key::optional("value", Takes::Tree, "the record"),
         Key::optional("key", Takes::Tree, "the record's key, for outputs that carry one"),
         Key::optional("headers", Takes::Named(&Takes::Tree), "its headers, likewise"),
+        Key::optional("partition", Takes::Tree, "its Kafka partition; by default the key decides"),
+        Key::optional("timestamp", Takes::Tree, "its own time; by default `now`"),
+        Key::optional("tombstone", Takes::Scalar, "`true` for a message with a key and no value"),
     ],
     about: "sends one record",
     compile,
@@ -41,9 +46,12 @@ enum Encoding {
 struct Emit {
     channel: usize,
     value: Tree,
-    key: Option<Tree>,
-    headers: Vec<(Text, Tree)>,
+    metadata: Metadata,
+    /// Whether there is an envelope to write, or metadata to draw.
+    has_metadata: bool,
     encoding: Encoding,
+    /// Whether JSON is preceded by the id of its schema.
+    has_json_schema: bool,
     ends_line: bool,
     is_enveloped: bool,
     subscriptions: Vec<Subscription>,
@@ -59,21 +67,24 @@ fn compile(
     channels: &mut Channels,
 ) -> Result<Box<dyn Command>, Problem> {
     let channel = channels.output(compiler, fields.need("output")?, Payload::Records)?;
-    let mut value = compiler.tree(fields.need("value")?)?;
-    if channels.specs[channel].format == Some(Format::Bytes) {
-        value = value.into_binary();
-    }
-    let key = fields.get("key").map(|key| compiler.tree(key)).transpose()?;
-    let mut headers = Vec::new();
-    for (name, tree) in fields.entries("headers")? {
-        let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b':';
-        if name.name().is_empty() || !name.name().bytes().all(is_plain) {
-            return Err(name.mismatch("a header's name, with no space or colon", "trace-id"));
-        }
-        headers.push((name.name().into(), compiler.tree(tree)?));
-    }
     let spec = &mut channels.specs[channel];
+    let value = fields.get("value").map(|value| compiler.tree(value)).transpose()?;
+    let metadata = Metadata::compile(compiler, fields, spec)?;
+    let value = match value {
+        Some(value) if spec.format == Some(Format::Bytes) => value.into_binary(),
+        Some(value) => value,
+        None if metadata.is_tombstone => {
+            // A message has no bytes at all, and a stream gets a line.
+            let line = if spec.framing == TargetFraming::Messages { "" } else { "null" };
+            Tree::constant(Value::text(line), fields.need("tombstone")?.span)
+        }
+        None => {
+            let hint = "add `value`: the record; or `tombstone: true`";
+            compiler.tree(fields.need("value").map_err(|problem| problem.hint(hint))?)?
+        }
+    };
     let encoding = match (spec.format.unwrap_or_default(), &spec.encoder) {
+        _ if metadata.is_tombstone => Encoding::Text,
         (_, Some(encoder)) => {
             encoder.schema.outline.check(&value)?;
             Encoding::Schema(encoder.clone())
@@ -85,7 +96,8 @@ fn compile(
         (Format::Text, _) => Encoding::Text,
         _ => Encoding::Bytes,
     };
-    let needed = expectations::check(&spec.subscriptions, &value, key.is_some())?;
+    let subscriptions = if metadata.is_tombstone { &[] } else { &spec.subscriptions[..] };
+    let needed = expectations::check(subscriptions, &value, metadata.key.is_some())?;
     let alters_needed = needed.iter().any(|path| match &encoding {
         Encoding::Schema(encoder) => !(path.find_type(&value.ty))
             .is_some_and(|ty| encoder.schema.outline.carries_exactly(path, &ty)),
@@ -101,8 +113,9 @@ fn compile(
         subscriptions: spec.subscriptions.clone(),
         channel,
         value,
-        key,
-        headers,
+        has_metadata: spec.is_enveloped() || metadata.trees().next().is_some(),
+        has_json_schema: spec.json_schema.is_some() && !metadata.is_tombstone,
+        metadata,
         encoding,
     }))
 }
@@ -117,14 +130,21 @@ impl Command for Emit {
     }
 
     fn reads(&self) -> Reads {
-        let headers = self.headers.iter().map(|(_, tree)| tree);
-        (Effects::of(self.key.iter().chain(headers)) | self.value.effects).reads
+        (Effects::of(self.metadata.trees()) | self.value.effects).reads
+    }
+
+    fn key(&self) -> Option<&Tree> {
+        self.metadata.key.as_ref()
     }
 }
 
 impl Emit {
     #[inline]
-    fn write(&self, schema_id: u32, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+    fn write(&self, ids: SchemaIds, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let schema_id = ids.value;
+        if self.has_json_schema {
+            write_schema_id(schema_id, out);
+        }
         let mut record = Value::Null;
         match &self.encoding {
             _ if !self.needed.is_empty() => {
@@ -143,13 +163,13 @@ impl Emit {
         if self.ends_line {
             out.push(b'\n');
         }
-        if self.key.is_none() && self.headers.is_empty() && !self.is_enveloped {
+        if !self.has_metadata {
             return Ok(());
         }
         // After the value, so that adding a key changes no record. Files and sockets carry no
         // key, but it may fail or use a pool, and that must not depend on where the output goes.
         let start = out.len();
-        cx.unannotated(|cx| self.write_envelope(&record, cx, out))?;
+        cx.unannotated(|cx| self.write_envelope(&record, ids.key, cx, out))?;
         if !self.is_enveloped {
             out.truncate(start);
         }
@@ -199,21 +219,20 @@ impl Emit {
     fn write_envelope(
         &self,
         record: &Value,
+        key_schema_id: u32,
         cx: &mut Context,
         out: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         let start = out.len();
-        let key = self.key.as_ref().map_or(Ok(Value::Null), |key| key.value(cx))?;
-        if self.is_enveloped && !matches!(key, Value::Null) {
-            add_part(Part::Key, out, |out| encode::raw(&key, out));
+        let Drawn { key, time } = self.metadata.write(key_schema_id, cx, out)?;
+        if self.metadata.is_tombstone {
+            // No observer expects a result of it.
+            envelope::close(start, time, out);
+            envelope::mark_tombstone(out);
+        } else {
+            expectations::write(&self.subscriptions, (record, &key), time, out)?;
+            envelope::close(start, time, out);
         }
-        for (name, tree) in &self.headers {
-            let value = tree.value(cx)?;
-            add_part(Part::HeaderName, out, |out| out.extend_from_slice(name.as_bytes()));
-            add_part(Part::HeaderValue, out, |out| encode::raw(&value, out));
-        }
-        expectations::write(&self.subscriptions, (record, &key), cx.now(), out)?;
-        envelope::close(start, cx.now(), out);
         Ok(())
     }
 }
@@ -229,11 +248,16 @@ impl Factory for EmitFactory {
         outputs: &mut Outputs,
     ) -> Result<Nanos, Fault> {
         let emit: &Emit = command.open()?;
-        let schema_id = outputs.schema_id(emit.channel);
+        let ids = outputs.schema_ids(emit.channel);
         let out = outputs.buffer(emit.channel);
         let start = out.len();
-        emit.write(schema_id, cx, out).inspect_err(|_| out.truncate(start))?;
-        outputs.commit(emit.channel, start, job.order, Some(&cx.workspace.notes));
+        emit.write(ids, cx, out).inspect_err(|_| out.truncate(start))?;
+        let notes = Some(&cx.workspace.notes[..]);
+        if emit.metadata.is_tombstone {
+            outputs.commit_tombstone(emit.channel, start, job.order, notes);
+        } else {
+            outputs.commit(emit.channel, start, job.order, notes);
+        }
         Ok(0)
     }
 }

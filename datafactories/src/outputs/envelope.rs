@@ -9,12 +9,17 @@ use throng_contentmodels::{FieldPath, Nanos, Text};
 /// The size of the tail, which holds the record's time, its [`Condition`] and the length of the
 /// parts.
 const TAIL: usize = 8 + 1 + 4;
+/// This bit of the condition's byte is set in a tombstone.
+const TOMBSTONE: u8 = 0x80;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Part {
     Key,
     HeaderName,
     HeaderValue,
+    Partition,
+    /// It has no bytes, and says that the time in the tail is the `timestamp` of the `emit`.
+    GivenTime,
     /// An observer's number, a time, the length of a key, that key, and the values to compare.
     Expectation,
 }
@@ -126,7 +131,13 @@ pub fn close(start: usize, time: Nanos, out: &mut Vec<u8>) {
 
 /// Marks the envelope that `bytes` end with.
 pub(super) fn mark(bytes: &mut [u8], condition: Condition) {
-    bytes[bytes.len() - 5] = condition as u8;
+    let byte = &mut bytes[bytes.len() - 5];
+    *byte = *byte & TOMBSTONE | condition as u8;
+}
+
+/// Marks the envelope that `bytes` end with as that of a tombstone.
+pub(crate) fn mark_tombstone(bytes: &mut [u8]) {
+    bytes[bytes.len() - 5] |= TOMBSTONE;
 }
 
 pub struct Envelope<'a> {
@@ -134,6 +145,8 @@ pub struct Envelope<'a> {
     /// The record's own time since the Unix epoch. A late record is sent after that time.
     pub time: Nanos,
     pub condition: Condition,
+    /// The message has no value. Its `record` is then empty, or in a stream the line `null`.
+    pub is_tombstone: bool,
     parts: &'a [u8],
 }
 
@@ -145,9 +158,10 @@ impl<'a> Envelope<'a> {
         let [time @ .., condition, a, b, c, d] = *tail;
         let length = u32::from_le_bytes([a, b, c, d]) as usize;
         let (record, parts) = rest.split_at(rest.len().saturating_sub(length));
-        let condition =
-            [Condition::Sound, Condition::Copy, Condition::Corrupt][usize::from(condition) % 3];
-        Self { record, time: Nanos::from_le_bytes(time), condition, parts }
+        let is_tombstone = condition & TOMBSTONE != 0;
+        let conditions = [Condition::Sound, Condition::Copy, Condition::Corrupt];
+        let condition = conditions[usize::from(condition & !TOMBSTONE) % 3];
+        Self { record, time: Nanos::from_le_bytes(time), condition, is_tombstone, parts }
     }
 
     fn parts(&self, wanted: Part) -> impl Iterator<Item = &'a [u8]> + use<'a> {
@@ -163,6 +177,15 @@ impl<'a> Envelope<'a> {
 
     pub fn key(&self) -> Option<&'a [u8]> {
         self.parts(Part::Key).next()
+    }
+
+    pub fn partition(&self) -> Option<i32> {
+        self.parts(Part::Partition).next()?.try_into().ok().map(i32::from_le_bytes)
+    }
+
+    /// Whether its `time` is a `timestamp` that the `emit` gave.
+    pub fn has_given_time(&self) -> bool {
+        self.parts(Part::GivenTime).next().is_some()
     }
 
     pub fn headers(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> + use<'a> {

@@ -6,8 +6,9 @@ use rand::RngExt;
 use throng_contentmodels::{Context, Nanos, Note, Random, Seed};
 
 use super::envelope::{Condition, Envelope, mark};
-use super::truth_line::{InjectedFault, RtpLabel, TruthLine};
+use super::truth_line::{InjectedFault, ItemKind, TruthLine};
 use super::{Faults, Format, Order, Outputs, Payload, TargetFraming};
+use crate::schemas::SCHEMA_ID_BYTES;
 
 impl Faults {
     fn injected(&self, random: &mut Random) -> InjectedFault {
@@ -33,7 +34,7 @@ impl Outputs {
         start: usize,
         order: Order,
         notes: Option<&[Note]>,
-        packet: Option<RtpLabel>,
+        kind: ItemKind,
     ) {
         let id = [order.root, order.lineage, order.ordinal, order.time as u64]
             .into_iter()
@@ -41,8 +42,14 @@ impl Outputs {
         let (spec, random) = (&self.specs[channel], &mut id.with(0).stream());
         let injected =
             spec.faults.as_ref().map_or(InjectedFault::None, |faults| faults.injected(random));
-        let injected =
-            if packet.is_some_and(|packet| packet.lost) { InjectedFault::Drop } else { injected };
+        let (injected, packet) = match kind {
+            ItemKind::Rtp(packet) if packet.lost => (InjectedFault::Drop, Some(packet)),
+            ItemKind::Rtp(packet) => (injected, Some(packet)),
+            ItemKind::Tombstone if injected == InjectedFault::Corrupt => {
+                (InjectedFault::None, None)
+            }
+            ItemKind::Tombstone | ItemKind::Ordinary => (injected, None),
+        };
         let mut line = TruthLine { id, time: order.time, order, injected, notes, packet };
         let batch = &mut self.channels[channel].batch;
         match injected {
@@ -60,7 +67,10 @@ impl Outputs {
                 }
                 let is_bare = shape.is_text() && spec.framing == TargetFraming::Messages;
                 batch.bytes.extend(is_bare.then_some(b'\n'));
-                corrupt(shape, start, &mut batch.bytes, random);
+                let lead = if spec.json_schema.is_some() { SCHEMA_ID_BYTES } else { 0 };
+                // A dry run's blank record has no schema's id.
+                let from = (start + lead).min(batch.bytes.len().saturating_sub(1)).max(start);
+                corrupt(shape, from, &mut batch.bytes, random);
                 batch.bytes.pop_if(|_| is_bare);
                 batch.bytes.append(&mut envelope);
                 batch.seal(start, order);

@@ -16,8 +16,11 @@ use throng_contentmodels::{Fault, Nanos, Note, Seed, Workspace};
 
 pub use self::batch::{Batch, Item, Mark, Order};
 pub use self::framing::TargetFraming;
-pub use self::spec::{ChannelRole, ChannelSpec, Channels, Faults, Format, Payload, Truth};
+pub use self::spec::{
+    ChannelRole, ChannelSpec, Channels, Faults, Format, Payload, SchemaIds, Truth,
+};
 pub use self::truth::number_truth;
+use self::truth_line::ItemKind;
 pub(crate) use self::truth_line::RtpLabel;
 use crate::Awaited;
 use crate::storage::Op;
@@ -53,7 +56,7 @@ struct Channel {
     plain: bool,
     /// The annotations that its truth channel asks for.
     wanted: u128,
-    schema_id: u32,
+    schema_ids: SchemaIds,
     /// Storage commands that have been written to it, by op.
     commands: [u64; Op::ALL.len()],
 }
@@ -62,7 +65,7 @@ impl Outputs {
     pub fn new(specs: Arc<[ChannelSpec]>, seed: Seed, start: Nanos) -> Self {
         let channel = |spec: &ChannelSpec| Channel {
             batch: Batch::default(),
-            schema_id: spec.schema_id,
+            schema_ids: spec.schema_ids,
             commands: Default::default(),
             plain: spec.faults.is_none() && spec.truth.is_none(),
             wanted: (spec.truth.iter().flat_map(|truth| &truth.fields))
@@ -97,8 +100,8 @@ impl Outputs {
     }
 
     #[inline]
-    pub(crate) fn schema_id(&self, channel: usize) -> u32 {
-        self.channels[channel].schema_id
+    pub(crate) fn schema_ids(&self, channel: usize) -> SchemaIds {
+        self.channels[channel].schema_ids
     }
 
     /// Where an item is appended, before [`Outputs::commit`].
@@ -130,8 +133,20 @@ impl Outputs {
         if *plain {
             batch.seal(start, order);
         } else {
-            self.commit_with_faults(channel, start, order, notes, None);
+            self.commit_with_faults(channel, start, order, notes, ItemKind::Ordinary);
         }
+    }
+
+    /// As [`Outputs::commit`], for a tombstone, which has nothing that a fault could damage.
+    pub(crate) fn commit_tombstone(
+        &mut self,
+        channel: usize,
+        start: usize,
+        order: Order,
+        notes: Option<&[Note]>,
+    ) {
+        self.added += self.channels[channel].batch.bytes.len() - start + 8;
+        self.commit_with_faults(channel, start, order, notes, ItemKind::Tombstone);
     }
 
     /// As [`Outputs::commit`], for an RTP packet: its line says which, and a lost one is dropped.
@@ -148,7 +163,9 @@ impl Outputs {
         match (*plain, packet.lost) {
             (true, true) => batch.bytes.truncate(start),
             (true, false) => batch.seal(start, order),
-            (false, _) => self.commit_with_faults(channel, start, order, notes, Some(packet)),
+            (false, _) => {
+                self.commit_with_faults(channel, start, order, notes, ItemKind::Rtp(packet))
+            }
         }
     }
 
@@ -197,7 +214,7 @@ impl Outputs {
         let mut rest = Batch::default();
         (self.kept, self.added) = (0, 0);
         for (number, Channel { batch, .. }) in self.channels.iter_mut().enumerate() {
-            if self.specs[number].ordered {
+            if self.specs[number].is_kept {
                 batch.split_off(mark, &mut rest);
             }
             if !batch.items.is_empty() {

@@ -1,11 +1,13 @@
 //! What a scenario says about each place that bytes go to.
 
+use std::sync::Arc;
+
 use throng_contentmodels::{Compiler, Problem, Syntax, Text, Tree};
 
 use super::framing::TargetFraming;
 use crate::Subscription;
 use crate::emit::CsvCells;
-use crate::schemas::Encoder;
+use crate::schemas::{Encoder, KeyEncoder, Registrable};
 use crate::storage::Layout;
 
 /// An output, the truth channel of one, or the labels.
@@ -21,8 +23,12 @@ pub struct ChannelSpec {
     pub columns: Option<Vec<Text>>,
     /// Whether CSV cells that a spreadsheet would compute are marked as text.
     pub escape_formulas: bool,
-    /// Whether its items must come in order. They need not where they are discarded.
-    pub ordered: bool,
+    /// Whether its items go anywhere. Those that are discarded need not be put in order.
+    pub is_kept: bool,
+    /// Whether it is `ordered`, and each worker has a connection of its own to the target.
+    pub keeps_key_order: bool,
+    /// Whether its target takes the key of a message.
+    pub carries_keys: bool,
     /// Whether its target is taken for a real chat server, if `chat` sends to it.
     pub hosts_chat: bool,
     /// Whether its target is a real SIP peer.
@@ -38,9 +44,20 @@ pub struct ChannelSpec {
     pub truth: Option<Truth>,
     pub framing: TargetFraming,
     pub encoder: Option<Encoder>,
-    /// The id of its schema in the registry. The agent fills it in before the start.
-    pub schema_id: u32,
+    /// The text of its JSON Schema, if its records are JSON in Confluent's wire format.
+    pub json_schema: Option<Arc<str>>,
+    /// Present if it has a `key_format`.
+    pub key_encoder: Option<KeyEncoder>,
+    /// The agent fills these in before the start.
+    pub schema_ids: SchemaIds,
     pub subscriptions: Vec<Subscription>,
+}
+
+/// The ids that a registry has for the schemas of an output.
+#[derive(Clone, Copy, Default)]
+pub struct SchemaIds {
+    pub key: u32,
+    pub value: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +120,7 @@ pub struct Truth {
 }
 
 impl ChannelSpec {
-    pub fn new(name: Text, role: ChannelRole, ordered: bool) -> Self {
+    pub fn new(name: Text, role: ChannelRole, is_kept: bool) -> Self {
         let payload = (role != ChannelRole::Output).then_some(Payload::Records);
         Self {
             name,
@@ -112,7 +129,9 @@ impl ChannelSpec {
             format: None,
             columns: None,
             escape_formulas: false,
-            ordered,
+            is_kept,
+            keeps_key_order: false,
+            carries_keys: false,
             hosts_chat: false,
             takes_calls: false,
             is_store: false,
@@ -123,7 +142,9 @@ impl ChannelSpec {
             truth: None,
             framing: TargetFraming::Stream,
             encoder: None,
-            schema_id: 0,
+            json_schema: None,
+            key_encoder: None,
+            schema_ids: SchemaIds::default(),
             subscriptions: Vec::new(),
         }
     }
@@ -131,6 +152,21 @@ impl ChannelSpec {
     /// Whether each item ends with an [`Envelope`](crate::Envelope).
     pub fn is_enveloped(&self) -> bool {
         !self.subscriptions.is_empty() || self.framing == TargetFraming::Messages
+    }
+
+    /// The schema whose id each record begins with, if there is one.
+    pub fn registrable_value(&self) -> Option<Registrable<'_>> {
+        let json = self.json_schema.as_deref().map(Registrable::Json);
+        json.or_else(|| self.encoder.as_ref()?.registrable())
+    }
+
+    pub fn registrable_key(&self) -> Option<Registrable<'_>> {
+        self.key_encoder.as_ref()?.registrable()
+    }
+
+    /// The format of its records as a target sees them. JSON behind a schema's id is binary.
+    pub fn wire_format(&self) -> Format {
+        if self.json_schema.is_some() { Format::Bytes } else { self.format.unwrap_or_default() }
     }
 
     /// Where a store's wrong reads are listed, in the run's folder.

@@ -32,3 +32,11 @@ pub(crate) struct RtpLabel {
     pub sequence: u16,
     pub lost: bool,
 }
+
+/// What sets an item apart when its fault is drawn and its truth line is written.
+#[derive(Clone, Copy)]
+pub(super) enum ItemKind {
+    Ordinary,
+    Tombstone,
+    Rtp(RtpLabel),
+}

@@ -13,9 +13,25 @@ use crate::TargetFraming;
 /// The marker that ends each block of an Avro container file. Any 16 bytes will do.
 const SYNC: &[u8; 16] = b"\xf7throng-avro\x00\x9c\x1e\xd3";
 
+/// The zero and the schema's id that begin a record in Confluent's wire format.
+pub const SCHEMA_ID_BYTES: usize = 5;
+
+/// A schema that needs an id from a registry.
+#[derive(Clone, Copy)]
+pub enum Registrable<'a> {
+    AvroOrProtobuf(&'a Schema),
+    /// The text of a JSON Schema.
+    Json(&'a str),
+}
+
+pub(crate) fn write_schema_id(id: u32, out: &mut Vec<u8>) {
+    out.push(0);
+    out.extend_from_slice(&id.to_be_bytes());
+}
+
 /// The schema's id and the rest of a record in Confluent's wire format.
 pub fn split_registered(record: &[u8]) -> Option<(u32, &[u8])> {
-    match record.split_first_chunk::<5>()? {
+    match record.split_first_chunk::<SCHEMA_ID_BYTES>()? {
         (&[0, id @ ..], rest) => Some((u32::from_be_bytes(id), rest)),
         _ => None,
     }
@@ -49,8 +65,10 @@ impl Encoder {
         Self { schema, framing }
     }
 
-    pub fn is_registered(&self) -> bool {
+    /// The schema, if each record begins with its id.
+    pub fn registrable(&self) -> Option<Registrable<'_>> {
         matches!(self.framing, Framing::Registered(_))
+            .then(|| Registrable::AvroOrProtobuf(&self.schema))
     }
 
     /// The bytes that begin a file or connection.
@@ -82,8 +100,7 @@ impl Encoder {
 
     pub(crate) fn write(&self, record: &Value, id: u32, out: &mut Vec<u8>) -> Result<(), Fault> {
         if let Framing::Registered(indexes) = &self.framing {
-            out.push(0);
-            out.extend_from_slice(&id.to_be_bytes());
+            write_schema_id(id, out);
             out.extend_from_slice(indexes);
         }
         let Schema { outline, message, .. } = &*self.schema;

@@ -10,7 +10,7 @@ use crate::limits::INDEX_BITS;
 use crate::load::share::Share;
 use crate::load::spacing::{BLOCK, Block, Spacing};
 use crate::sync::messages::Ending;
-use crate::{Entry, Load, Roster, Rows};
+use crate::{Entry, Load, Rows};
 
 /// A cursor over the actors of one load entry that this engine starts.
 pub(crate) struct Arrivals {
@@ -49,11 +49,8 @@ pub(crate) struct Arrivals {
 }
 
 impl Arrivals {
-    pub fn new(entry: &Entry, run_seed: Seed, roster: &Roster, participant: usize) -> Self {
-        let members = match entry.load {
-            Load::Central => vec![roster.central()],
-            _ => roster.members(entry.selector),
-        };
+    /// `members` are the participants that share the entry.
+    pub fn new(entry: &Entry, run_seed: Seed, members: Vec<usize>, participant: usize) -> Self {
         Self {
             // By name, so that adding an entry changes no other.
             seed: run_seed.with_bytes(entry.name.as_bytes()),
@@ -264,7 +261,8 @@ mod tests {
     use crate::test_plans::{MS, entry, even_rate, poisson_rate, roster};
 
     fn open(entry: &Entry, worker: usize, workers: usize) -> Arrivals {
-        let mut arrivals = Arrivals::new(entry, Seed::new(1), &roster(workers), worker);
+        let mut arrivals =
+            Arrivals::new(entry, Seed::new(1), roster(workers).members(None), worker);
         arrivals.open(entry, 0, SECOND).unwrap();
         arrivals
     }

@@ -16,7 +16,7 @@ use crate::sync::messages::{
     Barrier, DISPATCHES_PER_REPORT, Dispatch, Ending, Loss, Message, RemoteDrawError, Status,
 };
 use crate::sync::pool_server::{PoolServer, Taker};
-use crate::{Plan, Report, Roster, Tally, Update};
+use crate::{Kind, Plan, Report, Roster, Tally, Update};
 
 /// Dispatches that one worker may have waiting before the central engine pauses.
 const BACKLOG: u64 = 8 * DISPATCHES_PER_REPORT;
@@ -33,6 +33,8 @@ pub struct SyncServer {
     /// For each selector, the workers that it matches, with the next to get work in front. The last
     /// list has all workers.
     round_robins: Vec<VecDeque<usize>>,
+    /// The worker of each of the plan's groups of senders.
+    sole_senders: Vec<Option<usize>>,
     pools: PoolServer,
     barrier: Barrier,
     /// For each waiter, the worker that must answer it, and the remote tree that it asked for, if
@@ -76,6 +78,9 @@ impl SyncServer {
             awaited: (0..plan.entries.len()).filter(|entry| plan.is_awaited(*entry)).collect(),
             peers: (0..=roster.workers).map(|_| Peer::default()).collect(),
             round_robins: selectors.map(|selector| roster.members(selector).into()).collect(),
+            sole_senders: (0..plan.senders.groups.len())
+                .map(|group| roster.sole_sender(&plan, group))
+                .collect(),
             pools: PoolServer::new(plan.pools.clone(), Seed::new(plan.seed).with(u64::MAX)),
             barrier: Barrier::first(&plan),
             pending_answers: FxHashMap::default(),
@@ -114,9 +119,25 @@ impl SyncServer {
         Some(worker)
     }
 
+    /// Chooses the worker for a dispatch. Gives `None` if all that could take it are lost.
+    fn worker_for(&mut self, selector: Option<usize>, dispatch: &Dispatch) -> Option<usize> {
+        let Plan { senders, ops, sendings, .. } = &*self.plan;
+        let group = match dispatch {
+            Dispatch::Child(spec) => senders.of_program.get(&(spec.program as usize)),
+            Dispatch::Action(action) => match ops[action.op as usize].kind {
+                Kind::Send(sending) => senders.of_channel.get(&sendings[sending].channel),
+                _ => None,
+            },
+        };
+        match group.copied() {
+            Some(group) => self.sole_senders[group].filter(|worker| !self.peers[*worker].lost),
+            None => self.next_worker(selector),
+        }
+    }
+
     fn dispatch(&mut self, selector: Option<usize>, dispatch: Dispatch) {
         let parent = if let Dispatch::Child(spec) = &dispatch { spec.parent } else { None };
-        let Some(worker) = self.next_worker(selector) else {
+        let Some(worker) = self.worker_for(selector, &dispatch) else {
             // The loss of the last such agent has degraded the run already.
             return parent
                 .into_iter()

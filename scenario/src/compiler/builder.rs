@@ -9,7 +9,7 @@ use throng_contentmodels::{
     Compiler, Effects, Fields, Frame, Problem, Reads, Span, Syntax, Text, Tree, Type,
 };
 use throng_datafactories::{Channels, FactoryKind};
-use throng_engine::{Kind, Op, Plan, Program, Remote};
+use throng_engine::{Kind, Op, Plan, Program, Remote, Senders};
 
 use crate::compiler::bound_names::BoundNames;
 
@@ -278,11 +278,12 @@ impl<'a> Builder<'a> {
         {
             programs[*parent].feedback = true;
         }
-        Plan {
+        let plan = Plan {
             channels: self.channels.specs.into(),
             pools: self.compiler.pools.into(),
             ..self.plan
-        }
+        };
+        Plan { senders: Senders::of(&plan), ..plan }
     }
 }
 

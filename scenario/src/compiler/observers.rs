@@ -17,6 +17,7 @@ use throng_datafactories::{ChannelRole, Format, KeyFrom, Selection, Subscription
 
 use crate::compiler::builder::Builder;
 use crate::compiler::connector_options::{self, OPTIONS, refusal};
+use crate::compiler::message_keys::{self, KeyReading};
 use crate::compiler::record_schemas::{self, FORMAT, read_format};
 use crate::diagnostics::NOWHERE;
 use crate::secrets;
@@ -44,6 +45,9 @@ pub fn keys() -> Vec<Key> {
         record_schemas::SCHEMA,
         record_schemas::MESSAGE,
         record_schemas::REGISTRY,
+        message_keys::KEY_FORMAT,
+        message_keys::KEY_SCHEMA,
+        message_keys::KEY_MESSAGE,
         OPTIONS,
     ];
     let of_checks = check_kinds().into_iter().flat_map(|kind| kind.observer_keys);
@@ -68,6 +72,10 @@ pub struct Observer {
     /// A planted duplicate is not expected again.
     pub distinct: bool,
     pub reading: Reading,
+    /// Present if it has a `key_format`.
+    pub key_reading: Option<KeyReading>,
+    /// With a registry, JSON may be in Confluent's wire format too.
+    pub registry: Option<Registry>,
     /// The result's field to match by. Without one, results are matched by the message's own key
     /// or the whole line, and the results of windows are all one group.
     pub key: Option<FieldPath>,
@@ -152,7 +160,9 @@ pub fn declare(
         let within = fields.get("within").map_or(Ok(WITHIN), |within| compiler.duration(within))?;
         let key = fields.get("key").map(|key| compiler.text(key).map(FieldPath)).transpose()?;
         let mut secrets = secrets::of_target(&url, &options);
-        let reading = read_reading(compiler, fields, &source, &mut secrets)?;
+        let registry = read_registry(compiler, fields, &mut secrets)?;
+        let reading = read_reading(compiler, fields, &source, registry.as_ref())?;
+        let key_reading = message_keys::reading(compiler, fields, registry.as_ref())?;
         let written = fields.need("expect")?;
         let declaration = Declaration {
             observer: fields,
@@ -169,6 +179,8 @@ pub fn declare(
             within,
             distinct: matches!(sent, SentInputs::Records(RecordInputs { distinct: true, .. })),
             reading,
+            key_reading,
+            registry,
             key,
             fields: result_fields,
             sent_types: SentTypes::default(),
@@ -186,6 +198,10 @@ pub fn declare(
             (declaration.expect, written.span),
         )?;
         observer.sent_types = sent_types(builder, number, &observer).unwrap_or_default();
+        if observer.source.has_message_keys() {
+            let reading = observer.key_reading.as_ref();
+            message_keys::check_comparable(&builder.channels.specs, number, reading, body.span)?;
+        }
         let has_own_key =
             observer.source.has_message_keys() || matches!(observer.reading, Reading::Text);
         if observer.key.is_none() && observer.window.is_none() && !has_own_key {
@@ -209,12 +225,24 @@ fn sent_types(builder: &Builder, number: u16, observer: &Observer) -> Option<Sen
     })
 }
 
-/// Reads the format of the results, and adds a schema registry's secrets to `secrets`.
+/// Reads the schema registry, if there is one, and adds its secrets to `secrets`.
+fn read_registry(
+    compiler: &mut Compiler,
+    fields: Fields,
+    secrets: &mut Vec<String>,
+) -> Result<Option<Registry>, Problem> {
+    let Some(registry) = fields.get("registry") else { return Ok(None) };
+    let registration = record_schemas::registration(compiler, registry, "")?;
+    secrets.extend(registration.secrets);
+    Ok(Some(registration.registry))
+}
+
+/// Reads the format of the results.
 fn read_reading(
     compiler: &mut Compiler,
     fields: Fields,
     source: &Target,
-    secrets: &mut Vec<String>,
+    registry: Option<&Registry>,
 ) -> Result<Reading, Problem> {
     let format = read_format(compiler, fields)?.unwrap_or_default();
     record_schemas::check_keys(fields, format)?;
@@ -224,8 +252,11 @@ fn read_reading(
     if !format.is_text() && source.framing() == TargetFraming::Stream {
         refuse_keys(fields, &["format"], "is binary, and a file is read line by line")?;
     }
-    Ok(match (format, fields.get("registry")) {
-        (Format::Json, _) => Reading::Json,
+    Ok(match (format, registry) {
+        (Format::Json, _) => {
+            record_schemas::json_schema(compiler, fields, record_schemas::OF_VALUES)?;
+            Reading::Json
+        }
         (Format::Csv, _) => {
             let columns =
                 fields.need("columns").map_err(|p| p.hint("list the fields of a row, in order"))?;
@@ -241,11 +272,7 @@ fn read_reading(
             refuse_keys(fields, &["key"], "names a field, and this format has none")?;
             Reading::Text
         }
-        (_, Some(registry)) => {
-            let registration = record_schemas::registration(compiler, registry, "")?;
-            secrets.extend(registration.secrets);
-            Reading::Registered(registration.registry.into())
-        }
+        (_, Some(registry)) => Reading::Registered(registry.clone().into()),
         (_, None) => Reading::Schema(record_schemas::schema(compiler, fields, format)?),
     })
 }
@@ -286,7 +313,7 @@ fn subscribe(
                 None => KeyFrom::FieldOrKey(result_key.cloned()),
             };
             // Nothing is expected of an output that is discarded.
-            if channels.specs[channel].ordered {
+            if channels.specs[channel].is_kept {
                 let selection = Selection::Records { key, amount, time, fields };
                 channels.specs[channel].subscriptions.push(Subscription {
                     observer,

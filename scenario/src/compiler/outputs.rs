@@ -13,7 +13,7 @@ use crate::compiler::builder::Builder;
 use crate::compiler::connector_options::{self, OPTIONS, refusal};
 use crate::compiler::destination::Destination;
 use crate::compiler::record_schemas::{self, FORMAT, read_format};
-use crate::compiler::{redirect, stores};
+use crate::compiler::{message_keys, redirect, stores};
 use crate::diagnostics::NOWHERE;
 
 /// The fields that any truth line may have. An annotation cannot take one of these names.
@@ -44,6 +44,10 @@ pub const KEYS: &[Key] = &[
     record_schemas::SCHEMA,
     record_schemas::MESSAGE,
     record_schemas::REGISTRY,
+    message_keys::KEY_FORMAT,
+    message_keys::KEY_SCHEMA,
+    message_keys::KEY_MESSAGE,
+    Key::optional("ordered", Takes::Scalar, "`true` if each key's messages must arrive in order"),
     Key::optional("columns", Takes::List(&Takes::Scalar), "the header of a CSV output"),
     Key::optional("escape_formulas", Takes::Scalar, "`true` if a spreadsheet will open the CSV"),
     Key::optional(
@@ -87,6 +91,8 @@ pub fn declare(
         spec.answered_actions = output.target.answered_actions();
         spec.takes_calls = output.target.takes_calls();
         spec.framing = output.target.framing();
+        spec.carries_keys = output.target.has_message_keys();
+        keep_order(compiler, fields, &mut spec, &mut output)?;
         stores::declare(compiler, fields, &mut spec, &mut output)?;
         spec.format = read_format(compiler, fields)?;
         encode_by_schema(compiler, fields, &mut spec, &mut output)?;
@@ -120,11 +126,11 @@ pub fn declare(
                 return Err(Problem::new(truth.span, "truth lines do not go to a store")
                     .hint("send them to a file, a socket or a broker"));
             }
-            let ordered = truth.route != Route::Discarded;
-            if in_file && ordered {
+            let is_kept = truth.route != Route::Discarded;
+            if in_file && is_kept {
                 truth.route = Route::Gathered;
             }
-            let role = ChannelRole::Truth { numbered: in_file && ordered };
+            let role = ChannelRole::Truth { numbered: in_file && is_kept };
             let framing = truth.target.framing();
             if in_file && framing == TargetFraming::Messages {
                 return Err(Problem::new(
@@ -133,7 +139,7 @@ pub fn declare(
                 )
                 .hint("its lines are numbered where the file is written"));
             }
-            channels.push(ChannelSpec { framing, ..ChannelSpec::new(name.into(), role, ordered) });
+            channels.push(ChannelSpec { framing, ..ChannelSpec::new(name.into(), role, is_kept) });
             let per_packet = fields.get("per_packet").map_or(Ok(false), |f| compiler.flag(f))?;
             declared.push((truth, Some((number, fields.get("fields").cloned(), per_packet))));
         }
@@ -197,22 +203,48 @@ fn encode_by_schema(
     output: &mut Destination,
 ) -> Result<(), Problem> {
     let format = spec.format.unwrap_or_default();
-    output.target.check_format(format, &output.options).map_err(|bad| refusal(bad, output.span))?;
     record_schemas::check_keys(fields, format)?;
+    let topic = output.target.topic().unwrap_or(&spec.name);
+    let registration = fields
+        .get("registry")
+        .map(|registry| record_schemas::registration(compiler, registry, topic))
+        .transpose()?;
+    let has_registry = registration.is_some();
     if matches!(format, Format::Avro | Format::Protobuf) {
-        let topic = output.target.topic().unwrap_or(&spec.name);
-        let registration = fields
-            .get("registry")
-            .map(|r| record_schemas::registration(compiler, r, topic))
-            .transpose()?;
-        let encoder = Encoder::new(
-            record_schemas::schema(compiler, fields, format)?,
-            spec.framing,
-            registration.is_some(),
-        );
-        output.secrets.extend(registration.iter().flat_map(|one| one.secrets.clone()));
-        output.registration = registration.filter(|_| encoder.is_registered());
-        spec.encoder = Some(encoder);
+        let schema = record_schemas::schema(compiler, fields, format)?;
+        spec.encoder = Some(Encoder::new(schema, spec.framing, has_registry));
+    } else if format == Format::Json {
+        let schema = record_schemas::json_schema(compiler, fields, record_schemas::OF_VALUES)?;
+        spec.json_schema = schema.filter(|_| spec.framing == TargetFraming::Messages);
+    }
+    spec.key_encoder = message_keys::encoder(compiler, fields, has_registry && spec.carries_keys)?;
+    let has_schema = ["schema", "key_schema"].iter().any(|key| fields.get(key).is_some());
+    if let Some(registry) = fields.get("registry").filter(|_| !has_schema) {
+        return Err(registry
+            .problem("there is no schema for this `registry`")
+            .hint("add a JSON `schema`, or add `format: avro` or `format: protobuf` with theirs"));
+    }
+    let checked = output.target.check_format(spec.wire_format(), &output.options);
+    checked.map_err(|bad| refusal(bad, output.span))?;
+    output.secrets.extend(registration.iter().flat_map(|one| one.secrets.clone()));
+    let needs_ids = spec.registrable_value().or(spec.registrable_key()).is_some();
+    output.registration = registration.filter(|_| needs_ids);
+    Ok(())
+}
+
+/// Reads `ordered`, and refuses a target that cannot keep the order with its options.
+fn keep_order(
+    compiler: &mut Compiler,
+    fields: Fields,
+    spec: &mut ChannelSpec,
+    output: &mut Destination,
+) -> Result<(), Problem> {
+    if let Some(flag) = fields.get("ordered")
+        && compiler.flag(flag)?
+    {
+        output.target.keep_order(&mut output.options).map_err(|bad| refusal(bad, flag.span))?;
+        // A file is merged in order, whichever workers make its items.
+        spec.keeps_key_order = output.route == Route::Network;
     }
     Ok(())
 }
@@ -290,7 +322,7 @@ pub fn finish(
             .map_or(destination.target.accepts(&records).is_err(), |p| p == Payload::Frames);
         destination.content = if frames { Content::Frames } else { records };
         if channel.framing == TargetFraming::Messages {
-            let format = channel.format.unwrap_or_default();
+            let format = channel.wire_format();
             destination.content = Content::Messages { format, header: channel.header() };
         } else if channel
             .payload
@@ -301,6 +333,14 @@ pub fn finish(
             destination.content = Content::Calls;
         } else if channel.payload == Some(Payload::Chat) {
             destination.content = Content::Chat;
+        }
+        if channel.keeps_key_order && channel.payload.is_some_and(|p| p != Payload::Records) {
+            let message = format!("output `{}` is `ordered`, but carries no records", channel.name);
+            return Err(Problem::new(destination.span, message).hint("`ordered` is for `emit`"));
+        }
+        if channel.json_schema.is_some() && channel.has_command_lines {
+            let message = format!("output `{}` has a `schema`, but takes `storage`", channel.name);
+            return Err(Problem::new(destination.span, message).hint("a schema is for `emit`"));
         }
         if destination.target.hosts_chat() {
             keep_socket_options(compiler, &channel.name, destination)?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value as Json;
 use throng_connectors::Registry;
 use throng_contentmodels::{Compiler, Fields, Key, Problem, Syntax, Takes};
 use throng_datafactories::Format;
@@ -17,11 +18,13 @@ const IMPORTS: usize = 256;
 const REGISTRY_KEYS: &[Key] = &[
     Key::required("url", Takes::Scalar, "the registry's URL, with any user and password"),
     Key::optional("subject", Takes::Scalar, "by default the topic's name and `-value`"),
+    Key::optional("key_subject", Takes::Scalar, "by default the topic's name and `-key`"),
     Key::optional("register", Takes::Scalar, "`false` if the schema must be there already"),
     OPTIONS,
 ];
 
-pub const SCHEMA: Key = Key::optional("schema", Takes::Scalar, "an `.avsc` or `.proto` file");
+pub const SCHEMA: Key =
+    Key::optional("schema", Takes::Scalar, "an `.avsc`, `.proto` or JSON Schema file");
 pub const MESSAGE: Key = Key::optional(
     "message",
     Takes::Scalar,
@@ -33,7 +36,7 @@ pub const REGISTRY: Key = Key::optional(
     "a schema registry, for Confluent's wire format",
 );
 
-/// Why an Avro or Protobuf schema could not be loaded.
+/// Why a schema could not be loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum SchemaError {
     #[error("{0}")]
@@ -46,6 +49,10 @@ pub enum SchemaError {
     TooManyImports,
     #[error("`{file}` imports `{import}`, which is not in its folder or one above")]
     MissingImport { file: String, import: String },
+    #[error("it is not a JSON Schema")]
+    NotJsonSchema,
+    #[error("its `$ref` to `{0}` leaves the file")]
+    OutsideReference(String),
 }
 
 impl SchemaError {
@@ -58,24 +65,100 @@ impl SchemaError {
 pub struct Registration {
     pub registry: Registry,
     pub subject: String,
+    pub key_subject: String,
     pub register: bool,
     pub(crate) secrets: Vec<String>,
 }
 
-/// Refuses `schema`, `registry` and `message` if the format has no use for them.
-pub fn check_keys(fields: Fields, format: Format) -> Result<(), Problem> {
-    for key in ["schema", "registry", "message"] {
-        let suits = format == Format::Protobuf || (format == Format::Avro && key != "message");
-        if let Some(given) = fields.get(key).filter(|_| !suits) {
-            let hint = if key == "message" {
-                "add `format: protobuf`"
-            } else {
-                "add `format: avro` or `format: protobuf`"
-            };
-            return Err(given.problem(format!("this format has no `{key}`")).hint(hint));
-        }
+/// The names under which the encoding of values, or that of keys, is given.
+#[derive(Clone, Copy)]
+pub struct SchemaKeys {
+    pub format: &'static str,
+    pub schema: &'static str,
+    pub message: &'static str,
+}
+
+pub const OF_VALUES: SchemaKeys =
+    SchemaKeys { format: "format", schema: "schema", message: "message" };
+
+impl SchemaKeys {
+    /// Refuses a schema and a message if the format has no use for them.
+    pub fn check(self, fields: Fields, format: Format) -> Result<(), Problem> {
+        let refusal = |key, hint| {
+            let given = fields.get(key)?;
+            Some(given.problem(format!("this format has no `{key}`")).hint(hint))
+        };
+        let for_message = format!("add `{}: protobuf`", self.format);
+        let problem = match format {
+            Format::Protobuf => None,
+            Format::Avro | Format::Json => refusal(self.message, for_message),
+            _ => refusal(self.schema, self.binary_hint()).or(refusal(self.message, for_message)),
+        };
+        problem.map_or(Ok(()), Err)
     }
-    Ok(())
+
+    fn binary_hint(self) -> String {
+        format!("add `{0}: avro` or `{0}: protobuf`", self.format)
+    }
+}
+
+/// Refuses `schema`, `registry` and `message` if neither the format nor that of the keys has a use
+/// for them.
+pub fn check_keys(fields: Fields, format: Format) -> Result<(), Problem> {
+    OF_VALUES.check(fields, format)?;
+    let has_use = matches!(format, Format::Json | Format::Avro | Format::Protobuf)
+        || fields.get("key_format").is_some();
+    match fields.get("registry").filter(|_| !has_use) {
+        Some(given) => {
+            Err(given.problem("this format has no `registry`").hint(OF_VALUES.binary_hint()))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Reads the text of the JSON Schema of values or keys, if they have one.
+pub fn json_schema(
+    compiler: &mut Compiler,
+    fields: Fields,
+    keys: SchemaKeys,
+) -> Result<Option<Arc<str>>, Problem> {
+    let Some(file) = fields.get(keys.schema) else { return Ok(None) };
+    let path = compiler.text(file)?;
+    let unusable = |cause: SchemaError| file.problem(format!("cannot use `{path}`: {cause}"));
+    let of_other_format = || unusable(SchemaError::NotJsonSchema).hint(keys.binary_hint());
+    if [".avsc", ".proto"].iter().any(|ending| path.to_lowercase().ends_with(ending)) {
+        return Err(of_other_format());
+    }
+    let text = read_file(compiler, &path, file).map_err(unusable)?;
+    let schema: Json = serde_json::from_str(&text)
+        .map_err(|error| unusable(SchemaError::Invalid(format!("it is not JSON: {error}"))))?;
+    if !schema.is_object() || schema["type"] == "record" {
+        return Err(of_other_format());
+    } else if let Some(reference) = outside_reference(&schema) {
+        let hint = "copy what it refers to under `$defs`";
+        return Err(unusable(SchemaError::OutsideReference(reference.into())).hint(hint));
+    } else if fields.get("registry").is_none() {
+        return Err(file
+            .problem("a JSON Schema is used only with a `registry`")
+            .hint("add the `registry` or remove this; records are not validated against it"));
+    }
+    Ok(Some(text.into()))
+}
+
+/// Finds a `$ref` to another document.
+fn outside_reference(schema: &Json) -> Option<&str> {
+    match schema {
+        Json::Object(parts) => (schema["$ref"].as_str().filter(|to| !to.starts_with('#')))
+            .or_else(|| parts.values().find_map(outside_reference)),
+        Json::Array(parts) => parts.iter().find_map(outside_reference),
+        _ => None,
+    }
+}
+
+/// Reads an input file that the scenario names at `place`.
+fn read_file(compiler: &mut Compiler, path: &str, place: &Syntax) -> Result<String, SchemaError> {
+    let input = compiler.inputs.find(path, place.span.file).map_err(SchemaError::NotFound)?;
+    Ok(text_of(&*input)?)
 }
 
 pub fn registration(
@@ -85,6 +168,7 @@ pub fn registration(
 ) -> Result<Registration, Problem> {
     let mut url = syntax;
     let mut subject = format!("{topic}-value");
+    let mut key_subject = format!("{topic}-key");
     let mut register = true;
     let mut options = Vec::new();
     if syntax.scalar().is_none() {
@@ -92,11 +176,15 @@ pub fn registration(
         (url, options) = (fields.need("url")?, connector_options::read(compiler, fields)?);
         subject =
             fields.get("subject").map_or(Ok(subject), |s| compiler.text(s).map(String::from))?;
+        if let Some(given) = fields.get("key_subject") {
+            key_subject = compiler.text(given)?.into();
+        }
         register = fields.get("register").map_or(Ok(true), |flag| compiler.flag(flag))?;
     }
     let text = compiler.text(url)?;
     let registry = Registry::new(&text, &options).map_err(|bad| refusal(bad, url.span))?;
-    Ok(Registration { registry, subject, register, secrets: secrets::of_target(&text, &options) })
+    let secrets = secrets::of_target(&text, &options);
+    Ok(Registration { registry, subject, key_subject, register, secrets })
 }
 
 pub fn schema(
@@ -104,15 +192,22 @@ pub fn schema(
     fields: Fields,
     format: Format,
 ) -> Result<Arc<Schema>, Problem> {
+    schema_under(compiler, fields, format, OF_VALUES)
+}
+
+/// Loads the Avro or Protobuf schema of values or keys.
+pub fn schema_under(
+    compiler: &mut Compiler,
+    fields: Fields,
+    format: Format,
+    keys: SchemaKeys,
+) -> Result<Arc<Schema>, Problem> {
     let file = fields
-        .need("schema")
+        .need(keys.schema)
         .map_err(|problem| problem.hint("name an `.avsc` or `.proto` file"))?;
-    let message = fields.get("message").map(|message| compiler.text(message)).transpose()?;
+    let message = fields.get(keys.message).map(|message| compiler.text(message)).transpose()?;
     let path = compiler.text(file)?;
-    let mut read = |path: &str| {
-        let input = compiler.inputs.find(path, file.span.file).map_err(SchemaError::NotFound)?;
-        Ok(text_of(&*input)?)
-    };
+    let mut read = |path: &str| read_file(compiler, path, file);
     let schema = load(&path, format == Format::Avro, message.as_deref(), &mut read);
     schema.map(Arc::new).map_err(|cause| file.problem(format!("cannot use `{path}`: {cause}")))
 }

@@ -2,7 +2,7 @@
 //!
 //! librdkafka batches records and times them out itself, and reports each on a thread of its own.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -55,6 +55,9 @@ pub fn connect(
     // To the library, a time-out of zero means none.
     let millis = options.config.get("delivery.timeout.ms").and_then(|text| text.parse().ok());
     let timeout = Duration::from_millis(millis.filter(|millis| *millis > 0).unwrap_or(3_600_000));
+    let kept_from =
+        topic.retention.and_then(|kept| SystemTime::UNIX_EPOCH.elapsed().ok()?.checked_sub(kept));
+    let kept_from = kept_from.map_or(0, |time| time.as_nanos() as Nanos);
     let KafkaOptions { stamps_event_time, is_unacknowledged, .. } = options;
     Driver::connect(broker.to_string(), move |context| async move {
         Ok(KafkaClient {
@@ -63,6 +66,7 @@ pub fn connect(
             timeout,
             stamps_event_time,
             is_unacknowledged,
+            kept_from: kept_from.into(),
             spare: RefCell::default(),
         })
     })
@@ -147,6 +151,10 @@ impl Reports {
                 Fate::Refused,
                 "raise `message.max.bytes`, here and on the broker; if the records are small, lower `batch.size`",
             ),
+            Code::UnknownPartition => (
+                Fate::Failed,
+                "the topic has no such `partition`; they count from 0, and `create.partitions` sets how many a new topic has",
+            ),
             // The protocol's own codes are positive, and the library's are negative.
             _ if code as i32 > 0 => (Fate::Refused, "look in the broker's log"),
             _ => (Fate::Failed, "look in the broker's log"),
@@ -194,6 +202,9 @@ struct KafkaClient {
     timeout: Duration,
     stamps_event_time: bool,
     is_unacknowledged: bool,
+    /// The broker may at once delete a record with an earlier timestamp. This is zero if the topic
+    /// keeps everything, and once the user has been warned.
+    kept_from: Cell<Nanos>,
     /// An empty list, which takes turns with the one that the library's thread fills.
     spare: RefCell<Vec<Delivered>>,
 }
@@ -214,9 +225,17 @@ impl Client for KafkaClient {
         let envelope = request.envelope();
         let mut record =
             BaseRecord::<[u8], [u8], _>::with_opaque_to(&reports.broker.name, slot.tag);
-        (record.payload, record.key) = (Some(envelope.record), envelope.key());
+        record.payload = (!envelope.is_tombstone).then_some(envelope.record);
+        record.key = envelope.key();
+        record.partition = envelope.partition();
         // To the library, a timestamp of zero means now.
-        record.timestamp = self.stamps_event_time.then(|| (envelope.time / MILLISECOND).max(1));
+        record.timestamp = (self.stamps_event_time || envelope.has_given_time())
+            .then(|| (envelope.time / MILLISECOND).max(1));
+        if envelope.time < self.kept_from.get() && envelope.has_given_time() {
+            self.kept_from.set(0);
+            let warning = "a `timestamp` is older than the topic keeps records, so the broker could delete them before they are read";
+            self.context.warn(warning.into());
+        }
         for (key, value) in envelope.headers() {
             let headers = record.headers.unwrap_or_default();
             record.headers = Some(headers.insert(Header { key, value: Some(value) }));

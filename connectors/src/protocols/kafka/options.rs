@@ -96,6 +96,28 @@ impl KafkaOptions {
         Ok(Self { stamps_event_time, is_unacknowledged, ..parsed })
     }
 
+    /// Refuses the options of a producer under which a key's records could change places.
+    pub fn check_order(&self) -> Result<(), BadTarget> {
+        // The broker takes an idempotent producer's batches only in sequence. Without that, one on
+        // a new connection may overtake one that the broker has yet to read from the old.
+        if self.config.get("enable.idempotence") != Some("true") {
+            return Err(BadTarget::new(
+                "without idempotence, Kafka does not keep records `ordered`",
+                "remove the options `acks` and `enable.idempotence`",
+            ));
+        }
+        // The second of these puts an empty key anywhere.
+        let spreads = |name: &&str| matches!(*name, "random" | "consistent_random");
+        let partitioners = ["partitioner", "topic.partitioner"].map(|name| self.config.get(name));
+        match partitioners.into_iter().flatten().find(spreads) {
+            Some(name) => Err(BadTarget::new(
+                format!("`partitioner: {name}` may put one key in several partitions"),
+                "remove it, or write `consistent`, so that the output can be `ordered`",
+            )),
+            None => Ok(()),
+        }
+    }
+
     pub fn for_consumer(broker: &Broker, given: &[(String, String)]) -> Result<Self, BadTarget> {
         Self::read(broker, Options::new(given), CONSUMER)
     }
