@@ -16,6 +16,7 @@ from pathlib import Path
 
 import cluster
 import imports
+import sql
 import stores
 import streams
 import wire
@@ -45,6 +46,8 @@ RUNS: dict[str, Run] = {
     "events": shared("events"),
     "events, 2 threads": shared("events", threads=2),
     "events with truth": lambda bench: bench.throng(bench.events_with_truth, "--threads 1"),
+    "recorded": lambda bench: sql.recorded(bench, cores=1),
+    "recorded, 2 cores": lambda bench: sql.recorded(bench, cores=2),
     "k6": Bench.k6,
     "limits rtp": lambda bench: bench.limits("rtp"),
     "calls": shared("calls"),
@@ -73,6 +76,8 @@ RUNS: dict[str, Run] = {
     "perf-test, acks=1": lambda bench: streams.producer_perf_test(bench, "1"),
     "events to TCP": streams.events_to_tcp,
     "scored": streams.scored,
+    "10 million judged": lambda bench: sql.judged(bench, 10_000_000),
+    "100 million judged": lambda bench: sql.judged(bench, 100_000_000),
     "Redis, depth 1": lambda bench: stores.to_redis(bench, 1),
     "redis-benchmark, depth 1": lambda bench: stores.redis_benchmark(bench, 1),
     "Redis, depth 32": lambda bench: stores.to_redis(bench, 32),
@@ -135,6 +140,11 @@ LINES = [
     Line("kafka-leader", "Kafka, acks=1", "perf-test, acks=1", at_least=1.5),
     Line("tcp", "events to TCP", 1000, at_least=1, figure="megabits_per_second"),
     Line("scorer", "scored", 500_000, at_least=1),
+    Line("sql-recording", "recorded", "events", at_least=0.5),
+    Line("sql-recording-2", "recorded, 2 cores", "events", at_least=0.5),
+    Line("sql", "10 million judged", 10_000_000 / 30, at_least=1),
+    Line("sql-memory", "10 million judged", 2000, at_most=1, figure="peak_megabytes"),
+    Line("sql-large-memory", "100 million judged", 2000, at_most=1, figure="peak_megabytes"),
     Line("redis", "Redis, depth 1", "redis-benchmark, depth 1", at_least=0.9),
     Line("redis-pipelined", "Redis, depth 32", "redis-benchmark, depth 32", at_least=0.9),
     Line("redis-verified", "Redis, verified", "Redis, depth 32"),

@@ -1,5 +1,8 @@
 //! Ctrl-C and SIGTERM.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::error::CommandError;
@@ -32,4 +35,21 @@ pub fn interruption_of_run() -> Result<impl Future<Output = String>, CommandErro
         crate::console::eprint("stopping; press Ctrl-C again to give up on closing the outputs");
         throng_coordinator::Summary::INTERRUPTED.into()
     })
+}
+
+/// Like [`interruption`], for a command that has no runtime. It returns a flag that the signal sets.
+pub fn flag_of_interruption() -> Result<Arc<AtomicBool>, CommandError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(CommandError::broken)?;
+    let interrupt = runtime.block_on(async { interruption() })?;
+    let flag = Arc::<AtomicBool>::default();
+    let shared = flag.clone();
+    std::thread::spawn(move || {
+        runtime.block_on(async {
+            interrupt.await;
+            shared.store(true, Ordering::Relaxed);
+            std::future::pending::<()>().await
+        })
+    });
+    Ok(flag)
 }

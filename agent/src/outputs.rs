@@ -7,4 +7,5 @@ pub(crate) mod recorder;
 pub(crate) mod routes;
 pub(crate) mod sink_queue;
 pub(crate) mod sink_writer;
+pub(crate) mod table_recorder;
 pub(crate) mod uploader;

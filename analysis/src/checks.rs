@@ -3,7 +3,7 @@
 //! Every check ends in a [`Report`], which is all that the verdict sees of it.
 //!
 //! - The checks that an observer can ask for with `expect` are [`CheckKind`]s, which `registry`
-//!   lists: `labels`, `outputs` and `windows`. To add one, write a file like `labels.rs` and add a
+//!   lists: `labels`, `outputs`, `sql` and `windows`. To add one, write a file like `labels.rs` and add a
 //!   line to the registry.
 //! - `stores` checks the reads of a store. It works on the history of the commands themselves, so
 //!   it needs no observer, and an output configures it with `verify`.
@@ -14,16 +14,18 @@ mod matching;
 mod number;
 mod observations;
 mod outputs;
+mod query;
 mod registry;
 mod report;
 mod score;
 mod scorer;
+pub mod sql;
 mod stores;
 mod windows;
 
 pub use kind::{
-    Check, CheckKind, CompiledCheck, Declaration, Judge, RecordInputs, ResultFormat, SentInputs,
-    SplitKey, WindowFields, refuse_keys,
+    Check, CheckKind, CompiledCheck, Declaration, Judge, ONE_OR_MORE, RecordInputs, ResultFormat,
+    SentInputs, SplitKey, WindowFields, key_paths, refuse_keys,
 };
 pub use labels::LabelCheck;
 pub use observations::{Expected, Found, Observations, Outage, ReadResults, Totals, WindowResult};

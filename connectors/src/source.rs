@@ -22,6 +22,8 @@ pub struct Message<'a> {
     pub value: &'a [u8],
     pub key: Option<&'a [u8]>,
     pub partition: i32,
+    /// Its offset in the partition, if the source has offsets.
+    pub offset: Option<i64>,
     /// The message has no value at all, which in Kafka deletes what its key held.
     pub is_tombstone: bool,
     /// When the message arrived, if it has waited in a queue since.

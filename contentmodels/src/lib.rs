@@ -47,5 +47,6 @@ pub use syntax::{Form, Syntax};
 pub use tree::{Effects, Node, Outcome, Reads, Tree, Writer};
 pub use units::Nanos;
 pub use value::Value;
+pub use value::column_type::ColumnType;
 pub use value::field_path::FieldPath;
 pub use value::types::Type;

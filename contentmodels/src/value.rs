@@ -1,5 +1,6 @@
 //! The values that trees give and tokens carry.
 
+pub(crate) mod column_type;
 pub(crate) mod field_path;
 pub(crate) mod types;
 use std::cmp::Ordering;

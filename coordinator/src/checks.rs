@@ -5,6 +5,7 @@
 
 pub(crate) mod drift;
 pub(crate) mod error;
+pub(crate) mod queries;
 pub(crate) mod scoring;
 pub(crate) mod sent_values;
 pub(crate) mod verifying;

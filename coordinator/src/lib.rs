@@ -15,6 +15,7 @@ mod run;
 mod server;
 mod service;
 
+pub use checks::queries::check_queries;
 pub use results::summary::{
     CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE, Status, Summary, Times, times,
 };

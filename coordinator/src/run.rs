@@ -26,6 +26,7 @@ use throng_datafactories::ChannelRole;
 use throng_engine::{Entry, Load};
 use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
 use throng_scenario::Scenario;
+use throng_sql::RecordingFolder;
 use throng_warehouse::{NewRun, Node, Workload};
 
 pub(crate) use self::error::LaunchError;
@@ -106,10 +107,13 @@ impl Coordinator {
             open_writers(&scenario, options, roster.workers)
         });
         let writers = writers.transpose().inspect_err(|_| stop(&members))?;
-        let scoring = (prepared.is_ok() && !scenario.observers.is_empty())
-            .then(|| Scoring::new(&scenario.observers, &members, &roster, out, *paced));
+        let scoring = prepared.is_ok().then(|| {
+            RecordingFolder::of_run(out).clear()?;
+            let is_observed = !scenario.observers.is_empty();
+            is_observed.then(|| Scoring::new(&scenario, &members, &roster, out, *paced)).transpose()
+        });
         let scoring = scoring.transpose().map_err(|error| RunError::Out(out.clone(), error));
-        let scoring = scoring.inspect_err(|_| stop(&members))?;
+        let scoring = scoring.inspect_err(|_| stop(&members))?.flatten();
         let verifying = prepared.is_ok().then(|| {
             for export in &scenario.exports {
                 let mut file = BufWriter::new(File::create(out.join(&*export.name))?);

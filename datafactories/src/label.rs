@@ -1,7 +1,8 @@
 //! `label`: a line of ground truth, which is never sent to the target.
 
 use throng_contentmodels::{
-    Compiler, Context, Fault, Fields, Key, Nanos, Problem, Reads, Takes, Tree, encode,
+    Compiler, Context, Fault, FieldPath, Fields, Key, Nanos, Problem, Reads, Takes, Tree, Type,
+    Value, encode,
 };
 
 use crate::outputs::envelope;
@@ -34,6 +35,9 @@ fn compile(
     let (kind, key) = (compiler.tree(fields.need("kind")?)?, compiler.tree(fields.need("key")?)?);
     let channel = channels.labels();
     channels.label_kinds.push(kind.clone());
+    let columns = [("time", Type::Time), ("kind", kind.ty.clone()), ("key", key.ty.clone())];
+    let columns = columns.into_iter().map(|(name, ty)| (name.into(), ty));
+    channels.specs[channel].record_types.push(Type::Record(columns.collect()));
     Ok(Box::new(Label {
         channel,
         kind,
@@ -76,8 +80,15 @@ impl Factory for Labels {
         if !label.subscriptions.is_empty() {
             let (parts, kind) = (out.len(), kind.to_key());
             for subscription in &label.subscriptions {
-                if matches!(&subscription.selection, Selection::Labels(wanted) if *wanted == kind) {
-                    envelope::add_expectation((subscription.observer, cx.now()), &key, out, |_| {});
+                let Selection::Labels { kind: wanted, has_composite_key } = &subscription.selection
+                else {
+                    continue;
+                };
+                let composite = key.as_list().ok().filter(|_| *has_composite_key);
+                let composite = composite.map(|parts| Value::Text(FieldPath::composite_key(parts)));
+                if *wanted == kind {
+                    let key = composite.as_ref().unwrap_or(&key);
+                    envelope::add_expectation((subscription.observer, cx.now()), key, out, |_| {});
                 }
             }
             envelope::close(parts, cx.now(), out);

@@ -26,7 +26,7 @@ pub use outputs::envelope::{
 };
 pub use outputs::{
     Batch, ChannelRole, ChannelSpec, Channels, Faults, Format, Item, Mark, Order, Outputs, Payload,
-    SchemaIds, TargetFraming, Truth, number_truth,
+    SchemaIds, TableReader, TargetFraming, Truth, number_truth,
 };
 pub use request::{Awaited, AwaitedRequest, ResponseKind, VIRTUAL_TIME};
 pub use voip::live as live_calls;

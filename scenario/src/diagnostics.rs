@@ -111,6 +111,10 @@ pub struct LoadError {
 }
 
 impl LoadError {
+    pub fn new(problem: Problem, sources: &Sources) -> Self {
+        Self { problem, sources: Box::new(sources.clone()) }
+    }
+
     /// Returns where the problem begins and ends in the main file, in the UTF-16 units that a
     /// browser counts.
     pub fn place_in_main(&self) -> Option<[usize; 2]> {

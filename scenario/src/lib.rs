@@ -21,10 +21,12 @@ mod source;
 pub mod ycsb;
 
 pub use compiler::destination::{Destination, Verify};
+pub use compiler::filter::Filter;
 pub use compiler::message_keys::KeyReading;
 pub use compiler::observers::{Observer, Reading};
 pub use compiler::thresholds::{Comparison, Counter, Measure, Metric, Statistic, Threshold};
 pub use data_files::columns::Columns;
+pub use data_files::json_rows::{RowCounts, each_json_row};
 pub use data_files::recorded::{Recorded, read_time};
 pub use diagnostics::{LoadError, NOWHERE, Sources};
 pub use document::Document;

@@ -18,6 +18,7 @@ pub struct Check {
 impl Check {
     pub fn execute(self) -> Result<(), CommandError> {
         let scenario = self.scenario.load()?;
+        throng_coordinator::check_queries(&scenario)?;
         let plan = &scenario.plan;
         let length = match (plan.duration, scenario.endless) {
             (Some(duration), _) => format!("runs for {}", show(duration)),

@@ -182,6 +182,7 @@ impl Local {
         protected.add_warehouse(&warehouse);
         protected.check_run(&scenario, &out).map_err(CommandError::bad_input)?;
         warehouse.check()?;
+        throng_coordinator::check_queries(&scenario)?;
         let delivering = warehouse.keep_delivering();
         let options =
             RunOptions { id, out, warehouse, experiment: self.experiment, paced, submitted: false };

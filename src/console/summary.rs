@@ -18,8 +18,9 @@ pub fn scores(figures: &serde_json::Map<String, Value>, latency: Option<&Times>)
     let (mut counts, mut others) = (Vec::new(), Vec::new());
     for (name, value) in figures {
         match (value.as_u64(), value.as_f64()) {
-            (Some(0), _) if ["late", "cut_short", "unreadable", "unchecked"].contains(&&**name) => {
-            }
+            (Some(0), _)
+                if ["late", "cut_short", "ignored", "unreadable", "unchecked"]
+                    .contains(&&**name) => {}
             (Some(count), _) => {
                 counts.push(format!("{} {}", HumanCount(count), name.replace('_', " ")))
             }

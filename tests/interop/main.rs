@@ -28,6 +28,7 @@ mod nats;
 mod nets;
 mod shared_scenarios;
 mod sipp;
+mod sql;
 mod store_servers;
 mod stores;
 mod tshark;

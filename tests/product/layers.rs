@@ -11,7 +11,7 @@ use crate::support::text_of;
 const LAYERS: [&[&str]; 8] = [
     &["contentmodels", "proto"],
     &["petrinet", "datafactories", "analysis"],
-    &["engine", "connectors"],
+    &["engine", "connectors", "sql"],
     &["scenario", "warehouse"],
     &["agent", "portal"],
     &["coordinator"],

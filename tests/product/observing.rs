@@ -1,6 +1,7 @@
 //! Results read back and scored while a run goes on.
 
 mod kafka_faults;
+mod keys_and_filters;
 mod reading;
 
 use std::collections::BTreeMap;

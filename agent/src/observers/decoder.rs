@@ -2,60 +2,22 @@
 
 use std::collections::HashMap;
 
-use throng_analysis::{Found, ReadResults, Totals, WindowResult};
+use throng_analysis::{Found, ReadResults, WindowResult};
 use throng_connectors::{Fate, Message, Registry, TargetError};
-use throng_contentmodels::table::shown;
 use throng_contentmodels::{FieldPath, Nanos, Text, Value, encode};
+use throng_datafactories::message_key_text;
 use throng_datafactories::schemas::{
     Schema, comparable_key, read_json_key, read_text_key, split_registered,
 };
-use throng_scenario::{KeyReading, Observer, Reading, read_time};
+use throng_scenario::{KeyReading, Observer, Reading};
+use throng_sql::ResultRow;
 
 use crate::observers::csv_rows::{RowJoiner, ends_in_quotes};
+use crate::observers::decode_error::{DecodeError, MAX_SCHEMAS};
 use crate::observers::json_records;
-
-/// The most schemas that are fetched. Damaged records could name any number of them.
-const MAX_SCHEMAS: usize = 100;
-
-/// Why a record could not be read as a result.
-#[derive(Debug, thiserror::Error)]
-enum DecodeError {
-    #[error("it is not a JSON object: {0}")]
-    Json(#[from] serde_json::Error),
-    #[error(transparent)]
-    Csv(#[from] csv::Error),
-    #[error("a quote never closes")]
-    UnclosedQuote,
-    #[error("it has {found} cells between commas, and not {expected}")]
-    CellCount { found: usize, expected: usize },
-    /// The bytes do not fit their Avro or Protobuf schema.
-    #[error("{0}")]
-    Encoding(String),
-    #[error("it does not begin with a zero and a schema's id")]
-    NoSchemaId,
-    #[error("the records name over the limit of {MAX_SCHEMAS} schemas")]
-    TooManySchemas,
-    #[error("its schema {0} is a JSON Schema, which needs the format `json`")]
-    JsonSchema(u32),
-    #[error("its schema {0} is Avro or Protobuf, and not a JSON Schema")]
-    BinarySchema(u32),
-    #[error("its key cannot be read: {0}")]
-    Key(Box<DecodeError>),
-    #[error(transparent)]
-    Registry(#[from] TargetError),
-    #[error("it has no field `{0}`")]
-    MissingField(Text),
-    #[error("its `{field}` is {value}, which is not {wanted}")]
-    WrongType { field: Text, value: String, wanted: &'static str },
-    #[error("its message has no key, and the observer names no `key` field")]
-    NoKey,
-}
-
-impl DecodeError {
-    fn encoding(cause: impl ToString) -> Self {
-        Self::Encoding(cause.to_string())
-    }
-}
+use crate::observers::matching::result;
+use crate::observers::record::Record;
+use crate::observers::recording::ResultRecorder;
 
 /// The registry's answer for each schema id, so that it is asked only once. A JSON Schema is `None`.
 #[derive(Default)]
@@ -113,10 +75,14 @@ pub struct Decoder {
     paths: Vec<FieldPath>,
     schemas: SchemaCache,
     rows: RowJoiner,
+    /// How many messages it has been given.
+    messages: i64,
+    /// Present if the results go to a recording, and not to the scorer.
+    pub recorder: Option<ResultRecorder>,
 }
 
 impl Decoder {
-    pub fn new(observer: Observer) -> Self {
+    pub fn new(observer: Observer, recorder: Option<ResultRecorder>) -> Self {
         let window = observer
             .window
             .iter()
@@ -126,6 +92,8 @@ impl Decoder {
             observer,
             schemas: SchemaCache::default(),
             rows: RowJoiner::default(),
+            messages: 0,
+            recorder,
         }
     }
 
@@ -136,6 +104,8 @@ impl Decoder {
 
     /// Adds the results in `message` to `results`, as found at the time `at`.
     pub fn decode(&mut self, message: &Message, at: Nanos, results: &mut ReadResults) {
+        let message = &Message { offset: message.offset.or(Some(self.messages)), ..*message };
+        self.messages += 1;
         if self.observer.key_reading.is_none() && self.observer.registry.is_none() {
             return self.decode_value(message, None, at, results);
         }
@@ -186,8 +156,18 @@ impl Decoder {
         at: Nanos,
         results: &mut ReadResults,
     ) {
-        let Self { observer, paths, schemas, rows } = self;
-        let ReadResults { found, unreadable, first_error, troubles, .. } = results;
+        let Self { observer, paths, schemas, rows, recorder, .. } = self;
+        let ReadResults { found, unreadable, ignored, first_error, troubles, .. } = results;
+        let row = ResultRow {
+            received: at,
+            partition: message.partition,
+            offset: message.offset.unwrap_or_default(),
+            is_tombstone: message.is_tombstone,
+        };
+        let key_text = message.key.filter(|_| recorder.is_some()).map(message_key_text);
+        if let Some(recorder) = recorder.as_mut().filter(|_| message.is_tombstone) {
+            return recorder.add(row, key_text.as_deref(), &[]);
+        }
         if message.is_tombstone {
             // Only a window has a result that a later one replaces, and that can be deleted.
             let deleted = message.key.filter(|_| observer.window.is_some());
@@ -197,21 +177,37 @@ impl Decoder {
                 ..Found::default()
             }));
         }
-        let mut add = |record: Result<Value, DecodeError>| match record
-            .map(|record| with_fields_of_key(record, decoded_key))
-            .and_then(|record| result(observer, message, &record, at))
-        {
-            Ok(result) => found.push(result),
-            Err(error) => {
+        let needs_all = recorder.is_some() || observer.filter.is_some();
+        let mut take = |record: Record| {
+            let record = record.with_fields_of(decoded_key);
+            if let Some(filter) = &observer.filter
+                && !filter
+                    .keeps(&record.to_value()?)
+                    .map_err(|f| DecodeError::Filter(f.message().into()))?
+            {
+                *ignored += 1;
+            } else if let Some(recorder) = recorder {
+                recorder.add(row, key_text.as_deref(), &record.to_json());
+            } else {
+                found.push(result(observer, message, &record.to_value()?, at)?);
+            }
+            Ok(())
+        };
+        let mut accept = |record: Result<Record, DecodeError>| {
+            if let Err(error) = record.and_then(&mut take) {
                 *unreadable += 1;
                 first_error.get_or_insert_with(|| error.to_string());
             }
         };
+        let mut add = |record: Result<Value, DecodeError>| accept(record.map(Record::Decoded));
         let without_bom =
             message.value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(message.value);
         let text = without_bom.trim_ascii();
         match &observer.reading {
-            _ if paths.is_empty() && message.key.is_some() => add(Ok(Value::Null)),
+            _ if !needs_all && paths.is_empty() && message.key.is_some() => add(Ok(Value::Null)),
+            Reading::Json if needs_all => json_records::read_whole(text, &mut |object| {
+                accept(object.map(Record::from).map_err(Into::into))
+            }),
             Reading::Json => {
                 json_records::read(text, paths, &mut |record| add(record.map_err(Into::into)));
             }
@@ -229,14 +225,6 @@ impl Decoder {
             Reading::Registered(registry) => add(schemas.decode(message.value, registry, troubles)),
         }
     }
-}
-
-/// Adds the fields of a key that the record lacks. Some pipelines write a table's key columns only
-/// into the key.
-fn with_fields_of_key(record: Value, key: Option<&Value>) -> Value {
-    let (Value::Record(own), Some(Value::Record(of_key))) = (&record, key) else { return record };
-    let others = of_key.iter().filter(|(name, _)| record.field(name).is_none());
-    Value::record(own.iter().chain(others).cloned().collect())
 }
 
 /// A row that repeats the columns' names is a header, and is no result.
@@ -259,69 +247,4 @@ fn read_csv(text: &[u8], columns: &[Text], add: &mut dyn FnMut(Result<Value, Dec
             Err(error) => add(Err(error.into())),
         }
     }
-}
-
-/// Picks from a decoded record what the observer compares.
-fn result(
-    observer: &Observer,
-    message: &Message,
-    record: &Value,
-    at: Nanos,
-) -> Result<Found, DecodeError> {
-    fn field<T>(
-        record: &Value,
-        path: &FieldPath,
-        wanted: &'static str,
-        read: impl Fn(&Value) -> Option<T>,
-    ) -> Result<T, DecodeError> {
-        let value = path.find(record).ok_or_else(|| DecodeError::MissingField(path.0.clone()))?;
-        read(value).ok_or_else(|| DecodeError::WrongType {
-            field: path.0.clone(),
-            value: shown(&value.to_string()).to_string(),
-            wanted,
-        })
-    }
-    let record = &*observer.sent_types.normalise(record);
-    // People put spaces around the cells of CSV. They count only in the values that are compared.
-    let is_csv = matches!(observer.reading, Reading::Csv(_));
-    let text_of =
-        |value: &Value| if is_csv { value.to_key().trim().into() } else { value.to_key() };
-    let key = match (&observer.key, message.key, record) {
-        // As in SQL, the records with a null key are one group.
-        (Some(path), ..)
-            if observer.window.is_some()
-                && matches!(path.find_nullable(record), Some(Value::Null)) =>
-        {
-            Text::default()
-        }
-        (Some(path), ..) => field(record, path, "a key", |value| Some(text_of(value)))?,
-        _ if observer.window.is_some() => Text::default(),
-        (None, Some(key), _) => throng_datafactories::message_key_text(key),
-        (None, None, Value::Text(line)) => line.clone(),
-        (None, None, _) => {
-            return Err(DecodeError::NoKey);
-        }
-    };
-    let mut found = Found { at, key, partition: message.partition, ..Found::default() };
-    if !observer.fields.is_empty() {
-        let mut values = Vec::new();
-        FieldPath::write_all(&observer.fields, record, &mut values);
-        found.values = Text::new(String::from_utf8_lossy(&values));
-    }
-    if let Some(window) = &observer.window {
-        // A figure that is null, or no number, is a wrong answer and not an unreadable one.
-        let figure = |path: &FieldPath| {
-            let value = path.find_nullable(record).map(text_of);
-            value.ok_or_else(|| DecodeError::MissingField(path.0.clone()))
-        };
-        let time_of = |value: &Value| {
-            if is_csv { read_time(&Value::Text(text_of(value))) } else { read_time(value) }
-        };
-        let count = window.count.as_ref().map(figure).transpose()?;
-        let totals = Totals { count, sum: window.sum.as_ref().map(figure).transpose()? };
-        let start = field(record, &window.edge, "a time", time_of)?.saturating_sub(window.offset);
-        let message_key = message.key.map(Vec::from);
-        found.window = Some(WindowResult::Totals { start, totals, message_key }.into());
-    }
-    Ok(found)
 }

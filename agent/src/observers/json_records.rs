@@ -2,32 +2,65 @@
 
 use std::borrow::Cow;
 
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
+use serde_json::de::SliceRead;
+use serde_json::value::RawValue;
 use throng_contentmodels::table::quote_long_integers;
 use throng_contentmodels::{FieldPath, Text, Value};
 
-type Visit<'a> = dyn FnMut(Result<Value, serde_json::Error>) + 'a;
+type Visit<'a, T> = dyn FnMut(Result<T, serde_json::Error>) + 'a;
+/// Reads one top-level value, and visits the objects in it.
+type ReadValue<'a, T> =
+    dyn Fn(&mut serde_json::Deserializer<SliceRead>, &mut Visit<T>) -> serde_json::Result<()> + 'a;
 
 /// Visits each object as a record of the fields that `paths` lead into. A broken line is visited as
 /// one error, and the lines after it are still read.
-pub fn read(text: &[u8], paths: &[FieldPath], visit: &mut Visit) {
-    let Some(broken_line) = read_until_broken(text, paths, visit) else { return };
+pub fn read(text: &[u8], paths: &[FieldPath], visit: &mut Visit<Value>) {
+    read_lines(text, visit, &|json, visit| {
+        Picker { paths, visit: &mut |record| visit(Ok(record)) }.deserialize(json)
+    });
+}
+
+/// As [`read`], but visits the whole text of each object.
+pub fn read_whole(text: &[u8], visit: &mut dyn FnMut(Result<&str, serde_json::Error>)) {
+    let mut lend = |object: Result<Box<RawValue>, _>| match object {
+        Ok(object) => visit(Ok(object.get())),
+        Err(error) => visit(Err(error)),
+    };
+    read_lines(text, &mut lend, &|json, visit| {
+        let value = Box::<RawValue>::deserialize(json)?;
+        let is_array = value.get().starts_with('[');
+        for value in if is_array { serde_json::from_str(value.get())? } else { vec![value] } {
+            let is_object = value.get().starts_with('{');
+            visit(if is_object { Ok(value) } else { Err(Error::custom("it is another value")) });
+        }
+        Ok(())
+    });
+}
+
+fn read_lines<T>(text: &[u8], visit: &mut Visit<T>, read_value: &ReadValue<T>) {
+    let Some(broken_line) = read_until_broken(text, visit, read_value) else { return };
     // From here each line stands alone, so that an unclosed bracket cannot swallow the next ones.
     for line in text.split(|byte| *byte == b'\n').skip(broken_line + 1) {
-        read_until_broken(line, paths, visit);
+        read_until_broken(line, visit, read_value);
     }
 }
 
 /// If the text is broken, this gives the index of the last line that it has dealt with.
-fn read_until_broken(text: &[u8], paths: &[FieldPath], visit: &mut Visit) -> Option<usize> {
+fn read_until_broken<T>(
+    text: &[u8],
+    visit: &mut Visit<T>,
+    read_value: &ReadValue<T>,
+) -> Option<usize> {
     let text = quote_long_integers(text);
     let mut rest = text.trim_ascii_start();
     while !rest.is_empty() {
         // An error counts the lines from the parser's start, so each value gets a new parser.
         // With one for all, the time would grow with the square of their number.
         let mut json = serde_json::Deserializer::from_slice(rest);
-        let picker = Picker { paths, visit: &mut |record| visit(Ok(record)) };
-        if let Err(error) = picker.deserialize(&mut json) {
+        if let Err(error) = read_value(&mut json, visit) {
             let before = &text[..text.len() - rest.len()];
             let first_line = before.iter().filter(|byte| **byte == b'\n').count();
             // The elements of an array have been visited as far as the error.

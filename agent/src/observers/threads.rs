@@ -12,7 +12,9 @@ use throng_scenario::Observer;
 
 use crate::observers::decoder::Decoder;
 use crate::observers::health::{Health, Status};
+use crate::observers::recording::ResultRecorder;
 use crate::outputs::expectations::Expectations;
+use crate::session::uplink::Uplink;
 
 /// The most outages that one observer reports.
 const MAX_OUTAGES: u32 = 10;
@@ -33,6 +35,7 @@ impl Observers {
         observers: Vec<Observer>,
         sources: Vec<Option<Box<dyn Source>>>,
         timeline: Timeline,
+        uplink: &Uplink,
     ) -> Self {
         let mut observing = Self {
             timeline,
@@ -46,7 +49,9 @@ impl Observers {
             let shared = Arc::downgrade(&results);
             let timeline = observing.timeline.clone();
             let name = format!("observer `{}`", observer.name);
-            crash::spawn_as(name, move || observe(observer, source, &timeline, &shared));
+            let recorder = (observer.query.as_ref())
+                .map(|_| ResultRecorder::new(number, uplink.clone(), timeline.start));
+            crash::spawn_as(name, move || observe(observer, source, recorder, &timeline, &shared));
             observing.results.push((number, results));
         }
         observing
@@ -68,7 +73,11 @@ impl Observers {
             };
             (*number, std::mem::replace(&mut *results, rest))
         });
-        let expected_until = if has_sent_all { Nanos::MAX } else { watermark };
+        let is_unrecorded =
+            |one: &&Expectations| one.lock().table.as_mut().is_some_and(|t| !t.finish());
+        // Counting them, as opposed to stopping at the first, lets all finish at the same time.
+        let is_done = has_sent_all && self.expectations.iter().filter(is_unrecorded).count() == 0;
+        let expected_until = if is_done { Nanos::MAX } else { watermark };
         Observations { expected, expected_until, results: results.collect() }
     }
 }
@@ -77,12 +86,13 @@ impl Observers {
 fn observe(
     observer: Observer,
     mut source: Box<dyn Source>,
+    recorder: Option<ResultRecorder>,
     timeline: &Timeline,
     shared: &Weak<Mutex<ReadResults>>,
 ) {
     let within = Duration::from_nanos(observer.within.max(0) as u64);
     let mut health = Health::new(within, Instant::now());
-    let mut decoder = Decoder::new(observer);
+    let mut decoder = Decoder::new(observer, recorder);
     let mut clock = ResultClock { timeline, latest: Nanos::MIN };
     let mut fresh = ReadResults::default();
     let mut has_failed = false;
@@ -95,6 +105,9 @@ fn observe(
         let progress = source.progress();
         let status = health.update(progress);
         let read_until = clock.at(Some(progress.read_until));
+        let unrecorded = decoder.recorder.as_mut().and_then(ResultRecorder::hand_in_if_due);
+        let reported_until = unrecorded.unwrap_or(read_until);
+        let recording_error = decoder.recorder.as_mut().and_then(ResultRecorder::take_error);
 
         let Some(shared) = shared.upgrade() else { return };
         let mut results = shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -102,11 +115,13 @@ fn observe(
         results.troubles.append(&mut fresh.troubles);
         results.unreadable += std::mem::take(&mut fresh.unreadable);
         results.first_error = results.first_error.take().or(fresh.first_error.take());
-        if let Err(error) = polled
+        results.ignored += std::mem::take(&mut fresh.ignored);
+        let failure = polled.err().map(|error| error.to_string());
+        if let Some(cause) = failure.or(recording_error.map(|error| error.to_string()))
             && !has_failed
         {
             has_failed = true;
-            results.troubles.push(error.to_string());
+            results.troubles.push(cause);
         }
         results.unread =
             source.unread().map(|error| error.to_string()).or_else(|| decoder.unread());
@@ -117,9 +132,9 @@ fn observe(
             results.outages.push(Outage { description, may_have_lost_results: true });
         }
         match status {
-            Status::UpToDate => results.until = read_until,
+            Status::UpToDate => results.until = reported_until,
             Status::Behind(length) => {
-                results.until = read_until;
+                results.until = reported_until;
                 results.unread.get_or_insert_with(|| {
                     format!("for the last {length:.1?} {OUTAGE_CAUSES}, so results may be unread")
                 });
@@ -137,7 +152,7 @@ fn observe(
                     results.outages.push(Outage { description, may_have_lost_results: false });
                 } else {
                     // An observer that never settles must not keep the run from ending.
-                    results.until = read_until;
+                    results.until = reported_until;
                 }
             }
         }

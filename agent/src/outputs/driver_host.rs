@@ -59,7 +59,9 @@ impl Host for DriverHost {
                 let doubtful = |fate| if response.may_have_arrived { Fate::Unknown } else { fate };
                 // A duplicate was not stored, so no result is expected of it.
                 let dropped = response.is_duplicate.then_some(Fate::Refused);
-                pending.settle(request.ticket, fate(response).map(doubtful).or(dropped));
+                let failure = fate(response).map(doubtful).or(dropped);
+                pending.settle(request.ticket, failure);
+                pending.record(&request.envelope(), request.time, request.ticket, failure);
             }
         }
         let mut responses = Vec::new();

@@ -9,6 +9,7 @@ use throng_connectors::Fate;
 use throng_contentmodels::{Nanos, Text};
 use throng_datafactories::{Batch, Condition, Envelope};
 
+use super::table_recorder::TableRecorder;
 use crate::worker::pacer::MAX_LAG;
 
 #[derive(Clone)]
@@ -26,6 +27,8 @@ pub struct Pending {
     settled_before: u64,
     /// No later item counts from before this.
     watermark: Nanos,
+    /// Present if a SQL check reads the channel.
+    pub table: Option<TableRecorder>,
 }
 
 struct Entry {
@@ -36,7 +39,7 @@ struct Entry {
 }
 
 impl Expectations {
-    pub fn new(worker: u32, distinct: Arc<[bool]>) -> Self {
+    pub fn new(worker: u32, distinct: Arc<[bool]>, table: Option<TableRecorder>) -> Self {
         let pending = Pending {
             worker,
             distinct,
@@ -44,6 +47,7 @@ impl Expectations {
             reported: 0,
             settled_before: 0,
             watermark: Nanos::MIN,
+            table,
         };
         Self(Arc::new(Mutex::new(pending)))
     }
@@ -101,14 +105,28 @@ impl Pending {
         sequence
     }
 
-    /// Enters items that go to a file, and takes their envelopes off. A write that fails ends the run.
+    /// Enters items that go to a file or are discarded, and takes their envelopes off. A write that fails ends the run.
     pub fn enter_written(&mut self, batch: &mut Batch, now: Nanos, paced: bool) {
         for item in &mut batch.items {
             let envelope = Envelope::open(&batch.bytes[item.start as usize..item.end as usize]);
             let at = if paced { now.min(item.order.time) } else { now };
-            let number = self.enter(&envelope, at, true);
-            self.settle(number, None);
+            let number = self.next();
+            if self.items.is_empty() && envelope.expectations().next().is_none() {
+                self.reported += 1;
+            } else {
+                self.enter(&envelope, at, true);
+                self.settle(number, None);
+            }
+            self.record(&envelope, item.order.time, number, None);
             item.end = item.start + envelope.record.len() as u32;
+        }
+    }
+
+    /// Adds a settled item to the channel's table, unless the target is known not to have it.
+    #[inline]
+    pub fn record(&mut self, envelope: &Envelope, time: Nanos, number: u64, failure: Option<Fate>) {
+        if let (Some(table), None | Some(Fate::Unknown)) = (&mut self.table, failure) {
+            table.record(envelope, time, number, failure.is_some());
         }
     }
 

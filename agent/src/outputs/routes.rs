@@ -18,7 +18,8 @@ use crate::worker::pacer::MAX_LAG;
 
 /// Where one channel's items go from here.
 pub enum Outlet {
-    Discard,
+    /// Nowhere, except into the table of a SQL check that reads it.
+    Discard(Option<Expectations>),
     /// To a file that the coordinator merges, with what observers are to expect of it.
     Coordinator(Option<Expectations>),
     /// To a target that gives no answer.
@@ -37,7 +38,7 @@ impl Outlet {
         match self {
             Self::Sink(queue) => !paced && queue.is_full(paced),
             Self::Driver(driver) => driver.is_full(paced),
-            Self::Discard | Self::Coordinator(_) => false,
+            Self::Discard(_) | Self::Coordinator(_) => false,
         }
     }
 
@@ -45,7 +46,7 @@ impl Outlet {
         match self {
             Self::Sink(queue) => queue.queued_from(),
             Self::Driver(driver) => driver.queued_from(),
-            Self::Discard | Self::Coordinator(_) => None,
+            Self::Discard(_) | Self::Coordinator(_) => None,
         }
     }
 
@@ -53,7 +54,7 @@ impl Outlet {
         match self {
             Self::Sink(queue) => queue.close(),
             Self::Driver(driver) => driver.close(),
-            Self::Discard | Self::Coordinator(_) => {}
+            Self::Discard(_) | Self::Coordinator(_) => {}
         }
     }
 
@@ -61,7 +62,7 @@ impl Outlet {
         match self {
             Self::Sink(queue) => queue.has_closed(),
             Self::Driver(driver) => driver.has_closed(),
-            Self::Discard | Self::Coordinator(_) => true,
+            Self::Discard(_) | Self::Coordinator(_) => true,
         }
     }
 }
@@ -172,7 +173,13 @@ impl Routes {
             (Outlet::Coordinator(_), None) => {
                 meter.counts.unsent += batch.items.len() as u64 - placeholders
             }
-            (Outlet::Discard, _) => {
+            (Outlet::Discard(Some(expectations)), _) => {
+                expectations.lock().enter_written(batch, self.timeline.elapsed(), paced);
+                let records = batch.items.iter().map(|item| u64::from(item.end - item.start));
+                meter.counts.sent += batch.items.len() as u64;
+                meter.counts.bytes += records.sum::<u64>();
+            }
+            (Outlet::Discard(None), _) => {
                 meter.counts.sent += batch.items.len() as u64 - placeholders;
                 meter.counts.bytes += batch.bytes.len() as u64;
             }
@@ -281,7 +288,7 @@ impl Routes {
             match outlet {
                 Outlet::Sink(queue) => queue.cancel(),
                 Outlet::Driver(driver) => driver.cancel(),
-                Outlet::Discard | Outlet::Coordinator(_) => {}
+                Outlet::Discard(_) | Outlet::Coordinator(_) => {}
             }
         }
     }

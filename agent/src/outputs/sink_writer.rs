@@ -119,8 +119,15 @@ impl SinkWriter {
         } else {
             Fate::Failed
         });
-        (first..first + delivery.sent + delivery.failed)
-            .for_each(|number| pending.settle(number, failure));
+        for (number, item) in (first..first + delivery.sent + delivery.failed).zip(items) {
+            pending.settle(number, failure);
+            pending.record(
+                &Envelope::open(item.bytes),
+                item.time - timeline.start,
+                number,
+                failure,
+            );
+        }
         delivery
     }
 

@@ -9,6 +9,7 @@ use throng_connectors::{Route, Source};
 use throng_engine::{Engine, Roster, agent_pools};
 use throng_proto::{Prepare, Start, Timeline, Upload, unpack};
 use throng_scenario::{Recipe, Scenario};
+use throng_sql::RecordingFolder;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_stream::wrappers::ReceiverStream;
@@ -21,6 +22,7 @@ use crate::outputs::live_truth::LiveTruth;
 use crate::outputs::recorder::OutputRecorder;
 use crate::outputs::routes::{Outlet, Routes};
 use crate::outputs::sink_queue::SinkQueue;
+use crate::outputs::table_recorder::{PartTarget, TableRecorder};
 use crate::outputs::uploader::Uploader;
 use crate::session::error::PrepareError;
 use crate::session::inputs::Inputs;
@@ -39,6 +41,8 @@ const UPLOADS: usize = 8;
 pub struct Ready {
     pub hash: String,
     run: String,
+    /// The run's folder on the coordinator's machine, unless the run was submitted.
+    folder: String,
     scenario: Scenario,
     roster: Roster,
     first_worker: u32,
@@ -110,10 +114,11 @@ pub async fn prepare(
             opened.uploads = Some(sender);
         }
     }
-    let Prepare { run, first_worker, .. } = order;
+    let Prepare { run, first_worker, folder, .. } = order;
     Ok(Ready {
         hash: scenario.hash(),
         run,
+        folder,
         scenario,
         roster,
         first_worker,
@@ -162,7 +167,9 @@ impl Ready {
         let sources = Arc::new(sources);
         let timeline = Timeline::new(plan.start, start.agent_clock - start.lead);
         let distinct: Arc<[bool]> = observers.iter().map(|observer| observer.distinct).collect();
-        let mut observing = Observers::start(observers, self.sources, timeline.clone());
+        let mut observing = Observers::start(observers, self.sources, timeline.clone(), uplink);
+        let shares_folder = settings.local_uploads.is_some() && !self.folder.is_empty();
+        let recording = shares_folder.then(|| RecordingFolder::of_run(Path::new(&self.folder)));
         let (mut inboxes, mut all_metrics, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         for (number, opened) in (self.first_worker..).zip(self.connections) {
             let engine = Engine::new(plan.clone(), &self.roster, number as usize, pools.clone());
@@ -173,8 +180,13 @@ impl Ready {
             );
             let outlet = |(channel, connection): (usize, Option<Connection>)| {
                 let spec = &plan.channels[channel];
+                let table = spec.is_recorded().then(|| {
+                    let target =
+                        PartTarget { channel, folder: recording.clone(), uplink: uplink.clone() };
+                    TableRecorder::start(spec, number, plan.start, target)
+                });
                 let expectations = (!spec.subscriptions.is_empty())
-                    .then(|| Expectations::new(number, distinct.clone()));
+                    .then(|| Expectations::new(number, distinct.clone(), table));
                 observing.expectations.extend(expectations.clone());
                 let recorder = |expectations| OutputRecorder {
                     name: spec.name.to_string(),
@@ -204,7 +216,7 @@ impl Ready {
                     None if destinations[channel].route == Route::Gathered => {
                         Outlet::Coordinator(expectations)
                     }
-                    None => Outlet::Discard,
+                    None => Outlet::Discard(expectations),
                 }
             };
             let mut worker = Worker {

@@ -10,8 +10,12 @@ use std::sync::Arc;
 use throng_contentmodels::{Compiler, FieldPath, Fields, Key, Nanos, Problem, Span, Takes, Text};
 
 use super::observations::{Expected, Found};
+use super::query::Query;
 use super::report::{Coverage, Figure, MistakeCount, MistakeKind, Report};
 use super::score::{Judgements, Score};
+
+/// What a key takes that names one field or several.
+pub const ONE_OR_MORE: Takes = Takes::Either(&[Takes::Scalar, Takes::List(&Takes::Scalar)]);
 
 /// An entry in the registry of checks.
 #[derive(Clone, Copy)]
@@ -32,6 +36,10 @@ pub struct Declaration<'a> {
     pub observer: Fields<'a>,
     pub expect: Fields<'a>,
     pub format: ResultFormat,
+    /// The fields of a result that it is matched by.
+    pub key: &'a [FieldPath],
+    /// The observer's `upsert`, if it is given.
+    pub upsert: Option<bool>,
 }
 
 /// What a check must know about the format of the results.
@@ -60,13 +68,15 @@ pub enum SentInputs {
     Labels(Text, Span),
     /// The records of the output that `expect.output` names.
     Records(RecordInputs),
+    /// A recording of every output that the query names. The results are recorded too.
+    Tables(Arc<Query>),
 }
 
 /// The fields that a check needs of each sent record.
 #[derive(Default)]
 pub struct RecordInputs {
-    /// The field for [`Expected::key`], if the results have another name for it.
-    pub key: Option<FieldPath>,
+    /// The fields for [`Expected::key`], if the results have other names for them.
+    pub key: Vec<FieldPath>,
     /// The records have no key, so they are all one group.
     pub is_keyless: bool,
     /// The fields that [`Expected::values`] holds, as a JSON array.
@@ -84,8 +94,8 @@ impl RecordInputs {
         Key::optional("output", Takes::Scalar, "the output whose records should come back");
     pub const KEY: Key = Key::optional(
         "key",
-        Takes::Scalar,
-        "the sent record's field to match by, if it has another name",
+        ONE_OR_MORE,
+        "the sent record's fields to match by, if they have other names",
     );
     pub const DISTINCT: Key = Key::optional(
         "distinct",
@@ -96,7 +106,7 @@ impl RecordInputs {
     /// Reads `key` and `distinct`, which mean the same to every check of records.
     pub fn read(compiler: &mut Compiler, expect: Fields) -> Result<Self, Problem> {
         let distinct = expect.get("distinct").map_or(Ok(false), |flag| compiler.flag(flag))?;
-        Ok(Self { key: field_path(compiler, expect, "key")?, distinct, ..Self::default() })
+        Ok(Self { key: key_paths(compiler, expect)?, distinct, ..Self::default() })
     }
 }
 
@@ -162,6 +172,7 @@ impl dyn Check {
     /// Returns the check's own figures, and then those that every observer has.
     pub fn figures(&self, score: &Score) -> Vec<Figure> {
         let mut figures = self.own_figures(score);
+        figures.push(Figure::count("ignored", score.ignored, score.samples() + score.ignored));
         figures.push(Figure::count("unreadable", score.unreadable, score.samples()));
         figures.push(Figure::count("unchecked", score.unchecked, score.samples()));
         figures
@@ -204,6 +215,7 @@ impl dyn Check {
             score.cut_short,
             "label(s) whose stories the end of the run cut short",
         );
+        coverage.note_not_checked(score.ignored, "result(s) that `where` left out");
         coverage.not_checked.extend(self.left_out().map(String::from));
         coverage
     }
@@ -264,6 +276,7 @@ pub(super) fn usual_mistake_name(kind: MistakeKind) -> &'static str {
         MistakeKind::FalseAlarm => "unexpected",
         MistakeKind::Duplicated => "duplicated",
         MistakeKind::Wrong => "wrong",
+        MistakeKind::Undecided => "undecided",
     }
 }
 
@@ -278,6 +291,24 @@ pub(super) fn field_path(
     key: &str,
 ) -> Result<Option<FieldPath>, Problem> {
     fields.get(key).map(|given| compiler.text(given).map(FieldPath)).transpose()
+}
+
+/// Reads `key`, which is one field or a list of them.
+pub fn key_paths(compiler: &mut Compiler, fields: Fields) -> Result<Vec<FieldPath>, Problem> {
+    let Some(given) = fields.get("key") else { return Ok(Vec::new()) };
+    let mut paths = Vec::new();
+    for name in given.one_or_many() {
+        let path = FieldPath(compiler.text(name)?);
+        if paths.contains(&path) {
+            return Err(name.problem(format!("`key` has `{}` twice", path.0)));
+        }
+        paths.push(path);
+    }
+    if paths.is_empty() {
+        Err(given.mismatch("at least one field", "[shop, since]"))
+    } else {
+        Ok(paths)
+    }
 }
 
 /// Fails if any of these keys is given. `cause` follows the key's name in the message.

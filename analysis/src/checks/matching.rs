@@ -6,7 +6,7 @@
 
 mod corrupt;
 mod expired;
-mod values;
+pub(super) mod values;
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
@@ -79,16 +79,25 @@ fn digest(key: &str, values: &str) -> Seed {
     if values.is_empty() { digest } else { values::digest(values, digest) }
 }
 
-fn wrong(at: Nanos, key: Text, expected: &str, found: &str, judgements: &mut Judgements) {
-    judgements.score.wrong += 1;
-    let details = vec![("expected", values::parse(expected)), ("found", values::parse(found))];
-    judgements.mistakes.push(Mistake { details, ..Mistake::new(MistakeKind::Wrong, at, key) });
+/// Returns a mistake that says where its result is.
+fn mistake_at(what: MistakeKind, found: Found) -> Mistake {
+    Mistake { details: found.place().into(), ..Mistake::new(what, found.at, found.key) }
 }
 
-fn false_alarm(Found { at, key, values, .. }: Found, judgements: &mut Judgements) {
+fn wrong(at: Nanos, expected: &str, found: Found, judgements: &mut Judgements) {
+    judgements.score.wrong += 1;
+    let rows = [("expected", values::parse(expected)), ("found", values::parse(&found.values))];
+    let mut mistake = Mistake { at, ..mistake_at(MistakeKind::Wrong, found) };
+    mistake.details.splice(0..0, rows);
+    judgements.mistakes.push(mistake);
+}
+
+fn false_alarm(found: Found, judgements: &mut Judgements) {
     judgements.score.false_alarms += 1;
-    let details = Vec::from_iter((!values.is_empty()).then(|| ("found", values::parse(&values))));
-    judgements.mistakes.push(Mistake { details, ..Mistake::new(MistakeKind::FalseAlarm, at, key) });
+    let row = (!found.values.is_empty()).then(|| ("found", values::parse(&found.values)));
+    let mut mistake = mistake_at(MistakeKind::FalseAlarm, found);
+    mistake.details.splice(0..0, row);
+    judgements.mistakes.push(mistake);
 }
 
 impl Matcher {
@@ -127,7 +136,7 @@ impl Matcher {
         match self.expired.take_overdue(digest, found.at) {
             Some(Overdue::Missed) => {
                 judgements.score.late += 1;
-                judgements.mistakes.push(Mistake::new(MistakeKind::Late, found.at, found.key));
+                judgements.mistakes.push(mistake_at(MistakeKind::Late, found));
             }
             Some(Overdue::Excused) => {}
             None if self.corrupt.claim(&found.key) => {}
@@ -137,11 +146,7 @@ impl Matcher {
             },
             None if is_within_reach || self.expired.contains(digest) => {
                 judgements.score.repeats += 1;
-                judgements.mistakes.push(Mistake::new(
-                    MistakeKind::Duplicated,
-                    found.at,
-                    found.key,
-                ));
+                judgements.mistakes.push(mistake_at(MistakeKind::Duplicated, found));
             }
             None if self.match_by == MatchBy::Keys => false_alarm(found, judgements),
             None => {
@@ -178,7 +183,7 @@ impl Matcher {
         // A result that came before the record was sent cannot be its result.
         self.expire_strays(at.saturating_sub(self.clock_error), judgements);
         if let Some(stray) = self.take_stray(&key, Nanos::MAX) {
-            return wrong(at, key, &values, &stray.values, judgements);
+            return wrong(at, &values, stray, judgements);
         }
         let overdue = if is_in_doubt {
             judgements.score.unchecked += 1;
@@ -188,7 +193,9 @@ impl Matcher {
             Overdue::Excused
         } else {
             judgements.score.missed += 1;
-            judgements.mistakes.push(Mistake::new(MistakeKind::Missed, at, key));
+            let row = (!values.is_empty()).then(|| ("expected", values::parse(&values)));
+            let details = Vec::from_iter(row);
+            judgements.mistakes.push(Mistake { what: MistakeKind::Missed, at, key, details });
             Overdue::Missed
         };
         self.expired.add_overdue(digest, overdue);
@@ -229,7 +236,7 @@ impl Judge for Matcher {
         if let MatchBy::Fields { is_csv } = self.match_by
             && !values::agree(&expected.values, &found.values, is_csv)
         {
-            return wrong(expected.at, found.key, &expected.values, &found.values, judgements);
+            return wrong(expected.at, &expected.values, found, judgements);
         }
         judgements.score.matched += 1;
         judgements.latencies.push(found.at.saturating_sub(expected.at).max(0));

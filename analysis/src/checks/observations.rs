@@ -33,6 +33,8 @@ pub struct Found {
     pub key: Text,
     /// Results are expected in order only within one partition.
     pub partition: i32,
+    /// Its offset in a Kafka partition, or else the number of its line or message, from 0.
+    pub offset: i64,
     /// The fields to compare, as a JSON array. Empty if only keys are compared.
     pub values: Text,
     pub window: Option<Box<WindowResult>>,
@@ -64,6 +66,8 @@ pub struct ReadResults {
     pub found: Vec<Found>,
     /// Nothing that is still to come is from before this.
     pub until: Nanos,
+    /// How many results the observer's `where` has left out.
+    pub ignored: u64,
     /// How many records could not be read, and why the first could not.
     pub unreadable: u64,
     pub first_error: Option<String>,
@@ -92,8 +96,15 @@ impl Outage {
                 // its window wrong.
                 MistakeKind::Late | MistakeKind::FalseAlarm | MistakeKind::Wrong => true,
                 MistakeKind::Missed => self.may_have_lost_results,
-                MistakeKind::Duplicated => false,
+                MistakeKind::Duplicated | MistakeKind::Undecided => false,
             }
+    }
+}
+
+impl Found {
+    /// Returns the details by which a mistake says where its result is.
+    pub(super) fn place(&self) -> [(&'static str, serde_json::Value); 2] {
+        [("partition", self.partition.into()), ("offset", self.offset.into())]
     }
 }
 

@@ -4,10 +4,11 @@ use std::sync::{PoisonError, RwLock};
 
 use throng_contentmodels::{Compiler, Key, Problem};
 
-use super::kind::{CheckKind, CompiledCheck, Declaration, refuse_keys};
-use super::{labels, outputs, windows};
+use super::kind::{CheckKind, CompiledCheck, Declaration, SentInputs, refuse_keys};
+use super::{labels, outputs, sql, windows};
 
-const BUILT_IN: &[CheckKind] = &[labels::KIND, outputs::KIND, windows::KIND];
+const BUILT_IN: &[CheckKind] =
+    &[labels::KIND, outputs::KIND, windows::KIND, sql::KIND, sql::FILE_KIND];
 
 /// Other kinds also take the key `output`, so this one is chosen only if no other is asked for.
 const DEFAULT: CheckKind = outputs::KIND;
@@ -48,7 +49,25 @@ pub fn compile_check(
         let foreign_keys = names_not_in(kind.expect_keys, &[chosen.expect_keys]);
         refuse_keys(expect, &foreign_keys, &format!("does not go with `{}`", chosen.selected_by))?;
     }
-    (chosen.compile)(compiler, declaration)
+    let compiled = (chosen.compile)(compiler, declaration)?;
+    if let SentInputs::Records(sent) = &compiled.sent
+        && !sent.key.is_empty()
+        && sent.key.len() != declaration.key.len().max(1)
+    {
+        refuse_keys(expect, &["key"], "must name as many fields as the observer's own `key`")?;
+    }
+    match (declaration.upsert, &compiled.sent) {
+        (None, _) | (_, SentInputs::Tables(_)) => Ok(compiled),
+        // A window is always judged by its last result.
+        (Some(upsert), _) if upsert == compiled.window.is_some() => Ok(compiled),
+        (Some(true), _) if chosen.selected_by == DEFAULT.selected_by => {
+            sql::compile_latest(compiler, declaration, compiled)
+        }
+        (Some(upsert), _) => Err(observer
+            .need("upsert")?
+            .problem(format!("`upsert: {upsert}` does not go with `{}`", chosen.selected_by))
+            .hint("state the right answer with `expect.sql`, where `labels` is a table too")),
+    }
 }
 
 fn names_not_in(keys: &[Key], excluded: &[&[Key]]) -> Vec<&'static str> {

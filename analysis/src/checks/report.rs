@@ -66,6 +66,8 @@ pub enum MistakeKind {
     Duplicated,
     /// A result came with the wrong value.
     Wrong,
+    /// Records of unknown fate leave open whether a result is right. It is listed, and not blamed.
+    Undecided,
 }
 
 /// A fact about the run that must hold before a mistake can be blamed on the system under test.

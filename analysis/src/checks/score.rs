@@ -26,6 +26,8 @@ pub struct Score {
     pub out_of_order: u64,
     /// The results that the observer could not parse.
     pub unreadable: u64,
+    /// The results that the observer's `where` has left out.
+    pub ignored: u64,
     /// Labels with no result, whose stories the end of the run cut short.
     pub cut_short: u64,
     /// What could be judged neither right nor wrong, because it rests on records of unknown fate
@@ -46,6 +48,7 @@ impl Score {
         self.repeats += other.repeats;
         self.out_of_order += other.out_of_order;
         self.unreadable += other.unreadable;
+        self.ignored += other.ignored;
         self.cut_short += other.cut_short;
         self.unchecked += other.unchecked;
         other.custom.iter().for_each(|(name, count)| self.add_custom(name, *count));
@@ -86,6 +89,9 @@ pub struct Mistake {
 }
 
 impl Mistake {
+    /// The `at` of a mistake in a file that has no times.
+    pub const NO_TIME: Nanos = Nanos::MIN;
+
     pub fn new(what: MistakeKind, at: Nanos, key: Text) -> Self {
         Self { what, at, key, details: Vec::new() }
     }
@@ -95,6 +101,9 @@ impl Mistake {
     pub fn to_json(&self, name: &str, zero: Nanos) -> Json {
         let time = Value::Time(zero.saturating_add(self.at)).to_string();
         let mut line = json!({ "mistake": name, "time": time, "key": self.key });
+        if self.at == Self::NO_TIME {
+            line.as_object_mut().map(|line| line.shift_remove("time"));
+        }
         self.details.iter().for_each(|(name, detail)| line[name] = detail.clone());
         line
     }
@@ -105,5 +114,7 @@ impl Mistake {
 pub struct Judgements {
     pub score: Score,
     pub latencies: Vec<Nanos>,
+    /// Further latencies, each with the number of results that had it.
+    pub counted_latencies: Vec<(Nanos, u64)>,
     pub mistakes: Vec<Mistake>,
 }

@@ -28,4 +28,13 @@ pub trait Input: Send + Sync {
     /// Returns a name that is the same for every mention of this file, on every machine.
     fn name(&self) -> &str;
     fn open(&self) -> std::io::Result<Box<dyn Read + '_>>;
+
+    /// Reads all of it as text, which a byte order mark may say is UTF-16.
+    fn text(&self, most_bytes: u64) -> std::io::Result<String> {
+        let decoded = encoding_rs_io::DecodeReaderBytes::new(self.open()?);
+        let text = std::io::read_to_string(decoded.take(most_bytes + 1))?;
+        let too_large =
+            || std::io::Error::other(format!("it is over the limit of {most_bytes} bytes"));
+        if text.len() as u64 > most_bytes { Err(too_large()) } else { Ok(text) }
+    }
 }

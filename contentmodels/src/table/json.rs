@@ -52,13 +52,34 @@ pub(super) fn each(
     input: &dyn Input,
     mut visit: impl FnMut(u64, Value) -> Result<(), TableError>,
 ) -> Result<(), TableError> {
+    each_text(input, |line, text| visit(line, row(line, text)?))
+}
+
+/// Visits the text of each row, which is checked to be an object.
+pub(super) fn each_object(
+    input: &dyn Input,
+    mut visit: impl FnMut(u64, &str) -> Result<(), TableError>,
+) -> Result<(), TableError> {
+    each_text(input, |line, text| {
+        let is_valid = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        if !(is_valid && text.trim_start().starts_with('{')) {
+            row(line, text)?;
+        }
+        visit(line, text)
+    })
+}
+
+fn each_text(
+    input: &dyn Input,
+    mut visit: impl FnMut(u64, &str) -> Result<(), TableError>,
+) -> Result<(), TableError> {
     if opening(input)?.starts_with(b"[") {
-        return json_array::each_item(input, HINT, |line, text| visit(line, row(line, text)?));
+        return json_array::each_item(input, HINT, &mut visit);
     }
     let mut lines = Lines::open(input)?;
     while let Some((line, text)) = lines.next()? {
         if !text.trim().is_empty() {
-            visit(line, row(line, text)?)?;
+            visit(line, text)?;
         }
     }
     Ok(())

@@ -97,6 +97,29 @@ impl<'a> Table<'a> {
         Ok(fields.iter().map(|(name, _)| name.clone()).collect())
     }
 
+    /// Visits each row of a file, which may have none, as a JSON object. A number in a JSON file keeps
+    /// all of its digits. Returns whether the file is delimited text.
+    pub fn each_as_json(
+        input: &dyn Input,
+        mut visit: impl FnMut(u64, &[u8]) -> Result<(), TableError>,
+    ) -> Result<bool, TableError> {
+        if json::is_json(input)? {
+            return json::each_object(input, |line, text| visit(line, text.as_bytes()))
+                .map(|()| false);
+        }
+        let table = match Table::survey(input, &Options::default(), None) {
+            Err(error) if error.message == no_rows().message => return Ok(true),
+            table => table?,
+        };
+        let mut text = Vec::new();
+        let visited = table.each(|line, row| {
+            text.clear();
+            crate::encode::json(&row, &mut text);
+            visit(line, &text)
+        });
+        visited.map(|()| true)
+    }
+
     /// Gives each row and its line, in the file's order.
     pub fn each(
         &self,

@@ -30,6 +30,15 @@ impl FieldPath {
         encode::close(out, b']');
     }
 
+    /// Returns one key that stands for these parts: a JSON array of their texts as keys.
+    pub fn composite_key<'a>(parts: impl IntoIterator<Item = &'a Value>) -> Text {
+        let text = |part: &Value| match part {
+            Value::Null => Value::Null,
+            part => Value::Text(part.to_key()),
+        };
+        Value::list(parts.into_iter().map(text).collect()).to_key()
+    }
+
     /// The field's type, or `None` if a value of type `record` surely lacks it.
     pub fn find_type(&self, record: &Type) -> Option<Type> {
         let step = |ty: Type, name: &str| match ty {

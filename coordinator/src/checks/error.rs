@@ -10,6 +10,8 @@ pub(crate) enum CheckError {
     TooManyHeld { observer: String, limit: usize },
     #[error("observer `{0}`: cannot write its mistakes: {1}")]
     WriteMistakes(String, std::io::Error),
+    #[error("cannot write the recording for a SQL check: {0}")]
+    WriteRecording(std::io::Error),
     #[error("output `{0}`: cannot write its wrong reads: {1}")]
     WriteWrongReads(String, std::io::Error),
 }

@@ -7,19 +7,22 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use crossbeam_channel::Receiver;
-use throng_analysis::{Observations, Scorer};
+use throng_analysis::{Judgements, Mistake, Observations, Scorer};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::SECOND;
 use throng_datafactories::Envelope;
 use throng_engine::Roster;
-use throng_proto::{Timeline, unpack};
-use throng_scenario::{Observer, Reading};
+use throng_proto::{RecordedPart, Timeline, unpack};
+use throng_scenario::{Observer, Reading, Scenario};
+use throng_sql::{Deadlines, SqlError};
 
 use crate::checks::drift::Drift;
 use crate::checks::error::CheckError;
+use crate::checks::queries::Recording;
 use crate::checks::sent_values::SentValues;
 use crate::cluster::member::Member;
 use crate::results::cut_short;
+use crate::results::observed::Observed;
 use crate::results::state::SharedRunState;
 
 /// How often it decides what it can.
@@ -36,6 +39,7 @@ const MISTAKES: usize = 100_000;
 pub(crate) enum ScoringInput {
     /// The member with this index has reported what it sent and read.
     Observations(usize, Bytes),
+    Recorded(RecordedPart),
     Lost(usize),
     Stop,
 }
@@ -52,11 +56,17 @@ struct ScoredObserver {
     sent_values: SentValues,
     mistakes: BufWriter<File>,
     listed: usize,
+    /// The time by which all results were due, once the observer has read that far.
+    closed_at: Option<Nanos>,
 }
 
 pub(crate) struct Scoring {
     observers: Vec<ScoredObserver>,
+    recording: Option<Recording>,
     paced: bool,
+    /// Scenario time follows the clock for the whole run, so a query can say when a row is due.
+    follows_clock: bool,
+    has_lost_agent: bool,
     /// For each member, the time before which it has reported all that it sent.
     expected_until: Vec<Nanos>,
     /// The drift of each member's clock. It is empty if there is one agent, because that agent's
@@ -80,16 +90,36 @@ impl ScoredObserver {
         self.is_open = false;
         self.scorer.abandon();
     }
+
+    /// Lists the mistakes, whose times count from `zero`, and adds the counts to the run's.
+    fn enter(
+        &mut self,
+        number: usize,
+        (judgements, zero): (&Judgements, Nanos),
+        state: &SharedRunState,
+    ) -> Result<(), CheckError> {
+        let line = |mistake: &Mistake| {
+            mistake.to_json(self.observer.check.mistake_name(mistake.what), zero)
+        };
+        let mut lines = judgements.mistakes.iter().take(MISTAKES - self.listed).map(line);
+        let written = lines
+            .try_for_each(|line| writeln!(self.mistakes, "{line}"))
+            .and_then(|()| self.mistakes.flush());
+        self.listed = MISTAKES.min(self.listed + judgements.mistakes.len());
+        state.lock().observed[number].add(judgements);
+        written.map_err(|error| CheckError::WriteMistakes(self.observer.name.clone(), error))
+    }
 }
 
 impl Scoring {
     pub fn new(
-        observers: &[Observer],
+        scenario: &Scenario,
         members: &[Member],
         roster: &Roster,
         out: &Path,
         paced: bool,
     ) -> std::io::Result<Self> {
+        let observers = &scenario.observers;
         let scored = |observer: &Observer| {
             let worker = roster.reader(observer.selector).unwrap_or(0);
             let member_index =
@@ -104,11 +134,15 @@ impl Scoring {
                 unread: None,
                 sent_values: SentValues::new(observer),
                 listed: 0,
+                closed_at: None,
             })
         };
         Ok(Self {
             observers: observers.iter().map(scored).collect::<std::io::Result<_>>()?,
+            recording: Recording::begin(scenario, out)?,
             paced,
+            follows_clock: paced && !scenario.backfill,
+            has_lost_agent: false,
             expected_until: vec![Nanos::MIN; members.len()],
             drifts: (members.iter().filter(|_| members.len() > 1))
                 .map(|member| Drift::new(member, observers.len()))
@@ -135,6 +169,7 @@ impl Scoring {
                     ScoringInput::Observations(member_index, bytes) => {
                         self.add_observations(member_index, unpack(&bytes)?, state)
                     }
+                    ScoringInput::Recorded(part) => self.add_part(&part)?,
                     ScoringInput::Lost(member_index) => self.lose(member_index, state),
                     ScoringInput::Stop => is_stopped = true,
                 }
@@ -155,6 +190,67 @@ impl Scoring {
                     .filter(|scored| scored.is_open)
                     .for_each(ScoredObserver::abandon);
                 return self.decide(timeline, state);
+            }
+        }
+        self.judge_queries(inputs, timeline, state)
+    }
+
+    fn add_part(&mut self, part: &RecordedPart) -> Result<(), CheckError> {
+        let reader =
+            self.observers.get(part.observer_or_channel as usize).filter(|_| part.is_found);
+        match &mut self.recording {
+            Some(recording) if !part.is_found || reader.is_some_and(|scored| scored.is_open) => {
+                let observer = reader.map(|scored| &*scored.observer.name);
+                recording.add(part, observer).map_err(CheckError::WriteRecording)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Compares the recorded results with each query. This waits until every observer has closed,
+    /// because nothing else is scored meanwhile.
+    fn judge_queries(
+        &mut self,
+        inputs: &Receiver<ScoringInput>,
+        timeline: &Timeline,
+        state: &SharedRunState,
+    ) -> Result<(), CheckError> {
+        let Some(recording) = &self.recording else { return Ok(()) };
+        let is_cancelled = || inputs.try_iter().any(|input| matches!(input, ScoringInput::Stop));
+        let is_whole = |(scored, observed): (&ScoredObserver, &Observed)| {
+            let has_read_all = scored.closed_at.is_some() && !observed.is_impaired;
+            scored.observer.query.is_none() || has_read_all
+        };
+        if !self.has_lost_agent && self.observers.iter().zip(&state.lock().observed).all(is_whole) {
+            recording.mark_complete().map_err(CheckError::WriteRecording)?;
+        }
+        for (number, scored) in self.observers.iter_mut().enumerate() {
+            let Observer { name, query: Some(query), within, .. } = &scored.observer else {
+                continue;
+            };
+            let Some(closed_at) = scored.closed_at.filter(|_| !self.has_lost_agent) else {
+                state.lock().degrade(format!(
+                    "observer `{name}` was not judged, as a lost agent took part of the recording with it"
+                ));
+                continue;
+            };
+            let deadlines = Deadlines {
+                within: self.follows_clock.then_some(*within),
+                last: timeline.start.saturating_add(closed_at),
+            };
+            match recording.judge((&scored.observer, query), deadlines, MISTAKES, &is_cancelled) {
+                Ok((judgements, columns)) => {
+                    state.lock().observed[number].compared = columns;
+                    scored.enter(number, (&judgements, 0), state)?;
+                }
+                Err(SqlError::Cancelled) => break,
+                Err(error) => {
+                    let (cause, hint) =
+                        (error.describe(&query.sql), recording.hint(&query.sql, &error));
+                    state
+                        .lock()
+                        .degrade(format!("observer `{name}` was not judged: {cause}\n{hint}"));
+                }
             }
         }
         Ok(())
@@ -219,6 +315,7 @@ impl Scoring {
             };
             scored.scorer.find(results.found);
             scored.scorer.judgements.score.unreadable += results.unreadable;
+            scored.scorer.judgements.score.ignored += results.ignored;
             (scored.found_until, scored.unread) = (results.until, results.unread);
             let (mut state, name) = (state.lock(), &scored.observer.name);
             state.observed[number].first_error =
@@ -236,6 +333,7 @@ impl Scoring {
     }
 
     fn lose(&mut self, member_index: usize, state: &SharedRunState) {
+        self.has_lost_agent |= self.expected_until[member_index] != Nanos::MAX;
         self.expected_until[member_index] = Nanos::MAX;
         for scored in self
             .observers
@@ -254,8 +352,7 @@ impl Scoring {
         let expected_until = self.expected_until.iter().copied().min().unwrap_or(Nanos::MAX);
         self.sent_at = self.sent_at.or((expected_until == Nanos::MAX).then(|| timeline.elapsed()));
         for (number, scored) in self.observers.iter_mut().enumerate() {
-            let (Observer { name, within, check, .. }, scorer) =
-                (&scored.observer, &mut scored.scorer);
+            let (Observer { name, within, .. }, scorer) = (&scored.observer, &mut scored.scorer);
             if scored.is_open {
                 scorer.advance(expected_until, scored.found_until);
                 // A pipeline that goes by the clock gives the last window's result only at its end.
@@ -270,6 +367,7 @@ impl Scoring {
                     last_cause.filter(|at| scored.found_until >= at.saturating_add(*within))
                 {
                     scored.is_open = false;
+                    scored.closed_at = Some(at.saturating_add(*within));
                     scorer.finish(timeline.start.saturating_add(at));
                     let mut state = state.lock();
                     for trouble in
@@ -281,19 +379,10 @@ impl Scoring {
                 }
             }
             let judgements = std::mem::take(&mut scorer.judgements);
-            let mut lines =
-                judgements.mistakes.iter().take(MISTAKES - scored.listed).map(|mistake| {
-                    mistake.to_json(check.mistake_name(mistake.what), timeline.start)
-                });
-            let written = lines
-                .try_for_each(|line| writeln!(scored.mistakes, "{line}"))
-                .and_then(|()| scored.mistakes.flush());
-            scored.listed = MISTAKES.min(scored.listed + judgements.mistakes.len());
-            state.lock().observed[number].add(&judgements);
-            written.map_err(|error| CheckError::WriteMistakes(name.clone(), error))?;
             if scorer.held() > HELD {
                 return Err(CheckError::TooManyHeld { observer: name.clone(), limit: HELD });
             }
+            scored.enter(number, (&judgements, timeline.start), state)?;
         }
         Ok(())
     }

@@ -52,6 +52,9 @@ impl Observed {
         {
             score.add(&judgements.score);
             judgements.latencies.iter().for_each(|nanos| latency.record(*nanos, 1));
+            for (nanos, count) in &judgements.counted_latencies {
+                latency.record(*nanos, *count);
+            }
         }
     }
 

@@ -212,6 +212,9 @@ impl ActiveRun<'_> {
             from_agent::Message::Observations(bytes) => {
                 self.threads.send_to_scoring(ScoringInput::Observations(member_index, bytes))
             }
+            from_agent::Message::Recorded(part) => {
+                self.threads.send_to_scoring(ScoringInput::Recorded(part))
+            }
             from_agent::Message::History(bytes) => {
                 self.threads.send_to_verifying(VerifyingInput::History(bytes))
             }

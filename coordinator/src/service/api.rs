@@ -19,6 +19,7 @@ use tokio_stream::wrappers::{ReceiverStream, WatchStream};
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::checks::queries::check_queries;
 use crate::cluster::change::{ChangeError, ChangeRequest, RunChange};
 use crate::cluster::roster::{Event, Shared};
 use crate::service::queue::{Job, Queue};
@@ -201,6 +202,8 @@ impl control_server::Control for Control {
         recipe.check_names().map_err(invalid)?;
         let places = self.places(&recipe)?;
         let scenario = compile(recipe, places).await?;
+        let trying = move || check_queries(&scenario).map(|()| scenario).map_err(invalid);
+        let scenario = tokio::task::spawn_blocking(trying).await.map_err(internal)??;
         if !plan_hash.is_empty() && plan_hash != scenario.hash() {
             return Err(Status::failed_precondition(
                 "the coordinator made another plan of the scenario than the client",

@@ -24,12 +24,12 @@ pub fn check(
                     Problem::new(value.span, "this record is observed, but has no key to match by");
                 return Err(problem.hint("give the observer a `key` field, or the `emit` a `key`"));
             }
-            KeyFrom::FieldOrKey(Some(path)) if has_key && path.find_type(&value.ty).is_none() => {
-                None
+            KeyFrom::FieldOrKey(_) | KeyFrom::Fields { may_be_in_key: true, .. } if has_key => {
+                Vec::from_iter(
+                    key.paths().iter().filter(|path| path.find_type(&value.ty).is_some()),
+                )
             }
-            KeyFrom::FieldOrKey(path) => path.as_ref(),
-            KeyFrom::Field(path) => Some(path),
-            KeyFrom::Nowhere => None,
+            _ => Vec::from_iter(key.paths()),
         };
         for path in key.into_iter().chain(amount).chain(time).chain(fields) {
             needed.push(path.clone());
@@ -87,17 +87,26 @@ pub fn write(
         let Selection::Records { key, amount, time, fields } = &subscription.selection else {
             continue;
         };
-        let message_key;
+        let made_key;
         let key = match key {
             KeyFrom::Nowhere => &Value::Null,
             // This observer matches by the message's key, of which it sees only the bytes.
             KeyFrom::FieldOrKey(None) if matches!(own_key, Value::Bytes(_) | Value::Float(_)) => {
                 let mut bytes = Vec::new();
                 encode::raw(own_key, &mut bytes);
-                message_key = Value::Text(message_key_text(&bytes));
-                &message_key
+                made_key = Value::Text(message_key_text(&bytes));
+                &made_key
             }
             KeyFrom::Field(path) => path.find(record).ok_or_else(|| lacks(path, "a key"))?,
+            KeyFrom::Fields { paths, .. } => {
+                let part = |path: &FieldPath| {
+                    let part = path.find_nullable(record).or_else(|| path.find_nullable(own_key));
+                    part.ok_or_else(|| lacks(path, "a key"))
+                };
+                let parts = paths.iter().map(part).collect::<Result<Vec<_>, _>>()?;
+                made_key = Value::Text(FieldPath::composite_key(parts));
+                &made_key
+            }
             KeyFrom::FieldOrKey(path) => {
                 let field = path.as_ref().and_then(|p| p.find(record).or_else(|| p.find(own_key)));
                 field.unwrap_or(own_key)

@@ -43,8 +43,10 @@ pub struct Subscription {
 
 #[derive(Clone)]
 pub enum Selection {
-    /// The labels of this kind.
-    Labels(Text),
+    /// The labels of this kind. If the observer's key has several fields, a label's key is a list.
+    Labels { kind: Text, has_composite_key: bool },
+    /// Every item, as a row of a recorded table.
+    Table,
     Records {
         key: KeyFrom,
         amount: Option<FieldPath>,
@@ -58,17 +60,24 @@ pub enum Selection {
 pub enum KeyFrom {
     Nowhere,
     Field(FieldPath),
+    /// These fields together. If `may_be_in_key`, one that the record lacks is looked for in the
+    /// `key` of the `emit`.
+    Fields {
+        paths: Vec<FieldPath>,
+        may_be_in_key: bool,
+    },
     /// This field if it is given and the record has it, or else the `key` of the `emit`.
     FieldOrKey(Option<FieldPath>),
 }
 
 impl KeyFrom {
-    /// The field of the sent record that the key is looked for in.
-    pub fn path(&self) -> Option<&FieldPath> {
+    /// The fields of the sent record that the key is looked for in.
+    pub fn paths(&self) -> &[FieldPath] {
         match self {
-            Self::Nowhere => None,
-            Self::Field(path) => Some(path),
-            Self::FieldOrKey(path) => path.as_ref(),
+            Self::Nowhere => &[],
+            Self::Field(path) => std::slice::from_ref(path),
+            Self::Fields { paths, .. } => paths,
+            Self::FieldOrKey(path) => path.as_slice(),
         }
     }
 }

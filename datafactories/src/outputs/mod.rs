@@ -6,6 +6,7 @@ pub(crate) mod envelope;
 mod faults;
 mod framing;
 mod spec;
+mod table;
 mod truth;
 mod truth_line;
 
@@ -19,6 +20,7 @@ pub use self::framing::TargetFraming;
 pub use self::spec::{
     ChannelRole, ChannelSpec, Channels, Faults, Format, Payload, SchemaIds, Truth,
 };
+pub use self::table::TableReader;
 pub use self::truth::number_truth;
 use self::truth_line::ItemKind;
 pub(crate) use self::truth_line::RtpLabel;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use throng_contentmodels::{Compiler, Problem, Syntax, Text, Tree};
+use throng_contentmodels::{Compiler, Problem, Syntax, Text, Tree, Type};
 
 use super::framing::TargetFraming;
-use crate::Subscription;
 use crate::emit::CsvCells;
 use crate::schemas::{Encoder, KeyEncoder, Registrable};
 use crate::storage::Layout;
+use crate::{Selection, Subscription};
 
 /// An output, the truth channel of one, or the labels.
 #[derive(Clone)]
@@ -51,6 +51,8 @@ pub struct ChannelSpec {
     /// The agent fills these in before the start.
     pub schema_ids: SchemaIds,
     pub subscriptions: Vec<Subscription>,
+    /// The type of what each action sends to it.
+    pub record_types: Vec<Type>,
 }
 
 /// The ids that a registry has for the schemas of an output.
@@ -146,12 +148,23 @@ impl ChannelSpec {
             key_encoder: None,
             schema_ids: SchemaIds::default(),
             subscriptions: Vec::new(),
+            record_types: Vec::new(),
         }
     }
 
     /// Whether each item ends with an [`Envelope`](crate::Envelope).
     pub fn is_enveloped(&self) -> bool {
         !self.subscriptions.is_empty() || self.framing == TargetFraming::Messages
+    }
+
+    /// Whether a SQL check could read it.
+    pub fn can_be_table(&self) -> bool {
+        !matches!(self.role, ChannelRole::Truth { .. }) && !self.is_store && !self.takes_calls
+    }
+
+    /// Whether a SQL check needs its items as a table.
+    pub fn is_recorded(&self) -> bool {
+        self.subscriptions.iter().any(|one| matches!(one.selection, Selection::Table))
     }
 
     /// The schema whose id each record begins with, if there is one.

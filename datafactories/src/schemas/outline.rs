@@ -157,7 +157,7 @@ impl Outline {
     }
 
     /// The shape of the field at `path`, if records, lists, maps and nullable types lead to it.
-    pub(super) fn shape_at(&self, path: &FieldPath) -> Option<&Shape> {
+    pub(crate) fn shape_at(&self, path: &FieldPath) -> Option<&Shape> {
         let without_null = |shape: usize| match &self.shapes[shape] {
             Shape::Union(branches) => {
                 let shapes = branches.iter().map(|branch| &self.shapes[*branch]);

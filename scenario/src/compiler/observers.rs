@@ -4,21 +4,25 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use throng_analysis::sql::Query;
 use throng_analysis::{
-    Check, CompiledCheck, Declaration, RecordInputs, ResultFormat, SentInputs, WindowFields,
-    check_kinds, compile_check, refuse_keys,
+    Check, CompiledCheck, Declaration, ONE_OR_MORE, RecordInputs, ResultFormat, SentInputs,
+    WindowFields, check_kinds, compile_check, key_paths, refuse_keys,
 };
-use throng_connectors::{Registry, Target};
+use throng_connectors::{Registry, Route, Target};
 use throng_contentmodels::{
     Compiler, FieldPath, Fields, Key, Nanos, Problem, Span, Syntax, Takes, Text, units,
 };
 use throng_datafactories::schemas::{Schema, SentTypes};
-use throng_datafactories::{ChannelRole, Format, KeyFrom, Selection, Subscription, TargetFraming};
+use throng_datafactories::{ChannelRole, ChannelSpec, Format, Selection, TargetFraming};
 
 use crate::compiler::builder::Builder;
 use crate::compiler::connector_options::{self, OPTIONS, refusal};
+use crate::compiler::destination::Destination;
+use crate::compiler::filter::Filter;
 use crate::compiler::message_keys::{self, KeyReading};
 use crate::compiler::record_schemas::{self, FORMAT, read_format};
+use crate::compiler::subscriptions::subscribe;
 use crate::diagnostics::NOWHERE;
 use crate::secrets;
 
@@ -35,7 +39,9 @@ pub fn keys() -> Vec<Key> {
     const MATCHING: &[Key] = &[
         Key::required("from", Takes::Scalar, "where results are read, as a URL"),
         Key::required("expect", Takes::Anything, "what they are held against"),
-        Key::optional("key", Takes::Scalar, "the result's field, or dotted path, to match by"),
+        Key::optional("key", ONE_OR_MORE, "the result's fields, or dotted paths, to match by"),
+        Key::optional("where", Takes::Scalar, "a condition on `result`; other results are ignored"),
+        Key::optional("upsert", Takes::Scalar, "`true` if a result replaces the last of its key"),
         Key::optional("within", Takes::Scalar, "how late a result may be; by default 30s"),
     ];
     const READING: &[Key] = &[
@@ -76,9 +82,14 @@ pub struct Observer {
     pub key_reading: Option<KeyReading>,
     /// With a registry, JSON may be in Confluent's wire format too.
     pub registry: Option<Registry>,
-    /// The result's field to match by. Without one, results are matched by the message's own key
+    /// The result's fields to match by. Without any, results are matched by the message's own key
     /// or the whole line, and the results of windows are all one group.
-    pub key: Option<FieldPath>,
+    pub key: Vec<FieldPath>,
+    pub filter: Option<Filter>,
+    /// Present if the results are recorded, and compared with this query afterwards.
+    pub query: Option<Arc<Query>>,
+    /// The channels that the query may read.
+    pub tables: Vec<usize>,
     /// The result's fields whose values are compared with the sent record's.
     pub fields: Vec<FieldPath>,
     /// How the output's schema has typed the key and those fields.
@@ -105,14 +116,15 @@ impl Observer {
 
     /// What of each result is held against the truth. All else in it goes unchecked.
     pub fn compared(&self) -> Vec<String> {
-        let key = match (&self.key, &self.window) {
-            (Some(key), _) => Some(key.0.to_string()),
-            (None, Some(_)) => None,
-            (None, None) if self.source.has_message_keys() => Some("(message key)".into()),
-            (None, None) => Some("(whole line)".into()),
+        let key = match () {
+            () if self.query.is_some() => Some("(the query's columns)".into()),
+            () if !self.key.is_empty() || self.window.is_some() => None,
+            () if self.source.has_message_keys() => Some("(message key)".into()),
+            () => Some("(whole line)".into()),
         };
         let totals = self.window.iter().flat_map(|window| window.count.iter().chain(&window.sum));
-        key.into_iter().chain(totals.chain(&self.fields).map(|path| path.0.to_string())).collect()
+        let fields = self.key.iter().chain(totals).chain(&self.fields);
+        key.into_iter().chain(fields.map(|path| path.0.to_string())).collect()
     }
 }
 
@@ -158,7 +170,10 @@ pub fn declare(
         }
         let agent = fields.get("agent").map(|agent| compiler.text(agent)).transpose()?;
         let within = fields.get("within").map_or(Ok(WITHIN), |within| compiler.duration(within))?;
-        let key = fields.get("key").map(|key| compiler.text(key).map(FieldPath)).transpose()?;
+        let key = key_paths(compiler, fields)?;
+        let filter =
+            fields.get("where").map(|given| Filter::compile(compiler, given)).transpose()?;
+        let upsert = fields.get("upsert").map(|flag| compiler.flag(flag)).transpose()?;
         let mut secrets = secrets::of_target(&url, &options);
         let registry = read_registry(compiler, fields, &mut secrets)?;
         let reading = read_reading(compiler, fields, &source, registry.as_ref())?;
@@ -168,9 +183,12 @@ pub fn declare(
             observer: fields,
             expect: written.fields(&expect_keys())?,
             format: reading.result_format(),
+            key: &key,
+            upsert,
         };
         let CompiledCheck { check, sent, result_fields, window } =
             compile_check(compiler, &declaration)?;
+        let query = if let SentInputs::Tables(query) = &sent { Some(query.clone()) } else { None };
         let mut observer = Observer {
             name: name.name().into(),
             secrets,
@@ -181,7 +199,10 @@ pub fn declare(
             reading,
             key_reading,
             registry,
-            key,
+            key: key.clone(),
+            filter,
+            query,
+            tables: Vec::new(),
             fields: result_fields,
             sent_types: SentTypes::default(),
             window,
@@ -190,13 +211,8 @@ pub fn declare(
             options,
             span,
         };
-        subscribe(
-            builder,
-            number,
-            observer.key.as_ref(),
-            sent,
-            (declaration.expect, written.span),
-        )?;
+        observer.tables =
+            subscribe(builder, number, &key, sent, (declaration.expect, written.span))?;
         observer.sent_types = sent_types(builder, number, &observer).unwrap_or_default();
         if observer.source.has_message_keys() {
             let reading = observer.key_reading.as_ref();
@@ -204,7 +220,11 @@ pub fn declare(
         }
         let has_own_key =
             observer.source.has_message_keys() || matches!(observer.reading, Reading::Text);
-        if observer.key.is_none() && observer.window.is_none() && !has_own_key {
+        let needs_key = match &observer.query {
+            Some(query) => query.upsert && !observer.source.has_message_keys(),
+            None => observer.window.is_none() && !has_own_key,
+        };
+        if needs_key && key.is_empty() {
             return Err(body
                 .problem("`key` is missing")
                 .hint("name the field of a result that it is matched by"));
@@ -214,13 +234,35 @@ pub fn declare(
     Ok(declared)
 }
 
+/// Refuses to judge the latest record of each key, if Throng itself may reorder a key's records.
+pub fn check_order(
+    channels: &[ChannelSpec],
+    destinations: &[Destination],
+    observers: &[Observer],
+) -> Result<(), Problem> {
+    for observer in observers {
+        let Some(query) = observer.query.as_ref().filter(|query| query.needs_order) else {
+            continue;
+        };
+        let may_reorder = |channel: &&usize| {
+            destinations[**channel].route == Route::Network && !channels[**channel].keeps_key_order
+        };
+        if let Some(channel) = observer.tables.iter().find(may_reorder) {
+            let name = &channels[*channel].name;
+            let message = format!("the records of one key may reach `{name}` out of order");
+            return Err(Problem::new(query.span, message).hint("give that output `ordered: true`"));
+        }
+    }
+    Ok(())
+}
+
 /// The types of the key and the compared fields, if the observed output has a schema.
 fn sent_types(builder: &Builder, number: u16, observer: &Observer) -> Option<SentTypes> {
     builder.channels.specs.iter().find_map(|channel| {
         let subscription =
             channel.subscriptions.iter().find(|subscription| subscription.observer == number)?;
         let Selection::Records { key, fields, .. } = &subscription.selection else { return None };
-        let pairs = observer.key.iter().zip(key.path()).chain(observer.fields.iter().zip(fields));
+        let pairs = observer.key.iter().zip(key.paths()).chain(observer.fields.iter().zip(fields));
         Some(SentTypes::new(&channel.encoder.as_ref()?.schema, pairs))
     })
 }
@@ -285,63 +327,4 @@ impl Reading {
             _ => ResultFormat::Typed,
         }
     }
-}
-
-/// Has the channel that an observer expects attach what its check needs to each item.
-fn subscribe(
-    builder: &mut Builder,
-    observer: u16,
-    result_key: Option<&FieldPath>,
-    sent: SentInputs,
-    (expect, span): (Fields, Span),
-) -> Result<(), Problem> {
-    let channels = &mut builder.channels;
-    match sent {
-        SentInputs::Labels(kind, span) => {
-            let channel = channels.labels();
-            let selection = Selection::Labels(kind);
-            channels.specs[channel].subscriptions.push(Subscription { observer, selection, span });
-        }
-        SentInputs::Records(RecordInputs { key, is_keyless, fields, amount, time, .. }) => {
-            let output = expect
-                .need("output")
-                .map_err(|problem| problem.hint("write `{label: KIND}` or `{output: NAME}`"))?;
-            let channel = channels.find_output(&mut builder.compiler, output)?;
-            let key = match key {
-                _ if is_keyless => KeyFrom::Nowhere,
-                Some(field) => KeyFrom::Field(field),
-                None => KeyFrom::FieldOrKey(result_key.cloned()),
-            };
-            // Nothing is expected of an output that is discarded.
-            if channels.specs[channel].is_kept {
-                let selection = Selection::Records { key, amount, time, fields };
-                channels.specs[channel].subscriptions.push(Subscription {
-                    observer,
-                    selection,
-                    span,
-                });
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Refuses a kind of label that no action can write.
-pub fn check_labels(builder: &Builder) -> Result<(), Problem> {
-    let Some(kinds) =
-        builder.channels.label_kinds.iter().map(|kind| kind.outcomes()).collect::<Option<Vec<_>>>()
-    else {
-        return Ok(());
-    };
-    let kinds = Vec::from_iter(kinds.iter().flatten().map(|(kind, _)| kind.to_key()));
-    for Subscription { selection, span, .. } in
-        builder.channels.specs.iter().flat_map(|spec| &spec.subscriptions)
-    {
-        if let Selection::Labels(kind) = selection
-            && !kinds.contains(kind)
-        {
-            return Err(Problem::unknown(*span, "kind of label", kind, &kinds));
-        }
-    }
-    Ok(())
 }

@@ -7,7 +7,9 @@ use throng_contentmodels::{Compiler, Key, Problem, Seed, Spike, Syntax, Takes, u
 use throng_datafactories::FactoryKind;
 
 use crate::compiler::builder::Builder;
-use crate::compiler::{definitions, load_entries, nets, observers, outputs, thresholds};
+use crate::compiler::{
+    definitions, load_entries, nets, observers, outputs, subscriptions, thresholds,
+};
 use crate::diagnostics::NOWHERE;
 use crate::inspect::net_diagram;
 use crate::{Measure, Overrides, Scenario, Start};
@@ -119,8 +121,9 @@ pub fn load<'a>(
     }
     inspect(&mut builder)?;
     builder.check_unused()?;
-    observers::check_labels(&builder)?;
+    subscriptions::check_labels(&builder)?;
     let destinations = outputs::finish(&mut builder, declared, &observers)?;
+    observers::check_order(&builder.channels.specs, &destinations, &observers)?;
     // Files are merged in order, however far apart the workers are.
     builder.plan.skew = skew.filter(|_| destinations.iter().any(|to| to.route == Route::Network));
     let thresholds = fields.get("thresholds").map_or(&[][..], Syntax::one_or_many);

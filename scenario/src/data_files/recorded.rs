@@ -5,13 +5,21 @@ use throng_contentmodels::table::{Options, Table, TableError};
 use throng_contentmodels::{FieldPath, Nanos, Problem, Text, Type, Value};
 
 use crate::LoadError;
+use crate::compiler::filter::Filter;
+use crate::data_files::json_rows::is_kept;
 use crate::diagnostics::NOWHERE;
 use crate::source::files::{OnDisk, text_of};
+
+/// A row's time, key and line.
+type Row = (Nanos, Text, u64);
 
 /// Which rows and fields to read from a CSV, JSON Lines or JSON file.
 pub struct Recorded<'a> {
     pub path: &'a str,
-    pub key: &'a str,
+    /// The fields of the key. With one field, `has_list_key` says that it holds the parts of a key.
+    pub key: &'a [String],
+    pub has_list_key: bool,
+    pub filter: Option<&'a Filter>,
     pub time: &'a str,
     /// If this is set, only the rows with this `kind` are read.
     pub kind: Option<&'a str>,
@@ -21,8 +29,8 @@ pub struct Recorded<'a> {
 }
 
 impl Recorded<'_> {
-    /// Returns the time and the key of each row, sorted by time.
-    pub fn read(&self) -> Result<Vec<(Nanos, Text)>, LoadError> {
+    /// Returns the rows in order of time, and how many the filter has left out.
+    pub fn read(&self) -> Result<(Vec<Row>, u64), LoadError> {
         self.rows().map_err(|mut problem| {
             // The hints name the keys of a scenario, so they are reworded to name the command's
             // flags.
@@ -38,18 +46,21 @@ impl Recorded<'_> {
         })
     }
 
-    fn rows(&self) -> Result<Vec<(Nanos, Text)>, Problem> {
+    fn rows(&self) -> Result<(Vec<Row>, u64), Problem> {
         let input = OnDisk::at(self.path)
             .map_err(|error| Problem::new(NOWHERE, error.in_file(self.path)))?;
         let placed = |error: TableError| error.of(&input, NOWHERE);
-        let table =
-            match Table::survey(&input, &Options::default().only(&[self.key, self.time]), None) {
-                // A pipeline may have found nothing, and have written at most a header.
-                Err(_) if text_of(&input).is_ok_and(|text| self.is_bare_header(text.trim())) => {
-                    return Ok(Vec::new());
-                }
-                table => table.map_err(placed)?,
-            };
+        let options = match self.filter {
+            Some(_) => Options::default(),
+            None => Options::default().only(&Vec::from_iter(self.names())),
+        };
+        let table = match Table::survey(&input, &options, None) {
+            // A pipeline may have found nothing, and have written at most a header.
+            Err(_) if text_of(&input).is_ok_and(|text| self.is_bare_header(text.trim())) => {
+                return Ok(Default::default());
+            }
+            table => table.map_err(placed)?,
+        };
         let field = |name: &str| {
             let names = if let Type::Record(fields) = &table.ty { &fields[..] } else { &[] };
             let names = || names.iter().map(|(name, _)| name);
@@ -61,14 +72,18 @@ impl Recorded<'_> {
                 || Problem::unknown(NOWHERE, &format!("field of {}", self.path), name, names());
             path.find_type(&table.ty).map(|_| path).ok_or_else(unknown)
         };
-        let key = field(self.key)?;
+        let key = self.key.iter().map(|name| field(name)).collect::<Result<Vec<_>, _>>()?;
         let time = field(self.time)?;
         let kind = self.kind.map(|_| field("kind")).transpose()?;
         let mut survey = Survey::new(self.unit, self.time_format.map(Text::new));
-        let mut rows = Vec::new();
+        let (mut rows, mut ignored) = (Vec::new(), 0);
         survey.name_column(&time.0);
         let mut other_kinds = std::collections::BTreeSet::new();
         let read = table.each(|line, row| {
+            if !self.filter.map_or(Ok(true), |filter| is_kept(filter, line, &row))? {
+                ignored += 1;
+                return Ok(());
+            }
             let need = |path: &FieldPath| {
                 let found = path.find(&row).filter(|value| **value != Value::text("")).cloned();
                 found.ok_or_else(|| {
@@ -84,7 +99,14 @@ impl Recorded<'_> {
                 _ => {
                     let time = need(&time)?;
                     survey.add(line, &time)?;
-                    rows.push((line, time, need(&key)?.to_key()));
+                    let key = match &key.iter().map(need).collect::<Result<Vec<_>, _>>()?[..] {
+                        [Value::List(parts)] if self.has_list_key => {
+                            FieldPath::composite_key(&parts[..])
+                        }
+                        [whole] => whole.to_key(),
+                        parts => FieldPath::composite_key(parts),
+                    };
+                    rows.push((line, time, key));
                 }
             }
             Ok(())
@@ -93,17 +115,21 @@ impl Recorded<'_> {
         if let Some(kind) = self.kind.filter(|_| rows.is_empty()) {
             return Err(Problem::unknown(NOWHERE, "kind of label", kind, other_kinds));
         }
-        let timed = rows.into_iter().map(|(line, time, key)| Ok((clock.read(line, &time)?, key)));
+        let timed =
+            rows.into_iter().map(|(line, time, key)| Ok((clock.read(line, &time)?, key, line)));
         let mut timed = timed.collect::<Result<Vec<_>, TableError>>().map_err(placed)?;
-        timed.sort_by_key(|(time, _)| *time);
-        Ok(timed)
+        timed.sort_by_key(|(time, ..)| *time);
+        Ok((timed, ignored))
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.key.iter().map(String::as_str).chain([self.time])
     }
 
     fn is_bare_header(&self, text: &str) -> bool {
         text.is_empty()
             || text.split_whitespace().collect::<String>() == "[]"
-            || (!text.contains(['\n', '{'])
-                && [self.key, self.time].iter().all(|name| text.contains(name)))
+            || (!text.contains(['\n', '{']) && self.names().all(|name| text.contains(name)))
     }
 }
 

@@ -65,7 +65,7 @@ proptest! {
             scorer.advance(cut.0, cut.1);
             told = cut;
         }
-        let Judgements { score, latencies, mistakes } = &scorer.judgements;
+        let Judgements { score, latencies, mistakes, .. } = &scorer.judgements;
         prop_assert_eq!(score, &by_the_book(&labels, &found, within));
         prop_assert_eq!(latencies.len() as u64, score.matched);
         prop_assert_eq!(mistakes.len() as u64, score.missed + score.late + score.false_alarms);

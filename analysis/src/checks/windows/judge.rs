@@ -45,9 +45,13 @@ struct Row {
     tally: Tally,
     /// The last result, with the time at which it came.
     result: Option<(Nanos, Totals)>,
+    /// The partition and offset of that result.
+    source: PartitionOffset,
     /// Whether a tombstone has deleted a result.
     was_deleted: bool,
 }
+
+type PartitionOffset = (i32, i64);
 
 struct Judged {
     /// Its result is the last that came after it was judged.
@@ -63,13 +67,16 @@ fn mistake(
     (what, at): (MistakeKind, Nanos),
     (start, key): (Nanos, Text),
     expected: Option<&Tally>,
-    found: Option<&Totals>,
+    found: Option<(&Totals, PartitionOffset)>,
 ) -> Mistake {
-    let details = vec![
+    let mut details = vec![
         ("window_start", Value::Time(start).to_string().into()),
         ("expected", expected.map_or(Json::Null, Tally::to_json)),
-        ("found", found.map_or(Json::Null, Totals::to_json)),
+        ("found", found.map_or(Json::Null, |(totals, _)| totals.to_json())),
     ];
+    if let Some((_, (partition, offset))) = found {
+        details.extend([("partition", partition.into()), ("offset", offset.into())]);
+    }
     Mistake { what, at, key, details }
 }
 
@@ -107,8 +114,8 @@ impl Windows {
             Some(Agreement::Correct) => (None, &mut score.matched),
         };
         *counter += 1;
-        let listed =
-            |what| mistake((what, ended), place.clone(), Some(&row.tally), totals.as_ref());
+        let found = totals.as_ref().map(|totals| (totals, row.source));
+        let listed = |what| mistake((what, ended), place.clone(), Some(&row.tally), found);
         judgements.mistakes.extend(what.map(listed));
         self.judged.insert(place, Judged { row, mistake: what });
     }
@@ -119,7 +126,9 @@ impl Windows {
         while self.judged.len() > kept
             && let Some((place, judged)) = self.judged.pop_first()
         {
-            let Row { tally, result: Some((at, totals)), .. } = judged.row else { continue };
+            let Row { tally, result: Some((at, totals)), source, .. } = judged.row else {
+                continue;
+            };
             let (what, counter) = match (judged.mistake, tally.judge(&totals)) {
                 (Some(MistakeKind::Missed), Agreement::Correct) => {
                     (MistakeKind::Late, &mut judgements.score.late)
@@ -130,7 +139,12 @@ impl Windows {
                 _ => continue,
             };
             *counter += 1;
-            judgements.mistakes.push(mistake((what, at), place, Some(&tally), Some(&totals)));
+            judgements.mistakes.push(mistake(
+                (what, at),
+                place,
+                Some(&tally),
+                Some((&totals, source)),
+            ));
         }
     }
 }
@@ -158,7 +172,9 @@ impl Judge for Windows {
         row.tally.add(&values, doubtful);
     }
 
-    fn find(&mut self, Found { at, key, window, .. }: Found, judgements: &mut Judgements) {
+    fn find(&mut self, found: Found, judgements: &mut Judgements) {
+        let Found { at, key, window, partition, offset, .. } = found;
+        let source = (partition, offset);
         let (start, totals, message_key) = match window.map(|window| *window) {
             Some(WindowResult::Totals { start, totals, message_key }) => {
                 (start, totals, message_key)
@@ -174,6 +190,7 @@ impl Judge for Windows {
         };
         let (message_key, place) = (message_key.as_deref().map(digest), (start, key));
         if let Some(row) = self.open_row(start, &place.1) {
+            row.source = source;
             judgements.score.repeats += u64::from(row.result.replace((at, totals)).is_some());
             return self.written.extend(message_key.map(|message_key| (message_key, place)));
         }
@@ -181,6 +198,7 @@ impl Judge for Windows {
             self.written.remove(&message_key);
         }
         if let Some(Judged { row, mistake }) = self.judged.get_mut(&place) {
+            row.source = source;
             let had_result = row.result.replace((at, totals)).is_some();
             judgements.score.repeats +=
                 u64::from(had_result || *mistake != Some(MistakeKind::Missed));
@@ -190,7 +208,7 @@ impl Judge for Windows {
                 (MistakeKind::FalseAlarm, at),
                 place,
                 None,
-                Some(&totals),
+                Some((&totals, source)),
             ));
         }
     }

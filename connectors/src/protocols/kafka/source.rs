@@ -196,6 +196,7 @@ impl KafkaSource {
                     value: message.payload().unwrap_or_default(),
                     key: message.key(),
                     partition: message.partition(),
+                    offset: Some(message.offset()),
                     is_tombstone: message.payload().is_none(),
                     received_at: None,
                 }),

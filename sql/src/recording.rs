@@ -1,0 +1,6 @@
+//! Records as typed Parquet. A table is a folder of *parts*, each of which is a whole Parquet file.
+
+mod column;
+pub(crate) mod folder;
+mod json_fields;
+pub(crate) mod part;

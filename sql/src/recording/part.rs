@@ -1,0 +1,322 @@
+//! Gathers rows, and encodes them as one Parquet file.
+
+use std::sync::Arc;
+
+use parquet::basic::Compression;
+use parquet::data_type::{BoolType, Int64Type};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+use parquet::schema::types::Type;
+use rustc_hash::FxHashMap;
+use throng_contentmodels::{ColumnType, Nanos, Text, encode};
+
+use super::column::{Author, Column, unquote};
+use super::json_fields::JsonFields;
+
+/// A part is full at about this many bytes of records.
+const PART_BYTES: usize = 16 << 20;
+/// About what a row's own columns take.
+const ROW_BYTES: usize = 40;
+const MAX_COLUMNS: usize = 1000;
+/// The column of a record that is not an object.
+const WHOLE_VALUE: &[u8] = b"\"value\"";
+const KEY: &str = "_key";
+
+/// The columns that every row of a table has, besides [`KEY`], in the order of its numbers.
+type OwnColumns = &'static [(&'static str, ColumnType)];
+
+const SENT_COLUMNS: OwnColumns = &[
+    ("_time", ColumnType::Time),
+    ("_sent", ColumnType::Time),
+    ("_worker", ColumnType::Int),
+    ("_sequence", ColumnType::Int),
+    ("_tombstone", ColumnType::Bool),
+    ("_duplicate", ColumnType::Bool),
+    ("_unknown", ColumnType::Bool),
+];
+
+const RESULT_COLUMNS: OwnColumns = &[
+    ("_received", ColumnType::Time),
+    ("_partition", ColumnType::Int),
+    ("_offset", ColumnType::Int),
+    ("_sequence", ColumnType::Int),
+    ("_tombstone", ColumnType::Bool),
+];
+
+/// What is known of a sent record besides its fields. Times count from the Unix epoch.
+#[derive(Clone, Copy)]
+pub struct SentRow {
+    /// The record's own time, and the time at which it was to be sent. They differ if it was late.
+    pub time: Nanos,
+    pub sent: Nanos,
+    pub worker: u32,
+    pub sequence: u64,
+    pub is_tombstone: bool,
+    /// It is the copy that a `duplicate` fault has made.
+    pub is_duplicate: bool,
+    /// The target never said whether it has the record.
+    pub is_unknown: bool,
+}
+
+/// What is known of a result besides its fields.
+#[derive(Clone, Copy)]
+pub struct ResultRow {
+    /// The scenario time at which it was read, from the Unix epoch.
+    pub received: Nanos,
+    pub partition: i32,
+    pub offset: i64,
+    pub is_tombstone: bool,
+}
+
+/// A row of a plain file has no times, so they are null.
+const NO_TIME: Nanos = Nanos::MIN;
+
+impl SentRow {
+    pub const UNTIMED: Self = Self {
+        time: NO_TIME,
+        sent: NO_TIME,
+        worker: 0,
+        sequence: 0,
+        is_tombstone: false,
+        is_duplicate: false,
+        is_unknown: false,
+    };
+}
+
+impl ResultRow {
+    pub const UNTIMED: Self =
+        Self { received: NO_TIME, partition: 0, offset: 0, is_tombstone: false };
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PartError {
+    #[error("the records have over the limit of {MAX_COLUMNS} different fields")]
+    TooManyColumns,
+    #[error("the records cannot be written as Parquet: {0}")]
+    Parquet(#[from] ParquetError),
+}
+
+pub struct PartBuilder {
+    author: Author,
+    own_columns: OwnColumns,
+    /// The values of each of `own_columns`.
+    numbers: Vec<Vec<i64>>,
+    keys: Column,
+    fields: Vec<Column>,
+    /// The position in `fields` of each name, as the records spell it.
+    positions: FxHashMap<Vec<u8>, usize>,
+    rows: usize,
+    rows_before: u64,
+    bytes: usize,
+}
+
+impl PartBuilder {
+    /// `declared` has the fields that are known before the run. Others are added as they come.
+    pub fn for_sent(declared: &[(Text, ColumnType)]) -> Result<Self, PartError> {
+        let mut builder = Self::new(Author::Throng, SENT_COLUMNS);
+        for (name, ty) in declared {
+            let mut json_name = Vec::new();
+            encode::json_string(name, &mut json_name);
+            let position = builder.position_of(&json_name)?;
+            builder.fields[position].ty = *ty;
+        }
+        Ok(builder)
+    }
+
+    pub fn for_results() -> Self {
+        Self::new(Author::Other, RESULT_COLUMNS)
+    }
+
+    fn new(author: Author, own_columns: OwnColumns) -> Self {
+        Self {
+            author,
+            own_columns,
+            numbers: vec![Vec::new(); own_columns.len()],
+            keys: Column::new(KEY.into(), Vec::new(), ColumnType::Text),
+            fields: Vec::new(),
+            positions: FxHashMap::default(),
+            rows: 0,
+            rows_before: 0,
+            bytes: 0,
+        }
+    }
+
+    /// `json` must be valid JSON, or empty for a row with no fields.
+    pub fn add_sent(
+        &mut self,
+        row: SentRow,
+        key: Option<&str>,
+        json: &[u8],
+    ) -> Result<(), PartError> {
+        let [time, sent] = [row.time, row.sent].map(|nanos| nanos.div_euclid(1000));
+        let [tombstone, duplicate, unknown] =
+            [row.is_tombstone, row.is_duplicate, row.is_unknown].map(i64::from);
+        let numbers =
+            [time, sent, row.worker.into(), row.sequence as i64, tombstone, duplicate, unknown];
+        self.add(&numbers, key, json)
+    }
+
+    /// `json` must be valid JSON, or empty for a row with no fields.
+    pub fn add_result(
+        &mut self,
+        row: ResultRow,
+        key: Option<&str>,
+        json: &[u8],
+    ) -> Result<(), PartError> {
+        let sequence = (self.rows_before + self.rows as u64) as i64;
+        let received = row.received.div_euclid(1000);
+        let numbers =
+            [received, row.partition.into(), row.offset, sequence, row.is_tombstone.into()];
+        self.add(&numbers, key, json)
+    }
+
+    fn add(&mut self, numbers: &[i64], key: Option<&str>, json: &[u8]) -> Result<(), PartError> {
+        let row = self.rows;
+        self.numbers.iter_mut().zip(numbers).for_each(|(column, number)| column.push(*number));
+        if let Some(key) = key {
+            self.keys.push_text(row, key);
+        }
+        self.rows += 1;
+        // Every column has a level for every row, even if few records have that field.
+        self.bytes += json.len() + key.map_or(0, str::len) + ROW_BYTES + 2 * self.fields.len();
+        let Some(fields) = JsonFields::of(json) else {
+            if !json.is_empty() {
+                let position = self.position_of(WHOLE_VALUE)?;
+                self.fields[position].set(row, json.trim_ascii(), self.author);
+            }
+            return Ok(());
+        };
+        // Most records have the same fields in the same order, so the next column is tried first.
+        let mut position = 0;
+        for (name, value) in fields {
+            if self.fields.get(position).is_none_or(|column| column.json_name != name) {
+                position = self.position_of(name)?;
+            }
+            self.fields[position].set(row, value, self.author);
+            position += 1;
+        }
+        Ok(())
+    }
+
+    fn position_of(&mut self, json_name: &[u8]) -> Result<usize, PartError> {
+        if let Some(position) = self.positions.get(json_name) {
+            return Ok(*position);
+        } else if self.positions.len() == MAX_COLUMNS {
+            return Err(PartError::TooManyColumns);
+        }
+        let text = unquote(json_name);
+        // Two spellings of one name differ in their escapes.
+        let known = self.fields.iter().position(|column| unquote(&column.json_name) == text);
+        if known.is_none() {
+            let name = self.free_name(&String::from_utf8_lossy(&text));
+            self.fields.push(Column::new(name, json_name.into(), ColumnType::Unknown));
+        }
+        let position = known.unwrap_or(self.fields.len() - 1);
+        self.positions.insert(json_name.into(), position);
+        Ok(position)
+    }
+
+    /// SQL ignores the case of names, so a name that is taken gets underscores at its end.
+    fn free_name(&self, wanted: &str) -> String {
+        let own = self.own_columns.iter().map(|(name, _)| *name).chain([KEY, "_lateness", ""]);
+        let taken = own.chain(self.fields.iter().map(|column| &*column.name));
+        let mut name = wanted.replace(char::is_control, "_");
+        while taken.clone().any(|taken| taken.eq_ignore_ascii_case(&name)) {
+            name.push('_');
+        }
+        name
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= PART_BYTES
+    }
+
+    fn schema(&self) -> Result<Type, ParquetError> {
+        let own = self.own_columns.iter().map(|(name, ty)| {
+            parquet_field(if *ty == ColumnType::Time { "optional" } else { "required" }, name, *ty)
+        });
+        let columns = self.fields.iter().chain([&self.keys]);
+        let fields = columns.map(|column| parquet_field("optional", &column.name, column.ty));
+        Type::group_type_builder("table")
+            .with_fields(fields.chain(own).collect::<Result<_, _>>()?)
+            .build()
+    }
+
+    /// Returns the rows since the last call as a Parquet file.
+    pub fn take_file(&mut self) -> Result<Vec<u8>, PartError> {
+        // A recording is read once and whole, so dictionaries and statistics would only cost time.
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None);
+        let content = Vec::with_capacity(self.bytes);
+        let mut file =
+            SerializedFileWriter::new(content, self.schema()?.into(), properties.build().into())?;
+        if self.rows > 0 {
+            let mut group = file.next_row_group()?;
+            let absent = || ParquetError::General("the schema lacks a column".into());
+            for column in self.fields.iter_mut().chain([&mut self.keys]) {
+                let mut writer = group.next_column()?.ok_or_else(absent)?;
+                column.write(self.rows, writer.untyped())?;
+                writer.close()?;
+            }
+            for (numbers, (_, ty)) in self.numbers.iter_mut().zip(self.own_columns) {
+                let mut writer = group.next_column()?.ok_or_else(absent)?;
+                if *ty == ColumnType::Bool {
+                    let flags = Vec::from_iter(numbers.iter().map(|number| *number != 0));
+                    writer.typed::<BoolType>().write_batch(&flags, None, None)?;
+                } else if *ty == ColumnType::Time {
+                    let is_known = |micros: &i64| *micros != NO_TIME.div_euclid(1000);
+                    let levels = Vec::from_iter(numbers.iter().map(is_known).map(i16::from));
+                    numbers.retain(is_known);
+                    writer.typed::<Int64Type>().write_batch(numbers, Some(&levels), None)?;
+                } else {
+                    writer.typed::<Int64Type>().write_batch(numbers, None, None)?;
+                }
+                writer.close()?;
+                numbers.clear();
+            }
+            group.close()?;
+        }
+        self.rows_before += self.rows as u64;
+        (self.rows, self.bytes) = (0, 0);
+        Ok(file.into_inner()?)
+    }
+}
+
+fn parquet_field(repetition: &str, name: &str, ty: ColumnType) -> Result<Arc<Type>, ParquetError> {
+    let (physical, annotation) = match ty {
+        ColumnType::Unknown => ("int32", "(UNKNOWN)".into()),
+        ColumnType::Bool => ("boolean", String::new()),
+        ColumnType::Int => ("int64", String::new()),
+        ColumnType::Float => ("double", String::new()),
+        ColumnType::Float32 => ("float", String::new()),
+        ColumnType::Decimal { precision, scale } => {
+            ("fixed_len_byte_array(16)", format!("(DECIMAL({precision},{scale}))"))
+        }
+        ColumnType::Time => ("int64", "(TIMESTAMP(MICROS,false))".into()),
+        ColumnType::Text => ("binary", "(STRING)".into()),
+        ColumnType::Json => ("binary", "(JSON)".into()),
+    };
+    // The notation of schemas cannot spell every name, so the field is renamed afterwards.
+    let message =
+        parse_message_type(&format!("message m {{ {repetition} {physical} f {annotation}; }}"))?;
+    let Type::PrimitiveType { basic_info, physical_type, type_length, scale, precision } =
+        &*message.get_fields()[0]
+    else {
+        unreachable!("each of these types is primitive");
+    };
+    let field = Type::primitive_type_builder(name, *physical_type)
+        .with_repetition(basic_info.repetition())
+        .with_logical_type(basic_info.logical_type_ref().cloned())
+        .with_length(*type_length)
+        .with_precision(*precision)
+        .with_scale(*scale);
+    field.build().map(Arc::new)
+}
