@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use throng_analysis::Judgements;
-use throng_analysis::sql::{Difference, Differences, Query, Uncertainty};
+use throng_analysis::sql::{Column, Difference, Differences, Query, Uncertainty};
 
 use self::casts::{Described, Shape};
 pub use self::inputs::{Deadlines, Table};
@@ -36,6 +36,15 @@ pub struct Comparison<'a> {
     pub spill_in: &'a Path,
     /// The most mistakes that are listed. All are counted.
     pub most_listed: usize,
+}
+
+pub struct Outcome {
+    /// Their times count from the Unix epoch.
+    pub judgements: Judgements,
+    /// The names of the columns that were compared.
+    pub compared: Vec<String>,
+    /// What the query has and the comparison did not use, in words.
+    pub left_out: Vec<String>,
 }
 
 /// A line that one of the scripts prints.
@@ -71,11 +80,17 @@ fn absolute(files: &[PathBuf]) -> std::io::Result<Vec<PathBuf>> {
     files.iter().map(|file| file.canonicalize()).collect()
 }
 
-/// Checks that DuckDB is there and accepts the query. The tables need no rows.
-pub fn check_query(query: &Query, tables: &[Table], spill_in: &Path) -> Result<(), SqlError> {
+/// Checks that DuckDB is there and accepts the query. The tables need no rows. Returns the columns
+/// that would be compared.
+pub fn check_query(
+    query: &Query,
+    tables: &[Table],
+    spill_in: &Path,
+) -> Result<Vec<Column>, SqlError> {
     let comparison =
         Comparison { query, tables, results: &[], deadlines: None, spill_in, most_listed: 0 };
-    Shape::new(query, &comparison.describe(&|| false)?.query, &[]).map(drop)
+    let shape = Shape::new(query, &comparison.describe(&|| false)?.query, &[])?;
+    Ok(shape.columns.into_iter().map(|column| column.judged).collect())
 }
 
 impl Comparison<'_> {
@@ -124,17 +139,13 @@ impl Comparison<'_> {
         Ok(description)
     }
 
-    /// Returns the judgements, with times from the Unix epoch, and the names of the compared columns.
-    pub fn judge(
-        &self,
-        is_cancelled: &dyn Fn() -> bool,
-    ) -> Result<(Judgements, Vec<String>), SqlError> {
+    pub fn judge(&self, is_cancelled: &dyn Fn() -> bool) -> Result<Outcome, SqlError> {
         let description = self.describe(is_cancelled)?;
         let shape = Shape::new(self.query, &description.query, &description.results)?;
         let worlds = Worlds::new(description.unknown);
         let script = script::compare(self.query, self.tables, &shape, &worlds, self.deadlines);
         let columns = Vec::from_iter(shape.columns.iter().map(|column| column.judged.clone()));
-        let names = columns.iter().map(|column| column.name.clone()).collect();
+        let compared = columns.iter().map(|column| column.name.clone()).collect();
         let mut differences = Differences::new(self.query, columns, self.most_listed);
         self.run(&script, self.query.timeout, is_cancelled, &mut |line| {
             let Judgements { score, counted_latencies, .. } = &mut differences.judgements;
@@ -154,6 +165,12 @@ impl Comparison<'_> {
             }
             Ok(())
         })?;
-        Ok((differences.finish(), names))
+        let unused =
+            shape.unused.iter().map(|name| format!("`{name}`, as its name begins with `_`"));
+        let mut left_out = Vec::from_iter(unused);
+        if shape.has_due && self.deadlines.is_none_or(|deadlines| deadlines.within.is_none()) {
+            left_out.push("`_due`, which needs a paced run and a `within`".into());
+        }
+        Ok(Outcome { judgements: differences.finish(), compared, left_out })
     }
 }

@@ -29,6 +29,8 @@ pub enum SqlError {
     NoColumns,
     #[error("the query's column `{0}` has no name that a result's field could have")]
     UnnamedColumn(String),
+    #[error("the query's column `{name}` has no effect; did you mean `{meant}`?")]
+    Misspelt { name: String, meant: &'static str },
     #[error("the key `{key}` is not a column of the query, which has {columns}")]
     UnknownKey { key: String, columns: String },
     #[error("the query's column `{name}` must be a {wanted}, and is of type {found}")]

@@ -203,7 +203,11 @@ impl dyn Check {
         let compared = Vec::from_iter(compared.iter().map(|field| format!("`{field}`")));
         let mut coverage = Coverage {
             checked: score.expected(),
-            what: format!("{unit}, by {}", compared.join(", ")),
+            what: if compared.is_empty() {
+                unit.into()
+            } else {
+                format!("{unit}, by {}", compared.join(", "))
+            },
             unchecked: score.unchecked + score.unreadable + score.cut_short,
             not_checked: Vec::new(),
         };

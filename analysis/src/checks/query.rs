@@ -16,8 +16,8 @@ pub struct Query {
     pub upsert: bool,
     /// Throng has written the query, and it holds only if each key's records arrive in order.
     pub needs_order: bool,
-    /// The share by which two floats may differ.
-    pub tolerance: f64,
+    /// The share by which two floats may differ, if one is stated.
+    pub tolerance: Option<f64>,
     /// The results cannot tell a null from an empty text.
     pub is_csv: bool,
     /// The bytes that DuckDB may use before it spills to disk.
@@ -36,7 +36,7 @@ impl Query {
             key: Vec::new(),
             upsert: false,
             needs_order: false,
-            tolerance: 1e-9,
+            tolerance: None,
             is_csv: false,
             memory: 1_000_000_000,
             timeout: Duration::from_secs(30 * 60),

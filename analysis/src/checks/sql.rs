@@ -5,6 +5,7 @@
 
 mod differences;
 mod latest;
+mod nested;
 mod pairing;
 mod row;
 mod words;
@@ -30,7 +31,7 @@ use super::score::{Judgements, Score};
 const TOLERANCE: Key = Key::optional(
     "tolerance",
     Takes::Scalar,
-    "the share by which a float may differ; by default 1e-9",
+    "the share by which a float may differ; by default 1e-9, and less of a large one",
 );
 const MEMORY: Key =
     Key::optional("memory", Takes::Scalar, "what DuckDB may use before it spills; by default 1GB");
@@ -90,7 +91,8 @@ pub(super) fn compile_latest(
     let pairs =
         sent_key.iter().zip(declaration.key).chain(sent.fields.iter().zip(&compiled.result_fields));
     let sql = latest::query(&compiler.text(written)?, sent_key, pairs);
-    let query = Query { tolerance: 0.0, needs_order: true, ..new_query(declaration, sql, written) };
+    let query =
+        Query { tolerance: Some(0.0), needs_order: true, ..new_query(declaration, sql, written) };
     Ok(compiled_check(query))
 }
 
@@ -124,7 +126,7 @@ fn compile(
     }
     let mut query = new_query(declaration, sql, written);
     if let Some(given) = declaration.expect.get("tolerance") {
-        query.tolerance = compiler.share(given)?;
+        query.tolerance = Some(compiler.share(given)?);
     }
     if let Some(given) = declaration.expect.get("memory") {
         let memory =

@@ -32,6 +32,8 @@ struct ColumnStats {
     booleans: u64,
     /// Cells like `555 123 456`, which is more often a telephone number than an amount.
     spaced: u64,
+    /// Whether a cell has a character that a number in JSON could not have.
+    has_local_notation: bool,
     /// Cells that are numbers under either decimal mark.
     numeric: u64,
     /// The first cell that is neither a number like those above it, nor a code like `007`.
@@ -47,6 +49,8 @@ impl ColumnStats {
         self.cells += 1;
         self.booleans += u64::from(boolean(cell).is_some());
         self.spaced += u64::from(cell.contains(' ') && !cell.contains([',', '.']));
+        self.has_local_notation |=
+            cell.contains(|c| !matches!(c, '0'..='9' | '.' | '-' | '+' | 'e' | 'E'));
         self.numeric += u64::from(numeric);
         let fits = numeric && was_numeric == self.numbers.is_numeric();
         let is_code = || cell.bytes().all(|byte| byte.is_ascii_digit() || b"+ ".contains(&byte));
@@ -108,6 +112,11 @@ impl Columns {
         };
         let mut as_text = Vec::from_iter(names.iter().map(is_unused));
         for name in &options.text {
+            if options.keeps_spelling {
+                let position = names.iter().position(|known| known.eq_ignore_ascii_case(name));
+                position.into_iter().for_each(|at| as_text[at] = true);
+                continue;
+            }
             as_text[names.iter().position(|known| known == name).ok_or_else(|| {
                 let message = format!("`text` names {}, which is not a column", shown(name));
                 TableError::at(header.line, message, "spell it as the header does")
@@ -124,9 +133,12 @@ impl Columns {
             _ => None,
         };
         for (at, (name, seen)) in names.into_iter().zip(&seen).enumerate() {
+            let is_local = seen.numbers.is_numeric()
+                && (seen.has_local_notation || elsewhere == Some(Decimal::Comma));
             let kind = match seen {
                 ColumnStats { cells: 0, .. } if named && header.cell(at).is_empty() => continue,
                 _ if as_text[at] || seen.cells == 0 || seen.spaced == seen.cells => Kind::Text,
+                _ if options.keeps_spelling && !is_local => Kind::Text,
                 _ if seen.booleans == seen.cells => Kind::Bool,
                 _ if !seen.numbers.is_numeric() => seen.check_text(&name)?,
                 ColumnStats { numbers, .. } => {
@@ -204,6 +216,7 @@ pub(super) fn names(layout: &layout::Layout, options: &Options) -> Result<Vec<Te
     if let Some(at) = layout.like_data
         && options.header.is_none()
         && options.used.is_empty()
+        && !options.keeps_spelling
     {
         let cell = shown(header.cell(at));
         let message = format!("the first row may be data: {cell} looks like the cells below it");

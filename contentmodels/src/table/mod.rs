@@ -101,13 +101,14 @@ impl<'a> Table<'a> {
     /// all of its digits. Returns whether the file is delimited text.
     pub fn each_as_json(
         input: &dyn Input,
+        options: &Options,
         mut visit: impl FnMut(u64, &[u8]) -> Result<(), TableError>,
     ) -> Result<bool, TableError> {
         if json::is_json(input)? {
             return json::each_object(input, |line, text| visit(line, text.as_bytes()))
                 .map(|()| false);
         }
-        let table = match Table::survey(input, &Options::default(), None) {
+        let table = match Table::survey(input, options, None) {
             Err(error) if error.message == no_rows().message => return Ok(true),
             table => table?,
         };

@@ -45,9 +45,16 @@ pub struct Options {
     pub(super) text: Vec<Text>,
     /// If there are any, only these columns are used, so what the others hold does not matter.
     pub(super) used: Vec<Text>,
+    /// Cells stay as they are spelled, except in a column of numbers in a local notation.
+    pub(super) keeps_spelling: bool,
 }
 
 impl Options {
+    /// For results whose types are known elsewhere. The columns in `text` are never numbers.
+    pub fn for_results(text: Vec<Text>) -> Self {
+        Self { keeps_spelling: true, totals: Some(false), text, ..Self::default() }
+    }
+
     /// Uses only these columns, so that what the others hold does not matter.
     pub fn only(self, columns: &[impl AsRef<str>]) -> Self {
         Self { used: columns.iter().map(Text::new).collect(), ..self }

@@ -5,15 +5,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use throng_analysis::Judgements;
 use throng_analysis::sql::Query;
 use throng_contentmodels::{ColumnType, Problem};
 use throng_datafactories::{ChannelSpec, TableReader};
 use throng_proto::RecordedPart;
 use throng_scenario::{LoadError, Observer, Scenario};
 use throng_sql::{
-    Comparison, Deadlines, PartBuilder, RecordingFolder, Side, SqlError, Table, check_query,
-    parts_in,
+    Comparison, Deadlines, Outcome, PartBuilder, RecordingFolder, Side, SqlError, Table,
+    check_query,
 };
 
 /// The label of a table's first part, which has its columns and no rows.
@@ -34,7 +33,7 @@ impl Recording {
             return Ok(None);
         }
         let (folder, channels) = (RecordingFolder::of_run(out), scenario.plan.channels.clone());
-        folder.begin()?;
+        folder.write_manifest(false)?;
         let sent = channels.iter().filter(|spec| spec.is_recorded()).map(|spec| {
             (Side::Sent, &*spec.name, PartBuilder::for_sent(&TableReader::new(spec).columns))
         });
@@ -66,23 +65,22 @@ impl Recording {
     fn tables(&self, observer: &Observer) -> io::Result<Vec<Table>> {
         let table = |channel: &usize| {
             let name = self.channels[*channel].name.to_string();
-            Ok(Table { files: parts_in(&self.folder.table(Side::Sent, &name))?, name })
+            Ok(Table { files: self.folder.parts(Side::Sent, &name)?, name })
         };
         observer.tables.iter().map(table).collect()
     }
 
-    /// Returns the judgements, with times from the Unix epoch, and the names of the compared columns.
     pub fn judge(
         &self,
         (observer, query): (&Observer, &Query),
         deadlines: Deadlines,
         most_listed: usize,
         is_cancelled: &dyn Fn() -> bool,
-    ) -> Result<(Judgements, Vec<String>), SqlError> {
+    ) -> Result<Outcome, SqlError> {
         let comparison = Comparison {
             query,
             tables: &self.tables(observer)?,
-            results: &parts_in(&self.folder.table(Side::Found, &observer.name))?,
+            results: &self.folder.parts(Side::Found, &observer.name)?,
             deadlines: Some(deadlines),
             spill_in: &self.out,
             most_listed,

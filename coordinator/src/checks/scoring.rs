@@ -14,7 +14,7 @@ use throng_datafactories::Envelope;
 use throng_engine::Roster;
 use throng_proto::{RecordedPart, Timeline, unpack};
 use throng_scenario::{Observer, Reading, Scenario};
-use throng_sql::{Deadlines, SqlError};
+use throng_sql::{Deadlines, Outcome, SqlError};
 
 use crate::checks::drift::Drift;
 use crate::checks::error::CheckError;
@@ -239,8 +239,9 @@ impl Scoring {
                 last: timeline.start.saturating_add(closed_at),
             };
             match recording.judge((&scored.observer, query), deadlines, MISTAKES, &is_cancelled) {
-                Ok((judgements, columns)) => {
-                    state.lock().observed[number].compared = columns;
+                Ok(Outcome { judgements, compared, left_out }) => {
+                    state.lock().observed[number].compared = compared;
+                    state.lock().observed[number].left_out = left_out;
                     scored.enter(number, (&judgements, 0), state)?;
                 }
                 Err(SqlError::Cancelled) => break,

@@ -17,6 +17,8 @@ pub(crate) struct Observed {
     pub check: Arc<dyn Check>,
     /// The fields of a result that are held against the truth.
     pub compared: Vec<String>,
+    /// What its query has and the check did not use, in words.
+    pub left_out: Vec<String>,
     pub score: Score,
     pub latency: Times,
     /// What has been added to `score` and `latency` since they were last stored.
@@ -36,6 +38,7 @@ impl Observed {
             name: observer.name.clone(),
             check: observer.check.clone(),
             compared: observer.compared(),
+            left_out: Vec::new(),
             score,
             latency,
             fresh,
@@ -85,10 +88,12 @@ impl Observed {
     }
 
     pub fn outcome(&self) -> CheckOutcome<'_> {
+        let mut report = self.check.report(&self.score, &self.compared);
+        report.coverage.not_checked.extend_from_slice(&self.left_out);
         CheckOutcome {
             name: &self.name,
             subject: format!("observer `{}`", self.name),
-            report: self.check.report(&self.score, &self.compared),
+            report,
             latency: Some(&self.latency),
             reader: ReaderHealth {
                 unreadable: self.score.unreadable,

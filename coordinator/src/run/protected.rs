@@ -117,6 +117,13 @@ impl ProtectedFiles {
     /// Fails if a run into `out` would write a protected file, one that it reads, or one file twice.
     pub fn check_run(mut self, scenario: &Scenario, out: &Path) -> Result<(), OverwriteError> {
         self.add_scenario(scenario);
+        if scenario.observers.iter().any(|observer| observer.query.is_some())
+            && let Some(path) = throng_sql::RecordingFolder::of_run(out).foreign_part()
+        {
+            let cause =
+                format!("{} is not of a run, and is where the recording goes", path.display());
+            return Err(OverwriteError::ByRun(cause));
+        }
         let mut written = vec![
             (out.join(SUMMARY_FILE), "the summary".to_owned()),
             (out.join(CUT_SHORT_FILE), "the labels that were cut short".to_owned()),

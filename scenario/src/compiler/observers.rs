@@ -117,7 +117,7 @@ impl Observer {
     /// What of each result is held against the truth. All else in it goes unchecked.
     pub fn compared(&self) -> Vec<String> {
         let key = match () {
-            () if self.query.is_some() => Some("(the query's columns)".into()),
+            () if self.query.is_some() => return Vec::new(),
             () if !self.key.is_empty() || self.window.is_some() => None,
             () if self.source.has_message_keys() => Some("(message key)".into()),
             () => Some("(whole line)".into()),

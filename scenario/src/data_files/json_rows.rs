@@ -1,6 +1,6 @@
 //! Streams the rows of a CSV, JSON Lines or JSON file, for `throng score --sql`.
 
-use throng_contentmodels::table::{Table, TableError, quote_long_integers};
+use throng_contentmodels::table::{Options, Table, TableError, quote_long_integers};
 use throng_contentmodels::{Problem, Value};
 
 use crate::compiler::filter::Filter;
@@ -24,14 +24,20 @@ pub(crate) fn is_kept(filter: &Filter, line: u64, row: &Value) -> Result<bool, T
 /// Visits the line and the JSON object of each row that `filter` keeps.
 pub fn each_json_row(
     path: &str,
-    filter: Option<&Filter>,
+    (options, filter): (&Options, Option<&Filter>),
     mut visit: impl FnMut(u64, &[u8]) -> std::io::Result<()>,
 ) -> Result<RowCounts, LoadError> {
-    let failed = |problem| LoadError::new(problem, &Sources::default());
+    let failed = |mut problem: Problem| {
+        // The command has none of the options that a scenario writes beside `file`.
+        if problem.hint.as_ref().is_some_and(|hint| hint.contains("beside `file`")) {
+            problem.hint = Some("correct that, or save the rows as JSON Lines".into());
+        }
+        LoadError::new(problem, &Sources::default())
+    };
     let input =
         OnDisk::at(path).map_err(|error| failed(Problem::new(NOWHERE, error.in_file(path))))?;
     let mut ignored = 0;
-    let is_csv = Table::each_as_json(&input, |line, json| {
+    let is_csv = Table::each_as_json(&input, options, |line, json| {
         let at_line = |cause: &dyn std::fmt::Display| {
             TableError::at(line, cause.to_string(), "correct that, and score it again")
         };

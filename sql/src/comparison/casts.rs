@@ -8,6 +8,10 @@ use throng_analysis::sql::{Column, Query, ValueKind};
 
 use crate::duckdb::{identifier, literal};
 use crate::error::SqlError;
+use crate::recording::part::is_own_column;
+
+/// The columns of a query that say something about its rows.
+const SPECIAL: [&str; 2] = ["_due", "_optional"];
 
 /// A column as DuckDB describes it.
 #[derive(Deserialize)]
@@ -31,6 +35,8 @@ pub(super) struct Shape {
     pub columns: Vec<ComparedColumn>,
     pub has_due: bool,
     pub has_optional: bool,
+    /// The other columns whose names begin with `_`.
+    pub unused: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -38,7 +44,9 @@ enum Type {
     /// An integer or a decimal, with DuckDB's name for it and its number of decimal places.
     Exact(String, u32),
     Float(&'static str),
-    Timestamp,
+    Timestamp {
+        is_date: bool,
+    },
     Bool,
     Text,
     Json,
@@ -64,10 +72,13 @@ fn convert(column: &Described) -> (Type, String) {
         "FLOAT" => (Type::Float("FLOAT"), value),
         // Throng writes a duration as a number of seconds.
         "INTERVAL" => (Type::Float("DOUBLE"), format!("epoch({value})")),
-        _ if is_time(ty) => (Type::Timestamp, format!("{value}::TIMESTAMP")),
+        _ if is_time(ty) => {
+            (Type::Timestamp { is_date: ty == "DATE" }, format!("{value}::TIMESTAMP"))
+        }
         "BOOLEAN" => (Type::Bool, value),
         "BLOB" => (Type::Text, format!("to_base64({value})")),
-        _ => (Type::Text, format!("{value}::VARCHAR")),
+        // The way through bytes drops any collation, under which other letters would be equal.
+        _ => (Type::Text, format!("decode(encode({value}::VARCHAR))")),
     }
 }
 
@@ -78,7 +89,8 @@ fn is_time(ty: &str) -> bool {
 /// Finds the results' field of this name, or the one that a dotted path leads to.
 fn find_field(name: &str, results: &[Described], ty: &Type) -> Option<(String, String)> {
     let named = |name: &str| results.iter().find(|field| field.name.eq_ignore_ascii_case(name));
-    if let Some(field) = named(name) {
+    // A leading dot lets a column name a field that begins with `_`.
+    if let Some(field) = named(name).or_else(|| named(name.strip_prefix('.')?)) {
         return Some((identifier(&field.name), field.ty.clone()));
     }
     let (first, rest) = name.split_once('.')?;
@@ -117,7 +129,17 @@ impl Shape {
             let names = Vec::from_iter(compared.iter().map(|column| format!("`{}`", column.name)));
             return Err(SqlError::UnknownKey { key: key.to_string(), columns: names.join(", ") });
         }
+        let is_unused = |name: &&String| {
+            name.starts_with('_') && !SPECIAL.iter().any(|one| one.eq_ignore_ascii_case(name))
+        };
+        let unused = Vec::from_iter(columns.iter().map(|column| &column.name).filter(is_unused));
+        for (name, meant) in unused.iter().flat_map(|name| SPECIAL.map(|meant| (*name, meant))) {
+            if strsim::damerau_levenshtein(&name.to_lowercase(), meant) <= meant.len() / 4 {
+                return Err(SqlError::Misspelt { name: name.clone(), meant });
+            }
+        }
         Ok(Self {
+            unused: unused.into_iter().filter(|name| !is_own_column(name)).cloned().collect(),
             columns: compared.iter().map(|c| ComparedColumn::new(query, c, results)).collect(),
             has_due: has("_due", "TIMESTAMP", is_time)?,
             has_optional: has("_optional", "BOOLEAN", |ty| ty == "BOOLEAN")?,
@@ -140,7 +162,7 @@ impl ComparedColumn {
         let kind = match ty {
             Type::Exact(..) | Type::Bool => ValueKind::Exact,
             Type::Float(_) => ValueKind::Float,
-            Type::Timestamp | Type::Text => ValueKind::Text,
+            Type::Timestamp { .. } | Type::Text => ValueKind::Text,
             Type::Json => ValueKind::Json,
         };
         let key_position = query.key.iter().position(|key| key.eq_ignore_ascii_case(&column.name));
@@ -168,14 +190,14 @@ impl ComparedColumn {
             }
             (Type::Float(ty), "BIGINT" | "DOUBLE") => format!("TRY_CAST({field} AS {ty})"),
             (Type::Float(ty), _) => format!("TRY_CAST({text} AS {ty})"),
-            (Type::Timestamp, "BIGINT") => from_epoch(field),
+            (Type::Timestamp { is_date }, "BIGINT") => from_epoch(field, *is_date),
             // A cast to TIMESTAMP would drop a zone's offset, and one to TIMESTAMPTZ is slow.
-            (Type::Timestamp, _) => format!(
+            (Type::Timestamp { is_date }, _) => format!(
                 r"CASE WHEN {is_number} THEN {}
                     WHEN regexp_matches({text}, '^[-\d]+([T ][\d:.]+Z?)?$')
                     THEN TRY_CAST({text} AS TIMESTAMP)
                     ELSE TRY_CAST({text} AS TIMESTAMPTZ)::TIMESTAMP END",
-                from_epoch(&format!("TRY_CAST({text} AS DECIMAL(28, 6))"))
+                from_epoch(&format!("TRY_CAST({text} AS DECIMAL(28, 6))"), *is_date)
             ),
             (Type::Bool, _) => {
                 format!("CASE lower({text}) WHEN 'true' THEN true WHEN 'false' THEN false END")
@@ -188,20 +210,27 @@ impl ComparedColumn {
     /// Returns `value`, which has the column's type, as the text that mistakes show.
     pub fn text(&self, value: &str) -> String {
         match self.ty {
-            Type::Timestamp => format!("strftime({value}, '%Y-%m-%dT%H:%M:%S.%fZ')"),
+            Type::Timestamp { .. } => format!("strftime({value}, '%Y-%m-%dT%H:%M:%S.%fZ')"),
             _ => format!("{value}::VARCHAR"),
         }
     }
 }
 
 /// Reads a count from the Unix epoch as a time. Its size tells seconds, milliseconds, microseconds
-/// and nanoseconds apart for every date from 1974 to 5138.
-fn from_epoch(count: &str) -> String {
+/// and nanoseconds apart, for the years 1678 to 2261 and outside of 108 days around the epoch. A date
+/// may also be a count of days.
+fn from_epoch(count: &str, is_date: bool) -> String {
+    let is_below = |most: &str| format!("{count} BETWEEN -{most} AND {most}");
     format!(
         "make_timestamp(TRY_CAST(CASE
-            WHEN {count} BETWEEN -99999999999 AND 99999999999 THEN {count} * 1000000
-            WHEN {count} BETWEEN -99999999999999 AND 99999999999999 THEN {count} * 1000
-            WHEN {count} BETWEEN -99999999999999999 AND 99999999999999999 THEN {count}
-            ELSE TRY_CAST({count} AS BIGINT) // 1000 END AS BIGINT))"
+            WHEN {is_date} AND {} THEN {count} * 86400000000
+            WHEN {} THEN {count} * 1000000
+            WHEN {} THEN {count} * 1000
+            WHEN {} THEN {count}
+            ELSE TRY_CAST({count} AS BIGINT) // 1000 END AS BIGINT))",
+        is_below("86_399"),
+        is_below("9_300_000_000"),
+        is_below("9_300_000_000_000"),
+        is_below("9_300_000_000_000_000"),
     )
 }

@@ -136,6 +136,17 @@ fn kept_results(query: &Query, shape: &Shape) -> String {
         true => "_key, CASE WHEN _key IS NULL THEN _sequence END".into(),
         false => format!("{}, {}", list(key.clone(), |n, _| format!("c{n}")), unfit(key)),
     };
+    let mut results = "throng.typed".to_owned();
+    if shape.has_due {
+        // A result that only repeats the one before it counts as having come with that one.
+        let values = list(shape.columns.iter().enumerate(), |n, _| format!("c{n}"));
+        let window = format!("OVER (PARTITION BY {identity} ORDER BY _sequence)");
+        results = format!(
+            "(SELECT * REPLACE (max(CASE WHEN is_change THEN _received END) {window} AS _received)
+              FROM (SELECT *, row({values}, unfit) IS DISTINCT FROM lag(row({values}, unfit)) {window}
+                    AS is_change FROM throng.typed)) results"
+        );
+    }
     // A result is deleted if the next message under its message key is a tombstone.
     script += &format!(
         "CREATE TABLE throng.latest AS
@@ -145,7 +156,7 @@ fn kept_results(query: &Query, shape: &Shape) -> String {
             WHERE _key IN (SELECT _key FROM throng.found WHERE _tombstone)
             QUALIFY lead(_tombstone) OVER (PARTITION BY _key ORDER BY _sequence)
          ) deleted USING (_sequence);
-         CREATE VIEW throng.kept AS FROM throng.typed SEMI JOIN throng.live USING (_sequence);\n"
+         CREATE VIEW throng.kept AS FROM {results} SEMI JOIN throng.live USING (_sequence);\n"
     );
     script
 }

@@ -2,7 +2,7 @@
 //! manifest beside them.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -72,14 +72,22 @@ impl RecordingFolder {
         fs::write(table.join(format!("{PART_PREFIX}{label}.parquet")), content)
     }
 
-    /// Fails if there is a folder of this name that holds anything but an earlier recording.
-    pub fn begin(&self) -> io::Result<()> {
-        self.clear()?;
-        if [Side::Sent, Side::Found].iter().any(|side| self.0.join(side.folder()).exists()) {
-            let cause = format!("`{RECORDING_FOLDER}` has files that are no part of a recording");
-            return Err(io::Error::new(ErrorKind::AlreadyExists, cause));
-        }
-        self.write_manifest(false)
+    /// Returns the parts of a table. Any other file in its folder is none.
+    pub fn parts(&self, side: Side, name: &str) -> io::Result<Vec<PathBuf>> {
+        own_parts(&self.table(side, name))
+    }
+
+    /// Returns the folders of all tables.
+    fn tables(&self) -> Vec<PathBuf> {
+        let sides = [Side::Sent, Side::Found].map(|side| self.0.join(side.folder()).read_dir());
+        let entries = sides.into_iter().flatten().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect()
+    }
+
+    /// Returns a file that a new recording would take for its own, though no run has left it.
+    pub fn foreign_part(&self) -> Option<PathBuf> {
+        let tables = if self.0.join(MANIFEST).is_file() { Vec::new() } else { self.tables() };
+        tables.iter().flat_map(|table| own_parts(table)).flatten().next()
     }
 
     pub fn write_manifest(&self, complete: bool) -> io::Result<()> {
@@ -101,25 +109,24 @@ impl RecordingFolder {
             return Ok(());
         }
         self.write_manifest(false)?;
-        for side in [Side::Sent, Side::Found].map(|side| self.0.join(side.folder())) {
-            let tables = match side.read_dir() {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                tables => tables?,
-            };
-            for table in tables.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()) {
-                let is_part = |path: &&PathBuf| {
-                    path.file_name().is_some_and(|n| n.to_string_lossy().starts_with(PART_PREFIX))
-                };
-                parts_in(&table)?.iter().filter(is_part).try_for_each(fs::remove_file)?;
-                // A folder that still holds something is left as it is.
-                let _ = fs::remove_dir(table);
-            }
-            let _ = fs::remove_dir(side);
+        for table in self.tables() {
+            own_parts(&table)?.iter().try_for_each(fs::remove_file)?;
+            // A folder that still holds something is left as it is.
+            let _ = fs::remove_dir(&table);
+            let _ = table.parent().map(fs::remove_dir);
         }
         fs::remove_file(self.0.join(MANIFEST))?;
         let _ = fs::remove_dir(&self.0);
         Ok(())
     }
+}
+
+fn own_parts(table: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut parts = parts_in(table)?;
+    parts.retain(|path| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PART_PREFIX))
+    });
+    Ok(parts)
 }
 
 /// Returns the Parquet files in a table's folder, in order of name.

@@ -45,6 +45,11 @@ const RESULT_COLUMNS: OwnColumns = &[
     ("_tombstone", ColumnType::Bool),
 ];
 
+/// Says whether every table of sent records has a column of this name.
+pub(crate) fn is_own_column(name: &str) -> bool {
+    SENT_COLUMNS.iter().any(|(own, _)| *own == name) || [KEY, "_lateness"].contains(&name)
+}
+
 /// What is known of a sent record besides its fields. Times count from the Unix epoch.
 #[derive(Clone, Copy)]
 pub struct SentRow {

@@ -35,7 +35,7 @@ pub struct Score {
     /// A later result replaces an earlier one of its key
     #[arg(long, conflicts_with = "labels")]
     pub(super) upsert: bool,
-    /// The share by which a float may differ [default: 1e-9]
+    /// The share by which a float may differ [default: 1e-9, and less of a large one]
     #[arg(long, value_name = "SHARE", conflicts_with = "labels", value_parser = share)]
     pub(super) tolerance: Option<f64>,
     /// What DuckDB may use before it spills to disk [default: 1GB]

@@ -7,18 +7,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use throng_analysis::Check;
-use throng_analysis::sql::{Query, SqlCheck};
+use throng_analysis::sql::{Query, SqlCheck, ValueKind};
 use throng_contentmodels::Nanos;
+use throng_contentmodels::table::Options;
 use throng_scenario::{Filter, NOWHERE, RowCounts, each_json_row, read_text};
 use throng_sql::{
-    Comparison, Deadlines, PartBuilder, RecordingFolder, ResultRow, SentRow, Side, SqlError, Table,
-    parts_in,
+    Comparison, Deadlines, Outcome, PartBuilder, RecordingFolder, ResultRow, SentRow, Side,
+    SqlError, Table, check_query, parts_in,
 };
 
 use super::flags::Score;
 use super::output;
 use crate::error::CommandError;
-use crate::signals;
+use crate::{console, signals};
 
 const MOST_LISTED: usize = 100_000;
 
@@ -29,7 +30,7 @@ fn unreadable(path: &str, cause: impl std::fmt::Display) -> CommandError {
 /// Writes a JSON or CSV file as the table `name` of `folder`, and returns its parts.
 fn convert(
     path: &str,
-    filter: Option<&Filter>,
+    reading: (&Options, Option<&Filter>),
     (folder, side, name): (&RecordingFolder, Side, &str),
     is_interrupted: &AtomicBool,
 ) -> Result<(Vec<PathBuf>, RowCounts), CommandError> {
@@ -43,7 +44,7 @@ fn convert(
         let content = part.take_file().map_err(io::Error::other)?;
         folder.write_part(side, name, &format!("{parts:08}"), &content)
     };
-    let counts = each_json_row(path, filter, |line, json| {
+    let counts = each_json_row(path, reading, |line, json| {
         let offset = line as i64 - 1;
         let added = match side {
             _ if is_interrupted.load(Relaxed) => return Err(io::ErrorKind::Interrupted.into()),
@@ -87,7 +88,7 @@ fn read_query(flags: &Score, path: &str) -> Result<Query, CommandError> {
     Ok(Query {
         key: flags.key.iter().map(|name| name.trim().into()).collect(),
         upsert: flags.upsert,
-        tolerance: flags.tolerance.unwrap_or(defaults.tolerance),
+        tolerance: flags.tolerance,
         memory: flags.memory.unwrap_or(defaults.memory),
         timeout: std::time::Duration::MAX,
         ..defaults
@@ -132,14 +133,38 @@ pub(super) fn score(
             file if file.is_dir() => recorded_parts(path)?,
             file if is_parquet(path) => vec![file.canonicalize().map_err(|e| unreadable(path, e))?],
             _ => {
-                convert(path, None, (&folder, Side::Sent, &number.to_string()), &is_interrupted)?.0
+                convert(
+                    path,
+                    (&Options::default(), None),
+                    (&folder, Side::Sent, &number.to_string()),
+                    &is_interrupted,
+                )?
+                .0
             }
         };
         tables.push(Table { name: name.clone(), files });
     }
+    let sql = query.sql.clone();
+    let explain = |error: SqlError| {
+        let names = Vec::from_iter(tables.iter().map(|table| &*table.name));
+        let hint = error.hint(&sql, &names).replace("`expect.memory`", "`--memory`");
+        let message = format!("{path}: {}\n  = help: {hint}", error.describe(&sql));
+        match error {
+            SqlError::Cancelled => CommandError::broken("it was interrupted"),
+            _ => CommandError::bad_input(message),
+        }
+    };
+    let columns = check_query(&query, &tables, scratch.path()).map_err(explain)?;
+    let text = columns.into_iter().filter(|column| column.kind == ValueKind::Text);
+    let options = Options::for_results(text.map(|column| column.name.into()).collect());
     let (results, counts) = match is_recorded {
         true => (recorded_parts(&flags.found)?, RowCounts { ignored: 0, is_csv: false }),
-        false => convert(&flags.found, filter, (&folder, Side::Found, "results"), &is_interrupted)?,
+        false => convert(
+            &flags.found,
+            (&options, filter),
+            (&folder, Side::Found, "results"),
+            &is_interrupted,
+        )?,
     };
     query.is_csv = counts.is_csv;
     let comparison = Comparison {
@@ -150,16 +175,9 @@ pub(super) fn score(
         spill_in: scratch.path(),
         most_listed: MOST_LISTED,
     };
-    let (mut judgements, _) =
-        comparison.judge(&|| is_interrupted.load(Relaxed)).map_err(|error| {
-            let names = Vec::from_iter(tables.iter().map(|table| &*table.name));
-            let hint = error.hint(&query.sql, &names).replace("`expect.memory`", "`--memory`");
-            let message = format!("{path}: {}\n  = help: {hint}", error.describe(&query.sql));
-            match error {
-                SqlError::Cancelled => CommandError::broken("it was interrupted"),
-                _ => CommandError::bad_input(message),
-            }
-        })?;
+    let Outcome { mut judgements, left_out, .. } =
+        comparison.judge(&|| is_interrupted.load(Relaxed)).map_err(explain)?;
+    left_out.iter().for_each(|what| console::eprint(&format!("not checked: {what}")));
     judgements.score.ignored = counts.ignored;
     let check: &dyn Check = &SqlCheck { upsert: query.upsert };
     let report = check.report(&judgements.score, &[]);

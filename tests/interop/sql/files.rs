@@ -49,6 +49,14 @@ fn a_value_is_right_in_any_spelling_and_wrong_if_one_digit_differs() {
         ("'Ann'", &["\"Ann\"", "\"\\u0041nn\""], &["\"ann\"", "\"Ann \"", "null"]),
         ("''", &["\"\""], &["null"]),
         ("NULL::INTEGER", &["null"], &["0", "\"\"", "\"x\""]),
+        ("'Oslo' COLLATE NOCASE", &["\"Oslo\""], &["\"OSLO\""]),
+        ("floor(1798000000123 / 1000)", &["1798000000"], &["1798000001"]),
+        ("DATE '1971-03-01'", &["\"1971-03-01\"", "424", "36633600000"], &["425"]),
+        (
+            "{'at': TIMESTAMP '2026-01-01 12:00:00.25', 'sum': [1234567890123456.78]}",
+            &["{\"at\":\"2026-01-01T12:00:00.250Z\",\"sum\":[\"1234567890123456.780\"]}"],
+            &["{\"at\":\"2026-01-01T12:00:00.250Z\",\"sum\":[1234567890123456.79]}"],
+        ),
         ("true", &["true", "\"true\""], &["1", "false"]),
         ("INTERVAL 90 SECOND", &["90", "90.0"], &["90000"]),
         (
@@ -178,6 +186,37 @@ fn results_score_alike_however_they_are_saved_and_none_is_no_pass() {
     }
     score("FROM sales WHERE n > 9", SALES, ("a.jsonl", ""), "").expect(3).says("checked nothing");
     score(TOTALS, SALES, ("a.jsonl", "{\"shop\":"), "").expect(2).says("is not JSON");
+}
+
+#[test]
+fn the_cells_of_csv_results_keep_their_spelling() {
+    let sql =
+        "SELECT 'Total' AS shop, '1.10' AS version, 'TRUE' AS word, 1234567890123456.78 AS sum";
+    for (row, correct) in [
+        ("Total,1.10,TRUE,1234567890123456.78", 1),
+        ("Total,1.1,TRUE,1234567890123456.78", 0),
+        ("Total,1.10,true,1234567890123456.78", 0),
+        ("Total,1.10,TRUE,1234567890123456.79", 0),
+        ("Total,1.10,TRUE,NaN", 0),
+    ] {
+        let found = format!("shop,version,word,sum\n{row}\n");
+        let ended = score(sql, SALES, ("a.csv", &found), "--key shop");
+        assert_eq!(
+            counts(&figures(ended, 1 - correct as i32)),
+            [correct, 1 - correct, 0, 0, 0],
+            "{row}"
+        );
+    }
+}
+
+#[test]
+fn a_column_that_is_not_compared_is_named_and_a_leading_dot_has_it_compared() {
+    let found = ("a.jsonl", "{\"n\":1,\"_id\":3}");
+    score("SELECT 1 AS n, 2 AS _id", SALES, found, "").expect(0).says("not checked: `_id`");
+    score("SELECT 1 AS n, 2 AS \"._id\"", SALES, found, "").expect(1);
+    score("SELECT 1 AS n, true AS _optinal", SALES, found, "")
+        .expect(2)
+        .says("did you mean `_optional`");
 }
 
 #[test]

@@ -76,6 +76,12 @@ fn a_sound_pipeline_passes_and_each_planted_fault_is_counted_on_any_number_of_ag
         );
         folder.write("out/recorded/recording.json", r#"{"version":1,"complete":false}"#);
         folder.throng(again).expect(3).says("cut short");
+        std::fs::remove_file(folder.path("out/recorded/recording.json")).unwrap();
+        folder
+            .throng("run scenario.yaml --fast --out out")
+            .expect(2)
+            .says("part-0.parquet is not of a run");
+        assert!(folder.path("out/summary.json").exists());
     }
 }
 
@@ -108,6 +114,20 @@ fn a_row_that_comes_after_its_due_time_is_late_and_the_others_are_timed() {
     let figures = &folder.json("out/summary.json")["observers"]["results"];
     assert_eq!((counts(figures), &figures["late"]), ([190, 0, 10, 0, 0], &json!(10)));
     assert!((0.6..2.0).contains(&figures["latency"]["p50"].as_f64().unwrap()), "{figures}");
+}
+
+#[test]
+fn under_upsert_a_row_that_came_in_time_is_not_late_for_being_repeated() {
+    let sql = PAID.replace(" FROM", ", _sent AS _due FROM");
+    let folder = Folder::with_scenario(&orders(&sql, "key: id, upsert: true"));
+    let all = Mutex::new(Vec::new());
+    let pipeline = Pipeline::start(Duration::from_millis(600), move |order| {
+        let mut all = all.lock().unwrap();
+        all.push(paid(&order));
+        Some(if all.len() == 200 { all.clone() } else { vec![paid(&order)] })
+    });
+    folder.throng(&format!("run scenario.yaml --out out {}", pipeline.flags())).expect(0);
+    assert_eq!(folder.json("out/summary.json")["observers"]["results"]["updates"], 199);
 }
 
 /// Runs a pipeline that counts the orders of each shop. It answers 504 for those of the first

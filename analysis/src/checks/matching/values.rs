@@ -23,7 +23,7 @@ fn spelling(value: &Json) -> String {
 }
 
 /// Mixes the values into `seed`. Values that agree mix equally, and few others do.
-pub(crate) fn digest(values: &str, seed: Seed) -> Seed {
+pub(super) fn digest(values: &str, seed: Seed) -> Seed {
     mix(&parse(values), seed)
 }
 
@@ -59,7 +59,7 @@ fn time(text: &str) -> Option<i64> {
 }
 
 /// `is_csv` says that `found` cannot tell a null from an empty text.
-pub(crate) fn agree(sent: &str, found: &str, is_csv: bool) -> bool {
+pub(super) fn agree(sent: &str, found: &str, is_csv: bool) -> bool {
     sent == found || same(&parse(sent), &parse(found), is_csv)
 }
 

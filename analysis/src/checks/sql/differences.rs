@@ -48,9 +48,8 @@ fn count_mistakes(pairings: &[(Pairing, u64)]) -> u64 {
 
 impl Differences {
     pub fn new(query: &Query, columns: Vec<Column>, most_listed: usize) -> Self {
-        let Query { tolerance, is_csv, .. } = *query;
         Self {
-            rules: Rules { columns, has_key: !query.key.is_empty(), tolerance, is_csv },
+            rules: Rules { columns, has_key: !query.key.is_empty(), tolerance: query.tolerance },
             uncertainty: Uncertainty::default(),
             group: Vec::new(),
             most_listed,
@@ -110,13 +109,13 @@ impl Differences {
         let is_surely_missing = self.rules.has_key && all(|row| row.found == 0);
         let is_all_known = !replaces_rows || (is_exhaustive && self.rules.has_key);
         for (pairing, count) in pairings {
-            let is_decided = is_all_known
-                || match pairing {
-                    Pairing::Correct { .. } => true,
-                    Pairing::Missing { .. } => only_grows || is_surely_missing,
-                    Pairing::Wrong { .. } | Pairing::Duplicated { .. } => is_fixed,
-                    Pairing::Unexpected { .. } => false,
-                };
+            let is_decided = match pairing {
+                Pairing::Correct { .. } => true,
+                Pairing::Missing { .. } => is_all_known || only_grows || is_surely_missing,
+                Pairing::Wrong { .. } | Pairing::Duplicated { .. } => is_all_known || is_fixed,
+                // Any row at all might come of a choice that was not tried.
+                Pairing::Unexpected { .. } => is_all_known && is_exhaustive,
+            };
             self.count(&rows, pairing, count, is_decided);
         }
         rows.clear();

@@ -7,14 +7,13 @@ use std::cmp::Ordering;
 
 use throng_contentmodels::Seed;
 
+use super::nested::Nested;
 use super::row::{Column, Difference, ValueKind};
-use crate::checks::matching::values;
 
 pub(super) struct Rules {
     pub columns: Vec<Column>,
     pub has_key: bool,
-    pub tolerance: f64,
-    pub is_csv: bool,
+    pub tolerance: Option<f64>,
 }
 
 /// What became of some of a group's rows. The numbers are positions in the group.
@@ -43,7 +42,7 @@ impl Row {
             match (column.kind, text) {
                 (ValueKind::Float, text) => floats.push(text.as_ref().and_then(|t| t.parse().ok())),
                 (_, None) => digest = digest.with(0),
-                (ValueKind::Json, Some(text)) => digest = values::digest(text, digest),
+                (ValueKind::Json, Some(text)) => digest = Nested::parse(text).digest(digest),
                 (_, Some(text)) => digest = digest.with_bytes(text.as_bytes()),
             }
         }
@@ -65,7 +64,7 @@ impl Row {
         let texts = self.difference.values.iter().zip(&found.difference.values);
         let is_same = |(column, texts): (&Column, (&Option<String>, &Option<String>))| match texts {
             (Some(a), Some(b)) if column.kind == ValueKind::Json => {
-                values::agree(a, b, rules.is_csv)
+                Nested::parse(a).agrees_with(&Nested::parse(b))
             }
             (a, b) => column.kind == ValueKind::Float || a == b,
         };
@@ -79,14 +78,21 @@ impl Row {
     }
 }
 
+/// Returns by how much a float of this size may differ if no tolerance is stated. That is a billionth
+/// of it, but not a cent of a large sum, nor a unit of a time that a division has made a float.
+fn default_margin(size: f64) -> f64 {
+    (1e-9 * size).min((5e-13 * size).max(0.005))
+}
+
 /// The tolerance is a share of the expected value. Near zero no share would allow for the rounding
-/// of a sum whose terms cancel, so there two values are close if both are below the tolerance.
-fn are_close(expected: Option<f64>, found: Option<f64>, tolerance: f64) -> bool {
+/// of a sum whose terms cancel, so there two values are close if both are below a billionth.
+fn are_close(expected: Option<f64>, found: Option<f64>, tolerance: Option<f64>) -> bool {
     let (Some(a), Some(b)) = (expected, found) else { return expected == found };
+    let margin = tolerance.map_or(default_margin(a.abs()), |share| share * a.abs());
     a == b
         || (a.is_nan() && b.is_nan())
-        || (a.is_finite() && (a - b).abs() <= tolerance * a.abs())
-        || a.abs().max(b.abs()) <= tolerance.min(1e-9)
+        || (a.is_finite() && (a - b).abs() <= margin)
+        || (!(a - b).is_nan() && a.abs().max(b.abs()) <= tolerance.unwrap_or(1.0).min(1e-9))
 }
 
 /// What is still to be paired of one row.

@@ -52,6 +52,9 @@ fn a_float_may_differ_by_the_tolerance_and_by_no_more() {
     for (expected, found, is_right) in [
         ("0.30000000000000004", "0.3", true),
         ("1000000.0", "1000000.01", false),
+        ("1798000000.0", "1798000001.0", false),
+        ("123456789012.0", "123456789012.001", true),
+        ("0.0", "nan", false),
         ("0.0", "5.5e-17", true),
         ("0.0", "1e-6", false),
         ("inf", "1e308", false),
