@@ -179,7 +179,8 @@ impl Worker {
             Pace::Backfill => now,
             Pace::Paced(pacer) => {
                 let limit = pacer.limit(now, next);
-                if now.saturating_sub(next) > MAX_LAG {
+                // After the end of the load, actors only wait for their last responses.
+                if next < self.end && now.saturating_sub(next) > MAX_LAG {
                     self.report_lag(now);
                 }
                 limit

@@ -20,6 +20,7 @@ mod report;
 mod score;
 mod scorer;
 pub mod sql;
+mod stalls;
 mod stores;
 mod windows;
 
@@ -33,5 +34,6 @@ pub use registry::{check_kinds, compile_check, register_check};
 pub use report::{Coverage, Figure, MistakeCount, MistakeKind, Premise, Report};
 pub use score::{Judgements, Mistake, Score};
 pub use scorer::Scorer;
+pub use stalls::Stall;
 pub use stores::history::{Access, AccessKind, History, Version};
 pub use stores::{Verification, Verifier};

@@ -41,6 +41,6 @@ pub use protocols::sip::examine_sip;
 pub use registry::{Scheme, register_scheme, registered_actions};
 pub use request::{Body, Completion, Operation, Request, Response};
 pub use sink::{Content, Delivery, Item, Setup, Sink};
-pub use source::{Message, Progress, Source};
+pub use source::{Message, POLL_TIMEOUT, Progress, Source};
 pub use store::options::{Abilities, ReadBackOptions};
 pub use target::{ClientSetup, Connector, Route, Target};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crate::error::TargetError;
 
 /// The longest that a poll waits for a message.
-pub(crate) const POLL_TIMEOUT: Duration = Duration::from_millis(20);
+pub const POLL_TIMEOUT: Duration = Duration::from_millis(20);
 /// The most messages that one poll visits.
 pub(crate) const MAX_POLL_MESSAGES: usize = 2000;
 /// The most bytes in a line of a file, a message from NATS or the body of a callback.

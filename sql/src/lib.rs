@@ -12,5 +12,5 @@ mod recording;
 
 pub use comparison::{Comparison, Deadlines, Outcome, Table, check_query};
 pub use error::SqlError;
-pub use recording::folder::{RECORDING_FOLDER, RecordingError, RecordingFolder, Side, parts_in};
+pub use recording::folder::{RecordingError, RecordingFolder, Side, parts_in};
 pub use recording::part::{PartBuilder, PartError, ResultRow, SentRow};

@@ -152,6 +152,8 @@ async fn fetch(client: &mut Client, run: &Run, folder: &RunFolder) -> Result<(),
             run.id
         ))
     };
+    // The parts of an earlier recording would be taken for this run's.
+    throng_sql::RecordingFolder::of_run(out).clear().map_err(unwritable)?;
     for name in run.files.iter().filter(|name| *name != SUMMARY_FILE) {
         if !throng_scenario::stays_inside(Path::new(name)) {
             return Err(CommandError::broken(format!(

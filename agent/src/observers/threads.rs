@@ -4,8 +4,8 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use throng_analysis::{Observations, Outage, ReadResults};
-use throng_connectors::{Source, crash};
+use throng_analysis::{Observations, Outage, ReadResults, Stall};
+use throng_connectors::{POLL_TIMEOUT, Source, crash};
 use throng_contentmodels::Nanos;
 use throng_proto::Timeline;
 use throng_scenario::Observer;
@@ -18,6 +18,8 @@ use crate::session::uplink::Uplink;
 
 /// The most outages that one observer reports.
 const MAX_OUTAGES: u32 = 10;
+/// A poll that finds nothing may wait this long.
+const IDLE_POLL: Nanos = POLL_TIMEOUT.as_nanos() as Nanos;
 const OUTAGE_CAUSES: &str = "it did not hear from its source or could not keep up with it";
 
 /// Dropping this ends the observers' threads.
@@ -78,7 +80,14 @@ impl Observers {
         // Counting them, as opposed to stopping at the first, lets all finish at the same time.
         let is_done = has_sent_all && self.expectations.iter().filter(is_unrecorded).count() == 0;
         let expected_until = if is_done { Nanos::MAX } else { watermark };
-        Observations { expected, expected_until, results: results.collect() }
+        let stalls =
+            self.expectations.iter().flat_map(|one| std::mem::take(&mut one.lock().stalls));
+        Observations {
+            expected,
+            expected_until,
+            stalls: stalls.collect(),
+            results: results.collect(),
+        }
     }
 }
 
@@ -98,6 +107,7 @@ fn observe(
     let mut has_failed = false;
     let mut has_gap = false;
     let mut outages = 0;
+    let mut polled_at = timeline.elapsed();
     loop {
         let polled = source.poll(&mut |message| {
             decoder.decode(&message, clock.at(message.received_at), &mut fresh)
@@ -111,6 +121,8 @@ fn observe(
 
         let Some(shared) = shared.upgrade() else { return };
         let mut results = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let previous_poll = std::mem::replace(&mut polled_at, timeline.elapsed());
+        results.stalls.extend(Stall::between(previous_poll + IDLE_POLL, polled_at));
         results.found.append(&mut fresh.found);
         results.troubles.append(&mut fresh.troubles);
         results.unreadable += std::mem::take(&mut fresh.unreadable);

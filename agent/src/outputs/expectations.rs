@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
-use throng_analysis::Expected;
+use throng_analysis::{Expected, Stall};
 use throng_connectors::Fate;
 use throng_contentmodels::{Nanos, Text};
 use throng_datafactories::{Batch, Condition, Envelope};
@@ -29,6 +29,8 @@ pub struct Pending {
     watermark: Nanos,
     /// Present if a SQL check reads the channel.
     pub table: Option<TableRecorder>,
+    /// The worker's stalls that have not been reported yet.
+    pub stalls: Vec<Stall>,
 }
 
 struct Entry {
@@ -48,6 +50,7 @@ impl Expectations {
             settled_before: 0,
             watermark: Nanos::MIN,
             table,
+            stalls: Vec::new(),
         };
         Self(Arc::new(Mutex::new(pending)))
     }

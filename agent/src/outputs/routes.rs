@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use throng_analysis::Stall;
 use throng_connectors::driver::{Requests, Submission};
 use throng_connectors::{Driver, Fate, Meter};
 use throng_contentmodels::Nanos;
@@ -72,6 +73,8 @@ pub struct Routes {
     pub specs: Arc<[ChannelSpec]>,
     pub uploader: Option<Uploader>,
     pub live_truth: Vec<LiveTruth>,
+    /// Where it reports that it sent items late, if any of its channels is observed.
+    pub observed: Option<Expectations>,
     pub timeline: Timeline,
     /// The clock's reading at the beginning of the run, from which the drivers' clocks count.
     pub begins: Nanos,
@@ -158,6 +161,12 @@ impl Routes {
     ) -> bool {
         let paced = now.is_some();
         meter.plan(batch.items.iter().map(|item| item.order.time), now);
+        if let (Some(observed), Some(now), Some(oldest)) =
+            (&self.observed, now, batch.items.first())
+            && let Some(stall) = Stall::between(oldest.order.time.max(now - MAX_LAG), now)
+        {
+            observed.lock().stalls.push(stall);
+        }
         let placeholders = batch.placeholders(self.specs[channel].role);
         meter.counts.planned -= placeholders;
         match (&self.by_channel[channel], &mut self.uploader) {

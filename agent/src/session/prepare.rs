@@ -219,6 +219,7 @@ impl Ready {
                     None => Outlet::Discard(expectations),
                 }
             };
+            let by_channel = opened.connections.into_iter().enumerate().map(outlet).collect();
             let mut worker = Worker {
                 requests: Default::default(),
                 number,
@@ -228,7 +229,8 @@ impl Ready {
                 bounds_skew: plan.skew.is_some(),
                 pace: Pace::Unpaced,
                 routes: Routes {
-                    by_channel: opened.connections.into_iter().enumerate().map(outlet).collect(),
+                    by_channel,
+                    observed: observing.expectations.last().cloned(),
                     specs: plan.channels.clone(),
                     begins: start.agent_clock,
                     uploader: (opened

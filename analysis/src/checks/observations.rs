@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use throng_contentmodels::{Nanos, Text};
 
 use super::report::{MistakeCount, MistakeKind};
+use super::stalls::Stall;
 
 /// A label, or a record that the target has.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,6 +77,7 @@ pub struct ReadResults {
     /// What it would have failed to read if the run ended now, such as a file that does not exist.
     pub unread: Option<String>,
     pub outages: Vec<Outage>,
+    pub stalls: Vec<Stall>,
 }
 
 /// A time in which an observer was not up to date with its source. It degrades the run only if it
@@ -114,5 +116,7 @@ pub struct Observations {
     pub expected: Vec<Vec<Expected>>,
     /// Nothing that is still to be expected is from before this.
     pub expected_until: Nanos,
+    /// The stalls of the workers, which concern every observer.
+    pub stalls: Vec<Stall>,
     pub results: Vec<(usize, ReadResults)>,
 }

@@ -8,12 +8,14 @@ use throng_contentmodels::Nanos;
 use super::kind::{Check, Judge};
 use super::observations::{Expected, Found};
 use super::score::Judgements;
+use super::stalls::{Stall, Stalls};
 
 pub struct Scorer {
     judge: Box<dyn Judge>,
     within: Nanos,
     /// By how much the two sides' clocks may differ, so a record may seem found before it was sent.
     clock_error: Nanos,
+    stalls: Stalls,
     expected: VecDeque<Expected>,
     found: VecDeque<Found>,
     pub judgements: Judgements,
@@ -27,6 +29,7 @@ impl Scorer {
             judge,
             within,
             clock_error,
+            stalls: Stalls::default(),
             expected: VecDeque::new(),
             found: VecDeque::new(),
             judgements: Judgements::default(),
@@ -42,6 +45,16 @@ impl Scorer {
     pub fn expect(&mut self, expected: impl IntoIterator<Item = Expected>) {
         let takes_corrupt = self.judge.takes_corrupt_records();
         self.expected.extend(expected.into_iter().filter(|one| takes_corrupt || !one.is_corrupt));
+    }
+
+    /// Gives the results that a stall may have held up so much more time. This must be called before
+    /// either watermark passes the stall's end.
+    pub fn add_stall(&mut self, stall: Stall) {
+        self.stalls.add(stall);
+    }
+
+    pub fn longest_stall(&self) -> Nanos {
+        self.stalls.longest
     }
 
     /// Adds results. They must come in order of time.
@@ -99,16 +112,17 @@ impl Scorer {
 
     /// Gives the judge all that was sent up to `now`, and has it decide what is overdue by then.
     fn reach(&mut self, now: Nanos) {
+        let within = self.within.saturating_add(self.stalls.allowance(now, self.within));
         let known = now.saturating_add(self.clock_error);
         while let Some(expected) = self.expected.pop_front_if(|expected| expected.at <= known) {
             if self.judge.expires_before_each_record() {
-                let too_old = expected.at.min(now).saturating_sub(self.within);
+                let too_old = expected.at.min(now).saturating_sub(within);
                 self.judge.expire(too_old, &mut self.judgements);
             }
             self.judge.expect(expected);
             self.judge.look_ahead(&self.expected);
         }
-        let too_old = if now == Nanos::MAX { now } else { now.saturating_sub(self.within) };
+        let too_old = if now == Nanos::MAX { now } else { now.saturating_sub(within) };
         self.judge.expire(too_old, &mut self.judgements);
     }
 }

@@ -1,6 +1,6 @@
 //! Reads the lines that another program appends to a file, also across rotation and truncation.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -20,6 +20,8 @@ const OVERLAP_BYTES: usize = 1024;
 /// How many files are followed at once. A writer goes on writing to a rotated file until it is
 /// told to reopen the path.
 const MAX_FILES: usize = 4;
+/// A rotated file with one of these endings is a copy of an earlier one.
+const COMPRESSED: [&str; 5] = [".gz", ".bz2", ".xz", ".zst", ".zip"];
 
 pub(crate) struct Tail {
     path: PathBuf,
@@ -28,6 +30,8 @@ pub(crate) struct Tail {
     buffer: Vec<u8>,
     progress: Progress,
     was_truncated: bool,
+    /// The inodes of the files that it has followed, and of the rotated files that it has seen.
+    known_inodes: HashSet<u64>,
 }
 
 struct FollowedFile {
@@ -111,7 +115,9 @@ impl Tail {
             buffer: vec![0; READ_BYTES],
             progress: Progress::starting_now(),
             was_truncated: false,
+            known_inodes: HashSet::new(),
         };
+        tail.find_new_rotated_file();
         tail.follow_path()
             .and_then(|()| tail.files.iter_mut().try_for_each(FollowedFile::skip_to_end))
             .map_err(|error| tail.describe(&error))?;
@@ -136,9 +142,45 @@ impl Tail {
         });
         match opened {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            opened => self.files.extend(opened?),
+            opened => {
+                let Some(file) = opened? else { return Ok(()) };
+                self.known_inodes.insert(file.inode);
+                self.files.push_back(file);
+                if let Some(name) = self.find_new_rotated_file() {
+                    let cause =
+                        format!("it was rotated so fast that `{name}` was never seen at that path");
+                    return Err(io::Error::other(cause));
+                }
+            }
         }
         Ok(())
+    }
+
+    /// Looks beside the path for an unknown file with a name such as `results.1` or
+    /// `results-0930.jsonl`. After a rotation, that is one that came and went between two polls.
+    fn find_new_rotated_file(&mut self) -> Option<String> {
+        let stem = self.path.file_stem()?.to_str()?;
+        let is_rotated = |name: &str| {
+            let is_numbered = |rest: &str| {
+                rest.starts_with(['.', '-', '_']) && rest.contains(|c: char| c.is_ascii_digit())
+            };
+            name.strip_prefix(stem).is_some_and(is_numbered)
+                && !COMPRESSED.iter().any(|ending| name.ends_with(ending))
+        };
+        let mut found = None;
+        for entry in std::path::absolute(&self.path).ok()?.parent()?.read_dir().ok()?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if is_rotated(&name)
+                && Some(&*entry.file_name()) != self.path.file_name()
+                && let Ok(file) = entry.metadata()
+                && self.known_inodes.insert(file.ino())
+                && file.is_file()
+                && file.len() > 0
+            {
+                found = Some(name);
+            }
+        }
+        found
     }
 
     /// Returns whether every file has been read to its end.
@@ -208,6 +250,27 @@ mod tests {
     use std::io::Write;
 
     use super::*;
+
+    #[test]
+    fn a_file_that_was_rotated_away_between_two_polls_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("results.jsonl");
+        let rotate = |number: u32| {
+            std::fs::rename(&path, path.with_extension(number.to_string())).unwrap();
+            std::fs::write(&path, format!("{number}\n")).unwrap();
+        };
+        std::fs::write(&path, "0\n").unwrap();
+        rotate(1);
+        let mut tail = Tail::open(&path).unwrap();
+        rotate(2);
+        std::fs::write(path.with_extension("1.gz"), "packed").unwrap();
+        assert_eq!(new_lines(&mut tail), "2\n");
+        [3, 4].into_iter().for_each(rotate);
+        assert!(
+            tail.poll(&mut |_| ()).unwrap_err().to_string().contains("`results.4` was never seen")
+        );
+        assert_eq!(new_lines(&mut tail), "4\n");
+    }
 
     fn new_lines(tail: &mut Tail) -> String {
         let mut text = Vec::new();

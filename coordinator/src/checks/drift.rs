@@ -83,6 +83,7 @@ mod tests {
             let mut observations = Observations {
                 expected: vec![vec![Expected { at, ..Expected::default() }]],
                 expected_until: at + 10,
+                stalls: Vec::new(),
                 results: vec![(0, ReadResults { found, until: at + 10, ..ReadResults::default() })],
             };
             told.shift(&mut observations, gained);

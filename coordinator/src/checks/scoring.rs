@@ -235,7 +235,9 @@ impl Scoring {
                 continue;
             };
             let deadlines = Deadlines {
-                within: self.follows_clock.then_some(*within),
+                within: self
+                    .follows_clock
+                    .then(|| within.saturating_add(scored.scorer.longest_stall())),
                 last: timeline.start.saturating_add(closed_at),
             };
             match recording.judge((&scored.observer, query), deadlines, MISTAKES, &is_cancelled) {
@@ -302,6 +304,7 @@ impl Scoring {
             .zip(observations.expected)
             .filter(|(scored, _)| scored.is_open)
         {
+            observations.stalls.iter().for_each(|stall| scored.scorer.add_stall(*stall));
             scored.sent_values.note(&expected);
             if matches!(scored.observer.reading, Reading::Csv(_)) {
                 // The spaces around a key in CSV are not read.
@@ -314,6 +317,7 @@ impl Scoring {
             else {
                 continue;
             };
+            results.stalls.into_iter().for_each(|stall| scored.scorer.add_stall(stall));
             scored.scorer.find(results.found);
             scored.scorer.judgements.score.unreadable += results.unreadable;
             scored.scorer.judgements.score.ignored += results.ignored;
@@ -354,6 +358,8 @@ impl Scoring {
         self.sent_at = self.sent_at.or((expected_until == Nanos::MAX).then(|| timeline.elapsed()));
         for (number, scored) in self.observers.iter_mut().enumerate() {
             let (Observer { name, within, .. }, scorer) = (&scored.observer, &mut scored.scorer);
+            state.lock().observed[number].longest_stall = scorer.longest_stall();
+            let within = within.saturating_add(scorer.longest_stall());
             if scored.is_open {
                 scorer.advance(expected_until, scored.found_until);
                 // A pipeline that goes by the clock gives the last window's result only at its end.
@@ -365,10 +371,10 @@ impl Scoring {
                     window_end.filter(is_near).map_or(sent_at, |end| end.max(sent_at))
                 });
                 if let Some(at) =
-                    last_cause.filter(|at| scored.found_until >= at.saturating_add(*within))
+                    last_cause.filter(|at| scored.found_until >= at.saturating_add(within))
                 {
                     scored.is_open = false;
-                    scored.closed_at = Some(at.saturating_add(*within));
+                    scored.closed_at = Some(at.saturating_add(within));
                     scorer.finish(timeline.start.saturating_add(at));
                     let mut state = state.lock();
                     for trouble in

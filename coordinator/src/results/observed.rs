@@ -29,6 +29,8 @@ pub(crate) struct Observed {
     /// It could not read its source for some of the run, or read it late.
     pub is_impaired: bool,
     pub outages: Vec<Outage>,
+    /// The longest that a sender or the observer itself stood still, short of an outage.
+    pub longest_stall: Nanos,
 }
 
 impl Observed {
@@ -46,6 +48,7 @@ impl Observed {
             first_error: None,
             is_impaired: false,
             outages: Vec::new(),
+            longest_stall: 0,
         }
     }
 
@@ -100,6 +103,7 @@ impl Observed {
                 first_error: self.first_error.as_deref(),
                 is_impaired: self.is_impaired,
                 outages: &self.outages,
+                longest_stall: self.longest_stall,
             },
         }
     }

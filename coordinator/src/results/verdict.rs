@@ -39,6 +39,7 @@ pub(crate) fn decide(thresholds: &[Threshold], evidence: &Evidence) -> Verdict {
     }
     reasons
         .extend(evidence.checks.iter().filter_map(|one| outage_reason(one, thresholds, evidence)));
+    reasons.extend(thresholds.iter().filter_map(|threshold| stall_reason(threshold, evidence)));
     let is_whole = reasons.is_empty();
     let mistakes = mistakes::all(evidence, &is_judged);
     let written = thresholds.iter().map(|threshold| {
@@ -70,6 +71,18 @@ fn outage_reason(
     let outage = check.suspect_outage().or(check.reader.outages.first().filter(|_| is_too_slow))?;
     let (subject, description) = (&check.subject, &outage.description);
     Some(format!("{subject}: {description}, so its figures may not be the pipeline's"))
+}
+
+/// A stall of Throng's own degrades the run if a latency is too high by no more than that.
+fn stall_reason(threshold: &Threshold, evidence: &Evidence) -> Option<String> {
+    let Metric::Latency { check, .. } = &threshold.metric else { return None };
+    let CheckOutcome { subject, reader, .. } = evidence.check(check)?;
+    let latency = figures::read(&threshold.metric, evidence).value;
+    let holds = |latency| threshold.comparison.holds(latency, threshold.limit);
+    (!holds(latency) && holds(latency - reader.longest_stall as f64)).then(|| {
+        let stall = throng_contentmodels::units::show(reader.longest_stall);
+        format!("{subject}: Throng itself stood still for {stall}, so that latency may not be the pipeline's")
+    })
 }
 
 /// A threshold with no samples fails, because a check that looked at nothing has shown nothing.

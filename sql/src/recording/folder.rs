@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub const RECORDING_FOLDER: &str = "recorded";
+const RECORDING_FOLDER: &str = "recorded";
 const MANIFEST: &str = "recording.json";
 const VERSION: u32 = 1;
 const PART_PREFIX: &str = "part-";

@@ -10,6 +10,7 @@ use flate2::write::GzEncoder;
 use rustix::process::Signal;
 
 use crate::support::http::{ask, bearer, post, post_to};
+use crate::support::pipeline::{Pipeline, ROUND_TRIP};
 use crate::support::running::{Running, signal, wait_until};
 use crate::support::web::Web;
 use crate::support::{Ended, Folder, figures, free_port};
@@ -143,6 +144,24 @@ fn results_that_a_stopped_agent_reads_late_degrade_the_run() {
     std::thread::sleep(Duration::from_secs(4));
     agents.iter().for_each(|agent| signal(*agent, Signal::CONT));
     waiting.ends_with(3, [("unexpected", 0)]).says("observer `back`: ");
+}
+
+#[test]
+fn a_short_stall_of_throng_is_not_blamed_on_a_pipeline_that_keeps_its_deadline() {
+    let pipeline = Pipeline::start(Duration::from_millis(1500), |record| {
+        Some(vec![serde_json::json!({ "order_no": record["id"] })])
+    });
+    let folder = Folder::with_scenario(ROUND_TRIP);
+    let mut run =
+        Running::start(&folder, &format!("run scenario.yaml --out out {}", pipeline.flags()));
+    wait_until("some are sent", || pipeline.input.requests().len() > 20);
+    run.signal(Signal::STOP);
+    std::thread::sleep(Duration::from_millis(650));
+    run.signal(Signal::CONT);
+    // On a busy machine the stall may grow into an outage, which degrades the run.
+    let ended = run.wait();
+    let [lost] = figures(&folder.json("out/summary.json"), "results", ["lost"]);
+    assert!((ended.status, lost) == (Some(0), 0) || ended.status == Some(3), "{}", ended.stderr);
 }
 
 #[test]

@@ -49,7 +49,10 @@ impl Web {
         let cause = cause.map_or("the request is malformed".into(), ToString::to_string);
         TargetError::new(
             format!("a request to {self} failed: {cause}"),
-            "check the address, `ssl.ca.location` and its log",
+            match self.url.scheme() {
+                "https" => "check the address, `ssl.ca.location` and its log",
+                _ => "check the address, and the server's log",
+            },
         )
     }
 }

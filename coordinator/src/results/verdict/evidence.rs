@@ -41,6 +41,8 @@ pub(crate) struct ReaderHealth<'a> {
     /// It could not read its source for part of the run.
     pub is_impaired: bool,
     pub outages: &'a [Outage],
+    /// The longest that Throng itself stood still, in nanoseconds, short of an outage.
+    pub longest_stall: i64,
 }
 
 impl CheckOutcome<'_> {
