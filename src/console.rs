@@ -1,6 +1,7 @@
 //! What people see: data on standard output, and everything else on standard error.
 
 mod summary;
+mod timetable;
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
@@ -120,7 +121,7 @@ impl LiveDisplay {
     }
 
     pub fn show(&mut self, progress: &Progress) {
-        let Progress { reached, counts, firings, paused } = progress;
+        let Progress { reached, counts, firings, paused, .. } = progress;
         let reached = (*reached).min(self.duration.unwrap_or(Nanos::MAX));
         let mut line = if reached == Nanos::MAX {
             "closing, or waiting for results".into()

@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 mod allowance;
+mod breakdowns;
 mod observers;
 mod outputs;
 mod session;

@@ -1,15 +1,21 @@
 //! What a worker and the threads of its outputs have counted since the agent last reported.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use throng_connectors::Meter;
+use throng_connectors::{Breakdown, Meter, Spans};
 use throng_contentmodels::Nanos;
 use throng_engine::Tally;
 use throng_proto::{Channel, Metrics, Outcome, pack};
 
+use crate::breakdowns::Breakdowns;
+
 /// Locked once for a batch, and once a second by the agent.
 #[derive(Clone)]
-pub struct WorkerMetrics(Arc<Mutex<Readings>>);
+pub struct WorkerMetrics {
+    readings: Arc<Mutex<Readings>>,
+    pub breakdowns: Option<Breakdowns>,
+}
 
 #[derive(Default)]
 pub struct Readings {
@@ -25,15 +31,16 @@ pub struct Readings {
 }
 
 impl WorkerMetrics {
-    pub fn new(channels: usize) -> Self {
-        Self(Arc::new(Mutex::new(Readings {
-            meters: vec![Meter::default(); channels],
-            ..Readings::default()
-        })))
+    pub fn new(channels: usize, spans: &Arc<Spans>) -> Self {
+        let readings = Readings { meters: vec![Meter::default(); channels], ..Readings::default() };
+        Self {
+            readings: Arc::new(Mutex::new(readings)),
+            breakdowns: Breakdowns::new(spans, channels),
+        }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Readings> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.readings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -54,8 +61,22 @@ pub fn collect(all: &[WorkerMetrics]) -> Metrics {
         total.busy_until = total.busy_until.max(readings.busy_until);
         total.reached = total.reached.min(readings.reached);
     }
-    let channel = |(number, meter): (u32, &Meter)| Channel {
-        number,
+    let channels = total.meters.iter().enumerate().map(|(number, meter)| encode(number, meter));
+    Metrics {
+        reached: total.reached,
+        busy_until: total.busy_until,
+        channels: channels.collect(),
+        breakdowns: collect_breakdowns(all),
+        tally: pack(&total.tally),
+        troubles: total.troubles,
+        warnings: total.warnings,
+        ..Metrics::default()
+    }
+}
+
+fn encode(number: usize, meter: &Meter) -> Channel {
+    Channel {
+        number: number as u32,
         planned: meter.counts.planned,
         sent: meter.counts.sent,
         failed: meter.counts.failed,
@@ -78,15 +99,24 @@ pub fn collect(all: &[WorkerMetrics]) -> Metrics {
             })
             .collect(),
         via: meter.via.iter().cloned().collect(),
-    };
-    let channels = (0..).zip(&total.meters).map(channel).collect();
-    Metrics {
-        reached: total.reached,
-        busy_until: total.busy_until,
-        channels,
-        tally: pack(&total.tally),
-        troubles: total.troubles,
-        warnings: total.warnings,
-        ..Metrics::default()
     }
+}
+
+/// Empties the workers' breakdowns, and adds them up for each channel that has any counts.
+fn collect_breakdowns(all: &[WorkerMetrics]) -> Vec<throng_proto::Breakdown> {
+    let mut totals = BTreeMap::<usize, Breakdown>::new();
+    for breakdowns in all.iter().filter_map(|worker| worker.breakdowns.as_ref()) {
+        let counted = breakdowns.take().into_iter().enumerate().filter(|(_, one)| !one.is_empty());
+        counted.for_each(|(channel, one)| totals.entry(channel).or_default().add(&one));
+    }
+    let encode_all = |meters: &BTreeMap<usize, Meter>| {
+        meters.iter().map(|(number, meter)| encode(*number, meter)).collect()
+    };
+    let message = |(channel, total): (usize, Breakdown)| throng_proto::Breakdown {
+        channel: channel as u32,
+        phases: encode_all(&total.phases),
+        outages: encode_all(&total.outages),
+        activity: pack(&total.activity),
+    };
+    totals.into_iter().map(message).collect()
 }

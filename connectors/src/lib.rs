@@ -30,6 +30,7 @@ mod target;
 pub use client::{Client, Limits, Start};
 pub use driver::Driver;
 pub use error::{BadTarget, Fate, TargetError};
+pub use metrics::breakdown::{Breakdown, Settlement, Spans};
 pub use metrics::histogram::Times;
 pub use metrics::meter::{Counts, Meter};
 pub use metrics::outcomes::Outcomes;

@@ -1,5 +1,6 @@
 //! The counts and histograms that are kept for each output.
 
+pub(crate) mod breakdown;
 pub(crate) mod histogram;
 pub(crate) mod meter;
 pub(crate) mod outcomes;

@@ -17,7 +17,7 @@ mod service;
 
 pub use checks::queries::check_queries;
 pub use results::summary::{
-    CUT_SHORT_FILE, REPORT_FILE, SUMMARY_FILE, Status, Summary, Times, times,
+    CUT_SHORT_FILE, Disruption, Impact, REPORT_FILE, SUMMARY_FILE, Status, Summary, Times, times,
 };
 pub use run::active::Progress;
 pub use run::{

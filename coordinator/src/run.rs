@@ -24,7 +24,7 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{MILLISECOND, SECOND, seconds};
 use throng_datafactories::ChannelRole;
 use throng_engine::{Entry, Load};
-use throng_proto::{RELEASE, Start, Stop, Timeline, clock, to_agent};
+use throng_proto::{CommandReport, RELEASE, Start, Stop, Timeline, clock, to_agent};
 use throng_scenario::Scenario;
 use throng_sql::RecordingFolder;
 use throng_warehouse::{NewRun, Node, Workload};
@@ -37,6 +37,7 @@ pub use self::protected::{OverwriteError, ProtectedFiles};
 use crate::checks::scoring::Scoring;
 use crate::checks::verifying::Verifying;
 use crate::cluster::member::{Member, member_indexes};
+use crate::cluster::roster::Event;
 use crate::lock::locked;
 use crate::results::latest::LatestRun;
 use crate::results::recorder::Recorder;
@@ -148,13 +149,14 @@ impl Coordinator {
             backfill,
             warnings,
             observers,
+            timetable,
             ..
         } = scenario;
         plan.start = start;
         let (plan, recorder) =
             (Arc::new(plan), Recorder::start(warehouse, id.clone(), members.len()));
         recorder.record_start(wall, start);
-        let state = SharedRunState::new(&plan, &members, &observers);
+        let state = SharedRunState::new(&plan, &members, &observers, timetable);
         *locked(&self.latest_run) = Some(LatestRun::new(id, &plan, &members, &state));
 
         let ended = match prepared {
@@ -172,6 +174,7 @@ impl Coordinator {
                     state: &state,
                     recorder: &recorder,
                     threads: Default::default(),
+                    begins,
                 };
                 active.start_merging(&self.shared, writers.unwrap_or_default());
                 scoring.into_iter().for_each(|scoring| active.start_scoring(&self.shared, scoring));
@@ -204,6 +207,7 @@ impl Coordinator {
             measures: &measures,
             members: &members,
             paced: *paced,
+            is_in_real_time: *paced && !backfill,
             wall_seconds,
         };
         let mut summary = state.lock().summarise(&facts);
@@ -225,6 +229,15 @@ impl Coordinator {
             }
         }
         Ok(summary)
+    }
+
+    /// Returns the function by which a client in this process reports on the commands of a run's
+    /// disruptions. [`Progress::disruptions_due`] tells it when to start them.
+    pub fn command_reporter(&self, run: &str) -> impl Fn(CommandReport) + Send + Sync + use<> {
+        let (events, run) = (self.shared.events.clone(), run.to_owned());
+        move |report| {
+            let _ = events.send(Event::Command(CommandReport { run: run.clone(), ..report }));
+        }
     }
 
     /// Does slow work on another thread, except in a simulation.

@@ -18,7 +18,7 @@ function forgetCharts() {
   charts.clear();
 }
 
-// The live changes, as upright lines.
+// The live changes and the disruptions, as upright lines.
 function drawChanges(plot, changes) {
   const { ctx, bbox } = plot;
   ctx.save();
@@ -73,7 +73,9 @@ function makeChart({ title, unit, lines, note }, kept) {
   return Object.assign(kept, { plot, view: element("div", { class: "card chart" }, element("h3", {}, title), holder, note ? faint(note) : null) });
 }
 
-function chart(data, key, { span, changes = [] }) {
+function chart(data, key, { span, changes = [], summary }) {
+  const disruptions = Object.entries(summary?.disruptions ?? {}).filter(([, one]) => one.began != null);
+  changes = [...changes, ...disruptions.map(([name, one]) => ({ at: one.began, change: name }))];
   key = JSON.stringify([key, data.title, data.lines.map(line => line.name)]);
   if (!charts.has(key)) charts.set(key, makeChart(data, { span, changes }));
   const kept = Object.assign(charts.get(key), { span, changes });

@@ -32,6 +32,26 @@ function headlines(summary) {
 const folded = ([name, text]) => card(element("details", {}, element("summary", {}, name), element("pre", {}, text)));
 const titled = (title, columns, rows) => rows.length > 0 && [heading(title), table(columns, rows)];
 
+function disruptions(summary) {
+  const time = (one, key) => (one.recovered === false ? "no recovery" : amount(one[key], "s"));
+  const figures = one => [...["downtime", "catch_up", "recovery"].map(key => time(one, key)), ...["backlog", "lost", "repeated"].map(key => count(one[key]))];
+  const rows = ([name, one]) => [
+    [name, elapsed(one.at), one.began == null ? "did not happen" : "all", ...figures(one), count(one.failed + one.unsent + one.unknown)],
+    ...[...entries(one.outputs), ...entries(one.observers)].map(([part, own]) => ["", "", part, ...figures(own), ""]),
+  ];
+  const columns = ["Disruption", "#At", "Of", "#Downtime", "#Catch-up", "#Recovery", "#Largest backlog", "#Lost", "#Repeated", "#Not sent in its outage"];
+  return titled("Disruptions", columns, entries(summary.disruptions).sort(([, a], [, b]) => a.at - b.at).flatMap(rows));
+}
+
+function phases(summary) {
+  const percentiles = times => ["p50", "p99", "max"].map(key => amount(times?.[key], "s"));
+  const rows = ([name, phase]) => [
+    ...entries(phase.outputs).map(([part, one]) => [part, count(one.sent), count(one.failed + one.unsent + one.unknown), null, null, ...percentiles(latencyOf(one))]),
+    ...entries(phase.observers).map(([part, one]) => [part, null, null, count(one.lost), count(one.repeated), ...percentiles(one.latency)]),
+  ].map(row => [name, `${elapsed(phase.from)} to ${phase.to == null ? "the end" : elapsed(phase.to)}`, ...row]);
+  return titled("Phases", ["Phase", "Span", "Of", "#Sent", "#Not sent", "#Lost", "#Repeated", "#p50", "#p99", "#Max"], entries(summary.phases).sort(([, a], [, b]) => a.from - b.from).flatMap(rows));
+}
+
 function totals(summary) {
   const output = ([name, one]) => [
     name, `${one.planned_is_lower_bound ? "≥ " : ""}${count(one.planned)}`, ...["sent", "failed", "unsent", "unknown"].map(key => count(one[key])),
@@ -53,6 +73,8 @@ function totals(summary) {
   ];
   return [
     titled("Thresholds", ["Threshold", "#Found", "Outcome"], summary.thresholds.map(threshold)),
+    disruptions(summary),
+    phases(summary),
     titled("What was checked", ["Check", "Checked", "Not checked"], (summary.coverage ?? []).map(check)),
     titled("Totals", ["Output", "#Planned", "#Sent", "#Failed", "#Unsent", "#Unknown", "#Size", "#p50", "#p99", "#Max"], entries(summary.outputs).map(output)),
     titled("Failures and statuses", ["Output", "Cause", "#Items"], entries(summary.outputs).flatMap(troubles)),

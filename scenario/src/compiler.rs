@@ -20,5 +20,6 @@ pub(crate) mod replay;
 pub(crate) mod stores;
 pub(crate) mod subscriptions;
 pub(crate) mod thresholds;
+pub(crate) mod timetable;
 pub(crate) mod top_level;
 pub(crate) mod transitions;

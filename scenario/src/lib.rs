@@ -24,7 +24,10 @@ pub use compiler::destination::{Destination, Verify};
 pub use compiler::filter::Filter;
 pub use compiler::message_keys::KeyReading;
 pub use compiler::observers::{Observer, Reading};
-pub use compiler::thresholds::{Comparison, Counter, Measure, Metric, Statistic, Threshold};
+pub use compiler::thresholds::{
+    Comparison, Counter, DisruptionFigure, Measure, Metric, Statistic, Threshold,
+};
+pub use compiler::timetable::{Disruption, Phase, Timetable};
 pub use data_files::columns::Columns;
 pub use data_files::json_rows::{RowCounts, each_json_row};
 pub use data_files::recorded::{Recorded, read_time};

@@ -7,7 +7,7 @@ use throng_contentmodels::{Export, Nanos, Problem, Span, Text, Value};
 use throng_engine::Plan;
 
 use crate::source::bundle::stays_inside;
-use crate::{Destination, LoadError, Measure, Observer, Recipe, Sources, Threshold};
+use crate::{Destination, LoadError, Measure, Observer, Recipe, Sources, Threshold, Timetable};
 
 /// Scenario time at the beginning.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +35,7 @@ pub struct Scenario {
     /// Where each channel goes, in the order of the plan's channels.
     pub destinations: Vec<Destination>,
     pub observers: Vec<Observer>,
+    pub timetable: Timetable,
     pub thresholds: Vec<Threshold>,
     pub measures: Vec<Measure>,
     /// The span of a load entry whose actors never stop arriving, if there is one.

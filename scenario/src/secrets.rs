@@ -5,6 +5,7 @@
 //! ways. Where it was written, it is masked by its position, however short it is. In any other
 //! text, `search` finds it by its value.
 
+mod command;
 mod flow;
 mod follow;
 mod mask;

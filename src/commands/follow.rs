@@ -42,7 +42,7 @@ impl Follow {
         };
         let folder = self.out.as_deref().map(RunFolder::claim).transpose();
         let folder = folder.map_err(CommandError::bad_input)?;
-        follow(client, self.run, folder, existing, std::future::pending()).await
+        follow(client, self.run, folder, existing, std::future::pending(), drop).await
     }
 }
 
@@ -55,12 +55,14 @@ pub enum ExistingFiles {
 
 /// Shows a run's progress until it ends, and fetches its files. When `interrupt` completes, the run
 /// is stopped. Without a `folder`, the files go to the run's own folder under `runs/`.
+/// `on_disruptions` is told how many disruptions are due, for as long as the run goes on.
 pub async fn follow(
     mut client: Client,
     id: String,
     folder: Option<RunFolder>,
     existing: ExistingFiles,
     interrupt: impl Future<Output = String>,
+    mut on_disruptions: impl FnMut(u32),
 ) -> Result<(), CommandError> {
     let mut states = client.follow(RunName { id: id.clone() }).await?.into_inner();
     // From here on, however this ends, the folder shows no other run's verdict.
@@ -97,6 +99,9 @@ pub async fn follow(
                 console::eprint(&format!("waiting for {}", run.awaits))
             }
             "running" | "paused" => {
+                if !stopped {
+                    on_disruptions(run.disruptions_due);
+                }
                 display
                     .get_or_insert_with(|| console::LiveDisplay::new(run.duration))
                     .show(&(&run).into());

@@ -1,13 +1,18 @@
 //! `throng run`
 
+mod disruptions;
 pub(crate) mod submit;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
+use std::sync::Arc;
 
 use throng_contentmodels::{Nanos, Problem};
-use throng_coordinator::{Coordinator, Options, ProtectedFiles, RunFolder, RunOptions, Summary};
+use throng_coordinator::{
+    Coordinator, Options, Progress, ProtectedFiles, RunFolder, RunOptions, Summary,
+};
 use throng_scenario::Scenario;
 
+use self::disruptions::{CommandFlags, CommandRunner, Reporter};
 use crate::args::connection::Access;
 use crate::args::loading;
 use crate::args::loading::ScenarioArgs;
@@ -28,6 +33,9 @@ pub struct Run {
     /// Run in virtual time, as fast as the outputs take it
     #[arg(long)]
     fast: bool,
+    /// Run the commands of the scenario's disruptions, on this machine
+    #[arg(long)]
+    allow_commands: bool,
     #[command(flatten)]
     local: Local,
     /// Submit the run to this coordinator, follow it, and fetch its files [default: the variable
@@ -89,8 +97,11 @@ impl Run {
                 scenario.sources.render(&problem, console::coloured()),
             ));
         }
+        let Self { allow_commands, fast, detach, .. } = self;
+        let mut commands =
+            CommandRunner::new(&scenario, CommandFlags { allow_commands, fast, detach })?;
         let Some(url) = &coordinator else {
-            let (summary, out) = self.local.run(scenario, !self.fast).await?;
+            let (summary, out) = self.local.run(scenario, !self.fast, commands).await?;
             return console::print_summary(&summary, &out);
         };
         let mut client = self.access.client(url).await?;
@@ -113,7 +124,12 @@ impl Run {
         }
         console::eprint(&format!("{}: seed {}, run {}", run.name, scenario.plan.seed, run.id));
         drop(scenario);
-        follow::follow(client, run.id, folder, follow::ExistingFiles::Replace, interrupt).await
+        let reporter = submit::command_reporter(client.clone(), run.id.clone());
+        let (existing, start) =
+            (follow::ExistingFiles::Replace, |due| commands.start_due(due, &reporter));
+        let followed = follow::follow(client, run.id, folder, existing, interrupt, start).await;
+        commands.finish().await;
+        followed
     }
 
     /// The URL to submit to, if the run is not local.
@@ -163,6 +179,7 @@ impl Local {
         self,
         scenario: Scenario,
         paced: bool,
+        mut commands: CommandRunner,
     ) -> Result<(Summary, PathBuf), CommandError> {
         if self.agents > Some(MAX_AGENTS) {
             return Err(CommandError::bad_input(format!(
@@ -205,12 +222,16 @@ impl Local {
 
         console::announce(&scenario, &agents);
         let mut display = console::LiveDisplay::new(scenario.plan.duration);
-        let summary = coordinator
-            .run(scenario, &options, interrupt, |progress| display.show(&progress))
-            .await;
+        let reporter: Reporter = Arc::new(coordinator.command_reporter(&options.id));
+        let on_progress = |progress: Progress| {
+            commands.start_due(progress.disruptions_due, &reporter);
+            display.show(&progress);
+        };
+        let summary = coordinator.run(scenario, &options, interrupt, on_progress).await;
         drop(display);
         coordinator.dismiss_agents();
         agents.finish().await;
+        commands.finish().await;
         drop(delivering);
         if let Err(error) = options.warehouse.deliver() {
             let spool = options.warehouse.file().display();

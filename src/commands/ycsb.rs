@@ -114,7 +114,8 @@ impl Ycsb {
             let checked = phase.local.protected.check(Path::new(path));
             checked.map_err(|cause| CommandError::bad_input(format!("`exportfile`: {cause}")))?;
         }
-        let (summary, out) = phase.local.run(scenario, workload.is_paced).await?;
+        let (summary, out) =
+            phase.local.run(scenario, workload.is_paced, Default::default()).await?;
         let verdict = console::print_summary(&summary, &out);
         let text = report.of(&summary);
         match export {

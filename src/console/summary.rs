@@ -10,6 +10,7 @@ use throng_contentmodels::Nanos;
 use throng_contentmodels::units::show;
 use throng_coordinator::{Status, Summary, Times};
 
+use super::timetable::{disruption_lines, phase_lines};
 use super::{bit_rate, counted, eprint};
 use crate::error::CommandError;
 
@@ -43,6 +44,7 @@ fn percentiles(times: &Times) -> String {
 pub fn print_summary(summary: &Summary, out: &Path) -> Result<(), CommandError> {
     print_totals(summary);
     print_checks(summary);
+    phase_lines(summary).iter().chain(&disruption_lines(summary)).for_each(|line| eprint(line));
     print_verdict(summary, out);
     match summary.status {
         Status::Passed => Ok(()),

@@ -235,3 +235,29 @@ observe:
     assert!(below("What was checked").contains("their values"));
     assert_eq!(browser.evaluate("document.body.innerText.includes('[object')"), false);
 }
+
+#[test]
+fn a_report_has_the_figures_of_each_disruption_and_phase() {
+    let folder = Folder::new();
+    let down = folder.path("down");
+    let target = Web::start(move |_| (if down.exists() { 503 } else { 200 }, "".into()));
+    folder.write(
+        "scenario.yaml",
+        "version: 1\nduration: 4s\noutputs: { api: { to: 'null:' } }\n\
+         load: { all: { rate: 50/s, do: [emit: { output: api, value: 1 }] } }\n\
+         disruptions: [{ name: crash, at: 1s, run: 'touch down; sleep 1; rm down', outage: 3s }]\n\
+         phases: [{ name: before, to: 500ms }, { name: after, from: 1s }]",
+    );
+    let arguments = format!("run scenario.yaml --allow-commands --out out --to api={}", target.url);
+    folder.throng(&arguments).expect(0);
+    let downtime = folder.json("out/summary.json")["disruptions"]["crash"]["downtime"].clone();
+    let downtime = match downtime.as_f64().unwrap() {
+        seconds if seconds < 1.0 => format!("{} ms", (seconds * 1e3).round()),
+        seconds => format!("{seconds} s"),
+    };
+    let browser = Browser::open();
+    browser.visit(&format!("file://{}", folder.path("out/report.html").display()));
+    browser.wait_for(&format!("crash\t1 s\tall\t{downtime}\t"));
+    browser.wait_for("before\t0 s to 0.5 s\tapi\t25\t0\t");
+    browser.photograph("disruptions");
+}

@@ -12,6 +12,7 @@ mod cluster_hosts;
 mod cluster_network;
 mod compliance;
 mod deploy;
+mod disruptions;
 mod experiments;
 mod flink;
 mod interfaces;

@@ -15,7 +15,7 @@ pub struct Server {
     pub url: String,
     pub folder: Folder,
     /// The command that starts it.
-    line: String,
+    pub line: String,
 }
 
 /// A program and its arguments, which are split at white space.

@@ -3,6 +3,7 @@
 
 pub mod capture;
 pub mod cluster;
+pub mod crashing_job;
 pub mod faulty_redis;
 pub mod http;
 pub mod kafka_proxy;

@@ -51,6 +51,12 @@ impl Host for DriverHost {
                 count_command_lines(meter, [request.bytes()].into_iter(), fate(response));
             }
         });
+        let breakdowns = recorder.worker_metrics.breakdowns.as_ref();
+        // The driver's clock goes on during a pause, and scenario time does not.
+        let clock_offset = breakdowns.map_or(0, |_| recorder.now() - recorder.timeline.elapsed());
+        if let Some(breakdowns) = breakdowns {
+            breakdowns.complete(recorder.channel, completions, clock_offset);
+        }
         if let Some(expectations) = &recorder.expectations {
             let mut pending = expectations.lock();
             for Completion { request, response, .. } in
@@ -65,9 +71,11 @@ impl Host for DriverHost {
             }
         }
         let mut responses = Vec::new();
-        for Completion { request, response, .. } in completions.drain(..) {
+        for Completion { request, response, ended, .. } in completions.drain(..) {
             if let Some(error) = &response.error {
-                recorder.log_first_failure(error.kind(), error.fate, error);
+                let outage = breakdowns
+                    .and_then(|all| all.spans.outage_of(request.time, ended - clock_offset));
+                recorder.log_first_failure(error.kind(), error.fate, outage.is_some(), error);
             }
             match (request.body, &self.endings) {
                 (Body::Item { order, .. }, Some(endings)) => endings.add(order, &response),

@@ -21,8 +21,9 @@ pub struct OutputRecorder {
     /// Present if an observer expects its records.
     pub expectations: Option<Expectations>,
     pub has_command_lines: bool,
-    /// The kinds of failure that have been reported, each with the fate of its items.
-    pub reported: RefCell<Vec<(String, Fate)>>,
+    /// The kinds of failure that have been reported, each with the fate of its items and whether
+    /// they were within an outage.
+    pub reported: RefCell<Vec<(String, Fate, bool)>>,
 }
 
 impl OutputRecorder {
@@ -39,17 +40,26 @@ impl OutputRecorder {
     }
 
     /// Reports the first failure of each kind. A refusal is the target's mistake, which the verdict
-    /// judges by its count, so its words are a warning. Any other failure degrades the run.
-    pub fn log_first_failure(&self, kind: &str, fate: Fate, cause: &dyn Display) {
+    /// judges by its count, so its words are a warning. So are those of a failure within a
+    /// disruption's outage. Any other failure degrades the run.
+    pub fn log_first_failure(
+        &self,
+        kind: &str,
+        fate: Fate,
+        is_in_outage: bool,
+        cause: &dyn Display,
+    ) {
         let mut reported = self.reported.borrow_mut();
-        if reported.iter().any(|known| known.0 == kind && known.1 == fate) {
+        if reported.iter().any(|known| (&*known.0, known.1, known.2) == (kind, fate, is_in_outage))
+        {
             return;
         }
-        reported.push((kind.into(), fate));
+        reported.push((kind.into(), fate, is_in_outage));
         let mut readings = self.worker_metrics.lock();
-        let remarks =
-            if fate == Fate::Refused { &mut readings.warnings } else { &mut readings.troubles };
-        remarks.push(format!("output `{}`: {cause}", self.name));
+        let is_warning = is_in_outage || fate == Fate::Refused;
+        let remarks = if is_warning { &mut readings.warnings } else { &mut readings.troubles };
+        let when = if is_in_outage { ", within an outage" } else { "" };
+        remarks.push(format!("output `{}`{when}: {cause}", self.name));
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use throng_analysis::Stall;
 use throng_connectors::driver::{Requests, Submission};
-use throng_connectors::{Driver, Fate, Meter};
+use throng_connectors::{Driver, Fate, Meter, Settlement};
 use throng_contentmodels::Nanos;
 use throng_datafactories::{AwaitedRequest, Batch, ChannelSpec, Mark, Payload};
 use throng_proto::{Timeline, clock};
@@ -15,6 +15,7 @@ use super::live_truth::LiveTruth;
 use super::recorder::count_command_lines;
 use super::sink_queue::SinkQueue;
 use super::uploader::Uploader;
+use crate::breakdowns::Breakdowns;
 use crate::worker::pacer::MAX_LAG;
 
 /// Where one channel's items go from here.
@@ -80,6 +81,7 @@ pub struct Routes {
     pub begins: Nanos,
     /// The last watermark: no item from before it is still to come.
     pub watermark: Mark,
+    pub breakdowns: Option<Breakdowns>,
 }
 
 impl Routes {
@@ -169,6 +171,12 @@ impl Routes {
         }
         let placeholders = batch.placeholders(self.specs[channel].role);
         meter.counts.planned -= placeholders;
+        if let (Some(breakdowns), Outlet::Discard(_)) =
+            (&self.breakdowns, &self.by_channel[channel])
+        {
+            let times = batch.items.iter().map(|item| item.order.time);
+            breakdowns.settle_in_phases(channel, times, self.settlement(None));
+        }
         match (&self.by_channel[channel], &mut self.uploader) {
             (Outlet::Coordinator(expectations), Some(uploader)) => {
                 if let Some(expectations) = expectations {
@@ -217,15 +225,26 @@ impl Routes {
                 self.submit(driver, Requests::Items(items), paced);
             }
             Outlet::Sink(queue) if queue.offer(batch, paced) => {}
-            _ => self.shed(channel, batch, batch.items.len(), meter),
+            outlet => {
+                let is_in_outage = self.shed(channel, batch, batch.items.len(), meter);
+                if let (Outlet::Sink(queue), false) = (outlet, is_in_outage) {
+                    queue.note_overflow();
+                }
+            }
         }
         old > 0
     }
 
-    /// Takes the first `count` items out of the batch, as unsent.
-    fn shed(&self, channel: usize, batch: &mut Batch, count: usize, meter: &mut Meter) {
+    /// Describes items whose fate is settled here and now, with no sending.
+    fn settlement(&self, fate: Option<Fate>) -> Settlement {
+        Settlement { fate, at: self.timeline.elapsed(), service: None, is_paced: false }
+    }
+
+    /// Takes the first `count` items out of the batch, as unsent. Returns whether they are all
+    /// within outages.
+    fn shed(&self, channel: usize, batch: &mut Batch, count: usize, meter: &mut Meter) -> bool {
         if count == 0 {
-            return;
+            return true;
         }
         let items = &batch.items[..count];
         if let Some(truth) = self.live_truth.iter().find(|truth| truth.output == channel) {
@@ -240,7 +259,12 @@ impl Routes {
             );
         }
         meter.counts.unsent += count as u64;
+        let is_in_outage = self.breakdowns.as_ref().is_some_and(|breakdowns| {
+            let times = items.iter().map(|item| item.order.time);
+            breakdowns.settle(channel, times, self.settlement(Some(Fate::Unsent)))
+        });
         batch.items.drain(..count);
+        is_in_outage
     }
 
     /// Sends the truth lines of the live items that have ended, and then promises that the engine

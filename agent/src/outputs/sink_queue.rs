@@ -57,12 +57,16 @@ impl SinkQueue {
     /// Takes the batch, unless it is `paced` and there is no room.
     pub fn offer(&self, batch: &mut Batch, paced: bool) -> bool {
         if paced && self.is_full(paced) {
-            self.shared.overflowed.store(true, Relaxed);
             return false;
         }
         let taken = Batch { bytes: batch.take_bytes(), items: batch.items.clone() };
         self.shared.queued_bytes.fetch_add(weight(&taken), Relaxed);
         self.queue.send((taken, paced)).is_ok()
+    }
+
+    /// Has the thread report that the target is too slow, since items found no room.
+    pub fn note_overflow(&self) {
+        self.shared.overflowed.store(true, Relaxed);
     }
 
     pub fn cancel(&self) {

@@ -1,13 +1,14 @@
 //! The thread of a network output that gets no answers. It hands items to the sink, sheds those
 //! that have waited too long, and counts what becomes of them.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
-use throng_connectors::{Delivery, Fate, Item, Sink};
+use throng_connectors::{Delivery, Fate, Item, Settlement, Sink};
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::{SECOND, show};
 use throng_datafactories::{Batch, Envelope};
@@ -41,7 +42,7 @@ pub struct Shared {
     pub sent_until: AtomicI64,
     /// The run has been stopped, so what waits is not worth a long wait.
     pub is_cancelled: Arc<AtomicBool>,
-    /// The queue has been full in a paced run.
+    /// The queue has been full in a paced run, outside any outage.
     pub overflowed: AtomicBool,
 }
 
@@ -79,11 +80,11 @@ impl SinkWriter {
             self.shared.sent_until.fetch_max(last.map_or(0, |item| item.order.time), Relaxed);
             self.shared.queued_bytes.fetch_sub(bytes, Release);
             if self.shared.overflowed.load(Relaxed) {
-                self.too_slow();
+                self.too_slow(false);
             }
         }
         if let Err(error) = self.sink.close() {
-            self.recorder.log_first_failure("close", Fate::Failed, &error);
+            self.recorder.log_first_failure("close", Fate::Failed, false, &error);
         }
     }
 
@@ -158,8 +159,10 @@ impl SinkWriter {
             if stale > 0 {
                 self.recorder.count(|meter| meter.counts.unsent += stale as u64);
                 self.count_commands(&items[..stale], Some(Fate::Unsent));
+                let is_in_outage =
+                    self.settle(&items[..stale], Some(Fate::Unsent), began..began, paced);
                 items = &items[stale..];
-                self.too_slow();
+                self.too_slow(is_in_outage);
                 continue;
             }
             let (first, is_cancelled) =
@@ -177,6 +180,12 @@ impl SinkWriter {
             let (sent, failed) = items[..settled].split_at(done.sent as usize);
             self.count_commands(sent, None);
             self.count_commands(failed, Some(Fate::Failed));
+            self.settle(sent, None, began..ended, paced);
+            // With no item to go by, an error is within an outage if the attempt itself is.
+            let is_in_outage = match failed {
+                [] => self.is_in_outage(began..ended),
+                _ => self.settle(failed, Some(Fate::Failed), began..ended, paced),
+            };
             let was_cut_short = settled < items.len();
             self.given_up |= was_cut_short
                 && (self.shared.is_cancelled.load(Relaxed)
@@ -186,18 +195,44 @@ impl SinkWriter {
                 self.given_up = true;
             }
             if let Some(error) = done.error {
-                self.recorder.log_first_failure(error.kind(), Fate::Failed, &error);
+                self.recorder.log_first_failure(error.kind(), Fate::Failed, is_in_outage, &error);
             }
             items = &items[settled..];
         }
     }
 
-    fn too_slow(&mut self) {
+    /// Counts items by phase and by outage. `sending` is in scenario time from the Unix epoch.
+    /// Returns whether they all failed within outages.
+    fn settle(
+        &self,
+        items: &[Item],
+        fate: Option<Fate>,
+        sending: Range<Nanos>,
+        paced: bool,
+    ) -> bool {
+        let OutputRecorder { worker_metrics, timeline, channel, .. } = &self.recorder;
+        worker_metrics.breakdowns.as_ref().is_some_and(|breakdowns| {
+            let (at, service) = (sending.end - timeline.start, Some(sending.end - sending.start));
+            let times = items.iter().map(|item| item.time - timeline.start);
+            breakdowns.settle(*channel, times, Settlement { fate, at, service, is_paced: paced })
+        })
+    }
+
+    fn is_in_outage(&self, sending: Range<Nanos>) -> bool {
+        let OutputRecorder { worker_metrics, timeline, .. } = &self.recorder;
+        let [began, ended] = [sending.start, sending.end].map(|time| time - timeline.start);
+        worker_metrics
+            .breakdowns
+            .as_ref()
+            .is_some_and(|all| all.spans.outage_of(began, ended).is_some())
+    }
+
+    fn too_slow(&mut self, is_in_outage: bool) {
         let cause = format!(
             "the target did not take items as fast as they came, so some are unsent (they wait at most {} in a paced run)",
             show(MAX_LAG)
         );
-        self.recorder.log_first_failure("slow", Fate::Unsent, &cause);
+        self.recorder.log_first_failure("slow", Fate::Unsent, is_in_outage, &cause);
     }
 
     fn count_commands(&self, items: &[Item], fate: Option<Fate>) {

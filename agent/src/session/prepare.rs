@@ -160,6 +160,7 @@ impl Ready {
         uplink: &Uplink,
         settings: &AgentOptions,
     ) -> Result<(Running, Option<Observers>), PrepareError> {
+        let spans = Arc::new(self.scenario.timetable.spans());
         let Scenario { mut plan, destinations, sources, places, observers, .. } = self.scenario;
         plan.start = start.scenario_start;
         let pools = agent_pools(&plan);
@@ -173,7 +174,7 @@ impl Ready {
         let (mut inboxes, mut all_metrics, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         for (number, opened) in (self.first_worker..).zip(self.connections) {
             let engine = Engine::new(plan.clone(), &self.roster, number as usize, pools.clone());
-            let worker_metrics = WorkerMetrics::new(destinations.len());
+            let worker_metrics = WorkerMetrics::new(destinations.len(), &spans);
             let (instructions, inbox) = crossbeam_channel::unbounded();
             let live_truth = Vec::from_iter(
                 (0..plan.channels.len()).filter_map(|output| LiveTruth::of(output, &plan.channels)),
@@ -240,6 +241,7 @@ impl Ready {
                     live_truth,
                     timeline: timeline.clone(),
                     watermark: Default::default(),
+                    breakdowns: worker_metrics.breakdowns.clone(),
                 },
                 inbox,
                 uplink: uplink.clone(),

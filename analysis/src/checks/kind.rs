@@ -162,6 +162,12 @@ pub trait Check: Send + Sync {
         "result(s)"
     }
 
+    /// Says whether its judge gives the time of each result, through [`Judgements::add_latency`],
+    /// and of each mistake. Without them, phases and disruptions have no figures of this check.
+    fn times_results(&self) -> bool {
+        false
+    }
+
     /// Words anything that it leaves unchecked by design, and that a user might think is checked.
     fn left_out(&self) -> Option<&'static str> {
         None
@@ -176,6 +182,11 @@ impl dyn Check {
         figures.push(Figure::count("unreadable", score.unreadable, score.samples()));
         figures.push(Figure::count("unchecked", score.unchecked, score.samples()));
         figures
+    }
+
+    /// Says whether it can tell that a result came twice, and holds that for a mistake.
+    pub fn counts_duplicates(&self) -> bool {
+        self.mistakes(&Score::default()).iter().any(|some| some.kind == MistakeKind::Duplicated)
     }
 
     /// `compared` names the fields of a result that the check has looked at.

@@ -71,6 +71,10 @@ impl Check for LabelCheck {
         figures
     }
 
+    fn times_results(&self) -> bool {
+        true
+    }
+
     fn headline_figures(&self) -> &'static [&'static str] {
         &["recall", "precision"]
     }

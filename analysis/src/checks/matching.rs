@@ -187,6 +187,7 @@ impl Matcher {
         }
         let overdue = if is_in_doubt {
             judgements.score.unchecked += 1;
+            judgements.score.in_doubt += 1;
             Overdue::Excused
         } else if self.cut_short.contains(&(digest, event_time)) {
             judgements.score.cut_short += 1;
@@ -239,7 +240,7 @@ impl Judge for Matcher {
             return wrong(expected.at, &expected.values, found, judgements);
         }
         judgements.score.matched += 1;
-        judgements.latencies.push(found.at.saturating_sub(expected.at).max(0));
+        judgements.add_latency(expected.at, found.at);
         let furthest = self.furthest.entry((expected.sender, found.partition)).or_default();
         judgements.score.out_of_order += u64::from(expected.sequence < *furthest);
         *furthest = (expected.sequence - u64::from(expected.concurrent)).max(*furthest);

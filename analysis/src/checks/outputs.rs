@@ -94,6 +94,10 @@ impl Check for OutputCheck {
         figures
     }
 
+    fn times_results(&self) -> bool {
+        true
+    }
+
     fn headline_figures(&self) -> &'static [&'static str] {
         &["recall", "accuracy"]
     }

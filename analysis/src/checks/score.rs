@@ -33,6 +33,9 @@ pub struct Score {
     /// What could be judged neither right nor wrong, because it rests on records of unknown fate
     /// or still had time when the scoring was stopped.
     pub unchecked: u64,
+    /// Those of `unchecked` that rest on records of unknown fate. They do not degrade a run in
+    /// which every such record is within a disruption's outage.
+    pub in_doubt: u64,
     /// Any further counts that a kind of check keeps, by name.
     pub custom: BTreeMap<&'static str, u64>,
 }
@@ -51,6 +54,7 @@ impl Score {
         self.ignored += other.ignored;
         self.cut_short += other.cut_short;
         self.unchecked += other.unchecked;
+        self.in_doubt += other.in_doubt;
         other.custom.iter().for_each(|(name, count)| self.add_custom(name, *count));
     }
 
@@ -117,4 +121,14 @@ pub struct Judgements {
     /// Further latencies, each with the number of results that had it.
     pub counted_latencies: Vec<(Nanos, u64)>,
     pub mistakes: Vec<Mistake>,
+    /// The time from which each of `latencies` counts. [`Judgements::add_latency`] fills both.
+    pub latency_starts: Vec<Nanos>,
+}
+
+impl Judgements {
+    /// Notes that a result which fell due at `due` came at `came`.
+    pub fn add_latency(&mut self, due: Nanos, came: Nanos) {
+        self.latencies.push(came.saturating_sub(due).max(0));
+        self.latency_starts.push(due);
+    }
 }

@@ -78,9 +78,11 @@ pub struct Verifier {
     has_stopped: bool,
     /// Whether the store may drop any key, so that none is ever missing.
     pub evicts: bool,
-    /// These two hold what was found since the caller last emptied them.
+    /// These three hold what was found since the caller last emptied them.
     pub totals: Verification,
     pub wrong_reads: Vec<WrongRead>,
+    /// For each lost write, when the read began that showed it.
+    pub loss_times: Vec<Nanos>,
     pub unchecked: Unchecked,
 }
 
@@ -301,6 +303,7 @@ impl Verifier {
             worst = worst.max(report.counts_as_wrong.then_some((wrong, Reverse(field))));
         }
         self.totals.lost_writes += u64::from(shows_new_loss);
+        self.loss_times.extend(shows_new_loss.then_some(read.began));
         if let Some((wrong, Reverse(field))) = worst {
             let Verification { stale, revived, missing, corrupt, .. } = &mut self.totals;
             *[stale, revived, missing, corrupt][wrong as usize] += 1;

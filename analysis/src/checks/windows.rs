@@ -134,6 +134,10 @@ impl Check for WindowCheck {
         figures
     }
 
+    fn times_results(&self) -> bool {
+        true
+    }
+
     fn headline_figures(&self) -> &'static [&'static str] {
         &["accuracy"]
     }

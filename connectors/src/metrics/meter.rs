@@ -193,7 +193,7 @@ impl Meter {
     }
 }
 
-fn record_ages(ages: &mut Times, times: impl Iterator<Item = i64>, now: i64) {
+pub(super) fn record_ages(ages: &mut Times, times: impl Iterator<Item = i64>, now: i64) {
     let mut times = times.peekable();
     while let Some(first) = times.next() {
         let mut count = 1;

@@ -107,6 +107,7 @@ impl ScoredObserver {
             .and_then(|()| self.mistakes.flush());
         self.listed = MISTAKES.min(self.listed + judgements.mistakes.len());
         state.lock().observed[number].add(judgements);
+        state.lock().breakdowns.add_judgements(number, judgements);
         written.map_err(|error| CheckError::WriteMistakes(self.observer.name.clone(), error))
     }
 }
@@ -216,6 +217,7 @@ impl Scoring {
         state: &SharedRunState,
     ) -> Result<(), CheckError> {
         let Some(recording) = &self.recording else { return Ok(()) };
+        state.lock().commands.close();
         let is_cancelled = || inputs.try_iter().any(|input| matches!(input, ScoringInput::Stop));
         let is_whole = |(scored, observed): (&ScoredObserver, &Observed)| {
             let has_read_all = scored.closed_at.is_some() && !observed.is_impaired;

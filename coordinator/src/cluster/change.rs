@@ -34,7 +34,8 @@ pub(crate) enum ChangeError {
     NotPaced,
     #[error(
         "that would change what is fixed when a run starts: its outputs, observers, pools, \
-         duration, counts of actors or initial tokens, or when entries begin and end"
+         phases, disruptions, duration, counts of actors or initial tokens, or when entries begin \
+         and end"
     )]
     Fixed,
     #[error("{message}; {hint}")]

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use dashmap::{DashMap, Entry};
 use throng_proto::{
-    Chunk, FileRequest, FromAgent, HEARTBEAT, Hello, Ping, Pong, RELEASE, Receipt, ToAgent, Upload,
-    chunks, clock, coordinator_server, from_agent, to_agent,
+    Chunk, CommandReport, FileRequest, FromAgent, HEARTBEAT, Hello, Ping, Pong, RELEASE, Receipt,
+    ToAgent, Upload, chunks, clock, coordinator_server, from_agent, to_agent,
 };
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
@@ -71,6 +71,8 @@ pub(crate) enum Event {
         cause: String,
     },
     Change(Box<ChangeRequest>),
+    /// A client has started a disruption's command, or has seen it end.
+    Command(CommandReport),
 }
 
 impl Agent {

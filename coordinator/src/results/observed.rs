@@ -90,8 +90,15 @@ impl Observed {
         self.check.figures(&self.score)
     }
 
-    pub fn outcome(&self) -> CheckOutcome<'_> {
+    /// With `are_doubts_excused`, what rests on records of unknown fate is still counted as
+    /// unchecked, but is no shortfall.
+    pub fn outcome(&self, are_doubts_excused: bool) -> CheckOutcome<'_> {
         let mut report = self.check.report(&self.score, &self.compared);
+        if are_doubts_excused {
+            let unchecked = self.score.unchecked.saturating_sub(self.score.in_doubt);
+            let rest = Score { unchecked, ..self.score.clone() };
+            report.shortfall = self.check.report(&rest, &self.compared).shortfall;
+        }
         report.coverage.not_checked.extend_from_slice(&self.left_out);
         CheckOutcome {
             name: &self.name,

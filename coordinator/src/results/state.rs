@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use throng_connectors::{Counts, Meter};
 use throng_contentmodels::Nanos;
-use throng_contentmodels::units::seconds;
+use throng_contentmodels::units::{SECOND, seconds};
 use throng_datafactories::ChannelRole;
 use throng_proto::RELEASE;
-use throng_scenario::{Measure, Observer, Sources, Threshold};
+use throng_scenario::{Measure, Observer, Sources, Threshold, Timetable};
 use throng_warehouse::Sample;
 
 use crate::cluster::member::Member;
+use crate::results::breakdowns::Breakdowns;
+use crate::results::commands::Commands;
+use crate::results::disruptions::DisruptionInputs;
 use crate::results::gaps::Gaps;
 use crate::results::ledger::{Entry, Ledger, Readings};
 use crate::results::observed::Observed;
@@ -18,7 +22,7 @@ use crate::results::remarks::Remarks;
 use crate::results::summary;
 use crate::results::summary::Summary;
 use crate::results::verified::Verified;
-use crate::results::{cut_short, verdict};
+use crate::results::{cut_short, disruptions, phases, verdict};
 use crate::run::merge::Written;
 
 pub(crate) struct RunState {
@@ -33,6 +37,8 @@ pub(crate) struct RunState {
     pub observed: Vec<Observed>,
     /// What the verification of each store has found, by channel.
     pub verified: BTreeMap<usize, Verified>,
+    pub breakdowns: Breakdowns,
+    pub commands: Commands,
     /// The clock's reading when the merged files were complete.
     pub files_written_at: Nanos,
     /// The scenario time at which `duration` ends the run.
@@ -46,7 +52,12 @@ pub(crate) struct RunState {
 pub(crate) struct SharedRunState(Arc<Mutex<RunState>>);
 
 impl SharedRunState {
-    pub fn new(plan: &throng_engine::Plan, members: &[Member], observers: &[Observer]) -> Self {
+    pub fn new(
+        plan: &throng_engine::Plan,
+        members: &[Member],
+        observers: &[Observer],
+        timetable: Timetable,
+    ) -> Self {
         let outputs: Vec<bool> =
             plan.channels.iter().map(|channel| channel.role == ChannelRole::Output).collect();
         Self(Arc::new(Mutex::new(RunState {
@@ -63,6 +74,8 @@ impl SharedRunState {
             warnings: Remarks::default(),
             observed: observers.iter().map(Observed::new).collect(),
             verified: BTreeMap::new(),
+            breakdowns: Breakdowns::new(timetable, plan.channels.clone(), observers),
+            commands: Commands::default(),
             files_written_at: 0,
             end: plan.end(),
             gaps: Gaps::default(),
@@ -85,6 +98,8 @@ pub(crate) struct RunFacts<'a> {
     pub measures: &'a [Measure],
     pub members: &'a [Member],
     pub paced: bool,
+    /// It was paced from its beginning, and so was no backfill.
+    pub is_in_real_time: bool,
     pub wall_seconds: f64,
 }
 
@@ -112,7 +127,20 @@ impl RunState {
         self.degrade(reason);
     }
 
-    pub fn add_written(&mut self, written: &Written) {
+    /// Puts each lost write of a store down to the last disruption before the read that showed it.
+    /// `read_times` are in real time from the beginning of the run.
+    pub fn add_lost_writes(&mut self, channel: usize, read_times: impl Iterator<Item = Nanos>) {
+        for time in read_times {
+            let last = self.commands.due().iter().rposition(|one| one.due_in_real_time <= time);
+            if let Some(disruption) = last {
+                *self.breakdowns.lost_writes.entry((channel, disruption)).or_default() += 1;
+            }
+        }
+    }
+
+    /// `start` is the scenario time at the beginning, from the Unix epoch.
+    pub fn add_written(&mut self, written: &Written, start: Nanos) {
+        self.breakdowns.add_written(written, start);
         let Written { items, delivery, service, now, .. } = written;
         self.own.meters[written.channel].deliver(items, delivery, *service, *now);
         for (worker, sent) in written.sent.iter().enumerate() {
@@ -124,6 +152,7 @@ impl RunState {
     pub fn enter_own(&mut self, plan: &throng_engine::Plan) -> Entry {
         let fresh = Readings::new(self.own.meters.len());
         let mut entry = self.ledger.add_own(std::mem::replace(&mut self.own, fresh));
+        self.breakdowns.enter_own(&mut entry.scores);
         let (samples, histograms) = &mut entry.scores;
         self.observed.iter_mut().for_each(|one| one.report(samples, histograms));
         for (channel, verified) in &mut self.verified {
@@ -135,7 +164,25 @@ impl RunState {
         entry
     }
 
+    /// Says whether an outage accounts for every observed record whose fate is not known. A record
+    /// that failed may be such a one too, as after HTTP's status 502.
+    fn are_doubts_in_outages(&self, plan: &throng_engine::Plan, in_outages: &[Meter]) -> bool {
+        let doubts = |Counts { failed, unknown, .. }: Counts| failed + unknown;
+        let (mut all, mut excused) = (0, 0);
+        for (channel, spec) in plan.channels.iter().enumerate() {
+            if !spec.subscriptions.is_empty() {
+                let unmade = self.ledger.totals.tally.failed.get(channel).copied().unwrap_or(0);
+                all += doubts(self.ledger.totals.meters[channel].counts).saturating_sub(unmade);
+                excused += doubts(in_outages[channel].counts);
+            }
+        }
+        excused > 0 && excused >= all
+    }
+
     pub fn summarise(&mut self, facts: &RunFacts) -> Summary {
+        let load_ended = (facts.wall_seconds * SECOND as f64) as Nanos;
+        let timetable = &self.breakdowns.timetable;
+        self.reasons.all.extend(self.commands.shortfalls(&timetable.disruptions, load_ended));
         let reached = Vec::from_iter(self.ledger.agents.iter().map(|account| account.reached));
         let gaps = self.gaps.explain(facts.plan, facts.members, &reached, !self.aborted);
         let (gaps, reasons): (Vec<_>, Vec<_>) = gaps.into_iter().unzip();
@@ -152,7 +199,14 @@ impl RunState {
             channels.map(|(channel, spec)| (spec.name.to_string(), output(channel))).collect()
         };
         let stores = self.verified.iter().map(|(at, one)| one.outcome(&plan.channels[*at].name));
-        let checks = Vec::from_iter(self.observed.iter().map(Observed::outcome).chain(stores));
+        let outage_totals = self.breakdowns.in_outages();
+        let are_doubts_excused = self.are_doubts_in_outages(plan, &outage_totals);
+        let observers = self.observed.iter().map(|one| one.outcome(are_doubts_excused));
+        let checks = Vec::from_iter(observers.chain(stores));
+        let paced_until = facts.is_in_real_time.then(|| load_ended.min(self.end));
+        let phases = phases::totals(&self.breakdowns, &self.observed, paced_until);
+        let Self { breakdowns, commands, observed, verified, .. } = &*self;
+        let disruptions = DisruptionInputs { breakdowns, commands, observed, verified }.summarise();
         let awaited = plan.sendings.iter().filter(|sending| sending.response.is_some());
         let awaited_channels = Vec::from_iter(awaited.map(|sending| sending.channel));
         let evidence = verdict::Evidence {
@@ -161,6 +215,10 @@ impl RunState {
             awaited_channels: &awaited_channels,
             checks: &checks,
             wall_seconds: facts.wall_seconds,
+            phases: &phases,
+            disruptions: &Vec::from_iter(disruptions.values()),
+            outage_totals: &outage_totals,
+            has_broken_command: self.commands.is_any_broken(),
             has_gaps: !gaps.is_empty(),
             is_aborted: self.aborted,
             reasons: &self.reasons.all,
@@ -168,6 +226,7 @@ impl RunState {
         let verdict::Verdict { status, reasons, thresholds, coverage } =
             verdict::decide(facts.thresholds, &evidence);
         let measure = |one: &Measure| (one.name.clone(), verdict::measure(&one.metric, &evidence));
+        let measures = facts.measures.iter().map(measure).collect();
         let tally = &mut totals.tally.clone();
         tally.failures.sort_by_key(|failure| failure.span);
         tally.evicted.resize(plan.pools.len(), 0);
@@ -194,6 +253,7 @@ impl RunState {
             reasons: reasons.iter().map(|reason| sources.redact(reason)).collect(),
             warnings: ((tally.starved > 0).then_some(starved).into_iter())
                 .chain(self.warnings.all.clone())
+                .chain(disruptions::warnings(&disruptions))
                 .map(|warning| sources.redact(&warning))
                 .collect(),
             seed: plan.seed,
@@ -203,7 +263,8 @@ impl RunState {
             paced: facts.paced,
             reproducible: plan.is_reproducible()
                 && self.reasons.all.is_empty()
-                && self.changes.is_empty(),
+                && self.changes.is_empty()
+                && disruptions.is_empty(),
             wall_seconds: facts.wall_seconds,
             firings: tally.firings,
             actors: tally.actors,
@@ -213,6 +274,8 @@ impl RunState {
             verification: (self.verified.iter())
                 .map(|(channel, one)| (plan.channels[*channel].name.to_string(), one.whole))
                 .collect(),
+            phases: phases::summarise(&self.breakdowns, &phases),
+            disruptions,
             meters: totals.meters.clone(),
             pools: plan
                 .pools
@@ -229,7 +292,7 @@ impl RunState {
             thresholds,
             coverage,
             cut_short: cut_short::lines(&tally.cut_short, plan),
-            measures: facts.measures.iter().map(measure).collect(),
+            measures,
         }
     }
 }

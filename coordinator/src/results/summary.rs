@@ -55,6 +55,11 @@ pub struct Summary {
     /// Of each store whose reads were checked.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub verification: IndexMap<String, throng_analysis::Verification>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub phases: IndexMap<String, Phase>,
+    /// In order of time.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub disruptions: IndexMap<String, Disruption>,
     /// By channel, with whole histograms, for the process that ran it.
     #[serde(skip)]
     pub meters: Vec<Meter>,
@@ -189,6 +194,70 @@ pub struct Observer {
     pub latency: Option<Times>,
     /// The most by which clocks may have moved any latency, in seconds.
     pub clock_error: f64,
+}
+
+/// The figures of the items that fell due in a span of the run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Phase {
+    /// In seconds from the beginning. `to` is null if the phase lasts to the end.
+    pub from: f64,
+    pub to: Option<f64>,
+    pub outputs: IndexMap<String, PhaseOutput>,
+    pub observers: IndexMap<String, PhaseObserver>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PhaseOutput {
+    pub planned: u64,
+    pub sent: u64,
+    pub failed: u64,
+    pub unsent: u64,
+    pub unknown: u64,
+    /// Null unless the run was paced.
+    pub rate: Option<f64>,
+    /// `response`, `service` and the connector's own timers, where they have samples.
+    #[serde(flatten)]
+    pub timers: std::collections::BTreeMap<String, Times>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PhaseObserver {
+    pub latency: Option<Times>,
+    pub lost: u64,
+    /// Null if its check does not count duplicates.
+    pub repeated: Option<u64>,
+}
+
+/// Times are in seconds, and moments count from the beginning of the run.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Disruption {
+    pub at: f64,
+    pub outage: f64,
+    /// When its command began and ended, if it did.
+    pub began: Option<f64>,
+    pub ended: Option<f64>,
+    /// Of all outputs and observers together.
+    #[serde(flatten)]
+    pub impact: Impact,
+    /// The items of all outputs that are within its outage.
+    pub failed: u64,
+    pub unsent: u64,
+    pub unknown: u64,
+    pub outputs: IndexMap<String, Impact>,
+    pub observers: IndexMap<String, Impact>,
+}
+
+/// What a disruption did. A figure that was not measured is null, and so are the three times of a
+/// system that did not recover.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Impact {
+    pub recovered: Option<bool>,
+    pub downtime: Option<f64>,
+    pub catch_up: Option<f64>,
+    pub recovery: Option<f64>,
+    pub backlog: Option<u64>,
+    pub lost: Option<u64>,
+    pub repeated: Option<u64>,
 }
 
 /// In seconds.

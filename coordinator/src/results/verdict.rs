@@ -3,6 +3,7 @@
 //! - A mistake fails the run, unless a threshold judges a figure that counts it.
 //! - A threshold that does not hold fails the run.
 //! - Whatever was asked for and could not be sent, read or judged degrades the run.
+//! - Items that were not sent within a disruption's outage neither fail nor degrade it.
 //! - A degraded run fails only if the failure would stand whatever the missing data showed.
 //!
 //! The verdict knows no kind of check and no protocol. Each check hands it a
@@ -17,7 +18,7 @@ mod tests;
 
 use throng_scenario::{Metric, Threshold};
 
-pub(crate) use self::evidence::{CheckOutcome, Evidence, ReaderHealth};
+pub(crate) use self::evidence::{CheckOutcome, Evidence, PhaseCheck, PhaseTotals, ReaderHealth};
 use self::figures::Measurement;
 pub(crate) use self::figures::measure;
 use self::mistakes::Mistakes;
@@ -40,8 +41,11 @@ pub(crate) fn decide(thresholds: &[Threshold], evidence: &Evidence) -> Verdict {
     reasons
         .extend(evidence.checks.iter().filter_map(|one| outage_reason(one, thresholds, evidence)));
     reasons.extend(thresholds.iter().filter_map(|threshold| stall_reason(threshold, evidence)));
-    let is_whole = reasons.is_empty();
     let mistakes = mistakes::all(evidence, &is_judged);
+    if reasons.is_empty() {
+        reasons.extend(excused_items_reason(&mistakes, thresholds, evidence));
+    }
+    let is_whole = reasons.is_empty();
     let written = thresholds.iter().map(|threshold| {
         let outcome = judge(threshold, evidence);
         let is_decided = outcome.passed || is_whole || is_proven(threshold, &mistakes, evidence);
@@ -58,14 +62,33 @@ pub(crate) fn decide(thresholds: &[Threshold], evidence: &Evidence) -> Verdict {
     Verdict { status, reasons, thresholds, coverage: coverage::all(evidence) }
 }
 
-/// An outage degrades the run if it could explain a mistake, or a latency that is too high.
+/// Items within a disruption's outage do not degrade the run by themselves. But a mistake that would
+/// fail it, and that those items could explain, is neither excused nor proven.
+fn excused_items_reason(
+    mistakes: &[Mistakes],
+    thresholds: &[Threshold],
+    evidence: &Evidence,
+) -> Option<String> {
+    evidence.outputs().find(|(channel, ..)| evidence.in_outages(*channel) > 0)?;
+    let is_allowed = |some: &Mistakes| {
+        let mut judges = thresholds.iter().filter(|one| some.counted_by.contains(&one.name));
+        judges.clone().next().is_some() && judges.all(|one| judge(one, evidence).passed)
+    };
+    let figure = &mistakes.iter().find(|some| !some.is_proven && !is_allowed(some))?.shown_as;
+    Some(format!(
+        "`{figure}` may come from the items that were not sent within an outage, so say with a \
+         threshold how many are allowed"
+    ))
+}
+
+/// An observer's outage degrades the run if it could explain a mistake, or a latency that is too high.
 fn outage_reason(
     check: &CheckOutcome,
     thresholds: &[Threshold],
     evidence: &Evidence,
 ) -> Option<String> {
     let is_too_slow = thresholds.iter().any(|threshold| {
-        matches!(&threshold.metric, Metric::Latency { check: name, .. } if name == check.name)
+        matches!(threshold.metric.of_whole_run(), Metric::Latency { check: name, .. } if name == check.name)
             && !judge(threshold, evidence).passed
     });
     let outage = check.suspect_outage().or(check.reader.outages.first().filter(|_| is_too_slow))?;
@@ -75,7 +98,7 @@ fn outage_reason(
 
 /// A stall of Throng's own degrades the run if a latency is too high by no more than that.
 fn stall_reason(threshold: &Threshold, evidence: &Evidence) -> Option<String> {
-    let Metric::Latency { check, .. } = &threshold.metric else { return None };
+    let Metric::Latency { check, .. } = threshold.metric.of_whole_run() else { return None };
     let CheckOutcome { subject, reader, .. } = evidence.check(check)?;
     let latency = figures::read(&threshold.metric, evidence).value;
     let holds = |latency| threshold.comparison.holds(latency, threshold.limit);

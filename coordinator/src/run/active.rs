@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use throng_connectors::Counts;
 use throng_contentmodels::Nanos;
@@ -43,6 +44,8 @@ pub struct Progress {
     pub counts: Counts,
     pub firings: u64,
     pub paused: bool,
+    /// How many of the disruptions have fallen due. The client is to start their commands at once.
+    pub disruptions_due: u32,
 }
 
 impl Progress {
@@ -56,6 +59,7 @@ impl Progress {
             bytes: run.bytes,
         } = self.counts;
         (run.reached, run.firings) = (self.reached, self.firings);
+        run.disruptions_due = self.disruptions_due;
         run.status = if self.paused { "paused" } else { "running" }.into();
     }
 }
@@ -64,7 +68,8 @@ impl From<&Run> for Progress {
     fn from(run: &Run) -> Self {
         let Run { planned, sent, failed, unsent, unknown, bytes, reached, firings, .. } = *run;
         let counts = Counts { planned, sent, failed, unsent, unknown, bytes };
-        Self { reached, counts, firings, paused: run.status == "paused" }
+        let (paused, disruptions_due) = (run.status == "paused", run.disruptions_due);
+        Self { reached, counts, firings, paused, disruptions_due }
     }
 }
 
@@ -77,6 +82,8 @@ pub(crate) struct ActiveRun<'a> {
     pub state: &'a SharedRunState,
     pub recorder: &'a Recorder,
     pub threads: Threads,
+    /// The clock's reading at the beginning of the run.
+    pub begins: Nanos,
 }
 
 impl ActiveRun<'_> {
@@ -92,6 +99,10 @@ impl ActiveRun<'_> {
         beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let (mut beat, mut finished_at) = (0u64, None);
         while !(self.all_finished() && self.threads.running.is_empty()) || self.awaits_counts() {
+            let disruption = self.next_disruption();
+            let wait = disruption.map_or(0, |at| {
+                at.saturating_sub(self.control.timeline.elapsed()).clamp(0, SECOND)
+            });
             let abort = tokio::select! {
                 biased;
                 cause = &mut interrupt, if self.threads.since_stop().is_none() => Some(cause),
@@ -111,6 +122,7 @@ impl ActiveRun<'_> {
                     None
                 }
                 Some(event) = events.recv() => self.handle(event),
+                () = tokio::time::sleep(Duration::from_nanos(wait as u64)), if disruption.is_some() => None,
             };
             if let Some(cause) = abort {
                 self.state.lock().abort(cause);
@@ -118,6 +130,13 @@ impl ActiveRun<'_> {
                 self.control.timeline.resume_here();
                 let active = self.members.iter().filter(|member| !member.finished);
                 active.for_each(|member| member.agent.send(to_agent::Message::Stop(Stop {})));
+            }
+            if let Some(at) =
+                self.next_disruption().filter(|at| *at <= self.control.timeline.elapsed())
+            {
+                let paused_for = self.control.timeline.zero() - self.begins;
+                self.state.lock().commands.add_due(at + paused_for);
+                show_progress(self.progress());
             }
             if self.all_finished() {
                 finished_at.get_or_insert_with(clock);
@@ -149,6 +168,14 @@ impl ActiveRun<'_> {
         if entry.counts.iter().any(|added| *added != Counts::default()) {
             self.recorder.record(&self.control.plan, "coordinator", number, entry);
         }
+    }
+
+    /// Returns the time of the next disruption, unless the load has ended or the run was stopped.
+    fn next_disruption(&self) -> Option<Nanos> {
+        let state = self.state.lock();
+        let next = state.breakdowns.timetable.disruptions.get(state.commands.due().len())?;
+        let is_under_way = self.threads.since_stop().is_none() && !self.all_finished();
+        (self.control.paced && is_under_way).then_some(next.at)
     }
 
     fn all_finished(&self) -> bool {
@@ -186,6 +213,9 @@ impl ActiveRun<'_> {
             {
                 self.steer(*steer)
             }
+            Event::Command(report) if report.run == self.run => {
+                self.state.lock().commands.add_report(report, self.control.timeline.elapsed())
+            }
             _ => {}
         }
         None
@@ -220,7 +250,8 @@ impl ActiveRun<'_> {
             }
             from_agent::Message::Metrics(metrics) => {
                 let mut state = self.state.lock();
-                let entry = state.ledger.add_metrics(member_index, &metrics)?;
+                let mut entry = state.ledger.add_metrics(member_index, &metrics)?;
+                state.breakdowns.add_report(&metrics.breakdowns, &mut entry.scores);
                 member.finished |= metrics.last;
                 if metrics.last || metrics.parting {
                     member.awaited_until = 0;
@@ -281,7 +312,8 @@ impl ActiveRun<'_> {
         let reached = active.map(|(account, _)| account.reached).min().unwrap_or(Nanos::MAX);
         let (firings, paused) =
             (state.ledger.totals.tally.firings, self.control.timeline.hold().is_some());
-        Progress { reached, counts, firings, paused }
+        let disruptions_due = state.commands.due().len() as u32;
+        Progress { reached, counts, firings, paused, disruptions_due }
     }
 }
 

@@ -48,7 +48,7 @@ impl ActiveRun<'_> {
         let stopped_at = self.threads.stopped_at.clone();
         self.threads.running.spawn_blocking(move || {
             let gathered = gather.run(&|| stopped_at.since() < Some(WRITE_GRACE), |written| {
-                state.lock().add_written(&written);
+                state.lock().add_written(&written, plan.start);
                 if let Some(error) = written.delivery.error {
                     let cause =
                         format!("output `{}`: {error}", plan.channels[written.channel].name);

@@ -9,8 +9,8 @@ use std::time::Duration;
 use throng_contentmodels::units::show;
 use throng_proto::steering::Change;
 use throng_proto::{
-    Agents, Chunk, FileRequest, Hashes, JoinedAgent, Nothing, RELEASE, Run, RunName, Runs,
-    RunsRequest, Steered, Steering, Submission, chunks, control_server,
+    Agents, Chunk, CommandReport, FileRequest, Hashes, JoinedAgent, Nothing, RELEASE, Run, RunName,
+    Runs, RunsRequest, Steered, Steering, Submission, chunks, control_server,
 };
 use throng_scenario::{Recipe, Scenario};
 use throng_warehouse::StoredRun;
@@ -113,7 +113,10 @@ impl Control {
         recipe.overrides.set.retain(|(name, _)| values.iter().all(|(changed, _)| changed != name));
         recipe.overrides.set.extend(values);
         let scenario = compile(recipe, self.places(&run.recipe)?).await?;
-        if connections(&scenario) != run.connections || scenario.credentials() != run.credentials {
+        if connections(&scenario) != run.connections
+            || scenario.credentials() != run.credentials
+            || scenario.timetable != run.timetable
+        {
             return Err(invalid(ChangeError::Fixed));
         }
         run.sources.add_secrets_of(&scenario.sources);
@@ -184,7 +187,8 @@ impl control_server::Control for Control {
     }
 
     async fn submit(&self, request: Request<Submission>) -> Reply<Run> {
-        let Submission { recipe, fast, agents, wait, release, plan_hash } = request.into_inner();
+        let Submission { recipe, fast, agents, wait, release, plan_hash, runs_commands } =
+            request.into_inner();
         if !release.is_empty() && release != RELEASE {
             let cause =
                 format!("the client is release {release:?}, and the coordinator {RELEASE:?}");
@@ -211,6 +215,12 @@ impl control_server::Control for Control {
         } else if fast && scenario.endless.is_some() {
             return Err(invalid(
                 "a fast run needs a `duration`, or its actors would arrive without end",
+            ));
+        }
+        if !scenario.timetable.disruptions.is_empty() && (fast || !runs_commands) {
+            return Err(invalid(
+                "a coordinator runs no command, so a scenario with `disruptions` must be submitted \
+                 by `throng run --allow-commands`, without `--fast`",
             ));
         }
         let wait = Duration::from_nanos(wait.max(0) as u64);
@@ -274,6 +284,13 @@ impl control_server::Control for Control {
         self.queue.stop(&job, "stopped on request, before it began");
         let run = job.state.borrow().clone();
         Ok(run.into())
+    }
+
+    async fn report_command(&self, request: Request<CommandReport>) -> Reply<Nothing> {
+        let report = request.into_inner();
+        let run = self.live_job(&report.run)?.options.id.clone();
+        let _ = self.shared.events.send(Event::Command(CommandReport { run, ..report }));
+        Ok(Nothing {}.into())
     }
 
     async fn steer(&self, request: Request<Steering>) -> Reply<Steered> {

@@ -1,12 +1,13 @@
 //! What the service keeps of a run's scenario, so that it can compile it again with other params.
 
-use throng_scenario::{Recipe, Scenario, Sources};
+use throng_scenario::{Recipe, Scenario, Sources, Timetable};
 
 /// What it takes to compile a run's scenario again with other params.
 pub(crate) struct Steerable {
     pub recipe: Recipe,
     pub connections: Vec<Connection>,
     pub credentials: Vec<String>,
+    pub timetable: Timetable,
     pub switches: Vec<String>,
     pub entries: Vec<String>,
     pub sources: Sources,
@@ -18,6 +19,7 @@ impl Steerable {
             recipe: scenario.recipe.clone(),
             connections: connections(scenario),
             credentials: scenario.credentials(),
+            timetable: scenario.timetable.clone(),
             switches: (scenario.params.iter())
                 .filter(|(_, value)| value.as_bool().is_ok())
                 .map(|(name, _)| name.to_string())

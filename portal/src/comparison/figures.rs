@@ -3,8 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
-use throng_analysis::statistics::Statistic;
+use throng_analysis::statistics::{FEWEST_WINDOWS, Statistic};
 
+/// The warehouse's resource for the figures of a phase's output or observer.
+pub const PHASE: &str = "phase";
+/// The figures of a disruption that can be compared, each with its unit.
+const OF_DISRUPTION: [(&str, &str); 4] =
+    [("downtime", "s"), ("catch_up", "s"), ("recovery", "s"), ("backlog", "")];
 const SHARES: [&str; 4] = ["recall", "precision", "accuracy", "f1"];
 /// Counts of work done. Of every other count, less is better.
 const VOLUMES: [&str; 10] = [
@@ -43,10 +48,21 @@ const LISTED_STATISTICS: [&str; 5] = ["p50", "p90", "p99", "max", "mean"];
 
 #[derive(Clone, Copy)]
 pub enum Kind {
-    Time { statistic: Statistic, samples: f64 },
+    Time {
+        statistic: Statistic,
+        samples: f64,
+    },
     Rate,
-    Count { out_of: f64 },
-    Share { out_of: f64 },
+    Count {
+        out_of: f64,
+    },
+    Share {
+        out_of: f64,
+    },
+    /// A run measures it once, so only several runs show how it varies.
+    Once {
+        unit: &'static str,
+    },
 }
 
 #[derive(Clone)]
@@ -65,6 +81,7 @@ impl Figure {
         match self.kind {
             Kind::Time { .. } => "s",
             Kind::Rate => "/s",
+            Kind::Once { unit } => unit,
             Kind::Share { .. } => "share",
             Kind::Count { .. } if self.metric == "bytes" => "B",
             Kind::Count { .. } => "",
@@ -73,7 +90,7 @@ impl Figure {
 
     pub fn is_more_better(&self) -> bool {
         match self.kind {
-            Kind::Time { .. } => false,
+            Kind::Time { .. } | Kind::Once { .. } => false,
             Kind::Rate | Kind::Share { .. } => true,
             Kind::Count { .. } => VOLUMES.contains(&self.metric.as_str()),
         }
@@ -83,7 +100,7 @@ impl Figure {
     pub fn depends_on_pacing(&self) -> bool {
         match self.kind {
             Kind::Time { .. } => !self.metric.ends_with("service"),
-            Kind::Rate => true,
+            Kind::Rate | Kind::Once { .. } => true,
             Kind::Count { .. } | Kind::Share { .. } => false,
         }
     }
@@ -115,6 +132,8 @@ pub struct Figures {
     plain: BTreeMap<String, Figure>,
     /// The histograms, by the prefix of their figures' names, such as `api.response`.
     timers: BTreeMap<String, Timer>,
+    /// The outputs and observers of the phases that are too short to have intervals.
+    short_instances: Vec<String>,
 }
 
 fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -172,12 +191,46 @@ impl Figures {
             figures.add_count("engine", "", "actors", actors, actors);
             figures.add_count("engine", "", "firings", number(&summary["firings"]), actors);
         }
+        figures.add_phases(summary);
+        for (name, disruption) in fields(&summary["disruptions"]) {
+            figures.add_disruption(name, disruption);
+            for (part, own) in
+                fields(&disruption["outputs"]).chain(fields(&disruption["observers"]))
+            {
+                figures.add_disruption(&format!("{name}.{part}"), own);
+            }
+        }
         figures
+    }
+
+    fn add_phases(&mut self, summary: &Value) {
+        let seconds = number(&summary["wall_seconds"]);
+        for (name, phase) in fields(&summary["phases"]) {
+            let length =
+                phase["to"].as_f64().map_or(seconds, |to| to.min(seconds)) - number(&phase["from"]);
+            let is_short = summary["paced"] != true || length.round() < FEWEST_WINDOWS as f64;
+            for (part, entry) in fields(&phase["outputs"]).chain(fields(&phase["observers"])) {
+                let instance = format!("{name}.{part}");
+                let judged = number(&entry["latency"]["samples"]) + number(&entry["lost"]);
+                self.add_all(PHASE, &instance, entry, entry["planned"].as_f64().unwrap_or(judged));
+                self.short_instances.extend(is_short.then_some(instance));
+            }
+        }
+    }
+
+    fn add_disruption(&mut self, instance: &str, entry: &Value) {
+        for (metric, unit) in OF_DISRUPTION {
+            if let Some(value) = entry[metric].as_f64() {
+                self.insert("disruption", instance, metric, Kind::Once { unit }, value);
+            }
+        }
     }
 
     /// Adds every number and histogram of one entry of the summary, which had so many `items`.
     fn add_all(&mut self, resource: &'static str, instance: &str, entry: &Value, items: f64) {
-        for (metric, value) in fields(entry).filter(|(metric, _)| *metric != "clock_error") {
+        // A phase's `rate` is its `sent` over a fixed time, so comparing that count is enough.
+        let is_compared = |metric: &str| !["clock_error", "rate"].contains(&metric);
+        for (metric, value) in fields(entry).filter(|(metric, _)| is_compared(metric)) {
             if value["samples"].is_number() {
                 let instance = instance.to_owned();
                 let metric = metric.clone();
@@ -264,6 +317,7 @@ impl Figures {
         });
         for (name, Timer { instance, metric, .. }) in &self.timers {
             let is_usual = match metric.as_str() {
+                _ if self.short_instances.contains(instance) => false,
                 _ if is_mixed => metric.ends_with("service"),
                 "service" => !self.timers.contains_key(&format!("{instance}.response")),
                 _ => {
@@ -281,7 +335,12 @@ impl Figures {
 
     /// The kinds of mistake that this run has any of.
     pub fn mistakes(&self) -> Vec<String> {
-        self.plain_names(|figure| figure.value > 0.0 && MISTAKES.contains(&figure.metric.as_str()))
+        // Those of a phase are among those of the whole run.
+        self.plain_names(|figure| {
+            figure.value > 0.0
+                && figure.resource != PHASE
+                && MISTAKES.contains(&figure.metric.as_str())
+        })
     }
 
     /// A figure for each observer and each store that was checked.

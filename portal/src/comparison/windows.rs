@@ -4,7 +4,7 @@ use throng_analysis::statistics::{Change, Counted, Criteria, Latencies, MOST_WIN
 use throng_connectors::Times;
 use throng_warehouse::{Reader, WarehouseError};
 
-use super::figures::{self, Figure, Kind};
+use super::figures::{self, Figure, Kind, PHASE};
 use super::run::Run;
 use crate::charts::axis::Axis;
 
@@ -33,10 +33,18 @@ struct Windows {
 }
 
 impl Windows {
-    fn of(reader: &Reader, view: &str, rows: &str, started: i64) -> Result<Self, WarehouseError> {
-        let last = reader.rows(&format!("SELECT max(time) FROM {view} WHERE {rows}"))?;
-        let start = started as f64 / 1e9;
-        let span = (last.first().map_or(0.0, |row| row.number(0)) - start).round().max(1.0);
+    /// They begin when the run `started`, or for the `resource` of a phase with its first row.
+    fn of(
+        reader: &Reader,
+        view: &str,
+        rows: &str,
+        resource: &str,
+        started: i64,
+    ) -> Result<Self, WarehouseError> {
+        let ends = reader.rows(&format!("SELECT min(time), max(time) FROM {view} WHERE {rows}"))?;
+        let [first, last] = [0, 1].map(|column| ends.first().map_or(0.0, |row| row.number(column)));
+        let start = if resource == PHASE { first - 1.0 } else { started as f64 / 1e9 };
+        let span = (last - start).round().max(1.0);
         let seconds = (span / MOST_WINDOWS as f64).ceil();
         Ok(Self { start, seconds, count: (span / seconds).round().max(1.0) as usize })
     }
@@ -56,7 +64,7 @@ pub fn stored_latencies(
     [resource, instance, metric]: [&str; 3],
 ) -> Result<(Latencies, f64), WarehouseError> {
     let rows = rows_of(reader, run, [resource, instance], &[metric]);
-    let windows = Windows::of(reader, "distributions", &rows, started)?;
+    let windows = Windows::of(reader, "distributions", &rows, resource, started)?;
     let mut histograms = vec![Times::default(); windows.count];
     reader.each(&format!("SELECT time, encoded FROM distributions WHERE {rows}"), |row| {
         let encoded = hex::decode(row.text(1)).unwrap_or_default();
@@ -73,7 +81,7 @@ pub fn stored_latencies(
 fn counts(reader: &Reader, run: &Run, figure: &Figure) -> Result<Vec<f64>, WarehouseError> {
     let names = [figure.resource, figure.instance.as_str()];
     let rows = rows_of(reader, &run.stored.id, names, &figure.counted_metrics());
-    let windows = Windows::of(reader, "measured", &rows, run.stored.started)?;
+    let windows = Windows::of(reader, "measured", &rows, figure.resource, run.stored.started)?;
     let mut counts = vec![0.0; windows.count];
     reader.each(&format!("SELECT time, value FROM measured WHERE {rows}"), |row| {
         counts[windows.index(row.number(0))] += row.number(1);
@@ -113,8 +121,10 @@ fn measured(
     run: &Run,
     figure: &Figure,
 ) -> Result<Option<Measured>, WarehouseError> {
-    let Kind::Time { statistic, samples } = figure.kind else {
-        return rate(reader, run, figure).map(Some);
+    let (statistic, samples) = match figure.kind {
+        Kind::Time { statistic, samples } => (statistic, samples),
+        Kind::Once { .. } => return Ok(Some(Measured::once(figure.value))),
+        _ => return rate(reader, run, figure).map(Some),
     };
     let names = [figure.resource, &figure.instance, &figure.metric];
     let (latencies, seconds) = stored_latencies(reader, &run.stored.id, run.stored.started, names)?;
@@ -126,7 +136,7 @@ fn counted(reader: &Reader, run: &Run, figure: &Figure) -> Result<Counted, Wareh
     let (events, out_of) = match figure.kind {
         Kind::Share { out_of } => (figure.value * out_of, out_of),
         Kind::Count { out_of } => (figure.value, out_of),
-        Kind::Time { .. } | Kind::Rate => (figure.value, 1.0),
+        Kind::Time { .. } | Kind::Rate | Kind::Once { .. } => (figure.value, 1.0),
     };
     Ok(Counted { events, out_of, windows: counts(reader, run, figure)? })
 }

@@ -1,11 +1,12 @@
 //! Thresholds: `payments.failed == 0`, `payments.response.p99 < 50ms`.
 
 use throng_analysis::{Figure, Score, Verification};
+use throng_connectors::Route;
 use throng_contentmodels::{Form, Problem, Span, Syntax, Text, Type, Value};
 use throng_datafactories::ChannelRole;
 
 use crate::compiler::builder::Builder;
-use crate::{Destination, Observer};
+use crate::{Destination, Disruption, Observer, Phase, Timetable};
 
 #[derive(Clone, Debug)]
 pub struct Threshold {
@@ -33,8 +34,8 @@ impl Measure {
 
     /// `s`, `/s`, `B`, `share` or nothing.
     pub fn unit(&self) -> &'static str {
-        match self.metric {
-            Metric::Time { .. } | Metric::Latency { .. } => "s",
+        match self.metric.of_whole_run() {
+            metric if metric.is_time() => "s",
             Metric::Rate { .. } => "/s",
             _ if self.ends_with(&["bytes"]) => "B",
             Metric::Figure { is_share: true, .. } => "share",
@@ -78,6 +79,78 @@ pub enum Metric {
     },
     Errors,
     Firings,
+    /// A count, a rate or a time of the phase with this number. As the `Figure`s of a phase, an
+    /// observer has only `lost` and `repeated`.
+    InPhase {
+        phase: usize,
+        metric: Box<Metric>,
+    },
+    /// A figure of the disruption with this number: that of the output or observer that is named,
+    /// or otherwise that of them all.
+    OfDisruption {
+        disruption: usize,
+        subject: Option<Text>,
+        figure: DisruptionFigure,
+    },
+}
+
+impl Metric {
+    /// Returns the same metric without its phase.
+    pub fn of_whole_run(&self) -> &Self {
+        match self {
+            Self::InPhase { metric, .. } => metric,
+            metric => metric,
+        }
+    }
+
+    fn is_time(&self) -> bool {
+        match self.of_whole_run() {
+            Self::OfDisruption { figure, .. } => figure.is_time(),
+            metric => matches!(metric, Self::Time { .. } | Self::Latency { .. }),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DisruptionFigure {
+    Downtime,
+    CatchUp,
+    Recovery,
+    Backlog,
+    Lost,
+    Repeated,
+    Failed,
+    Unsent,
+    Unknown,
+}
+
+impl DisruptionFigure {
+    /// These come from the times of items and results, and each output and observer has its own.
+    const TIMED: [(&str, Self); 4] = [
+        ("downtime", Self::Downtime),
+        ("catch_up", Self::CatchUp),
+        ("recovery", Self::Recovery),
+        ("backlog", Self::Backlog),
+    ];
+    const COUNTED: [(&str, Self); 5] = [
+        ("lost", Self::Lost),
+        ("repeated", Self::Repeated),
+        ("failed", Self::Failed),
+        ("unsent", Self::Unsent),
+        ("unknown", Self::Unknown),
+    ];
+
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Downtime | Self::CatchUp | Self::Recovery)
+    }
+}
+
+/// The parts of a scenario that have metrics.
+#[derive(Clone, Copy)]
+pub struct Subjects<'a> {
+    pub destinations: &'a [Destination],
+    pub observers: &'a [Observer],
+    pub timetable: &'a Timetable,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,8 +206,7 @@ const TIMERS: [(&str, &str); 4] =
 
 pub fn compile(
     builder: &mut Builder,
-    destinations: &[Destination],
-    observers: &[Observer],
+    subjects: Subjects,
     syntax: &Syntax,
 ) -> Result<Threshold, Problem> {
     let text = syntax.name();
@@ -144,7 +216,7 @@ pub fn compile(
         .min_by_key(|(at, _)| *at))
     .ok_or_else(|| syntax.mismatch("a metric, a comparison and a limit", "orders.failed == 0"))?;
     let name = text[..at].trim_end();
-    let metric = metric(builder, destinations, observers, name, syntax.span_of(0..name.len()))?;
+    let metric = metric(builder, subjects, name, syntax.span_of(0..name.len()))?;
 
     let rest = text[at + symbol.len()..].trim_start();
     let span = syntax.span_of(text.len() - rest.len()..text.len());
@@ -153,8 +225,8 @@ pub fn compile(
         plain: true,
         offset: (span != syntax.span).then_some(span.start),
     };
-    let wanted = match metric {
-        Metric::Time { .. } | Metric::Latency { .. } => Type::Duration,
+    let wanted = match metric.of_whole_run() {
+        metric if metric.is_time() => Type::Duration,
         Metric::Rate { .. } => Type::Rate,
         _ => Type::Float,
     };
@@ -185,11 +257,11 @@ fn figure_metrics(check: &str, figures: Vec<Figure>) -> impl Iterator<Item = (St
 /// Finds the metric that has this name.
 pub fn metric(
     builder: &Builder,
-    destinations: &[Destination],
-    observers: &[Observer],
+    subjects: Subjects,
     name: &str,
     span: Span,
 ) -> Result<Metric, Problem> {
+    let Subjects { destinations, observers, .. } = subjects;
     let mut known =
         vec![("errors".to_owned(), Metric::Errors), ("firings".to_owned(), Metric::Firings)];
     let percentile =
@@ -238,8 +310,71 @@ pub fn metric(
             )
         }));
     }
-    match known.iter().find(|(candidate, _)| candidate == name) {
-        Some((_, metric)) => Ok(metric.clone()),
-        None => Err(Problem::unknown(span, "metric", name, known.iter().map(|(name, _)| name))),
+    known.extend(phase_metrics(&known, subjects));
+    known.extend(disruption_metrics(builder, subjects));
+    let Some((_, metric)) = known.iter().find(|(candidate, _)| candidate == name) else {
+        return Err(Problem::unknown(span, "metric", name, known.iter().map(|(name, _)| name)));
+    };
+    if let Metric::OfDisruption { subject: None, figure, .. } = metric
+        && DisruptionFigure::TIMED.iter().any(|(_, timed)| timed == figure)
+        && let Some(untimed) = observers.iter().find(|observer| !observer.check.times_results())
+    {
+        let cause = format!("observer `{}` does not time its results", untimed.name);
+        return Err(Problem::new(span, format!("this cannot be measured, as {cause}")).hint(
+            "name one output, or an observer with `expect: {output}`, as in `crash.results.downtime`",
+        ));
     }
+    Ok(metric.clone())
+}
+
+/// Returns the metrics of every phase, given those of the `whole` run.
+fn phase_metrics(whole: &[(String, Metric)], subjects: Subjects) -> Vec<(String, Metric)> {
+    let timed = || subjects.observers.iter().filter(|observer| observer.check.times_results());
+    let is_kept = |metric: &Metric| match metric {
+        Metric::Count { counter, .. } => *counter != Counter::Bytes,
+        Metric::Time { timer, .. } => *timer != "lag",
+        Metric::Latency { check, .. } => timed().any(|observer| observer.name == **check),
+        metric => matches!(metric, Metric::Rate { .. }),
+    };
+    let mut each = Vec::from_iter(whole.iter().filter(|(_, metric)| is_kept(metric)).cloned());
+    for observer in timed() {
+        let names =
+            ["lost"].into_iter().chain(observer.check.counts_duplicates().then_some("repeated"));
+        let figures = names.map(|name| Figure::count(name, 0, 0));
+        each.extend(figure_metrics(&observer.name, figures.collect()));
+    }
+    let mut all = Vec::new();
+    for (phase, Phase { name, .. }) in subjects.timetable.phases.iter().enumerate() {
+        all.extend(each.iter().map(|(rest, metric)| {
+            (format!("{name}.{rest}"), Metric::InPhase { phase, metric: metric.clone().into() })
+        }));
+    }
+    all
+}
+
+fn disruption_metrics(builder: &Builder, subjects: Subjects) -> Vec<(String, Metric)> {
+    let outputs = builder.channels.specs.iter().zip(subjects.destinations);
+    let outputs = outputs
+        .filter(|(_, to)| matches!(to.route, Route::Network | Route::Store))
+        .filter(|(spec, _)| spec.role == ChannelRole::Output)
+        .map(|(spec, _)| &*spec.name);
+    let observers = subjects.observers.iter().filter(|observer| observer.check.times_results());
+    let timed = Vec::from_iter(outputs.chain(observers.map(|observer| &*observer.name)));
+    let mut all = Vec::new();
+    for (disruption, Disruption { name, .. }) in subjects.timetable.disruptions.iter().enumerate() {
+        let metric = |subject: Option<&str>, figure| Metric::OfDisruption {
+            disruption,
+            subject: subject.map(Text::from),
+            figure,
+        };
+        for (word, figure) in DisruptionFigure::TIMED.into_iter().chain(DisruptionFigure::COUNTED) {
+            all.push((format!("{name}.{word}"), metric(None, figure)));
+        }
+        for subject in &timed {
+            all.extend(DisruptionFigure::TIMED.map(|(word, figure)| {
+                (format!("{name}.{subject}.{word}"), metric(Some(subject), figure))
+            }));
+        }
+    }
+    all
 }

@@ -7,8 +7,10 @@ use throng_contentmodels::{Compiler, Key, Problem, Seed, Spike, Syntax, Takes, u
 use throng_datafactories::FactoryKind;
 
 use crate::compiler::builder::Builder;
+use crate::compiler::thresholds::Subjects;
+use crate::compiler::timetable::Surroundings;
 use crate::compiler::{
-    definitions, load_entries, nets, observers, outputs, subscriptions, thresholds,
+    definitions, load_entries, nets, observers, outputs, subscriptions, thresholds, timetable,
 };
 use crate::diagnostics::NOWHERE;
 use crate::inspect::net_diagram;
@@ -61,6 +63,16 @@ pub const KEYS: &[Key] = &[
         // The keys depend on the registered checks, so `schema` fills them in.
         Takes::Named(&Takes::Anything),
         "what is read back, and scored",
+    ),
+    Key::optional(
+        "disruptions",
+        Takes::List(&Takes::Keys(timetable::DISRUPTION_KEYS)),
+        "commands that break the system under test at scenario times",
+    ),
+    Key::optional(
+        "phases",
+        Takes::List(&Takes::Keys(timetable::PHASE_KEYS)),
+        "spans of the run with figures of their own",
     ),
     Key::optional("thresholds", Takes::List(&Takes::Scalar), "what must hold for the run to pass"),
 ];
@@ -126,13 +138,22 @@ pub fn load<'a>(
     observers::check_order(&builder.channels.specs, &destinations, &observers)?;
     // Files are merged in order, however far apart the workers are.
     builder.plan.skew = skew.filter(|_| destinations.iter().any(|to| to.route == Route::Network));
+    let named = fields.entries("outputs")?.iter().chain(fields.entries("observe")?);
+    let surroundings = Surroundings {
+        duration: builder.plan.duration,
+        is_backfill: backfill,
+        taken_names: named.map(|(name, _)| name.name()).collect(),
+    };
+    let timetable = timetable::compile(&mut builder.compiler, fields, &surroundings)?;
+    let subjects =
+        Subjects { destinations: &destinations, observers: &observers, timetable: &timetable };
     let thresholds = fields.get("thresholds").map_or(&[][..], Syntax::one_or_many);
     let thresholds = thresholds
         .iter()
-        .map(|t| thresholds::compile(&mut builder, &destinations, &observers, t))
+        .map(|t| thresholds::compile(&mut builder, subjects, t))
         .collect::<Result<_, _>>()?;
     let measure = |name: &String| {
-        let metric = thresholds::metric(&builder, &destinations, &observers, name, NOWHERE)?;
+        let metric = thresholds::metric(&builder, subjects, name, NOWHERE)?;
         Ok(Measure { name: name.clone(), metric })
     };
     let measures = overrides.measure.iter().map(measure).collect::<Result<_, Problem>>()?;
@@ -151,6 +172,7 @@ pub fn load<'a>(
         backfill,
         destinations,
         observers,
+        timetable,
         thresholds,
         endless,
         sources: Default::default(),

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use throng_contentmodels::{Form, Syntax, Text, Value};
 
+use super::command;
 use super::flow::{Flow, Namespace};
 use super::names::{is_credentials_header, is_named_as_secret, takes_secret};
 
@@ -65,6 +66,10 @@ impl Survey {
             match section.name() {
                 "params" | "factors" => self.add_params(body),
                 "content" => self.define_all(Namespace::Tree, body),
+                "disruptions" => {
+                    let commands = body.one_or_many().iter().filter_map(|one| one.get("run"));
+                    self.secrets.extend(commands.flat_map(command::secrets_of));
+                }
                 _ => {}
             }
             self.visit(section.name(), body, !BEHAVIOUR_SECTIONS.contains(&section.name()));

@@ -1,12 +1,14 @@
 //! `throng run --coordinator`: sending a scenario and its files to a coordinator.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use throng_contentmodels::Nanos;
-use throng_proto::{Hashes, RELEASE, REQUEST_BYTES, Run, Submission, chunks};
+use throng_proto::{CommandReport, Hashes, RELEASE, REQUEST_BYTES, Run, Submission, chunks};
 use throng_scenario::Scenario;
 use tokio_stream::StreamExt;
 
+use super::disruptions::Reporter;
 use crate::args::connection::Client;
 use crate::error::CommandError;
 
@@ -43,6 +45,19 @@ pub async fn submit(
         wait,
         release: RELEASE.into(),
         plan_hash: scenario.hash(),
+        runs_commands: !scenario.timetable.disruptions.is_empty(),
     };
     Ok(client.submit(submission).await?.into_inner())
+}
+
+/// Returns a function that sends reports on the commands of `run` to the coordinator, in order.
+pub fn command_reporter(mut client: Client, run: String) -> Reporter {
+    let (reports, mut waiting) = tokio::sync::mpsc::unbounded_channel::<CommandReport>();
+    tokio::spawn(async move {
+        while let Some(report) = waiting.recv().await {
+            // A report that does not arrive degrades the run, and one that has ended needs none.
+            let _ = client.report_command(CommandReport { run: run.clone(), ..report }).await;
+        }
+    });
+    Arc::new(move |report| drop(reports.send(report)))
 }

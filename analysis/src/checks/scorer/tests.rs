@@ -185,7 +185,13 @@ fn window(amounts: &[&str], found: Vec<Found>) -> Score {
         amounts.iter().map(record).chain([closing]).collect(),
         found,
     );
-    Score { found: 0, repeats: 0, unchecked: score.unchecked - 1, ..score }
+    Score {
+        found: 0,
+        repeats: 0,
+        unchecked: score.unchecked - 1,
+        in_doubt: score.in_doubt - 1,
+        ..score
+    }
 }
 
 fn is_correct(amounts: &[&str], count: &str, sum: &str) -> bool {
@@ -224,7 +230,7 @@ fn a_sum_over_records_of_unknown_fate_must_be_one_of_the_possible_sums() {
     let many = Vec::from_iter(many.iter().map(String::as_str));
     assert!(is_correct(&many, "40", "820") && !is_correct(&many, "20", "700"));
     let undecided = window(&many, vec![totals((11, 1), 0, "20", "400")]);
-    assert_eq!(undecided, Score { unchecked: 1, ..Score::default() });
+    assert_eq!(undecided, Score { unchecked: 1, in_doubt: 1, ..Score::default() });
 }
 
 #[test]
@@ -291,7 +297,10 @@ fn a_record_that_comes_after_its_time_is_late_and_one_that_comes_again_is_duplic
 fn a_record_of_unknown_fate_does_not_make_another_of_its_key_lost() {
     let expected = vec![Expected { doubtful: true, ..sent((1, 1)) }, sent((2, 1))];
     let score = score(&OutputCheck(MatchBy::Keys), expected, vec![seen((3, 1))]);
-    assert_eq!(score, Score { found: 1, matched: 1, unchecked: 1, ..Score::default() });
+    assert_eq!(
+        score,
+        Score { found: 1, matched: 1, unchecked: 1, in_doubt: 1, ..Score::default() }
+    );
 }
 
 #[test]

@@ -150,6 +150,8 @@ impl Differences {
             *counter += count;
         } else {
             score.unchecked += count;
+            // A row that no choice of records has called for is too suspect for an outage to excuse.
+            score.in_doubt += if what == MistakeKind::FalseAlarm { 0 } else { count };
         }
         self.list(if is_decided { what } else { MistakeKind::Undecided }, expected, found, count);
     }

@@ -104,13 +104,19 @@ impl Windows {
         judgements: &mut Judgements,
     ) {
         let (came, totals) = row.result.take().unzip();
-        judgements.latencies.extend(came.map(|at| at.saturating_sub(ended).max(0)));
+        came.into_iter().for_each(|at| judgements.add_latency(ended, at));
         let score = &mut judgements.score;
         let (what, counter) = match totals.as_ref().map(|totals| row.tally.judge(totals)) {
-            None if row.tally.count == 0 => (None, &mut score.unchecked),
+            None if row.tally.count == 0 => {
+                score.in_doubt += 1;
+                (None, &mut score.unchecked)
+            }
             None => (Some(MistakeKind::Missed), &mut score.missed),
             Some(Agreement::Wrong) => (Some(MistakeKind::Wrong), &mut score.wrong),
-            Some(Agreement::Undecided) => (None, &mut score.unchecked),
+            Some(Agreement::Undecided) => {
+                score.in_doubt += 1;
+                (None, &mut score.unchecked)
+            }
             Some(Agreement::Correct) => (None, &mut score.matched),
         };
         *counter += 1;

@@ -20,6 +20,7 @@ pub struct Measured {
 enum Windows {
     Latencies(Latencies, Statistic),
     Rates(Vec<f64>),
+    None,
 }
 
 fn logarithm(value: f64) -> f64 {
@@ -37,11 +38,17 @@ impl Measured {
         Self { value, windows: Windows::Rates(windows), window_seconds }
     }
 
+    /// A figure that a run measures only once, such as a downtime. It has no interval of its own.
+    pub fn once(value: f64) -> Self {
+        Self { value, windows: Windows::None, window_seconds: 1.0 }
+    }
+
     /// The autocorrelation that this run's noise would have in the windows of `other`.
     fn autocorrelation_in(&self, other: &Self) -> f64 {
         let own = match &self.windows {
             Windows::Latencies(latencies, _) => latencies.autocorrelation(),
             Windows::Rates(rates) => autocorrelation(rates),
+            Windows::None => 0.0,
         };
         own.powf(other.window_seconds / self.window_seconds)
     }

@@ -230,6 +230,8 @@ impl StoreCheck {
 
     fn enter_totals(&mut self, state: &SharedRunState) {
         let mut state = state.lock();
+        let loss_times = self.verifiers.iter_mut().flat_map(|one| one.loss_times.drain(..));
+        state.add_lost_writes(self.channel, loss_times);
         let verified = state.verified.entry(self.channel).or_default();
         for verifier in &mut self.verifiers {
             let totals = std::mem::take(&mut verifier.totals);

@@ -12,17 +12,20 @@ pub(super) fn shortfalls(evidence: &Evidence, is_judged: &dyn Fn(&str) -> bool) 
     let mut reasons = Vec::new();
     // A reason that is about this output or observer, or about the whole run, has said it already.
     let is_explained = |subject: &str| {
-        let is_general =
-            |reason: &str| !["output `", "observer `"].iter().any(|s| reason.starts_with(s));
+        let subjects = ["output `", "observer `", "disruption `"];
+        let is_general = |reason: &str| !subjects.iter().any(|s| reason.starts_with(s));
         evidence.reasons.iter().any(|reason| reason.starts_with(subject) || is_general(reason))
     };
     for (channel, name, meter) in evidence.outputs() {
-        let (subject, undelivered) = (format!("output `{name}`"), evidence.undelivered(channel));
-        let Counts { planned, .. } = meter.counts;
+        let subject = format!("output `{name}`");
+        let undelivered = evidence.undelivered_outside_outages(channel);
+        let Counts { planned, sent, .. } = meter.counts;
         if undelivered > 0 && !is_explained(&subject) {
             reasons.push(format!(
                 "{subject}: {undelivered} of {planned} items did not reach the target or had no answer"
             ));
+        } else if sent == 0 && evidence.in_outages(channel) > 0 {
+            reasons.push(format!("{subject}: its target took no item, in or outside the outage"));
         }
     }
     for (spec, meter) in evidence.channels.iter().zip(&evidence.totals.meters) {

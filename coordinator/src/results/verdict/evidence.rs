@@ -5,6 +5,7 @@ use throng_connectors::{Meter, Times};
 use throng_datafactories::{ChannelRole, ChannelSpec};
 
 use crate::results::ledger::Readings;
+use crate::results::summary::Disruption;
 
 pub(crate) struct Evidence<'a> {
     pub channels: &'a [ChannelSpec],
@@ -13,11 +14,34 @@ pub(crate) struct Evidence<'a> {
     pub awaited_channels: &'a [usize],
     pub checks: &'a [CheckOutcome<'a>],
     pub wall_seconds: f64,
+    /// These two are in the order of the timetable.
+    pub phases: &'a [PhaseTotals<'a>],
+    pub disruptions: &'a [&'a Disruption],
+    /// By channel, the items that were not sent and are within a disruption's outage.
+    pub outage_totals: &'a [Meter],
+    /// A disruption's command began and did not succeed, so it may have left the system down.
+    pub has_broken_command: bool,
     /// An agent was lost, so not all that it sent is known.
     pub has_gaps: bool,
     pub is_aborted: bool,
     /// What went wrong on the way. Each of these degrades the run.
     pub reasons: &'a [String],
+}
+
+/// What fell due in one phase.
+pub(crate) struct PhaseTotals<'a> {
+    /// By channel.
+    pub meters: Vec<Meter>,
+    /// How long the load ran in it, if it did and the run was paced.
+    pub seconds: Option<f64>,
+    pub checks: Vec<PhaseCheck<'a>>,
+}
+
+pub(crate) struct PhaseCheck<'a> {
+    pub name: &'a str,
+    pub latency: Times,
+    pub lost: u64,
+    pub repeated: Option<u64>,
 }
 
 /// One check at the end of a run.
@@ -76,15 +100,26 @@ impl Evidence<'_> {
         self.totals.tally.failed.get(channel).copied().unwrap_or(0)
     }
 
-    /// Counts the items that the target answered with a refusal.
+    /// Counts the items that the target answered with a refusal, outside any outage.
     pub(super) fn refused(&self, channel: usize) -> u64 {
-        self.totals.meters[channel].refused
+        self.totals.meters[channel].refused.saturating_sub(self.outage_totals[channel].refused)
+    }
+
+    /// Counts the items that are failed, unsent or unknown within a disruption's outage.
+    pub(super) fn in_outages(&self, channel: usize) -> u64 {
+        self.outage_totals[channel].counts.settled()
+    }
+
+    /// Counts those of the undelivered items that are outside every outage.
+    pub(super) fn undelivered_outside_outages(&self, channel: usize) -> u64 {
+        let excused = self.in_outages(channel).saturating_sub(self.outage_totals[channel].refused);
+        self.undelivered(channel).saturating_sub(excused)
     }
 
     /// Counts the items that did not reach the target, or that it never answered.
     pub(super) fn undelivered(&self, channel: usize) -> u64 {
-        let counts = self.totals.meters[channel].counts;
-        let unreached = counts.failed.saturating_sub(self.unmade(channel) + self.refused(channel));
+        let Meter { counts, refused, .. } = self.totals.meters[channel];
+        let unreached = counts.failed.saturating_sub(self.unmade(channel) + refused);
         counts.unsent + counts.unknown + unreached
     }
 

@@ -38,7 +38,8 @@ fn of_actions_and_outputs(evidence: &Evidence) -> Vec<Mistakes> {
     // An action may fail for want of a lost agent's value, or of a response that never came.
     let had_all_inputs = !evidence.has_gaps
         && (evidence.outputs()).all(|(channel, ..)| {
-            !evidence.awaited_channels.contains(&channel) || evidence.undelivered(channel) == 0
+            !evidence.awaited_channels.contains(&channel)
+                || evidence.undelivered(channel) + evidence.in_outages(channel) == 0
         });
     let of_actions = |counted_by, count| Mistakes {
         is_proven: had_all_inputs,
@@ -91,7 +92,11 @@ fn holds(
             // With a threshold on `unreadable`, the user has said that such results are expected.
             let is_parsed =
                 check.reader.unreadable == 0 || is_judged(&check.full_name("unreadable"));
-            is_parsed && !check.reader.is_impaired && check.suspect_outage().is_none()
+            // A pipeline that a command has failed to restart is not to blame for missing results.
+            is_parsed
+                && !check.reader.is_impaired
+                && check.suspect_outage().is_none()
+                && !evidence.has_broken_command
         }
         Premise::AllSendsKnown => !evidence.has_gaps,
         Premise::AllDelivered => {

@@ -1,5 +1,5 @@
 use throng_analysis::{Figure, MistakeCount, MistakeKind, Outage, Premise, Report};
-use throng_connectors::Counts;
+use throng_connectors::{Counts, Meter};
 use throng_datafactories::{ChannelRole, ChannelSpec};
 use throng_scenario::Comparison;
 
@@ -10,6 +10,10 @@ use crate::results::ledger::Readings;
 #[derive(Default)]
 struct Run<'a> {
     unsent: u64,
+    refused: u64,
+    /// How many of the unsent and of the refused items are within a disruption's outage.
+    in_outage: [u64; 2],
+    has_broken_command: bool,
     /// Mistakes that the figures `dropped` and `kept` count, and mistakes that only `bent` counts.
     dropped: u64,
     bent: u64,
@@ -49,16 +53,24 @@ impl Run<'_> {
         let mut totals = Readings::new(1);
         totals.meters[0].counts = Counts {
             planned: 100,
-            sent: 100 - self.unsent,
+            sent: 100 - self.unsent - self.refused,
+            failed: self.refused,
             unsent: self.unsent,
             ..Counts::default()
         };
+        totals.meters[0].refused = self.refused;
+        let [unsent, refused] = self.in_outage;
+        let counts = Counts { unsent, failed: refused, ..Counts::default() };
         let evidence = Evidence {
             channels: &[ChannelSpec::new("events".into(), ChannelRole::Output, true)],
             totals: &totals,
             awaited_channels: &[],
             checks: &[check],
             wall_seconds: 1.0,
+            phases: &[],
+            disruptions: &[],
+            outage_totals: &[Meter { counts, refused, ..Meter::default() }],
+            has_broken_command: self.has_broken_command,
             has_gaps: false,
             is_aborted: false,
             reasons: &[],
@@ -140,6 +152,37 @@ fn an_outage_degrades_the_run_only_if_it_could_explain_a_mistake() {
     assert_eq!(status(0, true), Status::Passed);
     assert_eq!(status(1, true), Status::Degraded);
     assert_eq!(status(1, false), Status::Failed);
+}
+
+#[test]
+fn items_affect_the_verdict_only_outside_a_disruptions_outage() {
+    let status =
+        |in_outage| Run { unsent: 5, refused: 3, in_outage, ..Run::default() }.decide().status;
+    assert_eq!(status([5, 3]), Status::Passed);
+    assert_eq!(status([4, 3]), Status::Degraded);
+    assert_eq!(status([5, 2]), Status::Failed);
+}
+
+#[test]
+fn a_disruptions_outage_excuses_no_mistake_and_proves_none() {
+    let status = |premises, thresholds| {
+        let run = Run { unsent: 5, in_outage: [5, 0], dropped: 2, ..Run::default() };
+        Run { premises, thresholds, ..run }.decide().status
+    };
+    assert_eq!(status(&[Premise::AllResultsRead], vec![]), Status::Failed);
+    assert_eq!(status(&[Premise::AllDelivered], vec![]), Status::Degraded);
+    assert_eq!(status(&[Premise::AllDelivered], threshold("dropped", "<", 2.0)), Status::Degraded);
+    assert_eq!(status(&[Premise::AllDelivered], threshold("dropped", "<", 3.0)), Status::Passed);
+}
+
+#[test]
+fn missing_results_are_not_blamed_on_a_system_that_a_command_may_have_left_down() {
+    let run = Run { dropped: 2, premises: &[Premise::AllResultsRead], ..Run::default() };
+    let shortfall = Some("stands for the command's reason".into());
+    assert_eq!(
+        Run { has_broken_command: true, shortfall, ..run }.decide().status,
+        Status::Degraded
+    );
 }
 
 #[test]
