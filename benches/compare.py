@@ -16,6 +16,7 @@ from pathlib import Path
 
 import cluster
 import imports
+import nexmark
 import sql
 import stores
 import streams
@@ -49,6 +50,8 @@ RUNS: dict[str, Run] = {
     "recorded": lambda bench: sql.recorded(bench, cores=1),
     "recorded, 2 cores": lambda bench: sql.recorded(bench, cores=2),
     "k6": Bench.k6,
+    "Nexmark": nexmark.from_throng,
+    "the nexmark crate": nexmark.from_crate,
     "limits rtp": lambda bench: bench.limits("rtp"),
     "calls": shared("calls"),
     "calls, 2 threads": shared("calls", threads=2),
@@ -118,6 +121,7 @@ LINES = [
     Line("events-threads", "events, 2 threads", "events", at_least=1.7),
     Line("events-truth", "events with truth", "events", at_least=0.5),
     Line("events-k6", "events", "k6"),
+    Line("nexmark", "Nexmark", "the nexmark crate", at_least=3),
     Line("calls", "calls", "limits rtp", at_least=0.4),
     Line("calls-threads", "calls, 2 threads", "calls", at_least=1.7),
     Line("pcap", "calls to pcap", "trafgen to pcap", at_least=2),

@@ -15,6 +15,7 @@ mod deploy;
 mod disruptions;
 mod experiments;
 mod flink;
+mod flink_sql;
 mod interfaces;
 mod kafka;
 mod kafka_broker;

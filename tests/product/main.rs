@@ -36,6 +36,7 @@ mod manual;
 mod messages;
 mod monitoring;
 mod net_tools;
+mod nexmark;
 mod observing;
 mod ordering;
 mod outputs;

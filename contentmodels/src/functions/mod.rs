@@ -2,6 +2,7 @@
 
 mod call;
 mod identifiers;
+mod letters;
 mod lists;
 mod lookups;
 mod plain;
@@ -21,6 +22,7 @@ fn all() -> impl Iterator<Item = (&'static str, &'static Function)> {
     let tables = [
         random::FUNCTIONS,
         identifiers::FUNCTIONS,
+        letters::FUNCTIONS,
         round::FUNCTIONS,
         plain::FUNCTIONS,
         time::FUNCTIONS,
