@@ -30,9 +30,6 @@ content:
       dateTime: { ref: time }
       extra: ${letters(int(109, 163))}
 
-  # One of the last 1,000 people, or of the next 10. `newest` counts from 0.
-  active_person: ${1000 + int(max(0, newest - 999), newest + 10)}
-
   auction:
     let:
       vars:
@@ -51,7 +48,8 @@ content:
             weighted:
               # The hot seller is the first of the latest hundred people.
               - { weight: 3, value: "${floor(index / 300) * 100 + 1000}" }
-              - { weight: 1, value: { let: { vars: { newest: "${floor(index / 3)}" }, in: { ref: active_person } } } }
+              # Any other is one of the last 1,000 people, or of the next 10.
+              - { weight: 1, value: "${1000 + int(max(0, floor(index / 3) - 999), floor(index / 3) + 10)}" }
           category: ${int(10, 14)}
           extra: ${letters(int(312, 468))}
 
@@ -66,14 +64,12 @@ content:
       # The hot auction is the first of the latest hundred.
       - ${floor(index * 3 / 4600) * 100 + 1000}
       # Any other is the newest, one of the 100 before it, or one of the next 10.
-      - let:
-          vars: { newest: "${floor(index * 3 / 46)}" }
-          in: ${1000 + int(max(0, newest - 100), newest + 10)}
+      - ${1000 + int(max(0, floor(index * 3 / 46) - 100), floor(index * 3 / 46) + 10)}
   bidder:
     weighted:
       # The hot bidder is the second of the latest hundred people.
       - { weight: 3, value: "${floor(index / 4600) * 100 + 1001}" }
-      - { weight: 1, value: { let: { vars: { newest: "${floor(index / 46)}" }, in: { ref: active_person } } } }
+      - { weight: 1, value: "${1000 + int(max(0, floor(index / 46) - 999), floor(index / 46) + 10)}" }
 
   # Half of the bids come through four large channels, and the rest through 10,000 small ones.
   # Each channel has one URL.

@@ -20,6 +20,7 @@ mod spike;
 mod syntax;
 pub mod table;
 mod tree;
+mod unboxed;
 pub mod units;
 mod value;
 

@@ -5,6 +5,7 @@ use std::ops::{BitOr, BitOrAssign};
 use std::sync::Arc;
 
 use crate::encode::Fixed;
+use crate::unboxed::Unboxed;
 use crate::{Context, Fault, Nanos, Problem, Span, Text, Type, Value, encode};
 
 /// A value that a tree may give, with the span of the tree that holds it.
@@ -43,6 +44,25 @@ pub trait Node: Any + Send + Sync {
     /// The fields, if the node is a record written out in the scenario.
     fn fields(&self) -> Option<&[(Text, Tree)]> {
         None
+    }
+
+    /// The same draw as a machine word, if all of its values are numbers or times of one kind.
+    fn unboxed(&self) -> Option<Unboxed> {
+        None
+    }
+}
+
+impl Node for Unboxed {
+    fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
+        self.boxed(cx)
+    }
+
+    fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
+        self.append_json(cx, out)
+    }
+
+    fn unboxed(&self) -> Option<Unboxed> {
+        Some(self.clone())
     }
 }
 
@@ -232,6 +252,10 @@ impl Tree {
 
     pub fn fields(&self) -> Option<&[(Text, Tree)]> {
         self.node.fields()
+    }
+
+    pub(crate) fn unboxed(&self) -> Option<Unboxed> {
+        self.constant.as_ref().map_or_else(|| self.node.unboxed(), Unboxed::constant)
     }
 
     /// Lists every value that the tree may give. Returns `None` unless it only chooses among fixed

@@ -63,6 +63,7 @@ mod store_checks;
 mod timing;
 mod training;
 mod truth;
+mod unboxed_arithmetic;
 mod verdicts;
 mod warehouse;
 mod ycsb;

@@ -107,7 +107,12 @@ impl Workspace {
     /// Appends the time at `elapsed` as a JSON string. The date is worked out once a second.
     #[inline]
     pub fn write_time(&mut self, elapsed: Nanos, out: &mut Vec<u8>) {
-        let now = self.start.saturating_add(elapsed);
+        self.write_instant(self.start.saturating_add(elapsed), out);
+    }
+
+    /// Does what [`Self::write_time`] does, for a time since the Unix epoch.
+    #[inline]
+    pub(crate) fn write_instant(&mut self, now: Nanos, out: &mut Vec<u8>) {
         let second = now.div_euclid(SECOND);
         let text = match &self.last_second {
             Some((known, text)) if *known == second => text,

@@ -123,6 +123,10 @@ fn binary(operator: Operator, a: Tree, b: Tree, span: Span) -> Result<Tree, Prob
         })
     })?;
     let effects = a.effects | b.effects;
+    let operands = a.unboxed().zip(b.unboxed());
+    if let Some(unboxed) = operands.and_then(|(a, b)| operator.unboxed(a, b, span)) {
+        return Ok(Tree::new(unboxed, ty, effects, span));
+    }
     Ok(Tree::new(Binary { operator, a, b, span }, ty, effects, span))
 }
 

@@ -1,5 +1,6 @@
 //! Names, fields and items: the parts of an expression that look a value up.
 
+use crate::unboxed::{Unboxed, Unit};
 use crate::{
     Compiler, Context, Effects, Fault, Node, Problem, Reads, Span, Text, Tree, Type, Value, encode,
 };
@@ -196,6 +197,10 @@ impl Node for Index {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         Ok(Value::Int(cx.index))
     }
+
+    fn unboxed(&self) -> Option<Unboxed> {
+        Some(Unboxed::INDEX)
+    }
 }
 
 struct Elapsed;
@@ -204,6 +209,10 @@ impl Node for Elapsed {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         Ok(Value::Duration(cx.elapsed))
     }
+
+    fn unboxed(&self) -> Option<Unboxed> {
+        Some(Unboxed::infallible(Unit::Duration, |cx| cx.elapsed))
+    }
 }
 
 struct Now;
@@ -211,6 +220,10 @@ struct Now;
 impl Node for Now {
     fn value(&self, cx: &mut Context) -> Result<Value, Fault> {
         Ok(Value::Time(cx.now()))
+    }
+
+    fn unboxed(&self) -> Option<Unboxed> {
+        Some(Unboxed::infallible(Unit::Time, |cx| cx.now()))
     }
 
     fn write_json(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {

@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 
+use crate::unboxed::{Unboxed, Unit};
 use crate::units::{SECOND, per_second, seconds};
 use crate::value::{finite, whole};
-use crate::{Fault, Type, Value};
+use crate::{Fault, Span, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
@@ -123,6 +124,44 @@ impl Operator {
         }
     }
 
+    /// Compiles the common cases of [`Self::calculate`] for unboxed operands.
+    pub(crate) fn unboxed(self, a: Unboxed, b: Unboxed, span: Span) -> Option<Unboxed> {
+        use Unit::{Duration, Float, Int, Time};
+        let unit = match (self, a.unit, b.unit) {
+            (Add | Subtract | Multiply | Remainder, Int, Int) => Int,
+            (Add | Subtract | Remainder, Duration, Duration)
+            | (Subtract, Time, Time)
+            | (Remainder, Time, Duration)
+            | (Multiply, Duration, Int)
+            | (Multiply, Int, Duration) => Duration,
+            (Add | Subtract, Time, Duration) | (Add, Duration, Time) => Time,
+            (_, Int | Float, Int | Float) if !self.compares() => Float,
+            _ => return None,
+        };
+        // Each operator gets code of its own, so that none is looked up in a draw.
+        macro_rules! specialised {
+            ($operator:expr) => {
+                if unit == Float {
+                    Unboxed::float(span, move |cx| {
+                        $operator.on_floats(a.number(cx)?, b.number(cx)?)
+                    })
+                } else {
+                    Unboxed::new(unit, span, move |cx| {
+                        $operator.on_integers(a.word(cx)?, b.word(cx)?)
+                    })
+                }
+            };
+        }
+        Some(match self {
+            Add => specialised!(Add),
+            Subtract => specialised!(Subtract),
+            Multiply => specialised!(Multiply),
+            Divide => specialised!(Divide),
+            _ => specialised!(Remainder),
+        })
+    }
+
+    #[inline]
     fn on_integers(self, x: i64, y: i64) -> Result<i64, Fault> {
         match self {
             Add => x.checked_add(y),
@@ -134,6 +173,7 @@ impl Operator {
         .ok_or_else(Fault::overflow)
     }
 
+    #[inline]
     fn on_floats(self, x: f64, y: f64) -> Result<f64, Fault> {
         Ok(match self {
             Add => x + y,

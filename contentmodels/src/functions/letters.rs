@@ -3,7 +3,8 @@
 use rand::Rng;
 
 use super::call::{Call, Function, function};
-use crate::{Context, Fault, Problem, Random, Reads, Tree, Type, Value, Writer};
+use crate::unboxed::{Unboxed, Unit};
+use crate::{Context, Fault, Problem, Random, Reads, Span, Tree, Type, Value, Writer};
 
 pub const FUNCTIONS: &[Function] = &[function("letters(n)", 1..=1, letters)];
 
@@ -14,27 +15,32 @@ const LETTERS_PER_DRAW: usize = 8;
 fn letters(call: &mut Call) -> Result<Tree, Problem> {
     let count = call.argument(0, &Type::Int)?;
     if let Some(constant) = count.as_constant() {
-        length(constant).map_err(|fault| call.refused(&fault))?;
+        constant.as_int().and_then(length).map_err(|fault| call.refused(&fault))?;
     }
     let effects = count.effects | Reads::RANDOM;
-    Ok(Tree::written(Letters { count }, true, effects, call.span))
+    let span = count.span;
+    let count = count
+        .unboxed()
+        .filter(|count| count.unit == Unit::Int)
+        .unwrap_or_else(|| Unboxed::new(Unit::Int, span, move |cx| count.get(cx, Value::as_int)));
+    Ok(Tree::written(Letters { count, span }, true, effects, call.span))
 }
 
 #[inline]
-fn length(count: &Value) -> Result<usize, Fault> {
-    let length =
-        usize::try_from(count.as_int()?).map_err(|_| Fault::new("a length cannot be negative"))?;
+fn length(count: i64) -> Result<usize, Fault> {
+    let length = usize::try_from(count).map_err(|_| Fault::new("a length cannot be negative"))?;
     Fault::check_size(length).map(|()| length)
 }
 
 struct Letters {
-    count: Tree,
+    count: Unboxed,
+    span: Span,
 }
 
 impl Writer for Letters {
     #[inline]
     fn write(&self, cx: &mut Context, out: &mut Vec<u8>) -> Result<(), Fault> {
-        let length = self.count.get(cx, length)?;
+        let length = length(self.count.word(cx)?).map_err(|fault| fault.at(self.span))?;
         append(length, cx.random, out);
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 use super::call::{Call, Function, function};
 use crate::expression::operators::Operator;
+use crate::unboxed::{Unboxed, Unit};
 use crate::value::finite;
-use crate::{Fault, Problem, Tree, Type, Value};
+use crate::{Effects, Fault, Problem, Tree, Type, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     function("min(a, b, ...)", 1..=usize::MAX, |call| extreme(call, Operator::Less)),
@@ -45,6 +46,10 @@ pub fn fnv(number: i64) -> i64 {
 
 fn float_function(call: &mut Call, apply: fn(f64) -> f64) -> Result<Tree, Problem> {
     let arguments = call.all(&[Type::Float])?;
+    if let Some(x) = arguments[0].unboxed().filter(Unboxed::is_number) {
+        let node = Unboxed::float(call.span, move |cx| x.number(cx).map(apply));
+        return Ok(Tree::new(node, Type::Float, arguments[0].effects, call.span));
+    }
     call.pure(arguments, Type::Float, move |arguments| finite(apply(arguments[0].as_number()?)))
 }
 
@@ -97,6 +102,13 @@ fn extreme(call: &mut Call, beats: Operator) -> Result<Tree, Problem> {
     }
     let types = arguments.iter().map(|a| if alone { a.ty.item() } else { a.ty.clone() });
     let ty = Type::common(types);
+    if let Some([a, b]) = Unboxed::integers(arguments.iter().map(Tree::unboxed)) {
+        let node = Unboxed::new(Unit::Int, call.span, move |cx| {
+            let (a, b) = (a.word(cx)?, b.word(cx)?);
+            Ok(if beats == Operator::Less { a.min(b) } else { a.max(b) })
+        });
+        return Ok(Tree::new(node, ty, Effects::of(&arguments), call.span));
+    }
     call.pure(arguments, ty, move |arguments| {
         let items = if alone { arguments[0].as_list()? } else { arguments };
         let mut best = items.first().ok_or_else(|| Fault::new("the list is empty"))?;

@@ -4,13 +4,14 @@ use rand::{Rng, RngExt};
 use rand_distr::{Distribution, Exp1, Pareto, Poisson, StandardNormal, Weibull, Zipf};
 
 use super::call::{Call, Function, Prepared, function};
+use crate::unboxed::{Unboxed, Unit};
 use crate::value::{finite, whole};
 use crate::{
     Context, Effects, Fault, Nanos, Node, Problem, Random, Reads, Span, Tree, Type, Value, encode,
 };
 
 pub const FUNCTIONS: &[Function] = &[
-    function("int(a, b)", 2..=2, |call| draw(call, 2, Type::Int, int)),
+    function("int(a, b)", 2..=2, int_call),
     function("uniform(a, b)", 2..=2, |call| draw(call, 2, Type::Float, uniform)),
     function("normal(mean, sd)", 2..=2, |call| draw(call, 2, Type::Float, normal)),
     function("exponential(mean)", 1..=1, |call| draw(call, 1, Type::Float, exponential)),
@@ -121,6 +122,34 @@ impl Node for Draw {
         }
         Ok(())
     }
+
+    fn unboxed(&self) -> Option<Unboxed> {
+        match self.0 {
+            Prepared::Once(Sampler(Shape::Int(low, high), timed)) => {
+                let unit = if timed { Unit::Duration } else { Unit::Int };
+                Some(Unboxed::infallible(unit, move |cx| between(low, high, cx.random)))
+            }
+            Prepared::Once(Sampler(Shape::Real(sampler), false)) => {
+                Some(Unboxed::float(self.1, move |cx| Ok(sampler.sample(cx.random))))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Compiles `int`, which is unboxed if its bounds vary and are unboxed themselves.
+fn int_call(call: &mut Call) -> Result<Tree, Problem> {
+    let tree = draw(call, 2, Type::Int, int)?;
+    let Some(Draw(Prepared::EachTime(bounds, ..), _)) = tree.node() else { return Ok(tree) };
+    let Some([low, high]) = Unboxed::integers(bounds.iter().map(Tree::unboxed)) else {
+        return Ok(tree);
+    };
+    let node = Unboxed::new(Unit::Int, call.span, move |cx| {
+        let (low, high) = (low.word(cx)?, high.word(cx)?);
+        require(low <= high, IN_ORDER)?;
+        Ok(between(low, high, cx.random))
+    });
+    Ok(Tree::new(node, tree.ty, tree.effects, call.span))
 }
 
 /// Compiles a call of a distribution. The first `scaled` arguments are locations or scales, and may

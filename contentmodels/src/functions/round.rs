@@ -2,6 +2,7 @@
 
 use super::call::{Call, Function, function};
 use super::random::Continuous;
+use crate::unboxed::{Unboxed, Unit};
 use crate::units::{SECOND, seconds};
 use crate::value::{finite, whole};
 use crate::{Context, Fault, Node, Problem, Tree, Type, Value, encode};
@@ -19,9 +20,16 @@ fn quantity(call: &mut Call) -> Result<Tree, Problem> {
 }
 
 /// A number becomes an integer, and a duration whole seconds.
-fn to_whole(call: &mut Call, rule: fn(f64) -> f64) -> Result<Tree, Problem> {
+fn to_whole(
+    call: &mut Call,
+    rule: impl Fn(f64) -> f64 + Send + Sync + 'static,
+) -> Result<Tree, Problem> {
     let x = quantity(call)?;
     let ty = if x.ty == Type::Float { Type::Int } else { x.ty.clone() };
+    if let Some(float) = x.unboxed().filter(|x| x.unit == Unit::Float) {
+        let node = Unboxed::new(Unit::Int, call.span, move |cx| whole(rule(float.number(cx)?)));
+        return Ok(Tree::new(node, ty, x.effects, call.span));
+    }
     call.pure(vec![x], ty, move |arguments| match &arguments[0] {
         Value::Int(int) => Ok(Value::Int(*int)),
         Value::Duration(nanos) => whole(rule(seconds(*nanos)) * SECOND as f64).map(Value::Duration),
