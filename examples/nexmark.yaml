@@ -53,10 +53,9 @@ content:
           category: ${int(10, 14)}
           extra: ${letters(int(312, 468))}
 
-  page: https://www.example.com/${letters(int(3, 4))}/${letters(int(3, 4))}/${letters(int(3, 4))}/item.htm?query=1
-  tracked_page:
+  page:
     concat:
-      - { ref: page }
+      - https://www.example.com/${letters(4)}/${letters(3)}/${letters(4)}/item.htm?query=1
       - weighted: [{ weight: 9, value: "&channel_id=${int(0, 2147483647)}" }, { weight: 1, value: "" }]
 
   bid_auction:
@@ -83,7 +82,7 @@ content:
               bidder: { ref: bidder }
               price: { ref: price }
               channel: ${channel}
-              url: { keyed: { key: "${channel}", of: { ref: page } } }
+              url: https://www.example.com/ads/${channel}/go/item.htm?query=1
               dateTime: { ref: time }
               extra: ${letters(int(54, 81))}
       - let:
@@ -94,7 +93,7 @@ content:
               bidder: { ref: bidder }
               price: { ref: price }
               channel: channel-${channel}
-              url: { keyed: { key: "${channel}", of: { ref: tracked_page } } }
+              url: { keyed: { key: "${channel}", of: { ref: page } } }
               dateTime: { ref: time }
               extra: ${letters(int(54, 81))}
 # Each entry stops half a gap after its last event, so that rounding cannot change the count.

@@ -1,4 +1,4 @@
--- Flink SQL jobs that pipeline.yaml finds correct. The topics person, auction and bid must exist.
+-- Flink SQL jobs that pipeline.yaml finds correct. The topics person, auction, bid and address must exist.
 
 SET 'table.local-time-zone' = 'UTC';
 
@@ -32,6 +32,9 @@ CREATE TABLE bid (
     auction BIGINT, bidder BIGINT, price BIGINT, `dateTime` TIMESTAMP_LTZ(3), extra STRING,
     WATERMARK FOR `dateTime` AS `dateTime` - INTERVAL '4' SECOND
 ) WITH ('topic' = 'bid') LIKE stream_options;
+
+CREATE TABLE address (person STRING, state STRING, PRIMARY KEY (person) NOT ENFORCED)
+WITH ('topic' = 'address', 'key.format' = 'raw', 'value.fields-include' = 'EXCEPT_KEY') LIKE upsert_options;
 
 CREATE TABLE q0 (auction BIGINT, bidder BIGINT, price BIGINT, `dateTime` TIMESTAMP_LTZ(3), extra STRING)
 WITH ('topic' = 'q0') LIKE stream_options;
@@ -131,3 +134,7 @@ GROUP BY auction, window_start, window_end;
 CREATE TABLE quiet (auction BIGINT, bids BIGINT, PRIMARY KEY (auction) NOT ENFORCED)
 WITH ('topic' = 'quiet') LIKE upsert_options;
 INSERT INTO quiet SELECT auction, COUNT(*) FROM bid GROUP BY auction HAVING COUNT(*) <= 5;
+
+CREATE TABLE residents (state STRING, people BIGINT, PRIMARY KEY (state) NOT ENFORCED)
+WITH ('topic' = 'residents') LIKE upsert_options;
+INSERT INTO residents SELECT state, COUNT(*) FROM address GROUP BY state;

@@ -20,6 +20,8 @@ outputs:
       late: { share: 10%, by: "if(chance(too_late), uniform(20s, 25s), uniform(100ms, 2s))" }
   auction: { <<: *events, to: "kafka://${broker}/auction" }
   bid: { <<: *events, to: "kafka://${broker}/bid" }
+  # This is no part of the benchmark: a table of where people live, with updates and deletes.
+  address: { to: "kafka://${broker}/address", ordered: true, options: { create: true, timestamp: send } }
 load:
   persons:
     rate: ${rate / 50}
@@ -33,6 +35,14 @@ load:
     rate: ${rate * 46 / 50}
     for: ${events / rate}
     do: [{ emit: { output: bid, value: { ref: nexmark.bid } } }]
+  moves:
+    rate: ${rate / 10}
+    for: ${events / rate}
+    with: { id: "${int(1000, 1199)}", state: { choice: [AZ, CA, ID, OR, WA, WY] } }
+    do:
+      - branch:
+          - { weight: 3, do: [{ emit: { output: address, key: "${id}", value: { record: { id: "${id}", state: "${state}" } } } }] }
+          - { weight: 1, do: [{ emit: { output: address, key: "${id}", tombstone: true } }] }
 observe:
   q0: &results
     from: "kafka://${broker}/q0"
@@ -50,3 +60,4 @@ observe:
   hopping: { <<: *results, from: "kafka://${broker}/hopping", expect: { sql_file: hopping.sql }, key: [auction, until] }
   sessions: { <<: *results, from: "kafka://${broker}/sessions", expect: { sql_file: sessions.sql }, key: [auction, since] }
   quiet: { <<: *results, from: "kafka://${broker}/quiet", expect: { sql_file: quiet.sql }, key: auction, upsert: true }
+  residents: { <<: *results, from: "kafka://${broker}/residents", expect: { sql_file: residents.sql }, key: state, upsert: true }

@@ -1,6 +1,7 @@
 //! Real Flink SQL jobs, judged by SQL: right ones, wrong ones, and one that is killed.
 
 use std::collections::BTreeMap;
+use std::iter::repeat_n;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -12,13 +13,13 @@ use serde_json::Value;
 
 use crate::kafka_broker::{FLINK_EXAMPLE, Kafka};
 use crate::support::running::{PATIENCE, Running};
-use crate::support::{Counts, Folder, figures, text_of};
+use crate::support::{Counts, Folder, figures, seconds_of, text_of};
 use crate::tshark::output_of;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/fixtures");
 
 /// Each job of the Nexmark example, with a text in it and the bug that replaces that text.
-const BUGS: [(&str, &str, &str); 12] = [
+const BUGS: [(&str, &str, &str); 13] = [
     ("q0", "extra FROM", "SUBSTRING(extra, 1, 80) FROM"),
     ("q1", "price * 0.908", "ROUND(price * 0.908, 2)"),
     ("q2", "% 123", "% 246"),
@@ -31,8 +32,12 @@ const BUGS: [(&str, &str, &str); 12] = [
     ("hopping", "COUNT(*)", "COUNT(DISTINCT bidder)"),
     ("sessions", "'1' SECOND", "'1.1' SECOND"),
     ("quiet", "COUNT(*) FROM bid GROUP BY auction HAVING COUNT(*) <= 5", NEVER_DELETES),
+    ("residents", "FROM address", IGNORES_TOMBSTONES),
 ];
 const NEVER_DELETES: &str = "LEAST(COUNT(*), 5) FROM bid GROUP BY auction";
+const IGNORES_TOMBSTONES: &str = "FROM (SELECT LAST_VALUE(state) AS state FROM moves GROUP BY id)";
+const MOVES: &str =
+    "CREATE TABLE moves (id BIGINT, state STRING) WITH ('topic' = 'address') LIKE stream_options;";
 
 /// Starts the jobs of a script, after making these topics. `sh start-job` in the folder starts
 /// them again, and writes the process's id to `job.pid`.
@@ -131,6 +136,7 @@ fn surplus(found: Vec<Row>, expected: Vec<Row>) -> BTreeMap<Row, i64> {
 
 /// Adds a copy of each job with its bug, called `NAME_wrong`, and an observer for it.
 fn plant_bugs(script: &mut String, scenario: &mut String) {
+    *script += &format!("\n{MOVES}");
     for (job, right, wrong) in BUGS {
         let renamed = format!("{job}_wrong");
         let start = format!("CREATE TABLE {job} ");
@@ -147,6 +153,11 @@ fn plant_bugs(script: &mut String, scenario: &mut String) {
     }
 }
 
+/// Equal mistakes share a line.
+fn count_of(mistake: &Value) -> usize {
+    mistake["count"].as_u64().unwrap_or(1) as usize
+}
+
 /// Checks that the mistakes are exactly the rows in which the wrong job's topic differs from the
 /// right job's, and that each offset leads to the row that was found.
 fn assert_mistakes_name_the_rows(
@@ -160,10 +171,10 @@ fn assert_mistakes_name_the_rows(
     for mistake in mistakes {
         let kind = text_of(&mistake["mistake"]);
         if matches!(kind, "missing" | "wrong") {
-            expected.push(row(&mistake["expected"]));
+            expected.extend(repeat_n(row(&mistake["expected"]), count_of(mistake)));
         }
         if kind != "missing" {
-            found.push(row(&mistake["found"]));
+            found.extend(repeat_n(row(&mistake["found"]), count_of(mistake)));
             assert_eq!(mistake["partition"], 0, "{job}: {mistake}");
             let record = &wrong[mistake["offset"].as_u64().unwrap() as usize];
             assert_eq!(record.value.as_ref().map(row).as_ref(), found.last(), "{job}: {mistake}");
@@ -187,7 +198,8 @@ fn right_nexmark_jobs_score_1_and_the_mistakes_of_wrong_ones_name_the_rows() {
 
     let kafka = Kafka::plain();
     let results = BUGS.map(|(job, ..)| format!("{job} {job}_wrong")).join(" ");
-    let flink = start_flink(&folder, &kafka, &script, &format!("person auction bid {results}"));
+    let flink =
+        start_flink(&folder, &kafka, &script, &format!("person auction bid address {results}"));
     let ended = folder.throng(&format!(
         "run nexmark/pipeline.yaml --fast --threads 1 --out out --set broker={} --set too_late=0.2",
         kafka.address
@@ -208,7 +220,8 @@ fn right_nexmark_jobs_score_1_and_the_mistakes_of_wrong_ones_name_the_rows() {
         assert!(summary["observers"][&wrong]["accuracy"].as_f64().unwrap() < 1.0, "{wrong}");
         let mistakes = folder.lines(&format!("out/{wrong}.mistakes.jsonl"));
         let counted = figures(&summary, &wrong, ["missing", "wrong", "unexpected", "duplicated"]);
-        assert_eq!(counted.iter().sum::<u64>(), mistakes.len() as u64, "{wrong}");
+        let listed: usize = mistakes.iter().map(count_of).sum();
+        assert_eq!(counted.iter().sum::<u64>(), listed as u64, "{wrong}");
         assert_mistakes_name_the_rows(job, &mistakes, &right, &read_topic(&kafka, &wrong));
     }
     // The wrong jobs are the only reasons for the verdict, and each of them is one.
@@ -222,7 +235,7 @@ fn right_nexmark_jobs_score_1_and_the_mistakes_of_wrong_ones_name_the_rows() {
     assert!(read_topic(&kafka, "quiet").iter().filter(|r| r.value.is_none()).count() > 100);
     let mut newest = f64::MIN;
     let lags = Vec::from_iter(read_topic(&kafka, "bid").into_iter().map(|bid| {
-        let time = crate::support::seconds_of(&bid.value.unwrap()["dateTime"]);
+        let time = seconds_of(&bid.value.unwrap()["dateTime"]);
         newest = newest.max(time);
         newest - time
     }));
@@ -277,6 +290,8 @@ fn after_a_crash_exactly_once_is_right_and_at_least_once_has_its_true_duplicates
     let repeated = kafka.held("at_least_once") - sent;
     assert!(repeated > 100, "{repeated}");
     assert_eq!(figures(&summary, "at_least_once", names), [sent, repeated, 0, 0, 0]);
+    let crash = &summary["disruptions"]["crash"];
+    assert_eq!([&crash["lost"], &crash["repeated"]], [0, repeated]);
     let mistakes = folder.lines("out/at_least_once.mistakes.jsonl");
     let [once, repeating] = ["exactly_once", "at_least_once"].map(|name| read_topic(&kafka, name));
     assert_mistakes_name_the_rows("at_least_once", &mistakes, &once, &repeating);

@@ -119,7 +119,7 @@ fn letters(argument: &str) -> Folder {
 }
 
 #[test]
-fn letters_have_the_length_asked_for_and_every_pair_is_equally_likely() {
+fn letters_have_the_length_asked_for_and_are_evenly_spread_over_all_pairs() {
     let folder = letters("index");
     assert_eq!(folder.run("")["errors"], json!([]));
     let mut pairs = [0.0f64; 26 * 26];

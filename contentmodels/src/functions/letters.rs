@@ -1,4 +1,4 @@
-//! Random letters, for filler text that no compression can remove.
+//! Random letters, for filler text that does not repeat.
 
 use rand::Rng;
 
@@ -7,10 +7,6 @@ use crate::unboxed::{Unboxed, Unit};
 use crate::{Context, Fault, Problem, Random, Reads, Span, Tree, Type, Value, Writer};
 
 pub const FUNCTIONS: &[Function] = &[function("letters(n)", 1..=1, letters)];
-
-/// How many letters one random number gives. They use 38 of its 64 bits, so the bias is below
-/// 2^-26.
-const LETTERS_PER_DRAW: usize = 8;
 
 fn letters(call: &mut Call) -> Result<Tree, Problem> {
     let count = call.argument(0, &Type::Int)?;
@@ -46,19 +42,19 @@ impl Writer for Letters {
     }
 }
 
+/// Each half of a random word holds a fraction of 27 bits, whose first four digits in base 26 are
+/// four letters. The likeliest four are 0.3% likelier than the rarest.
 #[inline]
 fn append(length: usize, random: &mut Random, out: &mut Vec<u8>) {
+    const FRACTIONS: u64 = 0x07ff_ffff_07ff_ffff;
     let end = out.len() + length;
     while out.len() < end {
-        // The number is read as a fraction, whose digits in base 26 are the letters.
-        let mut fraction = random.next_u64();
-        let mut digits = 0;
-        for _ in 0..LETTERS_PER_DRAW {
-            let product = u128::from(fraction) * 26;
-            digits = digits << 8 | (product >> 64) as u64;
-            fraction = product as u64;
+        let mut halves = random.next_u64();
+        let mut letters = u64::from_le_bytes([b'a'; 8]);
+        for place in 0..4 {
+            halves = (halves & FRACTIONS) * 26;
+            letters += (halves & !FRACTIONS) >> (27 - 8 * place);
         }
-        let letters = digits + u64::from_le_bytes([b'a'; LETTERS_PER_DRAW]);
         out.extend_from_slice(&letters.to_le_bytes());
     }
     out.truncate(end);
