@@ -6,6 +6,7 @@ SET 'table.local-time-zone' = 'UTC';
 CREATE TABLE stream_options WITH (
     'connector' = 'kafka',
     'properties.bootstrap.servers' = '127.0.0.1:9092',
+    'properties.linger.ms' = '100',
     'scan.startup.mode' = 'earliest-offset',
     'scan.watermark.emit.strategy' = 'on-event',
     'format' = 'json',
@@ -14,6 +15,7 @@ CREATE TABLE stream_options WITH (
 CREATE TABLE upsert_options WITH (
     'connector' = 'upsert-kafka',
     'properties.bootstrap.servers' = '127.0.0.1:9092',
+    'properties.linger.ms' = '100',
     'key.format' = 'json',
     'value.format' = 'json'
 );

@@ -8,7 +8,7 @@ params:
   events: 12000
   rate: 200/s
   broker: "127.0.0.1:9092"
-  within: 30s
+  within: 60s
   # The share of the delayed records that come after all their windows have closed. Raise it only if the
   # job's watermark is sure to have moved on by then, as it is with one partition and one worker.
   too_late: 0
