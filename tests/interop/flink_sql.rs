@@ -205,7 +205,7 @@ fn right_nexmark_jobs_score_1_and_the_mistakes_of_wrong_ones_name_the_rows() {
         kafka.address
     ));
     println!("{}\n{}", flink.log(), ended.stderr);
-    ended.expect(1);
+    let ended = ended.expect(1);
     drop(flink);
 
     let summary = folder.json("out/summary.json");
@@ -224,11 +224,15 @@ fn right_nexmark_jobs_score_1_and_the_mistakes_of_wrong_ones_name_the_rows() {
         assert_eq!(counted.iter().sum::<u64>(), listed as u64, "{wrong}");
         assert_mistakes_name_the_rows(job, &mistakes, &right, &read_topic(&kafka, &wrong));
     }
-    // The wrong jobs are the only reasons for the verdict, and each of them is one.
-    let reasons = Vec::from_iter(summary["reasons"].as_array().unwrap().iter().map(text_of));
-    assert!(reasons.iter().all(|reason| reason.contains("_wrong")), "{reasons:#?}");
+    // A wrong job's mistakes fail the run, unless a busy machine kept its observer from reading.
+    let reasons = summary["reasons"].to_string();
     for (job, ..) in BUGS {
-        assert!(reasons.iter().any(|reason| reason.contains(&format!("{job}_wrong"))), "{job}");
+        let says = |verdict: &str, job: &str| ended.stderr.contains(&format!("{verdict} {job}."));
+        assert!(!says("FAILED", job) && !says("unsure", job), "{job}");
+        assert!(!reasons.contains(&format!("`{job}`")), "{reasons}");
+        let wrong = format!("{job}_wrong");
+        let had_outage = reasons.contains(&format!("`{wrong}`: in an outage"));
+        assert!(says("FAILED", &wrong) || (had_outage && says("unsure", &wrong)), "{wrong}");
     }
 
     // The jobs did meet deletes, records out of order, and records behind the watermark.
@@ -273,7 +277,6 @@ fn after_a_crash_exactly_once_is_right_and_at_least_once_has_its_true_duplicates
         kafka.address
     ));
     println!("{}\n{}", ended.stderr, folder.text("restarted.log"));
-    ended.expect(1);
     assert_eq!(first.wait().status, None, "a signal ended the first job");
     assert!(folder.text("restarted.log").contains("resuming from"));
 
@@ -295,7 +298,12 @@ fn after_a_crash_exactly_once_is_right_and_at_least_once_has_its_true_duplicates
     let mistakes = folder.lines("out/at_least_once.mistakes.jsonl");
     let [once, repeating] = ["exactly_once", "at_least_once"].map(|name| read_topic(&kafka, name));
     assert_mistakes_name_the_rows("at_least_once", &mistakes, &once, &repeating);
-    for reason in summary["reasons"].as_array().unwrap().iter().map(text_of) {
-        assert!(!reason.contains("exactly_once") && !reason.contains("totals"), "{reason}");
+
+    // The run passes, since the duplicates are allowed. A busy machine may only delay it.
+    let reasons = summary["reasons"].as_array().unwrap();
+    for reason in reasons.iter().map(text_of) {
+        let delays = ["the rate was not reached", "`at_least_once`: in an outage"];
+        assert!(delays.iter().any(|delay| reason.contains(delay)), "{reason}");
     }
+    ended.expect(if reasons.is_empty() { 0 } else { 3 });
 }
