@@ -17,7 +17,7 @@ from pathlib import Path
 import cluster
 import imports
 import nexmark
-import sql
+import sql_checks
 import stores
 import streams
 import wire
@@ -47,8 +47,8 @@ RUNS: dict[str, Run] = {
     "events": shared("events"),
     "events, 2 threads": shared("events", threads=2),
     "events with truth": lambda bench: bench.throng(bench.events_with_truth, "--threads 1"),
-    "recorded": lambda bench: sql.recorded(bench, cores=1),
-    "recorded, 2 cores": lambda bench: sql.recorded(bench, cores=2),
+    "recorded": lambda bench: sql_checks.recorded(bench, cores=1),
+    "recorded, 2 cores": lambda bench: sql_checks.recorded(bench, cores=2),
     "k6": Bench.k6,
     "Nexmark": nexmark.from_throng,
     "the nexmark crate": nexmark.from_crate,
@@ -79,8 +79,8 @@ RUNS: dict[str, Run] = {
     "perf-test, acks=1": lambda bench: streams.producer_perf_test(bench, "1"),
     "events to TCP": streams.events_to_tcp,
     "scored": streams.scored,
-    "10 million judged": lambda bench: sql.judged(bench, 10_000_000),
-    "100 million judged": lambda bench: sql.judged(bench, 100_000_000),
+    "10 million judged": lambda bench: sql_checks.judged(bench, 10_000_000),
+    "100 million judged": lambda bench: sql_checks.judged(bench, 100_000_000),
     "Redis, depth 1": lambda bench: stores.to_redis(bench, 1),
     "redis-benchmark, depth 1": lambda bench: stores.redis_benchmark(bench, 1),
     "Redis, depth 32": lambda bench: stores.to_redis(bench, 32),

@@ -1,4 +1,4 @@
-# Payments of a million accounts, judged by a join and a group-by. benches/sql.py writes the results.
+# Payments of a million accounts, judged by a join and a group-by. benches/sql_checks.py writes the results.
 version: 1
 seed: 1
 params: { payments: 9000000 }

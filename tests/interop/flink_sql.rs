@@ -231,8 +231,7 @@ fn right_nexmark_jobs_score_1_and_the_mistakes_of_wrong_ones_name_the_rows() {
         assert!(!says("FAILED", job) && !says("unsure", job), "{job}");
         assert!(!reasons.contains(&format!("`{job}`")), "{reasons}");
         let wrong = format!("{job}_wrong");
-        let had_outage = reasons.contains(&format!("`{wrong}`: in an outage"));
-        assert!(says("FAILED", &wrong) || (had_outage && says("unsure", &wrong)), "{wrong}");
+        assert!(says("FAILED", &wrong), "{wrong}");
     }
 
     // The jobs did meet deletes, records out of order, and records behind the watermark.

@@ -40,6 +40,8 @@ pub struct Declaration<'a> {
     pub key: &'a [FieldPath],
     /// The observer's `upsert`, if it is given.
     pub upsert: Option<bool>,
+    /// The output that `expect` names keeps the order of each message key, and of nothing else.
+    pub is_ordered_by_key: bool,
 }
 
 /// What a check must know about the format of the results.

@@ -90,10 +90,12 @@ pub(super) fn compile_latest(
     let sent_key = if sent.key.is_empty() { declaration.key } else { &sent.key };
     let pairs =
         sent_key.iter().zip(declaration.key).chain(sent.fields.iter().zip(&compiled.result_fields));
-    let sql = latest::query(&compiler.text(written)?, sent_key, pairs);
+    let sql =
+        latest::query(&compiler.text(written)?, sent_key, pairs, declaration.is_ordered_by_key);
     let query =
         Query { tolerance: Some(0.0), needs_order: true, ..new_query(declaration, sql, written) };
-    Ok(compiled_check(query))
+    let check = SqlCheck { upsert: true, compares_only_keys: sent.fields.is_empty() };
+    Ok(CompiledCheck { check: Arc::new(check), ..compiled_check(query) })
 }
 
 fn new_query(declaration: &Declaration, sql: String, written: &Syntax) -> Query {
@@ -107,7 +109,7 @@ fn new_query(declaration: &Declaration, sql: String, written: &Syntax) -> Query 
 
 fn compiled_check(query: Query) -> CompiledCheck {
     CompiledCheck {
-        check: Arc::new(SqlCheck { upsert: query.upsert }),
+        check: Arc::new(SqlCheck { upsert: query.upsert, compares_only_keys: false }),
         sent: SentInputs::Tables(query.into()),
         result_fields: Vec::new(),
         window: None,
@@ -141,6 +143,7 @@ fn compile(
 
 pub struct SqlCheck {
     pub upsert: bool,
+    pub compares_only_keys: bool,
 }
 
 impl Check for SqlCheck {
@@ -213,6 +216,9 @@ impl Check for SqlCheck {
     }
 
     fn left_out(&self) -> Option<&'static str> {
+        if self.compares_only_keys {
+            return Some("their values, as `expect` names no `fields`");
+        }
         self.upsert.then_some("results that a later one replaced")
     }
 }

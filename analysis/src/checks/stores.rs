@@ -81,8 +81,8 @@ pub struct Verifier {
     /// These three hold what was found since the caller last emptied them.
     pub totals: Verification,
     pub wrong_reads: Vec<WrongRead>,
-    /// For each lost write, when the read began that showed it.
-    pub loss_times: Vec<Nanos>,
+    /// For each lost write, the time from its acknowledgement to the read that showed it to be gone.
+    pub loss_times: Vec<std::ops::Range<Nanos>>,
     pub unchecked: Unchecked,
 }
 
@@ -293,17 +293,18 @@ impl Verifier {
     fn conclude(&mut self, key: u64, mut read: PendingRead) {
         let lacks_writes = read.ended >= self.writes_known_until;
         read.findings.retain(|finding| !lacks_writes || finding.found.is_damaged());
-        let (mut worst, mut shows_new_loss) = (None, false);
+        let (mut worst, mut shows_new_loss, mut written) = (None, false, read.began);
         for finding @ &Finding { wrong, field, .. } in &read.findings {
             let mut unwritten = Register::new();
             let register = self.records.get_mut(&key).and_then(|one| one.registers.get_mut(field));
             let register = register.unwrap_or(&mut unwritten);
             let report = register.report(finding, is_read_back(read.kind));
             shows_new_loss |= report.shows_new_loss;
+            written = written.min(register.last_acknowledged(read.began).unwrap_or(read.began));
             worst = worst.max(report.counts_as_wrong.then_some((wrong, Reverse(field))));
         }
         self.totals.lost_writes += u64::from(shows_new_loss);
-        self.loss_times.extend(shows_new_loss.then_some(read.began));
+        self.loss_times.extend(shows_new_loss.then_some(written..read.began));
         if let Some((wrong, Reverse(field))) = worst {
             let Verification { stale, revived, missing, corrupt, .. } = &mut self.totals;
             *[stale, revived, missing, corrupt][wrong as usize] += 1;

@@ -94,7 +94,7 @@ impl Activity {
                 self.0.get(&index).copied().unwrap_or_default();
             is_down = succeeded == 0 && (is_down || backlog + due > 0);
             backlog = (backlog + due).saturating_sub(ended);
-            StepState { backlog, is_down }
+            StepState { backlog, is_down, ended }
         }));
         let before = steps.iter().take(grid.index(grid.first_disruption).unwrap_or(0) as usize);
         let mut backlogs = Vec::from_iter(before.map(|step| step.backlog));
@@ -107,6 +107,7 @@ impl Activity {
 struct StepState {
     backlog: u64,
     is_down: bool,
+    ended: u64,
 }
 
 /// The state of one output or observer in each step.
@@ -147,7 +148,7 @@ impl Availability {
         }
         let (mut backlog, mut longest) = (0, RecoveryTimes::default());
         // These describe the unbroken trouble that the current step is part of.
-        let (mut trouble, mut stall, mut longest_stall) = (0, 0, 0);
+        let (mut trouble, mut stall, mut longest_stall, mut ended) = (0, 0, 0, 0);
         for (index, step) in self.steps.iter().enumerate().skip(first) {
             if index >= end && trouble == 0 {
                 break;
@@ -157,15 +158,16 @@ impl Availability {
             longest_stall = longest_stall.max(stall);
             if step.is_down || step.backlog > self.usual_backlog {
                 trouble += self.grid.step;
+                ended += step.ended;
             } else {
                 longest.downtime = longest.downtime.max(longest_stall);
                 longest.recovery = longest.recovery.max(trouble);
                 longest.catch_up = longest.catch_up.max(trouble - longest_stall);
-                (trouble, longest_stall) = (0, 0);
+                (trouble, longest_stall, ended) = (0, 0, 0);
             }
         }
         // One last item that failed is a trouble with no end too, but it must not hide a recovery.
-        let has_recovered = trouble <= longest.recovery;
+        let has_recovered = trouble <= longest.recovery && ended <= 1;
         longest.downtime = longest.downtime.max(longest_stall);
         Some(Impact { backlog, times: has_recovered.then_some(longest) })
     }

@@ -250,8 +250,12 @@ impl Scoring {
                 }
                 Err(SqlError::Cancelled) => break,
                 Err(error) => {
-                    let (cause, hint) =
-                        (error.describe(&query.sql), recording.hint(&query.sql, &error));
+                    let (cause, hint) = match query.needs_order {
+                        true if matches!(error, SqlError::Query { .. }) => {
+                            (error.to_string(), "give the `emit` the row's key as its `key`".into())
+                        }
+                        _ => (error.describe(&query.sql), recording.hint(&query.sql, &error)),
+                    };
                     state
                         .lock()
                         .degrade(format!("observer `{name}` was not judged: {cause}\n{hint}"));

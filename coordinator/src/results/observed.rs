@@ -31,6 +31,7 @@ pub(crate) struct Observed {
     pub outages: Vec<Outage>,
     /// The longest that a sender or the observer itself stood still, short of an outage.
     pub longest_stall: Nanos,
+    is_judged_at_end: bool,
 }
 
 impl Observed {
@@ -49,6 +50,7 @@ impl Observed {
             is_impaired: false,
             outages: Vec::new(),
             longest_stall: 0,
+            is_judged_at_end: observer.query.is_some(),
         }
     }
 
@@ -111,6 +113,7 @@ impl Observed {
                 is_impaired: self.is_impaired,
                 outages: &self.outages,
                 longest_stall: self.longest_stall,
+                is_judged_at_end: self.is_judged_at_end,
             },
         }
     }

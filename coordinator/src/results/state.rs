@@ -1,6 +1,7 @@
 //! The state of a run: the counts, scores and reasons that the coordinator's threads share.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use throng_connectors::{Counts, Meter};
@@ -129,10 +130,15 @@ impl RunState {
 
     /// Puts each lost write of a store down to the last disruption before the read that showed it.
     /// `read_times` are in real time from the beginning of the run.
-    pub fn add_lost_writes(&mut self, channel: usize, read_times: impl Iterator<Item = Nanos>) {
-        for time in read_times {
-            let last = self.commands.due().iter().rposition(|one| one.due_in_real_time <= time);
-            if let Some(disruption) = last {
+    pub fn add_lost_writes(&mut self, channel: usize, losses: impl Iterator<Item = Range<Nanos>>) {
+        for Range { start: written, end: read } in losses {
+            let due = self.commands.due();
+            let Some(last) = due.iter().rposition(|one| one.due_in_real_time <= read) else {
+                continue;
+            };
+            // A command takes a moment to do its harm, so it can lose a write that came just after it.
+            let first = due.iter().position(|one| one.due_in_real_time + SECOND >= written);
+            for disruption in first.unwrap_or(last).min(last)..=last {
                 *self.breakdowns.lost_writes.entry((channel, disruption)).or_default() += 1;
             }
         }

@@ -179,7 +179,11 @@ pub fn declare(
         let reading = read_reading(compiler, fields, &source, registry.as_ref())?;
         let key_reading = message_keys::reading(compiler, fields, registry.as_ref())?;
         let written = fields.need("expect")?;
+        let output = written.get("output").and_then(|name| compiler.text(name).ok());
+        let is_ordered_by_key = (builder.channels.specs.iter())
+            .any(|spec| Some(&spec.name) == output.as_ref() && spec.keeps_key_order);
         let declaration = Declaration {
+            is_ordered_by_key,
             observer: fields,
             expect: written.fields(&expect_keys())?,
             format: reading.result_format(),

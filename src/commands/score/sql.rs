@@ -179,7 +179,7 @@ pub(super) fn score(
         comparison.judge(&|| is_interrupted.load(Relaxed)).map_err(explain)?;
     left_out.iter().for_each(|what| console::eprint(&format!("not checked: {what}")));
     judgements.score.ignored = counts.ignored;
-    let check: &dyn Check = &SqlCheck { upsert: query.upsert };
+    let check: &dyn Check = &SqlCheck { upsert: query.upsert, compares_only_keys: false };
     let report = check.report(&judgements.score, &[]);
     output::print(check, &report.figures, &judgements, flags.json)?;
     if report.mistakes.iter().any(|mistakes| mistakes.count > 0) {

@@ -8,6 +8,10 @@ use crate::support::Folder;
 /// Gives each of 20 accounts 10 versions, and then deletes every fourth account. The observer reads
 /// the topic itself, which is a pipeline that copies. It gets no delete if they go to `null:`.
 fn run(expect: &str, deletes: &str, status: i32) -> Folder {
+    run_with_id("${index}", expect, deletes, status)
+}
+
+fn run_with_id(id: &str, expect: &str, deletes: &str, status: i32) -> Folder {
     let kafka = MockCluster::new(1).unwrap();
     kafka.create_topic("accounts", 3, 1).unwrap();
     let url = format!("kafka://{}/accounts", kafka.bootstrap_servers());
@@ -23,7 +27,7 @@ load:
       - each: 10
         as: version
         do:
-          - emit: {{ output: accounts, key: 'a${{index}}', value: {{ record: {{ id: '${{index}}', balance: '${{int(1, 999999)}}' }} }} }}
+          - emit: {{ output: accounts, key: 'a${{index}}', value: {{ record: {{ id: '{id}', balance: '${{int(1, 999999)}}' }} }} }}
           - wait: 1ms
       - when: index % 4 == 0
         do: [emit: {{ output: {deletes}, key: 'a${{index}}', tombstone: true }}]
@@ -63,4 +67,10 @@ fn upsert_against_an_output_compares_the_latest_record_of_each_key() {
     );
     let swapped = "{ output: accounts, fields: { balance: id } }";
     assert_eq!(figures(&run(swapped, "accounts", 1)), [0, 15, 0, 0, 0]);
+}
+
+#[test]
+fn a_row_whose_records_have_several_message_keys_has_no_known_latest_record() {
+    let folder = run_with_id("${index % 3}", "{ output: accounts, fields: [balance] }", "aside", 3);
+    assert!(folder.json("out/summary.json")["reasons"].to_string().contains("order is not known"));
 }

@@ -203,6 +203,11 @@ impl Register {
         })
     }
 
+    /// Returns when the last write was acknowledged that a read which `began` then should have found.
+    pub fn last_acknowledged(&self, began: Nanos) -> Option<Nanos> {
+        self.live.iter().map(|write| write.ended).filter(|ended| *ended < began).max()
+    }
+
     /// A read has checked the write that it found. One that is wrong has checked those it missed.
     pub fn mark_read(&mut self, found: Version, began: Nanos, is_wrong: bool) {
         for write in &mut self.live {

@@ -82,6 +82,12 @@ fn a_system_that_never_comes_back_has_no_times_but_one_last_failure_hides_no_rec
 }
 
 #[test]
+fn a_system_that_comes_back_and_then_dies_for_good_has_not_recovered() {
+    let down = [AT..5 * SECOND, 9500 * MILLISECOND..END];
+    assert_eq!(failing(&TimeGrid::around(AT, AT), &down).impact(AT..END).unwrap().times, None);
+}
+
+#[test]
 fn nothing_is_measured_after_the_last_item() {
     let late = 11 * SECOND;
     assert_eq!(failing(&TimeGrid::around(late, late), &[]).impact(late..END), None);

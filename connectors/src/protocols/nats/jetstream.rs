@@ -35,9 +35,12 @@ pub fn connect(
         if let Some(name) = options.create {
             let config =
                 stream::Config { name, subjects: vec![broker.name.clone()], ..Default::default() };
-            streams.get_or_create_stream(config).await.map_err(|error| {
-                target_error(&broker, format!("cannot make the stream: {error}"))
-            })?;
+            // Another worker may make it at the same moment, and the server then refuses one of the two.
+            if streams.get_or_create_stream(config.clone()).await.is_err() {
+                streams.get_or_create_stream(config).await.map_err(|error| {
+                    target_error(&broker, format!("cannot make the stream: {error}"))
+                })?;
+            }
         }
         streams.stream_by_subject(&broker.name).await.map_err(|error| {
             let remedy =

@@ -1,6 +1,6 @@
 //! The input of the verdict: the totals of a run that has ended, and the report of each check.
 
-use throng_analysis::{Outage, Report};
+use throng_analysis::{MistakeKind, Outage, Report};
 use throng_connectors::{Meter, Times};
 use throng_datafactories::{ChannelRole, ChannelSpec};
 
@@ -67,6 +67,8 @@ pub(crate) struct ReaderHealth<'a> {
     pub outages: &'a [Outage],
     /// The longest that Throng itself stood still, in nanoseconds, short of an outage.
     pub longest_stall: i64,
+    /// All results are compared once the last has been read, so reading late can only make one late.
+    pub is_judged_at_end: bool,
 }
 
 impl CheckOutcome<'_> {
@@ -78,7 +80,12 @@ impl CheckOutcome<'_> {
     /// Returns the first outage that could explain some of its mistakes.
     pub(super) fn suspect_outage(&self) -> Option<&Outage> {
         let mistakes = &self.report.mistakes;
-        self.reader.outages.iter().find(|outage| mistakes.iter().any(|m| outage.could_explain(m)))
+        self.reader.outages.iter().find(|outage| {
+            let is_harmless = self.reader.is_judged_at_end && !outage.may_have_lost_results;
+            let mut suspects =
+                mistakes.iter().filter(|m| !is_harmless || m.kind == MistakeKind::Late);
+            suspects.any(|mistakes| outage.could_explain(mistakes))
+        })
     }
 }
 
