@@ -4,3 +4,4 @@ mod column;
 pub(crate) mod folder;
 mod json_fields;
 pub(crate) mod part;
+mod time_parser;

@@ -42,7 +42,7 @@ impl ResultRecorder {
 
     fn hand_in(&mut self) {
         match self.part.take_file() {
-            Ok(content) => self.uplink.send_part(Side::Found, self.observer, content),
+            Ok(content) => self.uplink.send_part(Side::Found, self.observer, content.into()),
             Err(error) => (self.error, self.part) = (Some(error), PartBuilder::for_results()),
         }
         self.oldest = None;

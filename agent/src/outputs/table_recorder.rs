@@ -84,10 +84,10 @@ impl TableRecorder {
             let outcome = write_parts(&reader, &waiting, &mut |content| {
                 parts += 1;
                 let Some(folder) = &target.folder else {
-                    target.uplink.send_part(Side::Sent, target.channel, content);
+                    target.uplink.send_part(Side::Sent, target.channel, content.into());
                     return Ok(());
                 };
-                folder.write_part(Side::Sent, &name, &format!("w{worker}-{parts:06}"), &content)
+                folder.write_part(Side::Sent, &name, &format!("w{worker}-{parts:06}"), content)
             });
             match outcome {
                 Ok(()) => finished.store(true, Ordering::Release),
@@ -139,7 +139,7 @@ impl TableRecorder {
 fn write_parts(
     reader: &TableReader,
     blocks: &Receiver<Block>,
-    hand_in: &mut dyn FnMut(Vec<u8>) -> std::io::Result<()>,
+    hand_in: &mut dyn FnMut(&[u8]) -> std::io::Result<()>,
 ) -> Result<(), RecordError> {
     let mut part = PartBuilder::for_sent(&reader.columns)?;
     let mut scratch = Vec::new();

@@ -40,8 +40,13 @@ impl Recording {
         let found =
             queried.iter().map(|one| (Side::Found, &*one.name, Ok(PartBuilder::for_results())));
         for (side, name, part) in sent.chain(found) {
-            let content = part.and_then(|mut part| part.take_file()).map_err(io::Error::other)?;
-            folder.write_part(side, name, EMPTY_PART, &content)?;
+            let mut part = part.map_err(io::Error::other)?;
+            folder.write_part(
+                side,
+                name,
+                EMPTY_PART,
+                part.take_file().map_err(io::Error::other)?,
+            )?;
         }
         Ok(Some(Self { out: out.into(), folder, channels, parts: 0 }))
     }

@@ -6,7 +6,10 @@ use bytes::Bytes;
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::{ByteArray, FixedLenByteArray};
 use parquet::errors::{ParquetError, Result};
-use throng_contentmodels::{ColumnType, units};
+use throng_contentmodels::ColumnType;
+
+use super::json_fields::end_of_plain_text;
+use super::time_parser::TimeParser;
 
 /// A 64-bit float holds every decimal number of this many digits.
 const FLOAT_DIGITS: usize = 15;
@@ -28,6 +31,7 @@ pub(super) struct Column {
     /// loses no digit.
     pub ty: ColumnType,
     has_long_integer: bool,
+    times: TimeParser,
     /// For each row, 1 if it has a value and 0 if it is null. Parquet calls them definition levels.
     levels: Vec<i16>,
     text: Vec<u8>,
@@ -39,24 +43,16 @@ pub(super) struct Column {
 #[inline]
 pub(super) fn unquote(json: &[u8]) -> Cow<'_, [u8]> {
     match json {
-        [b'"', text @ .., b'"'] if memchr::memchr(b'\\', text).is_none() => text.into(),
+        [b'"', text @ .., b'"'] if end_of_plain_text(json, 1) == Some(json.len() - 1) => {
+            text.into()
+        }
         // Half of a surrogate pair is valid JSON but no text, so it stays as it was written.
         _ => serde_json::from_slice::<String>(json).map_or(json.into(), |s| s.into_bytes().into()),
     }
 }
 
-fn is_time(text: &[u8]) -> bool {
-    // Most text is no time, and the parser is slow to say so.
-    text.get(4) == Some(&b'-') && parse_time(text).is_some()
-}
-
 fn parse<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
     str::from_utf8(text).ok()?.parse().ok()
-}
-
-/// Returns microseconds from the Unix epoch.
-fn parse_time(text: &[u8]) -> Option<i64> {
-    units::time(str::from_utf8(text).ok()?).map(|nanos| nanos.div_euclid(1000))
 }
 
 /// Returns a decimal number as a count of its last place.
@@ -72,8 +68,8 @@ fn parse_decimal(text: &[u8], scale: u32) -> Option<i128> {
 
 impl Column {
     pub fn new(name: String, json_name: Vec<u8>, ty: ColumnType) -> Self {
-        let (levels, text, ends) = Default::default();
-        Self { name, json_name, ty, has_long_integer: false, levels, text, ends }
+        let (times, levels, text, ends) = Default::default();
+        Self { name, json_name, ty, has_long_integer: false, times, levels, text, ends }
     }
 
     /// Sets the cell of the part's row number `row`. If a record repeats a name, the last value
@@ -90,7 +86,8 @@ impl Column {
             Some(b'"') => {
                 let text = unquote(json);
                 let may_be_time = matches!(self.ty, ColumnType::Unknown | ColumnType::Time);
-                let is_time = author == Author::Throng && may_be_time && is_time(&text);
+                let is_time =
+                    author == Author::Throng && may_be_time && self.times.parse(&text).is_some();
                 (if is_time { ColumnType::Time } else { ColumnType::Text }, text)
             }
             Some(b't' | b'f') => (ColumnType::Bool, json.into()),
@@ -149,7 +146,7 @@ impl Column {
         };
     }
 
-    fn values<T>(&self, convert: impl Fn(&[u8]) -> Option<T>) -> Result<Vec<T>> {
+    fn values<T>(&self, mut convert: impl FnMut(&[u8]) -> Option<T>) -> Result<Vec<T>> {
         let mut values = Vec::with_capacity(self.ends.len());
         let mut start = 0;
         for end in &self.ends {
@@ -170,7 +167,8 @@ impl Column {
                 writer.write_batch(&self.values(parse)?, levels, None)
             }
             (ColumnWriter::Int64ColumnWriter(writer), ColumnType::Time) => {
-                writer.write_batch(&self.values(parse_time)?, levels, None)
+                let mut times = TimeParser::default();
+                writer.write_batch(&self.values(|text| times.parse(text))?, levels, None)
             }
             (ColumnWriter::Int64ColumnWriter(writer), _) => {
                 writer.write_batch(&self.values(parse)?, levels, None)

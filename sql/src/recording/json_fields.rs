@@ -14,7 +14,7 @@ impl<'a> JsonFields<'a> {
     }
 
     /// Takes the next value, and the colon, comma or brace that follows it.
-    #[inline]
+    #[inline(always)]
     fn take_value(&mut self) -> Option<&'a [u8]> {
         let text = self.0.trim_ascii_start();
         let length = match text.first()? {
@@ -38,12 +38,31 @@ impl<'a> Iterator for JsonFields<'a> {
     }
 }
 
+/// Returns the position of the first quote or backslash from `at` on. It looks at eight bytes at a time,
+/// and most strings are so short that a call to `memchr` would take longer.
+#[inline]
+pub(super) fn end_of_plain_text(text: &[u8], mut at: usize) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    while let Some(bytes) = text.get(at..)?.first_chunk::<8>() {
+        // The lowest byte whose high bit this sets is the first that equals `wanted`.
+        let equal_to = |wanted: u8| {
+            let difference = u64::from_le_bytes(*bytes) ^ (ONES * u64::from(wanted));
+            difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+        };
+        match equal_to(b'"') | equal_to(b'\\') {
+            0 => at += 8,
+            found => return Some(at + found.trailing_zeros() as usize / 8),
+        }
+    }
+    Some(at + text[at..].iter().position(|byte| matches!(byte, b'"' | b'\\'))?)
+}
+
 /// Returns the position after the string whose opening quote is at `start`.
 #[inline]
 fn end_of_string(text: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
-        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
+        at = end_of_plain_text(text, at)?;
         if text[at] == b'"' {
             return Some(at + 1);
         }
@@ -73,7 +92,7 @@ mod tests {
 
     use super::*;
 
-    const TRICKY: &str = r#"[a\\"{}\[\],: \né]{0,6}"#;
+    const TRICKY: &str = r#"[a\\"{}\[\],: \né]{0,12}"#;
 
     fn values() -> impl Strategy<Value = Value> {
         let scalar = prop_oneof![

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use parquet::basic::Compression;
 use parquet::data_type::{BoolType, Int64Type};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -115,6 +114,8 @@ pub struct PartBuilder {
     rows: usize,
     rows_before: u64,
     bytes: usize,
+    /// The last file, whose memory the next one reuses.
+    file: Vec<u8>,
 }
 
 impl PartBuilder {
@@ -145,6 +146,7 @@ impl PartBuilder {
             rows: 0,
             rows_before: 0,
             bytes: 0,
+            file: Vec::new(),
         }
     }
 
@@ -254,13 +256,14 @@ impl PartBuilder {
     }
 
     /// Returns the rows since the last call as a Parquet file.
-    pub fn take_file(&mut self) -> Result<Vec<u8>, PartError> {
+    pub fn take_file(&mut self) -> Result<&[u8], PartError> {
         // A recording is read once and whole, so dictionaries and statistics would only cost time.
+        // Snappy would halve its size, but costs more than making the records does.
         let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
             .set_dictionary_enabled(false)
             .set_statistics_enabled(EnabledStatistics::None);
-        let content = Vec::with_capacity(self.bytes);
+        let mut content = std::mem::take(&mut self.file);
+        content.clear();
         let mut file =
             SerializedFileWriter::new(content, self.schema()?.into(), properties.build().into())?;
         if self.rows > 0 {
@@ -291,7 +294,8 @@ impl PartBuilder {
         }
         self.rows_before += self.rows as u64;
         (self.rows, self.bytes) = (0, 0);
-        Ok(file.into_inner()?)
+        self.file = file.into_inner()?;
+        Ok(&self.file)
     }
 }
 

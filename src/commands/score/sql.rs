@@ -42,7 +42,7 @@ fn convert(
     let mut write = |part: &mut PartBuilder| {
         parts += 1;
         let content = part.take_file().map_err(io::Error::other)?;
-        folder.write_part(side, name, &format!("{parts:08}"), &content)
+        folder.write_part(side, name, &format!("{parts:08}"), content)
     };
     let counts = each_json_row(path, reading, |line, json| {
         let offset = line as i64 - 1;
