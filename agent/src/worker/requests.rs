@@ -3,7 +3,8 @@
 //! The engine must not get ahead of a response that may yet wake an actor, so this keeps track of
 //! the oldest request that is still open.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use throng_contentmodels::Nanos;
 use throng_contentmodels::units::MILLISECOND;
@@ -21,8 +22,8 @@ const LEAD: Nanos = 50 * MILLISECOND;
 #[derive(Default)]
 pub struct OpenRequests {
     count: usize,
-    /// The time and ticket of each that was made in virtual time.
-    virtual_times: BTreeSet<(Nanos, u64)>,
+    /// How many were made at each instant of virtual time. Many share one, so this stays small.
+    virtual_times: BTreeMap<Nanos, usize>,
 }
 
 impl OpenRequests {
@@ -32,7 +33,7 @@ impl OpenRequests {
 
     /// The time before which actors may act.
     pub fn bound(&self) -> Nanos {
-        self.virtual_times.first().map_or(NEVER, |(time, _)| time.saturating_add(LEAD))
+        self.virtual_times.first_key_value().map_or(NEVER, |(time, _)| time.saturating_add(LEAD))
     }
 
     /// Sends the engine's new requests, and tells it from when on a response may wake an actor.
@@ -47,8 +48,9 @@ impl OpenRequests {
         let mut requests = engine.take_requests();
         self.count += requests.len();
         if now.is_none() {
-            self.virtual_times
-                .extend(requests.iter().map(|request| (request.time, request.ticket)));
+            for simultaneous in requests.chunk_by(|a, b| a.time == b.time) {
+                *self.virtual_times.entry(simultaneous[0].time).or_default() += simultaneous.len();
+            }
         }
         while let Some(channel) = requests.first().map(|request| request.channel) {
             let own = match requests.iter().all(|request| request.channel == channel) {
@@ -58,7 +60,7 @@ impl OpenRequests {
             worker_metrics.lock().meters[channel].plan(own.iter().map(|request| request.time), now);
             routes.submit_awaited(channel, own, now.is_some());
         }
-        let oldest = self.virtual_times.first().map(|(time, _)| *time).or(now);
+        let oldest = self.virtual_times.first_key_value().map(|(time, _)| *time).or(now);
         engine.note_replies_from(oldest.filter(|_| !self.is_empty()).unwrap_or(NEVER));
     }
 
@@ -66,10 +68,17 @@ impl OpenRequests {
     pub fn receive(&mut self, responses: Vec<ActorResponse>, engine: &mut Engine, now: Nanos) {
         self.count -= responses.len();
         engine.prefetch_tasks(responses.iter().map(|response| response.ticket));
-        for ActorResponse { ticket, virtual_time, value } in responses {
-            if let Some(time) = virtual_time {
-                self.virtual_times.remove(&(time, ticket));
+        for simultaneous in responses.chunk_by(|a, b| a.virtual_time == b.virtual_time) {
+            if let Some(time) = simultaneous[0].virtual_time
+                && let Entry::Occupied(mut open) = self.virtual_times.entry(time)
+            {
+                *open.get_mut() -= simultaneous.len();
+                if *open.get() == 0 {
+                    open.remove();
+                }
             }
+        }
+        for ActorResponse { ticket, virtual_time, value } in responses {
             let time = virtual_time.map_or(now, |time| time.saturating_add(VIRTUAL_TIME));
             engine.reply(ticket, time, value);
         }
