@@ -1,5 +1,6 @@
 //! The requests that a client has taken and not yet answered, and the connections that they are on.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -41,6 +42,9 @@ impl Held {
 pub struct InFlight {
     /// By connection, how many slots are in use.
     loads: Vec<u32>,
+    /// The load and the number of the connection that was last found to be the least busy, unless a
+    /// request has ended since. The next is looked for from there, so a round of all costs one scan.
+    last_choice: Cell<Option<(u32, usize)>>,
     depth: u32,
     bytes: usize,
     /// By tag.
@@ -55,6 +59,7 @@ impl InFlight {
     pub(super) fn new(connections: usize, depth: usize) -> Self {
         Self {
             loads: vec![0; connections],
+            last_choice: Cell::new(None),
             depth: depth as u32,
             bytes: 0,
             slots: Vec::new(),
@@ -67,11 +72,16 @@ impl InFlight {
     /// The slot that the next request would have, on the least busy connection, unless all are full.
     #[inline]
     pub(crate) fn free_slot(&self, now: Nanos) -> Option<Slot> {
-        let least = self.loads.iter().fold(u32::MAX, |least, load| least.min(*load));
+        let first_with = |least: u32, from: usize| {
+            Some((least, from + self.loads[from..].iter().position(|load| *load == least)?))
+        };
+        let (least, connection) = (self.last_choice.get())
+            .and_then(|(least, from)| first_with(least, from))
+            .or_else(|| first_with(*self.loads.iter().min()?, 0))?;
+        self.last_choice.set(Some((least, connection)));
         if least >= self.depth || self.bytes >= MOST_BYTES {
             return None;
         }
-        let connection = self.loads.iter().position(|load| *load == least)?;
         let tag = self.vacant.last().copied().unwrap_or(self.slots.len());
         Some(Slot { tag, connection, began: now })
     }
@@ -97,6 +107,7 @@ impl InFlight {
     ) {
         let Some((slot, held)) = self.slots.get_mut(tag).and_then(Option::take) else { return };
         self.loads[slot.connection] -= 1;
+        self.last_choice.set(None);
         self.bytes -= held.bytes();
         self.vacant.push(tag);
         let times = (slot.began, self.now);
